@@ -1,0 +1,180 @@
+//! The spec of a PodMonitor. The doc comments are what `kubectl explain` shows.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Toleration;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{PodMonitorStatus, Scalar};
+
+/// Which pod to record, how often, and where to keep the recording.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "lsalab.nthu",
+    version = "v1",
+    kind = "PodMonitor",
+    shortname = "pm",
+    namespaced,
+    status = "PodMonitorStatus",
+    doc = "Records the CPU and memory of every container of one pod, with its limits, restarts and OOM kills."
+)]
+#[serde(rename_all = "camelCase")]
+pub struct PodMonitorSpec {
+    /// The pod to record. It need not exist yet. Immutable.
+    #[schemars(length(max = 253))]
+    pub pod_name: String,
+
+    /// The pod's namespace. Default: the monitor's own. Only a monitor in the operator's namespace may name another. Immutable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub pod_namespace: Option<String>,
+
+    #[serde(flatten)]
+    pub template: Template,
+}
+
+/// How to record a pod: everything in a monitor's spec but the pod itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Template {
+    /// The containers whose samples are kept, 64 at most. Default: all, sidecars included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64), inner(length(max = 63)))]
+    pub containers: Option<Vec<String>>,
+
+    /// The time between samples, from 1s to 24h, such as 30s. Default: every sample that the metrics API publishes, which is one every 15s to 60s. A shorter interval gives nothing more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Scalar>,
+
+    /// When to take a sample, in place of interval: a CronJob's cron, such as "*/5 * * * *" or "@hourly", or six fields with seconds first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 128))]
+    pub schedule: Option<String>,
+
+    /// The IANA time zone of every cron in this spec, such as Asia/Taipei.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub time_zone: Option<String>,
+
+    /// How long to record, such as 2h or 7d, counted from this monitor's first sample. Default: no end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration: Option<Scalar>,
+
+    /// Stops sampling while true. The collector stays, and the pod's events are still recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suspend: Option<bool>,
+
+    /// The format of the collector's log, and the size of the recording.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<OutputSpec>,
+
+    /// Keeps the recording on a PersistentVolumeClaim. Default: an emptyDir, which is lost with the collector pod, or a claim of the operator's --default-storage-size. It cannot be added, removed or pointed elsewhere later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<StorageSpec>,
+
+    /// The collector pod's resources and placement. A change needs a new pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collector: Option<CollectorSpec>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OutputSpec {
+    /// The format of `kubectl logs`: Text, JSON or CSV. The files do not depend on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_format: Option<LogFormat>,
+
+    /// The size at which usage.log is closed and a new one begun, from 1Ki to 1Gi.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_file_size: Option<Scalar>,
+
+    /// How many usage files are kept, the open one included. Past it the oldest is dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub max_files: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum LogFormat {
+    #[default]
+    #[serde(rename = "Text")]
+    Text,
+    Json,
+    Csv,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StorageSpec {
+    /// The size of the claim that the operator makes, pm-MONITOR, such as 1Gi. It may grow, if the StorageClass allows that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<Scalar>,
+
+    /// The StorageClass of that claim. Default: the cluster's. Immutable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub storage_class_name: Option<String>,
+
+    /// What becomes of that claim when the monitor is deleted. With Retain it stays, and a new monitor of the same name and pod continues the recording.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reclaim_policy: Option<ReclaimPolicy>,
+
+    /// A claim of your own, in place of size. The recording goes in the sub-path named after the monitor, and the claim is never deleted. Immutable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub claim_name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ReclaimPolicy {
+    #[default]
+    Retain,
+    Delete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CollectorSpec {
+    /// Requests and limits, in place of the operator's defaults.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<ResourcesSpec>,
+
+    /// The labels of the nodes that the collector may run on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_selector: Option<BTreeMap<String, String>>,
+
+    /// The taints that the collector tolerates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub tolerations: Option<Vec<Toleration>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ResourcesSpec {
+    /// What the scheduler sets aside for the collector.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requests: Option<ResourceList>,
+
+    /// The most that the collector may use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limits: Option<ResourceList>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub struct ResourceList {
+    /// CPU, such as 100m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<Scalar>,
+
+    /// Memory, such as 32Mi.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Scalar>,
+
+    /// Space on the node, such as 256Mi. On an emptyDir the collector keeps its files within the limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ephemeral_storage: Option<Scalar>,
+}

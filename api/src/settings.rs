@@ -1,0 +1,262 @@
+//! A spec once it is validated and its defaults are filled in.
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+
+use crate::cron::{self, Cron};
+use crate::{
+    CollectorSpec, LogFormat, PodMonitorSpec, ReclaimPolicy, ResourceList, Scalar, StorageSpec, Template,
+    duration, names,
+};
+
+pub const DEFAULT_MAX_FILE_SIZE: &str = "16Mi";
+pub const DEFAULT_MAX_FILES: i32 = 8;
+const MAX_CONTAINERS: usize = 64;
+
+/// Reads a Kubernetes quantity, in whole units rounded up. The caller supplies it, since the exact parser
+/// belongs to the recording and this crate depends on nothing of ours.
+pub type ParseQuantity = fn(&str) -> Option<u64>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct Invalid {
+    pub field: String,
+    pub problem: String,
+}
+
+impl Invalid {
+    pub fn new(field: impl Into<String>, problem: impl std::fmt::Display) -> Self {
+        Self { field: field.into(), problem: problem.to_string() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// Empty for all.
+    pub containers: Vec<String>,
+    pub pace: Pace,
+    pub duration: Option<Duration>,
+    pub suspend: bool,
+    pub log_format: LogFormat,
+    pub max_file_size: u64,
+    pub max_files: u32,
+    pub storage: Option<Storage>,
+    pub collector: CollectorSpec,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pace {
+    EverySample,
+    Interval(Duration),
+    Schedule(Cron),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Storage {
+    /// A claim that the operator makes.
+    Made { size: Scalar, class: Option<String>, reclaim: ReclaimPolicy },
+    /// The user's own claim.
+    Given { claim: String },
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            containers: Vec::new(),
+            pace: Pace::EverySample,
+            duration: None,
+            suspend: false,
+            log_format: LogFormat::Text,
+            max_file_size: 16 << 20,
+            max_files: DEFAULT_MAX_FILES.unsigned_abs(),
+            storage: None,
+            collector: CollectorSpec::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// Checks all that the schema checks too: an object may have been stored before a rule existed.
+    pub fn new(spec: &PodMonitorSpec, quantity: ParseQuantity) -> Result<Self, Invalid> {
+        check_name("spec.podName", &spec.pod_name, names::is_subdomain)?;
+        if let Some(namespace) = &spec.pod_namespace {
+            check_name("spec.podNamespace", namespace, names::is_label)?;
+        }
+        Self::from_template(&spec.template, quantity)
+    }
+
+    pub fn from_template(spec: &Template, quantity: ParseQuantity) -> Result<Self, Invalid> {
+        let zone = cron::time_zone(spec.time_zone.as_deref().unwrap_or("UTC"))
+            .map_err(|error| Invalid::new("spec.timeZone", error))?;
+        let (output, defaults) = (spec.output.clone().unwrap_or_default(), Self::default());
+        let max_file_size = output.max_file_size.map(|size| file_size(&size, quantity)).transpose()?;
+        let collector = spec.collector.clone().unwrap_or_default();
+        check_resources(&collector, quantity)?;
+        Ok(Self {
+            containers: containers(spec)?,
+            pace: pace(spec, &zone)?,
+            duration: spec
+                .duration
+                .as_ref()
+                .map(|text| at_least_a_second("spec.duration", text))
+                .transpose()?,
+            suspend: spec.suspend.unwrap_or(defaults.suspend),
+            log_format: output.log_format.unwrap_or(defaults.log_format),
+            max_file_size: max_file_size.unwrap_or(defaults.max_file_size),
+            max_files: output.max_files.map_or(Ok(defaults.max_files), file_count)?,
+            storage: spec.storage.as_ref().map(|spec| storage(spec, quantity)).transpose()?,
+            collector,
+        })
+    }
+}
+
+pub(crate) fn check_name(field: &str, name: &str, is_valid: fn(&str) -> bool) -> Result<(), Invalid> {
+    if is_valid(name) {
+        return Ok(());
+    }
+    Err(Invalid::new(field, format!("{name:?} is not a valid name; use lower-case letters, digits and '-'")))
+}
+
+pub(crate) fn at_least_a_second(field: &str, text: &Scalar) -> Result<Duration, Invalid> {
+    let duration = duration::parse(&text.0).map_err(|error| Invalid::new(field, error))?;
+    if duration < Duration::from_secs(1) {
+        return Err(Invalid::new(field, format!("{text} is too short; write 1s or more")));
+    }
+    Ok(duration)
+}
+
+fn containers(spec: &Template) -> Result<Vec<String>, Invalid> {
+    let containers = spec.containers.clone().unwrap_or_default();
+    if containers.len() > MAX_CONTAINERS {
+        return Err(Invalid::new("spec.containers", "holds more than 64 names; leave it out to record all"));
+    }
+    for (index, name) in containers.iter().enumerate() {
+        check_name(&format!("spec.containers[{index}]"), name, names::is_label)?;
+    }
+    Ok(containers)
+}
+
+fn pace(spec: &Template, zone: &TimeZone) -> Result<Pace, Invalid> {
+    match (&spec.interval, &spec.schedule) {
+        (None, None) => Ok(Pace::EverySample),
+        (Some(_), Some(_)) => Err(Invalid::new("spec.schedule", "write interval or schedule, not both")),
+        (None, Some(text)) => Cron::parse(text, zone.clone())
+            .map(Pace::Schedule)
+            .map_err(|error| Invalid::new("spec.schedule", error)),
+        (Some(text), None) => match at_least_a_second("spec.interval", text)? {
+            interval if interval <= Duration::from_hours(24) => Ok(Pace::Interval(interval)),
+            _ => Err(Invalid::new(
+                "spec.interval",
+                format!("{text} is too long; write 24h or less, or a schedule"),
+            )),
+        },
+    }
+}
+
+fn file_size(text: &Scalar, quantity: ParseQuantity) -> Result<u64, Invalid> {
+    quantity(&text.0).filter(|bytes| (1 << 10..=1 << 30).contains(bytes)).ok_or_else(|| {
+        Invalid::new(
+            "spec.output.maxFileSize",
+            format!("{text} is not a size from 1Ki to 1Gi; write 16Mi, say"),
+        )
+    })
+}
+
+fn file_count(count: i32) -> Result<u32, Invalid> {
+    u32::try_from(count).ok().filter(|count| (1..=1000).contains(count)).ok_or_else(|| {
+        Invalid::new(
+            "spec.output.maxFiles",
+            format!("{count} is out of range; write a number from 1 to 1000"),
+        )
+    })
+}
+
+fn storage(spec: &StorageSpec, quantity: ParseQuantity) -> Result<Storage, Invalid> {
+    let reclaim = spec.reclaim_policy.unwrap_or_default();
+    match (&spec.size, &spec.claim_name) {
+        (Some(size), None) if quantity(&size.0).is_some_and(|bytes| bytes >= 1 << 20) => {
+            Ok(Storage::Made { size: size.clone(), class: spec.storage_class_name.clone(), reclaim })
+        }
+        (Some(size), None) => Err(Invalid::new(
+            "spec.storage.size",
+            format!("{size} is not a size of 1Mi or more; write 1Gi, say"),
+        )),
+        (None, Some(claim)) if spec.storage_class_name.is_none() && reclaim == ReclaimPolicy::Retain => {
+            check_name("spec.storage.claimName", claim, names::is_subdomain)?;
+            Ok(Storage::Given { claim: claim.clone() })
+        }
+        _ => Err(Invalid::new("spec.storage", "write either size, for a new claim, or claimName alone")),
+    }
+}
+
+fn check_resources(collector: &CollectorSpec, quantity: ParseQuantity) -> Result<(), Invalid> {
+    let resources = collector.resources.clone().unwrap_or_default();
+    for (side, list) in [("requests", resources.requests), ("limits", resources.limits)] {
+        let ResourceList { cpu, memory, ephemeral_storage } = list.unwrap_or_default();
+        for (name, value) in [("cpu", cpu), ("memory", memory), ("ephemeral-storage", ephemeral_storage)] {
+            if let Some(value) = value.filter(|value| quantity(&value.0).is_none()) {
+                let problem = format!("{value} is not a quantity; write one such as 100m or 32Mi");
+                return Err(Invalid::new(format!("spec.collector.resources.{side}.{name}"), problem));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn settings(mut spec: Value) -> Result<Settings, Invalid> {
+        spec.as_object_mut().unwrap().entry("podName").or_insert("web".into());
+        let mebibytes = |text: &str| Some(text.strip_suffix("Mi")?.parse::<u64>().ok()? << 20);
+        Settings::new(&serde_json::from_value(spec).unwrap(), mebibytes)
+    }
+
+    #[test]
+    fn the_schemas_defaults_are_those_of_a_bare_spec() {
+        let output =
+            json!({"logFormat": "Text", "maxFileSize": DEFAULT_MAX_FILE_SIZE, "maxFiles": DEFAULT_MAX_FILES});
+        assert_eq!(settings(json!({"output": output, "timeZone": "UTC"})), settings(json!({})));
+        assert_eq!(settings(json!({})), Ok(Settings::default()));
+    }
+
+    #[test]
+    fn days_are_durations() {
+        let settings = settings(json!({"interval": "1d", "duration": "7d"})).unwrap();
+        assert_eq!(settings.pace, Pace::Interval(Duration::from_hours(24)));
+        assert_eq!(settings.duration, Some(Duration::from_hours(168)));
+    }
+
+    #[test]
+    fn a_bad_spec_names_its_field_and_the_remedy() {
+        for (spec, field, remedy) in [
+            (json!({"podName": "Web/1"}), "podName", "lower-case"),
+            (json!({"containers": ["app", ""]}), "containers[1]", "lower-case"),
+            (json!({"containers": vec!["a"; 65]}), "containers", "leave it out"),
+            (json!({"interval": 15}), "interval", "such as 30s"),
+            (json!({"interval": "0s"}), "interval", "1s or more"),
+            (json!({"interval": "2d"}), "interval", "24h or less"),
+            (json!({"interval": "5s", "schedule": "@daily"}), "schedule", "not both"),
+            (json!({"schedule": "often"}), "schedule", "five fields"),
+            (json!({"timeZone": "Taipei"}), "timeZone", "Asia/Taipei"),
+            (json!({"duration": "0d"}), "duration", "1s or more"),
+            (json!({"output": {"maxFileSize": "2048Mi"}}), "output.maxFileSize", "16Mi"),
+            (json!({"output": {"maxFiles": -1}}), "output.maxFiles", "1 to 1000"),
+            (json!({"storage": {}}), "storage", "either size"),
+            (json!({"storage": {"claimName": "c", "reclaimPolicy": "Delete"}}), "storage", "claimName alone"),
+            (
+                json!({"collector": {"resources": {"limits": {"cpu": "x"}}}}),
+                "collector.resources.limits.cpu",
+                "100m",
+            ),
+        ] {
+            let invalid = settings(spec).unwrap_err();
+            assert_eq!(invalid.field, format!("spec.{field}"));
+            assert!(invalid.problem.contains(remedy), "{invalid}");
+        }
+    }
+}

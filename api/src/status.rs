@@ -1,0 +1,94 @@
+//! The status of a PodMonitor. Each field has one writer: the collector or the operator.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What is being recorded, and what stands in the way.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodMonitorStatus {
+    /// The latest sample, summed over its containers. Written at most once a minute.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+
+    /// The identity of the recording on the volume. It changes when a recording is lost.
+    #[serde(default, rename = "recordingID", skip_serializing_if = "Option::is_none")]
+    pub recording_id: Option<String>,
+
+    /// The time of this monitor's first sample, from which spec.duration is counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Time>,
+
+    /// How many samples have been recorded, those in dropped files included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub samples: Option<i64>,
+
+    /// The restarts of all containers of all the pods in the recording.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restarts: Option<i64>,
+
+    /// How many times a container was seen to have ended as `OOMKilled`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oom_kills: Option<i64>,
+
+    /// The latest of those.
+    #[serde(default, rename = "lastOOMKill", skip_serializing_if = "Option::is_none")]
+    pub last_oom_kill: Option<OomKill>,
+
+    /// The collector process that wrote the fields above, as POD-UID/RANDOM. It tells a live report from one that an earlier collector left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collector_instance: Option<String>,
+
+    /// The name of the collector pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collector_pod: Option<String>,
+
+    /// Where the recording is: emptyDir, or pvc/NAME.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<String>,
+
+    /// The generation of the spec that the operator last acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    /// Ready and `UpToDate`, from the operator; Recording and Finished, from the collector. Ready's reason is the STATE column, and its message says what to do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+impl PodMonitorStatus {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    pub fn is(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.status == "True")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// CPU, as the mean over the sample's window.
+    pub cpu: String,
+    /// The working set at the time of the sample.
+    pub memory: String,
+    /// The highest memory of any sample. The pod may have used more between two samples.
+    pub peak_memory: String,
+    /// When the sample was taken, on the node's clock.
+    pub sample_time: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OomKill {
+    /// When the container ended.
+    pub time: Time,
+    /// The container's name.
+    pub container: String,
+    /// The memory limit that was in force, if there was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_limit: Option<String>,
+}

@@ -1,0 +1,79 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::Resource;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::settings::Invalid;
+use crate::{PodMonitor, PodMonitorSpec, PodMonitorStatus};
+
+/// A monitor as the API server holds it, which may not be as the schema says.
+///
+/// It always deserializes: one object that failed to would stop the watch of all the others.
+#[derive(Resource, Clone, Debug, Deserialize)]
+#[resource(inherit = PodMonitor)]
+pub struct StoredMonitor {
+    pub metadata: ObjectMeta,
+    #[serde(default = "no_spec", deserialize_with = "spec_or_fault")]
+    pub spec: Result<PodMonitorSpec, Invalid>,
+    #[serde(default, deserialize_with = "status_or_none")]
+    pub status: PodMonitorStatus,
+}
+
+impl StoredMonitor {
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+}
+
+pub(crate) fn no_spec<T>() -> Result<T, Invalid> {
+    Err(Invalid::new("spec", "is missing; add one, as `kubectl explain` describes"))
+}
+
+pub(crate) fn spec_or_fault<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<Result<T, Invalid>, D::Error> {
+    let parsed = serde_path_to_error::deserialize(Value::deserialize(deserializer)?);
+    Ok(parsed.map_err(|error| {
+        let field = format!("spec.{}", error.path());
+        let problem = format!("cannot be read: {}; correct it with `kubectl edit`", error.inner());
+        Invalid::new(field.trim_end_matches('.'), problem)
+    }))
+}
+
+pub(crate) fn status_or_none<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Ok(serde_json::from_value(Value::deserialize(deserializer)?).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_unreadable_spec_or_status_still_gives_a_monitor() {
+        let stored =
+            json!({"metadata": {"name": "web"}, "spec": {"podName": []}, "status": {"samples": "x"}});
+        let monitor: StoredMonitor = serde_json::from_value(stored).unwrap();
+        assert_eq!(monitor.name(), "web");
+        assert_eq!(monitor.spec.unwrap_err().field, "spec.podName");
+        assert_eq!(monitor.status, PodMonitorStatus::default());
+    }
+
+    #[test]
+    fn a_missing_spec_is_named() {
+        let monitor: StoredMonitor = serde_json::from_value(json!({"metadata": {}})).unwrap();
+        assert_eq!(monitor.spec.unwrap_err().field, "spec");
+    }
+}
