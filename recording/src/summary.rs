@@ -1,0 +1,201 @@
+//! What a collector must know of a recording to go on with it: a fold over its rows and events.
+//!
+//! The same fold runs over records as they are made and over the files at a restart, which is why nothing is
+//! recorded twice. Rows and events change separate fields, so their order among each other does not matter.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Pacing, PodIdentity, Resources};
+use crate::layout::Series;
+use crate::{Bytes, Event, EventKind, Nanocores, Reading, Record, Row, Target};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub samples: u64,
+    pub last_sample: Option<LastSample>,
+    /// The highest sum of the containers in one sample.
+    pub peak_memory: Bytes,
+
+    pub recording_id: Option<String>,
+    pub format: u32,
+    pub pacing: Pacing,
+    /// When samples were last newly to be expected: the start of the recording, of a pod, or of new settings.
+    pub expected_since: Option<Timestamp>,
+    /// The end of the last `Gap`.
+    pub explained_until: Option<Timestamp>,
+    /// The latest pod.
+    pub pod: Option<PodSummary>,
+    earlier_restarts: u64,
+    pub oom_kills: u64,
+    pub last_oom_kill: Option<Event>,
+    /// The last file of each series that a `FileDropped` named.
+    dropped: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastSample {
+    pub time: Timestamp,
+    pub window: Option<Duration>,
+    pub readings: Vec<Reading>,
+}
+
+impl LastSample {
+    pub fn cpu(&self) -> Nanocores {
+        Nanocores(self.readings.iter().fold(0, |sum: u64, reading| sum.saturating_add(reading.cpu.0)))
+    }
+
+    pub fn memory(&self) -> Bytes {
+        Bytes(self.readings.iter().fold(0, |sum: u64, reading| sum.saturating_add(reading.memory.0)))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PodSummary {
+    pub target: Target,
+    pub identity: PodIdentity,
+    pub finished: bool,
+    pub deleted: bool,
+    /// The samples' clock has stepped since the pod started, so its start time says nothing about them.
+    pub clock_stepped: bool,
+    pub resources: Option<Resources>,
+    pub containers: BTreeMap<String, ContainerSummary>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ContainerSummary {
+    pub restart_count: u32,
+    pub resources: Option<Resources>,
+    pub started: Runs,
+    pub terminated: Runs,
+}
+
+/// The last few runs of a container. A pod's status shows two at most, so older ones cannot come up again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Runs(Vec<String>);
+
+impl Runs {
+    pub fn contains(&self, container_id: Option<&str>, restart_count: u32) -> bool {
+        self.0.contains(&Self::key(container_id, restart_count))
+    }
+
+    fn add(&mut self, container_id: Option<&str>, restart_count: u32) {
+        self.0.truncate(3);
+        self.0.insert(0, Self::key(container_id, restart_count));
+    }
+
+    fn key(container_id: Option<&str>, restart_count: u32) -> String {
+        container_id.map_or_else(|| restart_count.to_string(), str::to_owned)
+    }
+}
+
+impl Summary {
+    /// The restarts of all containers of all pods.
+    pub fn restarts(&self) -> u64 {
+        let containers = self.pod.iter().flat_map(|pod| pod.containers.values());
+        containers
+            .fold(self.earlier_restarts, |sum, container| sum.saturating_add(container.restart_count.into()))
+    }
+
+    /// Whether a `FileDropped` has named this file.
+    pub fn told_of_drop(&self, file: &str) -> bool {
+        self.dropped.iter().any(|name| name == file)
+    }
+
+    pub fn add(&mut self, record: &Record) {
+        match record {
+            Record::Sample(sample) => sample.rows().for_each(|row| self.add_row(&row)),
+            Record::Event(event) => self.add_event(event),
+        }
+    }
+
+    pub fn add_row(&mut self, row: &Row<'_>) {
+        // Within a sample the containers ascend, which also bounds what a damaged file can pile up here.
+        self.last_sample.take_if(|last| {
+            last.time != row.time
+                || last.readings.last().is_some_and(|reading| *reading.container >= *row.container)
+        });
+        let last = self.last_sample.get_or_insert_with(|| {
+            self.samples = self.samples.saturating_add(1);
+            LastSample { time: row.time, window: row.window, readings: Vec::new() }
+        });
+        last.readings.push(Reading { container: row.container.to_owned(), cpu: row.cpu, memory: row.memory });
+        self.peak_memory = self.peak_memory.max(last.memory());
+    }
+
+    pub fn add_event(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::RecordingStarted { format, recording_id, .. } => {
+                (self.format, self.recording_id) = (*format, Some(recording_id.clone()));
+                self.expected_since = Some(event.time);
+            }
+            EventKind::SettingsChanged(pacing) => {
+                self.pacing.clone_from(pacing);
+                self.expected_since = Some(event.time);
+            }
+            EventKind::PodStarted(identity) => {
+                self.earlier_restarts = self.restarts();
+                let (target, identity) = (event.target.clone(), identity.clone());
+                self.pod = Some(PodSummary { target, identity, ..PodSummary::default() });
+                self.expected_since = self.expected_since.max(Some(event.time));
+            }
+            EventKind::Gap { to, .. } => self.explained_until = Some(*to),
+            EventKind::ClockStepped { .. } => (self.expected_since, self.explained_until) = (None, None),
+            EventKind::FileDropped { file, .. } => {
+                self.dropped.retain(|name| Series::of(name) != Series::of(file));
+                self.dropped.push(file.clone());
+            }
+            EventKind::ContainerTerminated(end) if end.is_oom_kill() => {
+                self.oom_kills = self.oom_kills.saturating_add(1);
+                self.last_oom_kill = Some(event.clone());
+            }
+            _ => {}
+        }
+        if let Some(pod) = &mut self.pod {
+            pod.add(event);
+        }
+    }
+}
+
+impl PodSummary {
+    fn add(&mut self, event: &Event) {
+        match (&event.container, &event.kind) {
+            (
+                Some(name),
+                kind @ (EventKind::Resources(_)
+                | EventKind::ContainerStarted { .. }
+                | EventKind::ContainerTerminated(_)),
+            ) => {
+                self.containers.entry(name.clone()).or_default().add(kind);
+            }
+            (_, EventKind::Resources(resources)) => self.resources = Some(resources.clone()),
+            (_, EventKind::PodFinished(_)) => self.finished = true,
+            (_, EventKind::PodDeleted(_)) => self.deleted = true,
+            (_, EventKind::ClockStepped { .. }) => self.clock_stepped = true,
+            _ => {}
+        }
+    }
+}
+
+impl ContainerSummary {
+    fn add(&mut self, kind: &EventKind) {
+        let (runs, container_id, restart_count) = match kind {
+            EventKind::ContainerStarted { restart_count, container_id, .. } => {
+                (&mut self.started, container_id, *restart_count)
+            }
+            EventKind::ContainerTerminated(end) => {
+                (&mut self.terminated, &end.container_id, end.restart_count)
+            }
+            EventKind::Resources(resources) => return self.resources = Some(resources.clone()),
+            _ => return,
+        };
+        runs.add(container_id.as_deref(), restart_count);
+        self.restart_count = self.restart_count.max(restart_count);
+    }
+}
