@@ -1,1 +1,91 @@
-fn main(){}
+//! The project's own commands. They run cargo, kubectl and `tests/cluster/cluster`, and link no
+//! Kubernetes crate, so that the first one starts quickly.
+
+mod cluster;
+mod compile;
+mod debian;
+mod demo;
+mod generate;
+mod images;
+mod layer;
+mod lint;
+mod oci;
+mod process;
+mod progress;
+mod reference;
+mod test;
+mod up;
+mod volumes;
+mod workspace;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::cluster::Cluster;
+use crate::compile::Profile;
+use crate::workspace::Workspace;
+
+/// Builds, runs and tests PodMonitor.
+///
+/// The local cluster needs Linux and root. `CLUSTER_DIR` and `CLUSTER_PORT` choose another than the default.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Start the local cluster, record a sample pod and show the recording
+    Demo,
+    /// Check formatting, lints and drift, then run every test, on a cluster of its own
+    Test {
+        /// Run the long versions of the tests
+        #[arg(long)]
+        soak: bool,
+    },
+    /// Start the local cluster with the operator, or bring a running one up to date
+    Up(up::Options),
+    /// Remove the local cluster, with all that is in it
+    Down,
+    /// Print the line that points a shell at the local cluster: eval "$(cargo xtask env)"
+    Env,
+    /// Build the image archives, without a container engine
+    Images,
+    /// Write the CRDs and the API reference from the Rust types
+    Generate {
+        /// Write nothing, and fail if a file is out of date
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    let workspace = &Workspace::locate()?;
+    match task {
+        Task::Demo => demo::run(workspace, &Cluster::from_env(workspace)?),
+        Task::Test { soak } => test::run(workspace, soak),
+        Task::Up(options) => {
+            up::run(workspace, &Cluster::from_env(workspace)?, &options)?;
+            eprintln!("\nThe cluster is up. To use it:  eval \"$(cargo xtask env)\"");
+            Ok(())
+        }
+        Task::Down => Cluster::from_env(workspace)?.down(),
+        Task::Env => Cluster::from_env(workspace)?.export_line().map(|line| println!("{line}")),
+        Task::Images => {
+            for archive in images::build(workspace, Profile::Release)? {
+                println!("{}", archive.display());
+            }
+            Ok(())
+        }
+        Task::Generate { check: true } => generate::check(workspace),
+        Task::Generate { check: false } => generate::write(workspace),
+    }
+}

@@ -1,0 +1,50 @@
+//! Compiles the programs, for this machine and for the images.
+
+use std::env::consts::ARCH;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use crate::process::Run;
+use crate::progress::step;
+use crate::workspace::Workspace;
+
+const STATIC: &str = "-C target-feature=+crt-static -C relocation-model=static";
+
+#[derive(Clone, Copy)]
+pub enum Profile {
+    Quick,
+    Release,
+}
+
+/// Builds the binaries that `selection` names, such as `--bins`, into [`Workspace::programs`].
+pub fn programs(workspace: &Workspace, selection: &str) -> Result<()> {
+    // With --workspace and --examples, features resolve as for the tests, so nothing is compiled twice.
+    step("Building the programs", || {
+        workspace.cargo().args(["build", "--workspace", "--examples", selection]).run()
+    })
+}
+
+/// Builds `pm-operator` and `pm-collector` to run in an empty image, and returns their folder.
+pub fn static_programs(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
+    ensure!(
+        cfg!(target_os = "linux"),
+        "the images hold Linux programs; on this system, build images/*/Containerfile with Docker or Podman"
+    );
+    let profile = match profile {
+        Profile::Quick => "quick",
+        Profile::Release => "release",
+    };
+    // Naming the target keeps the flags away from build scripts and macros, which cannot be static.
+    let triple = format!("{ARCH}-unknown-linux-gnu");
+    step(&format!("Building the static programs (profile {profile})"), || {
+        workspace
+            .cargo()
+            .env("RUSTFLAGS", STATIC)
+            .env_remove("CARGO_ENCODED_RUSTFLAGS")
+            .args(["build", "--profile", profile, "--target", &triple, "--bins"])
+            .args(["--package", "podmonitor-collector", "--package", "podmonitor-operator"])
+            .run()
+    })?;
+    Ok(workspace.target.join(triple).join(profile))
+}

@@ -1,0 +1,39 @@
+//! Debian packages, unpacked under `target/` rather than installed, so the machine stays as it is.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::process::Run;
+use crate::progress::step;
+use crate::workspace::Workspace;
+
+/// Returns the folder that holds the package's files.
+pub fn unpack(workspace: &Workspace, package: &str) -> Result<PathBuf> {
+    let folder = workspace.target.join("debian").join(package);
+    if folder.exists() {
+        return Ok(folder);
+    }
+    step(&format!("Unpacking Debian's {package} into {}", workspace.relative(&folder).display()), || {
+        let scratch = folder.with_extension(std::process::id().to_string());
+        fs::create_dir_all(&scratch)?;
+        let download = || {
+            let options = ["download", "-qq", "-o", "APT::Sandbox::User=root", package];
+            Command::new("apt-get").args(options).current_dir(&scratch).read()
+        };
+        // Package lists that are missing or stale are the usual cause.
+        download()
+            .or_else(|_| Command::new("apt-get").args(["update", "-qq"]).read().and_then(|_| download()))
+            .with_context(|| {
+                format!("cannot download {package}; this needs Debian or Ubuntu, after `apt-get update`")
+            })?;
+        let archive = fs::read_dir(&scratch)?.next().context("apt-get downloaded nothing")??.path();
+        let files = scratch.join("files");
+        Command::new("dpkg").arg("--extract").args([&archive, &files]).run()?;
+        fs::rename(files, &folder)?;
+        Ok(fs::remove_dir_all(scratch)?)
+    })?;
+    Ok(folder)
+}

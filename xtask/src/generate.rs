@@ -1,0 +1,61 @@
+//! The files whose source is the Rust types.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::process::Run;
+use crate::workspace::Workspace;
+use crate::{compile, reference};
+
+const NOTICE: &str = "Generated from api/ by `cargo xtask generate`. Do not edit.";
+
+/// Contents by their path in the workspace.
+type Files = BTreeMap<PathBuf, String>;
+
+pub fn write(workspace: &Workspace) -> Result<()> {
+    for (path, content) in outdated(workspace)? {
+        let full = workspace.root.join(&path);
+        fs::create_dir_all(full.parent().context("a generated file has no folder")?)?;
+        fs::write(full, content)?;
+        eprintln!("wrote {}", path.display());
+    }
+    Ok(())
+}
+
+pub fn check(workspace: &Workspace) -> Result<()> {
+    let paths: Vec<_> = outdated(workspace)?.keys().map(|path| path.display().to_string()).collect();
+    ensure!(paths.is_empty(), "out of date: {}; run `cargo xtask generate`", paths.join(", "));
+    Ok(())
+}
+
+fn outdated(workspace: &Workspace) -> Result<Files> {
+    compile::programs(workspace, "--bin=pm-operator")?;
+    let json = Command::new(workspace.programs().join("pm-operator")).arg("crds").read()?;
+    let crds: Vec<Value> = serde_json::from_str(&json).context("`pm-operator crds` printed no JSON array")?;
+    let mut files = render(&crds)?;
+    // Git may have checked them out with other line ends.
+    files.retain(|path, content| {
+        !fs::read_to_string(workspace.root.join(path)).is_ok_and(|found| found.lines().eq(content.lines()))
+    });
+    Ok(files)
+}
+
+fn render(crds: &[Value]) -> Result<Files> {
+    let yaml = |value: &Value| anyhow::Ok(format!("# {NOTICE}\n{}", serde_saphyr::to_string(value)?));
+    let mut files = Files::new();
+    let mut resources = Vec::new();
+    for crd in crds {
+        let name = format!("{}.yaml", crd["metadata"]["name"].as_str().context("a CRD has no name")?);
+        files.insert(["crds", &name].iter().collect(), yaml(crd)?);
+        resources.push(name);
+    }
+    let kustomization = json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
+    files.insert("crds/kustomization.yaml".into(), yaml(&kustomization)?);
+    files.insert("docs/api.md".into(), format!("<!-- {NOTICE} -->\n\n{}", reference::page(crds)));
+    Ok(files)
+}

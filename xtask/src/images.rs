@@ -1,0 +1,88 @@
+//! What the two images hold. `images/*/Containerfile` say the same for Docker and Podman.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use crate::compile::{self, Profile};
+use crate::debian;
+use crate::layer::{Layer, ROOT};
+use crate::oci::Image;
+use crate::process::Run;
+use crate::progress::step;
+use crate::workspace::Workspace;
+
+/// Numeric, so that the kubelet can check `runAsNonRoot`.
+const USER: u64 = 65532;
+
+/// Returns the paths of the archives.
+pub fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {
+    let programs = compile::static_programs(workspace, profile)?;
+    let busybox = debian::unpack(workspace, "busybox-static")?;
+    // Not this machine's bundle, which may hold private roots.
+    let certificates = debian::unpack(workspace, "ca-certificates")?;
+    step("Packing the images", || {
+        let operator = image("operator", &programs)?;
+        let mut collector = image("collector", &programs)?;
+        collector.layers.insert(0, collector_base(&busybox, &certificates)?);
+
+        let folder = workspace.target.join("images");
+        fs::create_dir_all(&folder)?;
+        let write = |(name, image): (&str, Image)| {
+            let path = folder.join(format!("podmonitor-{name}.tar"));
+            // Renamed into place, since another cluster may be loading the old one.
+            let partial = path.with_extension(std::process::id().to_string());
+            fs::write(&partial, image.into_archive()?)?;
+            fs::rename(partial, &path)?;
+            Ok(path)
+        };
+        [("operator", operator), ("collector", collector)].into_iter().map(write).collect()
+    })
+}
+
+fn image(name: &str, programs: &Path) -> Result<Image> {
+    let program = format!("pm-{name}");
+    let mut layer = Layer::new();
+    layer.program(&program, &read(&programs.join(&program))?)?;
+    Ok(Image {
+        repository: format!("localhost/podmonitor-{name}"),
+        tag: Workspace::VERSION,
+        config: json!({
+            "Entrypoint": [format!("/{program}")], "User": format!("{USER}:{USER}"), "Env": ["PATH=/bin"],
+        }),
+        layers: vec![layer],
+    })
+}
+
+/// busybox is for `kubectl exec … cat` and `kubectl cp`.
+fn collector_base(busybox: &Path, certificates: &Path) -> Result<Layer> {
+    let mut layer = Layer::new();
+    for folder in ["bin", "etc", "etc/ssl", "etc/ssl/certs"] {
+        layer.folder(folder, ROOT)?;
+    }
+    layer.folder("data", USER)?;
+    layer.file("etc/ssl/certs/ca-certificates.crt", &bundle(certificates)?)?;
+
+    // Debian 13 moved it.
+    let places = ["usr/bin/busybox", "bin/busybox"].map(|place| busybox.join(place));
+    let busybox = places.iter().find(|place| place.exists()).context("busybox-static holds no busybox")?;
+    layer.program("bin/busybox", &read(busybox)?)?;
+    for applet in Command::new(busybox).arg("--list").read()?.lines().filter(|applet| *applet != "busybox") {
+        layer.symlink(&format!("bin/{applet}"), "busybox")?;
+    }
+    Ok(layer)
+}
+
+fn bundle(certificates: &Path) -> Result<Vec<u8>> {
+    let entries = fs::read_dir(certificates.join("usr/share/ca-certificates/mozilla"))?;
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}

@@ -1,0 +1,100 @@
+//! Brings the local cluster to where the operator runs, from nothing or from an older build.
+
+use std::env;
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::cluster::Cluster;
+use crate::compile::{self, Profile};
+use crate::process::Run;
+use crate::progress::step;
+use crate::workspace::Workspace;
+use crate::{images, volumes};
+
+const OPERATOR: [&str; 2] = ["deployment/podmonitor-operator", "--namespace=podmonitor-system"];
+/// metrics-server refuses a resolution close to its 10 s timeout. This is what its manifests set.
+const UPSTREAM_RESOLUTION: u16 = 15;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The time between the metrics server's scrapes
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = seconds)]
+    pub metrics_resolution: u16,
+    /// Build the images as `images` does, which takes minutes longer
+    #[arg(long)]
+    pub release: bool,
+}
+
+fn seconds(text: &str) -> Result<u16> {
+    let seconds = text.strip_suffix('s').and_then(|number| number.parse().ok());
+    seconds.filter(|seconds| (1..=3600).contains(seconds)).context("write whole seconds, from 1s to 3600s")
+}
+
+pub fn run(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Result<()> {
+    // Before the minutes of compiling, so that a machine that cannot run the cluster is told at once.
+    cluster.script("install").run()?;
+    compile::programs(workspace, "--bins")?;
+    let archives = images::build(workspace, if options.release { Profile::Release } else { Profile::Quick })?;
+    if !cluster.is_up() {
+        step(&format!("Starting Kubernetes in {}", cluster.dir.display()), || cluster.script("up").run())?;
+    }
+    start_metrics(workspace, cluster, options.metrics_resolution)?;
+    step("Providing volumes", || volumes::provide(cluster))?;
+    step("Loading the images", || load(cluster, &archives))?;
+    step("Starting the operator", || deploy(workspace, cluster))
+}
+
+/// A real metrics-server to run in place of the test metrics server.
+pub fn metrics_server_override() -> Option<PathBuf> {
+    path::absolute(env::var_os("METRICS_SERVER_BIN")?).ok()
+}
+
+fn start_metrics(workspace: &Workspace, cluster: &Cluster, mut resolution: u16) -> Result<()> {
+    let mut metrics = cluster.script("metrics");
+    let name = if let Some(binary) = metrics_server_override() {
+        resolution = resolution.max(UPSTREAM_RESOLUTION);
+        metrics.arg(&binary).arg("--kubelet-preferred-address-types=InternalIP");
+        for flag in ["--authentication-kubeconfig", "--authorization-kubeconfig"] {
+            metrics.arg(flag).arg(cluster.kubeconfig());
+        }
+        binary.display().to_string()
+    } else {
+        metrics.arg(workspace.programs().join("test-metrics-server"));
+        "the test metrics server".to_owned()
+    };
+    metrics.arg(format!("--metric-resolution={resolution}s"));
+    step(&format!("Starting {name}, with a scrape every {resolution}s"), || metrics.run())
+}
+
+fn load(cluster: &Cluster, archives: &[PathBuf]) -> Result<()> {
+    archives.iter().try_for_each(|archive| cluster.script("load").arg(archive).run())
+}
+
+fn deploy(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
+    let was_deployed = cluster.kubectl(&["get"]).args(OPERATOR).succeeds();
+    cluster.kubectl(&["apply", "--kustomize"]).arg(workspace.root.join("deploy")).read()?;
+    cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).read()?;
+    if was_deployed {
+        // The image has a new content under its old name, which no rollout would notice.
+        cluster.kubectl(&["rollout", "restart"]).args(OPERATOR).read()?;
+    }
+    cluster.kubectl(&["rollout", "status", "--timeout=3m"]).args(OPERATOR).run().with_context(|| {
+        let show = |args: &[&str]| cluster.kubectl(args).read().unwrap_or_else(|error| format!("{error}\n"));
+        let pods = show(&["get", "pods", OPERATOR[1]]);
+        format!(
+            "the operator did not start\n{pods}{}",
+            show(&["logs", "--tail=20", OPERATOR[0], OPERATOR[1]])
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resolution_is_whole_seconds_with_the_unit() {
+        assert_eq!(["15s", "15", "0s", "1.5s"].map(|text| seconds(text).ok()), [Some(15), None, None, None]);
+    }
+}

@@ -1,0 +1,55 @@
+//! Where the sources and the build products are.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::process::Run;
+
+pub struct Workspace {
+    pub root: PathBuf,
+    pub target: PathBuf,
+}
+
+impl Workspace {
+    /// Every member inherits it.
+    pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    pub fn locate() -> Result<Self> {
+        let json = cargo().args(["metadata", "--no-deps", "--format-version=1"]).read()?;
+        let metadata: Value = serde_json::from_str(&json)?;
+        let path =
+            |key| metadata[key].as_str().map(PathBuf::from).context(format!("cargo metadata has no {key}"));
+        Ok(Self { root: path("workspace_root")?, target: path("target_directory")? })
+    }
+
+    pub fn cargo(&self) -> Command {
+        let mut cargo = cargo();
+        cargo.current_dir(&self.root);
+        cargo
+    }
+
+    /// Where the programs for this machine are built.
+    pub fn programs(&self) -> PathBuf {
+        self.target.join("debug")
+    }
+
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
+    }
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // `cargo run` describes this package in the environment. ring's build script watches those variables,
+    // so passing them on would rebuild it, and all above it, at each change between xtask and plain cargo.
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
