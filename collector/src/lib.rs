@@ -1,0 +1,15 @@
+//! Records one pod: polls metrics.k8s.io, watches the pod, and writes a recording.
+//!
+//! [`recorder`] makes every decision and does no I/O. [`Collector`] is the loop around it, which
+//! `pm-collector` and `kubectl pm record --local` both run.
+
+pub mod alarm;
+mod collector;
+mod keeper;
+pub mod pod;
+mod poller;
+pub mod recorder;
+pub mod reply;
+mod suggestion;
+
+pub use collector::{Collector, Progress};

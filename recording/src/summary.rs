@@ -78,20 +78,21 @@ pub struct ContainerSummary {
 
 /// The last few runs of a container. A pod's status shows two at most, so older ones cannot come up again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Runs(Vec<String>);
+pub struct Runs(Vec<(Option<String>, u32)>);
 
 impl Runs {
+    /// By the container's ID, since restart counts start over when a node loses its containers. An end that the
+    /// kubelet made up for a lost container has no ID, and goes by the count.
     pub fn contains(&self, container_id: Option<&str>, restart_count: u32) -> bool {
-        self.0.contains(&Self::key(container_id, restart_count))
+        self.0.iter().any(|(id, count)| match container_id {
+            Some(_) => id.as_deref() == container_id,
+            None => *count == restart_count,
+        })
     }
 
     fn add(&mut self, container_id: Option<&str>, restart_count: u32) {
         self.0.truncate(3);
-        self.0.insert(0, Self::key(container_id, restart_count));
-    }
-
-    fn key(container_id: Option<&str>, restart_count: u32) -> String {
-        container_id.map_or_else(|| restart_count.to_string(), str::to_owned)
+        self.0.insert(0, (container_id.map(str::to_owned), restart_count));
     }
 }
 

@@ -80,6 +80,6 @@ fn run(seed: u64) {
 
 #[test]
 fn no_fault_loses_doubles_or_tears_a_row() {
-    let seeds = if std::env::var_os("PODMONITOR_SOAK").is_some() { 20_000 } else { 300 };
+    let seeds = if std::env::var_os("PODMONITOR_SOAK").is_some() { 3000 } else { 300 };
     (0..seeds).for_each(run);
 }

@@ -1,0 +1,93 @@
+//! Diagnostics through `tracing`, one safe line each, in a format that can change while the program runs.
+
+use std::fmt::{self, Write};
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use jiff::Timestamp;
+use podmonitor_api::LogFormat;
+use podmonitor_recording::text::printable;
+use serde_json::{Map, Value};
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, MakeWriter};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::registry::LookupSpan;
+
+const FORMATS: [LogFormat; 3] = [LogFormat::Text, LogFormat::Json, LogFormat::Csv];
+static FORMAT: AtomicU8 = AtomicU8::new(0);
+
+pub fn set_format(format: LogFormat) {
+    FORMAT
+        .store(FORMATS.iter().zip(0..).find(|(f, _)| **f == format).map_or(0, |(_, i)| i), Ordering::Relaxed);
+}
+
+pub fn format() -> LogFormat {
+    FORMATS[usize::from(FORMAT.load(Ordering::Relaxed))]
+}
+
+/// Libraries are heard only at `debug`: they log each failed request, and we log a lasting failure once.
+pub fn init(level: Level, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
+    let libraries = if level >= Level::DEBUG { LevelFilter::INFO } else { LevelFilter::OFF };
+    let targets =
+        Targets::new().with_targets([("podmonitor", level), ("pm_", level)]).with_default(libraries);
+    let layer = tracing_subscriber::fmt::layer().event_format(Lines).with_writer(writer);
+    // It fails only if a subscriber is installed already.
+    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(targets).with(layer));
+}
+
+struct Lines;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>
+    for Lines
+{
+    fn format_event(
+        &self,
+        _: &FmtContext<'_, S, N>,
+        mut writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let mut fields = Vec::new();
+        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            fields.push((field.name(), format!("{value:?}")));
+        });
+        writeln!(writer, "{}", line(format(), Timestamp::now(), *event.metadata().level(), &fields))
+    }
+}
+
+fn line(format: LogFormat, time: Timestamp, level: Level, fields: &[(&str, String)]) -> String {
+    let time = format!("{time:.0}");
+    if format == LogFormat::Json {
+        let own = [("time", time), ("level", level.to_string())];
+        let members =
+            own.iter().chain(fields).map(|(name, value)| ((*name).to_owned(), printable(value).into()));
+        return Value::Object(members.collect::<Map<_, _>>()).to_string();
+    }
+    let mut line = format!("{}{time}  {level}", if format == LogFormat::Csv { "# " } else { "" });
+    for (name, value) in fields {
+        let _ = match *name {
+            "message" => write!(line, "  {}", printable(value)),
+            _ => write!(line, "  {name}={}", printable(value)),
+        };
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_diagnostic_is_one_line_in_each_format() {
+        let fields = [("message", "a\nb".to_owned()), ("pod", "web".to_owned())];
+        assert_eq!(
+            FORMATS.map(|format| line(format, Timestamp::UNIX_EPOCH, Level::WARN, &fields)),
+            [
+                r"1970-01-01T00:00:00Z  WARN  a\nb  pod=web",
+                r#"{"level":"WARN","message":"a\\nb","pod":"web","time":"1970-01-01T00:00:00Z"}"#,
+                r"# 1970-01-01T00:00:00Z  WARN  a\nb  pod=web",
+            ]
+        );
+    }
+}

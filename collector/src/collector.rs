@@ -1,0 +1,224 @@
+//! The loop around the recorder: it gathers inputs, and keeps and reports what the recorder decides.
+
+use std::future::{pending, ready};
+use std::path::PathBuf;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt};
+use jiff::Timestamp;
+use kube::{Api, Client};
+use podmonitor_api::State;
+use podmonitor_api::condition::whole_seconds;
+use podmonitor_api::settings::{Pace, Settings};
+use podmonitor_client::watch::{Seen, follow};
+use podmonitor_recording::{Bytes, GapReason, Limits, OpenError, Record, Summary, Target};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use crate::keeper::Keeper;
+use crate::pod::Pod;
+use crate::recorder::{Earlier, Finish, Input, Now, Recorder, Standing, Start};
+use crate::{alarm, poller, suggestion};
+
+/// The loop turns at least this often, and [`Collector::progress`] is told each time.
+const LONGEST_REST: Duration = Duration::from_secs(20);
+const STORAGE_RETRY: Duration = Duration::from_secs(2);
+
+/// Where a recording stands.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    pub standing: Standing,
+    pub finish: Option<Finish>,
+    /// Known only once it is on disk: an ID that was published and then is not found means a lost recording.
+    pub recording_id: Option<String>,
+    pub start_time: Option<Timestamp>,
+    pub summary: Summary,
+}
+
+pub struct Collector {
+    pub client: Client,
+    pub target: Target,
+    pub data_dir: PathBuf,
+    /// The most that the samples and events may take, whatever the settings say.
+    pub space: Option<Bytes>,
+    pub earlier: Earlier,
+    /// Changes apply live. The sender may be dropped.
+    pub settings: watch::Receiver<Settings>,
+    pub progress: watch::Sender<Option<Progress>>,
+    /// Called with each record once it is on disk, or the disk has refused it. It must not block.
+    pub on_record: Box<dyn FnMut(&Record) + Send>,
+    /// Whether a folder that cannot be opened at the start is waited for. Otherwise it is an error.
+    pub wait_for_storage: bool,
+}
+
+impl Collector {
+    /// Records until `stop` resolves. Whatever the volume took is synced at any time, so it may also be dropped.
+    pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), OpenError> {
+        let mut keeper = Keeper::new(self.data_dir.clone(), self.target.clone());
+        if let Err(error) = keeper.open()
+            && !self.wait_for_storage
+        {
+            return Err(error);
+        }
+        let (epoch, mut stop, mut absence) = (Instant::now(), pin!(stop), GapReason::CollectorDown);
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut stop => break,
+                () = self.record(&mut keeper, epoch, absence) => absence = GapReason::StorageFailed,
+            }
+        }
+        keeper.keep(&mut Vec::new(), self.limits(), now(epoch).wall);
+        Ok(())
+    }
+
+    /// Returns if the folder opens late and has a past, so that recording starts over from what it holds.
+    async fn record(&mut self, keeper: &mut Keeper, epoch: Instant, absence: GapReason) {
+        let mut earlier = self.earlier.clone();
+        if keeper.summary().is_none() {
+            // A folder that cannot be read is not known to be empty.
+            earlier.recording_id = None;
+        }
+        let start = Start {
+            target: self.target.clone(),
+            settings: self.settings.borrow_and_update().clone(),
+            summary: keeper.summary().cloned().unwrap_or_default(),
+            earlier,
+            new_id: uuid::Uuid::new_v4().to_string(),
+            absence,
+        };
+        let (mut recorder, mut records) = Recorder::start(start, now(epoch));
+        let mut sources = Sources::new(self, epoch);
+        loop {
+            if keeper.summary().is_none() && keeper.open().is_ok() {
+                let is_empty = keeper.summary() == Some(&Summary::default());
+                if !is_empty || self.earlier.recording_id.is_some() {
+                    self.earlier.start_time = recorder.start_time();
+                    return keeper.forget_backlog();
+                }
+            }
+            keeper.keep(&mut records, self.limits(), now(epoch).wall);
+            records.iter().for_each(&mut self.on_record);
+            self.report(&recorder, keeper);
+            let rest = if keeper.fault().is_some() { STORAGE_RETRY } else { LONGEST_REST };
+            let input = sources.next(self, &recorder, rest).await;
+            records = recorder.step(input, now(epoch));
+        }
+    }
+
+    fn wanted_limits(&self) -> Limits {
+        let settings = self.settings.borrow();
+        Limits { file_size: settings.max_file_size, files: settings.max_files }
+    }
+
+    fn limits(&self) -> Limits {
+        self.space.map_or(self.wanted_limits(), |space| self.wanted_limits().within(space.0))
+    }
+
+    fn report(&self, recorder: &Recorder, keeper: &Keeper) {
+        let mut standing = recorder.standing();
+        let Limits { file_size, files } = self.limits();
+        if let Some(fault) = keeper.fault() {
+            standing = Standing { state: State::StorageFailed, message: fault.to_owned() };
+        } else if self.limits() != self.wanted_limits() {
+            let note = format!(
+                "; the ephemeral-storage limit leaves room for {files} files of {}",
+                Bytes(file_size)
+            );
+            standing.message.push_str(&note);
+        }
+        let is_news = self.progress.borrow().as_ref().is_none_or(|old| old.standing != standing);
+        match &standing {
+            Standing { state: State::Starting, .. } => {}
+            Standing { state, message } if is_news && state.is_ready() => {
+                tracing::info!("{state}: {message}");
+            }
+            Standing { state, message } if is_news => tracing::warn!("{state}: {message}"),
+            _ => {}
+        }
+        let on_disk = keeper.summary().and_then(|summary| summary.recording_id.as_ref());
+        self.progress.send_replace(Some(Progress {
+            standing,
+            finish: recorder.finish(),
+            recording_id: on_disk.or(self.earlier.recording_id.as_ref()).cloned(),
+            start_time: recorder.start_time(),
+            summary: recorder.summary().clone(),
+        }));
+    }
+}
+
+fn now(epoch: Instant) -> Now {
+    Now { wall: whole_seconds(Timestamp::now()).0, mono: epoch.elapsed() }
+}
+
+type Task = Option<BoxFuture<'static, Input>>;
+
+/// Everything that the recorder hears from. The tasks live here so that one input does not cancel another.
+struct Sources {
+    epoch: Instant,
+    pod: futures::stream::BoxStream<'static, Seen<Pod>>,
+    poll: Task,
+    schedule: Task,
+    suggestion: Task,
+    suggested: bool,
+}
+
+impl Sources {
+    fn new(collector: &Collector, epoch: Instant) -> Self {
+        let api = Api::namespaced(collector.client.clone(), &collector.target.namespace);
+        let pod = follow(api, &collector.target.pod);
+        Self { epoch, pod, poll: None, schedule: None, suggestion: None, suggested: false }
+    }
+
+    async fn next(&mut self, collector: &mut Collector, recorder: &Recorder, rest: Duration) -> Input {
+        self.start_tasks(collector, recorder);
+        let now = now(self.epoch);
+        let tick =
+            now.mono + recorder.time_left(now).filter(|left| !left.is_zero()).unwrap_or(rest).min(rest);
+        loop {
+            let poll_at = recorder.next_poll().filter(|_| self.poll.is_none());
+            tokio::select! {
+                // The pod first: a sample must be judged against the latest news of it.
+                biased;
+                Some(seen) = self.pod.next() => return Input::Pod(seen.map(Box::new)),
+                Ok(()) = collector.settings.changed() => {
+                    self.schedule = None;
+                    return Input::Settings(Box::new(collector.settings.borrow_and_update().clone()));
+                }
+                input = finish(&mut self.poll) => return input,
+                input = finish(&mut self.schedule) => return input,
+                input = finish(&mut self.suggestion) => return input,
+                () = sleep_until(self.epoch + poll_at.unwrap_or_default()), if poll_at.is_some() => {
+                    let (sent, answer) = (self.epoch.elapsed(), poller::poll(collector.client.clone(), collector.target.clone()));
+                    self.poll = Some(answer.map(move |answer| Input::Polled(sent, answer)).boxed());
+                }
+                () = sleep_until(self.epoch + tick) => return Input::Tick,
+            }
+        }
+    }
+
+    fn start_tasks(&mut self, collector: &Collector, recorder: &Recorder) {
+        if let (None, Pace::Schedule(cron)) = (&self.schedule, &collector.settings.borrow().pace) {
+            let firing = cron.next_after(Timestamp::now());
+            self.schedule =
+                firing.map(|time| alarm::until(time).then(|()| ready(Input::ScheduleFired)).boxed());
+        }
+        // Only for a pod that was never seen: the name of one that was is no typo.
+        if recorder.pod_is_absent() && recorder.summary().pod.is_none() && !self.suggested {
+            let name = suggestion::similar_pod(collector.client.clone(), collector.target.clone());
+            (self.suggestion, self.suggested) = (Some(name.map(Input::Suggestion).boxed()), true);
+        }
+    }
+}
+
+/// The task's result, or never if there is none.
+async fn finish(task: &mut Task) -> Input {
+    let input = match task {
+        Some(running) => running.await,
+        None => pending().await,
+    };
+    *task = None;
+    input
+}

@@ -1,0 +1,142 @@
+//! The few fields of a pod that a recording needs. The full type would cost the binary half a megabyte.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use kube::Resource;
+use kube::api::ObjectMeta;
+use podmonitor_recording::event::Role;
+use serde::Deserialize;
+
+#[derive(Resource, Clone, Debug, Default, Deserialize)]
+#[resource(inherit = k8s_openapi::api::core::v1::Pod)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: ObjectMeta,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    pub node_name: String,
+    pub resources: Option<Requirements>,
+    init_containers: Vec<Container>,
+    containers: Vec<Container>,
+    ephemeral_containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: String,
+    pub resources: Requirements,
+    restart_policy: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Requirements {
+    pub requests: BTreeMap<String, String>,
+    pub limits: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub phase: String,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub start_time: Option<Timestamp>,
+    pub conditions: Vec<Condition>,
+    pub resources: Option<Requirements>,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+    ephemeral_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerStatus {
+    pub name: String,
+    pub image: String,
+    #[serde(rename = "containerID")]
+    pub container_id: Option<String>,
+    pub restart_count: u32,
+    pub resources: Option<Requirements>,
+    pub state: ContainerState,
+    pub last_state: ContainerState,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ContainerState {
+    pub running: Option<Running>,
+    pub terminated: Option<Terminated>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Running {
+    pub started_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Terminated {
+    pub exit_code: i32,
+    pub reason: String,
+    pub message: Option<String>,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    #[serde(rename = "containerID")]
+    pub container_id: Option<String>,
+}
+
+impl Pod {
+    pub fn uid(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_running(&self) -> bool {
+        // `Unknown` means that the node has not reported lately. The metrics API may still reach it.
+        matches!(self.status.phase.as_str(), "Running" | "Unknown")
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    /// Every declared container, in the order of starting.
+    pub fn containers(&self) -> impl Iterator<Item = (&Container, Option<Role>)> {
+        let init_role =
+            |init: &Container| if init.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
+        (self.spec.init_containers.iter().map(move |init| (init, Some(init_role(init)))))
+            .chain(self.spec.containers.iter().map(|container| (container, None)))
+            .chain(self.spec.ephemeral_containers.iter().map(|debug| (debug, Some(Role::Ephemeral))))
+    }
+
+    pub fn declares(&self, name: &str) -> bool {
+        self.containers().any(|(container, _)| container.name == name)
+    }
+
+    pub fn statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
+        let status = &self.status;
+        status
+            .init_container_statuses
+            .iter()
+            .chain(&status.container_statuses)
+            .chain(&status.ephemeral_container_statuses)
+    }
+}

@@ -1,0 +1,133 @@
+//! When to poll.
+//!
+//! The API has no watch, and serves each sample until its next scrape. Polling at three quarters of that period
+//! sees every sample for a third more requests, and needs no clock that agrees with the node's.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_api::settings::Pace;
+use podmonitor_client::{Backoff, jitter};
+
+/// The shortest period that metrics-server allows, assumed until a sample tells the real one.
+const ASSUMED_PERIOD: Duration = Duration::from_secs(10);
+/// For a source that computes a new sample for each request, whose window says nothing of how often to ask.
+pub const ON_DEMAND_PERIOD: Duration = Duration::from_secs(15);
+const SHORTEST_PERIOD: Duration = Duration::from_millis(500);
+const LONGEST_PERIOD: Duration = Duration::from_mins(5);
+const BACKOFF_CEILING: Duration = Duration::from_secs(30);
+
+/// All times are on the monotonic clock.
+#[derive(Debug, Default)]
+pub struct Cadence {
+    windows: VecDeque<Duration>,
+    last_seen: Option<Timestamp>,
+    /// The same sample was served twice, which an on-demand source never does.
+    periodic: bool,
+    earliest: Duration,
+    /// When an interval wants its next sample.
+    slot: Duration,
+    /// A schedule has fired, and has not had its sample.
+    due: bool,
+    /// Polls in a row that brought no new sample.
+    pub fruitless: u32,
+    backoff: Backoff,
+}
+
+impl Cadence {
+    /// How often the source publishes, as far as its windows tell. One long window, as after a missed scrape,
+    /// does not slow the polls.
+    pub fn period(&self) -> Duration {
+        let mut sorted = Vec::from(self.windows.clone());
+        sorted.sort();
+        let latest_and_median = self.windows.back().zip(sorted.get(sorted.len().saturating_sub(1) / 2));
+        latest_and_median.map_or(ASSUMED_PERIOD, |(latest, median)| *latest.min(median))
+    }
+
+    pub fn is_periodic(&self) -> bool {
+        self.periodic
+    }
+
+    pub fn failures(&self) -> u32 {
+        self.backoff.failures()
+    }
+
+    /// The interval, unless it is so short that it means every sample.
+    pub fn thinning(&self, pace: &Pace) -> Option<Duration> {
+        let period = if self.periodic { self.period() } else { self.period().min(ON_DEMAND_PERIOD) };
+        match pace {
+            Pace::Interval(interval) if *interval > period + period / 10 => Some(*interval),
+            _ => None,
+        }
+    }
+
+    pub fn next_poll(&self, pace: &Pace) -> Option<Duration> {
+        match pace {
+            Pace::Schedule(_) => self.due.then_some(self.earliest),
+            _ if self.thinning(pace).is_some() => Some(self.earliest.max(self.slot)),
+            _ => Some(self.earliest),
+        }
+    }
+
+    /// A new pod or a new pace wants its first sample at `slot`.
+    pub fn start_over(&mut self, slot: Duration) {
+        (self.slot, self.due, self.fruitless) = (slot, false, 0);
+        if self.failures() == 0 {
+            self.earliest = Duration::ZERO;
+        }
+    }
+
+    pub fn schedule_fired(&mut self) {
+        self.due = true;
+    }
+
+    pub fn learn(&mut self, time: Timestamp, window: Option<Duration>) {
+        if self.last_seen.replace(time) == Some(time) {
+            self.periodic = true;
+        } else if let Some(window) = window {
+            if self.windows.len() == 5 {
+                self.windows.pop_front();
+            }
+            self.windows.push_back(window.clamp(SHORTEST_PERIOD, LONGEST_PERIOD));
+        }
+    }
+
+    /// The poll that was `sent` then brought a new sample.
+    pub fn took_sample(&mut self, sent: Duration, pace: &Pace) {
+        if let Pace::Interval(interval) = pace {
+            let on_time =
+                sent.checked_sub(self.slot).is_some_and(|late| late < self.period().min(*interval / 2));
+            self.slot = if on_time && !self.slot.is_zero() { self.slot } else { sent } + *interval;
+        }
+        (self.due, self.fruitless) = (false, 0);
+        self.backoff.reset();
+        self.earliest = sent + self.steady_wait(pace);
+    }
+
+    pub fn found_nothing_new(&mut self, sent: Duration, pace: &Pace) {
+        self.backoff.reset();
+        let mut wait = self.steady_wait(pace);
+        if self.windows.is_empty() {
+            // The first sample is what someone is waiting to see, so the polls begin close together.
+            wait = wait.min(Duration::from_millis(500) * (1 + self.fruitless.min(100)));
+        }
+        self.fruitless = self.fruitless.saturating_add(1);
+        self.earliest = sent + wait;
+    }
+
+    pub fn failed(&mut self, now: Duration, retry_after: Option<Duration>) {
+        let wait = self.backoff.next_wait(self.period().min(BACKOFF_CEILING));
+        let asked = retry_after.map(|asked| jitter(asked.min(LONGEST_PERIOD), 100, 110));
+        self.earliest = now + wait.max(asked.unwrap_or_default());
+    }
+
+    fn steady_wait(&self, pace: &Pace) -> Duration {
+        let wait = jitter(self.period(), 70, 80);
+        match pace {
+            _ if self.periodic => wait,
+            Pace::Interval(interval) => wait.min(ON_DEMAND_PERIOD).min(*interval),
+            _ => wait.min(ON_DEMAND_PERIOD),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The events that a pod's status holds and the recording does not yet.
+//!
+//! The comparison is with the recording's summary, not with the pod's previous version. So what happened while
+//! the collector was down is found in the same way, and nothing is told twice.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use podmonitor_recording::EventKind;
+use podmonitor_recording::event::{PodEnd, PodIdentity, Resources, Role, Termination};
+use podmonitor_recording::summary::ContainerSummary;
+use podmonitor_recording::text::printable;
+
+use super::Ledger;
+use crate::pod::{Container, ContainerStatus, Pod, Requirements, Terminated};
+
+pub fn identity(pod: &Pod) -> PodIdentity {
+    PodIdentity { uid: printable(pod.uid()), node: printable(&pod.spec.node_name) }
+}
+
+/// How the pod ended. An eviction through the API or a preemption shows only in a condition.
+pub fn end(pod: &Pod) -> PodEnd {
+    let status = &pod.status;
+    let disruption = status.conditions.iter().find(|c| c.kind == "DisruptionTarget" && c.status == "True");
+    let (reason, message) = match disruption {
+        Some(condition) if status.reason.is_none() => (&condition.reason, &condition.message),
+        _ => (&status.reason, &status.message),
+    };
+    PodEnd {
+        identity: identity(pod),
+        phase: Some(printable(&status.phase)),
+        reason: reason.as_deref().map(printable),
+        message: message.as_deref().map(printable),
+    }
+}
+
+/// When the last container ended, if the status says.
+pub fn end_time(pod: &Pod) -> Option<Timestamp> {
+    pod.statuses().filter_map(|status| real(status.state.terminated.as_ref()?.finished_at)).max()
+}
+
+/// Records the resources, starts and terminations of the pod that is the summary's latest.
+pub fn catch_up(ledger: &mut Ledger, pod: &Pod, now: Timestamp) {
+    let known = ledger.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
+    let own = pod
+        .spec
+        .resources
+        .as_ref()
+        .map(|spec| resources(pod.status.resources.as_ref().unwrap_or(spec), None));
+    if let Some(own) = own.filter(|own| Some(own) != known) {
+        ledger.event(now, None, EventKind::Resources(own));
+    }
+    for (container, role) in pod.containers() {
+        let status = pod.statuses().find(|status| status.name == container.name);
+        Runs { ledger, container, role, now }.catch_up(status);
+    }
+}
+
+struct Runs<'a> {
+    ledger: &'a mut Ledger,
+    container: &'a Container,
+    role: Option<Role>,
+    now: Timestamp,
+}
+
+impl Runs<'_> {
+    fn catch_up(&mut self, status: Option<&ContainerStatus>) {
+        // The spec is only a wish while a resize is pending, so it serves just until the status says more.
+        let in_force = status.and_then(|status| status.resources.as_ref());
+        if self.known().is_none_or(|known| known.resources.is_none()) {
+            self.resources(in_force.unwrap_or(&self.container.resources));
+        }
+        let Some(status) = status else { return };
+        let (count, state) = (status.restart_count, &status.state);
+        if let Some(last) = &status.last_state.terminated {
+            // While a container waits to be restarted, its count is still that of the run that ended.
+            let is_current = state.running.is_none()
+                && state.terminated.as_ref().is_none_or(|current| current.container_id == last.container_id);
+            self.ended(status, last, if is_current { count } else { count.saturating_sub(1) });
+        }
+        // After the previous run's end, which was under the previous limits.
+        if let Some(in_force) = in_force.filter(|_| state.running.is_some()) {
+            self.resources(in_force);
+        }
+        if let Some(running) = &state.running {
+            self.started(status, status.container_id.as_deref(), count, running.started_at);
+        }
+        if let Some(current) = &state.terminated {
+            self.ended(status, current, count);
+        }
+    }
+
+    fn known(&self) -> Option<&ContainerSummary> {
+        self.ledger.summary.pod.as_ref()?.containers.get(&self.container.name)
+    }
+
+    fn tell(&mut self, time: Option<Timestamp>, kind: EventKind) {
+        self.ledger.event(real(time).unwrap_or(self.now), Some(&self.container.name), kind);
+    }
+
+    fn resources(&mut self, requirements: &Requirements) {
+        let resources = resources(requirements, self.role);
+        if self.known().and_then(|known| known.resources.as_ref()) != Some(&resources) {
+            self.tell(None, EventKind::Resources(resources));
+        }
+    }
+
+    fn started(
+        &mut self,
+        status: &ContainerStatus,
+        id: Option<&str>,
+        restart_count: u32,
+        time: Option<Timestamp>,
+    ) {
+        let container_id = id.map(printable);
+        if self.known().is_none_or(|known| !known.started.contains(container_id.as_deref(), restart_count)) {
+            let image = printable(&status.image);
+            self.tell(time, EventKind::ContainerStarted { restart_count, image, container_id });
+        }
+    }
+
+    fn ended(&mut self, status: &ContainerStatus, run: &Terminated, restart_count: u32) {
+        let container_id = run.container_id.as_deref().map(printable);
+        if self.known().is_some_and(|known| known.terminated.contains(container_id.as_deref(), restart_count))
+        {
+            return;
+        }
+        if real(run.started_at).is_some() {
+            self.started(status, run.container_id.as_deref(), restart_count, run.started_at);
+        }
+        let pod_level = self.ledger.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
+        let own = self.known().and_then(|known| known.resources.as_ref());
+        let termination = Termination {
+            restart_count,
+            exit_code: run.exit_code,
+            reason: printable(&run.reason),
+            message: run.message.as_deref().map(printable),
+            started_at: real(run.started_at),
+            memory_limit_bytes: own.into_iter().chain(pod_level).filter_map(Resources::memory_limit).min(),
+            container_id,
+        };
+        self.tell(run.finished_at, EventKind::ContainerTerminated(termination));
+    }
+}
+
+fn resources(requirements: &Requirements, role: Option<Role>) -> Resources {
+    let cpu_and_memory = |all: &BTreeMap<String, String>| {
+        ["cpu", "memory"]
+            .into_iter()
+            .filter_map(|name| Some((name.to_owned(), printable(all.get(name)?))))
+            .collect()
+    };
+    Resources {
+        requests: cpu_and_memory(&requirements.requests),
+        limits: cpu_and_memory(&requirements.limits),
+        role,
+    }
+}
+
+/// A container that never started has the epoch for a time.
+fn real(time: Option<Timestamp>) -> Option<Timestamp> {
+    time.filter(|time| time.as_second() > 0)
+}

@@ -1,0 +1,233 @@
+//! What the metrics API answered, made sense of.
+//!
+//! A reply is read member by member: k8s-metrics' own `PodMetrics` would refuse all of it for one bad container.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_api::{State, duration};
+use podmonitor_recording::text::printable;
+use podmonitor_recording::{Bytes, GapReason, Nanocores};
+use serde_json::Value;
+
+pub const LARGEST_REPLY: usize = 1 << 20;
+/// Far beyond any node. A counter that wrapped gives values like this.
+const MOST_CPU: Nanocores = Nanocores(100_000 * 1_000_000_000);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Sample(Reply),
+    /// The API works, but has nothing for this pod now.
+    NoSample,
+    Failure(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reply {
+    pub time: Timestamp,
+    pub window: Option<Duration>,
+    /// Sorted by name.
+    pub containers: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Entry {
+    pub name: String,
+    pub usage: Result<(Nanocores, Bytes), Rejection>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Rejection {
+    /// The same for as long as the trouble lasts, unlike `detail`, which quotes the value.
+    pub subject: &'static str,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub detail: String,
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    NotInstalled,
+    Unavailable,
+    Forbidden,
+}
+
+impl FailureKind {
+    pub fn state(self) -> State {
+        match self {
+            Self::NotInstalled => State::MetricsNotInstalled,
+            Self::Unavailable => State::MetricsUnavailable,
+            Self::Forbidden => State::Forbidden,
+        }
+    }
+
+    pub fn gap_reason(self) -> GapReason {
+        match self {
+            Self::NotInstalled => GapReason::MetricsNotInstalled,
+            Self::Unavailable => GapReason::MetricsUnavailable,
+            Self::Forbidden => GapReason::Forbidden,
+        }
+    }
+}
+
+impl Answer {
+    pub fn unavailable(detail: impl Into<String>) -> Self {
+        Self::Failure(Failure { kind: FailureKind::Unavailable, detail: detail.into(), retry_after: None })
+    }
+
+    pub fn from_http(code: u16, body: &[u8], retry_after: Option<Duration>) -> Self {
+        let json: Option<Body> = serde_json::from_slice(body).ok();
+        if code == 200 {
+            return json.and_then(Body::reply).map_or_else(
+                || {
+                    Self::unavailable(format!(
+                        "the reply is not a PodMetrics with a timestamp: {}",
+                        excerpt(body)
+                    ))
+                },
+                Self::Sample,
+            );
+        }
+        let message = json.and_then(|json| json.message);
+        let unknown_path = message.as_ref().map_or(body.starts_with(b"404 page not found"), |message| {
+            message.contains("could not find the requested resource")
+        });
+        let kind = match code {
+            404 if unknown_path => FailureKind::NotInstalled,
+            404 if message.is_some() => return Self::NoSample,
+            401 | 403 => FailureKind::Forbidden,
+            _ => FailureKind::Unavailable,
+        };
+        let detail = format!("{code}: {}", excerpt(message.as_ref().map_or(body, String::as_bytes)));
+        Self::Failure(Failure { kind, detail, retry_after })
+    }
+}
+
+fn excerpt(text: &[u8]) -> String {
+    printable(String::from_utf8_lossy(&text[..text.len().min(300)]).trim())
+}
+
+/// A `PodMetrics` or a `Status`.
+#[derive(serde::Deserialize)]
+struct Body {
+    message: Option<String>,
+    timestamp: Option<Timestamp>,
+    #[serde(default)]
+    window: Value,
+    containers: Option<Vec<Value>>,
+}
+
+impl Body {
+    fn reply(self) -> Option<Reply> {
+        // Go's zero time and the epoch are what a source gives when it has no time.
+        let time = self.timestamp.filter(|time| time.as_second() > 0)?;
+        let window = self.window.as_str().and_then(|text| duration::parse(text).ok());
+        let mut containers: Vec<_> = self.containers.iter().flatten().map(entry).collect();
+        containers.sort_by(|a, b| a.name.cmp(&b.name));
+        containers.dedup_by(|second, first| {
+            if first.name == second.name {
+                first.usage =
+                    Err(Rejection { subject: "name", detail: "the reply names it twice".to_owned() });
+            }
+            first.name == second.name
+        });
+        Some(Reply { time, window: window.filter(|window| !window.is_zero()), containers })
+    }
+}
+
+fn entry(container: &Value) -> Entry {
+    let usage = || {
+        let cpu = quantity(container, "cpu", |cpu| (cpu > MOST_CPU).then_some("is more than any node has"))?;
+        let memory =
+            quantity(container, "memory", |memory| (memory == Bytes(0)).then_some("stands for no reading"))?;
+        Ok((cpu, memory))
+    };
+    Entry { name: container["name"].as_str().unwrap_or_default().to_owned(), usage: usage() }
+}
+
+fn quantity<T>(
+    container: &Value,
+    subject: &'static str,
+    objection: fn(T) -> Option<&'static str>,
+) -> Result<T, Rejection>
+where
+    T: Copy + std::str::FromStr<Err: std::fmt::Display>,
+{
+    let text = match &container["usage"][subject] {
+        Value::String(text) => text.clone(),
+        // A fraction has been through a float, and its digits are no longer the API's.
+        Value::Number(number) if !number.is_f64() => number.to_string(),
+        Value::Null => return Err(Rejection { subject, detail: format!("{subject} is missing") }),
+        other => format!("({other})"),
+    };
+    let rejection =
+        |why: &str| Rejection { subject, detail: format!("{subject} {} {why}", excerpt(text.as_bytes())) };
+    let value = text.parse::<T>().map_err(|error| rejection(&error.to_string()))?;
+    objection(value).map_or(Ok(value), |why| Err(rejection(why)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn reply(window: &str, containers: &Value) -> Reply {
+        let body = json!({"timestamp": "2026-12-25T09:42:27Z", "window": window, "containers": containers});
+        match Answer::from_http(200, body.to_string().as_bytes(), None) {
+            Answer::Sample(reply) => reply,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    fn kind(code: u16, body: &str) -> Option<FailureKind> {
+        match Answer::from_http(code, body.as_bytes(), None) {
+            Answer::Failure(failure) => Some(failure.kind),
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn one_bad_container_leaves_the_others_their_readings() {
+        let good = json!({"name": "a", "usage": {"cpu": "608u", "memory": "1Ki"}});
+        for (usage, detail) in [
+            (json!({"cpu": "1"}), "memory is missing"),
+            (json!(null), "cpu is missing"),
+            (json!({"cpu": "-513m", "memory": "1"}), "cpu -513m is negative"),
+            (json!({"cpu": "18446744074", "memory": "1"}), "cpu 18446744074 is too large"),
+            (json!({"cpu": "9223372036", "memory": "1"}), "cpu 9223372036 is more than any node has"),
+            (json!({"cpu": 0.1, "memory": "1"}), "cpu (0.1) is not a quantity"),
+            (json!({"cpu": "1", "memory": "0"}), "memory 0 stands for no reading"),
+        ] {
+            let entries = reply("15s", &json!([{"name": "b", "usage": usage}, good])).containers;
+            assert_eq!(entries[0].usage, Ok((Nanocores(608_000), Bytes(1024))));
+            assert_eq!(entries[1].usage.clone().unwrap_err().detail, detail);
+        }
+        let twice = reply("15s", &json!([good, good, good])).containers;
+        assert!(matches!(&twice[..], [Entry { usage: Err(_), .. }]));
+    }
+
+    #[test]
+    fn a_bad_window_or_no_containers_is_still_a_reply() {
+        for window in ["soon", "0s", "-15s", ""] {
+            assert_eq!(reply(window, &Value::Null).window, None);
+        }
+    }
+
+    #[test]
+    fn each_kind_of_refusal_is_told_apart() {
+        assert_eq!(kind(404, r#"{"kind":"Status","message":"pods \"x\" not found"}"#), None);
+        assert_eq!(kind(404, "404 page not found\n"), Some(FailureKind::NotInstalled));
+        assert_eq!(kind(404, "<html>Not here</html>"), Some(FailureKind::Unavailable));
+        assert_eq!(kind(403, r#"{"message":"no"}"#), Some(FailureKind::Forbidden));
+        assert_eq!(kind(503, "service unavailable"), Some(FailureKind::Unavailable));
+        for body in ["<html>", "{}", r#"{"timestamp":"0001-01-01T00:00:00Z"}"#, r#"{"timestamp":"2026-"#] {
+            assert_eq!(kind(200, body), Some(FailureKind::Unavailable), "{body}");
+        }
+    }
+}
