@@ -37,6 +37,11 @@ pub fn init(level: Level, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 's
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(targets).with(layer));
 }
 
+/// An error as it would be logged, for when the log's writer cannot be relied on.
+pub fn error_line(message: String) -> String {
+    line(format(), Timestamp::now(), Level::ERROR, &[("message", message)])
+}
+
 struct Lines;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>

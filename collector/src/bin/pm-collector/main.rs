@@ -1,0 +1,97 @@
+//! `pm-collector`: records one pod, in a collector pod or by itself.
+
+mod args;
+mod diagnostics;
+mod monitor;
+mod notices;
+mod output;
+mod status;
+mod watchdog;
+
+use std::pin::pin;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Parser;
+use podmonitor_api::LogFormat;
+use podmonitor_client::{logging, termination};
+use podmonitor_collector::recorder::{Earlier, Finish};
+use podmonitor_collector::{Collector, Progress};
+use podmonitor_recording::Target;
+use tokio::sync::watch;
+
+use crate::args::Args;
+use crate::monitor::Monitor;
+use crate::output::Output;
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    // Until the monitor says otherwise: a reader of JSON logs must never meet a line of text.
+    logging::set_format(if args.monitor.is_some() { LogFormat::Json } else { args.standalone.log_format() });
+    let _flush = diagnostics::init(args.log_level, &args.data_dir);
+    let outcome = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
+        let outcome = runtime.block_on(run(args));
+        // A name lookup or a backup that hangs must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome.context("cannot start the runtime").flatten() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(args: Args) -> anyhow::Result<()> {
+    let mut terminated = pin!(termination()?);
+    let own_settings = args.settings()?;
+    let client = args.connection.client().await?;
+    let namespace = args.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
+    let (progress, mut latest) = watch::channel(None::<Progress>);
+
+    let (settings, earlier, notices) = match args.monitor.as_deref() {
+        Some(name) => {
+            let monitor = tokio::select! {
+                monitor = Monitor::follow(&client, name, args.monitor_uid.as_deref()) => monitor,
+                () = &mut terminated => return Ok(()),
+            };
+            let notices = notices::spawn(client.clone(), monitor.reference.clone());
+            status::spawn(&client, &monitor, &args.pod_uid, latest.clone(), notices.clone());
+            (monitor.settings, status::earlier(&monitor.status), Some(notices))
+        }
+        None => (watch::channel(own_settings).1, Earlier::default(), None),
+    };
+    watchdog::spawn(latest.clone(), args.stuck_after)?;
+
+    let (mut output, printed) = Output::spawn()?;
+    let standalone = notices.is_none();
+    let collector = Collector {
+        client,
+        target: Target { namespace, pod: args.pod.clone() },
+        data_dir: args.data_dir.clone(),
+        space: args.space(),
+        earlier,
+        settings,
+        progress,
+        on_record: Box::new(move |record| {
+            output.print(record);
+            if let Some(notices) = &notices {
+                notices.tell_of(record);
+            }
+        }),
+        wait_for_storage: !standalone,
+    };
+    let is_over =
+        |now: &Option<Progress>| now.as_ref().is_some_and(|now| now.finish == Some(Finish::DurationReached));
+    let stop = async {
+        tokio::select! {
+            () = terminated => {}
+            _ = latest.wait_for(is_over), if standalone => {}
+        }
+    };
+    let outcome = collector.run(stop).await;
+    printed.wait();
+    outcome.with_context(|| format!("cannot record in {}", args.data_dir.display()))
+}

@@ -1,0 +1,82 @@
+//! The collector's own PodMonitor: the source of its settings.
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::{Api, Client, Resource};
+use podmonitor_api::settings::Settings;
+use podmonitor_api::{PodMonitorStatus, StoredMonitor, Template};
+use podmonitor_client::watch::{Seen, follow};
+use podmonitor_client::{logging, quantity};
+use tokio::sync::watch;
+
+pub struct Monitor {
+    pub reference: ObjectReference,
+    /// As it was when the collector started.
+    pub status: PodMonitorStatus,
+    /// The last valid ones.
+    pub settings: watch::Receiver<Settings>,
+}
+
+impl Monitor {
+    /// Waits for the monitor, then follows it for as long as the process lives.
+    pub async fn follow(client: &Client, name: &str, uid: Option<&str>) -> Self {
+        let (uid, mut complaint) = (uid.map(str::to_owned), Complaint::default());
+        let ours = move |seen: Seen<StoredMonitor>| {
+            let found = match seen {
+                Seen::Present(monitor) if uid.as_deref().is_none_or(|uid| uid == monitor.uid()) => {
+                    Ok(monitor)
+                }
+                Seen::Failed(failure) => {
+                    Err(format!("cannot read the monitor, and will keep trying: {}", failure.message))
+                }
+                _ => Err("the monitor is gone".to_owned()),
+            };
+            complaint.update(found.as_ref().err().cloned());
+            std::future::ready(found.ok())
+        };
+        let mut versions = follow(Api::default_namespaced(client.clone()), name).filter_map(ours);
+        let Some(first) = versions.next().await else { return std::future::pending().await };
+
+        let settings = podmonitor_client::settings(&first).unwrap_or_else(|_| fallback(&first));
+        logging::set_format(settings.log_format);
+        let (sender, settings) = watch::channel(settings);
+        let monitor = Self { reference: first.object_ref(&()), status: first.status.clone(), settings };
+        tokio::spawn(async move {
+            let (mut latest, mut complaint) = (Some(first), Complaint::default());
+            while let Some(monitor) = latest {
+                let settings = podmonitor_client::settings(&monitor);
+                complaint.update(
+                    settings.as_ref().err().map(|invalid| format!("ignoring the new spec: {invalid}")),
+                );
+                if let Some(settings) = settings.ok().filter(|settings| *settings != *sender.borrow()) {
+                    logging::set_format(settings.log_format);
+                    sender.send_replace(settings);
+                }
+                latest = versions.next().await;
+            }
+        });
+        monitor
+    }
+}
+
+/// For a collector that starts under an invalid spec, and so knows no valid one: lose as little as possible.
+fn fallback(monitor: &StoredMonitor) -> Settings {
+    let salvaged = monitor.spec.as_ref().ok().and_then(|spec| {
+        let Template { output, suspend, .. } = spec.template.clone();
+        Settings::from_template(&Template { suspend, output, ..Template::default() }, quantity).ok()
+    });
+    salvaged.unwrap_or(Settings { max_files: 1000, ..Settings::default() })
+}
+
+/// Trouble that is logged when it begins, not each time it is met.
+#[derive(Default)]
+pub struct Complaint(Option<String>);
+
+impl Complaint {
+    pub fn update(&mut self, trouble: Option<String>) {
+        if let Some(trouble) = trouble.as_ref().filter(|_| trouble != self.0) {
+            tracing::warn!("{trouble}");
+        }
+        self.0 = trouble;
+    }
+}

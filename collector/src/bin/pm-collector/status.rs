@@ -1,0 +1,132 @@
+//! The collector's part of its monitor's status: a change of state at once, usage at most once a minute.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client};
+use podmonitor_api::condition::{FINISHED, Finding, RECORDING, whole_seconds};
+use podmonitor_api::{OomKill, PodMonitorStatus, State, StoredMonitor, Usage, names};
+use podmonitor_client::events::Notice;
+use podmonitor_client::{Backoff, explain, jitter};
+use podmonitor_collector::Progress;
+use podmonitor_collector::recorder::{Earlier, Finish};
+use podmonitor_recording::{Event, EventKind};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use crate::monitor::{Complaint, Monitor};
+use crate::notices::Notices;
+
+const USAGE_EVERY: Duration = Duration::from_mins(1);
+const RETRY_CEILING: Duration = Duration::from_secs(10);
+
+pub fn earlier(status: &PodMonitorStatus) -> Earlier {
+    let reason = status.condition(FINISHED).map(|finished| finished.reason.as_str());
+    let finishes = [Finish::PodSucceeded, Finish::PodFailed, Finish::DurationReached];
+    Earlier {
+        recording_id: status.recording_id.clone(),
+        start_time: status.start_time.as_ref().map(|time| time.0),
+        finish: finishes.into_iter().find(|finish| reason == Some(&format!("{finish:?}"))),
+    }
+}
+
+pub fn spawn(
+    client: &Client,
+    monitor: &Monitor,
+    pod_uid: &str,
+    mut progress: watch::Receiver<Option<Progress>>,
+    notices: Notices,
+) {
+    let api = Api::<StoredMonitor>::default_namespaced(client.clone());
+    let (about, mut written) = (monitor.reference.clone(), monitor.status.clone());
+    let instance = format!("{pod_uid}/{:08x}", fastrand::u32(..));
+    tokio::spawn(async move {
+        let (mut usage_due, mut backoff, mut complaint) =
+            (Instant::now(), Backoff::default(), Complaint::default());
+        while progress.changed().await.is_ok() {
+            let known = |latest: &&Progress| latest.standing.state != State::Starting;
+            let status =
+                progress.borrow().as_ref().filter(known).map(|latest| of(latest, &written, &instance));
+            let is_due = |new: &PodMonitorStatus| {
+                is_urgent(&written, new) || (*new != written && Instant::now() >= usage_due)
+            };
+            let Some(status) = status.filter(is_due) else { continue };
+            if let Some(lost) =
+                written.recording_id.as_ref().filter(|_| written.recording_id != status.recording_id)
+            {
+                let message = format!(
+                    "Recording {lost} is no longer on the volume, so a new one begins; spec.storage would keep it"
+                );
+                notices.tell(Notice::warning("RecordingLost", message, ""));
+            }
+            // With the UID in it, the write cannot land on a later monitor of the same name.
+            let metadata = json!({"name": about.name, "uid": about.uid});
+            let patch = json!({"apiVersion": about.api_version, "kind": about.kind, "metadata": metadata, "status": status});
+            let (name, params) =
+                (about.name.as_deref().unwrap_or_default(), PatchParams::apply(names::COLLECTOR).force());
+            let outcome = api.patch_status(name, &params, &Patch::Apply(patch)).await;
+            complaint.update(
+                outcome.as_ref().err().map(|error| format!("cannot write the status: {}", explain(error))),
+            );
+            if outcome.is_ok() {
+                // Jitter, so that collectors which started together do not write together.
+                (written, usage_due) = (status, Instant::now() + jitter(USAGE_EVERY, 100, 125));
+                backoff.reset();
+            } else {
+                sleep(backoff.next_wait(RETRY_CEILING)).await;
+                progress.mark_changed();
+            }
+        }
+    });
+}
+
+fn is_urgent(old: &PodMonitorStatus, new: &PodMonitorStatus) -> bool {
+    *new != PodMonitorStatus { usage: new.usage.clone(), samples: new.samples, ..old.clone() }
+}
+
+fn of(progress: &Progress, written: &PodMonitorStatus, instance: &str) -> PodMonitorStatus {
+    let (summary, standing) = (&progress.summary, &progress.standing);
+    let count = |count: u64| Some(i64::try_from(count).unwrap_or(i64::MAX));
+    let finish = progress.finish.map_or("InProgress".to_owned(), |finish| format!("{finish:?}"));
+    let findings = [
+        Finding::new(RECORDING, standing.state == State::Recording, standing.state, &standing.message),
+        Finding::new(FINISHED, progress.finish.is_some(), finish, ""),
+    ];
+    PodMonitorStatus {
+        usage: summary.last_sample.as_ref().map(|last| Usage {
+            cpu: last.cpu().to_string(),
+            memory: last.memory().to_string(),
+            peak_memory: summary.peak_memory.to_string(),
+            sample_time: whole_seconds(last.time),
+        }),
+        recording_id: progress.recording_id.clone(),
+        start_time: progress.start_time.map(whole_seconds),
+        samples: count(summary.samples),
+        restarts: count(summary.restarts()),
+        oom_kills: count(summary.oom_kills),
+        last_oom_kill: summary.last_oom_kill.as_ref().and_then(oom_kill),
+        collector_instance: Some(instance.to_owned()),
+        conditions: findings.map(|finding| finding.dated(&written.conditions, None, Timestamp::now())).into(),
+        ..PodMonitorStatus::default()
+    }
+}
+
+fn oom_kill(event: &Event) -> Option<OomKill> {
+    let EventKind::ContainerTerminated(end) = &event.kind else { return None };
+    let memory_limit = end.memory_limit_bytes.map(|limit| limit.to_string());
+    Some(OomKill { time: whole_seconds(event.time), container: event.container.clone()?, memory_limit })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_can_wait_and_an_oom_kill_cannot() {
+        let old = PodMonitorStatus::default();
+        assert!(!is_urgent(&old, &PodMonitorStatus { samples: Some(9), ..old.clone() }));
+        assert!(is_urgent(&old, &PodMonitorStatus { oom_kills: Some(1), ..old.clone() }));
+    }
+}
