@@ -1,0 +1,50 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podmonitor-operator
+  namespace: podmonitor-system
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podmonitor-operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: podmonitor-operator
+    spec:
+      serviceAccountName: podmonitor-operator
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: operator
+        image: localhost/podmonitor-operator:0.1.0
+        imagePullPolicy: IfNotPresent
+        args: [run]
+        env:
+        - name: PODMONITOR_COLLECTOR_IMAGE
+          value: localhost/podmonitor-collector:0.1.0
+        - name: PODMONITOR_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        - name: PODMONITOR_IDENTITY
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
+        resources:
+          requests:
+            cpu: 10m
+            memory: 32Mi
+          limits:
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop: [ALL]
+          readOnlyRootFilesystem: true

@@ -1,0 +1,107 @@
+//! The command line. What decides which code a collector pod runs is here, and never in a monitor's spec.
+
+use std::time::Duration;
+
+use podmonitor_api::settings::Settings;
+use podmonitor_api::{CollectorSpec, LogFormat, Scalar, StorageSpec, Template, duration, names};
+use podmonitor_client::{Connection, quantity};
+
+const COLLECTOR_IMAGE: &str = concat!("localhost/podmonitor-collector:", env!("CARGO_PKG_VERSION"));
+
+/// Keeps a collector pod running for each PodMonitor.
+#[derive(Debug, clap::Parser)]
+#[command(name = "pm-operator", version)]
+pub enum Command {
+    /// Run the controllers
+    Run(Box<Options>),
+    /// Print the custom resource definitions, as a JSON array
+    Crds,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub connection: Connection,
+
+    /// The operator's namespace. It holds the Lease, and its monitors may record pods of other namespaces
+    #[arg(long, env = "PODMONITOR_NAMESPACE", default_value = names::SYSTEM_NAMESPACE)]
+    pub namespace: String,
+
+    /// This replica's name in the Lease. No other running replica may have it [default: a random one]
+    #[arg(long, env = "PODMONITOR_IDENTITY", value_name = "NAME")]
+    pub identity: Option<String>,
+
+    /// How many objects of a kind are reconciled at once
+    #[arg(long, env = "PODMONITOR_CONCURRENCY", value_name = "COUNT", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
+    pub concurrency: u16,
+
+    /// The format of the log: Text or JSON
+    #[arg(long, env = "PODMONITOR_LOG_FORMAT", value_name = "FORMAT", default_value = "Text")]
+    pub log_format: LogFormat,
+
+    /// How much to log: error, warn, info or debug
+    #[arg(long, env = "PODMONITOR_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
+
+    #[command(flatten, next_help_heading = "Collectors")]
+    pub collectors: Collectors,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Collectors {
+    /// The collectors' image. Running collectors are moved to it in place, a few at a time
+    #[arg(long = "collector-image", env = "PODMONITOR_COLLECTOR_IMAGE", default_value = COLLECTOR_IMAGE)]
+    pub image: String,
+
+    /// How long a collector has to report from a new image before the old one is put back
+    #[arg(long, env = "PODMONITOR_UPGRADE_TIMEOUT", value_name = "DURATION", default_value = "2m", value_parser = duration::parse)]
+    pub upgrade_timeout: Duration,
+
+    /// Secrets to pull that image with. Each namespace with monitors needs its own copy
+    #[arg(
+        long = "collector-pull-secrets",
+        env = "PODMONITOR_COLLECTOR_PULL_SECRETS",
+        value_name = "NAMES",
+        value_delimiter = ','
+    )]
+    pub pull_secrets: Vec<String>,
+
+    /// Defaults for spec.collector, as JSON, such as {"nodeSelector": {"pool": "tools"}}
+    #[arg(long = "collector-defaults", env = "PODMONITOR_COLLECTOR_DEFAULTS", value_name = "JSON", default_value = "{}", value_parser = defaults)]
+    pub defaults: CollectorSpec,
+
+    /// More labels for new collector pods, as a JSON object
+    #[arg(long = "collector-labels", env = "PODMONITOR_COLLECTOR_LABELS", value_name = "JSON", default_value = "{}", value_parser = pairs)]
+    pub labels: Pairs,
+
+    /// More annotations for new collector pods, as a JSON object
+    #[arg(long = "collector-annotations", env = "PODMONITOR_COLLECTOR_ANNOTATIONS", value_name = "JSON", default_value = "{}", value_parser = pairs)]
+    pub annotations: Pairs,
+
+    /// Give each new monitor that has no spec.storage a claim of this size [default: an emptyDir]
+    #[arg(long, env = "PODMONITOR_DEFAULT_STORAGE_SIZE", value_name = "SIZE", value_parser = storage_size)]
+    pub default_storage_size: Option<Scalar>,
+}
+
+pub type Pairs = std::collections::BTreeMap<String, String>;
+
+fn pairs(text: &str) -> Result<Pairs, String> {
+    serde_json::from_str(text)
+        .map_err(|error| format!(r#"{error}; write an object such as {{"team": "sre"}}"#))
+}
+
+fn defaults(text: &str) -> Result<CollectorSpec, String> {
+    let collector = serde_json::from_str(text)
+        .map_err(|error| format!("{error}; see `kubectl explain pm.spec.collector`"))?;
+    validated(&Template { collector: Some(collector), ..Template::default() })
+        .map(|settings| settings.collector)
+}
+
+fn storage_size(text: &str) -> Result<Scalar, String> {
+    let storage = StorageSpec { size: Some(text.into()), ..StorageSpec::default() };
+    validated(&Template { storage: Some(storage), ..Template::default() }).map(|_| text.into())
+}
+
+fn validated(template: &Template) -> Result<Settings, String> {
+    Settings::from_template(template, quantity).map_err(|invalid| invalid.problem)
+}

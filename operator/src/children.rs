@@ -1,0 +1,184 @@
+//! The few fields of its pods and claims that the operator reads. It holds one of each for every monitor.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::Resource;
+use kube::api::ObjectMeta;
+use podmonitor_api::{PodMonitor, names};
+use serde::Deserialize;
+
+/// The label selector for all that the operator has made.
+pub fn ours() -> String {
+    format!("{}={}", names::MANAGED_BY_LABEL, names::OPERATOR)
+}
+
+/// Shorthands for the metadata of any object.
+pub trait Metadata: Resource {
+    fn label(&self, key: &str) -> Option<&str> {
+        self.meta().labels.as_ref()?.get(key).map(String::as_str)
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.meta().annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    fn is_ours(&self) -> bool {
+        self.label(names::MANAGED_BY_LABEL) == Some(names::OPERATOR)
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.meta().deletion_timestamp.is_some()
+    }
+
+    fn created(&self) -> Timestamp {
+        self.meta().creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
+    }
+
+    /// Prometheus Operator has a kind of the same name, hence the check of the group.
+    fn owner<K: Resource<DynamicType = ()>>(&self) -> Option<&OwnerReference> {
+        let mut owners = self.meta().owner_references.iter().flatten();
+        owners.find(|owner| owner.kind == K::kind(&()) && owner.api_version == K::api_version(&()))
+    }
+
+    fn monitor(&self) -> Option<&OwnerReference> {
+        self.owner::<PodMonitor>()
+    }
+}
+
+impl<K: Resource> Metadata for K {}
+
+#[derive(Resource, Clone, Debug, Default, Deserialize)]
+#[resource(inherit = Pod)]
+#[serde(default)]
+pub struct CollectorPod {
+    pub metadata: ObjectMeta,
+    spec: PodSpec,
+    pub status: PodStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct PodSpec {
+    containers: Box<[Container]>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    name: String,
+    image: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodStatus {
+    pub phase: String,
+    #[serde(flatten)]
+    pub cause: Cause,
+    conditions: Box<[PodCondition]>,
+    container_statuses: Box<[ContainerStatus]>,
+}
+
+/// The `reason` and `message` that Kubernetes gives for a state.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Cause {
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct PodCondition {
+    #[serde(rename = "type")]
+    kind: String,
+    status: String,
+    #[serde(flatten)]
+    cause: Cause,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerStatus {
+    name: String,
+    pub ready: bool,
+    pub state: ContainerState,
+    pub last_state: ContainerState,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ContainerState {
+    pub waiting: Option<Cause>,
+    pub running: Option<serde::de::IgnoredAny>,
+    pub terminated: Option<Exit>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Exit {
+    pub exit_code: i32,
+    pub reason: String,
+}
+
+impl CollectorPod {
+    pub fn image(&self) -> &str {
+        let collector =
+            self.spec.containers.iter().find(|container| container.name == names::COLLECTOR_CONTAINER);
+        collector.map_or("", |container| &container.image)
+    }
+
+    pub fn container(&self) -> Option<&ContainerStatus> {
+        self.status.container_statuses.iter().find(|status| status.name == names::COLLECTOR_CONTAINER)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.container().is_some_and(|container| container.state.running.is_some())
+    }
+
+    /// Whether its volume may hold anything.
+    pub fn has_started(&self) -> bool {
+        let ended = |status: &ContainerStatus| {
+            status.state.terminated.is_some() || status.last_state.terminated.is_some()
+        };
+        self.is_running() || self.container().is_some_and(ended)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Failed" | "Succeeded")
+    }
+
+    /// Why the condition is false, if it is.
+    pub fn lacks(&self, condition: &str) -> Option<&Cause> {
+        self.status.conditions.iter().find(|c| c.kind == condition && c.status == "False").map(|c| &c.cause)
+    }
+}
+
+#[derive(Resource, Clone, Debug, Default, Deserialize)]
+#[resource(inherit = PersistentVolumeClaim)]
+#[serde(default)]
+pub struct Claim {
+    pub metadata: ObjectMeta,
+    spec: ClaimSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ClaimSpec {
+    resources: ClaimResources,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ClaimResources {
+    requests: BTreeMap<String, String>,
+}
+
+impl Claim {
+    pub fn size(&self) -> Option<&str> {
+        self.spec.resources.requests.get("storage").map(String::as_str)
+    }
+}

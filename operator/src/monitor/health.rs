@@ -1,0 +1,150 @@
+//! A monitor's state: what its collector reports, if the pod gives reason to believe it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use podmonitor_api::condition::{READY, RECORDING};
+use podmonitor_api::settings::{Pace, Settings};
+use podmonitor_api::{PodMonitorStatus, State};
+use podmonitor_recording::text::printable;
+
+use super::observe::Observed;
+use super::pod;
+use super::report::STARTING;
+use crate::children::{Cause, CollectorPod, Metadata};
+
+/// To pull the image, attach the volume and report. After that, someone should look.
+const START_PATIENCE: Duration = Duration::from_mins(2);
+/// Beyond two of its own periods. A collector writes its usage every 75 s at most, from a source of 60 s at most.
+const SILENCE_PATIENCE: Duration = Duration::from_mins(3);
+/// How long the API server goes on accepting a token that it has checked, and then some.
+const TOKEN_CACHE: Duration = Duration::from_secs(30);
+const SILENT: &str = "the collector has stopped reporting";
+
+pub struct Health {
+    pub state: State,
+    pub message: String,
+    /// When it turns worse if nothing happens.
+    pub holds_until: Option<Timestamp>,
+}
+
+impl Health {
+    fn new(state: State, message: impl AsRef<str>) -> Self {
+        Self { state, message: printable(message.as_ref()), holds_until: None }
+    }
+
+    /// This until `deadline`, then `overdue`.
+    fn until(self, deadline: Timestamp, now: Timestamp, overdue: Self) -> Self {
+        if now < deadline { Self { holds_until: Some(deadline), ..self } } else { overdue }
+    }
+}
+
+pub fn was_found_silent(status: &PodMonitorStatus) -> bool {
+    status.condition(READY).is_some_and(|ready| ready.message.starts_with(SILENT))
+}
+
+/// Whether the collector's part of the status is this pod's, and not one that an earlier pod left.
+pub fn has_reported(status: &PodMonitorStatus, pod: &CollectorPod) -> bool {
+    let reporter = status.collector_instance.as_deref().and_then(|instance| instance.split('/').next());
+    reporter.is_some() && reporter == pod.metadata.uid.as_deref()
+}
+
+pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> Health {
+    let (status, name, now) = (&observed.monitor.status, pod.name_any(), observed.now);
+    let starting = |overdue| {
+        Health::new(State::Starting, STARTING).until(after(pod.created(), START_PATIENCE), now, overdue)
+    };
+    if let Some(trouble) = pod_trouble(pod) {
+        return trouble;
+    }
+    if !pod.is_running() {
+        let message = format!("{name} has not started; `kubectl describe pod {name}` says why");
+        return starting(Health::new(State::CollectorPending, message));
+    }
+    if is_cut_off(observed, pod) {
+        let message = format!(
+            "the collector's ServiceAccount was made again, which voids its token; copy the recording out, then `kubectl delete pod {name}`"
+        );
+        return Health::new(State::Forbidden, message);
+    }
+    let silent = Health::new(State::CollectorFailed, format!("{SILENT}; see `kubectl logs {name}`"));
+    let report = status.condition(RECORDING).filter(|_| has_reported(status, pod));
+    match report.and_then(|report| Some(Health::new(State::from_reason(&report.reason)?, &report.message))) {
+        None => starting(Health::new(
+            State::CollectorFailed,
+            format!("the collector has not reported; see `kubectl logs {name}`"),
+        )),
+        Some(health) if health.state == State::Recording => health.until(
+            after(second_sample(&settings.pace, observed.memory.heard), SILENCE_PATIENCE),
+            now,
+            silent,
+        ),
+        Some(health) => health,
+    }
+}
+
+fn pod_trouble(pod: &CollectorPod) -> Option<Health> {
+    let name = pod.name_any();
+    let words = |cause: &Cause| format!("{} {}", cause.reason, cause.message).trim().to_owned();
+    if pod.has_ended() {
+        return Some(Health::new(
+            State::CollectorFailed,
+            format!("{name} ended: {}", words(&pod.status.cause)),
+        ));
+    }
+    if let Some(cause) = pod.lacks("PodScheduled") {
+        return Some(Health::new(
+            State::CollectorPending,
+            format!("{name} cannot be scheduled: {}", cause.message),
+        ));
+    }
+    let container = pod.container()?;
+    let waiting = container.state.waiting.as_ref().filter(|waiting| waiting.reason != "ContainerCreating");
+    let crashed =
+        waiting.filter(|waiting| matches!(&*waiting.reason, "CrashLoopBackOff" | "RunContainerError"));
+    if let Some(exit) =
+        container.state.terminated.as_ref().or(crashed.and(container.last_state.terminated.as_ref()))
+    {
+        let (code, reason) = (exit.exit_code, &exit.reason);
+        let message =
+            format!("the collector exited with code {code} ({reason}); see `kubectl logs {name} --previous`");
+        return Some(Health::new(State::CollectorFailed, message));
+    }
+    if let Some(waiting) = waiting {
+        // Without the kubelet's message, which alternates between the error and the wait after it.
+        let message = match &*waiting.reason {
+            "ErrImagePull" | "ImagePullBackOff" => format!(
+                "cannot pull {}; load or push it, or set the operator's --collector-image",
+                pod.image()
+            ),
+            _ => format!("{name} cannot start: {}", words(waiting)),
+        };
+        return Some(Health::new(State::CollectorPending, message));
+    }
+    // When a node goes quiet, the control plane marks the pod and leaves the container as it was last told.
+    (container.ready && pod.lacks("Ready").is_some())
+        .then(|| Health::new(State::CollectorFailed, format!("the node of {name} does not respond")))
+}
+
+/// Its token is void, so it cannot say so itself. The kubelet may get it a new one in time.
+pub fn is_cut_off(observed: &Observed<'_>, pod: &CollectorPod) -> bool {
+    let sampled = observed.monitor.status.usage.as_ref().map(|usage| usage.sample_time.0);
+    let voided = observed.account.as_ref().map(|account| after(account.created(), TOKEN_CACHE));
+    pod::has_lost_its_account(observed, pod) && sampled < voided
+}
+
+/// When the settings ask for the second sample after `time`.
+fn second_sample(pace: &Pace, time: Timestamp) -> Timestamp {
+    match pace {
+        Pace::EverySample => time,
+        Pace::Interval(interval) => after(time, 2 * *interval),
+        Pace::Schedule(cron) => {
+            cron.next_after(time).and_then(|first| cron.next_after(first)).unwrap_or(time)
+        }
+    }
+}
+
+pub fn after(time: Timestamp, duration: Duration) -> Timestamp {
+    time.saturating_add(duration).unwrap_or(time)
+}

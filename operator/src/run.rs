@@ -1,0 +1,127 @@
+//! Wins the election, fills the caches, and runs the controllers until told to stop.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use anyhow::bail;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use kube::runtime::reflector::Store;
+use kube::runtime::watcher::Config;
+use kube::{Api, Client};
+use podmonitor_api::{StoredMonitor, names};
+use podmonitor_client::{explain, termination};
+use tokio::sync::Notify;
+
+use crate::args::{Collectors, Options};
+use crate::cache::{Change, mirror};
+use crate::children::{Claim, CollectorPod, ours};
+use crate::lease::Election;
+use crate::{account, monitor};
+
+/// What the controllers know of the cluster, and how they reach it.
+pub struct World {
+    pub client: Client,
+    /// The operator's own.
+    pub namespace: String,
+    pub collectors: Collectors,
+    pub is_openshift: bool,
+    pub monitors: Store<StoredMonitor>,
+    pub pods: Store<CollectorPod>,
+    pub claims: Store<Claim>,
+    pub accounts: Store<ServiceAccount>,
+    pub bindings: Store<RoleBinding>,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let mut terminated = pin!(termination()?);
+    let client = options.connection.client().await?;
+    let identity = options.identity.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+    let mut election = Election::new(&client, &options.namespace, identity);
+    tokio::select! {
+        () = election.win() => tracing::info!(version = %env!("CARGO_PKG_VERSION"), "leading"),
+        () = &mut terminated => return Ok(()),
+    }
+    // The controllers are dropped in mid-step. That is safe, since a kill may do the same.
+    tokio::select! {
+        biased;
+        () = election.hold() => bail!("lost the Lease; exiting, so that two operators never act at once"),
+        () = terminated => tracing::info!("stopping; the collectors go on"),
+        () = lead(client, &options) => bail!("the controllers stopped"),
+    }
+    election.resign().await;
+    Ok(())
+}
+
+/// The caches begin only now, so they hold every write of the previous leader.
+async fn lead(client: Client, options: &Options) {
+    let (triggers, queue) = monitor::Triggers::new();
+    let sweep = Notify::new();
+    let labelled = Config::default().labels(&ours());
+    // By name, which RBAC can hold the operator to. It also finds the account that the manifests install.
+    let named = Config::default().fields(&format!("metadata.name={}", names::COLLECTOR));
+
+    let (monitors, fill_monitors) = mirror(Api::all(client.clone()), Config::default(), |change| {
+        wake_unless_applied(&sweep, &change);
+        triggers.monitor(&change);
+    });
+    let (pods, fill_pods) = mirror(Api::all(client.clone()), labelled.clone(), |change| {
+        wake_unless_applied(&sweep, &change);
+        triggers.child(&change);
+    });
+    let (claims, fill_claims) = mirror(Api::all(client.clone()), labelled, |change| triggers.child(&change));
+    let (accounts, fill_accounts) = mirror(Api::all(client.clone()), named.clone(), |change| {
+        sweep.notify_one();
+        triggers.namespace(&change);
+    });
+    let (bindings, fill_bindings) =
+        mirror(Api::all(client.clone()), named, |change| triggers.namespace(&change));
+
+    let control = async {
+        let is_openshift = is_openshift(&client).await;
+        let _ = tokio::join!(
+            monitors.wait_until_ready(),
+            pods.wait_until_ready(),
+            claims.wait_until_ready(),
+            accounts.wait_until_ready(),
+            bindings.wait_until_ready(),
+        );
+        let (namespace, collectors) = (options.namespace.clone(), options.collectors.clone());
+        let world = Arc::new(World {
+            client,
+            namespace,
+            collectors,
+            is_openshift,
+            monitors,
+            pods,
+            claims,
+            accounts,
+            bindings,
+        });
+        tokio::join!(
+            monitor::control(Arc::clone(&world), queue, options.concurrency),
+            account::sweep(&world, &sweep)
+        );
+    };
+    tokio::join!(fill_monitors, fill_pods, fill_claims, fill_accounts, fill_bindings, control);
+}
+
+fn wake_unless_applied<K>(sweep: &Notify, change: &Change<'_, K>) {
+    if !matches!(change, Change::Applied(_)) {
+        sweep.notify_one();
+    }
+}
+
+/// OpenShift gives each pod an `fsGroup` from its namespace's range, and refuses any other.
+async fn is_openshift(client: &Client) -> bool {
+    let mut backoff = podmonitor_client::Backoff::default();
+    loop {
+        match client.list_api_groups().await {
+            Ok(list) => return list.groups.iter().any(|group| group.name == "security.openshift.io"),
+            Err(error) => {
+                tracing::warn!("cannot list the API groups, and will keep trying: {}", explain(&error));
+            }
+        }
+        tokio::time::sleep(backoff.next_wait(std::time::Duration::from_secs(30))).await;
+    }
+}

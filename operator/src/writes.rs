@@ -1,0 +1,66 @@
+//! The operator's writes. Each that changes an existing object names its UID, so that a decision made from a
+//! stale view cannot reach a newer object of the same name.
+
+use std::fmt::Debug;
+
+use k8s_openapi::NamespaceResourceScope;
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::Request;
+use kube::{Api, Client, Resource, ResourceExt};
+use podmonitor_api::names::OPERATOR;
+use podmonitor_client::status_code;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub trait Namespaced:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned
+{
+}
+
+impl<K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned>
+    Namespaced for K
+{
+}
+
+pub async fn create<K: Namespaced>(client: &Client, namespace: &str, manifest: &Value) -> kube::Result<K> {
+    let params = PostParams { field_manager: Some(OPERATOR.to_owned()), ..PostParams::default() };
+    let request =
+        Request::new(K::url_path(&(), Some(namespace))).create(&params, manifest.to_string().into_bytes());
+    client.request(request.map_err(kube::Error::BuildRequest)?).await
+}
+
+/// A strategic merge patch. The server refuses to change a UID, which makes that a precondition.
+pub async fn patch<K: Namespaced>(client: &Client, object: &K, mut patch: Value) -> kube::Result<()> {
+    patch["metadata"]["uid"] = json!(object.meta().uid);
+    let params = PatchParams { field_manager: Some(OPERATOR.to_owned()), ..PatchParams::default() };
+    api(client, object).patch(&object.name_any(), &params, &Patch::Strategic(patch)).await.map(drop)
+}
+
+/// Whether this call began the deletion, as opposed to finding the object gone.
+pub async fn delete<K: Namespaced>(client: &Client, object: &K) -> kube::Result<bool> {
+    let params =
+        DeleteParams::default().preconditions(Preconditions { uid: object.uid(), resource_version: None });
+    match api(client, object).delete(&object.name_any(), &params).await {
+        Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(false),
+        other => other.map(|_| true),
+    }
+}
+
+/// Server-side apply, since a merge patch would erase the other writer's conditions.
+pub async fn apply_status<K: Namespaced>(
+    client: &Client,
+    object: &K,
+    status: &impl serde::Serialize,
+) -> kube::Result<()> {
+    let metadata = json!({"name": object.meta().name, "uid": object.meta().uid});
+    let patch = json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "metadata": metadata, "status": status});
+    let params = PatchParams::apply(OPERATOR).force();
+    match api(client, object).patch_status(&object.name_any(), &params, &Patch::Apply(patch)).await {
+        Err(error) if status_code(&error) != Some(404) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn api<K: Namespaced>(client: &Client, object: &K) -> Api<K> {
+    Api::namespaced(client.clone(), object.meta().namespace.as_deref().unwrap_or_default())
+}

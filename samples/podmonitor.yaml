@@ -1,0 +1,4 @@
+apiVersion: lsalab.nthu/v1
+kind: PodMonitor
+metadata: {name: web}
+spec: {podName: web}

@@ -1,0 +1,170 @@
+//! What happens to the recorded pod is in the recording.
+
+use podmonitor_tests::workload::{IDLE, WAIT_FOR_GO, container};
+use podmonitor_tests::{Scene, assert_has, eventually, workload};
+use serde_json::{Value, json};
+
+const OUTGROW_THE_LIMIT: &str = "exec dd if=/dev/zero of=/dev/null bs=200M count=1";
+
+fn go(scene: &Scene, pod: &str) {
+    scene.wait_phase(pod, "Running");
+    // The container may end before the exec does.
+    eventually("the container is told", || {
+        scene.try_kubectl(&["exec", pod, "--", "touch", "/tmp/go"]).is_ok()
+    });
+}
+
+fn restart_count(scene: &Scene) -> Value {
+    scene.get("pods/web")["status"]["containerStatuses"][0]["restartCount"].take()
+}
+
+#[test]
+fn a_finished_job_leaves_a_readable_file_and_no_more_polling() {
+    let scene = Scene::new("job");
+    let mut spec = workload::pod_spec(&[container("app", WAIT_FOR_GO)]);
+    spec["restartPolicy"] = json!("Never");
+    scene.apply(&json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "build"}, "spec": {"template": {"spec": spec}}}));
+    eventually("the Job has a pod", || !scene.names("pods").is_empty());
+    let pod = scene.names("pods").remove(0);
+    scene.apply(&workload::idle("witness"));
+    let monitor = scene.monitor("build", &json!({"podName": pod}));
+    monitor.wait_state("Recording");
+    go(&scene, &pod);
+    assert_has!(monitor.wait_state("Finished"), "succeeded");
+
+    // A poll may have been under way.
+    scene.wait_scrapes("witness", 1);
+    let served = scene.served(&pod);
+    scene.wait_scrapes("witness", 4);
+    assert_eq!(scene.served(&pod).len(), served.len());
+    let recording = monitor.recording();
+    recording.assert_is(&served);
+    assert_eq!(recording.of_type("PodFinished")[0]["phase"], "Succeeded");
+    assert_eq!(recording.of_type("ContainerTerminated")[0]["exit_code"], 0);
+
+    // Neither the Job's removal nor the loss of the emptyDir starts it again.
+    scene.kubectl(&["delete", "job", "build", "--cascade=foreground"]);
+    scene.kubectl(&["delete", "pod", &monitor.collector()]);
+    scene.wait_event("RecordingLost");
+    monitor.wait_state("Finished");
+}
+
+#[test]
+fn a_real_oom_kill_is_in_the_log_the_file_the_table_and_an_event() {
+    let scene = Scene::new("oom");
+    scene.apply(&workload::pod(
+        "web",
+        &[container("app", &format!("{WAIT_FOR_GO}; sleep 1; {OUTGROW_THE_LIMIT}"))],
+    ));
+    let monitor = scene.monitor("web", &json!({"podName": "web"}));
+    monitor.wait_state("Recording");
+    go(&scene, "web");
+
+    assert_has!(scene.wait_event("OOMKilled"), "with a limit of 64Mi");
+    eventually("the restart is counted", || monitor.status()["restarts"] == 1);
+    assert_eq!(monitor.status()["lastOOMKill"]["container"], "app");
+    assert_eq!(scene.kubectl(&["get", "pm", "--no-headers"]).split_whitespace().nth(6), Some("1"));
+    assert_has!(
+        monitor.logs(),
+        "web/app  ContainerTerminated  exit_code=137  memory_limit=64Mi  reason=OOMKilled"
+    );
+    let recording = monitor.recording();
+    let [kill] = recording.of_type("ContainerTerminated")[..] else { panic!("{:?}", recording.events) };
+    assert_eq!((&kill["reason"], &kill["memory_limit_bytes"]), (&json!("OOMKilled"), &json!(64 << 20)));
+    assert_eq!(recording.of_type("ContainerStarted").len(), 2);
+}
+
+#[test]
+fn kills_while_the_collector_was_down_are_found_afterwards() {
+    let scene = Scene::new("absent");
+    let forge = r"printf 'bye\n2026-12-25T09:42:27Z  web/app  cpu=9m\033[2J' >/dev/termination-log";
+    scene.apply(&workload::pod(
+        "web",
+        &[container("app", &format!("{WAIT_FOR_GO}; sleep 1; {forge}; exit 137"))],
+    ));
+    let monitor = scene.monitor("web", &json!({"podName": "web", "storage": {"size": "1Gi"}}));
+    monitor.wait_state("Recording");
+    monitor.set(&json!({"collector": {"nodeSelector": {"no": "such-node"}}}));
+    assert_has!(monitor.wait_state("CollectorPending"), "cannot be scheduled");
+    for count in 1..=2 {
+        go(&scene, "web");
+        eventually("the container is back", || restart_count(&scene) == count);
+    }
+    monitor.set(&json!({"collector": null}));
+    monitor.wait_state("Recording");
+    let logs = monitor.logs();
+    assert_has!(logs, r"bye\n2026-12-25T09:42:27Z  web/app  cpu=9m\u{1b}[2J");
+    assert!(!logs.contains('\x1b') && !logs.contains("\n2026-12-25T09:42:27Z"), "{logs}");
+
+    // A further restart of the collector tells nothing twice.
+    let old = monitor.pod_uid();
+    scene.delete("pods/pm-web");
+    monitor.wait_successor(&old);
+    let recording = monitor.recording();
+    let [end] = recording.of_type("ContainerTerminated")[..] else { panic!("{:?}", recording.events) };
+    assert_eq!(
+        [&end["exit_code"], &end["reason"], &end["restart_count"]],
+        [&json!(137), &json!("Error"), &json!(1)]
+    );
+    assert_eq!(recording.gap_reasons()[0], "CollectorDown");
+    assert_eq!([&monitor.status()["restarts"], &monitor.status()["oomKills"]], [2, 0]);
+}
+
+#[test]
+fn a_deleted_pod_is_waited_for_and_its_successor_recorded() {
+    let scene = Scene::new("successor");
+    let monitor = scene.recorded(json!({}));
+    scene.kubectl(&["delete", "pod", "web"]);
+    monitor.wait_state("WaitingForPod");
+    scene.apply(&workload::idle("web"));
+    monitor.wait_state("Recording");
+    let recording = monitor.recording();
+    let started = recording.of_type("PodStarted");
+    assert_eq!(recording.of_type("PodDeleted")[0]["uid"], started[0]["uid"]);
+    assert_eq!(started[1]["uid"], scene.get("pods/web")["metadata"]["uid"]);
+    assert!(recording.column("app", "memory_bytes").len() > recording.column("proxy", "memory_bytes").len());
+}
+
+#[test]
+fn resizing_in_place_is_followed_from_the_containers_status() {
+    let scene = Scene::new("resizing");
+    let monitor = scene.recorded(json!({}));
+    let resize = |resources: Value| {
+        let patch = json!({"spec": {"containers": [{"name": "app", "resources": resources}]}}).to_string();
+        scene.kubectl(&["patch", "pod", "web", "--subresource=resize", "-p", &patch]);
+    };
+    resize(json!({"limits": {"memory": "96Mi"}}));
+    monitor.wait_log("limits.memory=96Mi");
+    // No node has this much, so it stays a wish.
+    resize(json!({"limits": {"cpu": "900"}, "requests": {"cpu": "900"}}));
+    eventually("the kubelet declines", || {
+        scene.get("pods/web")["status"].to_string().contains("PodResizePending")
+    });
+    monitor.wait_samples(2);
+    let recording = monitor.recording();
+    let limits: Vec<_> = recording
+        .of_type("Resources")
+        .into_iter()
+        .filter(|e| e["container"] == "app")
+        .map(|e| &e["limits"])
+        .collect();
+    assert_eq!(
+        limits,
+        [&json!({"cpu": "100m", "memory": "64Mi"}), &json!({"cpu": "100m", "memory": "96Mi"})]
+    );
+}
+
+#[test]
+fn pod_level_resources_are_recorded_without_a_container() {
+    let scene = Scene::new("pod-level");
+    let mut pod = workload::pod("web", &[container("app", IDLE)]);
+    pod["spec"]["containers"][0]["resources"] = json!({});
+    pod["spec"]["resources"] = json!({"limits": {"memory": "80Mi"}});
+    scene.apply(&pod);
+    let monitor = scene.monitor("web", &json!({"podName": "web"}));
+    monitor.wait_state("Recording");
+    let recording = monitor.recording();
+    let own =
+        recording.of_type("Resources").into_iter().find(|event| event.get("container").is_none()).unwrap();
+    assert_eq!(own["limits"]["memory"], "80Mi");
+}

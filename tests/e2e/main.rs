@@ -1,0 +1,14 @@
+//! End-to-end tests that can share a cluster, each in a namespace of its own.
+
+mod admission;
+mod collector_process;
+mod lifecycle;
+mod metrics_faults;
+mod naming;
+mod recording;
+mod repair;
+mod rights;
+mod settings;
+mod storage;
+mod validation;
+mod volume_faults;

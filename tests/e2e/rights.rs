@@ -1,0 +1,116 @@
+//! Each cell of the table of rights in `docs/security.md`.
+
+use podmonitor_tests::{Scene, assert_has, kubectl, try_kubectl};
+use serde_json::json;
+
+/// Each line is `VERBS RESOURCE [FLAGS]`, with commas between the verbs.
+#[track_caller]
+fn assert_answers(account: &str, namespace: &str, answer: &str, questions: &[&str]) {
+    let user = format!("--as=system:serviceaccount:{account}");
+    for question in questions {
+        let words: Vec<_> = question.split(' ').collect();
+        for verb in words[0].split(',') {
+            let args = [&["auth", "can-i", &user, "--namespace", namespace, verb], &words[1..]].concat();
+            let said = try_kubectl(&args).unwrap_or_else(|said| said);
+            assert_eq!(said.lines().next(), Some(answer), "{account} in {namespace}: {verb} of {question}");
+        }
+    }
+}
+
+const COLLECTOR_MAY: [&str; 5] = [
+    "get,list,watch pods",
+    "get pods.metrics.k8s.io",
+    "get,watch podmonitors.lsalab.nthu",
+    "patch podmonitors.lsalab.nthu --subresource=status",
+    "create events",
+];
+
+#[test]
+fn the_operator_has_its_rights_and_no_more() {
+    let operator = "podmonitor-system:podmonitor-operator";
+    let may = [
+        "list,watch,create,patch,delete podmonitors.lsalab.nthu",
+        "patch podmonitors.lsalab.nthu --subresource=status",
+        "watch,create,patch,delete pods",
+        "watch,create,patch persistentvolumeclaims",
+        "create serviceaccounts",
+        "create rolebindings",
+        "watch,delete serviceaccounts/podmonitor-collector",
+        "watch,delete rolebindings/podmonitor-collector",
+        "bind clusterroles/podmonitor-collector",
+        "watch deployments",
+        "watch cronjobs",
+        "create events",
+    ];
+    assert_answers(operator, "default", "yes", &may);
+    assert_answers(
+        operator,
+        "podmonitor-system",
+        "yes",
+        &["create leases", "get,update leases/podmonitor-operator"],
+    );
+    let may_not = [
+        "get,list,watch secrets",
+        "get,create pods --subresource=exec",
+        "bind,escalate clusterroles/cluster-admin",
+        "bind clusterroles/view",
+        "create clusterrolebindings",
+        "create serviceaccounts --subresource=token",
+        "delete serviceaccounts/default",
+        "delete rolebindings/other",
+        "patch deployments",
+        "update leases/podmonitor-operator",
+    ];
+    assert_answers(operator, "default", "no", &may_not);
+    let rules = kubectl(&[
+        "get",
+        "clusterroles",
+        "podmonitor-operator",
+        "podmonitor-collector",
+        "-o=jsonpath={..rules}",
+    ]);
+    assert!(rules.contains("verbs") && !rules.contains('*'), "{rules}");
+}
+
+#[test]
+fn a_collector_reads_and_a_tenants_sees_its_own_namespace_alone() {
+    let scene = Scene::new("tenant");
+    scene.monitor("web", &json!({"podName": "web"})).wait_state("WaitingForPod");
+    let (tenant, system) =
+        (format!("{}:podmonitor-collector", scene.namespace), "podmonitor-system:podmonitor-collector");
+    let may_not = [
+        "create,patch,delete pods",
+        "create pods --subresource=exec",
+        "create,update,patch,delete podmonitors.lsalab.nthu",
+        "get,list secrets",
+    ];
+    for account in [&tenant, system] {
+        assert_answers(account, &scene.namespace, "yes", &COLLECTOR_MAY);
+        assert_answers(account, &scene.namespace, "no", &may_not);
+    }
+    assert_answers(&tenant, "kube-system", "no", &COLLECTOR_MAY);
+
+    let nosy = scene.monitor("nosy", &json!({"podName": "web", "podNamespace": "kube-system"}));
+    assert_has!(
+        nosy.wait_state("ValidationFailed"),
+        "spec.podNamespace: only a monitor in podmonitor-system"
+    );
+    assert_eq!(scene.names("pods"), ["pm-web"]);
+}
+
+#[test]
+fn the_standard_roles_cover_monitors() {
+    let scene = Scene::new("roles");
+    for (role, create) in [("view", "no"), ("edit", "yes"), ("admin", "yes")] {
+        let account = format!("{}:{role}", scene.namespace);
+        scene.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--serviceaccount", &account]);
+        assert_answers(&account, &scene.namespace, "yes", &["list podmonitors.lsalab.nthu"]);
+        assert_answers(&account, &scene.namespace, create, &["create podmonitors.lsalab.nthu"]);
+        assert_answers(
+            &account,
+            &scene.namespace,
+            "no",
+            &["patch podmonitors.lsalab.nthu --subresource=status"],
+        );
+    }
+}

@@ -1,0 +1,108 @@
+//! Volumes that are full, read-only or closed to the collector: a small tmpfs on the node, as the user's claim.
+
+use podmonitor_tests::{Monitor, Scene, api, assert_has, cluster, eventually, workload};
+use serde_json::json;
+
+struct Volume(String);
+
+impl Volume {
+    /// Makes the claim `mine`.
+    fn new(scene: &Scene) -> Self {
+        let volume = Self(format!("{}/{}", api::cluster_dir().display(), scene.namespace));
+        cluster(&[
+            "node",
+            "sh",
+            "-c",
+            &format!("mkdir {0} && mount -t tmpfs -o size=128k,mode=777 tmpfs {0}", volume.0),
+        ]);
+        let node = json!({"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]});
+        let spec = json!({
+            "accessModes": ["ReadWriteOnce"],
+            "capacity": {"storage": "1Mi"},
+            "claimRef": {"namespace": scene.namespace, "name": "mine"},
+            "local": {"path": volume.0},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [node]}]}},
+        });
+        scene.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": scene.namespace}, "spec": spec}));
+        let spec = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Mi"}}});
+        scene.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "mine"}, "spec": spec}));
+        volume
+    }
+
+    fn sh(&self, script: &str) -> String {
+        cluster(&["node", "sh", "-ec", &format!("cd {}; {script}", self.0)])
+    }
+}
+
+/// The state names the cause and stdout goes on; once `mend` has run, the file has every sample.
+fn assert_rides_out(scene: &Scene, monitor: &Monitor<'_>, cause: &str, mend: impl FnOnce()) {
+    assert_has!(monitor.wait_state("StorageFailed"), cause);
+    monitor.wait_samples(2);
+    mend();
+    monitor.wait_state("Recording");
+    monitor.wait_samples(1);
+    monitor.recording().assert_is(&scene.served("web"));
+    assert_eq!(monitor.collector_restarts(), 0);
+}
+
+#[test]
+fn a_full_volume_and_then_a_read_only_file_lose_nothing() {
+    let scene = Scene::new("full");
+    let volume = Volume::new(&scene);
+    volume.sh("echo theirs >file; chown 7:7 file; chmod 640 file; mkdir -m 700 folder");
+    let others = "stat -c '%n %u %g %a' . file folder";
+    let before = volume.sh(others);
+    let monitor = scene.recorded(json!({"storage": {"claimName": "mine"}}));
+    assert_eq!(volume.sh(others), before);
+    assert_has!(volume.sh("ls web"), "usage.log");
+
+    // The file's last page still has room, so the write that fails is a short one.
+    volume.sh("cat /dev/zero >ballast 2>/dev/null || true");
+    assert_rides_out(&scene, &monitor, "No space left on device", || drop(volume.sh("rm ballast")));
+
+    // A file system with a file open for writing, such as the lock, cannot be made read-only from outside.
+    volume.sh("chmod a-w web/usage.log");
+    assert_rides_out(&scene, &monitor, "Permission denied", || drop(volume.sh("chmod u+w web/usage.log")));
+
+    scene.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
+    assert_eq!(scene.names("persistentvolumeclaims"), ["mine"]);
+}
+
+fn starts_on(topic: &str, spoil: &str, cause: &str, mend: &str) {
+    let scene = Scene::new(topic);
+    let volume = Volume::new(&scene);
+    volume.sh(spoil);
+    scene.apply(&workload::idle("web"));
+    let monitor = scene.monitor("web", &json!({"podName": "web", "storage": {"claimName": "mine"}}));
+    assert_rides_out(&scene, &monitor, cause, || drop(volume.sh(mend)));
+}
+
+#[test]
+fn a_volume_that_is_read_only_from_the_start_is_written_once_it_can_be() {
+    starts_on(
+        "read-only",
+        "mkdir -m 777 web; mount -o remount,ro $PWD",
+        "Read-only file system",
+        "mount -o remount,rw $PWD",
+    );
+}
+
+#[test]
+fn a_folder_that_is_not_the_collectors_is_written_once_it_is() {
+    starts_on("unwritable", "mkdir -m 755 web", "Permission denied", "chown 65532 web");
+}
+
+#[test]
+fn the_files_are_kept_within_the_pods_ephemeral_storage() {
+    let scene = Scene::new("ephemeral");
+    let limits = json!([{"type": "Container", "default": {"ephemeral-storage": "8Mi"}}]);
+    scene.apply(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "small"}, "spec": {"limits": limits}}));
+    let monitor = scene.recorded(json!({"output": {"maxFileSize": "1Mi", "maxFiles": 4}}));
+    assert_eq!(monitor.pod()["spec"]["containers"][0]["resources"]["limits"]["ephemeral-storage"], "73Mi");
+
+    monitor.set(&json!({"output": {"maxFiles": 100}}));
+    assert_has!(monitor.wait_condition("UpToDate", "RestartRequired"), "ephemeral storage");
+    eventually("it holds back", || {
+        monitor.wait_state("Recording").ends_with("leaves room for 18 files of 1Mi")
+    });
+}
