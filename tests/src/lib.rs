@@ -1,0 +1,35 @@
+//! The harness of the end-to-end tests. They run on the local cluster, which `cargo xtask test` provides; by
+//! hand, run `cargo xtask up --metrics-resolution 2s` and `eval "$(cargo xtask env)"` first.
+//!
+//! What a user would type goes through kubectl. Polling goes through [`api`], which is far cheaper.
+
+pub mod api;
+mod command;
+mod monitor;
+mod process;
+pub mod proxy;
+mod recording;
+mod scene;
+mod wait;
+pub mod workload;
+
+pub use command::{cluster, kubectl, repository, run, try_kubectl};
+pub use monitor::Monitor;
+pub use process::{Credentials, Process};
+pub use recording::Recording;
+pub use scene::Scene;
+pub use wait::{eventually, eventually_some, eventually_within};
+
+/// `short` in every run, `long` under `cargo xtask test --soak`.
+pub fn rounds(short: u32, long: u32) -> u32 {
+    if std::env::var_os("PODMONITOR_SOAK").is_some() { long } else { short }
+}
+
+/// Asserts that a text holds another, and shows it if not.
+#[macro_export]
+macro_rules! assert_has {
+    ($text:expr, $part:expr) => {{
+        let (text, part) = ($text.to_string(), $part.to_string());
+        assert!(text.contains(&part), "expected {part:?} in:\n{text}");
+    }};
+}

@@ -1,0 +1,156 @@
+use serde_json::{Value, json};
+use test_metrics_server::{Script, Served, script_path, served_path};
+
+use crate::{Monitor, api, eventually, run, workload};
+
+/// A namespace for one test. Its state is printed if the test fails.
+pub struct Scene {
+    pub namespace: String,
+    is_own: bool,
+}
+
+impl Scene {
+    pub fn new(topic: &str) -> Self {
+        Self::named(&format!("{topic}-{:04x}", fastrand::u16(..)))
+    }
+
+    pub fn named(namespace: &str) -> Self {
+        api::send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).unwrap();
+        let scene = Self { namespace: namespace.to_owned(), is_own: true };
+        eventually("the namespace takes pods", || !scene.get("serviceaccounts/default").is_null());
+        scene
+    }
+
+    /// The operator's namespace, which stays.
+    pub fn system() -> Self {
+        Self { namespace: podmonitor_api::names::SYSTEM_NAMESPACE.to_owned(), is_own: false }
+    }
+
+    pub fn try_kubectl(&self, args: &[&str]) -> Result<String, String> {
+        run("kubectl", &[&["--namespace", &self.namespace], args].concat(), "")
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, args: &[&str]) -> String {
+        self.try_kubectl(args).map_err(|error| format!("kubectl {args:?}: {error}")).unwrap()
+    }
+
+    pub fn try_apply(&self, manifest: &Value) -> Result<String, String> {
+        run("kubectl", &["--namespace", &self.namespace, "apply", "-f", "-"], &manifest.to_string())
+    }
+
+    #[track_caller]
+    pub fn apply(&self, manifest: &Value) {
+        self.try_apply(manifest).unwrap();
+    }
+
+    /// Such as `pods/web`. `Null` if there is none.
+    pub fn get(&self, resource: &str) -> Value {
+        api::get(&api::path(&self.namespace, resource))
+    }
+
+    pub fn list(&self, resource: &str) -> Vec<Value> {
+        api::list(&api::path(&self.namespace, resource))
+    }
+
+    /// The names in a collection, sorted.
+    pub fn names(&self, resource: &str) -> Vec<String> {
+        self.list(resource).iter().map(|item| item["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    #[track_caller]
+    pub fn patch(&self, resource: &str, patch: &Value) {
+        api::send("PATCH", &api::path(&self.namespace, resource), patch).unwrap();
+    }
+
+    /// Does not wait.
+    #[track_caller]
+    pub fn delete(&self, resource: &str) {
+        api::send("DELETE", &api::path(&self.namespace, resource), &Value::Null).unwrap();
+    }
+
+    #[track_caller]
+    pub fn wait_gone(&self, resource: &str) {
+        eventually(&format!("{resource} is gone"), || self.get(resource).is_null());
+    }
+
+    #[track_caller]
+    pub fn wait_phase(&self, pod: &str, phase: &str) {
+        eventually(&format!("{pod} is {phase}"), || {
+            self.get(&format!("pods/{pod}"))["status"]["phase"] == phase
+        });
+    }
+
+    /// Applies a monitor.
+    #[track_caller]
+    pub fn monitor(&self, name: &str, spec: &Value) -> Monitor<'_> {
+        self.apply(&Monitor::manifest(name, spec));
+        Monitor::existing(self, name)
+    }
+
+    /// An idle pod `web` and its monitor `web`, with `more` in its spec, once it records.
+    #[track_caller]
+    pub fn recorded(&self, mut more: Value) -> Monitor<'_> {
+        self.apply(&workload::pair("web"));
+        more["podName"] = json!("web");
+        let monitor = self.monitor("web", &more);
+        monitor.wait_state("Recording");
+        monitor
+    }
+
+    #[track_caller]
+    pub fn script(&self, pod: &str, script: &Script) {
+        api::send("PUT", &script_path(&self.namespace, pod), &json!(script)).unwrap();
+    }
+
+    /// Every reply that collectors have had about the pod.
+    pub fn served(&self, pod: &str) -> Vec<Served> {
+        let all: Vec<Served> = serde_json::from_value(api::get(&served_path(&self.namespace, pod))).unwrap();
+        all.into_iter().filter(|served| served.user.starts_with("system:serviceaccount:")).collect()
+    }
+
+    /// Lets time pass by the metrics server's clock, to show that something does not happen meanwhile.
+    #[track_caller]
+    pub fn wait_scrapes(&self, running_pod: &str, count: usize) {
+        let path =
+            format!("{}/namespaces/{}/pods/{running_pod}", test_metrics_server::API_PATH, self.namespace);
+        let mut times = std::collections::BTreeSet::new();
+        eventually("the pod is scraped", || {
+            times.extend(api::get(&path)["timestamp"].as_str().map(str::to_owned));
+            times.len() > count
+        });
+    }
+
+    /// The message of the first Event with this reason.
+    #[track_caller]
+    pub fn wait_event(&self, reason: &str) -> String {
+        let events = format!("events?fieldSelector=reason={reason},involvedObject.apiVersion=lsalab.nthu/v1");
+        crate::eventually_some(&format!("there is a {reason} Event"), || {
+            Some(self.list(&events).first()?["message"].as_str()?.to_owned())
+        })
+    }
+
+    fn dump(&self) {
+        let show = |args: &[&str]| eprintln!("{}", self.try_kubectl(args).unwrap_or_else(|error| error));
+        show(&["get", "pm,pods,pvc,events", "-o", "wide"]);
+        show(&["get", "pm", "-o", "jsonpath={range .items[*]}{.status}{'\\n'}{end}"]);
+        show(&[
+            "logs",
+            "--selector=app.kubernetes.io/managed-by=podmonitor-operator",
+            "--prefix",
+            "--tail=30",
+        ]);
+    }
+}
+
+impl Drop for Scene {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.dump();
+        }
+        if self.is_own {
+            // It may be gone already, or the test may have broken the cluster.
+            let _ = api::send("DELETE", &format!("/api/v1/namespaces/{}", self.namespace), &Value::Null);
+        }
+    }
+}

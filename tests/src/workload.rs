@@ -1,0 +1,39 @@
+//! Pods to record. All meet the `restricted` level, and end at once when deleted.
+
+use serde_json::{Value, json};
+
+pub const IDLE: &str = "trap 'exit 0' TERM; sleep inf & wait";
+/// Idles until a test makes the file `/tmp/go`.
+pub const WAIT_FOR_GO: &str = "until [ -e /tmp/go ]; do sleep 0.5; done";
+
+pub fn container(name: &str, script: &str) -> Value {
+    json!({
+        "name": name,
+        "image": "local/busybox:1",
+        "command": ["sh", "-c", script],
+        "resources": {"limits": {"cpu": "100m", "memory": "64Mi"}, "requests": {"cpu": "1m", "memory": "16Mi"}},
+        "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+    })
+}
+
+pub fn pod_spec(containers: &[Value]) -> Value {
+    json!({
+        "containers": containers,
+        "terminationGracePeriodSeconds": 1,
+        "securityContext": {"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}},
+    })
+}
+
+pub fn pod(name: &str, containers: &[Value]) -> Value {
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": pod_spec(containers)})
+}
+
+/// One idle container, `app`.
+pub fn idle(name: &str) -> Value {
+    pod(name, &[container("app", IDLE)])
+}
+
+/// Two idle containers, `app` and `proxy`.
+pub fn pair(name: &str) -> Value {
+    pod(name, &[container("app", IDLE), container("proxy", IDLE)])
+}
