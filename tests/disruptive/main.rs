@@ -1,1 +1,7 @@
+//! End-to-end tests that stop or replace what the whole cluster shares, and so run one at a time.
 
+mod outages;
+mod own_operator;
+mod sieve;
+mod stand_down;
+mod upgrade;

@@ -14,7 +14,8 @@ fn a_collector_that_the_kubelet_evicts_is_replaced() {
     let pod = monitor.pod_uid();
     monitor.sh("head -c 8000000 /dev/zero >/data/ballast");
     monitor.wait_successor(&pod);
-    assert_has!(scene.wait_event("SuccessfulDelete"), "Evicted");
+    assert_has!(scene.wait_event("SuccessfulDelete"), "Deleted pod pm-web");
+    assert!(!scene.list("events?fieldSelector=reason=Evicted").is_empty());
     scene.wait_event("RecordingLost");
 }
 

@@ -95,5 +95,5 @@ fn the_rest_is_reported_and_a_running_collector_goes_on() {
 
 #[test]
 fn kubectl_explains_the_fields() {
-    assert_has!(kubectl(&["explain", "pm.spec.storage.reclaimPolicy"]), "With Retain it stays");
+    assert_has!(kubectl(&["explain", "pm.spec.storage.reclaimPolicy"]), "What becomes of that claim");
 }

@@ -81,7 +81,8 @@ fn starts_on(topic: &str, spoil: &str, cause: &str, mend: &str) {
 fn a_volume_that_is_read_only_from_the_start_is_written_once_it_can_be() {
     starts_on(
         "read-only",
-        "mkdir -m 777 web; mount -o remount,ro $PWD",
+        // The file system alone, as after a disk error. A read-only mount would be copied into the pod for good.
+        "mkdir -m 777 web; mount -o remount,ro $PWD; mount -o remount,bind,rw $PWD",
         "Read-only file system",
         "mount -o remount,rw $PWD",
     );

@@ -73,6 +73,11 @@ impl Cadence {
     /// A new pod or a new pace wants its first sample at `slot`.
     pub fn start_over(&mut self, slot: Duration) {
         (self.slot, self.due, self.fruitless) = (slot, false, 0);
+        self.hurry();
+    }
+
+    /// Brings the next poll forward, unless the API is failing.
+    pub fn hurry(&mut self) {
         if self.failures() == 0 {
             self.earliest = Duration::ZERO;
         }

@@ -17,7 +17,7 @@ use podmonitor_api::duration;
 use podmonitor_api::settings::{Pace, Settings};
 use podmonitor_client::watch::{Seen, WatchFailure};
 use podmonitor_recording::event::{Pacing, PodEnd};
-use podmonitor_recording::{EventKind, FORMAT, GapReason, Record, Summary, Target};
+use podmonitor_recording::{Event, EventKind, FORMAT, GapReason, Record, Summary, Target};
 
 use self::cadence::Cadence;
 use self::hole::Blame;
@@ -319,6 +319,13 @@ impl Recorder {
             self.cadence.start_over(Duration::ZERO);
         }
         lifecycle::catch_up(&mut self.ledger, pod, now.wall);
+        // The API forgets a pod as it ends, and the sample from just before is the one that people look for.
+        let is_exit = |record: &Record| {
+            matches!(record, Record::Event(Event { kind: EventKind::ContainerTerminated(_), .. }))
+        };
+        if pod.metadata.deletion_timestamp.is_some() || self.ledger.pending.iter().any(is_exit) {
+            self.cadence.hurry();
+        }
         if pod.has_ended() && self.ledger.summary.pod.as_ref().is_some_and(|known| !known.finished) {
             let time = lifecycle::end_time(pod);
             self.close_hole(time.unwrap_or(self.source_time(now)), now);

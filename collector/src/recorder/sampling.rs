@@ -16,7 +16,11 @@ const STEP_MARGIN: Duration = Duration::from_mins(1);
 impl Recorder {
     pub(super) fn hear(&mut self, sent: Duration, answer: Answer, now: Now) {
         let is_new = match answer {
-            // Things changed while the poll was under way.
+            // Things changed while the poll was under way. A pod's last sample is welcome all the same.
+            Answer::Sample(reply) if self.finish() == self.pod_finish && !self.settings.suspend => {
+                self.consider(&reply, now)
+            }
+            Answer::Sample(_) => return,
             _ if !self.is_sampling() => return,
             Answer::Failure(failure) => {
                 self.accuse(failure.kind.gap_reason(), now);
@@ -28,7 +32,6 @@ impl Recorder {
                 return;
             }
             Answer::NoSample => false,
-            Answer::Sample(reply) => self.consider(&reply, now),
         };
         self.poll_failure = None;
         if is_new {

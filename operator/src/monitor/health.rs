@@ -87,6 +87,13 @@ pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> H
 fn pod_trouble(pod: &CollectorPod) -> Option<Health> {
     let name = pod.name_any();
     let words = |cause: &Cause| format!("{} {}", cause.reason, cause.message).trim().to_owned();
+    if pod.has_ended() && pod.status.cause.reason.is_empty() {
+        // A collector exits cleanly when it is evicted, and the kubelet may then give no reason.
+        return Some(Health::new(
+            State::CollectorFailed,
+            format!("{name} was stopped by its node; `kubectl events --for pod/{name}` says why"),
+        ));
+    }
     if pod.has_ended() {
         return Some(Health::new(
             State::CollectorFailed,

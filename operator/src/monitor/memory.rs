@@ -24,6 +24,13 @@ pub struct Memory {
     report: u64,
 }
 
+#[cfg(test)]
+impl Memory {
+    pub fn heard_at(heard: Timestamp) -> Self {
+        Self { heard, ..Self::default() }
+    }
+}
+
 #[derive(Default)]
 pub struct Memories(Mutex<HashMap<String, Memory>>);
 

@@ -1,1 +1,205 @@
+//! Plans for situations that are slow or hard to bring about on a cluster.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Parser;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use podmonitor_api::StoredMonitor;
+use podmonitor_recording::Target;
+use serde_json::{Value, from_value, json};
+
+use super::memory::Memory;
+use super::observe::{Observed, Place, validate};
+use super::plan::{Plan, Step, plan};
+use super::upgrade::Permit;
+use super::{claim, health};
+use crate::account;
+use crate::args::{Collectors, Command};
+
+const START: Timestamp = Timestamp::constant(1_798_192_800, 0);
+
+struct Case {
+    monitor: Value,
+    pod: Option<Value>,
+    collectors: Collectors,
+    permit: Permit,
+    is_openshift: bool,
+    seconds: u64,
+}
+
+impl Case {
+    fn new(mut spec: Value) -> Self {
+        spec["podName"] = json!("web");
+        let Command::Run(options) = Command::parse_from(["pm-operator", "run"]) else { unreachable!() };
+        let monitor = json!({"metadata": {"name": "web", "namespace": "shop", "uid": "m1", "generation": 1}, "spec": spec});
+        Self {
+            monitor,
+            pod: None,
+            collectors: options.collectors,
+            permit: Permit::Go,
+            is_openshift: false,
+            seconds: 0,
+        }
+    }
+
+    /// With the pod that the operator would make, running, and its report in the status.
+    fn recording(spec: Value) -> Self {
+        let mut case = Self::new(spec);
+        let mut pod = case.new_pod();
+        (pod["metadata"]["uid"], pod["metadata"]["creationTimestamp"]) = (json!("p1"), json!(START));
+        pod["status"] =
+            json!({"containerStatuses": [{"name": "collector", "ready": true, "state": {"running": {}}}]});
+        let report = json!({"type": "Recording", "status": "True", "reason": "Recording", "message": "", "lastTransitionTime": START});
+        case.monitor["status"] = json!({"collectorInstance": "p1/a", "conditions": [report]});
+        Self { pod: Some(pod), ..case }
+    }
+
+    fn plan(&self) -> Plan {
+        let monitor: StoredMonitor = from_value(self.monitor.clone()).unwrap();
+        let target = Target { namespace: "shop".into(), pod: "web".into() };
+        let pod = self
+            .pod
+            .clone()
+            .map_or(Place::Free("pm-web".into()), |pod| Place::Have(Arc::new(from_value(pod).unwrap())));
+        let mut settings = validate(&monitor, &target, "podmonitor-system").unwrap();
+        settings.storage = claim::storage(&settings, &monitor, pod.child(), &self.collectors);
+        let mut binding = account::binding("shop");
+        binding["metadata"]["namespace"] = json!("shop");
+        plan(&Observed {
+            monitor: &monitor,
+            target,
+            settings: Ok(settings),
+            pod,
+            claim: Some(Place::Free("pm-web".into())),
+            account: Some(Arc::new(from_value(json!({"metadata": {"uid": "a1"}})).unwrap())),
+            binding: Some(Arc::new(from_value(binding).unwrap())),
+            needs_binding: true,
+            upgrade: self.permit.clone(),
+            collectors: &self.collectors,
+            is_openshift: self.is_openshift,
+            memory: Memory::heard_at(START),
+            now: health::after(START, Duration::from_secs(self.seconds)),
+        })
+    }
+
+    fn new_pod(&self) -> Value {
+        let Some(Step::CreatePod(pod)) = self.plan().steps.pop() else { panic!("no pod is planned") };
+        pod
+    }
+
+    fn state_at(&mut self, seconds: u64) -> String {
+        self.seconds = seconds;
+        self.plan().report.ready.reason
+    }
+
+    /// Applies the one planned patch, and gives the image.
+    fn patch(&mut self) -> String {
+        let [Step::BeginUpgrade(patch) | Step::PatchPod(patch)] = &self.plan().steps[..] else {
+            panic!("no patch")
+        };
+        let pod = self.pod.as_mut().unwrap();
+        let annotations = pod["metadata"]["annotations"].as_object_mut().unwrap();
+        annotations.extend(patch["metadata"]["annotations"].as_object().unwrap().clone());
+        annotations.retain(|_, value| !value.is_null());
+        pod["spec"]["containers"][0]["image"] = patch["spec"]["containers"][0]["image"].clone();
+        pod["spec"]["containers"][0]["image"].as_str().unwrap().to_owned()
+    }
+}
+
+#[test]
+fn the_manifest_has_only_fields_that_a_pod_has() {
+    for storage in [json!(null), json!({"size": "1Gi"}), json!({"claimName": "mine"})] {
+        let manifest = Case::new(json!({"storage": storage})).new_pod();
+        assert_eq!(json!(from_value::<Pod>(manifest.clone()).unwrap()), manifest);
+    }
+}
+
+#[test]
+fn fs_group_is_only_for_our_own_claim_and_not_on_openshift() {
+    let group = |storage: Value, is_openshift| {
+        Case { is_openshift, ..Case::new(json!({"storage": storage})) }.new_pod()["spec"]["securityContext"]["fsGroup"].take()
+    };
+    assert_eq!(group(json!({"size": "1Gi"}), false), 65532);
+    assert!(
+        group(json!({"size": "1Gi"}), true).is_null() && group(json!({"claimName": "mine"}), false).is_null()
+    );
+}
+
+#[test]
+fn a_default_request_or_limit_gives_way_to_a_written_one() {
+    let resources = json!({"requests": {"memory": "1Gi"}, "limits": {"cpu": "2m"}});
+    assert_eq!(
+        Case::new(json!({"collector": {"resources": resources}})).new_pod()["spec"]["containers"][0]["resources"],
+        json!({
+            "requests": {"cpu": "2m", "memory": "1Gi", "ephemeral-storage": "209Mi"},
+            "limits": {"cpu": "2m", "memory": "1Gi", "ephemeral-storage": "209Mi"},
+        })
+    );
+}
+
+#[test]
+fn the_default_storage_is_for_new_monitors_only() {
+    let storage = |mut case: Case, default: Option<&str>, so_far: Option<&str>| {
+        case.collectors.default_storage_size = default.map(Into::into);
+        case.monitor["status"]["storage"] = json!(so_far);
+        case.plan().report.storage.unwrap()
+    };
+    assert_eq!(storage(Case::new(json!({})), Some("1Gi"), None), "pvc/pm-web");
+    assert_eq!(storage(Case::new(json!({})), Some("1Gi"), Some("emptyDir")), "emptyDir");
+    assert_eq!(storage(Case::recording(json!({})), Some("1Gi"), None), "emptyDir");
+    assert_eq!(storage(Case::new(json!({})), None, Some("pvc/somebody-elses")), "pvc/pm-web");
+}
+
+#[test]
+fn a_settled_monitor_needs_no_write() {
+    let case = Case::recording(json!({}));
+    let mut monitor: StoredMonitor = from_value(case.monitor.clone()).unwrap();
+    monitor.status = case.plan().report.news(&monitor, START).unwrap();
+    assert_eq!(case.plan().steps, []);
+    assert_eq!(case.plan().report.news(&monitor, Timestamp::MAX), None);
+}
+
+#[test]
+fn a_silent_collector_stops_showing_as_recording() {
+    for (spec, patience) in
+        [(json!({}), 180), (json!({"interval": "1h"}), 7380), (json!({"schedule": "@hourly"}), 7380)]
+    {
+        let mut case = Case::recording(spec);
+        assert_eq!([case.state_at(patience - 1), case.state_at(patience)], ["Recording", "CollectorFailed"]);
+    }
+}
+
+#[test]
+fn an_earlier_pods_report_is_not_believed_nor_one_from_a_lost_node() {
+    let mut case = Case::recording(json!({}));
+    case.monitor["status"]["collectorInstance"] = json!("p0/a");
+    assert_eq!([case.state_at(0), case.state_at(120)], ["Starting", "CollectorFailed"]);
+
+    let mut case = Case::recording(json!({}));
+    case.pod.as_mut().unwrap()["status"]["conditions"] = json!([{"type": "Ready", "status": "False"}]);
+    assert_eq!(case.state_at(0), "CollectorFailed");
+}
+
+#[test]
+fn an_empty_dir_that_was_never_written_is_replaced_at_once() {
+    let mut case = Case::recording(json!({}));
+    case.monitor["spec"]["collector"] = json!({"nodeSelector": {"pool": "tools"}});
+    assert_eq!((case.plan().steps, case.plan().report.up_to_date.reason), (vec![], "RestartRequired".into()));
+    case.pod.as_mut().unwrap()["status"] = json!({});
+    assert!(matches!(case.plan().steps[..], [Step::ReplacePod(_)]));
+}
+
+#[test]
+fn an_image_that_does_not_report_in_two_minutes_is_taken_back() {
+    let mut case = Case::recording(json!({}));
+    let old = std::mem::replace(&mut case.collectors.image, "new".into());
+    assert_eq!(case.patch(), "new");
+    case.seconds = 119;
+    assert_eq!(case.plan().steps, []);
+    case.seconds = 120;
+    assert_eq!(case.patch(), old);
+    // Even before the rollout has heard of it.
+    assert_eq!((case.plan().steps, case.plan().report.up_to_date.reason), (vec![], "UpgradeFailed".into()));
+}

@@ -60,7 +60,9 @@ pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
     plan.look_again_at(health::after(now, QUEUE_PAUSE), now);
     let is_working =
         pod.is_running() && health::has_reported(status, pod) && !health::is_cut_off(observed, pod);
-    match &observed.upgrade {
+    // The rollout counts once a second, so it may not have heard of this pod's own failure yet.
+    let own_failure = (pod.annotation(FAILED_IMAGE) == Some(wanted)).then(|| Permit::Halted(witness(pod)));
+    match own_failure.as_ref().unwrap_or(&observed.upgrade) {
         Permit::Halted(witness) => {
             let remedy = format!(
                 "correct the operator's --collector-image, or remove that pod's annotation {FAILED_IMAGE} to try again"
@@ -95,6 +97,10 @@ fn judge(observed: &Observed<'_>, pod: &CollectorPod, trial: Option<Trial>, plan
     }
     plan.steps
         .push(Step::PatchPod(patch(&trial.previous_image, &json!({TRIAL: null, FAILED_IMAGE: pod.image()}))));
+}
+
+fn witness(pod: &CollectorPod) -> String {
+    format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any())
 }
 
 fn patch(image: &str, annotations: &Value) -> Value {
@@ -146,10 +152,7 @@ impl Trials {
             self.running.insert(pod.uid().unwrap_or_default(), now);
         }
         let failed = pods.state_filter(|pod| pod.annotation(FAILED_IMAGE) == Some(image));
-        self.halted_by = failed
-            .iter()
-            .map(|pod| format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any()))
-            .min();
+        self.halted_by = failed.iter().map(|pod| witness(pod)).min();
         self.counted = Some(now);
     }
 }

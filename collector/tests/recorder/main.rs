@@ -1,0 +1,5 @@
+//! The recorder on a simulated clock: against captures of a real metrics-server, and against made-up sources.
+
+mod captures;
+mod pacing;
+mod rig;

@@ -1,0 +1,215 @@
+//! Which samples are taken, and which holes are gaps, over hours of simulated time.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use podmonitor_api::State;
+use podmonitor_api::cron::Cron;
+use podmonitor_api::settings::{Pace, Settings};
+use podmonitor_client::watch::Seen;
+use podmonitor_collector::recorder::Input;
+use podmonitor_recording::Record;
+use serde_json::{Value, json};
+
+use crate::rig::{Rig, no_sample};
+
+const EPOCH: i64 = 1_798_192_800; // 2026-12-25T10:00:00Z
+
+fn time(second: i64) -> Timestamp {
+    Timestamp::from_second(EPOCH + second).unwrap()
+}
+
+fn pod(uid: &str, started: i64) -> Value {
+    let spec = json!({"containers": [{"name": "app"}, {"name": "proxy"}]});
+    json!({"metadata": {"uid": uid}, "spec": spec, "status": {"phase": "Running", "startTime": time(started)}})
+}
+
+fn rig(pace: Pace) -> Rig {
+    fastrand::seed(1);
+    let mut rig = Rig::new(time(0), Settings { pace, ..Settings::default() });
+    rig.see(&pod("first", -60));
+    rig
+}
+
+fn sample(second: i64, window: i64, containers: &[&str]) -> (u16, Value) {
+    let entry = |name: &&str| json!({"name": name, "usage": {"cpu": "1m", "memory": "1Ki"}});
+    (
+        200,
+        json!({"timestamp": time(second), "window": format!("{window}s"), "containers": containers.iter().map(entry).collect::<Vec<_>>()}),
+    )
+}
+
+/// metrics-server, on a node whose clock is `skew` ahead.
+fn scraping(period: i64, skew: i64) -> impl Fn(Duration) -> (u16, Value) {
+    move |now| sample(now.as_secs().cast_signed() / period * period + skew, period, &["app"])
+}
+
+fn down(_: Duration) -> (u16, Value) {
+    (503, json!("service unavailable"))
+}
+
+fn seconds(rig: &Rig) -> Vec<i64> {
+    rig.rows().iter().map(|row| row[..20].parse::<Timestamp>().unwrap().as_second() - EPOCH).collect()
+}
+
+#[test]
+fn every_sample_is_taken_once_for_under_one_and_a_half_requests() {
+    for period in [10, 15, 60] {
+        let mut rig = rig(Pace::EverySample);
+        rig.run_until(7200, scraping(period, 0));
+        let seconds = seconds(&rig);
+        assert!(
+            seconds.iter().copied().eq((0..).map(|n| n * period).take(seconds.len())),
+            "{period}: {seconds:?}"
+        );
+        assert!(*seconds.last().unwrap() >= 7200 - 2 * period);
+        assert!(2 * rig.polls <= 3 * seconds.len(), "{period}: {} polls", rig.polls);
+        assert!(rig.gaps().is_empty());
+    }
+}
+
+#[test]
+fn an_interval_is_kept_without_drift_or_gaps_also_across_a_restart() {
+    for (period, interval) in [(15, 30), (15, 20), (60, 300), (60, 5)] {
+        let mut rig = rig(Pace::Interval(Duration::from_secs(interval)));
+        rig.run_until(3010, scraping(period, 0));
+        rig.restart();
+        rig.see(&pod("first", -60));
+        rig.run_until(6000, scraping(period, 0));
+        let expected = 6000 / interval.max(period.unsigned_abs());
+        assert!(expected.abs_diff(rig.rows().len() as u64) <= 1, "{period}, {interval}: {:?}", seconds(&rig));
+        assert_eq!(rig.gaps(), [""; 0], "{period}, {interval}");
+        let hint = "the API publishes every 60s, so interval 5s gives nothing more";
+        assert_eq!(rig.recorder.standing().message.ends_with(hint), interval == 5);
+    }
+}
+
+#[test]
+fn a_schedule_has_a_gap_only_where_a_firing_went_without_a_sample() {
+    let mut rig = rig(Pace::Schedule(Cron::parse("*/5 * * * *", TimeZone::UTC).unwrap()));
+    for firing in 1..=6 {
+        // The node's clock is ten minutes ahead, which a schedule on the collector's must not mind.
+        if firing == 4 {
+            rig.run_until(firing * 300, down)
+        } else {
+            rig.run_until(firing * 300, scraping(15, 600))
+        }
+        rig.step(Input::ScheduleFired);
+    }
+    assert_eq!(seconds(&rig)[..3], [900, 1200, 1800]);
+    assert_eq!(rig.gaps(), ["10:20:00 10:30:00 MetricsUnavailable"]);
+}
+
+#[test]
+fn an_outage_is_polled_gently_and_recovered_from_within_a_period() {
+    let mut rig = rig(Pace::EverySample);
+    rig.run_until(60, scraping(15, 0));
+    let (polls, last) = (rig.polls, *seconds(&rig).last().unwrap());
+    rig.run_until(660, down);
+    assert!((40..=85).contains(&(rig.polls - polls)), "{} polls", rig.polls - polls);
+    assert_eq!(rig.recorder.standing().state, State::MetricsUnavailable);
+    // A restarted metrics-server has no sample at first, which is not what the gap is for.
+    rig.run_until(690, |_| no_sample());
+    rig.run_until(705, scraping(15, 0));
+    assert_eq!(rig.recorder.standing().state, State::Recording);
+    assert_eq!(rig.gaps(), [format!("10:00:{last} 10:11:30 MetricsUnavailable")]);
+}
+
+#[test]
+fn a_short_absence_is_no_gap_and_a_long_one_is() {
+    let mut rig = rig(Pace::EverySample);
+    for (until, absence) in [(29, 3), (89, 200)] {
+        rig.run_until(until, scraping(15, 0));
+        rig.mono += Duration::from_secs(absence);
+        rig.restart();
+        rig.see(&pod("first", -60));
+    }
+    rig.run_until(330, scraping(15, 0));
+    assert_eq!(rig.gaps(), ["10:01:15 10:04:45 CollectorDown"]);
+}
+
+#[test]
+fn time_lost_before_the_first_sample_and_after_the_last_is_a_gap() {
+    let mut rig = rig(Pace::EverySample);
+    rig.run_until(300, down);
+    rig.run_until(359, scraping(15, 0));
+    rig.run_until(600, down);
+    rig.step(Input::Pod(Seen::Absent));
+    assert_eq!(
+        rig.told("Gap", &["from", "reason"]),
+        ["10:00:00 MetricsUnavailable", "10:05:45 MetricsUnavailable"]
+    );
+}
+
+#[test]
+fn a_pod_that_was_replaced_in_an_absence_does_not_get_the_old_ones_sample() {
+    let mut rig = rig(Pace::EverySample);
+    rig.run_until(29, scraping(15, 0));
+    rig.mono = Duration::from_secs(130);
+    rig.restart();
+    rig.see(&pod("second", 125));
+    rig.run_until(150, |_| sample(120, 15, &["app"]));
+    rig.run_until(164, scraping(15, 0));
+    assert_eq!(seconds(&rig), [0, 15, 150]);
+    assert_eq!(rig.gaps(), ["10:00:15 10:02:05 CollectorDown"]);
+}
+
+#[test]
+fn a_clock_that_steps_back_loses_no_sample_however_far_it_steps() {
+    for step in [45, 600, 86_400] {
+        let mut rig = rig(Pace::EverySample);
+        rig.run_until(299, scraping(15, 0));
+        // One second off the grid, since real readings would differ where these made-up ones do not.
+        rig.run_until(599, |now| {
+            if now.as_secs() < 300 { scraping(15, 0)(now) } else { scraping(15, -step - 1)(now) }
+        });
+        assert_eq!(
+            (rig.rows().len(), rig.events("ClockStepped").len(), rig.gaps().len()),
+            (40, 1, 0),
+            "{step}"
+        );
+    }
+}
+
+#[test]
+fn a_duration_ends_on_the_samples_clock_and_what_follows_is_no_gap() {
+    let mut rig = rig(Pace::EverySample);
+    let lasting = |seconds| Settings { duration: Some(Duration::from_secs(seconds)), ..Settings::default() };
+    rig.set(lasting(60));
+    rig.run_until(600, scraping(15, 3600));
+    assert_eq!(seconds(&rig), [3600, 3615, 3630, 3645, 3660]);
+    assert_eq!(rig.recorder.standing().state, State::Finished);
+    rig.set(lasting(6000));
+    rig.run_until(629, scraping(15, 3600));
+    assert_eq!((rig.rows().len(), rig.gaps().len()), (7, 0));
+}
+
+#[test]
+fn a_sample_that_a_power_cut_tore_is_completed() {
+    let mut rig = rig(Pace::EverySample);
+    let source = |_| sample(0, 15, &["app", "proxy"]);
+    rig.run_until(1, source);
+    let whole = rig.rows();
+    let Some(Record::Sample(last)) = rig.records.last_mut() else { panic!() };
+    last.readings.pop();
+    rig.restart();
+    rig.see(&pod("first", -60));
+    rig.run_until(30, source);
+    assert_eq!((rig.rows(), rig.recorder.summary().samples), (whole, 1));
+}
+
+#[test]
+fn a_containers_exit_brings_a_poll_at_once_and_its_answer_is_kept_though_the_pod_has_ended() {
+    let mut rig = rig(Pace::EverySample);
+    rig.run_until(16, scraping(15, 0));
+    let mut ending = pod("first", -60);
+    ending["status"]["containerStatuses"] =
+        json!([{"name": "app", "state": {"terminated": {"exitCode": 1}}}]);
+    rig.see(&ending);
+    assert!(rig.recorder.next_poll().unwrap() <= rig.mono);
+    ending["status"]["phase"] = json!("Failed");
+    rig.see(&ending);
+    rig.answer(&sample(15, 15, &["app"]));
+    assert_eq!(seconds(&rig), [0, 15]);
+}

@@ -1,0 +1,90 @@
+//! Parts of the cluster go away and come back.
+
+use podmonitor_tests::proxy::Proxy;
+use podmonitor_tests::{
+    Credentials, Process, Recording, Scene, assert_has, cluster, eventually, kubectl, rounds, try_kubectl,
+    workload,
+};
+use serde_json::json;
+
+const METRICS_API: &str = "--filename=tests/cluster/metrics-api.yaml";
+
+/// Mends the cluster even if the test fails.
+struct Finally<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for Finally<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+#[test]
+fn without_metrics_server_it_says_what_to_install_and_records_once_it_is() {
+    let scene = Scene::new("no-metrics");
+    let removed = Finally(|| drop(kubectl(&["apply", METRICS_API])));
+    kubectl(&["delete", METRICS_API]);
+    scene.apply(&workload::idle("web"));
+    let monitor = scene.monitor("web", &json!({"podName": "web"}));
+    assert_has!(monitor.wait_state("MetricsNotInstalled"), "install metrics-server");
+    drop(removed);
+    monitor.wait_state("Recording");
+    assert_eq!(monitor.collector_restarts(), 0);
+}
+
+#[test]
+fn a_metrics_server_that_is_down_or_frozen_is_a_gap() {
+    let scene = Scene::new("metrics-down");
+    let monitor = scene.recorded(json!({}));
+    for (stop, start) in [(&["hold"][..], &["release"][..]), (&["signal", "STOP"], &["signal", "CONT"])] {
+        let command =
+            |words: &[&str]| drop(cluster(&[&words[..1], &["metrics-server"], &words[1..]].concat()));
+        let stopped = Finally(|| command(start));
+        command(stop);
+        monitor.wait_state("MetricsUnavailable");
+        drop(stopped);
+        monitor.wait_state("Recording");
+    }
+    let recording = monitor.recording();
+    recording.assert_holes_have_gaps();
+    assert!(recording.gap_reasons().contains(&"MetricsUnavailable"), "{:?}", recording.events);
+}
+
+#[test]
+fn the_api_server_down_for_a_minute_is_ridden_out_without_a_restart() {
+    let scene = Scene::new("api-down");
+    let monitor = scene.recorded(json!({}));
+    let stopped = Finally(|| {
+        cluster(&["release", "kube-apiserver"]);
+        eventually("the API server is back", || try_kubectl(&["get", "--raw=/readyz"]).is_ok());
+    });
+    cluster(&["hold", "kube-apiserver"]);
+    // The length of the outage is the fault itself.
+    std::thread::sleep(std::time::Duration::from_secs(rounds(60, 300).into()));
+    drop(stopped);
+
+    monitor.wait_log("Gap");
+    // Both watches are back.
+    monitor.set(&json!({"interval": "1s"}));
+    monitor.wait_log("SettingsChanged");
+    scene.delete("pods/web");
+    monitor.wait_state("WaitingForPod");
+    let recording = monitor.recording();
+    recording.assert_is(&scene.served("web"));
+    assert_eq!((recording.gap_reasons()[0], monitor.collector_restarts()), ("MetricsUnavailable", json!(0)));
+}
+
+#[test]
+fn a_watch_that_expires_misses_no_event() {
+    let (scene, dir, proxy) =
+        (Scene::new("expiry"), tempfile::tempdir().unwrap(), Proxy::start(Credentials::collector()));
+    proxy.set(|traffic| traffic.expire_watches = true);
+    let args = ["--pod=web", "--namespace", &scene.namespace, "--data-dir", dir.path().to_str().unwrap()];
+    let collector = Process::spawn("pm-collector", &args, &proxy.credentials);
+    scene.apply(&workload::idle("web"));
+    eventually("it records", || collector.stdout().contains("cpu="));
+    scene.delete("pods/web");
+    eventually("it sees the deletion", || collector.stdout().contains("PodDeleted"));
+    assert!(proxy.traffic().expired >= 2);
+    assert_eq!(Recording::in_folder(dir.path()).of_type("PodStarted").len(), 1);
+    assert!(!collector.stderr().contains("WARN"), "{}", collector.stderr());
+}

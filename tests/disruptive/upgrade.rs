@@ -1,0 +1,75 @@
+//! A new collector image, rolled out in place.
+
+use podmonitor_tests::{Monitor, Scene, assert_has, cluster, eventually, workload};
+use serde_json::{Value, json};
+
+use crate::stand_down::{Operator, StandDown, wait_for_quiet};
+
+const NEW: &str = "localhost/podmonitor-collector:next";
+const BROKEN: &str = "localhost/podmonitor-collector:missing";
+
+fn pods(scene: &Scene) -> Vec<Value> {
+    scene.list("pods?labelSelector=app.kubernetes.io/name=podmonitor-collector")
+}
+
+fn count(pods: &[Value], image: &str) -> usize {
+    pods.iter().filter(|pod| pod["spec"]["containers"][0]["image"] == image).count()
+}
+
+#[test]
+fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_taken_back() {
+    wait_for_quiet();
+    let scene = Scene::new("upgrade");
+    scene.apply(&workload::idle("web"));
+    let monitors: Vec<_> =
+        (0..5).map(|n| scene.monitor(&format!("m{n}"), &json!({"podName": "web"}))).collect();
+    for monitor in &monitors {
+        monitor.wait_state("Recording");
+    }
+    let before: Vec<_> = monitors.iter().map(Monitor::recording).collect();
+    let old = monitors[0].pod()["spec"]["containers"][0]["image"].as_str().unwrap().to_owned();
+    let socket = podmonitor_tests::api::cluster_dir().join("containerd.sock");
+    cluster(&[
+        "run",
+        "ctr",
+        "--address",
+        socket.to_str().unwrap(),
+        "--namespace=k8s.io",
+        "images",
+        "tag",
+        "--force",
+        &old,
+        NEW,
+    ]);
+    let _down = StandDown::begin();
+
+    let operator = Operator::start(&["--collector-image", NEW]);
+    eventually("all have the new image", || {
+        let pods = pods(&scene);
+        let on_trial = pods
+            .iter()
+            .filter(|pod| pod["metadata"]["annotations"]["lsalab.nthu/upgrade"].is_string())
+            .count();
+        assert!(on_trial <= 3);
+        count(&pods, NEW) == 5 && on_trial == 0
+    });
+    drop(operator);
+
+    let operator = Operator::start(&["--collector-image", BROKEN, "--upgrade-timeout=15s"]);
+    eventually("the first three have the bad image", || count(&pods(&scene), BROKEN) == 3);
+    for (monitor, before) in monitors.iter().zip(before) {
+        assert_has!(monitor.wait_condition("UpToDate", "UpgradeFailed"), BROKEN);
+        monitor.wait_state("Recording");
+        monitor.wait_samples(2);
+        let recording = monitor.recording();
+        assert!(recording.rows.starts_with(&before.rows) && recording.of_type("RecordingStarted").len() == 1);
+        recording.assert_holes_have_gaps();
+    }
+    assert_eq!(count(&pods(&scene), NEW), 5);
+    let writes = operator.proxy.traffic().writes;
+    assert_eq!(
+        writes.iter().filter(|write| write.starts_with("PATCH") && write.contains("/pods/")).count(),
+        6,
+        "{writes:?}"
+    );
+}
