@@ -9,11 +9,13 @@ pub mod layout;
 pub mod lines;
 pub mod quantity;
 pub mod sample;
+pub mod statistics;
 mod store;
 pub mod summary;
 pub mod text;
 pub mod volume;
 
+pub use checkpoint::Checkpoint;
 pub use event::{Event, EventKind, GapReason};
 pub use quantity::{Bytes, Nanocores};
 pub use sample::{Reading, Row, Sample, Target};

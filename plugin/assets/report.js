@@ -1,0 +1,251 @@
+// @ts-check
+// Draws the report's charts. Text from the recording reaches the page only through textContent.
+"use strict";
+
+/**
+ * @typedef {[time: number, value: number | null]} Point
+ * @typedef {{points: Point[], request: Point[], limit: Point[]}} Series
+ * @typedef {{time: number, kind: "oom" | "exit" | "restart", text: string}} Marker
+ * @typedef {[from: number, to: number, cause: string]} Gap
+ * @typedef {{cpu: Series, memory: Series, gaps: Gap[], markers: Marker[]}} Charts
+ * @typedef {"cpu" | "memory"} Metric
+ */
+
+const HEIGHT = 156;
+const FONT = "11px Inter, system-ui, sans-serif";
+/** The rest are drawn when they scroll into view, so that a page of many pods opens at once. */
+const DRAWN_AT_ONCE = 16;
+/** How near, in pixels, the cursor must be to a marker to show its text. */
+const REACH = 6;
+const MARKERS = {
+  oom: { colour: "bad", label: "OOM kill", dash: [], side: "left" },
+  exit: { colour: "doubtful", label: "exit", dash: [], side: "left" },
+  restart: { colour: "restart", label: "restart", dash: [2, 3], side: "right" },
+};
+
+/** @type {Charts[]} */
+const containers = JSON.parse(document.getElementById("charts")?.textContent ?? "[]");
+/** @type {uPlot[]} */
+const plots = [];
+const whole = extent();
+/** All charts share one timeline. */
+let shown = whole;
+
+/** @param {string} name */
+function colour(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+/** From the first to the last sample, gap or OOM kill, with a margin that keeps markers off the edges. */
+function extent() {
+  let [min, max] = [Infinity, -Infinity];
+  for (const { cpu, gaps, markers } of containers) {
+    const ends = [cpu.points.at(0)?.[0], cpu.points.at(-1)?.[0], gaps.at(0)?.[0], gaps.at(-1)?.[1]];
+    for (const time of [...ends, ...markers.map((marker) => marker.time)]) {
+      [min, max] = [Math.min(min, time ?? min), Math.max(max, time ?? max)];
+    }
+  }
+  const margin = Math.max((max - min) / 200, 1);
+  return { min: min - margin, max: max + margin };
+}
+
+/**
+ * @param {Metric} metric
+ * @param {number | null} value in millicores or bytes
+ */
+function quantity(metric, value) {
+  if (value == null) return "";
+  /** @type {[number, string][]} */
+  const units = metric === "cpu" ? [[1, "m"]] : [[2 ** 30, "Gi"], [2 ** 20, "Mi"], [2 ** 10, "Ki"]];
+  const [size, suffix] = units.find(([size]) => value >= size) ?? units[units.length - 1];
+  return value === 0 ? "0" : `${Number((value / size).toPrecision(4))}${suffix}`;
+}
+
+/** @param {number | null} seconds */
+function clock(seconds) {
+  return seconds == null ? "" : `${new Date(seconds * 1000).toISOString().slice(0, 19)}Z`;
+}
+
+/**
+ * @param {uPlot} _plot
+ * @param {number[]} ticks
+ * @param {number} _axis
+ * @param {number} _space
+ * @param {number} step
+ */
+function timeLabels(_plot, ticks, _axis, _space, step) {
+  return ticks.map(clock).map((text, index, all) => {
+    const [day, time] = [text.slice(0, 10), text.slice(11, step < 60 ? 19 : 16)];
+    if (step >= 86400) return day;
+    return all[index - 1]?.startsWith(day) ? time : `${day.slice(5)} ${time}`;
+  });
+}
+
+/**
+ * Usage, request and limit on one axis of time. An undefined value, unlike null, does not break a line.
+ * @param {Series} series
+ * @returns {uPlot.AlignedData}
+ */
+function columns({ points, request, limit }) {
+  const changes = [...request, ...limit].map(([time]) => time).filter((time) => time > whole.min && time < whole.max);
+  const times = [...new Set([whole.min, ...points.map(([time]) => time), ...changes, whole.max])].sort((a, b) => a - b);
+  const usage = new Map();
+  for (const [time, value] of points) usage.set(time, value == null ? null : Math.max(value, usage.get(time) ?? 0));
+  /** @param {Point[]} steps */
+  const held = (steps) => times.map((time) => (steps.findLast(([since]) => since <= time) ?? steps[0])?.[1] ?? null);
+  return [times, times.map((time) => usage.get(time)), held(request), held(limit)];
+}
+
+/**
+ * @param {uPlot} plot
+ * @param {Charts} charts
+ */
+function annotate(plot, { gaps, markers }) {
+  const { ctx, bbox } = plot;
+  /** @param {number} time */
+  const x = (time) => plot.valToPos(time, "x", true);
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(bbox.left, 0, bbox.width, bbox.top + bbox.height);
+  ctx.clip();
+  ctx.fillStyle = `${colour("quiet")}26`;
+  for (const [from, to] of gaps) ctx.fillRect(x(from), bbox.top, Math.max(x(to) - x(from), 1), bbox.height);
+
+  ctx.font = FONT.replace("11", String(11 * devicePixelRatio));
+  ctx.textBaseline = "bottom";
+  ctx.lineWidth = devicePixelRatio;
+  /** @type {[number, number][]} */
+  const taken = [];
+  for (const { time, kind } of markers) {
+    const { label, dash, side } = MARKERS[kind];
+    ctx.strokeStyle = ctx.fillStyle = colour(MARKERS[kind].colour);
+    ctx.setLineDash(dash);
+    ctx.beginPath();
+    ctx.moveTo(x(time), bbox.top - 12 * devicePixelRatio);
+    ctx.lineTo(x(time), bbox.top + bbox.height);
+    ctx.stroke();
+    const width = ctx.measureText(` ${label} `).width;
+    const left = side === "left" ? x(time) - width : x(time);
+    if (taken.every(([start, end]) => left >= end || left + width <= start)) {
+      ctx.textAlign = "left";
+      ctx.fillText(` ${label} `, left, bbox.top - devicePixelRatio);
+      taken.push([left, left + width]);
+    }
+  }
+  ctx.restore();
+}
+
+/**
+ * @param {uPlot} plot
+ * @param {Charts} charts
+ * @param {HTMLElement} tip
+ */
+function explain(plot, { gaps, markers }, tip) {
+  const left = plot.cursor.left ?? -1;
+  const time = plot.posToVal(left, "x");
+  const near = markers.filter((marker) => Math.abs(plot.valToPos(marker.time, "x") - left) <= REACH).slice(0, 4);
+  const lines = [
+    ...near.map((marker) => `${clock(marker.time)}  ${marker.text}`),
+    ...gaps.filter(([from, to]) => from < time && time < to).map(([, , cause]) => `Gap: ${cause}`),
+  ];
+  tip.textContent = left < 0 ? "" : lines.join("\n");
+  tip.style.left = `${Math.max(Math.min(left + 10, plot.over.clientWidth - tip.offsetWidth), 0)}px`;
+}
+
+/** @param {uPlot} plot */
+function shareZoom(plot) {
+  const { min, max } = plot.scales.x;
+  if (plot.status === 0 || min == null || max == null || (min === shown.min && max === shown.max)) return;
+  shown = { min, max };
+  for (const other of plots.filter((other) => other !== plot)) other.setScale("x", shown);
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {Charts} charts
+ */
+function draw(element, charts) {
+  const metric = /** @type {Metric} */ (element.dataset.metric);
+  const tip = Object.assign(document.createElement("div"), { className: "tip" });
+  const axis = { font: FONT, stroke: () => colour("quiet"), grid: { stroke: () => colour("rule"), width: 1 }, ticks: { show: false } };
+  /** @type {uPlot.Series.Value} */
+  const value = (_plot, amount) => quantity(metric, amount);
+  /** @type {(label: string, name: string, dash: number[], steps: Point[]) => uPlot.Series} */
+  const bound = (label, name, dash, steps) => ({
+    label: steps.some(([, amount]) => amount != null) ? label : `no ${label}`,
+    stroke: () => colour(name),
+    paths: uPlot.paths.stepped?.({ align: 1 }),
+    points: { show: false },
+    dash,
+    value,
+  });
+  const data = columns(charts[metric]);
+  const plot = new uPlot(
+    {
+      width: element.clientWidth,
+      height: HEIGHT,
+      padding: [16, 24, 0, 0],
+      tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
+      cursor: { y: false, sync: { key: "time", filters: { pub: (type) => type === "mousemove" || type === "mouseleave" } } },
+      scales: { y: { range: (_plot, _min, max) => [0, max * 1.06 || 1] } },
+      axes: [
+        { ...axis, size: 26, space: 90, values: timeLabels },
+        {
+          ...axis,
+          size: 60,
+          incrs: metric === "memory" ? Array.from({ length: 54 }, (_, power) => 2 ** (power + 10)) : undefined,
+          space: 22,
+          values: (_plot, ticks) => ticks.map((tick) => quantity(metric, tick)),
+        },
+      ],
+      series: [
+        { label: " ", value: (_plot, seconds) => clock(seconds) },
+        {
+          label: metric === "cpu" ? "CPU" : "Memory",
+          stroke: () => colour(metric),
+          fill: () => `${colour(metric)}1f`,
+          width: 1.25,
+          // A sample between two gaps has no line to be part of.
+          points: { show: true, size: 4, filter: () => lonely(data[1]) },
+          value,
+        },
+        bound("request", "quiet", [3, 3], charts[metric].request),
+        bound("limit", "bad", [8, 4], charts[metric].limit),
+      ],
+      hooks: {
+        draw: [(plot) => annotate(plot, charts)],
+        setCursor: [(plot) => explain(plot, charts, tip)],
+        setScale: [shareZoom],
+      },
+    },
+    data,
+    element,
+  );
+  plot.over.append(tip);
+  plot.setScale("x", shown);
+  plots.push(plot);
+  new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height: HEIGHT })).observe(element);
+}
+
+/**
+ * The indices of the values that have no neighbour.
+ * @param {ArrayLike<number | null | undefined>} values
+ */
+function lonely(values) {
+  const known = Array.from(values, (_, index) => index).filter((index) => values[index] !== undefined);
+  return known.filter((index, at) => values[index] != null && values[known[at - 1]] == null && values[known[at + 1]] == null);
+}
+
+document.querySelectorAll(".container").forEach((section, index) => {
+  for (const element of /** @type {NodeListOf<HTMLElement>} */ (section.querySelectorAll(".chart"))) {
+    if (index < DRAWN_AT_ONCE) {
+      draw(element, containers[index]);
+      continue;
+    }
+    new IntersectionObserver((entries, observer) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      observer.disconnect();
+      draw(element, containers[index]);
+    }).observe(element);
+  }
+});

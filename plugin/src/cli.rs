@@ -1,0 +1,137 @@
+//! The commands and their help.
+
+use clap::{Parser, Subcommand};
+use podmonitor_api::names;
+use podmonitor_client::Connection;
+
+use crate::answer::Question;
+use crate::source::Origin;
+use crate::{export, record};
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl pm record web        Start recording the pod web
+  kubectl pm report web        Why did it die, and what should its requests be?
+  kubectl pm doctor            Is everything in place?";
+
+const RECORD_EXAMPLES: &str = "\
+Examples:
+  # Record for two hours, on a claim that outlives the collector
+  kubectl pm record web --for 2h --storage 1Gi
+
+  # Fail a CI run when the pod is over budget; the pod need not exist yet
+  kubectl pm record build --wait --timeout 30m --max-memory 512Mi --no-oom
+
+  # Record from this machine, with nothing installed in the cluster
+  kubectl pm record web --local ./web --for 10m --wait
+
+Exit codes: 0 within budget, 1 over budget, 2 an error or the timeout, 3 cannot tell.";
+
+const REPORT_EXAMPLES: &str = "\
+Examples:
+  # Usage, restarts, OOM kills and advice
+  kubectl pm report web
+
+  # The last six hours on a timeline, in one file that works offline
+  kubectl pm report web --since 6h -o html > web.html
+
+  # Did this change make it heavier?
+  kubectl pm report --from ./after --baseline ./before --max-increase 10%
+
+  # A claim whose monitor is gone
+  kubectl pm report --from pvc/pm-web
+
+Exit codes: 0 within budget, 1 over budget, 2 an error, 3 cannot tell.";
+
+const EXPORT_EXAMPLES: &str = "\
+Examples:
+  # Copy the recording's files
+  kubectl pm export web -o ./web
+
+  # All samples as one table
+  kubectl pm export web --format csv > web.csv";
+
+const DOCTOR_EXAMPLES: &str = "\
+Examples:
+  # Can I record in the namespace shop?
+  kubectl pm doctor -n shop
+
+Exit codes: 0 no check failed, 1 one did, 2 an error.";
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  # Complete `kubectl-pm` in this shell
+  source <(kubectl pm completion bash)
+
+  # Complete `kubectl pm` in any shell that completes kubectl
+  ln -s kubectl-pm \"$(dirname \"$(command -v kubectl-pm)\")/kubectl_complete-pm\"";
+
+/// Records a pod's CPU and memory, and turns the recording into an answer.
+#[derive(Debug, Parser)]
+#[command(name = "kubectl-pm", bin_name = "kubectl pm", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    /// The namespace [default: the context's]
+    #[arg(short, long, global = true, value_parser = name, help_heading = "Cluster")]
+    pub namespace: Option<String>,
+
+    #[command(flatten, next_help_heading = "Cluster")]
+    pub connection: Connection,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Start recording a pod, which need not exist yet
+    #[command(after_help = RECORD_EXAMPLES)]
+    Record(record::Options),
+
+    /// Show usage, restarts, OOM kills and advice; compare recordings; check a budget
+    #[command(after_help = REPORT_EXAMPLES)]
+    Report {
+        #[command(flatten)]
+        origin: Origin,
+        #[command(flatten)]
+        question: Question,
+    },
+
+    /// Copy a recording, or write its samples as one stream
+    #[command(after_help = EXPORT_EXAMPLES)]
+    Export(export::Options),
+
+    /// Check that the cluster has what recording needs
+    #[command(after_help = DOCTOR_EXAMPLES)]
+    Doctor,
+
+    /// Print a shell's completion script
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completion { shell: clap_complete::Shell },
+}
+
+/// An object's name. It becomes part of a URL, so it is checked before anything is asked.
+pub fn name(text: &str) -> Result<String, String> {
+    if names::is_subdomain(text) {
+        return Ok(text.to_owned());
+    }
+    Err(format!("{text:?} is not a Kubernetes name; use lower-case letters, digits, '-' and '.'"))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_example_in_the_help_parses() {
+        Cli::command().debug_assert();
+        let help = [RECORD_EXAMPLES, REPORT_EXAMPLES, EXPORT_EXAMPLES, DOCTOR_EXAMPLES].join("\n");
+        let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();
+        assert_eq!(examples.len(), 10);
+        for example in examples {
+            let words = example.split(' ').take_while(|word| *word != ">");
+            assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! `kubectl pm`: records a pod, and turns a recording into an answer.
+//!
+//! A recording flows one way: a [`source`] yields its files, [`read`] makes samples and events of them,
+//! [`report`] draws the conclusions without any I/O, and [`render`] shows them.
+
+mod answer;
+mod cli;
+mod cluster;
+mod completion;
+mod doctor;
+mod export;
+mod read;
+mod record;
+mod render;
+mod report;
+mod source;
+mod terminal;
+mod wording;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+use crate::cluster::Cluster;
+
+/// The exit codes, which scripts rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    /// Over budget, or a check of `doctor` failed.
+    Failure = 1,
+    Error = 2,
+    CannotTell = 3,
+}
+
+fn main() -> ExitCode {
+    let exit = run().unwrap_or_else(|error| {
+        terminal::error(&error);
+        Exit::Error
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn run() -> Result<Exit> {
+    if completion::is_asked_by_kubectl() {
+        return completion::answer_kubectl().map(|()| Exit::Success);
+    }
+    let cli = Cli::parse();
+    let cluster = Cluster::new(cli.connection, cli.namespace)?;
+    match cli.command {
+        Command::Record(options) => record::run(&cluster, &options),
+        Command::Report { origin, question } => {
+            question.prepare(&cluster, origin.image.as_deref())?.answer(&origin.source()?)
+        }
+        Command::Export(options) => export::run(&cluster, &options).map(|()| Exit::Success),
+        Command::Doctor => doctor::run(&cluster),
+        Command::Completion { shell } => completion::script(shell).map(|()| Exit::Success),
+    }
+}

@@ -1,0 +1,100 @@
+//! Records from this machine, with the collector's own loop and the user's own rights.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::Pod;
+use podmonitor_api::State;
+use podmonitor_api::settings::Settings;
+use podmonitor_collector::recorder::{Earlier, Standing};
+use podmonitor_collector::{Collector, Progress};
+use podmonitor_recording::layout::Series;
+use podmonitor_recording::{Record, Target};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::{End, Live, reach};
+use crate::cluster::Cluster;
+use crate::doctor::serves;
+
+pub fn record(
+    cluster: &Cluster,
+    pod: &str,
+    folder: &Path,
+    settings: Settings,
+    deadline: Option<Instant>,
+) -> Result<End> {
+    // The collector would wait for these to be mended. Someone at a prompt wants to hear of them at once.
+    let client = cluster.client()?;
+    cluster.ask(format!("read pod {pod}"), cluster.api::<Pod>()?.get_opt(pod))?;
+    if !cluster.ask("reach the metrics API", serves(&client, "metrics.k8s.io/v1beta1", "pods"))? {
+        bail!("this cluster has no metrics API; install metrics-server");
+    }
+    let unusable = || format!("cannot record into {}", folder.display());
+    fs::create_dir_all(folder).with_context(unusable)?;
+
+    let (live, (progress, news)) = (Live::new(), watch::channel(None));
+    if folder.join(Series::Events.open_name()).exists() {
+        live.line(format!("{} holds a recording already. This goes on with it", folder.display()));
+    }
+    let echo = live.clone();
+    let collector = Collector {
+        client,
+        target: Target { namespace: cluster.namespace()?, pod: pod.to_owned() },
+        data_dir: folder.to_owned(),
+        space: None,
+        earlier: Earlier::default(),
+        settings: watch::channel(settings).1,
+        progress,
+        on_record: Box::new(move |record| match record {
+            Record::Sample(sample) => sample.rows().for_each(|row| echo.line(row)),
+            Record::Event(event) => echo.line(event),
+        }),
+        wait_for_storage: false,
+    };
+    let outcome = cluster.wait(async {
+        let mut end = Ok(End::TimedOut);
+        let stop = async {
+            tokio::select! {
+                outcome = ended(news, &live, folder) => end = outcome,
+                () = reach(deadline) => {}
+            }
+        };
+        collector.run(stop).await.with_context(unusable)?;
+        end
+    });
+    End::of(outcome)
+}
+
+async fn ended(mut news: watch::Receiver<Option<Progress>>, live: &Live, folder: &Path) -> Result<End> {
+    // A pod that an earlier run saw deleted is not the one that this run waits for.
+    let (mut is_armed, mut has_seen_pod) = (false, false);
+    loop {
+        news.changed().await?;
+        let Some(Progress { standing: Standing { state, message }, finish, summary, .. }) =
+            news.borrow().clone()
+        else {
+            continue;
+        };
+        match state {
+            State::Starting => continue,
+            State::Forbidden => bail!("{message}. With --local, those are the rights that you need"),
+            State::StorageFailed => bail!("{message}"),
+            _ if state.is_ready() && !is_armed => {
+                live.line(format!(
+                    "The recording into {} is armed, until the pod ends or Ctrl-C",
+                    folder.display()
+                ));
+                is_armed = true;
+            }
+            _ => {}
+        }
+        let is_present = summary.pod.is_some_and(|pod| !pod.deleted);
+        if finish.is_some() || (has_seen_pod && !is_present) {
+            return Ok(End::Finished);
+        }
+        has_seen_pod |= is_present;
+        live.state(state, &message);
+    }
+}

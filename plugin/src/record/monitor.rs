@@ -1,0 +1,171 @@
+//! Records through the operator: makes a monitor, and follows it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures::stream::{self, BoxStream};
+use futures::{AsyncBufReadExt, StreamExt};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{LogParams, PostParams};
+use kube::{Api, Resource};
+use podmonitor_api::condition::{FINISHED, READY};
+use podmonitor_api::names::COLLECTOR_CONTAINER;
+use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor, duration};
+use podmonitor_client::watch::{Seen, follow};
+use podmonitor_recording::text::printable;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{End, Live, reach};
+use crate::cluster::Cluster;
+use crate::doctor::{INSTALL, serves};
+use crate::source::running_collector;
+
+/// Without --timeout: enough to bind a volume and pull an image.
+const LONGEST_ARMING: Duration = Duration::from_mins(2);
+/// How long the collector gets to write down that its pod was deleted.
+const LAST_WORDS: Duration = Duration::from_secs(10);
+const LOG_RETRY: Duration = Duration::from_secs(2);
+
+/// Makes the monitor, or takes up the one that is there, and returns once its collector is watching.
+pub fn arm(
+    cluster: &Cluster,
+    name: &str,
+    spec: PodMonitorSpec,
+    deadline: Option<Instant>,
+) -> Result<StoredMonitor> {
+    let (client, monitors) = (cluster.client()?, cluster.api::<StoredMonitor>()?);
+    let (api_version, plural) = (PodMonitor::api_version(&()), PodMonitor::plural(&()));
+    let is_installed = cluster.ask("look for the CRD", serves(&client, &api_version, &plural))?;
+    ensure!(is_installed, "this cluster has no CRD podmonitors.lsalab.nthu; {INSTALL}");
+    if let Some(existing) = cluster.ask(format!("read monitor {name}"), monitors.get_opt(name))? {
+        if let Some(objection) = objection(&existing, &spec) {
+            let flags = cluster.flags();
+            bail!(
+                "monitor {name} exists, and {objection}. Read it with `kubectl pm report {name}{flags}`. To record \
+                 anew, choose another --name, or first run `kubectl delete pm {name}{flags}`"
+            );
+        }
+    } else {
+        let (monitor, params) = (PodMonitor::new(name, spec), PostParams::default());
+        cluster
+            .ask(format!("create monitor {name}"), cluster.api::<PodMonitor>()?.create(&params, &monitor))?;
+    }
+    let deadline = deadline.unwrap_or_else(|| Instant::now() + LONGEST_ARMING);
+    let armed = cluster.wait(armed(monitors, name, deadline));
+    armed.with_context(|| format!("monitor {name} exists, but is not armed"))
+}
+
+pub fn announcement(armed: &StoredMonitor) -> String {
+    let state = standing(armed).map(|(state, message)| format!(" ({state}: {message})"));
+    printable(&format!("Monitor {} is armed{}", armed.name(), state.unwrap_or_default()))
+}
+
+/// Why a monitor that is there cannot serve for `wanted`.
+fn objection(existing: &StoredMonitor, wanted: &PodMonitorSpec) -> Option<String> {
+    let length = |spec: &PodMonitorSpec| duration::parse(&spec.template.duration.as_ref()?.0).ok();
+    match &existing.spec {
+        Err(invalid) => Some(format!("is not valid ({invalid})")),
+        Ok(spec) if spec.pod_name != wanted.pod_name => Some(format!("records pod {}", spec.pod_name)),
+        // Waiting for it would judge the last run in place of the next.
+        Ok(_) if existing.status.is(FINISHED) => Some("has finished".to_owned()),
+        Ok(spec) if length(wanted).is_some() && length(spec) != length(wanted) => {
+            Some("has another duration".to_owned())
+        }
+        Ok(spec) if wanted.template.storage.is_some() && spec.template.storage.is_none() => {
+            Some("has no storage".to_owned())
+        }
+        Ok(_) => None,
+    }
+}
+
+fn standing(monitor: &StoredMonitor) -> Option<(State, &str)> {
+    let ready = monitor.status.condition(READY)?;
+    Some((State::from_reason(&ready.reason)?, &ready.message))
+}
+
+async fn armed(monitors: Api<StoredMonitor>, name: &str, deadline: Instant) -> Result<StoredMonitor> {
+    let (mut news, live) = (follow(monitors, name), Live::new());
+    let mut obstacle = "no operator has answered; `kubectl pm doctor` shows why".to_owned();
+    while let Ok(Some(seen)) = timeout_at(deadline, news.next()).await {
+        let Some(monitor) = present(seen, &live)? else { continue };
+        let Some((state, message)) = standing(&monitor) else { continue };
+        obstacle = format!("{state}: {message}");
+        match state {
+            _ if state.is_ready() => return Ok(monitor),
+            State::ValidationFailed | State::MetricsNotInstalled => break,
+            _ => live.state(state, message),
+        }
+    }
+    Err(anyhow!(obstacle))
+}
+
+fn present(seen: Seen<StoredMonitor>, live: &Live) -> Result<Option<StoredMonitor>> {
+    match seen {
+        Seen::Present(monitor) => Ok(Some(monitor)),
+        Seen::Deleted(_) | Seen::Absent => {
+            bail!("someone deleted the monitor; a recording on a claim outlives that")
+        }
+        Seen::Failed(failure) if failure.is_forbidden() => {
+            bail!("{}; `kubectl pm doctor` shows what is missing", failure.message)
+        }
+        Seen::Failed(failure) => {
+            live.state("Cannot watch the monitor, and will keep trying", &failure.message);
+            Ok(None)
+        }
+    }
+}
+
+/// Shows the collector's log until the monitor finishes or the pod is deleted.
+pub fn see_through(
+    cluster: &Cluster,
+    monitor: &StoredMonitor,
+    pod: &str,
+    deadline: Option<Instant>,
+) -> Result<End> {
+    let (monitors, pods, live) = (cluster.api::<StoredMonitor>()?, cluster.api::<Pod>()?, Live::new());
+    let collector = running_collector(cluster, monitor)?;
+    let outcome = cluster.wait(async {
+        let (mut news, mut target) = (follow(monitors, monitor.name()), follow(pods.clone(), pod));
+        let mut log = collector.map_or(stream::empty().boxed(), |collector| log(pods, collector));
+        // A monitor does not finish when its pod is deleted: it waits for the next of that name.
+        let (mut has_seen_pod, mut leave_at) = (false, None);
+        loop {
+            tokio::select! {
+                Some(seen) = news.next() => {
+                    let Some(monitor) = present(seen, &live)? else { continue };
+                    let standing = standing(&monitor);
+                    standing.inspect(|(state, message)| live.state(state, message));
+                    let has_noticed = leave_at.is_some() && matches!(standing, Some((State::WaitingForPod, _)));
+                    if monitor.status.is(FINISHED) || has_noticed {
+                        return Ok(End::Finished);
+                    }
+                }
+                Some(seen) = target.next() => match seen {
+                    Seen::Present(_) => has_seen_pod = true,
+                    Seen::Deleted(_) | Seen::Absent if has_seen_pod => {
+                        leave_at.get_or_insert(Instant::now() + LAST_WORDS);
+                    }
+                    _ => {}
+                },
+                Some(entry) = log.next() => live.line(entry),
+                () = reach(leave_at) => return Ok(End::Finished),
+                () = reach(deadline) => return Ok(End::TimedOut),
+            }
+        }
+    });
+    End::of(outcome)
+}
+
+/// The collector's new lines. They are only for show, so a failure to get them ends nothing.
+fn log(pods: Api<Pod>, collector: String) -> BoxStream<'static, String> {
+    let container = Some(COLLECTOR_CONTAINER.to_owned());
+    let params = LogParams { container, follow: true, tail_lines: Some(0), ..LogParams::default() };
+    let attempts = stream::iter([Duration::ZERO]).chain(stream::repeat(LOG_RETRY)).filter_map(move |pause| {
+        let (pods, collector, params) = (pods.clone(), collector.clone(), params.clone());
+        async move {
+            sleep(pause).await;
+            pods.log_stream(&collector, &params).await.ok()
+        }
+    });
+    attempts.flat_map(|log| log.lines().scan((), |(), line| std::future::ready(line.ok()))).boxed()
+}

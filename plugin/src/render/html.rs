@@ -1,0 +1,45 @@
+//! The report as one HTML file that needs no network. The template escapes all text from the recording.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use askama::Template;
+
+use super::chart::{self, Charts};
+use super::phrases;
+use crate::report::Report;
+
+#[derive(Template)]
+#[template(path = "report.html", whitespace = "minimize")]
+struct Page<'a> {
+    report: &'a Report<'a>,
+    title: String,
+    /// As JSON.
+    charts: String,
+    scripts: [&'static str; 2],
+    styles: [&'static str; 2],
+    chart_licence: &'static str,
+}
+
+pub fn page(report: &Report<'_>) -> Result<String> {
+    let slices = chart::slices(report.containers.len());
+    let charts: Vec<_> = report.containers.iter().map(|container| Charts::new(container, slices)).collect();
+    let pods: BTreeSet<_> = report.containers.iter().map(|c| (&c.key.namespace, &c.key.pod)).collect();
+    let title = match Vec::from_iter(pods)[..] {
+        [(namespace, pod)] => format!("{namespace}/{pod}"),
+        _ => report.source.clone(),
+    };
+    let page = Page {
+        report,
+        title,
+        // In JSON a `<` can only be in a string, where it could otherwise end the script element.
+        charts: serde_json::to_string(&charts)?.replace('<', "\\u003c"),
+        scripts: [
+            include_str!("../../assets/uplot/uPlot.iife.min.js"),
+            include_str!("../../assets/report.js"),
+        ],
+        styles: [include_str!("../../assets/uplot/uPlot.min.css"), include_str!("../../assets/report.css")],
+        chart_licence: include_str!("../../assets/uplot/LICENSE"),
+    };
+    Ok(page.render()?)
+}

@@ -1,0 +1,93 @@
+//! One recording against another. Containers are matched by name, and the samples of replicas are pooled.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::usage::Usage;
+use super::{Container, Report};
+use crate::wording::{Metric, float};
+
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub baseline: String,
+    pub baseline_lost: bool,
+    pub containers: Vec<Pair>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Pair {
+    pub container: String,
+    pub baseline: Side,
+    pub current: Side,
+    pub cpu_p95_change_percent: Option<f64>,
+    pub memory_peak_change_percent: Option<f64>,
+    /// Why the change of CPU says nothing about the demand.
+    pub inconclusive: Option<&'static str>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Side {
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub oom_kills: usize,
+    /// An OOM kill counts as a peak at the limit.
+    pub memory_peak_bytes: Option<u64>,
+}
+
+impl Comparison {
+    pub fn new(current: &Report<'_>, baseline: &Report<'_>) -> Self {
+        let all = current.containers.iter().chain(&baseline.containers);
+        let names: BTreeSet<_> = all.map(|container| &container.key.container).collect();
+        let pair = |name: &String| Pair::new(name, Side::new(baseline, name), Side::new(current, name));
+        Self {
+            baseline: baseline.source.clone(),
+            baseline_lost: baseline.lost,
+            containers: names.into_iter().map(pair).collect(),
+        }
+    }
+}
+
+impl Side {
+    fn new(report: &Report<'_>, name: &str) -> Self {
+        let replicas = || report.containers.iter().filter(|container| container.key.container == name);
+        Self {
+            usage: Usage::new(
+                &replicas().map(|replica| (replica.points, &replica.history)).collect::<Vec<_>>(),
+            ),
+            oom_kills: replicas().map(|replica| replica.oom_kills).sum(),
+            memory_peak_bytes: replicas().filter_map(Container::peak_memory).max(),
+        }
+    }
+
+    /// What is compared, as a budget sees it: p95 of CPU, and the peak of memory.
+    pub fn figure(&self, metric: Metric) -> Option<u64> {
+        match metric {
+            Metric::Cpu => self.usage.cpu.map(|cpu| cpu.p95),
+            Metric::Memory => self.memory_peak_bytes,
+        }
+    }
+}
+
+impl Pair {
+    fn new(name: &str, baseline: Side, current: Side) -> Self {
+        let change = |metric| change_percent(baseline.figure(metric)?, current.figure(metric)?);
+        Self {
+            container: name.to_owned(),
+            cpu_p95_change_percent: change(Metric::Cpu),
+            memory_peak_change_percent: change(Metric::Memory),
+            inconclusive: match (baseline.usage.cpu_at_limit, current.usage.cpu_at_limit) {
+                (false, false) => None,
+                (true, false) => Some("the baseline is at its limit, so the demand is unknown"),
+                (_, true) => Some("it is at its limit, so the demand is unknown"),
+            },
+            baseline,
+            current,
+        }
+    }
+}
+
+/// A rise from zero is no percentage.
+pub fn change_percent(before: u64, after: u64) -> Option<f64> {
+    (before > 0 || after == 0).then(|| (float(after) - float(before)) * 100.0 / float(before.max(1)))
+}

@@ -1,0 +1,175 @@
+//! A recording on a claim, read through a pod that lives only for that.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use futures::StreamExt;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
+use kube::api::{DeleteParams, ListParams, PostParams};
+use kube::{Api, ResourceExt};
+use podmonitor_api::names::{
+    self, COLLECTOR_CONTAINER, DATA_DIR, MANAGED_BY_LABEL, OPERATOR, SYSTEM_NAMESPACE,
+};
+use podmonitor_client::watch::{Seen, follow};
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::monitor::is_running;
+use super::{Visit, exec};
+use crate::cluster::Cluster;
+use crate::terminal;
+
+const DEFAULT_IMAGE: &str = concat!("localhost/podmonitor-collector:", env!("CARGO_PKG_VERSION"));
+const IMAGE_VARIABLE: &str = "PODMONITOR_COLLECTOR_IMAGE";
+const LONGEST_START: Duration = Duration::from_mins(2);
+/// If the plugin is killed outright, the pod still ends and frees the claim.
+const LIFETIME_SECONDS: u32 = 3600;
+
+pub fn read(
+    cluster: &Cluster,
+    claim: &str,
+    folder: Option<&str>,
+    image: Option<&str>,
+    visit: Visit<'_>,
+) -> Result<()> {
+    let found =
+        cluster.ask(format!("read claim {claim}"), cluster.api::<PersistentVolumeClaim>()?.get_opt(claim))?;
+    if found.is_none() {
+        let (namespace, flags) = (cluster.namespace()?, cluster.flags());
+        bail!("there is no claim {claim} in namespace {namespace}; `kubectl get pvc{flags}` lists them");
+    }
+    let image = image.map_or_else(|| collector_image(cluster), |image| Ok(image.to_owned()))?;
+    let pods = cluster.api::<Pod>()?;
+    let mounted =
+        cluster.ask("list pods", pods.list(&ListParams::default().fields("status.phase=Running")))?;
+    let neighbour = mounted.iter().filter_map(|pod| pod.spec.as_ref()).find(|spec| mounts(spec, claim));
+
+    // The name is chosen here, so that the pod is removed even if the answer to its creation never comes.
+    let name = names::with_hash("pm-reader", &fastrand::u64(..).to_string(), 63);
+    let pod = reader_pod(&name, claim, &image, neighbour)?;
+    let _removal = Removal { cluster, pods: &pods, name: &name };
+    cluster.ask(format!("start a pod to read claim {claim}"), pods.create(&PostParams::default(), &pod))?;
+    cluster.wait(started(pods.clone(), &name))?;
+    let folder = folder.map(|folder| format!("/{folder}")).unwrap_or_default();
+    exec::read(cluster, &name, &format!("{DATA_DIR}{folder}"), &format!("pvc/{claim}{folder}"), visit)
+}
+
+fn mounts(pod: &PodSpec, claim: &str) -> bool {
+    let mut claims =
+        pod.volumes.iter().flatten().filter_map(|volume| volume.persistent_volume_claim.as_ref());
+    claims.any(|source| source.claim_name == claim)
+}
+
+/// The operator's choice, if there is an operator and the user may see it.
+fn collector_image(cluster: &Cluster) -> Result<String> {
+    let deployments = Api::<Deployment>::namespaced(cluster.client()?, SYSTEM_NAMESPACE);
+    let operator = cluster.wait(async { Ok(deployments.get(OPERATOR).await.ok()) })?;
+    let containers = operator.and_then(|operator| operator.spec?.template.spec).map(|pod| pod.containers);
+    let mut variables = containers.into_iter().flatten().filter_map(|container| container.env).flatten();
+    let image =
+        variables.find(|variable| variable.name == IMAGE_VARIABLE).and_then(|variable| variable.value);
+    Ok(image.unwrap_or_else(|| DEFAULT_IMAGE.to_owned()))
+}
+
+/// It meets the `restricted` Pod Security level. It has no `fsGroup`, which would change the files' owner.
+/// Most volumes attach to one node at a time, so it joins a `neighbour` that has the claim mounted.
+fn reader_pod(name: &str, claim: &str, image: &str, neighbour: Option<&PodSpec>) -> serde_json::Result<Pod> {
+    let resources = json!({"cpu": "200m", "memory": "32Mi", "ephemeral-storage": "16Mi"});
+    serde_json::from_value(json!({
+        "metadata": {
+            "name": name,
+            "labels": {MANAGED_BY_LABEL: "kubectl-pm", "sidecar.istio.io/inject": "false"},
+            "annotations": {"linkerd.io/inject": "disabled"},
+        },
+        "spec": {
+            "nodeName": neighbour.map(|pod| &pod.node_name),
+            "tolerations": neighbour.map(|pod| &pod.tolerations),
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": LIFETIME_SECONDS,
+            "terminationGracePeriodSeconds": 0,
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+            "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim, "readOnly": true}}],
+            "containers": [{
+                "name": COLLECTOR_CONTAINER,
+                "image": image,
+                "imagePullPolicy": "IfNotPresent",
+                "command": ["sleep", LIFETIME_SECONDS.to_string()],
+                "resources": {"requests": resources, "limits": resources},
+                "volumeMounts": [{"name": "data", "mountPath": DATA_DIR, "readOnly": true}],
+                "securityContext": {
+                    "allowPrivilegeEscalation": false,
+                    "readOnlyRootFilesystem": true,
+                    "capabilities": {"drop": ["ALL"]},
+                },
+            }],
+        },
+    }))
+}
+
+async fn started(pods: Api<Pod>, name: &str) -> Result<()> {
+    let (mut news, mut obstacle) = (follow(pods, name), "it stays Pending".to_owned());
+    let wait = async {
+        while let Some(seen) = news.next().await {
+            match seen {
+                Seen::Present(pod) if is_running(&pod) => return Ok(()),
+                Seen::Present(pod) => obstacle = hindrance(&pod)?.unwrap_or_else(|| obstacle.clone()),
+                Seen::Deleted(pod) => bail!("someone deleted the reader pod {}; try again", pod.name_any()),
+                Seen::Failed(failure) => obstacle = failure.message,
+                Seen::Absent => {}
+            }
+        }
+        bail!("the watch of the reader pod ended; try again")
+    };
+    let outcome = timeout(LONGEST_START, wait).await;
+    outcome.map_err(|_| {
+        anyhow!("the reader pod did not start in two minutes: {obstacle}; see `kubectl get events`")
+    })?
+}
+
+/// Why the pod is not running yet. It is an error if waiting will not help.
+fn hindrance(pod: &Pod) -> Result<Option<String>> {
+    let status = pod.status.clone().unwrap_or_default();
+    let state = status.container_statuses.into_iter().flatten().find_map(|container| container.state);
+    let state = state.unwrap_or_default();
+    let (reason, message) = match (state.waiting, state.terminated) {
+        (Some(waiting), _) => (waiting.reason, waiting.message),
+        (None, Some(ended)) => (ended.reason, ended.message),
+        (None, None) => (status.reason, status.conditions.into_iter().flatten().find_map(|c| c.message)),
+    };
+    let is_hopeless = matches!(status.phase.as_deref(), Some("Failed" | "Succeeded"))
+        || reason
+            .as_deref()
+            .is_some_and(|reason| reason.contains("Image") || reason.ends_with("ConfigError"));
+    let text = message.or(reason);
+    if is_hopeless {
+        bail!(
+            "the reader pod cannot start: {}; name the collector's image with --image",
+            text.unwrap_or_default()
+        );
+    }
+    Ok(text)
+}
+
+struct Removal<'a> {
+    cluster: &'a Cluster,
+    pods: &'a Api<Pod>,
+    name: &'a str,
+}
+
+impl Drop for Removal<'_> {
+    fn drop(&mut self) {
+        let Self { cluster, pods, name } = self;
+        let remove = async {
+            match pods.get_opt(name).await? {
+                Some(_) => pods.delete(name, &DeleteParams::default()).await.map(drop),
+                None => Ok(()),
+            }
+        };
+        if let Err(error) = cluster.ask("remove the reader pod", remove) {
+            terminal::warn(&format!("{error}. Run `kubectl delete pod {name}{}`", cluster.flags()));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Where a recording is. Every source yields the same thing: a stream of named files.
+
+mod claim;
+mod disk;
+mod exec;
+mod monitor;
+
+use std::fmt;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow};
+use podmonitor_recording::layout::{CHECKPOINT, Series};
+
+pub use self::monitor::{Lost, running_collector};
+use crate::cli;
+use crate::cluster::Cluster;
+
+/// Which recording a command reads.
+#[derive(Debug, clap::Args)]
+pub struct Origin {
+    /// The monitor whose recording to read
+    #[arg(required_unless_present = "from", conflicts_with = "from")]
+    name: Option<String>,
+
+    /// Read a folder, a .tar.gz, a CSV file, or a claim as pvc/NAME or pvc/NAME/MONITOR
+    #[arg(long, value_name = "SOURCE")]
+    from: Option<Source>,
+
+    /// The image of the pod that reads a claim [default: the collector's]
+    #[arg(long)]
+    pub image: Option<String>,
+}
+
+impl Origin {
+    pub fn source(&self) -> Result<Source> {
+        let Some(name) = &self.name else {
+            return self.from.clone().context("name a monitor, or use --from");
+        };
+        let name = cli::name(name.strip_prefix("pm/").unwrap_or(name));
+        name.map(Source::Monitor)
+            .map_err(|error| anyhow!("{error}. For a file, a folder or a claim, use --from"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A folder, an archive or a lone table.
+    Disk(PathBuf),
+    Monitor(String),
+    /// On a user's own claim, each recording is in a folder named after its monitor.
+    Claim {
+        name: String,
+        folder: Option<String>,
+    },
+}
+
+/// What a file of a recording holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Usage,
+    Events,
+    Checkpoint,
+}
+
+impl Kind {
+    /// Only these names count, and none of them can lead out of a folder.
+    fn of(name: &str) -> Option<Self> {
+        match Series::of(name) {
+            Some(Series::Usage) => Some(Self::Usage),
+            Some(Series::Events) => Some(Self::Events),
+            None => (name == CHECKPOINT).then_some(Self::Checkpoint),
+        }
+    }
+}
+
+pub struct File<'a> {
+    /// Its name in a recording's folder.
+    pub name: &'a str,
+    /// How a message refers to it.
+    pub label: String,
+    pub kind: Kind,
+    pub content: &'a mut dyn Read,
+}
+
+pub type Visit<'a> = &'a mut dyn FnMut(File<'_>) -> Result<()>;
+
+impl Source {
+    /// Calls `visit` with each file. `image` is for the pod that reads a claim.
+    pub fn read(&self, cluster: &Cluster, image: Option<&str>, visit: Visit<'_>) -> Result<()> {
+        match self {
+            Self::Disk(path) => disk::read(path, visit),
+            Self::Monitor(name) => monitor::read(cluster, name, visit),
+            Self::Claim { name, folder } => claim::read(cluster, name, folder.as_deref(), image, visit),
+        }
+    }
+}
+
+impl FromStr for Source {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(match text.splitn(3, '/').collect::<Vec<_>>()[..] {
+            _ if Path::new(text).exists() => Self::Disk(text.into()),
+            ["pm", name] => Self::Monitor(cli::name(name)?),
+            ["pvc", name] => Self::Claim { name: cli::name(name)?, folder: None },
+            ["pvc", name, folder] => Self::Claim { name: cli::name(name)?, folder: Some(cli::name(folder)?) },
+            _ => Self::Disk(text.into()),
+        })
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Disk(path) => write!(f, "{}", path.display()),
+            Self::Monitor(name) => write!(f, "pm/{name}"),
+            Self::Claim { name, folder: None } => write!(f, "pvc/{name}"),
+            Self::Claim { name, folder: Some(folder) } => write!(f, "pvc/{name}/{folder}"),
+        }
+    }
+}
