@@ -1,0 +1,60 @@
+use serde_json::{Value, json};
+
+use crate::fixture::{Fixture, MI};
+
+fn advice(fixture: &Fixture) -> Value {
+    let advice = &fixture.first()["advice"];
+    json!([advice["cpu_request"], advice["memory_request"], advice["memory_limit"]])
+}
+
+#[test]
+fn advice_is_p95_and_the_peak_with_headroom_rounded_up() {
+    let fixture = Fixture::steady(119.000_001, 100 * MI);
+    assert_eq!(advice(&fixture), json!(["120m", "115Mi", "115Mi"]));
+    fixture.report(&[]).assert(0, "Under a day of data");
+    assert_eq!(advice(&Fixture::steady(0.2, MI)), json!(["10m", "16Mi", "16Mi"]));
+}
+
+#[test]
+fn a_whole_day_needs_no_caution() {
+    let fixture = Fixture::new().samples("app", 0..5760, |_| (50.0, MI));
+    assert_eq!(fixture.first()["advice"]["cautions"], json!([]));
+}
+
+#[test]
+fn a_kill_gives_a_lower_bound_from_the_limit_then_in_force_at_any_number_of_samples() {
+    let fixture = Fixture::new().limits(0, "1", "256Mi").samples("app", 0..2, |_| (50.0, 200 * MI));
+    let fixture = fixture.end(2, 137, "OOMKilled").limits(3, "1", "1Gi");
+    assert_eq!(advice(&fixture), json!([null, "320Mi", "320Mi"]));
+    fixture.report(&[]).assert(0, "320Mi is a lower bound");
+}
+
+#[test]
+fn a_kill_that_no_sample_saw_coming_leads_the_report_and_gets_no_number() {
+    let fixture = Fixture::steady(50.0, MI).limits(0, "1", "64Mi").end(30, 137, "OOMKilled");
+    assert_eq!(advice(&fixture), json!(["50m", null, null]));
+    let report = fixture.report(&[]);
+    assert!(report.stdout.starts_with("web/app died of a sudden allocation, of unknown size"), "{report:?}");
+    report.assert(0, "7m30s after its start");
+}
+
+#[test]
+fn a_request_never_passes_the_limit() {
+    let throttled = Fixture::steady(103.0, MI).limits(0, "100m", "64Mi");
+    assert_eq!(advice(&throttled)[0], "100m");
+    throttled.report(&[]).assert(0, "at its limit, so the demand is unknown. Raise the limit");
+    assert_eq!(advice(&Fixture::steady(1.0, MI).limits(0, "5m", "64Mi"))[0], "5m");
+}
+
+#[test]
+fn a_resize_does_not_hide_the_throttling_before_it() {
+    let fixture = Fixture::steady(95.0, MI).limits(0, "100m", "64Mi").limits(20, "1", "64Mi");
+    assert_eq!(fixture.first()["cpu_at_limit"], true);
+    assert_eq!(Fixture::steady(94.9, MI).limits(0, "100m", "64Mi").first()["cpu_at_limit"], false);
+}
+
+#[test]
+fn advice_takes_twenty_samples() {
+    let with = |count| advice(&Fixture::new().samples("app", 0..count, |_| (50.0, 20 * MI)));
+    assert_eq!((with(19), with(20)), (json!([null, null, null]), json!(["50m", "23Mi", "23Mi"])));
+}

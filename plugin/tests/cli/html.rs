@@ -1,0 +1,73 @@
+use std::env;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::fixture::{Fixture, MI};
+
+const HOSTILE: &str = "</script><img src=x onerror=alert(1)>";
+
+/// What `probe.js` sees of the report in headless Chromium.
+fn browse(fixture: &Fixture) -> Value {
+    let probe = format!("<script>{}</script></body>", include_str!("probe.js"));
+    let page =
+        fixture.write("report.html", fixture.report(&["-o", "html"]).stdout.replace("</body>", &probe));
+    let mut chromium = Command::new(env::var_os("CHROMIUM").unwrap_or("chromium".into()));
+    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
+    chromium.args(["--disable-background-networking", "--disable-component-update"]);
+    chromium.args(["--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1200,900"]);
+    chromium.arg(format!("--user-data-dir={}", fixture.file("profile").display()));
+    // Chromium does not start as root with its sandbox on.
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::uid(&std::fs::metadata(&page).unwrap()) == 0 {
+        chromium.arg("--no-sandbox");
+    }
+    chromium.args(["--virtual-time-budget=10000", "--dump-dom", &format!("file://{page}")]);
+    let output =
+        chromium.output().expect("this test needs Chromium; install it, or set CHROMIUM to its path");
+    let dom = String::from_utf8_lossy(&output.stdout);
+    let seen = dom
+        .find('{')
+        .zip(dom.rfind('}'))
+        .and_then(|(start, end)| serde_json::from_str(dom.get(start..=end)?).ok());
+    seen.unwrap_or_else(|| panic!("{dom:.2000}\n{}", String::from_utf8_lossy(&output.stderr)))
+}
+
+#[test]
+fn the_page_draws_hovers_and_zooms_offline_and_keeps_text_as_text() {
+    let fixture = Fixture::new().samples("app", (0..100).chain(140..200), |_| (50.0, 200 * MI));
+    let fixture = fixture.limits(0, "1", "256Mi").gap(99, 140, "CollectorDown").end(160, 137, "OOMKilled");
+    let fixture =
+        fixture.restart(160, 1).end(190, 1, HOSTILE).samples(&format!("z{HOSTILE}"), 0..5, |_| (1.0, MI));
+    let seen = browse(&fixture);
+    for (key, value) in [("charts", 4), ("breaks", 1), ("images", 0), ("requests", 0)] {
+        assert_eq!(seen[key], value, "{key}: {seen:#}");
+    }
+    let phrases = [
+        ("legend", "Memory200Mi"),
+        ("legend", "limit256Mi"),
+        ("inGap", "Gap: the collector was down"),
+        ("atKill", "OOM killed at its limit of 256Mi"),
+        ("atKill", "1 restart"),
+        ("text", "&lt;/script&gt;&lt;img src=x"),
+    ];
+    for (key, phrase) in phrases {
+        assert!(seen[key].as_str().unwrap().contains(phrase), "{key}: {seen:#}");
+    }
+    assert_eq!((&seen["painted"], &seen["reset"]), (&json!(true), &seen["whole"]));
+    // The drag was across the gap in the memory chart, and the CPU chart follows.
+    assert!((600..630).contains(&seen["zoomed"].as_i64().unwrap()), "{seen:#}");
+}
+
+#[test]
+fn thinning_keeps_every_peak() {
+    let is_peak = |index| index % 1000 == 617;
+    let fixture = Fixture::new()
+        .samples("app", 0..100_000, |index| if is_peak(index) { (900.0, MI) } else { (5.0, MI) });
+    let page = fixture.report(&["-o", "html"]).stdout;
+    let (_, data) = page.split_once(r#"id="charts">"#).unwrap();
+    let charts: Value = serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap();
+    let points = charts[0]["cpu"]["points"].as_array().unwrap();
+    assert_eq!(points.iter().filter(|point| point[1] == 900.0).count(), 100);
+    assert!(points.len() < 20_000, "{} points", points.len());
+}

@@ -1,0 +1,9 @@
+//! The plugin as users run it, on recordings in files. What needs a cluster is in the end-to-end tests.
+
+mod advice;
+mod budget;
+mod export;
+mod files;
+mod fixture;
+mod html;
+mod report;
