@@ -167,7 +167,8 @@ function shareZoom(plot) {
 function draw(element, charts) {
   const metric = /** @type {Metric} */ (element.dataset.metric);
   const tip = Object.assign(document.createElement("div"), { className: "tip" });
-  const axis = { font: FONT, stroke: () => colour("quiet"), grid: { stroke: () => colour("rule"), width: 1 }, ticks: { show: false } };
+  const grid = { stroke: () => colour("rule"), width: 1 };
+  const axis = { font: FONT, stroke: () => colour("quiet"), grid, ticks: { show: false } };
   /** @type {uPlot.Series.Value} */
   const value = (_plot, amount) => quantity(metric, amount);
   /** @type {(label: string, name: string, dash: number[], steps: Point[]) => uPlot.Series} */
@@ -186,7 +187,8 @@ function draw(element, charts) {
       height: HEIGHT,
       padding: [16, 24, 0, 0],
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
-      cursor: { y: false, sync: { key: "time", filters: { pub: (type) => type === "mousemove" || type === "mouseleave" } } },
+      // Only the hover is shared here. shareZoom also reaches the charts that are drawn later.
+      cursor: { y: false, sync: { key: "time", filters: { pub: (type) => /^mouse(move|leave)$/.test(type) } } },
       scales: { y: { range: (_plot, _min, max) => [0, max * 1.06 || 1] } },
       axes: [
         { ...axis, size: 26, space: 90, values: timeLabels },
@@ -233,7 +235,9 @@ function draw(element, charts) {
  */
 function lonely(values) {
   const known = Array.from(values, (_, index) => index).filter((index) => values[index] !== undefined);
-  return known.filter((index, at) => values[index] != null && values[known[at - 1]] == null && values[known[at + 1]] == null);
+  /** @param {number} at */
+  const isDrawn = (at) => values[known[at]] != null;
+  return known.filter((_, at) => isDrawn(at) && !isDrawn(at - 1) && !isDrawn(at + 1));
 }
 
 document.querySelectorAll(".container").forEach((section, index) => {

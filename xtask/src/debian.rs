@@ -1,4 +1,4 @@
-//! Debian packages, unpacked under `target/` rather than installed, so the machine stays as it is.
+//! Debian packages, where possible unpacked under `target/` rather than installed, so the machine stays as it is.
 
 use std::fs;
 use std::path::PathBuf;
@@ -36,4 +36,21 @@ pub fn unpack(workspace: &Workspace, package: &str) -> Result<PathBuf> {
         Ok(fs::remove_dir_all(scratch)?)
     })?;
     Ok(folder)
+}
+
+/// For the test of the HTML report. It needs dozens of libraries, so it is installed rather than unpacked.
+pub fn install_chromium() -> Result<()> {
+    let program = std::env::var_os("CHROMIUM").unwrap_or("chromium".into());
+    if Command::new(program).arg("--version").succeeds() {
+        return Ok(());
+    }
+    step("Installing Debian's chromium", || {
+        let apt = |args: &[&str]| {
+            Command::new("apt-get").args(args).env("DEBIAN_FRONTEND", "noninteractive").read()
+        };
+        apt(&["update", "-qq"])
+            .and_then(|_| apt(&["install", "-qq", "--yes", "--no-install-recommends", "chromium"]))
+            .context("cannot install Chromium; install it yourself, or set CHROMIUM to Chrome's path")?;
+        Ok(())
+    })
 }

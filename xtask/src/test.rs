@@ -9,7 +9,7 @@ use crate::cluster::Cluster;
 use crate::process::{self, Run};
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{generate, lint, up};
+use crate::{debian, generate, lint, up};
 
 /// The test binaries that need a cluster, and how many of each one's tests run at once.
 /// The disruptive ones stop parts of the cluster that all share.
@@ -26,6 +26,7 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     lint::shellcheck(workspace)?;
     lint::clippy(workspace)?;
     generate::check(workspace)?;
+    debian::install_chromium()?;
     step("Running the unit tests", || cargo_test().run())?;
 
     let cluster = Cluster::private(workspace)?;

@@ -56,13 +56,20 @@ fn archive(label: &str, content: impl Read, visit: Visit<'_>) -> Result<()> {
         let name = path.rsplit('/').next().unwrap_or_default();
         if let Some(kind) = Kind::of(name).filter(|_| entry.header().entry_type().is_file()) {
             found = true;
-            visit(File { name, label: format!("{label}/{path}"), kind, content: &mut entry })?;
+            let file = File { name, label: format!("{label}/{path}"), kind, content: &mut entry };
+            visit(file).map_err(|error| if is_corrupt(&error) { error.context(damaged()) } else { error })?;
         }
     }
     // gzip's checksum comes after the last entry.
     io::copy(&mut archive.into_inner(), &mut io::sink()).with_context(damaged)?;
     ensure!(found, "{label} holds no usage.log and no events.log; pack the recording's folder");
     Ok(())
+}
+
+/// Whether the decompressor is what failed.
+fn is_corrupt(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref().map(io::Error::kind);
+    matches!(kind, Some(io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidInput))
 }
 
 /// A collector may be writing here. Its open files are held first, so that a rotation cannot hide one.

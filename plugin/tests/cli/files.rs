@@ -121,7 +121,7 @@ fn an_archive_reads_as_its_folder_and_a_cut_one_is_refused() {
     ]);
     assert_eq!(report(&packed).json()["containers"][0], fixture.first());
     for length in [packed.len() / 2, packed.len() - 4] {
-        assert_eq!(report(&packed[..length]).code, 2);
+        report(&packed[..length]).assert(2, "copy it again");
     }
 }
 
