@@ -3,5 +3,4 @@
 mod outages;
 mod own_operator;
 mod sieve;
-mod stand_down;
 mod upgrade;

@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use podmonitor_tests::stand_down::{Operator, StandDown, wait_for_quiet};
 use podmonitor_tests::{Monitor, Scene, api, assert_has, eventually, kubectl};
 use serde_json::{Value, json};
-
-use crate::stand_down::{Operator, StandDown, wait_for_quiet};
 
 fn lease() -> Value {
     Scene::system().get("leases/podmonitor-operator")["spec"].take()

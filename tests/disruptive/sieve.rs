@@ -1,10 +1,9 @@
 //! The operator killed between any two writes, or acting on a stale view: the faults that Sieve (OSDI '22)
 //! found most bugs with.
 
+use podmonitor_tests::stand_down::{Operator, StandDown, wait_for_quiet};
 use podmonitor_tests::{Monitor, Scene, eventually};
 use serde_json::{Value, json};
-
-use crate::stand_down::{Operator, StandDown, wait_for_quiet};
 
 fn spec(reclaim: &str, memory: &str) -> Value {
     let collector = json!({"resources": {"limits": {"memory": memory}}});

@@ -1,9 +1,8 @@
 //! A new collector image, rolled out in place.
 
+use podmonitor_tests::stand_down::{Operator, StandDown, wait_for_quiet};
 use podmonitor_tests::{Monitor, Scene, assert_has, cluster, eventually, workload};
 use serde_json::{Value, json};
-
-use crate::stand_down::{Operator, StandDown, wait_for_quiet};
 
 const NEW: &str = "localhost/podmonitor-collector:next";
 const BROKEN: &str = "localhost/podmonitor-collector:missing";

@@ -10,6 +10,7 @@ mod process;
 pub mod proxy;
 mod recording;
 mod scene;
+pub mod stand_down;
 mod wait;
 pub mod workload;
 

@@ -31,19 +31,29 @@ pub fn static_programs(workspace: &Workspace, profile: Profile) -> Result<PathBu
         cfg!(target_os = "linux"),
         "the images hold Linux programs; on this system, build images/*/Containerfile with Docker or Podman"
     );
+    build_static(workspace, profile, &["podmonitor-collector", "podmonitor-operator"])
+}
+
+/// Builds `kubectl-pm` for release, and returns its path. Apart from the images' programs, which would otherwise
+/// get the features that only it needs.
+pub fn static_plugin(workspace: &Workspace) -> Result<PathBuf> {
+    Ok(build_static(workspace, Profile::Release, &["kubectl-pm"])?.join("kubectl-pm"))
+}
+
+fn build_static(workspace: &Workspace, profile: Profile, packages: &[&str]) -> Result<PathBuf> {
     let profile = match profile {
         Profile::Quick => "quick",
         Profile::Release => "release",
     };
     // Naming the target keeps the flags away from build scripts and macros, which cannot be static.
     let triple = format!("{ARCH}-unknown-linux-gnu");
-    step(&format!("Building the static programs (profile {profile})"), || {
+    step(&format!("Building {} (static, profile {profile})", packages.join(" and ")), || {
         workspace
             .cargo()
             .env("RUSTFLAGS", STATIC)
             .env_remove("CARGO_ENCODED_RUSTFLAGS")
             .args(["build", "--profile", profile, "--target", &triple, "--bins"])
-            .args(["--package", "podmonitor-collector", "--package", "podmonitor-operator"])
+            .args(packages.iter().flat_map(|package| ["--package", package]))
             .run()
     })?;
     Ok(workspace.target.join(triple).join(profile))

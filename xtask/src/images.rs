@@ -17,6 +17,7 @@ use crate::workspace::Workspace;
 
 /// Numeric, so that the kubelet can check `runAsNonRoot`.
 const USER: u64 = 65532;
+const FOLDER: &str = "images";
 
 /// Returns the paths of the archives.
 pub fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {
@@ -29,10 +30,9 @@ pub fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {
         let mut collector = image("collector", &programs)?;
         collector.layers.insert(0, collector_base(&busybox, &certificates)?);
 
-        let folder = workspace.target.join("images");
-        fs::create_dir_all(&folder)?;
+        fs::create_dir_all(workspace.target.join(FOLDER))?;
         let write = |(name, image): (&str, Image)| {
-            let path = folder.join(format!("podmonitor-{name}.tar"));
+            let path = archive(workspace, name);
             // Renamed into place, since another cluster may be loading the old one.
             let partial = path.with_extension(std::process::id().to_string());
             fs::write(&partial, image.into_archive()?)?;
@@ -41,6 +41,11 @@ pub fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {
         };
         [("operator", operator), ("collector", collector)].into_iter().map(write).collect()
     })
+}
+
+/// Where [`build`] puts the image `collector` or `operator`.
+pub fn archive(workspace: &Workspace, name: &str) -> PathBuf {
+    workspace.target.join(FOLDER).join(format!("podmonitor-{name}.tar"))
 }
 
 fn image(name: &str, programs: &Path) -> Result<Image> {

@@ -1,10 +1,12 @@
 //! The project's own commands. They run cargo, kubectl and `tests/cluster/cluster`, and link no
 //! Kubernetes crate, so that the first one starts quickly.
 
+mod bench;
 mod cluster;
 mod compile;
 mod debian;
 mod demo;
+mod figures;
 mod generate;
 mod images;
 mod layer;
@@ -41,6 +43,8 @@ enum Task {
         #[arg(long)]
         soak: bool,
     },
+    /// Measure the release build beside its peers, on a cluster of its own
+    Bench(bench::Options),
     /// Start the local cluster with the operator, or bring a running one up to date
     Up(up::Options),
     /// Remove the local cluster, with all that is in it
@@ -72,6 +76,7 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Demo => demo::run(workspace, &Cluster::from_env(workspace)?),
         Task::Test { soak } => test::run(workspace, soak),
+        Task::Bench(options) => bench::run(workspace, &options),
         Task::Up(options) => {
             up::run(workspace, &Cluster::from_env(workspace)?, &options)?;
             eprintln!("\nThe cluster is up. To use it:  eval \"$(cargo xtask env)\"");

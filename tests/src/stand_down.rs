@@ -1,9 +1,10 @@
 //! Takes the deployed operator away, so that a test can run its own behind a proxy.
 
 use podmonitor_api::names::{OPERATOR, SYSTEM_NAMESPACE};
-use podmonitor_tests::proxy::Proxy;
-use podmonitor_tests::{Credentials, Process, Scene, eventually};
 use serde_json::json;
+
+use crate::proxy::Proxy;
+use crate::{Credentials, Process, Scene, api, eventually};
 
 /// The deployed operator is scaled to zero for as long as this lives.
 pub struct StandDown(());
@@ -63,11 +64,7 @@ impl Drop for Operator {
 
 /// Earlier tests' namespaces would add their writes to a test's own.
 pub fn wait_for_quiet() {
-    let monitors = || podmonitor_tests::api::list("/apis/lsalab.nthu/v1/podmonitors");
-    let accounts = || {
-        podmonitor_tests::api::list(
-            "/api/v1/serviceaccounts?fieldSelector=metadata.name=podmonitor-collector",
-        )
-    };
+    let monitors = || api::list("/apis/lsalab.nthu/v1/podmonitors");
+    let accounts = || api::list("/api/v1/serviceaccounts?fieldSelector=metadata.name=podmonitor-collector");
     eventually("no monitor is left", || monitors().is_empty() && accounts().len() == 1);
 }

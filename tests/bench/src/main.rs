@@ -1,0 +1,60 @@
+//! `pm-bench`: measures one group of figures, and prints them as JSON. `cargo xtask bench` provides what each
+//! group needs, and `docs/performance.md` says what the figures mean.
+//!
+//! As in the tests whose harness this uses, a run that cannot be measured panics.
+
+#![expect(clippy::cast_precision_loss, reason = "no count or size here comes near 2^53")]
+
+mod crowd;
+mod endurance;
+mod figure;
+mod footprint;
+mod loopback;
+mod operator;
+mod peers;
+mod process;
+mod published;
+mod report;
+mod scale;
+mod startup;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use serde_json::Value;
+
+use crate::figure::Figure;
+
+#[derive(Parser)]
+#[command(name = "pm-bench")]
+enum Group {
+    /// `kubectl pm report` beside pandas
+    Report {
+        plugin: PathBuf,
+        /// One that has pandas
+        python: PathBuf,
+        gnu_time: PathBuf,
+    },
+    /// From `kubectl apply` to the first row
+    Startup,
+    /// One collector beside its peers
+    Footprint { prometheus: PathBuf, collector_image: PathBuf },
+    /// 100 collectors on the node
+    Crowd { prometheus: PathBuf, operator: PathBuf },
+    /// One collector through a million samples
+    Endurance { collector: PathBuf },
+    /// The operator with up to 5,000 monitors. It leaves the cluster unfit for the other groups
+    Scale { operator: PathBuf },
+}
+
+fn main() {
+    let figures = match Group::parse() {
+        Group::Report { plugin, python, gnu_time } => report::measure(&plugin, &python, &gnu_time),
+        Group::Startup => startup::measure(),
+        Group::Footprint { prometheus, collector_image } => footprint::measure(&prometheus, &collector_image),
+        Group::Crowd { prometheus, operator } => crowd::measure(&prometheus, &operator),
+        Group::Endurance { collector } => endurance::measure(&collector),
+        Group::Scale { operator } => scale::measure(&operator),
+    };
+    println!("{}", figures.iter().map(Figure::to_json).collect::<Value>());
+}

@@ -1,0 +1,94 @@
+//! The other ways to record a pod.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use podmonitor_tests::api::cluster_dir;
+use podmonitor_tests::{cluster, repository};
+use serde_json::json;
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::process::{Process, Running};
+
+/// Both in the cluster's own network.
+const KUBELET: &str = "10.244.0.1:10250";
+const PROMETHEUS: &str = "127.0.0.1:9090";
+
+/// With its default settings and one target: the kubelet's `/metrics/resource`, every 15 s.
+pub struct Prometheus {
+    running: Running,
+    promtool: PathBuf,
+    _folder: TempDir,
+}
+
+impl Prometheus {
+    pub fn start(program: &Path) -> Self {
+        let (folder, pki) = (TempDir::new().unwrap(), cluster_dir().join("pki"));
+        let job = json!({
+            "job_name": "kubelet",
+            "scrape_interval": "15s",
+            "scheme": "https",
+            "metrics_path": "/metrics/resource",
+            "tls_config": {"ca_file": pki.join("ca.crt"), "cert_file": pki.join("admin.crt"), "key_file": pki.join("admin.key")},
+            "static_configs": [{"targets": [KUBELET]}],
+        });
+        fs::write(folder.path().join("prometheus.yml"), json!({"scrape_configs": [job]}).to_string())
+            .unwrap();
+        let running = Running::start(
+            Command::new(repository().join("tests/cluster/cluster"))
+                .arg("run")
+                .arg(program)
+                .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=error"])
+                .arg(format!("--web.listen-address={PROMETHEUS}"))
+                .current_dir(folder.path()),
+        );
+        Self { running, promtool: program.with_file_name("promtool"), _folder: folder }
+    }
+
+    pub fn process(&self) -> Process {
+        self.running.process()
+    }
+
+    /// A query costs it memory, so this comes after the measuring.
+    pub fn assert_recorded(&self, namespace: &str) {
+        let (url, query) = (
+            format!("http://{PROMETHEUS}"),
+            format!("container_memory_working_set_bytes{{namespace={namespace:?}}}"),
+        );
+        let series = cluster(&["run", self.promtool.to_str().unwrap(), "query", "instant", &url, &query]);
+        assert!(series.contains(namespace), "Prometheus has no samples of {namespace}");
+    }
+}
+
+/// `kubectl top pod --containers` every 10 s, into a file.
+pub struct TopLoop {
+    running: Running,
+    output: NamedTempFile,
+}
+
+impl TopLoop {
+    pub fn start(namespace: &str, pod: &str) -> Self {
+        // It ends with the cluster, even if this process is killed.
+        let script =
+            r#"while [ -e "$KUBECONFIG" ]; do kubectl top pod -n "$0" "$1" --containers; sleep 10; done"#;
+        let output = NamedTempFile::new().unwrap();
+        let running = Running::start(
+            Command::new("sh")
+                .args(["-c", script, namespace, pod])
+                .env("KUBECONFIG", cluster_dir().join("admin.conf"))
+                .env("KUBECACHEDIR", cluster_dir().join("cache"))
+                .stdout(File::create(output.path()).unwrap())
+                .stderr(Stdio::null()),
+        );
+        Self { running, output }
+    }
+
+    pub fn process(&self) -> Process {
+        self.running.process()
+    }
+
+    pub fn has_recorded(&self) -> bool {
+        fs::read_to_string(self.output.path()).unwrap().contains("MEMORY")
+    }
+}

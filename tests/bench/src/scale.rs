@@ -1,0 +1,147 @@
+//! The operator among thousands of pods and monitors. No node takes those pods, so none of them runs.
+
+use std::ops::Range;
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use podmonitor_api::names::{COLLECTOR, MANAGED_BY_LABEL};
+use podmonitor_tests::{Monitor, Scene, api, eventually, eventually_within, workload};
+use serde_json::{Value, json};
+
+use crate::figure::Unit::{Bytes, Count, Ratio, Seconds};
+use crate::figure::{Figure, MIB};
+use crate::operator::{self, Overheard};
+
+/// The operator's default.
+const CONCURRENCY: usize = 16;
+const PATIENCE: Duration = Duration::from_mins(15);
+/// Longer than the operator waits before it tries anything again.
+const WINDOW_AFTER_RESTART: Duration = Duration::from_secs(25);
+
+pub fn measure(program: &Path) -> Vec<Figure> {
+    let strangers = Scene::new("strangers");
+    let mut figures = among_strangers(&strangers);
+
+    let (few, bare, many) = (Scene::new("few"), Scene::new("bare"), Scene::new("many"));
+    let operator = operator::in_pod();
+    add_monitors(&few, 0..100);
+    let (rss_100, template) = (operator.rss(), Monitor::existing(&few, &name(0)).pod());
+    drop(few);
+    operator::wait_for_deletions();
+
+    let direct = add_pods_like(&bare, &template, 1000);
+    let cpu_before = operator.cpu();
+    let through_monitors = add_monitors(&many, 0..1000);
+    let (rss_1000, cpu) = (operator.rss(), operator.cpu().saturating_sub(cpu_before));
+    add_monitors(&many, 1000..5000);
+    let rss_5000 = operator.rss();
+    let (early_slope, late_slope) = ((rss_1000 - rss_100) / 900.0, (rss_5000 - rss_1000) / 4000.0);
+    figures.extend([
+        Bytes.of("operator_rss_bytes_1000", rss_1000).at_most(40.0 * MIB),
+        // What a monitor adds above 1,000, over what it adds below. The allocator grows by steps, hence the tenth.
+        Ratio.of("operator_rss_slope_5000_vs_1000", late_slope / early_slope).at_most(1.1),
+        Ratio.of("pods_for_1000_monitors_vs_direct", through_monitors.div_duration_f64(direct)).at_most(4.0),
+        Count.of("operator_writes_after_restart", writes_after_restart(program) as f64).at_most(0.0),
+        Bytes.of("operator_rss_bytes_100", rss_100),
+        Bytes.of("operator_rss_bytes_5000", rss_5000),
+        Bytes.of("operator_restart_peak_rss_bytes_5000", operator::restarted().peak_rss()),
+        Seconds.of("pods_for_1000_monitors_seconds", through_monitors.as_secs_f64()),
+        Seconds.of("pods_direct_1000_seconds", direct.as_secs_f64()),
+        Seconds.of("operator_cpu_seconds_for_1000_monitors", cpu.as_secs_f64()),
+    ]);
+    figures
+}
+
+/// The larger of two: the operator that ran while the pods came, and one that started among them.
+fn among_strangers(scene: &Scene) -> Vec<Figure> {
+    operator::wait_for_deletions();
+    let operator = operator::restarted();
+    let alone = operator.rss();
+    create(scene, "pods", 0..5000, |name| {
+        let mut pod = workload::idle(name);
+        pod["spec"]["schedulerName"] = json!("none");
+        pod
+    });
+    let among = operator.rss().max(operator::restarted().rss());
+    vec![Ratio.of("operator_rss_with_5000_strangers_vs_none", among / alone).at_most(1.05)]
+}
+
+/// Returns how long it took until each had its pod, once each also says that the pod is pending.
+fn add_monitors(scene: &Scene, numbers: Range<usize>) -> Duration {
+    let start = Instant::now();
+    create(scene, "podmonitors", numbers.clone(), |name| {
+        Monitor::manifest(name, &json!({"podName": name, "collector": {"nodeSelector": {"pool": "none"}}}))
+    });
+    eventually_within(PATIENCE, "each monitor has its pod", || {
+        (count_pods(scene) == numbers.end).then_some(())
+    });
+    let took = start.elapsed();
+    for number in numbers {
+        Monitor::existing(scene, &name(number)).wait_state("CollectorPending");
+    }
+    took
+}
+
+/// Returns how long it took to create them, once the scheduler is done with them too.
+fn add_pods_like(scene: &Scene, collector: &Value, count: usize) -> Duration {
+    api::send(
+        "POST",
+        &api::path(&scene.namespace, "serviceaccounts"),
+        &json!({"metadata": {"name": COLLECTOR}}),
+    )
+    .unwrap();
+    let mut labels = collector["metadata"]["labels"].clone();
+    labels[MANAGED_BY_LABEL] = json!("pm-bench");
+    let annotations = &collector["metadata"]["annotations"];
+    let start = Instant::now();
+    create(
+        scene,
+        "pods",
+        0..count,
+        |name| json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}, "spec": collector["spec"]}),
+    );
+    let took = start.elapsed();
+    for number in 0..count {
+        let pod = format!("pods/{}", name(number));
+        eventually("the scheduler has refused the pod", || {
+            scene.get(&pod)["status"]["conditions"].is_array()
+        });
+    }
+    took
+}
+
+fn writes_after_restart(program: &Path) -> usize {
+    let mut operator = Overheard::start(program);
+    let probe = operator::wait_caught_up();
+    thread::sleep(WINDOW_AFTER_RESTART);
+    let (of_probe, others): (Vec<_>, Vec<_>) =
+        operator.writes().into_iter().partition(|write| write.contains(&probe));
+    assert!(!of_probe.is_empty(), "the proxy does not see the operator's writes");
+    others.len()
+}
+
+fn name(number: usize) -> String {
+    format!("web-{number}")
+}
+
+fn create(scene: &Scene, resource: &str, numbers: Range<usize>, manifest: impl Fn(&str) -> Value + Sync) {
+    let (path, manifest) = (&api::path(&scene.namespace, resource), &manifest);
+    thread::scope(|scope| {
+        for worker in 0..CONCURRENCY {
+            let share = numbers.clone().skip(worker).step_by(CONCURRENCY);
+            scope.spawn(move || {
+                for number in share {
+                    api::send("POST", path, &manifest(&name(number))).unwrap();
+                }
+            });
+        }
+    });
+}
+
+/// Without listing them, which would slow the API server that is being timed.
+fn count_pods(scene: &Scene) -> usize {
+    let page = scene.get("pods?limit=1");
+    let remaining = page["metadata"]["remainingItemCount"].as_u64().unwrap_or_default();
+    page["items"].as_array().map_or(0, Vec::len) + usize::try_from(remaining).unwrap()
+}

@@ -1,0 +1,164 @@
+//! The benchmarks: provides what each group needs, runs `pm-bench` for it, and gathers the figures.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+use std::thread;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde_json::Value;
+
+use crate::cluster::Cluster;
+use crate::compile::{self, Profile};
+use crate::process::{self, Run};
+use crate::progress::step;
+use crate::workspace::Workspace;
+use crate::{debian, figures, images, up};
+
+const PANDAS: &str = "pandas==2.3.3";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Also write the figures to this file, as one JSON object
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Run only these groups
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    only: Vec<Group>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Group {
+    /// `kubectl pm report` beside pandas
+    Report,
+    /// From `kubectl apply` to the first row
+    Startup,
+    /// One collector beside Prometheus and `kubectl top`
+    Footprint,
+    /// 100 collectors on the node
+    Crowd,
+    /// One collector through a million samples
+    Endurance,
+    /// The operator with up to 5,000 monitors
+    Scale,
+}
+
+/// A stage's groups run side by side. What is timed runs alone, and `Scale` last, since its 10,000 pods would take
+/// minutes to delete.
+const STAGES: [&[Group]; 5] = [
+    &[Group::Report],
+    &[Group::Startup],
+    &[Group::Footprint],
+    &[Group::Crowd, Group::Endurance],
+    &[Group::Scale],
+];
+
+impl Group {
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    fn needs_cluster(self) -> bool {
+        !matches!(self, Self::Report | Self::Endurance)
+    }
+
+    /// Builds and installs what the group needs, and returns the arguments that name it to `pm-bench`.
+    fn provide(self, workspace: &Workspace) -> Result<Vec<PathBuf>> {
+        let program = |name| anyhow::Ok(compile::static_programs(workspace, Profile::Release)?.join(name));
+        let debian = |name| anyhow::Ok(debian::unpack(workspace, name)?.join("usr/bin").join(name));
+        Ok(match self {
+            Self::Report => {
+                vec![compile::static_plugin(workspace)?, python_with_pandas(workspace)?, debian("time")?]
+            }
+            Self::Startup => vec![],
+            Self::Footprint => vec![debian("prometheus")?, images::archive(workspace, "collector")],
+            Self::Crowd => vec![debian("prometheus")?, program("pm-operator")?],
+            Self::Endurance => vec![program("pm-collector")?],
+            Self::Scale => vec![program("pm-operator")?],
+        })
+    }
+}
+
+pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
+    let is_chosen = |group: &&Group| options.only.is_empty() || options.only.contains(group);
+    let groups: Vec<_> = Group::value_variants().iter().filter(is_chosen).collect();
+    let needs_cluster = groups.iter().any(|group| group.needs_cluster());
+    let cluster = needs_cluster.then(|| Cluster::private(workspace)).transpose()?;
+    // A path that cannot be written is better found out now than after the run.
+    let json = options
+        .json
+        .as_ref()
+        .map(|path| File::create(path).context(format!("cannot write {}", path.display())));
+    let json = json.transpose()?;
+    compile::programs(workspace, "--bins")?;
+    let jobs = groups.into_iter().map(|&group| Ok(Job { group, args: group.provide(workspace)? }));
+    let jobs = jobs.collect::<Result<Vec<_>>>()?;
+
+    process::catch_interrupts()?;
+    let mut figures = Vec::new();
+    let outcome = measure(workspace, cluster.as_ref(), &jobs, &mut figures);
+    let removal = cluster.as_ref().map_or(Ok(()), Cluster::down);
+    // Even after a failure, since the groups before it took minutes.
+    print!("{}", figures::table(&figures));
+    json.map_or(Ok(()), |file| serde_json::to_writer_pretty(file, &figures::by_key(&figures)))?;
+    outcome.and(removal)
+}
+
+fn measure(
+    workspace: &Workspace,
+    cluster: Option<&Cluster>,
+    jobs: &[Job],
+    figures: &mut Vec<Value>,
+) -> Result<()> {
+    for stage in STAGES {
+        let jobs: Vec<_> = jobs.iter().filter(|job| stage.contains(&job.group)).collect();
+        if let Some(cluster) = cluster
+            && jobs.iter().any(|job| job.group.needs_cluster())
+            && !cluster.is_up()
+        {
+            up::run(workspace, cluster, &up::Options { metrics_resolution: 15, release: true })?;
+        }
+        thread::scope(|scope| {
+            let runs: Vec<_> = jobs.iter().map(|job| scope.spawn(|| job.run(workspace, cluster))).collect();
+            runs.into_iter()
+                .try_for_each(|run| run.join().expect("a job panicked").map(|new| figures.extend(new)))
+        })?;
+    }
+    Ok(())
+}
+
+struct Job {
+    group: Group,
+    args: Vec<PathBuf>,
+}
+
+impl Job {
+    fn run(&self, workspace: &Workspace, cluster: Option<&Cluster>) -> Result<Vec<Value>> {
+        let (name, folder) = (self.group.name(), workspace.target.join("bench"));
+        let output = folder.join(format!("{name}.json"));
+        fs::create_dir_all(folder)?;
+        let mut bench = Command::new(workspace.programs().join("pm-bench"));
+        bench.arg(&name).args(&self.args).stdout(File::create(&output)?);
+        cluster.inspect(|cluster| cluster.export_to(&mut bench));
+        step(&format!("Measuring {name}"), || bench.run())?;
+        Ok(serde_json::from_slice(&fs::read(output)?)?)
+    }
+}
+
+/// In an environment of its own under `target/`, so the machine stays as it is.
+fn python_with_pandas(workspace: &Workspace) -> Result<PathBuf> {
+    let folder = workspace.target.join("python");
+    let python = folder.join("bin/python");
+    if !Command::new(&python).args(["-c", "import pandas"]).succeeds() {
+        step(
+            &format!("Installing {PANDAS} with pip into {}", workspace.relative(&folder).display()),
+            || {
+                let created = Command::new("python3").args(["-m", "venv"]).arg(&folder).read();
+                created.context("this needs Python 3 with venv; on Debian, the package python3-venv")?;
+                Command::new(&python).args(["-m", "pip", "install", PANDAS]).read().map(drop)
+            },
+        )?;
+    }
+    Ok(python)
+}
