@@ -1,10 +1,12 @@
 //! End-to-end tests that can share a cluster, each in a namespace of its own.
 
 mod admission;
+mod backups;
 mod collector_process;
 mod lifecycle;
 mod metrics_faults;
 mod naming;
+mod plugin;
 mod recording;
 mod repair;
 mod rights;

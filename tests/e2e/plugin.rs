@@ -1,0 +1,170 @@
+//! `kubectl pm`, as a user with the ClusterRole `edit` in one namespace.
+
+use podmonitor_tests::workload::{self, WAIT_FOR_GO, container};
+use podmonitor_tests::{Credentials, Process, Recording, Scene, assert_has, eventually};
+use serde_json::{Value, json};
+
+struct User<'a> {
+    scene: &'a Scene,
+    credentials: Credentials,
+}
+
+impl<'a> User<'a> {
+    fn editor(scene: &'a Scene) -> Self {
+        Self::with(scene, "--clusterrole=edit")
+    }
+
+    fn with(scene: &'a Scene, role: &str) -> Self {
+        let account = format!("--serviceaccount={}:default", scene.namespace);
+        scene.kubectl(&["create", "rolebinding", "user", role, &account]);
+        let user = format!("--as=system:serviceaccount:{}:default", scene.namespace);
+        eventually("the role is bound", || {
+            scene.try_kubectl(&["auth", "can-i", "list", "pods", &user]).is_ok()
+        });
+        Self { scene, credentials: Credentials::of(&scene.namespace, "default") }
+    }
+
+    fn start(&self, command: &str) -> Process {
+        let words: Vec<_> =
+            ["pm", "-n", &self.scene.namespace].into_iter().chain(command.split(' ')).collect();
+        Process::spawn("kubectl", &words, &self.credentials)
+    }
+
+    /// Its stdout and its stderr.
+    #[track_caller]
+    fn run(&self, command: &str, code: i32) -> (String, String) {
+        finish(self.start(command), code)
+    }
+}
+
+#[track_caller]
+fn finish(mut process: Process, code: i32) -> (String, String) {
+    assert_eq!(process.wait_exit().code(), Some(code), "{}", process.stdout());
+    (process.stdout(), process.stderr())
+}
+
+fn first_container(report: &str) -> Value {
+    serde_json::from_str::<Value>(report).unwrap()["containers"][0].take()
+}
+
+/// Starts the pod `job`, which runs `script` once `recorder` has shown three samples.
+fn run_job(scene: &Scene, recorder: &Process, script: &str) {
+    recorder.wait_stderr("is armed");
+    let mut pod = workload::pod("job", &[container("app", &format!("{WAIT_FOR_GO}; sleep 1; {script}"))]);
+    pod["spec"]["restartPolicy"] = json!("Never");
+    scene.apply(&pod);
+    eventually("three samples are shown", || recorder.stderr().matches("job/app  cpu=").count() >= 3);
+    scene.kubectl(&["exec", "job", "--", "touch", "/tmp/go"]);
+}
+
+#[test]
+fn a_job_that_is_killed_fails_the_run_and_the_report_says_why() {
+    let scene = Scene::new("pm-ci");
+    let user = User::editor(&scene);
+    let recorder = user.start("record job --wait --timeout 5m --max-memory 32Mi -o json");
+    run_job(&scene, &recorder, "exec dd if=/dev/zero of=/dev/null bs=128M count=1");
+    let app = first_container(&finish(recorder, 1).0);
+    assert_eq!([&app["oom_kills"], &app["limits"]["memory_bytes"]], [1, 64 << 20]);
+    assert_has!(user.run("report job --max-memory 64Mi", 0).0, "OOM killed at its limit of 64Mi");
+    assert_has!(user.run("record job --wait", 2).1, "has finished");
+}
+
+#[test]
+fn a_local_recording_needs_only_the_rights_to_read() {
+    let scene = Scene::new("pm-local");
+    scene.kubectl(&[
+        "create",
+        "role",
+        "reader",
+        "--verb=get,list,watch",
+        "--resource=pods,pods.metrics.k8s.io",
+    ]);
+    let (user, folder) = (User::with(&scene, "--role=reader"), tempfile::tempdir().unwrap());
+    let recorder =
+        user.start(&format!("record job --local {} --wait --max-cpu 1 -o json", folder.path().display()));
+    run_job(&scene, &recorder, "true");
+    let app = first_container(&finish(recorder, 0).0);
+    let recording = Recording::in_folder(folder.path());
+    assert_eq!(app["samples"], recording.rows.len());
+    assert_eq!(recording.of_type("PodFinished").len(), 1);
+    assert!(scene.names("podmonitors").is_empty());
+    assert_has!(user.run("doctor", 1).0, "you lack: create podmonitors.lsalab.nthu");
+}
+
+#[test]
+fn a_wait_ends_at_the_timeout_or_when_the_pod_is_deleted() {
+    let scene = Scene::new("pm-wait");
+    let user = User::editor(&scene);
+    scene.recorded(json!({}));
+    assert_has!(user.run("record web --wait --timeout 5s", 2).1, "did not end within --timeout");
+    let recorder = user.start("record web --wait");
+    recorder.wait_stderr("web/app  cpu=");
+    scene.kubectl(&["delete", "pod", "web"]);
+    assert_has!(finish(recorder, 0).0, "web/proxy");
+}
+
+#[test]
+fn an_export_is_whole_while_the_files_rotate() {
+    let scene = Scene::new("pm-rotate");
+    let user = User::editor(&scene);
+    let monitor = scene.recorded(json!({"output": {"maxFileSize": "1Ki", "maxFiles": 100}}));
+    let mut exports = Vec::new();
+    eventually("the file has rotated twice", || {
+        exports.push(user.run("export web --format csv", 0).0);
+        monitor.sh("ls /data").matches("usage-").count() >= 2
+    });
+    let folder = tempfile::tempdir().unwrap();
+    user.run(&format!("export web -o {}", folder.path().display()), 0);
+    let copy = Recording::in_folder(folder.path());
+    copy.assert_is(&scene.served("web"));
+    let mut length = 0;
+    for export in exports {
+        let rows: Vec<_> = export.lines().skip(1).collect();
+        assert!(rows.len() >= length);
+        length = rows.len();
+        assert_eq!(rows, copy.rows[..length]);
+    }
+}
+
+#[test]
+fn a_claim_is_read_after_its_monitor_is_gone_and_the_reader_is_removed() {
+    let scene = Scene::new("pm-claim");
+    scene.kubectl(&["label", "namespace", &scene.namespace, "pod-security.kubernetes.io/enforce=restricted"]);
+    let user = User::editor(&scene);
+    assert_has!(user.run("record web --storage 1Gi", 0).0, "is armed (WaitingForPod");
+    scene.apply(&workload::idle("web"));
+    let samples = |source: &str| {
+        first_container(&user.run(&format!("report {source} -o json"), 0).0)["samples"].as_u64()
+    };
+    eventually("there are samples", || samples("web") >= Some(2));
+    let before = samples("web");
+    let image = scene.get("pods/pm-web")["spec"]["containers"][0]["image"].as_str().unwrap().to_owned();
+    scene.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
+
+    assert_has!(user.run("report web", 2).1, "use `--from pvc/pm-web`");
+    assert!(samples(&format!("--from pvc/pm-web --image {image}")) >= before);
+    // An administrator may see the operator, and so which image it uses.
+    assert_has!(
+        podmonitor_tests::kubectl(&["pm", "-n", &scene.namespace, "report", "--from", "pvc/pm-web"]),
+        "web/app"
+    );
+    assert_has!(user.run(&format!("report --from pvc/pm-web/other --image {image}"), 2).1, "/data/other");
+    eventually("the readers are gone", || scene.names("pods") == ["web"]);
+}
+
+#[test]
+fn a_lost_recording_cannot_be_within_budget() {
+    let scene = Scene::new("pm-lost");
+    let (user, monitor) = (User::editor(&scene), scene.recorded(json!({})));
+    user.run("report web --max-memory 1Gi", 0);
+    let pod = monitor.pod_uid();
+    scene.kubectl(&["delete", "pod", "pm-web"]);
+    monitor.wait_successor(&pod);
+    assert_has!(user.run("report web --max-memory 1Gi", 3).0, "was lost");
+}
+
+#[test]
+fn doctor_passes_on_a_sound_cluster() {
+    let findings = podmonitor_tests::kubectl(&["pm", "doctor"]);
+    assert_eq!(findings.lines().filter(|line| line.starts_with("ok")).count(), 9, "{findings}");
+}
