@@ -7,13 +7,14 @@ mod numbers;
 mod table;
 mod times;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use fnv::FnvHashMap;
 use jiff::Timestamp;
 use podmonitor_api::names;
 use podmonitor_recording::lines::{Line, Lines};
@@ -127,7 +128,7 @@ struct Loader {
     labels: Vec<String>,
     series: Vec<(Key, Vec<Point>)>,
     /// The place in `series` of a row's names, joined by line ends, which no name can hold.
-    index: HashMap<String, usize>,
+    index: FnvHashMap<String, usize>,
     joined_names: String,
     known_events: HashSet<String>,
     damaged: Tally,

@@ -1,6 +1,6 @@
 //! Numbers in any spreadsheet's spelling, read exactly.
 
-use podmonitor_recording::{Bytes, quantity};
+use podmonitor_recording::Bytes;
 
 const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
@@ -34,10 +34,8 @@ impl Numbers {
             Unit::Bytes => 0,
             Unit::Seconds => 9,
         };
-        // As a collector writes it.
-        if (self.decimal_mark == Some('.') && unit != Unit::Bytes || !text.contains('.'))
-            && let Ok(value) = quantity::decimal(text, places)
-        {
+        let allows_point = self.decimal_mark == Some('.');
+        if let Some(value) = plain(text, places, allows_point) {
             return Ok(value);
         }
         let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
@@ -73,6 +71,24 @@ impl Numbers {
     }
 }
 
+/// A number as a collector writes it, in units of 10^-`places`. Nearly all are, so this is the fast way.
+fn plain(text: &str, places: u8, allows_point: bool) -> Option<u64> {
+    let (mut value, mut places_left, mut is_fraction) = (0_u64, places, false);
+    for byte in text.bytes() {
+        match byte {
+            b'0'..=b'9' => {
+                value = value.checked_mul(10)?.checked_add((byte - b'0').into())?;
+                places_left = places_left.checked_sub(is_fraction.into())?;
+            }
+            b'.' if allows_point && !is_fraction => is_fraction = true,
+            _ => return None,
+        }
+    }
+    let value = value.checked_mul(10_u64.pow(places_left.into()))?;
+    // Kubernetes holds quantities in an int64.
+    (text.ends_with(|c: char| c.is_ascii_digit()) && i64::try_from(value).is_ok()).then_some(value)
+}
+
 /// The digits of a whole number, which may be in groups of three.
 fn ungrouped(text: &str) -> Option<String> {
     let groups: Vec<_> = text.split(|c| c == '.' || c == ',' || SPACES.contains(&c)).collect();
@@ -97,6 +113,21 @@ mod tests {
         }
         for text in ["274432", "274432.0", "274,432", "274.432", "274 432", "2.74432E+05"] {
             assert_eq!(alone(text, Unit::Bytes), Ok(274_432), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_fast_way_agrees_with_the_recordings_own_parser() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..10_000 {
+            let text: String = (0..random.usize(..22))
+                .filter_map(|_| random.choice(*b"00123456789."))
+                .map(char::from)
+                .collect();
+            let found = Numbers { decimal_mark: Some('.') }.read(&text, Unit::Millicores);
+            if text.matches('.').count() < 2 {
+                assert_eq!(found.ok(), podmonitor_recording::quantity::decimal(&text, 6).ok(), "{text}");
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use std::mem;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use podmonitor_recording::lines::{Line, Lines};
 use podmonitor_recording::sample::HEADER;
 use podmonitor_recording::{Bytes, Nanocores, Row};
@@ -155,6 +156,8 @@ struct Table {
     reach: usize,
     cells: Cells,
     numbers: Numbers,
+    /// The rows of one sample share their time, which is the dearest cell to parse.
+    last_time: (String, Timestamp),
 }
 
 impl Table {
@@ -200,6 +203,7 @@ impl Table {
                 reach,
                 cells,
                 numbers,
+                last_time: Default::default(),
             }));
         }
         Ok(None)
@@ -215,11 +219,7 @@ impl Table {
         if count < self.reach || has_surplus {
             return Err(Fault::Damaged(format!("it has {count} cells, and the header has {}", self.width)));
         }
-        let stamp = self.text(TIME)?;
-        let time = times::parse(stamp).ok_or_else(|| match times::ambiguity(stamp) {
-            Some(cause) => Fault::Time(format!("the timestamp {stamp:?} {cause}")),
-            None => Fault::Damaged(format!("the timestamp {stamp:?} is not a time")),
-        })?;
+        let time = self.time()?;
         // CPU comes last, because the others may show which the decimal mark is.
         let has_window = self.positions[WINDOW].is_some_and(|position| !self.cells.get(position).is_empty());
         let window =
@@ -230,6 +230,19 @@ impl Table {
         let is_rounded = !memory.0.is_multiple_of(1024) && self.text(MEMORY)?.contains(['e', 'E']);
         let (namespace, pod, container) = (self.text(1)?, self.text(2)?, self.text(3)?);
         Ok((Row { time, namespace, pod, container, cpu, memory, window }, is_rounded))
+    }
+
+    fn time(&mut self) -> Result<Timestamp, Fault> {
+        let stamp = text(&self.cells, self.positions[TIME], TIME)?;
+        let (last_stamp, last_time) = &mut self.last_time;
+        if stamp != last_stamp {
+            *last_time = times::parse(stamp).ok_or_else(|| match times::ambiguity(stamp) {
+                Some(cause) => Fault::Time(format!("the timestamp {stamp:?} {cause}")),
+                None => Fault::Damaged(format!("the timestamp {stamp:?} is not a time")),
+            })?;
+            stamp.clone_into(last_stamp);
+        }
+        Ok(*last_time)
     }
 
     fn text(&self, column: usize) -> Result<&str, Fault> {

@@ -151,10 +151,14 @@ impl Live {
     }
 
     fn state(&self, state: impl std::fmt::Display, message: &str) {
-        let text = printable(&format!("{state}: {message}"));
-        if self.0.is_hidden() && self.0.message() != text {
-            terminal::say(&text);
+        let before = self.0.message();
+        self.quiet_state(state, message);
+        if self.0.is_hidden() && self.0.message() != before {
+            terminal::say(self.0.message());
         }
-        self.0.set_message(text);
+    }
+
+    fn quiet_state(&self, state: impl std::fmt::Display, message: &str) {
+        self.0.set_message(printable(&format!("{state}: {message}")));
     }
 }

@@ -134,7 +134,12 @@ pub fn see_through(
                 Some(seen) = news.next() => {
                     let Some(monitor) = present(seen, &live)? else { continue };
                     let standing = standing(&monitor);
-                    standing.inspect(|(state, message)| live.state(state, message));
+                    match standing {
+                        // The collector's log tells of these.
+                        Some((state, message)) if state.is_ready() => live.quiet_state(state, message),
+                        Some((state, message)) => live.state(state, message),
+                        None => {}
+                    }
                     let has_noticed = leave_at.is_some() && matches!(standing, Some((State::WaitingForPod, _)));
                     if monitor.status.is(FINISHED) || has_noticed {
                         return Ok(End::Finished);

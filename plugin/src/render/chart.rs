@@ -13,7 +13,7 @@ use crate::report::usage::millicores;
 use crate::wording::{Metric, count, float};
 
 /// The slices of time in all charts of one metric together. With two points each, they bound the page's size.
-const SLICES_IN_ALL: usize = 36_000;
+const SLICES_IN_ALL: usize = 24_000;
 const MOST_SLICES: usize = 8_000;
 
 #[derive(Debug, Serialize)]

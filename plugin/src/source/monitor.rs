@@ -60,7 +60,11 @@ fn no_monitor(cluster: &Cluster, name: &str) -> Result<anyhow::Error> {
 
 fn no_collector(monitor: &StoredMonitor, pod: Option<&Pod>, flags: &str) -> anyhow::Error {
     let (name, status) = (monitor.name(), &monitor.status);
-    let state = status.condition(READY).map(|ready| format!(" ({}: {})", ready.reason, ready.message));
+    // With no collector, a Ready that is true is out of date.
+    let state = status
+        .condition(READY)
+        .filter(|_| !status.is(READY))
+        .map(|ready| format!(" ({}: {})", ready.reason, ready.message));
     let problem = format!("monitor {name} has no running collector{}", state.unwrap_or_default());
     if let Some(claim) = status.storage.as_deref().filter(|storage| storage.starts_with("pvc/")) {
         let storage = monitor.spec.as_ref().ok().and_then(|spec| spec.template.storage.as_ref());
