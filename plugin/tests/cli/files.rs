@@ -39,7 +39,7 @@ fn every_variant_gives_the_report_of_the_clean_file() {
         ("semicolons and decimal commas", clean.replace(',', ";").replace('.', ",")),
         ("tabs", clean.replace(',', "\t")),
         ("quotes", each_line(&clean, |cells| format!("\"{}\"", cells.join("\", \"")))),
-        ("reordered", each_line(&clean, |cells| Vec::from_iter(cells.into_iter().rev()).join(","))),
+        ("reordered", each_line(&clean, |cells| cells.into_iter().rev().collect::<Vec<_>>().join(","))),
         ("added column", each_line(&clean, |cells| format!("\"a, b\",{}", cells.join(",")))),
         ("header in words", clean.replacen(HEADER, &HEADER.to_uppercase().replace('_', " "), 1)),
         ("title and blank rows", format!("sep=,\nUsage on 2026-12-25,,,,,,\n\n{clean},,,,,,\n  \n")),
