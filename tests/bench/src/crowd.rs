@@ -14,7 +14,7 @@ use test_metrics_server::API_PATH;
 
 use crate::figure::Unit::{Bytes, Count, Millicores, Ratio};
 use crate::figure::{Figure, millicores};
-use crate::operator::Overheard;
+use crate::operator::{Overheard, wait_caught_up, wait_for_deletions};
 use crate::peers::Prometheus;
 use crate::process::{Process, Running};
 use crate::published::Published;
@@ -27,9 +27,12 @@ const WINDOW: Duration = Duration::from_mins(5);
 const MOST_IN_A_SECOND: f64 = COLLECTORS as f64 / 4.0;
 
 pub fn measure(prometheus: &Path, operator: &Path) -> Vec<Figure> {
-    let (mut operator, scene) = (Overheard::start(operator), Scene::new("crowd"));
-    let prometheus = Prometheus::start(prometheus);
+    let scene = Scene::new("crowd");
     let monitors = record(&scene);
+    // Only now: 110 pods starting can stall the API server past the Lease, and nothing would restart this one.
+    let (prometheus, mut operator) = (Prometheus::start(prometheus), Overheard::start(operator));
+    wait_caught_up();
+    wait_for_deletions();
     let collectors: Vec<_> = monitors.iter().map(|monitor| Process::of_pod(&monitor.pod())).collect();
     let parts = [
         ("collector", collectors.clone()),

@@ -63,17 +63,19 @@ pub fn measure(prometheus: &Path, image: &Path) -> Vec<Figure> {
 
 /// A pod of three containers for each period, and its monitor of the same name, once all record.
 fn record(scene: &Scene) -> [Monitor<'_>; 3] {
-    let monitors = PERIODS.map(|period| {
-        let name = format!("every-{period}s");
-        scene.apply(&pod(&name, &["app", "logs", "proxy"].map(|name| container(name, IDLE))));
-        scene.monitor(&name, &json!({"podName": name}))
-    });
-    for (monitor, period) in monitors.iter().zip(PERIODS) {
-        // Only now, or the first sample would take two of the long periods.
-        monitor.wait_state("Recording");
-        scene.script(&monitor.name, &Script::default().period(period));
+    let name = |period| format!("every-{period}s");
+    for period in PERIODS {
+        scene.apply(&pod(&name(period), &["app", "logs", "proxy"].map(|name| container(name, IDLE))));
     }
-    monitors
+    PERIODS.map(|period| {
+        let name = name(period);
+        // The period is set only once there is a sample, or the first would take two long periods.
+        scene.wait_scrapes(&name, 0);
+        scene.script(&name, &Script::default().period(period));
+        let monitor = scene.monitor(&name, &json!({"podName": name}));
+        monitor.wait_state("Recording");
+        monitor
+    })
 }
 
 fn sampling(scene: &Scene, monitors: &[Monitor<'_>], published: &Published) -> Vec<Figure> {
