@@ -23,7 +23,7 @@ const GROUP: u32 = 65532;
 /// For the container's log, of which the kubelet keeps up to 50 MiB, and `collector.log`.
 const LOG_MEBIBYTES: u64 = 64;
 /// Request and limit. `docs/performance.md` has the measurements behind them.
-const CPU: (&str, &str) = ("5m", "100m");
+const CPU: (&str, &str) = ("2m", "100m");
 const MEMORY: (&str, &str) = ("16Mi", "32Mi");
 
 pub fn storage_label(claim: Option<&str>) -> String {
