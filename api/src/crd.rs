@@ -4,11 +4,15 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::PodMonitor;
+use crate::backup::DEFAULT_RETENTION;
 use crate::settings::{DEFAULT_MAX_FILE_SIZE, DEFAULT_MAX_FILES};
 
 const LABEL: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')";
 const SUBDOMAIN: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')";
 const DURATION: &str = "self.matches('^(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h|d))+$')";
+const CRON: &str = "self.matches('^ *(@[a-zA-Z]+|[^ ]+( +[^ ]+){4,5}) *$')";
+const CRON_MESSAGE: &str =
+    "write a cron of five fields, such as \"*/5 * * * *\", six with seconds first, or @hourly";
 const NAME_MESSAGE: &str = "write a name of lower-case letters, digits and '-'";
 
 /// Every definition, in the order in which to apply them.
@@ -64,11 +68,7 @@ fn constrain_template(spec: &mut Value) {
         &duration_where("duration(self) >= duration('1s')"),
         "write a duration with its unit, 1s or more, such as 30m, 2h or 7d",
     );
-    rule(
-        field(spec, "schedule"),
-        r"self.matches('^ *(@[a-zA-Z]+|[^ ]+( +[^ ]+){4,5}) *$')",
-        "write a cron of five fields, such as \"*/5 * * * *\", six with seconds first, or @hourly",
-    );
+    rule(field(spec, "schedule"), CRON, CRON_MESSAGE);
     rule_on(
         spec,
         ".schedule",
@@ -80,6 +80,8 @@ fn constrain_template(spec: &mut Value) {
         &format!("{} && !quantity(string(self)).isGreaterThan(quantity('1Gi'))", quantity_from("1Ki")),
         "write a size from 1Ki to 1Gi, such as 16Mi",
     );
+
+    constrain_backups(field(spec, "backups"));
 
     let storage = field(spec, "storage");
     rule(field(storage, "size"), &quantity_from("1Mi"), "write a size of 1Mi or more, such as 1Gi");
@@ -93,6 +95,26 @@ fn constrain_template(spec: &mut Value) {
         storage,
         "!has(self.claimName) || !has(self.storageClassName) && (!has(self.reclaimPolicy) || self.reclaimPolicy == 'Retain')",
         "your own claim is used as it is and never deleted; leave out storageClassName and reclaimPolicy",
+    );
+}
+
+fn constrain_backups(backups: &mut Value) {
+    backups["x-kubernetes-list-type"] = json!("map");
+    backups["x-kubernetes-list-map-keys"] = json!(["name"]);
+    let entry = &mut backups["items"];
+    field(entry, "retention")["default"] = json!(DEFAULT_RETENTION);
+    rule(field(entry, "name"), LABEL, NAME_MESSAGE);
+    rule(field(entry, "cron"), CRON, CRON_MESSAGE);
+    rule(field(entry, "backupSecretName"), SUBDOMAIN, NAME_MESSAGE);
+    rule(
+        field(entry, "backupURL"),
+        "self.matches('^s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[A-Za-z0-9._=-]+)*/?$')",
+        "write s3://bucket/prefix, with letters, digits and . _ = - between the slashes",
+    );
+    rule(
+        field(entry, "retention"),
+        &format!("{DURATION} && (self.contains('d') || duration(self) >= duration('1s'))"),
+        "write a duration with its unit, 1s or more, such as 168h or 30d",
     );
 }
 

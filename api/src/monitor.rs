@@ -7,6 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::backup::BackupSpec;
 use crate::{PodMonitorStatus, Scalar};
 
 /// Which pod to record, how often, and where to keep the recording.
@@ -77,6 +78,11 @@ pub struct Template {
     /// The collector pod's resources and placement. A change needs a new pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collector: Option<CollectorSpec>,
+
+    /// Schedules of backups to S3, 16 at most. Each also runs when the recording finishes, and when the collector is stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 16))]
+    pub backups: Option<Vec<BackupSpec>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

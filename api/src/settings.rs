@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
+use crate::backup::{self, Schedule};
 use crate::cron::{self, Cron};
 use crate::{
     CollectorSpec, LogFormat, PodMonitorSpec, ReclaimPolicy, ResourceList, Scalar, StorageSpec, Template,
@@ -43,6 +44,7 @@ pub struct Settings {
     pub max_files: u32,
     pub storage: Option<Storage>,
     pub collector: CollectorSpec,
+    pub backups: Vec<Schedule>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +74,7 @@ impl Default for Settings {
             max_files: DEFAULT_MAX_FILES.unsigned_abs(),
             storage: None,
             collector: CollectorSpec::default(),
+            backups: Vec::new(),
         }
     }
 }
@@ -107,6 +110,7 @@ impl Settings {
             max_files: output.max_files.map_or(Ok(defaults.max_files), file_count)?,
             storage: spec.storage.as_ref().map(|spec| storage(spec, quantity)).transpose()?,
             collector,
+            backups: backup::schedules(spec.backups.as_deref().unwrap_or_default(), &zone)?,
         })
     }
 }

@@ -1,5 +1,7 @@
 //! The status of a PodMonitor. Each field has one writer: the collector or the operator.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,6 +38,10 @@ pub struct PodMonitorStatus {
     #[serde(default, rename = "lastOOMKill", skip_serializing_if = "Option::is_none")]
     pub last_oom_kill: Option<OomKill>,
 
+    /// When each backup schedule last made, or found, a checked copy of the recording.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub last_backup_times: BTreeMap<String, Time>,
+
     /// The collector process that wrote the fields above, as POD-UID/RANDOM. It tells a live report from one that an earlier collector left.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collector_instance: Option<String>,
@@ -52,7 +58,7 @@ pub struct PodMonitorStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// Ready and `UpToDate`, from the operator; Recording and Finished, from the collector. Ready's reason is the STATE column, and its message says what to do.
+    /// Ready and `UpToDate`, from the operator; Recording, Finished and `BackedUp`, from the collector. Ready's reason is the STATE column, and its message says what to do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

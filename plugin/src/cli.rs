@@ -6,7 +6,7 @@ use podmonitor_client::Connection;
 
 use crate::answer::Question;
 use crate::source::Origin;
-use crate::{export, record};
+use crate::{backups, export, record};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -50,6 +50,17 @@ Examples:
 
   # All samples as one table
   kubectl pm export web --format csv > web.csv";
+
+const BACKUPS_EXAMPLES: &str = "\
+Examples:
+  # Are they whole? The keys are your own AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+  kubectl pm backups web --verify
+
+  # After the monitor, or the cluster, is gone
+  kubectl pm backups s3://recordings/pods/default/web
+  kubectl pm report --from s3://recordings/pods/default/web
+
+Exit codes: 0 none is damaged, 1 one is, 2 an error.";
 
 const DOCTOR_EXAMPLES: &str = "\
 Examples:
@@ -100,6 +111,10 @@ pub enum Command {
     #[command(after_help = EXPORT_EXAMPLES)]
     Export(export::Options),
 
+    /// List a monitor's backups in S3, and check them
+    #[command(after_help = BACKUPS_EXAMPLES)]
+    Backups(backups::Options),
+
     /// Check that the cluster has what recording needs
     #[command(after_help = DOCTOR_EXAMPLES)]
     Doctor,
@@ -126,9 +141,10 @@ mod tests {
     #[test]
     fn every_example_in_the_help_parses() {
         Cli::command().debug_assert();
-        let help = [RECORD_EXAMPLES, REPORT_EXAMPLES, EXPORT_EXAMPLES, DOCTOR_EXAMPLES].join("\n");
+        let help =
+            [RECORD_EXAMPLES, REPORT_EXAMPLES, EXPORT_EXAMPLES, BACKUPS_EXAMPLES, DOCTOR_EXAMPLES].join("\n");
         let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();
-        assert_eq!(examples.len(), 10);
+        assert_eq!(examples.len(), 13);
         for example in examples {
             let words = example.split(' ').take_while(|word| *word != ">");
             assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");

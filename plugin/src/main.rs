@@ -4,6 +4,7 @@
 //! [`report`] draws the conclusions without any I/O, and [`render`] shows them.
 
 mod answer;
+mod backups;
 mod cli;
 mod cluster;
 mod completion;
@@ -29,7 +30,7 @@ use crate::cluster::Cluster;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
     Success = 0,
-    /// Over budget, or a check of `doctor` failed.
+    /// Over budget, a damaged backup, or a check of `doctor` failed.
     Failure = 1,
     Error = 2,
     CannotTell = 3,
@@ -55,6 +56,7 @@ fn run() -> Result<Exit> {
             question.prepare(&cluster, origin.image.as_deref())?.answer(&origin.source()?)
         }
         Command::Export(options) => export::run(&cluster, &options).map(|()| Exit::Success),
+        Command::Backups(options) => backups::run(&cluster, &options),
         Command::Doctor => doctor::run(&cluster),
         Command::Completion { shell } => completion::script(shell).map(|()| Exit::Success),
     }

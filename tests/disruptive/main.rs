@@ -1,5 +1,6 @@
 //! End-to-end tests that stop or replace what the whole cluster shares, and so run one at a time.
 
+mod backups;
 mod outages;
 mod own_operator;
 mod sieve;

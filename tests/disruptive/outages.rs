@@ -10,7 +10,7 @@ use serde_json::json;
 const METRICS_API: &str = "--filename=tests/cluster/metrics-api.yaml";
 
 /// Mends the cluster even if the test fails.
-struct Finally<F: FnMut()>(F);
+pub struct Finally<F: FnMut()>(pub F);
 
 impl<F: FnMut()> Drop for Finally<F> {
     fn drop(&mut self) {

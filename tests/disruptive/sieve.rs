@@ -129,7 +129,7 @@ fn a_monitor_made_again_unseen_keeps_its_pod_and_the_retained_claim() {
                     > 1
             }),
             Some(_) => {
-                eventually("it has seen the new monitor", || monitor.status()["observedGeneration"] == 1)
+                eventually("it has seen the new monitor", || monitor.status()["observedGeneration"] == 1);
             }
             None => operator = Operator::start(&[]),
         }

@@ -1,6 +1,7 @@
 //! End-to-end tests that can share a cluster, each in a namespace of its own.
 
 mod admission;
+mod backups;
 mod collector_process;
 mod lifecycle;
 mod metrics_faults;

@@ -81,10 +81,11 @@ fn starts_on(topic: &str, spoil: &str, cause: &str, mend: &str) {
 fn a_volume_that_is_read_only_from_the_start_is_written_once_it_can_be() {
     starts_on(
         "read-only",
-        // The file system alone, as after a disk error. A read-only mount would be copied into the pod for good.
-        "mkdir -m 777 web; mount -o remount,ro $PWD; mount -o remount,bind,rw $PWD",
+        "mkdir -m 777 web; mount -o remount,ro $PWD",
         "Read-only file system",
-        "mount -o remount,rw $PWD",
+        // The container's mount copied the flag when it was made, so it is cleared there too.
+        r#"mount -o remount,rw $PWD; collector=$(pgrep -f "^/pm-collector .*--namespace=$(basename $PWD)")
+        nsenter --target "$collector" --mount --pid /bin/mount -o remount,bind,rw /data"#,
     );
 }
 

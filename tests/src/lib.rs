@@ -9,6 +9,7 @@ mod monitor;
 mod process;
 pub mod proxy;
 mod recording;
+pub mod s3;
 mod scene;
 pub mod stand_down;
 mod wait;

@@ -117,7 +117,7 @@ fn measure(
             && jobs.iter().any(|job| job.group.needs_cluster())
             && !cluster.is_up()
         {
-            up::run(workspace, cluster, &up::Options { metrics_resolution: 15, release: true })?;
+            up::run(workspace, cluster, &up::Options { metrics_resolution: 15, release: true, s3: false })?;
         }
         thread::scope(|scope| {
             let runs: Vec<_> = jobs.iter().map(|job| scope.spawn(|| job.run(workspace, cluster))).collect();
@@ -138,7 +138,10 @@ impl Job {
         let (name, folder) = (self.group.name(), workspace.target.join("bench"));
         let output = folder.join(format!("{name}.json"));
         fs::create_dir_all(folder)?;
-        let mut bench = Command::new(workspace.programs().join("pm-bench"));
+        // Memory is all that it measures, so it gives way to the group beside it.
+        let niceness = if self.group == Group::Endurance { "-n19" } else { "-n0" };
+        let mut bench = Command::new("nice");
+        bench.arg(niceness).arg(workspace.programs().join("pm-bench"));
         bench.arg(&name).args(&self.args).stdout(File::create(&output)?);
         cluster.inspect(|cluster| cluster.export_to(&mut bench));
         step(&format!("Measuring {name}"), || bench.run())?;

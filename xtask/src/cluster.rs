@@ -50,7 +50,15 @@ impl Cluster {
     }
 
     pub fn script(&self, verb: &str) -> Command {
-        let mut script = Command::new(self.home.join("cluster"));
+        self.named_script("cluster", verb)
+    }
+
+    pub fn s3(&self, verb: &str) -> Command {
+        self.named_script("s3", verb)
+    }
+
+    fn named_script(&self, name: &str, verb: &str) -> Command {
+        let mut script = Command::new(self.home.join(name));
         script.arg(verb).env("CLUSTER_DIR", &self.dir).env("CLUSTER_PORT", self.port.to_string());
         script
     }

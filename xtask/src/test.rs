@@ -43,7 +43,7 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
 }
 
 fn on_cluster(workspace: &Workspace, cluster: &Cluster, cargo_test: impl Fn() -> Command) -> Result<()> {
-    up::run(workspace, cluster, &up::Options { metrics_resolution: 2, release: false })?;
+    up::run(workspace, cluster, &up::Options { metrics_resolution: 2, release: false, s3: true })?;
     for (suite, threads) in SUITES {
         let mut cargo = cargo_test();
         cargo.args(["--test", suite, "--", &format!("--test-threads={threads}")]);

@@ -24,6 +24,9 @@ pub struct Options {
     /// Build the images as `images` does, which takes minutes longer
     #[arg(long)]
     pub release: bool,
+    /// Also start an S3 server, with the bucket `recordings` and the Secret `s3` in `default`
+    #[arg(long)]
+    pub s3: bool,
 }
 
 fn seconds(text: &str) -> Result<u16> {
@@ -40,6 +43,9 @@ pub fn run(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Resul
         step(&format!("Starting Kubernetes in {}", cluster.dir.display()), || cluster.script("up").run())?;
     }
     start_metrics(workspace, cluster, options.metrics_resolution)?;
+    if options.s3 {
+        step("Starting the S3 server", || cluster.s3("up").run())?;
+    }
     step("Providing volumes", || volumes::provide(cluster))?;
     step("Loading the images", || load(cluster, &archives))?;
     step("Starting the operator", || deploy(workspace, cluster))

@@ -91,9 +91,9 @@ fn a_schedule_has_a_gap_only_where_a_firing_went_without_a_sample() {
     for firing in 1..=6 {
         // The node's clock is ten minutes ahead, which a schedule on the collector's must not mind.
         if firing == 4 {
-            rig.run_until(firing * 300, down)
+            rig.run_until(firing * 300, down);
         } else {
-            rig.run_until(firing * 300, scraping(15, 600))
+            rig.run_until(firing * 300, scraping(15, 600));
         }
         rig.step(Input::ScheduleFired);
     }

@@ -1,7 +1,10 @@
 //! The collector pod.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Resource;
+use podmonitor_api::backup::{SECRET_KEYS, SECRETS_DIR};
 use podmonitor_api::settings::{Settings, Storage};
 use podmonitor_api::{ResourceList, Scalar, StoredMonitor, names};
 use podmonitor_client::quantity;
@@ -15,9 +18,12 @@ use crate::children::{CollectorPod, Metadata};
 const SPEC_HASH: &str = "lsalab.nthu/collector-hash";
 const ACCOUNT_UID: &str = "lsalab.nthu/account-uid";
 const ROOM: &str = "lsalab.nthu/room-mebibytes";
+const SECRETS: &str = "lsalab.nthu/backup-secrets";
 pub const STORAGE: &str = "lsalab.nthu/storage";
 
 pub const EMPTY_DIR: &str = "emptyDir";
+/// For the last backup of a full recording under the default CPU limit. The collector exits as soon as it can.
+const BACKUP_GRACE_SECONDS: u32 = 120;
 /// The image's group.
 const GROUP: u32 = 65532;
 /// For the container's log, of which the kubelet keeps up to 50 MiB, and `collector.log`.
@@ -62,6 +68,7 @@ pub fn manifest(
         (ACCOUNT_UID, account.metadata.uid.as_deref().unwrap_or_default()),
         (ROOM, &room(settings).to_string()),
         (STORAGE, &storage_label(claim)),
+        (SECRETS, &secrets(settings).join(",")),
         ("sidecar.istio.io/inject", "false"),
         ("linkerd.io/inject", "disabled"),
         ("consul.hashicorp.com/connect-inject", "false"),
@@ -76,6 +83,8 @@ pub fn manifest(
         Some(claim) => json!({"name": "data", "persistentVolumeClaim": {"claimName": claim}}),
         None => json!({"name": "data", "emptyDir": {}}),
     };
+    let volumes: Vec<_> =
+        [volume].into_iter().chain(secrets(settings).into_iter().enumerate().map(secret_volume)).collect();
     json!({
         "apiVersion": "v1",
         "kind": "Pod",
@@ -90,7 +99,8 @@ pub fn manifest(
             "tolerations": own.tolerations.clone().or_else(|| defaults.tolerations.clone()).unwrap_or_default(),
             "securityContext": security,
             "containers": [container(observed, settings)],
-            "volumes": [volume],
+            "terminationGracePeriodSeconds": if settings.backups.is_empty() { 30 } else { BACKUP_GRACE_SECONDS },
+            "volumes": volumes,
         },
     })
 }
@@ -101,10 +111,13 @@ pub fn outdated(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod
     let limits = settings.collector.resources.as_ref().and_then(|resources| resources.limits.as_ref());
     let has_own_limit = limits.is_some_and(|limits| limits.ephemeral_storage.is_some());
     let had_room = pod.annotation(ROOM).and_then(|room| room.parse::<u64>().ok());
+    let mounted: Vec<_> = pod.annotation(SECRETS).unwrap_or_default().split(',').collect();
     if has_lost_its_account(observed, pod) {
         Some("its ServiceAccount was made again, which voids its token")
     } else if pod.annotation(SPEC_HASH) != Some(&spec_hash(settings)) {
         Some("spec.collector changed")
+    } else if !secrets(settings).iter().all(|secret| mounted.contains(secret)) {
+        Some("spec.backups names a Secret that the pod does not mount")
     } else if !has_own_limit && had_room.is_some_and(|had| had < room(settings)) {
         Some("spec.output needs more ephemeral storage than the pod may use")
     } else {
@@ -131,6 +144,9 @@ fn container(observed: &Observed<'_>, settings: &Settings) -> Value {
         Some(Storage::Given { .. }) => mount["subPath"] = json!(observed.monitor.name()),
         Some(Storage::Made { .. }) => {}
     }
+    let secret_mounts = secrets(settings).into_iter().enumerate().map(|(index, secret)| {
+        json!({"name": format!("backup-{index}"), "mountPath": format!("{SECRETS_DIR}/{secret}"), "readOnly": true})
+    });
     json!({
         "name": names::COLLECTOR_CONTAINER,
         "image": observed.collectors.image,
@@ -149,8 +165,24 @@ fn container(observed: &Observed<'_>, settings: &Settings) -> Value {
             "capabilities": {"drop": ["ALL"]},
             "readOnlyRootFilesystem": true,
         },
-        "volumeMounts": [mount],
+        "volumeMounts": ([mount].into_iter().chain(secret_mounts).collect::<Vec<_>>()),
     })
+}
+
+fn secrets(settings: &Settings) -> Vec<&str> {
+    settings
+        .backups
+        .iter()
+        .map(|schedule| schedule.secret.as_str())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+/// Mounted, so that no account needs to read Secrets. Optional, so that a missing one cannot stop the recording.
+fn secret_volume((index, secret): (usize, &str)) -> Value {
+    let items = SECRET_KEYS.map(|key| json!({"key": key, "path": key}));
+    json!({"name": format!("backup-{index}"), "secret": {"secretName": secret, "optional": true, "items": items}})
 }
 
 /// All six are set: what a LimitRange filled in could get the pod evicted, and its emptyDir with it.

@@ -4,6 +4,7 @@ mod claim;
 mod disk;
 mod exec;
 mod monitor;
+pub mod s3;
 
 use std::fmt;
 use std::io::Read;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow};
+use podmonitor_api::backup::S3Url;
 use podmonitor_recording::layout::{CHECKPOINT, Series};
 
 pub use self::monitor::{Lost, running_collector};
@@ -24,7 +26,7 @@ pub struct Origin {
     #[arg(required_unless_present = "from", conflicts_with = "from")]
     name: Option<String>,
 
-    /// Read a folder, a .tar.gz, a CSV file, or a claim as pvc/NAME or pvc/NAME/MONITOR
+    /// Read a folder, a .tar.gz, a CSV file, a claim as pvc/NAME or pvc/NAME/MONITOR, or backups as s3://…
     #[arg(long, value_name = "SOURCE")]
     from: Option<Source>,
 
@@ -49,6 +51,8 @@ pub enum Source {
     /// A folder, an archive or a lone table.
     Disk(PathBuf),
     Monitor(String),
+    /// One backup, or a folder above some.
+    S3(S3Url),
     /// On a user's own claim, each recording is in a folder named after its monitor.
     Claim {
         name: String,
@@ -91,6 +95,7 @@ impl Source {
     pub fn read(&self, cluster: &Cluster, image: Option<&str>, visit: Visit<'_>) -> Result<()> {
         match self {
             Self::Disk(path) => disk::read(path, visit),
+            Self::S3(url) => s3::read(cluster, url, visit),
             Self::Monitor(name) => monitor::read(cluster, name, visit),
             Self::Claim { name, folder } => claim::read(cluster, name, folder.as_deref(), image, visit),
         }
@@ -103,6 +108,7 @@ impl FromStr for Source {
     fn from_str(text: &str) -> Result<Self, String> {
         Ok(match text.splitn(3, '/').collect::<Vec<_>>()[..] {
             _ if Path::new(text).exists() => Self::Disk(text.into()),
+            ["s3:", "", _] => Self::S3(text.parse::<S3Url>().map_err(|error| error.to_string())?),
             ["pm", name] => Self::Monitor(cli::name(name)?),
             ["pvc", name] => Self::Claim { name: cli::name(name)?, folder: None },
             ["pvc", name, folder] => Self::Claim { name: cli::name(name)?, folder: Some(cli::name(folder)?) },
@@ -115,6 +121,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Disk(path) => write!(f, "{}", path.display()),
+            Self::S3(url) => url.fmt(f),
             Self::Monitor(name) => write!(f, "pm/{name}"),
             Self::Claim { name, folder: None } => write!(f, "pvc/{name}"),
             Self::Claim { name, folder: Some(folder) } => write!(f, "pvc/{name}/{folder}"),

@@ -1,6 +1,7 @@
 //! `pm-collector`: records one pod, in a collector pod or by itself.
 
 mod args;
+mod backups;
 mod diagnostics;
 mod monitor;
 mod notices;
@@ -13,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Parser;
+use futures::future::OptionFuture;
 use podmonitor_api::LogFormat;
 use podmonitor_client::{logging, termination};
 use podmonitor_collector::recorder::{Earlier, Finish};
@@ -21,6 +23,7 @@ use podmonitor_recording::Target;
 use tokio::sync::watch;
 
 use crate::args::Args;
+use crate::backups::Backups;
 use crate::monitor::Monitor;
 use crate::output::Output;
 
@@ -51,17 +54,25 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let namespace = args.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
     let (progress, mut latest) = watch::channel(None::<Progress>);
 
-    let (settings, earlier, notices) = match args.monitor.as_deref() {
+    let (settings, earlier, notices, mut backups) = match args.monitor.as_deref() {
         Some(name) => {
             let monitor = tokio::select! {
                 monitor = Monitor::follow(&client, name, args.monitor_uid.as_deref()) => monitor,
                 () = &mut terminated => return Ok(()),
             };
             let notices = notices::spawn(client.clone(), monitor.reference.clone());
-            status::spawn(&client, &monitor, &args.pod_uid, latest.clone(), notices.clone());
-            (monitor.settings, status::earlier(&monitor.status), Some(notices))
+            let backups = Backups::start(&monitor, &args.data_dir, latest.clone(), notices.clone());
+            status::spawn(
+                &client,
+                &monitor,
+                &args.pod_uid,
+                latest.clone(),
+                backups.results(),
+                notices.clone(),
+            );
+            (monitor.settings, status::earlier(&monitor.status), Some(notices), Some(backups))
         }
-        None => (watch::channel(own_settings).1, Earlier::default(), None),
+        None => (watch::channel(own_settings).1, Earlier::default(), None, None),
     };
     watchdog::spawn(latest.clone(), args.stuck_after)?;
 
@@ -88,10 +99,12 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let stop = async {
         tokio::select! {
             () = terminated => {}
+            Some(()) = OptionFuture::from(backups.as_mut().map(Backups::follow)) => {}
             _ = latest.wait_for(is_over), if standalone => {}
         }
     };
     let outcome = collector.run(stop).await;
     printed.wait();
+    OptionFuture::from(backups.map(Backups::finish)).await;
     outcome.with_context(|| format!("cannot record in {}", args.data_dir.display()))
 }

@@ -1,6 +1,7 @@
 //! The collector's own PodMonitor: the source of its settings.
 
 use futures::StreamExt;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{Api, Client, Resource};
 use podmonitor_api::settings::Settings;
@@ -11,6 +12,7 @@ use tokio::sync::watch;
 
 pub struct Monitor {
     pub reference: ObjectReference,
+    pub created: Timestamp,
     /// As it was when the collector started.
     pub status: PodMonitorStatus,
     /// The last valid ones.
@@ -40,7 +42,9 @@ impl Monitor {
         let settings = podmonitor_client::settings(&first).unwrap_or_else(|_| fallback(&first));
         logging::set_format(settings.log_format);
         let (sender, settings) = watch::channel(settings);
-        let monitor = Self { reference: first.object_ref(&()), status: first.status.clone(), settings };
+        let created = first.metadata.creation_timestamp.as_ref().map_or_else(Timestamp::now, |time| time.0);
+        let monitor =
+            Self { reference: first.object_ref(&()), created, status: first.status.clone(), settings };
         tokio::spawn(async move {
             let (mut latest, mut complaint) = (Some(first), Complaint::default());
             while let Some(monitor) = latest {
@@ -62,8 +66,10 @@ impl Monitor {
 /// For a collector that starts under an invalid spec, and so knows no valid one: lose as little as possible.
 fn fallback(monitor: &StoredMonitor) -> Settings {
     let salvaged = monitor.spec.as_ref().ok().and_then(|spec| {
-        let Template { output, suspend, .. } = spec.template.clone();
-        Settings::from_template(&Template { suspend, output, ..Template::default() }, quantity).ok()
+        let Template { output, suspend, backups, time_zone, .. } = spec.template.clone();
+        let bare = Template { suspend, output, ..Template::default() };
+        let with_backups = Template { backups, time_zone, ..bare.clone() };
+        [with_backups, bare].iter().find_map(|template| Settings::from_template(template, quantity).ok())
     });
     salvaged.unwrap_or(Settings { max_files: 1000, ..Settings::default() })
 }

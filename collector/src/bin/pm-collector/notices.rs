@@ -8,19 +8,26 @@ use podmonitor_api::names;
 use podmonitor_client::events::Notice;
 use podmonitor_client::{Backoff, explain};
 use podmonitor_recording::{Event, EventKind, Record};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 const QUEUED: usize = 32;
 /// With the backoff, about five minutes.
 const ATTEMPTS: u32 = 16;
 
 #[derive(Clone)]
-pub struct Notices(mpsc::Sender<Notice>);
+pub struct Notices(mpsc::Sender<Message>);
+
+enum Message {
+    Tell(Notice),
+    Flush { _done: oneshot::Sender<()> },
+}
 
 pub fn spawn(client: Client, monitor: ObjectReference) -> Notices {
-    let (sender, mut queue) = mpsc::channel::<Notice>(QUEUED);
+    let (sender, mut queue) = mpsc::channel(QUEUED);
     tokio::spawn(async move {
-        while let Some(notice) = queue.recv().await {
+        while let Some(message) = queue.recv().await {
+            // A `Flush` is answered by being dropped.
+            let Message::Tell(notice) = message else { continue };
             let mut backoff = Backoff::default();
             while let Err(error) = notice.publish(&client, names::COLLECTOR, &monitor).await {
                 if backoff.failures() == ATTEMPTS {
@@ -37,7 +44,14 @@ pub fn spawn(client: Client, monitor: ObjectReference) -> Notices {
 impl Notices {
     /// Events are a courtesy, and the recording is the record: with the queue full, this one is dropped.
     pub fn tell(&self, notice: Notice) {
-        let _ = self.0.try_send(notice);
+        let _ = self.0.try_send(Message::Tell(notice));
+    }
+
+    /// Gives the queue a moment to empty, before the process ends.
+    pub async fn flush(&self) {
+        let (done, emptied) = oneshot::channel();
+        let _ = self.0.try_send(Message::Flush { _done: done });
+        let _ = tokio::time::timeout(Duration::from_secs(1), emptied).await;
     }
 
     pub fn tell_of(&self, record: &Record) {

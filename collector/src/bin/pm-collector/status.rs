@@ -16,6 +16,7 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
+use crate::backups::Results;
 use crate::monitor::{Complaint, Monitor};
 use crate::notices::Notices;
 
@@ -37,6 +38,7 @@ pub fn spawn(
     monitor: &Monitor,
     pod_uid: &str,
     mut progress: watch::Receiver<Option<Progress>>,
+    mut backups: watch::Receiver<Results>,
     notices: Notices,
 ) {
     let api = Api::<StoredMonitor>::default_namespaced(client.clone());
@@ -45,10 +47,18 @@ pub fn spawn(
     tokio::spawn(async move {
         let (mut usage_due, mut backoff, mut complaint) =
             (Instant::now(), Backoff::default(), Complaint::default());
-        while progress.changed().await.is_ok() {
+        loop {
+            tokio::select! {
+                Ok(()) = progress.changed() => {}
+                Ok(()) = backups.changed() => {}
+                else => return,
+            }
             let known = |latest: &&Progress| latest.standing.state != State::Starting;
-            let status =
-                progress.borrow().as_ref().filter(known).map(|latest| of(latest, &written, &instance));
+            let status = progress
+                .borrow()
+                .as_ref()
+                .filter(known)
+                .map(|latest| of(latest, &backups.borrow(), &written, &instance));
             let is_due = |new: &PodMonitorStatus| {
                 is_urgent(&written, new) || (*new != written && Instant::now() >= usage_due)
             };
@@ -86,7 +96,12 @@ fn is_urgent(old: &PodMonitorStatus, new: &PodMonitorStatus) -> bool {
     *new != PodMonitorStatus { usage: new.usage.clone(), samples: new.samples, ..old.clone() }
 }
 
-fn of(progress: &Progress, written: &PodMonitorStatus, instance: &str) -> PodMonitorStatus {
+fn of(
+    progress: &Progress,
+    backups: &Results,
+    written: &PodMonitorStatus,
+    instance: &str,
+) -> PodMonitorStatus {
     let (summary, standing) = (&progress.summary, &progress.standing);
     let count = |count: u64| Some(i64::try_from(count).unwrap_or(i64::MAX));
     let finish = progress.finish.map_or("InProgress".to_owned(), |finish| format!("{finish:?}"));
@@ -94,6 +109,7 @@ fn of(progress: &Progress, written: &PodMonitorStatus, instance: &str) -> PodMon
         Finding::new(RECORDING, standing.state == State::Recording, standing.state, &standing.message),
         Finding::new(FINISHED, progress.finish.is_some(), finish, ""),
     ];
+    let dated = |finding: Finding| finding.dated(&written.conditions, None, Timestamp::now());
     PodMonitorStatus {
         usage: summary.last_sample.as_ref().map(|last| Usage {
             cpu: last.cpu().to_string(),
@@ -108,7 +124,12 @@ fn of(progress: &Progress, written: &PodMonitorStatus, instance: &str) -> PodMon
         oom_kills: count(summary.oom_kills),
         last_oom_kill: summary.last_oom_kill.as_ref().and_then(oom_kill),
         collector_instance: Some(instance.to_owned()),
-        conditions: findings.map(|finding| finding.dated(&written.conditions, None, Timestamp::now())).into(),
+        last_backup_times: backups
+            .0
+            .iter()
+            .filter_map(|(name, run)| Some((name.clone(), whole_seconds(run.success?))))
+            .collect(),
+        conditions: findings.into_iter().chain(backups.finding()).map(dated).collect(),
         ..PodMonitorStatus::default()
     }
 }

@@ -1,0 +1,172 @@
+//! Where S3 is, and the keys to it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::{Certificate, ClientOptions, RetryConfig};
+
+use crate::Error;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// For one object, so it asks for 150 kB/s.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// It cannot be made without keys: given none, the S3 client would ask the cloud's instance metadata address.
+/// It has no `Debug`, so that it cannot end up in a log.
+pub struct Access {
+    key_id: String,
+    secret_key: String,
+    token: Option<String>,
+    region: Option<String>,
+    endpoint: Option<String>,
+    authority: Option<Vec<u8>>,
+}
+
+impl Access {
+    /// From the mounted Secret `name`, as it is now.
+    pub fn from_secret(mount: &Path, name: &str) -> Result<Self, Error> {
+        // The kubelet swaps this link when the Secret changes, so through it all keys are of one version.
+        let folder = mount.join("..data").canonicalize().unwrap_or_else(|_| mount.to_owned());
+        let read = |key: &str| std::fs::read(folder.join(key)).ok();
+        let text = |key: &str| read(key).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self::new(text, read("ca.crt"), &format!("the Secret {name}"))
+    }
+
+    /// From the user's `AWS_*` variables.
+    pub fn from_env() -> Result<Self, Error> {
+        let authority = std::env::var_os("AWS_CA_BUNDLE").map(std::fs::read).transpose();
+        let authority =
+            authority.map_err(|error| Error::Access(format!("cannot read AWS_CA_BUNDLE: {error}")))?;
+        let variable = |key: &str| match key {
+            "AWS_REGION" => std::env::var(key).or_else(|_| std::env::var("AWS_DEFAULT_REGION")).ok(),
+            "AWS_ENDPOINT_URL" => std::env::var("AWS_ENDPOINT_URL_S3").or_else(|_| std::env::var(key)).ok(),
+            _ => std::env::var(key).ok(),
+        };
+        Self::new(variable, authority, "the environment")
+    }
+
+    /// The S3 client panics on a value that does not fit in a header or a URL, so each is checked here.
+    fn new(
+        lookup: impl Fn(&str) -> Option<String>,
+        authority: Option<Vec<u8>>,
+        place: &str,
+    ) -> Result<Self, Error> {
+        let optional = |key: &str, is_valid: fn(&str) -> bool, shape: &str| {
+            // `echo` and editors leave a line break at the end.
+            match lookup(key).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()) {
+                Some(value) if !is_valid(&value) => {
+                    Err(Error::Access(format!("{key} in {place} is not {shape}")))
+                }
+                value => Ok(value),
+            }
+        };
+        let key = |key: &str| {
+            optional(key, |value| value.bytes().all(|b| b.is_ascii_graphic()), "one word of ASCII")
+        };
+        let required = |name: &str| {
+            key(name)?.ok_or_else(|| Error::Access(format!("{place} is missing, or has no {name}; add it")))
+        };
+        Ok(Self {
+            key_id: required("AWS_ACCESS_KEY_ID")?,
+            secret_key: required("AWS_SECRET_ACCESS_KEY")?,
+            token: key("AWS_SESSION_TOKEN")?,
+            region: optional("AWS_REGION", is_region, "a region such as eu-west-1")?,
+            endpoint: optional("AWS_ENDPOINT_URL", is_endpoint, "a URL such as https://s3.example.com")?,
+            authority,
+        })
+    }
+
+    pub(crate) fn connect(&self, bucket: &str) -> Result<AmazonS3, Error> {
+        // This fails only if a provider is installed already.
+        #[expect(deprecated, reason = "the provider that the Kubernetes client uses")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut options = ClientOptions::new()
+            .with_allow_http(self.endpoint.as_ref().is_some_and(|url| url.starts_with("http://")))
+            .with_connect_timeout(CONNECT_TIMEOUT)
+            .with_timeout(REQUEST_TIMEOUT);
+        if let Some(pem) = &self.authority {
+            let certificates = Certificate::from_pem_bundle(pem).ok().filter(|all| !all.is_empty());
+            let certificates = certificates
+                .ok_or_else(|| Error::Access("the CA file holds no PEM certificate".to_owned()))?;
+            options = certificates.into_iter().fold(options, ClientOptions::with_root_certificate);
+        }
+        let mut builder = AmazonS3Builder::new()
+            .with_bucket_name(bucket)
+            .with_access_key_id(&self.key_id)
+            .with_secret_access_key(&self.secret_key)
+            .with_region(self.region.as_deref().unwrap_or("us-east-1"))
+            .with_client_options(options)
+            // Briefly: the caller retries too, and reports the fault meanwhile.
+            .with_retry(RetryConfig {
+                max_retries: 2,
+                retry_timeout: CONNECT_TIMEOUT,
+                ..RetryConfig::default()
+            })
+            // Not every server has it.
+            .with_disable_bulk_delete(true);
+        if let Some(token) = &self.token {
+            builder = builder.with_token(token);
+        }
+        if let Some(endpoint) = &self.endpoint {
+            builder = builder.with_endpoint(endpoint);
+        }
+        builder.build().map_err(|error| Error::Access(format!("cannot set up the S3 client: {error}")))
+    }
+
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        [&self.key_id, &self.secret_key].into_iter().chain(&self.token).cloned().collect()
+    }
+}
+
+fn is_region(text: &str) -> bool {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'));
+    is_plain && is_endpoint(&format!("https://s3.{text}.amazonaws.com"))
+}
+
+fn is_endpoint(text: &str) -> bool {
+    (text.starts_with("http://") || text.starts_with("https://"))
+        && text.len() <= 1024
+        && text.is_ascii()
+        && !text.contains(['@', '?', '#'])
+        && text.parse::<http::Uri>().is_ok()
+        && url::Url::parse(text).is_ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(key: &str, value: Option<&str>) -> Option<String> {
+        let lookup = |name: &str| {
+            if name == key { value } else { name.contains("KEY").then_some("key\n") }.map(str::to_owned)
+        };
+        Access::new(lookup, None, "the Secret s3").err().map(|error| error.to_string())
+    }
+
+    #[test]
+    fn there_is_no_access_without_both_keys() {
+        assert_eq!(refusal("AWS_REGION", Some("eu-west-1\n")), None);
+        for (key, value) in [("AWS_ACCESS_KEY_ID", None), ("AWS_SECRET_ACCESS_KEY", Some(" "))] {
+            assert_eq!(
+                refusal(key, value).unwrap(),
+                format!("the Secret s3 is missing, or has no {key}; add it")
+            );
+        }
+    }
+
+    #[test]
+    fn a_value_that_would_break_a_request_is_refused_without_being_shown() {
+        for (key, value) in [
+            ("AWS_SESSION_TOKEN", "two\nlines"),
+            ("AWS_ACCESS_KEY_ID", "clé"),
+            ("AWS_REGION", "elsewhere.example/"),
+            ("AWS_ENDPOINT_URL", "minio:9000"),
+            ("AWS_ENDPOINT_URL", "http://host:99999"),
+            ("AWS_ENDPOINT_URL", "http://user:password@host"),
+        ] {
+            let message = refusal(key, Some(value)).unwrap();
+            assert!(message.starts_with(key) && !message.contains(value), "{message}");
+        }
+    }
+}

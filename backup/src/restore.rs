@@ -1,0 +1,97 @@
+//! Reads a backup back, and holds it to its manifest.
+
+use std::io::{self, Write};
+
+use flate2::write::MultiGzDecoder;
+
+use crate::manifest::{ObjectEntry, Tally};
+use crate::{Backup, Bucket, Error, FileEntry, Manifest};
+
+const MISMATCH: &str = "its size or SHA-256 is not the manifest's";
+
+/// Checks that S3 holds the bytes that were sent, without the work of unpacking them.
+pub(crate) async fn check_objects(
+    bucket: &Bucket,
+    backup: &Backup,
+    manifest: &Manifest,
+) -> Result<(), Error> {
+    for object in manifest.files.iter().flat_map(|file| &file.objects) {
+        fetch(bucket, backup, object, |_| {}).await?;
+    }
+    Ok(())
+}
+
+async fn fetch(
+    bucket: &Bucket,
+    backup: &Backup,
+    object: &ObjectEntry,
+    mut sink: impl FnMut(&[u8]),
+) -> Result<(), Error> {
+    let (key, mut tally) = (backup.key(&object.name), Tally::default());
+    let mismatch = || Error::damaged(bucket.url(&key), MISMATCH);
+    let count = |piece: &[u8]| {
+        tally.add(piece);
+        (tally.size <= object.size).then(|| sink(piece)).ok_or_else(mismatch)
+    };
+    bucket.get(&key, count).await?;
+    if tally.object(object.name.clone()) == *object { Ok(()) } else { Err(mismatch()) }
+}
+
+impl Backup {
+    /// Writes one file to `output`. After an error, what was written must not be used.
+    pub async fn restore(&self, bucket: &Bucket, file: &FileEntry, output: impl Write) -> Result<(), Error> {
+        let mut decoder =
+            MultiGzDecoder::new(Counted { output, tally: Tally::default(), most: file.size, fault: None });
+        let mut unpacked = Ok(());
+        for object in &file.objects {
+            // A wrong hash says more than what gzip makes of the same damage, so each object is read to its end.
+            let unpack = |piece: &[u8]| {
+                if unpacked.is_ok() {
+                    unpacked = decoder.write_all(piece);
+                }
+            };
+            fetch(bucket, self, object, unpack).await?;
+        }
+        let is_unpacked = unpacked.and_then(|()| decoder.try_finish()).is_ok();
+        let counted = decoder.get_mut();
+        counted.fault.take().map_or_else(|| counted.output.flush(), Err)?;
+        if !is_unpacked
+            || std::mem::take(&mut counted.tally).file(file.name.clone(), file.objects.clone()) != *file
+        {
+            return Err(Error::damaged(bucket.url(&self.key(&file.name)), MISMATCH));
+        }
+        Ok(())
+    }
+
+    /// Unpacks every file and checks it.
+    pub async fn verify(&self, bucket: &Bucket, manifest: &Manifest) -> Result<(), Error> {
+        for file in &manifest.files {
+            self.restore(bucket, file, io::sink()).await?;
+        }
+        Ok(())
+    }
+}
+
+struct Counted<W> {
+    output: W,
+    tally: Tally,
+    /// An object that unpacks to more than its manifest says must not fill the disk.
+    most: u64,
+    /// The output's own, which is no damage to the backup.
+    fault: Option<io::Error>,
+}
+
+impl<W: Write> Write for Counted<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.tally.add(bytes);
+        if self.tally.size <= self.most && self.fault.is_none() {
+            self.fault = self.output.write_all(bytes).err();
+            return Ok(bytes.len());
+        }
+        Err(io::ErrorKind::InvalidData.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}

@@ -1,0 +1,79 @@
+//! One run of a schedule: back up unless nothing changed, then prune.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::upload::upload;
+use crate::{Backup, Bucket, Error, Identity, Manifest, Snapshot, restore};
+
+/// S3 holds a checked copy of the snapshot.
+#[derive(Debug)]
+pub struct Outcome {
+    pub backup: Backup,
+    pub manifest: Manifest,
+    /// False if the newest backup already held it.
+    pub is_new: bool,
+    /// What was wrong with the newest backup, which this one makes up for.
+    pub damage: Option<Error>,
+    /// Why older backups could not be removed.
+    pub unpruned: Option<Error>,
+}
+
+pub async fn back_up(
+    bucket: &Bucket,
+    prefix: &str,
+    identity: &Identity,
+    snapshot: Snapshot,
+    retention: Duration,
+    now: Timestamp,
+) -> Result<Outcome, Error> {
+    let folder = identity.folder(prefix);
+    let mut earlier = Backup::find(bucket, &folder).await?;
+    // Somebody's prefix may happen to lie below ours.
+    earlier.retain(|backup| backup.folder.rsplit_once('/').is_some_and(|(parent, _)| parent == folder));
+
+    let (current, damage) = match still_current(bucket, &earlier, &snapshot).await {
+        Err(damage @ Error::Damaged { .. }) => (None, Some(damage)),
+        Err(Error::NewerFormat(..)) => (None, None),
+        other => (other?, None),
+    };
+    let is_new = current.is_none();
+    let (backup, manifest) = if let Some(current) = current {
+        current
+    } else {
+        // Later than every other, even if the clock is not.
+        let after_last =
+            earlier.last().and_then(|last| last.time.checked_add(SignedDuration::from_secs(1)).ok());
+        let time = Timestamp::from_second(now.as_second()).ok().max(after_last).unwrap_or(now);
+        let backup = Backup::new(prefix, identity, time);
+        let manifest = upload(bucket, &backup, snapshot).await?;
+        (Backup { is_finished: true, ..backup }, manifest)
+    };
+    let horizon = now.checked_sub(retention).unwrap_or(Timestamp::MIN).min(backup.time);
+    let unpruned = prune(bucket, &earlier, horizon).await.err();
+    Ok(Outcome { backup, manifest, is_new, damage, unpruned })
+}
+
+/// The newest backup, if it holds the snapshot. It is checked again, since older ones are about to go on its word.
+async fn still_current(
+    bucket: &Bucket,
+    earlier: &[Backup],
+    snapshot: &Snapshot,
+) -> Result<Option<(Backup, Manifest)>, Error> {
+    let Some(newest) = earlier.iter().rfind(|backup| backup.is_finished) else { return Ok(None) };
+    let manifest = Manifest::fetch(bucket, newest).await?;
+    if !snapshot.is_in(&manifest) {
+        return Ok(None);
+    }
+    restore::check_objects(bucket, newest, &manifest).await?;
+    Ok(Some((newest.clone(), manifest)))
+}
+
+/// Runs of a schedule never overlap, so an unfinished backup is one that was abandoned.
+async fn prune(bucket: &Bucket, earlier: &[Backup], horizon: Timestamp) -> Result<(), Error> {
+    for backup in earlier.iter().filter(|backup| !backup.is_finished || backup.time < horizon) {
+        backup.delete(bucket).await?;
+    }
+    Ok(())
+}

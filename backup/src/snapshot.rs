@@ -1,0 +1,34 @@
+use std::fs::{self, File};
+use std::io::{self, Read, Take};
+use std::path::Path;
+
+use crate::Manifest;
+use crate::manifest::is_file;
+
+/// A recording's files at one moment. It holds them open, and they only ever grow, so neither a rotation nor a
+/// drop changes what it reads.
+pub struct Snapshot {
+    pub(crate) files: Vec<(String, Take<File>)>,
+}
+
+impl Snapshot {
+    /// Nothing may write to the folder during this call. The collector has one thread, which sees to that.
+    pub fn take(folder: &Path) -> io::Result<Self> {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            if let Some(name) = entry?.file_name().to_str().filter(|name| is_file(name)) {
+                let file = File::open(folder.join(name))?;
+                let size = file.metadata()?.len();
+                files.push((name.to_owned(), file.take(size)));
+            }
+        }
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(Self { files })
+    }
+
+    /// Files that only grow are the same when their names and sizes are.
+    pub(crate) fn is_in(&self, manifest: &Manifest) -> bool {
+        let stored = manifest.files.iter().map(|file| (&file.name, file.size));
+        self.files.iter().map(|(name, file)| (name, file.limit())).eq(stored)
+    }
+}

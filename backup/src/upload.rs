@@ -1,0 +1,60 @@
+//! Compresses a snapshot into objects.
+//!
+//! A large file becomes several objects, not a multipart upload: the parts of one that was interrupted show in
+//! no listing, so nothing would ever clear them.
+
+use std::io::{Read, Write};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::manifest::{self, FileEntry, Tally, object_name};
+use crate::{Backup, Bucket, Error, Manifest, Snapshot, restore};
+
+/// An object is held in memory whole, since S3 wants its length and hash first.
+const OBJECT_SIZE: usize = 2 << 20;
+/// The work between two turns of the collector's loop.
+const BLOCK: usize = 32 << 10;
+
+pub async fn upload(bucket: &Bucket, backup: &Backup, snapshot: Snapshot) -> Result<Manifest, Error> {
+    let mut files = Vec::new();
+    for (name, file) in snapshot.files {
+        files.push(upload_file(bucket, backup, name, file).await?);
+    }
+    let manifest =
+        Manifest { format: manifest::FORMAT, identity: backup.identity.clone(), time: backup.time, files };
+    restore::check_objects(bucket, backup, &manifest).await?;
+    let key = backup.key(manifest::NAME);
+    bucket.put(&key, serde_json::to_vec_pretty(&manifest).map_err(std::io::Error::from)?).await?;
+    if Manifest::fetch(bucket, backup).await? != manifest {
+        return Err(Error::damaged(bucket.url(&key), "it does not read back as it was written"));
+    }
+    Ok(manifest)
+}
+
+async fn upload_file(
+    bucket: &Bucket,
+    backup: &Backup,
+    name: String,
+    mut file: impl Read,
+) -> Result<FileEntry, Error> {
+    let (mut whole, mut objects, mut block, mut is_read) =
+        (Tally::default(), Vec::new(), vec![0; BLOCK], false);
+    while !is_read {
+        // The default level takes three times as long, which a last backup does not have.
+        let mut encoder = GzEncoder::new(Vec::with_capacity(OBJECT_SIZE + 4 * BLOCK), Compression::new(2));
+        while !is_read && encoder.get_ref().len() < OBJECT_SIZE {
+            let length = file.read(&mut block)?;
+            whole.add(&block[..length]);
+            encoder.write_all(&block[..length])?;
+            is_read = length == 0;
+            tokio::task::yield_now().await;
+        }
+        let (bytes, object, mut stored) =
+            (encoder.finish()?, object_name(&name, objects.len()), Tally::default());
+        stored.add(&bytes);
+        bucket.put(&backup.key(&object), bytes).await?;
+        objects.push(stored.object(object));
+    }
+    Ok(whole.file(name, objects))
+}

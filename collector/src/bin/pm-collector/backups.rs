@@ -1,0 +1,240 @@
+//! Runs the monitor's backup schedules. Each is one task, so its runs cannot overlap.
+
+use std::collections::BTreeMap;
+use std::future::pending;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use podmonitor_api::backup::{SECRETS_DIR, Schedule};
+use podmonitor_api::condition::{BACKED_UP, Finding, whole_seconds};
+use podmonitor_api::settings::Settings;
+use podmonitor_backup::{Access, Bucket, Error, Identity, Outcome, Snapshot, back_up};
+use podmonitor_client::Backoff;
+use podmonitor_client::events::Notice;
+use podmonitor_collector::{Progress, alarm};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+use crate::monitor::Monitor;
+use crate::notices::Notices;
+
+const RETRY_CEILING: Duration = Duration::from_mins(5);
+/// Within the grace period that the operator gives a pod with backups.
+const LAST_BACKUP_TIMEOUT: Duration = Duration::from_secs(110);
+
+/// How each schedule stands, by name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Results(pub BTreeMap<String, LastRun>);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LastRun {
+    pub success: Option<Timestamp>,
+    failure: Option<String>,
+}
+
+impl Results {
+    /// The `BackedUp` condition, if there are schedules.
+    pub fn finding(&self) -> Option<Finding> {
+        let failures: Vec<_> = self
+            .0
+            .iter()
+            .filter_map(|(name, run)| Some(format!("{name}: {}", run.failure.as_ref()?)))
+            .collect();
+        let waiting = self.0.iter().find(|(_, run)| run.success.is_none());
+        let (reason, message) = match (failures.is_empty(), waiting) {
+            (false, _) => ("BackupFailed", failures.join(". ")),
+            (true, Some((name, _))) => ("NotYet", format!("{name} has not run yet")),
+            (true, None) => (BACKED_UP, String::new()),
+        };
+        (!self.0.is_empty()).then(|| Finding::new(BACKED_UP, reason == BACKED_UP, reason, message))
+    }
+}
+
+pub struct Backups {
+    context: Arc<Context>,
+    settings: watch::Receiver<Settings>,
+    running: Vec<(Schedule, JoinHandle<()>)>,
+}
+
+struct Context {
+    namespace: String,
+    monitor: String,
+    data_dir: PathBuf,
+    progress: watch::Receiver<Option<Progress>>,
+    results: watch::Sender<Results>,
+    notices: Notices,
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Backups {
+    pub fn start(
+        monitor: &Monitor,
+        data_dir: &Path,
+        progress: watch::Receiver<Option<Progress>>,
+        notices: Notices,
+    ) -> Self {
+        let earlier = monitor.status.last_backup_times.iter();
+        let earlier =
+            earlier.map(|(name, time)| (name.clone(), LastRun { success: Some(time.0), failure: None }));
+        let context = Context {
+            namespace: monitor.reference.namespace.clone().unwrap_or_default(),
+            monitor: monitor.reference.name.clone().unwrap_or_default(),
+            data_dir: data_dir.to_owned(),
+            results: watch::Sender::new(Results(earlier.collect())),
+            progress,
+            notices,
+            turn: tokio::sync::Mutex::default(),
+        };
+        let mut backups =
+            Self { context: Arc::new(context), settings: monitor.settings.clone(), running: Vec::new() };
+        backups.align(monitor.created);
+        backups
+    }
+
+    pub fn results(&self) -> watch::Receiver<Results> {
+        self.context.results.subscribe()
+    }
+
+    /// Starts, restarts and stops schedules as the spec changes. It never returns.
+    pub async fn follow(&mut self) {
+        while self.settings.changed().await.is_ok() {
+            self.align(Timestamp::now());
+        }
+        pending::<()>().await;
+    }
+
+    /// One last run of each schedule, in place of any that is under way, since that would lack the end.
+    pub async fn finish(self) {
+        let last_runs = self.running.iter().map(|(schedule, task)| {
+            task.abort();
+            self.context.run(schedule)
+        });
+        if tokio::time::timeout(LAST_BACKUP_TIMEOUT, join_all(last_runs)).await.is_err() {
+            tracing::warn!("the last backup did not finish in time");
+        }
+        if !self.running.is_empty() {
+            self.context.notices.flush().await;
+        }
+    }
+
+    /// A schedule that has never run owes the firings since `since`.
+    fn align(&mut self, since: Timestamp) {
+        let wanted = self.settings.borrow_and_update().backups.clone();
+        for (_, task) in self.running.extract_if(.., |(schedule, _)| !wanted.contains(schedule)) {
+            task.abort();
+        }
+        self.context.results.send_modify(|Results(all)| {
+            all.retain(|name, _| wanted.iter().any(|schedule| schedule.name == *name));
+            for schedule in &wanted {
+                all.entry(schedule.name.clone()).or_default();
+            }
+        });
+        for schedule in wanted {
+            if !self.running.iter().any(|(running, _)| *running == schedule) {
+                self.running
+                    .push((schedule.clone(), tokio::spawn(Arc::clone(&self.context).keep(schedule, since))));
+            }
+        }
+    }
+}
+
+impl Context {
+    async fn keep(self: Arc<Self>, schedule: Schedule, since: Timestamp) {
+        let (last, mut progress) = (self.last_run(&schedule), self.progress.clone());
+        let is_finished =
+            |progress: &Option<Progress>| progress.as_ref().is_some_and(|now| now.finish.is_some());
+        // A firing that was missed is in the past, so it comes at once, and once. So does a correction's proof.
+        let mut next = if last.failure.is_some() {
+            Some(since)
+        } else {
+            schedule.cron.next_after(last.success.unwrap_or(since))
+        };
+        let (mut was_finished, mut backoff) = (false, Backoff::default());
+        if progress.wait_for(Option::is_some).await.is_err() {
+            return;
+        }
+        loop {
+            tokio::select! {
+                () = alarm::until(next.unwrap_or_default()), if next.is_some() => {}
+                // The end of the recording is backed up without waiting for a firing.
+                true = async { progress.wait_for(|now| is_finished(now) != was_finished).await.is_ok() } => {}
+                else => return,
+            }
+            was_finished = is_finished(&progress.borrow());
+            let succeeded = self.run(&schedule).await;
+            let now = Timestamp::now();
+            next = schedule.cron.next_after(now);
+            if succeeded {
+                backoff.reset();
+            } else {
+                next = next.into_iter().chain(now.checked_add(backoff.next_wait(RETRY_CEILING)).ok()).min();
+            }
+        }
+    }
+
+    fn last_run(&self, schedule: &Schedule) -> LastRun {
+        self.results.borrow().0.get(&schedule.name).cloned().unwrap_or_default()
+    }
+
+    async fn run(&self, schedule: &Schedule) -> bool {
+        let (name, before, now) =
+            (&schedule.name, self.last_run(schedule), whole_seconds(Timestamp::now()).0);
+        let complain = |message: String| {
+            tracing::warn!("{message}");
+            self.notices.tell(Notice::warning("BackupFailed", message, format!("{:?}", before.success)));
+        };
+        let after = match self.attempt(schedule, now).await {
+            Ok((url, outcome)) => {
+                if let Some(damage) = outcome.damage {
+                    complain(format!("Backup {name} is made again, because {damage}"));
+                }
+                if outcome.is_new {
+                    let message = format!("Backup {name} holds {} rows at {url}", outcome.manifest.rows());
+                    tracing::info!("{message}");
+                    self.notices.tell(Notice::normal("BackupSucceeded", message, ""));
+                }
+                let failure = outcome
+                    .unpruned
+                    .map(|error| format!("it is stored, but older ones cannot be removed: {error}"));
+                LastRun { success: Some(now), failure }
+            }
+            Err(error) => LastRun { success: before.success, failure: Some(error.to_string()) },
+        };
+        if let Some(failure) = after.failure.as_ref().filter(|_| after.failure != before.failure) {
+            complain(format!("Backup {name}: {failure}"));
+        }
+        let succeeded = after.failure.is_none();
+        self.results.send_modify(|Results(all)| drop(all.insert(name.clone(), after)));
+        succeeded
+    }
+
+    async fn attempt(&self, schedule: &Schedule, now: Timestamp) -> Result<(String, Outcome), Error> {
+        // While the volume cannot be read, the status keeps an ID that the files may not have. Under that ID an
+        // empty backup would prune the good ones.
+        let on_disk = |now: &Progress| {
+            now.recording_id.clone().filter(|_| now.recording_id == now.summary.recording_id)
+        };
+        let recording_id = self.progress.borrow().as_ref().and_then(on_disk);
+        let recording_id =
+            recording_id.ok_or_else(|| std::io::Error::other("the volume holds no recording"))?;
+        let mount = Path::new(SECRETS_DIR).join(&schedule.secret);
+        if !mount.exists() {
+            return Err(Error::Access(format!(
+                "this pod does not mount the Secret {}; see the condition UpToDate",
+                schedule.secret
+            )));
+        }
+        let bucket = Bucket::open(&schedule.url.bucket, &Access::from_secret(&mount, &schedule.secret)?)?;
+        let (namespace, monitor) = (self.namespace.clone(), self.monitor.clone());
+        let identity = Identity { namespace, monitor, recording_id, schedule: schedule.name.clone() };
+        // One at a time, so that sixteen schedules need no more memory than one.
+        let _turn = self.turn.lock().await;
+        let snapshot = Snapshot::take(&self.data_dir)?;
+        let outcome =
+            back_up(&bucket, &schedule.url.prefix, &identity, snapshot, schedule.retention, now).await?;
+        Ok((bucket.url(&outcome.backup.folder), outcome))
+    }
+}
