@@ -60,6 +60,67 @@ spec:
           spec:
             description: Which pod to record, how often, and where to keep the recording.
             properties:
+              backups:
+                description: >-
+                  Schedules of backups to S3, 16 at most. Each also runs when the recording
+                  finishes, and when the collector is stopped.
+                items:
+                  properties:
+                    backupSecretName:
+                      description: >-
+                        A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`, and optionally
+                        `AWS_SESSION_TOKEN`, `AWS_REGION`, `AWS_ENDPOINT_URL` and ca.crt. Naming a new
+                        Secret needs a new collector pod.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a name of lower-case letters, digits and '-'
+                        rule: >-
+                          self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    backupURL:
+                      description: Where to, as `s3://BUCKET/PREFIX`.
+                      maxLength: 320
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write s3://bucket/prefix, with letters, digits and . _ = - between the slashes
+                        rule: self.matches('^s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[A-Za-z0-9._=-]+)*/?$')
+                    cron:
+                      description: "When to back up, in spec.timeZone: a CronJob's cron, or six fields with seconds first."
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          write a cron of five fields, such as "*/5 * * * *", six with seconds first, or
+                          @hourly
+                        rule: self.matches('^ *(@[a-zA-Z]+|[^ ]+( +[^ ]+){4,5}) *$')
+                    name:
+                      description: The schedule's name, in status and in the backups' path.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a name of lower-case letters, digits and '-'
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                    retention:
+                      default: 168h
+                      description: How long a backup is kept once there is a newer one, such as 168h or 30d.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration with its unit, 1s or more, such as 168h or 30d
+                        rule: >-
+                          self.matches('^(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h|d))+$') &&
+                          (self.contains('d') || duration(self) >= duration('1s'))
+                  required:
+                  - backupSecretName
+                  - backupURL
+                  - cron
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               collector:
                 description: The collector pod's resources and placement. A change needs a new pod.
                 properties:
@@ -336,8 +397,9 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  Ready and `UpToDate`, from the operator; Recording and Finished, from the
-                  collector. Ready's reason is the STATE column, and its message says what to do.
+                  Ready and `UpToDate`, from the operator; Recording, Finished and `BackedUp`,
+                  from the collector. Ready's reason is the STATE column, and its message says what
+                  to do.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -387,6 +449,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastBackupTimes:
+                additionalProperties:
+                  description: >-
+                    Time is a wrapper around time.Time which supports correct marshaling to YAML
+                    and JSON.  Wrappers are provided for many of the factory methods that the time
+                    package offers.
+                  format: date-time
+                  type: string
+                description: When each backup schedule last made, or found, a checked copy of the recording.
+                type: object
               lastOOMKill:
                 description: The latest of those.
                 properties:

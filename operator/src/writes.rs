@@ -62,7 +62,11 @@ pub async fn apply_status<K: Namespaced>(
 }
 
 /// Fails if anything has changed since the object was read.
-pub async fn merge_status<K: Namespaced>(client: &Client, object: &K, status: &impl serde::Serialize) -> kube::Result<()> {
+pub async fn merge_status<K: Namespaced>(
+    client: &Client,
+    object: &K,
+    status: &impl serde::Serialize,
+) -> kube::Result<()> {
     let patch = json!({"metadata": {"resourceVersion": object.meta().resource_version}, "status": status});
     let params = PatchParams { field_manager: Some(OPERATOR.to_owned()), ..PatchParams::default() };
     api(client, object).patch_status(&object.name_any(), &params, &Patch::Merge(patch)).await.map(drop)
