@@ -27,10 +27,10 @@ const WINDOW: Duration = Duration::from_mins(5);
 const MOST_IN_A_SECOND: f64 = COLLECTORS as f64 / 4.0;
 
 pub fn measure(prometheus: &Path, operator: &Path) -> Vec<Figure> {
-    let scene = Scene::new("crowd");
+    let (scene, prometheus) = (Scene::new("crowd"), Prometheus::start(prometheus));
     let monitors = record(&scene);
     // Only now: 110 pods starting can stall the API server past the Lease, and nothing would restart this one.
-    let (prometheus, mut operator) = (Prometheus::start(prometheus), Overheard::start(operator));
+    let mut operator = Overheard::start(operator);
     wait_caught_up();
     wait_for_deletions();
     let collectors: Vec<_> = monitors.iter().map(|monitor| Process::of_pod(&monitor.pod())).collect();
