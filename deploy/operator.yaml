@@ -37,10 +37,11 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.name
+        # The request holds 1,000 monitors, and the limit 10,000. See docs/performance.md.
         resources:
           requests:
             cpu: 10m
-            memory: 32Mi
+            memory: 20Mi
           limits:
             memory: 256Mi
         securityContext:
