@@ -29,6 +29,8 @@ spec:
         env:
         - name: PODMONITOR_COLLECTOR_IMAGE
           value: localhost/podmonitor-collector:0.1.0
+        - name: PODMONITOR_LISTEN
+          value: 0.0.0.0:8080
         - name: PODMONITOR_NAMESPACE
           valueFrom:
             fieldRef:
@@ -38,6 +40,17 @@ spec:
             fieldRef:
               fieldPath: metadata.name
         # The request holds 1,000 monitors, and the limit 10,000. See docs/performance.md.
+        ports:
+        - name: http
+          containerPort: 8080
+        livenessProbe:
+          httpGet: {path: /healthz, port: http}
+          periodSeconds: 20
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: http}
+          periodSeconds: 5
+          timeoutSeconds: 5
         resources:
           requests:
             cpu: 10m

@@ -3,5 +3,6 @@ kind: Kustomization
 resources:
 - 0-namespace.yaml
 - collector.yaml
+- kinds.yaml
 - operator.yaml
 - users.yaml

@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 
 use crate::PodMonitor;
 use crate::backup::DEFAULT_RETENTION;
+use crate::set::{DEFAULT_KEEP_DELETED_FOR, DEFAULT_MAX_MONITORS, PodMonitorSet};
 use crate::settings::{DEFAULT_MAX_FILE_SIZE, DEFAULT_MAX_FILES};
 
+const STATE: &str = r#".status.conditions[?(@.type=="Ready")].reason"#;
 const LABEL: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')";
 const SUBDOMAIN: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')";
 const DURATION: &str = "self.matches('^(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h|d))+$')";
@@ -17,7 +19,7 @@ const NAME_MESSAGE: &str = "write a name of lower-case letters, digits and '-'";
 
 /// Every definition, in the order in which to apply them.
 pub fn all() -> Vec<Value> {
-    vec![pod_monitor()]
+    vec![pod_monitor(), pod_monitor_set()]
 }
 
 fn pod_monitor() -> Value {
@@ -26,7 +28,7 @@ fn pod_monitor() -> Value {
     version["additionalPrinterColumns"] = json!([
         column("Pod", "string", ".spec.podName"),
         column("Collector", "string", ".status.collectorPod"),
-        column("State", "string", r#".status.conditions[?(@.type=="Ready")].reason"#),
+        column("State", "string", STATE),
         column("CPU", "string", ".status.usage.cpu"),
         column("Memory", "string", ".status.usage.memory"),
         column("OOMs", "integer", ".status.oomKills"),
@@ -44,6 +46,37 @@ fn pod_monitor() -> Value {
     rule(field(spec, "podName"), SUBDOMAIN, "write the pod's name alone, as `kubectl get pods` shows it");
     rule(field(spec, "podNamespace"), LABEL, NAME_MESSAGE);
     freeze(spec);
+    crd
+}
+
+fn pod_monitor_set() -> Value {
+    let mut crd = json!(PodMonitorSet::crd());
+    let version = &mut crd["spec"]["versions"][0];
+    version["additionalPrinterColumns"] = json!([
+        column("Target", "string", ".status.target"),
+        column("Matched", "integer", ".status.matched"),
+        column("Recording", "integer", ".status.recording"),
+        column("Kept", "integer", ".status.kept"),
+        column("Skipped", "integer", ".status.skipped"),
+        column("State", "string", STATE),
+        column("Age", "date", ".metadata.creationTimestamp"),
+        wide(column("Elsewhere", "integer", ".status.monitoredElsewhere")),
+    ]);
+    let root = &mut version["schema"]["openAPIV3Schema"];
+    drop_nullable(root);
+    let spec = field(root, "spec");
+    // With a monitor's own defaults, so that a monitor made from the template compares equal to it.
+    constrain_template(field(spec, "template"));
+    field(spec, "template")["default"] = json!({});
+    field(spec, "maxMonitors")["default"] = json!(DEFAULT_MAX_MONITORS);
+    field(spec, "keepDeletedFor")["default"] = json!(DEFAULT_KEEP_DELETED_FOR);
+    let is_duration = format!("type(self) == string && {DURATION}");
+    rule(
+        field(spec, "keepDeletedFor"),
+        &is_duration,
+        "write a duration with its unit, such as 0s, 24h or 7d",
+    );
+    rule(spec, "has(self.selector) != has(self.targetRef)", "write either selector or targetRef");
     crd
 }
 

@@ -1,10 +1,15 @@
 //! The command line. What decides which code a collector pod runs is here, and never in a monitor's spec.
 
+use std::net::SocketAddr;
 use std::time::Duration;
+
+use kube::api::GroupVersionKind;
 
 use podmonitor_api::settings::Settings;
 use podmonitor_api::{CollectorSpec, LogFormat, Scalar, StorageSpec, Template, duration, names};
 use podmonitor_client::{Connection, quantity};
+
+use crate::workload::parse_kind;
 
 const COLLECTOR_IMAGE: &str = concat!("localhost/podmonitor-collector:", env!("CARGO_PKG_VERSION"));
 
@@ -34,6 +39,14 @@ pub struct Options {
     /// How many objects of a kind are reconciled at once
     #[arg(long, env = "PODMONITOR_CONCURRENCY", value_name = "COUNT", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
     pub concurrency: u16,
+
+    /// More kinds whose objects get a set when labelled lsalab.nthu/monitor=true. Their CRDs may come later
+    #[arg(long = "watch-kind", env = "PODMONITOR_WATCH_KINDS", value_name = "GROUP/VERSION/KIND", value_delimiter = ',', value_parser = parse_kind)]
+    pub kinds: Vec<GroupVersionKind>,
+
+    /// Where to serve /healthz, /readyz and /metrics, such as 0.0.0.0:8080 [default: nowhere]
+    #[arg(long, env = "PODMONITOR_LISTEN", value_name = "ADDRESS")]
+    pub listen: Option<SocketAddr>,
 
     /// The format of the log: Text or JSON
     #[arg(long, env = "PODMONITOR_LOG_FORMAT", value_name = "FORMAT", default_value = "Text")]

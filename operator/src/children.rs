@@ -15,6 +15,11 @@ pub fn ours() -> String {
     format!("{}={}", names::MANAGED_BY_LABEL, names::OPERATOR)
 }
 
+/// The reference that makes a child go with its owner, and a foreground deletion wait for it.
+pub fn owned_by(owner: &impl Resource<DynamicType = ()>) -> Option<OwnerReference> {
+    Some(OwnerReference { block_owner_deletion: Some(true), ..owner.controller_owner_ref(&())? })
+}
+
 /// Shorthands for the metadata of any object.
 pub trait Metadata: Resource {
     fn label(&self, key: &str) -> Option<&str> {

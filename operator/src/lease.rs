@@ -39,12 +39,16 @@ impl Election {
         }
     }
 
-    pub async fn win(&mut self) {
+    /// `standing_by` is called whenever another replica is seen to lead.
+    pub async fn win(&mut self, standing_by: impl Fn()) {
         let mut told = String::new();
         loop {
             let news = match timeout(ATTEMPT_TIMEOUT, self.attempt()).await {
                 Ok(Ok(None)) => return,
-                Ok(Ok(Some(leader))) => format!("standing by while {leader} leads"),
+                Ok(Ok(Some(leader))) => {
+                    standing_by();
+                    format!("standing by while {leader} leads")
+                }
                 Ok(Err(error)) => format!("cannot take the Lease, and will keep trying: {}", explain(&error)),
                 Err(_) => {
                     "cannot take the Lease, and will keep trying: the API server does not answer".to_owned()

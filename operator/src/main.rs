@@ -7,6 +7,11 @@ mod children;
 mod lease;
 mod monitor;
 mod run;
+mod server;
+mod set;
+mod telemetry;
+mod triggers;
+mod workload;
 mod writes;
 
 use std::io::Write;

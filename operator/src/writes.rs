@@ -4,11 +4,13 @@
 use std::fmt::Debug;
 
 use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
 use kube::{Api, Client, Resource, ResourceExt};
 use podmonitor_api::names::OPERATOR;
-use podmonitor_client::status_code;
+use podmonitor_client::events::Notice;
+use podmonitor_client::{explain, status_code};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -34,6 +36,47 @@ pub async fn patch<K: Namespaced>(client: &Client, object: &K, mut patch: Value)
     patch["metadata"]["uid"] = json!(object.meta().uid);
     let params = PatchParams { field_manager: Some(OPERATOR.to_owned()), ..PatchParams::default() };
     api(client, object).patch(&object.name_any(), &params, &Patch::Strategic(patch)).await.map(drop)
+}
+
+/// A merge patch, for custom resources, which know no other. It fails if the object has changed.
+pub async fn merge<K: Namespaced>(client: &Client, object: &K, mut patch: Value) -> kube::Result<()> {
+    patch["metadata"]["resourceVersion"] = json!(object.meta().resource_version);
+    let params = PatchParams { field_manager: Some(OPERATOR.to_owned()), ..PatchParams::default() };
+    api(client, object).patch(&object.name_any(), &params, &Patch::Merge(patch)).await.map(drop)
+}
+
+/// The manifest's resource version makes it fail if the object has changed.
+pub async fn replace<K: Namespaced>(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+    manifest: &Value,
+) -> kube::Result<()> {
+    let params = PostParams { field_manager: Some(OPERATOR.to_owned()), ..PostParams::default() };
+    let request = Request::new(K::url_path(&(), Some(namespace))).replace(
+        name,
+        &params,
+        manifest.to_string().into_bytes(),
+    );
+    client.request_text(request.map_err(kube::Error::BuildRequest)?).await.map(drop)
+}
+
+/// For a deletion that rests on what the object said. It fails if the object has changed.
+pub async fn delete_unchanged<K: Namespaced>(client: &Client, object: &K) -> kube::Result<()> {
+    let preconditions = Preconditions { uid: object.uid(), resource_version: object.resource_version() };
+    api(client, object)
+        .delete(&object.name_any(), &DeleteParams::default().preconditions(preconditions))
+        .await
+        .map(drop)
+}
+
+/// Logs what was done and makes an Event of it. An Event that fails is not worth a retry.
+pub async fn tell(client: &Client, about: &ObjectReference, notice: &Notice) {
+    let [namespace, name] = [&about.namespace, &about.name].map(|part| part.as_deref().unwrap_or_default());
+    tracing::info!(%namespace, %name, "{}: {}", notice.reason, notice.message);
+    if let Err(error) = notice.publish(client, OPERATOR, about).await {
+        tracing::debug!(%namespace, %name, "cannot publish an Event: {}", explain(&error));
+    }
 }
 
 /// Whether this call began the deletion, as opposed to finding the object gone.

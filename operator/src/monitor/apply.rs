@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::{Api, Resource, ResourceExt};
 use podmonitor_api::condition::READY;
-use podmonitor_api::{State, StoredMonitor, names};
+use podmonitor_api::{State, StoredMonitor};
 use podmonitor_client::events::Notice;
 use podmonitor_client::{explain, status_code};
 use serde_json::Value;
@@ -165,13 +165,6 @@ impl Hands<'_> {
     }
 
     async fn tell(&self, notice: Notice) {
-        let monitor = self.observed.monitor;
-        let (namespace, name) = (monitor.namespace(), monitor.name());
-        tracing::info!(%namespace, %name, "{}: {}", notice.reason, notice.message);
-        if let Err(error) =
-            notice.publish(&self.context.world.client, names::OPERATOR, &monitor.object_ref(&())).await
-        {
-            tracing::debug!(%namespace, %name, "cannot publish an Event: {}", explain(&error));
-        }
+        writes::tell(&self.context.world.client, &self.observed.monitor.object_ref(&()), &notice).await;
     }
 }

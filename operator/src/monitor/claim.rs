@@ -3,6 +3,7 @@
 //! With `reclaimPolicy: Delete` the monitor owns it, and the garbage collector deletes it. The operator itself
 //! never deletes a claim, so no stale view of its own can.
 
+use podmonitor_api::set::PodMonitorSet;
 use podmonitor_api::settings::{Settings, Storage};
 use podmonitor_api::{ReclaimPolicy, Scalar, StoredMonitor, names};
 use podmonitor_client::quantity;
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use super::observe::{Holder, Observed};
 use super::pod;
 use crate::args::Collectors;
-use crate::children::{Claim, CollectorPod, Metadata};
+use crate::children::{Claim, CollectorPod, Metadata, owned_by};
 
 /// For a claim made by a default that has since been taken away, should it need making again.
 const FALLBACK_SIZE: &str = "1Gi";
@@ -31,11 +32,13 @@ pub fn storage(
         Some(pod::EMPTY_DIR) => None,
         Some(_) => Some(default.unwrap_or(FALLBACK_SIZE.into())),
     };
-    settings.storage.clone().or(size.map(|size| Storage::Made {
-        size,
-        class: None,
-        reclaim: ReclaimPolicy::Retain,
-    }))
+    // As for a claim that a set's template asks for.
+    let reclaim = if monitor.owner::<PodMonitorSet>().is_some() {
+        ReclaimPolicy::Delete
+    } else {
+        ReclaimPolicy::Retain
+    };
+    settings.storage.clone().or(size.map(|size| Storage::Made { size, class: None, reclaim }))
 }
 
 pub fn holder(claim: &Claim, monitor: &StoredMonitor, target: &Target) -> Holder {
@@ -59,7 +62,7 @@ pub fn manifest(
     reclaim: ReclaimPolicy,
 ) -> Value {
     let monitor = observed.monitor;
-    let owners = Vec::from_iter((reclaim == ReclaimPolicy::Delete).then(|| pod::owner_reference(monitor)));
+    let owners = Vec::from_iter((reclaim == ReclaimPolicy::Delete).then(|| owned_by(monitor)));
     json!({
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",
@@ -78,7 +81,7 @@ pub fn ownership(claim: &Claim, monitor: &StoredMonitor, reclaim: ReclaimPolicy)
     let should_own =
         reclaim == ReclaimPolicy::Delete && claim.label(names::MONITOR_UID_LABEL) == Some(monitor.uid());
     let change = match (should_own, claim.monitor()) {
-        (true, None) => pod::owner_reference(monitor),
+        (true, None) => json!(owned_by(monitor)),
         (false, Some(owner)) => json!({"$patch": "delete", "uid": owner.uid}),
         _ => return None,
     };

@@ -13,7 +13,7 @@ mod plan;
 mod plan_tests;
 mod pod;
 mod report;
-mod triggers;
+
 mod upgrade;
 
 use std::sync::Arc;
@@ -26,10 +26,11 @@ use podmonitor_api::StoredMonitor;
 use podmonitor_client::explain;
 
 use self::memory::Memories;
-pub use self::triggers::{Queue, Triggers};
+
 use self::upgrade::Rollout;
 use crate::children::Metadata;
 use crate::run::World;
+use crate::triggers::Queue;
 
 /// So that a monitor recovers soon after a quota is raised.
 const RETRY_CEILING: Duration = Duration::from_secs(20);
@@ -44,21 +45,23 @@ pub async fn control(world: Arc<World>, queue: Queue, concurrency: u16) {
     let monitors = world.monitors.clone();
     let context = Arc::new(Context { world, memories: Memories::default(), rollout: Rollout::default() });
     let requests = queue.requests(monitors.clone());
-    let reconcile = |monitor, context| reconcile(monitor, context).boxed();
-    applier(reconcile, retry, context, monitors, requests, Config::default().concurrency(concurrency))
+    let timed = |monitor, context: Arc<Context>| {
+        async move { context.world.telemetry.time("podmonitor", reconcile(monitor, &context)).await }.boxed()
+    };
+    applier(timed, retry, context, monitors, requests, Config::default().concurrency(concurrency))
         .for_each(async |_| {})
         .await;
 }
 
-async fn reconcile(monitor: Arc<StoredMonitor>, context: Arc<Context>) -> kube::Result<Action> {
+async fn reconcile(monitor: Arc<StoredMonitor>, context: &Context) -> kube::Result<Action> {
     if monitor.is_leaving() {
         return Ok(Action::await_change());
     }
     let (world, now) = (&*context.world, Timestamp::now());
     let memory = context.memories.recall(&monitor, &world.monitors, now);
-    let observed = observe::observe(&context, &monitor, memory, now).await?;
+    let observed = observe::observe(context, &monitor, memory, now).await?;
     let mut plan = plan::plan(&observed);
-    let settled = apply::apply(&context, &observed, &mut plan).await?;
+    let settled = apply::apply(context, &observed, &mut plan).await?;
     report::write(&world.client, &monitor, plan.report, now).await?;
 
     let retry = context.memories.update(&monitor, |memory| {

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::ServiceAccount;
-use kube::Resource;
+
 use podmonitor_api::backup::{SECRET_KEYS, SECRETS_DIR};
 use podmonitor_api::settings::{Settings, Storage};
-use podmonitor_api::{ResourceList, Scalar, StoredMonitor, names};
+use podmonitor_api::{ResourceList, Scalar, names};
 use podmonitor_client::quantity;
 use podmonitor_recording::{Limits, Nanocores};
 use serde_json::{Map, Value, json};
 
 use super::observe::Observed;
-use crate::children::{CollectorPod, Metadata};
+use crate::children::{CollectorPod, Metadata, owned_by};
 
 /// What the pod was made from, to tell later whether it still fits its monitor.
 const SPEC_HASH: &str = "lsalab.nthu/collector-hash";
@@ -34,13 +34,6 @@ const MEMORY: (&str, &str) = ("16Mi", "32Mi");
 
 pub fn storage_label(claim: Option<&str>) -> String {
     claim.map_or(EMPTY_DIR.to_owned(), |claim| format!("pvc/{claim}"))
-}
-
-pub fn owner_reference(monitor: &StoredMonitor) -> Value {
-    json!(monitor.controller_owner_ref(&()).map(|mut owner| {
-        owner.block_owner_deletion = Some(true);
-        owner
-    }))
 }
 
 pub fn manifest(
@@ -88,7 +81,7 @@ pub fn manifest(
     json!({
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"name": name, "labels": labels, "annotations": annotations, "ownerReferences": [owner_reference(monitor)]},
+        "metadata": {"name": name, "labels": labels, "annotations": annotations, "ownerReferences": [owned_by(monitor)]},
         "spec": {
             "serviceAccountName": names::COLLECTOR,
             "automountServiceAccountToken": true,

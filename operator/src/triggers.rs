@@ -1,11 +1,10 @@
-//! Which monitors to reconcile when an object changes.
+//! Which monitors or sets to reconcile when an object changes.
 
 use std::convert::Infallible;
 
 use futures::{Stream, StreamExt, stream};
-use kube::Resource;
 use kube::runtime::reflector::{ObjectRef, Store};
-use podmonitor_api::StoredMonitor;
+use kube::{Resource, ResourceExt};
 use podmonitor_api::names::MONITOR_ANNOTATION;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -18,6 +17,7 @@ enum Trigger {
     All,
 }
 
+#[derive(Clone)]
 pub struct Triggers(UnboundedSender<Trigger>);
 
 pub struct Queue(UnboundedReceiver<Trigger>);
@@ -28,13 +28,16 @@ impl Triggers {
         (Self(sender), Queue(receiver))
     }
 
-    pub fn monitor(&self, change: &Change<'_, StoredMonitor>) {
-        self.send(change, |monitor, namespace| {
-            Some(Trigger::One { namespace, name: monitor.name().to_owned() })
-        });
+    /// For the kind that the controller reconciles.
+    pub fn own<K: Resource>(&self, change: &Change<'_, K>) {
+        self.send(change, |object, namespace| Some(Trigger::One { namespace, name: object.name_any() }));
     }
 
-    /// A retained claim has no owner, so the annotation comes first.
+    pub fn all_in(&self, namespace: String) {
+        let _ = self.0.send(Trigger::Namespace(namespace));
+    }
+
+    /// For a child of a monitor. A retained claim has no owner, so the annotation comes first.
     pub fn child<K: Resource>(&self, change: &Change<'_, K>) {
         self.send(change, |child, namespace| {
             let name =
@@ -43,7 +46,7 @@ impl Triggers {
         });
     }
 
-    /// For what all the monitors of a namespace share.
+    /// For what bears on all the objects of its namespace.
     pub fn namespace<K: Resource>(&self, change: &Change<'_, K>) {
         self.send(change, |_, namespace| Some(Trigger::Namespace(namespace)));
     }
@@ -61,22 +64,21 @@ impl Triggers {
 }
 
 impl Queue {
-    pub fn requests(
-        mut self,
-        monitors: Store<StoredMonitor>,
-    ) -> impl Stream<Item = Result<ObjectRef<StoredMonitor>, Infallible>> {
-        let reference = |namespace: &str, name: &str| Ok(ObjectRef::new(name).within(namespace));
+    pub fn requests<K>(mut self, store: Store<K>) -> impl Stream<Item = Result<ObjectRef<K>, Infallible>>
+    where
+        K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static,
+    {
         stream::poll_fn(move |context| self.0.poll_recv(context)).flat_map(move |trigger| {
             let many = match trigger {
                 Trigger::One { namespace, name } => {
-                    return stream::iter([reference(&namespace, &name)]).boxed();
+                    return stream::iter([Ok(ObjectRef::new(&name).within(&namespace))]).boxed();
                 }
                 Trigger::Namespace(namespace) => {
-                    monitors.state_filter(|monitor| monitor.namespace() == namespace)
+                    store.state_filter(|object| object.meta().namespace.as_ref() == Some(&namespace))
                 }
-                Trigger::All => monitors.state(),
+                Trigger::All => store.state(),
             };
-            stream::iter(many).map(move |monitor| reference(monitor.namespace(), monitor.name())).boxed()
+            stream::iter(many).map(|object| Ok(ObjectRef::from_obj(&*object))).boxed()
         })
     }
 }

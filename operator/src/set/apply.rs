@@ -1,0 +1,72 @@
+//! Carries out a set's plan, and reports.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::{Client, Resource, ResourceExt};
+use podmonitor_api::StoredMonitor;
+use podmonitor_api::condition::{Finding, READY};
+use podmonitor_api::set::StoredSet;
+use podmonitor_client::events::Notice;
+use podmonitor_client::{explain, status_code};
+use serde_json::json;
+
+use super::plan::{Plan, Step};
+use crate::writes;
+
+const AFTER_CONFLICT: Duration = Duration::from_secs(1);
+const AFTER_REFUSAL: Duration = Duration::from_secs(15);
+
+/// How soon to try again, if a step could not be done.
+pub async fn apply(client: &Client, set: &StoredSet, mut plan: Plan) -> kube::Result<Option<Duration>> {
+    let mut retry = None;
+    for step in &plan.steps {
+        let Err(error) = perform(client, set, step).await else { continue };
+        match status_code(&error) {
+            Some(404 | 409) => retry = Some(AFTER_CONFLICT),
+            Some(400 | 403 | 422) => {
+                plan.ready = Finding::new(READY, false, "MonitorRejected", explain(&error));
+                retry = retry.or(Some(AFTER_REFUSAL));
+                // A quota that refuses one new monitor refuses the rest, which come last.
+                if matches!(step, Step::Create(_)) {
+                    break;
+                }
+            }
+            _ => return Err(error),
+        }
+    }
+    plan.status.conditions =
+        vec![plan.ready.dated(&set.status.conditions, set.metadata.generation, Timestamp::now())];
+    match &set.spec {
+        _ if plan.status == set.status => {}
+        Ok(_) => writes::apply_status(client, set, &plan.status).await?,
+        Err(_) => writes::merge_status(client, set, &plan.status).await?,
+    }
+    Ok(retry)
+}
+
+async fn perform(client: &Client, set: &StoredSet, step: &Step) -> kube::Result<()> {
+    let namespace = set.namespace().unwrap_or_default();
+    let (reason, message, monitor) = match step {
+        Step::Update(monitor) => {
+            return writes::replace::<StoredMonitor>(client, &namespace, &monitor.name_any(), &json!(monitor))
+                .await;
+        }
+        Step::DeleteSet => return writes::delete_unchanged(client, set).await,
+        Step::Create(monitor) => {
+            let made: StoredMonitor = writes::create(client, &namespace, &json!(monitor)).await?;
+            ("SuccessfulCreate", format!("Created monitor {}", made.name()), made.metadata.uid)
+        }
+        Step::Expire(monitor) | Step::Evict(monitor) => {
+            writes::delete_unchanged::<StoredMonitor>(client, monitor).await?;
+            let (reason, why) = match step {
+                Step::Evict(_) => ("MadeRoom", "it was the oldest kept one, and the set is at maxMonitors"),
+                _ => ("SuccessfulDelete", "keepDeletedFor is over"),
+            };
+            (reason, format!("Deleted monitor {}: {why}", monitor.name()), monitor.metadata.uid.clone())
+        }
+    };
+    let notice = Notice::normal(reason, message, monitor.unwrap_or_default());
+    writes::tell(client, &set.object_ref(&()), &notice).await;
+    Ok(())
+}

@@ -1,0 +1,105 @@
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use podmonitor_api::set::{SetSettings, StoredSet};
+use podmonitor_client::quantity;
+use serde_json::{Value, from_value, json};
+
+use super::plan::{Match, Observed, Plan, SeenPod, Step, plan};
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn own(pod: &str, kept_since: Option<i64>) -> Value {
+    let owner = json!({"apiVersion": "lsalab.nthu/v1", "kind": "PodMonitorSet", "name": "s", "uid": "s1"});
+    let labels = json!({"app.kubernetes.io/managed-by": "podmonitor-operator", "lsalab.nthu/set-uid": "s1"});
+    let annotations = kept_since.map(|since| json!({"lsalab.nthu/kept-since": at(since)}));
+    json!({"metadata": {"name": pod, "ownerReferences": [owner], "labels": labels, "annotations": annotations}, "spec": {"podName": pod}})
+}
+
+/// At second 1000.
+fn planned(mut spec: Value, pods: &[(&str, Match)], monitors: &[Value]) -> Plan {
+    spec["selector"] = json!({});
+    let set: StoredSet = from_value(json!({"metadata": {"name": "s", "uid": "s1"}, "spec": spec})).unwrap();
+    let seen = |(name, verdict): &(&str, Match)| {
+        ((*name).to_owned(), SeenPod { verdict: verdict.clone(), created: at(0), is_leaving: false })
+    };
+    plan(&Observed {
+        set: &set,
+        settings: SetSettings::new(set.spec.as_ref().unwrap(), quantity),
+        pods: pods.iter().map(seen).collect(),
+        monitors: monitors.iter().map(|monitor| Arc::new(from_value(monitor.clone()).unwrap())).collect(),
+        now: at(1000),
+    })
+}
+
+fn steps(plan: &Plan) -> Vec<String> {
+    let describe = |step: &Step| match step {
+        Step::Create(monitor) => format!("create {}", monitor.name_any()),
+        Step::Update(monitor) => format!("update {}", json!(monitor.spec)),
+        Step::Expire(monitor) => format!("expire {}", monitor.name()),
+        Step::Evict(monitor) => format!("evict {}", monitor.name()),
+        Step::DeleteSet => "delete".to_owned(),
+    };
+    plan.steps.iter().map(describe).collect()
+}
+
+#[test]
+fn the_oldest_kept_monitors_make_room_and_then_pods_are_skipped() {
+    let monitors = [own("a", None), own("newer", Some(900)), own("older", Some(800))];
+    let pods = ["a", "b", "c", "d"].map(|name| (name, Match::Yes));
+    assert_eq!(
+        steps(&planned(json!({"maxMonitors": 3}), &pods[..2], &monitors)),
+        ["evict older", "create b"]
+    );
+    let full = planned(json!({"maxMonitors": 3}), &pods, &monitors);
+    assert_eq!(steps(&full), ["evict older", "evict newer", "create b", "create c"]);
+    assert_eq!((full.status.matched, full.status.kept, full.status.skipped), (Some(4), Some(0), Some(1)));
+}
+
+#[test]
+fn a_kept_monitor_expires_on_time() {
+    let plan = planned(json!({"keepDeletedFor": "100s"}), &[], &[own("a", Some(900)), own("b", Some(930))]);
+    assert_eq!((steps(&plan), plan.look_again.unwrap().as_secs()), (vec!["expire a".to_owned()], 30));
+}
+
+#[test]
+fn a_pod_that_stops_matching_is_no_longer_recorded_but_a_lost_right_stops_nothing() {
+    assert_eq!(
+        steps(&planned(json!({}), &[("a", Match::No)], &[own("a", None)])),
+        [r#"update {"podName":"a","suspend":true}"#]
+    );
+    let hidden = planned(json!({}), &[("a", Match::Hidden("dbs.example.com".into()))], &[own("a", None)]);
+    assert!(hidden.steps.is_empty() && hidden.ready.reason == "MissingRight");
+}
+
+#[test]
+fn a_monitor_of_the_same_name_for_another_pod_is_not_in_the_way() {
+    let stranger = json!({"metadata": {"name": "a"}, "spec": {"podName": "b"}});
+    let plan = planned(json!({}), &[("a", Match::Yes), ("b", Match::Yes)], &[stranger]);
+    assert!(matches!(&steps(&plan)[..], [step] if step.starts_with("create a-")));
+    assert_eq!(
+        (plan.status.monitored_elsewhere, plan.status.other_monitors),
+        (Some(1), vec!["a".to_owned()])
+    );
+}
+
+#[test]
+fn of_the_templates_storage_only_what_may_change_reaches_a_monitor() {
+    let mut monitor = own("a", None);
+    monitor["spec"]["storage"] = json!({"size": "2Gi", "reclaimPolicy": "Delete"});
+    let with = |storage: Value| {
+        steps(&planned(json!({"template": {"storage": storage}}), &[("a", Match::Yes)], &[monitor.clone()]))
+    };
+    for unchangeable in
+        [json!(null), json!({"claimName": "c"}), json!({"size": "1Gi", "storageClassName": "fast"})]
+    {
+        assert_eq!(with(unchangeable), [""; 0]);
+    }
+    assert_eq!(
+        with(json!({"size": "3Gi"})),
+        [r#"update {"podName":"a","storage":{"reclaimPolicy":"Delete","size":"3Gi"}}"#]
+    );
+}

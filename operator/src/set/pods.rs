@@ -1,0 +1,73 @@
+//! The pods of each namespace that holds a set, as metadata only.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::core::PartialObjectMeta;
+use kube::runtime::reflector::Store;
+use kube::runtime::watcher::Config;
+use kube::{Api, Client};
+use podmonitor_api::names::{MANAGED_BY_LABEL, OPERATOR};
+use tokio::task::JoinHandle;
+
+use crate::cache::{Change, mirror};
+use crate::triggers::Triggers;
+
+pub type PodMeta = PartialObjectMeta<Pod>;
+
+pub struct PodWatches {
+    client: Client,
+    triggers: Triggers,
+    running: Mutex<HashMap<String, Watch>>,
+}
+
+struct Watch {
+    store: Store<PodMeta>,
+    has_listed: Arc<AtomicBool>,
+    task: JoinHandle<()>,
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl PodWatches {
+    pub fn new(client: Client, triggers: Triggers) -> Self {
+        Self { client, triggers, running: Mutex::default() }
+    }
+
+    /// Starts the watch if need be. `None` until it has listed, since an empty list would mean that all are gone.
+    pub fn of(&self, namespace: &str) -> Option<Vec<Arc<PodMeta>>> {
+        let mut running = self.running();
+        let watch = running.entry(namespace.to_owned()).or_insert_with(|| self.start(namespace.to_owned()));
+        watch.has_listed.load(Ordering::Relaxed).then(|| watch.store.state())
+    }
+
+    pub fn keep_only(&self, namespaces: &BTreeSet<String>) {
+        self.running().retain(|namespace, _| namespaces.contains(namespace));
+    }
+
+    fn start(&self, namespace: String) -> Watch {
+        // Collectors and the plugin's reader pods are never seen, so no selector can match them.
+        let config = Config::default().labels(&format!("{MANAGED_BY_LABEL} notin ({OPERATOR},kubectl-pm)"));
+        let (triggers, has_listed) = (self.triggers.clone(), Arc::new(AtomicBool::new(false)));
+        let flag = Arc::clone(&has_listed);
+        let (store, fill) = mirror(
+            Api::namespaced(self.client.clone(), &namespace),
+            config,
+            move |_: Change<'_, PodMeta>| {
+                flag.store(true, Ordering::Relaxed);
+                triggers.all_in(namespace.clone());
+            },
+        );
+        Watch { store, has_listed, task: tokio::spawn(fill) }
+    }
+
+    fn running(&self) -> MutexGuard<'_, HashMap<String, Watch>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
