@@ -1,7 +1,5 @@
 //! From a source to a printed report and an exit code. `report` and `record --wait` both end here.
 
-use std::slice;
-
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -48,7 +46,7 @@ pub struct Question {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Comparison")]
 struct Baseline {
-    /// Compare with a folder, a .tar.gz, a CSV file, pm/NAME or pvc/NAME [default: this recording]
+    /// Compare with a folder, a .tar.gz, a CSV file, pm/NAME, pms/NAME or pvc/NAME [default: this recording]
     #[arg(id = "baseline", long, value_name = "SOURCE")]
     source: Option<Source>,
 
@@ -102,10 +100,19 @@ impl Question {
     /// Does all that can fail before there is a recording, so that a long wait does not end in a typo.
     pub fn prepare<'a>(&'a self, cluster: &'a Cluster, image: Option<&'a str>) -> Result<Inquiry<'a>> {
         let [span, baseline_span] = self.spans()?;
-        let load = |source| Recording::load(cluster, slice::from_ref(source), image);
+        let load = |source| Recording::load(cluster, source, image);
         let baseline = self.baseline.source.as_ref().map(load).transpose()?;
         Ok(Inquiry { question: self, cluster, image, span, baseline_span, baseline })
     }
+}
+
+/// What `record` saw of a Job, and its recording cannot tell.
+#[derive(Debug, Default)]
+pub struct Witnessed {
+    pub failure: Option<String>,
+    /// How many pods it had.
+    pub pods: usize,
+    pub omission: Option<String>,
 }
 
 pub struct Inquiry<'a> {
@@ -118,17 +125,23 @@ pub struct Inquiry<'a> {
 }
 
 impl Inquiry<'_> {
-    pub fn answer(&self, source: &Source) -> Result<Exit> {
+    pub fn answer(&self, source: &Source, witnessed: &Witnessed) -> Result<Exit> {
         let Question { containers, budget, output, .. } = self.question;
-        let recording = match Recording::load(self.cluster, slice::from_ref(source), self.image) {
+        let mut recording = match Recording::load(self.cluster, source, self.image) {
             Err(error) if error.is::<Lost>() && budget.is_set() => {
                 terminal::error(&error.context("cannot tell"));
                 return Ok(Exit::CannotTell);
             }
             other => other?,
         };
+        recording.omissions.extend(witnessed.omission.clone());
+        if witnessed.pods > 0 && recording.pods() < witnessed.pods {
+            let (all, recorded) = (wording::count(witnessed.pods, "pod"), recording.pods());
+            recording.omissions.push(format!("the Job had {all}, and the recording holds {recorded}"));
+        }
         check_names(&recording, containers)?;
         let mut report = Report::new(title(source, self.span), &recording, self.span, containers);
+        report.findings.splice(..0, witnessed.failure.clone());
         if self.question.has_baseline() {
             let title = title(self.question.baseline.source.as_ref().unwrap_or(source), self.baseline_span);
             let baseline = Report::new(

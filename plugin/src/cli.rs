@@ -22,15 +22,25 @@ Examples:
   # Fail a CI run when the pod is over budget; the pod need not exist yet
   kubectl pm record build --wait --timeout 30m --max-memory 512Mi --no-oom
 
+  # Record every pod of a workload, or with a label, as they come and go
+  kubectl pm record deployment/web
+  kubectl pm record -l app=web
+
+  # A budget for every attempt of a Job, which need not exist yet; it also fails if the Job does
+  kubectl pm record job/build --wait --timeout 30m --max-memory 512Mi
+
   # Record from this machine, with nothing installed in the cluster
   kubectl pm record web --local ./web --for 10m --wait
 
-Exit codes: 0 within budget, 1 over budget, 2 an error or the timeout, 3 cannot tell.";
+Exit codes: 0 within budget, 1 over budget or the Job failed, 2 an error or the timeout, 3 cannot tell.";
 
 const REPORT_EXAMPLES: &str = "\
 Examples:
   # Usage, restarts, OOM kills and advice
   kubectl pm report web
+
+  # A row for each pod of a set, their total, and one advice for each container name
+  kubectl pm report pms/web
 
   # The last six hours on a timeline, in one file that works offline
   kubectl pm report web --since 6h -o html > web.html
@@ -47,6 +57,9 @@ const EXPORT_EXAMPLES: &str = "\
 Examples:
   # Copy the recording's files
   kubectl pm export web -o ./web
+
+  # A set's, in a folder for each pod
+  kubectl pm export pms/web -o ./web
 
   # All samples as one table
   kubectl pm export web --format csv > web.csv";
@@ -94,7 +107,7 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Start recording a pod, which need not exist yet
+    /// Start recording a pod or a workload, which need not exist yet
     #[command(after_help = RECORD_EXAMPLES)]
     Record(record::Options),
 
@@ -144,7 +157,7 @@ mod tests {
         let help =
             [RECORD_EXAMPLES, REPORT_EXAMPLES, EXPORT_EXAMPLES, BACKUPS_EXAMPLES, DOCTOR_EXAMPLES].join("\n");
         let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();
-        assert_eq!(examples.len(), 13);
+        assert_eq!(examples.len(), 18);
         for example in examples {
             let words = example.split(' ').take_while(|word| *word != ">");
             assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");

@@ -12,6 +12,7 @@ use kube::api::{ListParams, PostParams};
 use kube::{Api, Client, Resource};
 use podmonitor_api::PodMonitor;
 use podmonitor_api::names::{OPERATOR, SYSTEM_NAMESPACE};
+use podmonitor_api::set::PodMonitorSet;
 use podmonitor_client::{explain, status_code};
 use podmonitor_recording::text::printable;
 
@@ -27,7 +28,14 @@ type Right = (&'static str, &'static str, &'static [&'static str]);
 
 /// What each command needs, and whether the plugin is of little use without it.
 const NEEDS: [(&str, bool, &[Right]); 4] = [
-    ("record", true, &[("lsalab.nthu", "podmonitors", &["create", "get", "list", "watch"])]),
+    (
+        "record",
+        true,
+        &[
+            ("lsalab.nthu", "podmonitors", &["create", "get", "list", "watch"]),
+            ("lsalab.nthu", "podmonitorsets", &["create", "get", "list", "watch"]),
+        ],
+    ),
     ("report and export", true, &[("", "pods", &["list"]), ("", "pods/exec", &["get", "create"])]),
     (
         "record --local",
@@ -91,13 +99,20 @@ fn unchecked(error: &kube::Error, remedy: &str) -> Finding {
 }
 
 async fn crd(client: &Client) -> Finding {
-    match serves(client, &PodMonitor::api_version(&()), &PodMonitor::plural(&())).await {
-        Ok(true) => Finding::Well("podmonitors.lsalab.nthu is installed".to_owned()),
-        Ok(false) => {
-            Finding::Broken("podmonitors.lsalab.nthu is not installed".to_owned(), INSTALL.to_owned())
+    let mut missing = Vec::new();
+    for plural in [PodMonitor::plural(&()), PodMonitorSet::plural(&())] {
+        match serves(client, &PodMonitor::api_version(&()), &plural).await {
+            Ok(true) => {}
+            Ok(false) => missing.push(format!("{plural}.lsalab.nthu is not installed")),
+            Err(error) => return unchecked(&error, &format!("see `kubectl get crd {plural}.lsalab.nthu`")),
         }
-        Err(error) => unchecked(&error, "see `kubectl get crd podmonitors.lsalab.nthu`"),
     }
+    if missing.is_empty() {
+        return Finding::Well(
+            "podmonitors.lsalab.nthu and podmonitorsets.lsalab.nthu are installed".to_owned(),
+        );
+    }
+    Finding::Broken(missing.join(", and "), INSTALL.to_owned())
 }
 
 async fn operator(client: &Client) -> Finding {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, iter, slice};
+use std::{fs, iter};
 
 use anyhow::{Context, Result, ensure};
 use podmonitor_recording::Row;
@@ -12,6 +12,7 @@ use podmonitor_recording::sample::HEADER;
 
 use crate::cluster::Cluster;
 use crate::read::Recording;
+use crate::source::members::Members;
 use crate::source::{Origin, Source};
 use crate::{terminal, wording};
 
@@ -20,7 +21,7 @@ pub struct Options {
     #[command(flatten)]
     origin: Origin,
 
-    /// The folder to copy the files to, which must be new or empty. With --format, the file to write
+    /// The folder to copy the files to, which must be new or empty; a set gets a folder for each pod. With --format, the file to write
     #[arg(short, long, value_name = "DIR", required_unless_present = "format")]
     output: Option<PathBuf>,
 
@@ -41,26 +42,54 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
     let Some(format) = options.format else {
         return copy(cluster, &source, image, output.context("name a folder with -o, or choose a --format")?);
     };
-    let recording = Recording::load(cluster, slice::from_ref(&source), image)?;
+    let recording = Recording::load(cluster, &source, image)?;
     match output.filter(|path| *path != Path::new("-")) {
         None => terminal::print(|out| write(&recording, format, out))?,
         Some(path) => fs::File::create(path)
             .and_then(|file| write(&recording, format, &mut io::BufWriter::new(file)))
             .with_context(|| format!("cannot write the file {}", path.display()))?,
     }
-    for warning in &recording.warnings {
+    for warning in recording.warnings.iter().chain(&recording.omissions) {
         terminal::warn(warning);
     }
     Ok(())
 }
 
-/// The files are gathered aside first, so that a copy that breaks off does not pass for a recording.
 fn copy(cluster: &Cluster, source: &Source, image: Option<&str>, folder: &Path) -> Result<()> {
-    let unwritable = || format!("cannot write to {}", folder.display());
+    let (members, place) = (Members::of(cluster, source)?, folder.display());
+    let unwritable = || format!("cannot write to {place}");
     fs::create_dir_all(folder).with_context(unwritable)?;
     let is_empty = fs::read_dir(folder).with_context(unwritable)?.next().is_none();
-    ensure!(is_empty, "{} is not empty, and two recordings would mix; name a new folder", folder.display());
-    let draft = tempfile::Builder::new().prefix(".export").tempdir_in(folder).with_context(unwritable)?;
+    ensure!(is_empty, "{place} is not empty, and two recordings would mix; name a new folder");
+    let Some(members) = members else {
+        let files = copy_files(cluster, source, image, folder, folder)?;
+        terminal::say(format!("Copied {} of {source} to {place}", wording::count(files, "file")));
+        return Ok(());
+    };
+    ensure!(!members.sources.is_empty(), "{source} has no monitor yet; `kubectl describe {source}` says why");
+    let failures = members
+        .each(|pod, member| copy_files(cluster, member, image, folder, &folder.join(pod)).map(drop))?;
+    let copied = wording::count(members.sources.len() - failures.len(), "recording");
+    terminal::say(format!("Copied {copied} of {source} to {place}"));
+    failures.iter().chain(&members.skipped).for_each(|omission| terminal::warn(omission));
+    ensure!(
+        failures.is_empty(),
+        "the copy lacks {}; see the warnings",
+        wording::count(failures.len(), "recording")
+    );
+    Ok(())
+}
+
+/// The files are gathered aside first, so that a copy that breaks off does not pass for a recording.
+fn copy_files(
+    cluster: &Cluster,
+    source: &Source,
+    image: Option<&str>,
+    aside: &Path,
+    folder: &Path,
+) -> Result<usize> {
+    let unwritable = || format!("cannot write to {}", folder.display());
+    let draft = tempfile::Builder::new().prefix(".export").tempdir_in(aside).with_context(unwritable)?;
     let (mut names, progress) = (BTreeSet::new(), terminal::spinner("{spinner} Copying  {bytes}"));
     source.read(cluster, image, &mut |file| {
         let is_new = names.insert(file.name.to_owned());
@@ -70,16 +99,11 @@ fn copy(cluster: &Cluster, source: &Source, image: Option<&str>, folder: &Path) 
             .with_context(|| format!("cannot copy {}", file.label))?;
         Ok(())
     })?;
+    fs::create_dir_all(folder).with_context(unwritable)?;
     for name in &names {
         fs::rename(draft.path().join(name), folder.join(name)).with_context(unwritable)?;
     }
-    drop(progress);
-    terminal::say(format!(
-        "Copied {} of {source} to {}",
-        wording::count(names.len(), "file"),
-        folder.display()
-    ));
-    Ok(())
+    Ok(names.len())
 }
 
 fn write(recording: &Recording, format: Format, out: &mut dyn Write) -> io::Result<()> {

@@ -23,6 +23,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
+use crate::answer::Witnessed;
 use crate::cli::{Cli, Command};
 use crate::cluster::Cluster;
 
@@ -30,7 +31,7 @@ use crate::cluster::Cluster;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
     Success = 0,
-    /// Over budget, a damaged backup, or a check of `doctor` failed.
+    /// Over budget, a failed Job, a damaged backup, or a check of `doctor` failed.
     Failure = 1,
     Error = 2,
     CannotTell = 3,
@@ -52,9 +53,9 @@ fn run() -> Result<Exit> {
     let cluster = Cluster::new(cli.connection, cli.namespace)?;
     match cli.command {
         Command::Record(options) => record::run(&cluster, &options),
-        Command::Report { origin, question } => {
-            question.prepare(&cluster, origin.image.as_deref())?.answer(&origin.source()?)
-        }
+        Command::Report { origin, question } => question
+            .prepare(&cluster, origin.image.as_deref())?
+            .answer(&origin.source()?, &Witnessed::default()),
         Command::Export(options) => export::run(&cluster, &options).map(|()| Exit::Success),
         Command::Backups(options) => backups::run(&cluster, &options),
         Command::Doctor => doctor::run(&cluster),

@@ -25,6 +25,7 @@ use serde::Serialize;
 use self::line_ends::LineEnds;
 pub use self::times::parse as parse_time;
 use crate::cluster::Cluster;
+use crate::source::members::Members;
 use crate::source::{File, Kind, Source};
 use crate::terminal;
 
@@ -81,20 +82,38 @@ pub struct Recording {
     pub warnings: Vec<String>,
     /// An unreadable event may have been an OOM kill.
     pub has_damaged_events: bool,
+    /// It was read from a set, or from a folder for each pod.
+    pub is_of_set: bool,
+    /// Which pods are missing from it, and why.
+    pub omissions: Vec<String>,
 }
 
 impl Recording {
-    pub fn load(cluster: &Cluster, sources: &[Source], image: Option<&str>) -> Result<Self> {
+    pub fn load(cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<Self> {
         let mut loader = Loader::default();
-        for source in sources {
+        let mut read = |source: &Source| {
             let progress = terminal::spinner("{spinner} Reading {msg}  {bytes}");
             progress.set_message(printable(&source.to_string()));
             source.read(cluster, image, &mut |file| {
                 let content = &mut progress.wrap_read(file.content);
                 loader.add(File { content, name: file.name, label: file.label, kind: file.kind })
-            })?;
-        }
-        Ok(loader.finish())
+            })
+        };
+        let Some(members) = Members::of(cluster, source)? else {
+            read(source)?;
+            return Ok(loader.finish());
+        };
+        let failures = members.each(|_, source| read(source))?;
+        let omissions = failures.iter().chain(&members.skipped).map(|text| printable(text)).collect();
+        Ok(Self { is_of_set: true, omissions, ..loader.finish() })
+    }
+
+    /// How many pods it knows a container of.
+    pub fn pods(&self) -> usize {
+        let sampled = self.series.keys().map(|key| &key.pod);
+        let seen =
+            self.events.iter().filter(|event| event.container.is_some()).map(|event| &event.target.pod);
+        sampled.chain(seen).collect::<HashSet<_>>().len()
     }
 }
 

@@ -1,10 +1,11 @@
 //! Records from this machine, with the collector's own loop and the user's own rights.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::Pod;
+use kube::Client;
 use podmonitor_api::State;
 use podmonitor_api::settings::Settings;
 use podmonitor_collector::recorder::{Earlier, Standing};
@@ -25,24 +26,54 @@ pub fn record(
     settings: Settings,
     deadline: Option<Instant>,
 ) -> Result<End> {
-    // The collector would wait for these to be mended. Someone at a prompt wants to hear of them at once.
-    let client = cluster.client()?;
+    // The collector would wait for this to be mended. Someone at a prompt wants to hear of it at once.
     cluster.ask(format!("read pod {pod}"), cluster.api::<Pod>()?.get_opt(pod))?;
-    if !cluster.ask("reach the metrics API", serves(&client, "metrics.k8s.io/v1beta1", "pods"))? {
-        bail!("this cluster has no metrics API; install metrics-server");
-    }
-    let unusable = || format!("cannot record into {}", folder.display());
-    fs::create_dir_all(folder).with_context(unusable)?;
-
-    let (live, (progress, news)) = (Live::new(), watch::channel(None));
+    prepare(cluster, folder)?;
+    let live = Live::new();
     if folder.join(Series::Events.open_name()).exists() {
         live.line(format!("{} holds a recording already. This goes on with it", folder.display()));
     }
-    let echo = live.clone();
+    let target = Target { namespace: cluster.namespace()?, pod: pod.to_owned() };
+    let (collector, news) = collector(cluster.client()?, target, folder.to_owned(), settings, &live);
+    let outcome = cluster.wait(async {
+        let mut end = Ok(End::TimedOut);
+        let stop = async {
+            tokio::select! {
+                outcome = ended(news, &live, folder) => end = outcome,
+                () = reach(deadline) => {}
+            }
+        };
+        collector.run(stop).await.with_context(|| unusable(folder))?;
+        end
+    });
+    End::of(outcome)
+}
+
+/// Fails at once for what a collector would wait out.
+pub fn prepare(cluster: &Cluster, folder: &Path) -> Result<()> {
+    if !cluster.ask("reach the metrics API", serves(&cluster.client()?, "metrics.k8s.io/v1beta1", "pods"))? {
+        bail!("this cluster has no metrics API; install metrics-server");
+    }
+    fs::create_dir_all(folder).with_context(|| unusable(folder))
+}
+
+pub fn unusable(folder: &Path) -> String {
+    format!("cannot record into {}", folder.display())
+}
+
+/// A collector that shows what it records, and the news of where it stands.
+pub fn collector(
+    client: Client,
+    target: Target,
+    data_dir: PathBuf,
+    settings: Settings,
+    live: &Live,
+) -> (Collector, watch::Receiver<Option<Progress>>) {
+    let (echo, (progress, news)) = (live.clone(), watch::channel(None));
     let collector = Collector {
         client,
-        target: Target { namespace: cluster.namespace()?, pod: pod.to_owned() },
-        data_dir: folder.to_owned(),
+        target,
+        data_dir,
         space: None,
         earlier: Earlier::default(),
         settings: watch::channel(settings).1,
@@ -53,18 +84,7 @@ pub fn record(
         }),
         wait_for_storage: false,
     };
-    let outcome = cluster.wait(async {
-        let mut end = Ok(End::TimedOut);
-        let stop = async {
-            tokio::select! {
-                outcome = ended(news, &live, folder) => end = outcome,
-                () = reach(deadline) => {}
-            }
-        };
-        collector.run(stop).await.with_context(unusable)?;
-        end
-    });
-    End::of(outcome)
+    (collector, news)
 }
 
 async fn ended(mut news: watch::Receiver<Option<Progress>>, live: &Live, folder: &Path) -> Result<End> {

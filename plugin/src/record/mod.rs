@@ -1,31 +1,49 @@
 //! `record`: starts a recording, in the cluster or on this machine, and may see it through to its report.
 
 mod local;
+mod local_set;
 mod monitor;
+mod pods;
+mod run;
+mod set;
+mod subject;
 
 use std::future::pending;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use podmonitor_api::set::{PodMonitorSetSpec, SetSettings, TargetRef};
 use podmonitor_api::settings::Settings;
 use podmonitor_api::{PodMonitorSpec, Scalar, StorageSpec, Template, duration};
 use podmonitor_recording::text::printable;
 use tokio::time::{Instant, sleep_until};
 
-use crate::answer::Question;
+use self::run::Run;
+use self::subject::Subject;
+use crate::answer::{Question, Witnessed};
 use crate::cluster::{Cluster, Interrupted};
 use crate::source::Source;
+use crate::source::members::Members;
 use crate::{Exit, cli, terminal};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
-    /// The pod to record
-    #[arg(value_parser = pod)]
-    pod: String,
+    /// A pod, or deployment/NAME, statefulset/NAME, daemonset/NAME, job/NAME or cronjob/NAME
+    #[arg(value_name = "POD|KIND/NAME", value_parser = subject::parse, required_unless_present = "selector")]
+    subject: Option<Subject>,
 
-    /// The monitor's name [default: the pod's]
+    /// Record the pods with these labels, such as app=web
+    #[arg(short = 'l', long, value_parser = subject::selector, conflicts_with = "subject")]
+    selector: Option<LabelSelector>,
+
+    /// The most pods whose recordings a set holds [default: 50]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(i32).range(1..=1000))]
+    max_monitors: Option<i32>,
+
+    /// The name of the monitor or the set [default: the pod's, the workload's, or the labels' values]
     #[arg(long, value_parser = cli::name)]
     name: Option<String>,
 
@@ -38,10 +56,10 @@ pub struct Options {
     storage: Option<String>,
 
     /// Record from this machine into this folder, with no CRD and no operator
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["name", "storage"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["name", "storage", "max_monitors"])]
     local: Option<PathBuf>,
 
-    /// Show live usage until the pod ends, then the report
+    /// Show live usage until the pod or the Job ends, then the report
     #[arg(long)]
     wait: bool,
 
@@ -51,10 +69,6 @@ pub struct Options {
 
     #[command(flatten)]
     question: Question,
-}
-
-fn pod(text: &str) -> Result<String, String> {
-    cli::name(["pod/", "pods/", "po/"].iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text))
 }
 
 /// Why the wait is over.
@@ -76,29 +90,28 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
         options.wait || !options.question.is_specific(),
         "a budget and the report's flags need --wait; add it"
     );
-    let spec = options.spec();
-    let settings = Settings::new(&spec, podmonitor_client::quantity).or_else(|invalid| {
-        let flag = if invalid.field == "spec.duration" { "--for" } else { "--storage" };
-        bail!("{flag}: {}", invalid.problem)
-    })?;
+    let settings =
+        Settings::from_template(&options.template(), podmonitor_client::quantity).or_else(|invalid| {
+            let flag = if invalid.field == "spec.duration" { "--for" } else { "--storage" };
+            bail!("{flag}: {}", invalid.problem)
+        })?;
     let inquiry = options.question.prepare(cluster, None)?;
     let deadline = options.timeout.map(|timeout| Instant::now() + timeout);
-    let (source, end) = if let Some(folder) = &options.local {
-        (Source::Disk(folder.clone()), local::record(cluster, &options.pod, folder, settings, deadline)?)
-    } else {
-        let name = options.name.as_ref().unwrap_or(&options.pod);
-        let armed = monitor::arm(cluster, name, spec, deadline)?;
-        if !options.wait {
-            let next = format!("Read it with `kubectl pm report {name}{}`", cluster.flags());
-            terminal::print(|out| writeln!(out, "{}\n{next}", monitor::announcement(&armed)))?;
-            return Ok(Exit::Success);
-        }
-        // With --wait, stdout is the report's alone.
-        terminal::say(monitor::announcement(&armed));
-        (Source::Monitor(name.clone()), monitor::see_through(cluster, &armed, &options.pod, deadline)?)
+    let recorded = match &options.subject {
+        Some(Subject::Pod(pod)) => one(cluster, options, pod, settings, deadline)?,
+        Some(Subject::Workload(target)) => many(cluster, options, Some(target), &settings, deadline)?,
+        None => many(cluster, options, None, &settings, deadline)?,
     };
+    let Some(Recorded { subject, source, end, witnessed }) = recorded else { return Ok(Exit::Success) };
     let exit = if options.wait {
-        inquiry.answer(&source)?
+        match inquiry.answer(&source, &witnessed) {
+            // That the Job failed is an answer even when its recording gives none.
+            outcome if witnessed.failure.is_some() => {
+                outcome.err().inspect(terminal::error);
+                Exit::Failure
+            }
+            outcome => outcome?,
+        }
     } else {
         terminal::say(format!("Read it with `kubectl pm report --from {source}`"));
         Exit::Success
@@ -106,27 +119,117 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
     // A part of a run can show that it is over budget, but not that it is within.
     match end {
         _ if exit == Exit::Failure => Ok(exit),
-        End::TimedOut => {
-            bail!("pod {} did not end within --timeout; {source} holds the part so far", options.pod)
-        }
+        End::TimedOut => bail!("{subject} did not end within --timeout; {source} holds the part so far"),
         End::Interrupted if options.wait => {
-            bail!("interrupted before pod {} ended; {source} holds the part so far", options.pod)
+            bail!("interrupted before {subject} ended; {source} holds the part so far")
         }
         End::Interrupted | End::Finished => Ok(exit),
     }
 }
 
+/// A recording that was seen through.
+struct Recorded {
+    subject: String,
+    source: Source,
+    end: End,
+    witnessed: Witnessed,
+}
+
+/// `None` if the recording goes on without this process.
+fn one(
+    cluster: &Cluster,
+    options: &Options,
+    pod: &str,
+    settings: Settings,
+    deadline: Option<Instant>,
+) -> Result<Option<Recorded>> {
+    ensure!(
+        options.max_monitors.is_none(),
+        "--max-monitors is for a workload or -l; leave it out for one pod"
+    );
+    let (source, end) = if let Some(folder) = &options.local {
+        (Source::Disk(folder.clone()), local::record(cluster, pod, folder, settings, deadline)?)
+    } else {
+        let name = options.name.as_deref().unwrap_or(pod);
+        let spec =
+            PodMonitorSpec { pod_name: pod.to_owned(), pod_namespace: None, template: options.template() };
+        let armed = monitor::arm(cluster, name, spec, deadline)?;
+        announce(cluster, options, &monitor::announcement(&armed), name)?;
+        if !options.wait {
+            return Ok(None);
+        }
+        (Source::Monitor(name.to_owned()), monitor::see_through(cluster, &armed, pod, deadline)?)
+    };
+    Ok(Some(Recorded { subject: format!("pod {pod}"), source, end, witnessed: Witnessed::default() }))
+}
+
+/// As [`one`], for the pods of `target`, or else of the selector.
+fn many(
+    cluster: &Cluster,
+    options: &Options,
+    target: Option<&TargetRef>,
+    settings: &Settings,
+    deadline: Option<Instant>,
+) -> Result<Option<Recorded>> {
+    let spec = PodMonitorSetSpec {
+        selector: options.selector.clone(),
+        target_ref: target.cloned(),
+        template: Some(options.template()),
+        max_monitors: options.max_monitors,
+        keep_deleted_for: None,
+    };
+    let scope = SetSettings::new(&spec, podmonitor_client::quantity)?.scope;
+    ensure!(
+        !options.wait || options.duration.is_some() || run::job_name(&scope).is_some(),
+        "only a pod or a Job has an end to wait for; add --for, such as --for 10m"
+    );
+    let mut run = Run::new(cluster, &scope, options.duration, deadline)?;
+    let (source, end) = if let Some(folder) = &options.local {
+        let end = local_set::record(cluster, &scope, folder, settings, &mut run)?;
+        ensure!(
+            Members::in_folder(folder).is_some() || run.witnessed.failure.is_some(),
+            "no pod of {scope} was seen, so nothing was recorded; check the name and the namespace"
+        );
+        (Source::Disk(folder.clone()), end)
+    } else {
+        let name = options.name.clone().or_else(|| target.map(|target| target.name.clone()));
+        let name = name.or_else(|| subject::name_for(options.selector.as_ref()?));
+        let name = name.context("no name for the set follows from this selector; give one with --name")?;
+        let armed = set::arm(cluster, &name, spec, &scope, deadline)?;
+        let matched = crate::wording::count(armed.status.matched.unwrap_or(0), "pod");
+        announce(
+            cluster,
+            options,
+            &format!("Set {name} is armed ({scope} has {matched})"),
+            &format!("pms/{name}"),
+        )?;
+        if !options.wait {
+            return Ok(None);
+        }
+        (Source::Set(name), set::see_through(cluster, armed, &scope, &mut run)?)
+    };
+    Ok(Some(Recorded { subject: scope.to_string(), source, end, witnessed: run.witnessed }))
+}
+
+fn announce(cluster: &Cluster, options: &Options, news: &str, name: &str) -> Result<()> {
+    if options.wait {
+        // With --wait, stdout is the report's alone.
+        terminal::say(news);
+        return Ok(());
+    }
+    terminal::print(|out| writeln!(out, "{news}\nRead it with `kubectl pm report {name}{}`", cluster.flags()))
+}
+
 impl Options {
-    fn spec(&self) -> PodMonitorSpec {
-        let template = Template {
+    fn template(&self) -> Template {
+        Template {
             duration: self.duration.map(|length| Scalar(duration::format(length))),
             storage: self
                 .storage
                 .clone()
                 .map(|size| StorageSpec { size: Some(Scalar(size)), ..StorageSpec::default() }),
             ..Template::default()
-        };
-        PodMonitorSpec { pod_name: self.pod.clone(), pod_namespace: None, template }
+        }
     }
 }
 

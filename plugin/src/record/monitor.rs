@@ -10,7 +10,7 @@ use kube::api::{LogParams, PostParams};
 use kube::{Api, Resource};
 use podmonitor_api::condition::{FINISHED, READY};
 use podmonitor_api::names::COLLECTOR_CONTAINER;
-use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor, duration};
+use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor, Template, duration};
 use podmonitor_client::watch::{Seen, follow};
 use podmonitor_recording::text::printable;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -21,7 +21,7 @@ use crate::doctor::{INSTALL, serves};
 use crate::source::running_collector;
 
 /// Without --timeout: enough to bind a volume and pull an image.
-const LONGEST_ARMING: Duration = Duration::from_mins(2);
+pub const LONGEST_ARMING: Duration = Duration::from_mins(2);
 /// How long the collector gets to write down that its pod was deleted.
 const LAST_WORDS: Duration = Duration::from_secs(10);
 const LOG_RETRY: Duration = Duration::from_secs(2);
@@ -62,23 +62,25 @@ pub fn announcement(armed: &StoredMonitor) -> String {
 
 /// Why a monitor that is there cannot serve for `wanted`.
 fn objection(existing: &StoredMonitor, wanted: &PodMonitorSpec) -> Option<String> {
-    let length = |spec: &PodMonitorSpec| duration::parse(&spec.template.duration.as_ref()?.0).ok();
     match &existing.spec {
         Err(invalid) => Some(format!("is not valid ({invalid})")),
         Ok(spec) if spec.pod_name != wanted.pod_name => Some(format!("records pod {}", spec.pod_name)),
         // Waiting for it would judge the last run in place of the next.
         Ok(_) if existing.status.is(FINISHED) => Some("has finished".to_owned()),
-        Ok(spec) if length(wanted).is_some() && length(spec) != length(wanted) => {
-            Some("has another duration".to_owned())
-        }
-        Ok(spec) if wanted.template.storage.is_some() && spec.template.storage.is_none() => {
-            Some("has no storage".to_owned())
-        }
-        Ok(_) => None,
+        Ok(spec) => mismatch(&spec.template, &wanted.template),
     }
 }
 
-fn standing(monitor: &StoredMonitor) -> Option<(State, &str)> {
+/// How settings that are there differ from what the flags ask for.
+pub fn mismatch(existing: &Template, wanted: &Template) -> Option<String> {
+    let length = |template: &Template| duration::parse(&template.duration.as_ref()?.0).ok();
+    if length(wanted).is_some() && length(existing) != length(wanted) {
+        return Some("has another duration".to_owned());
+    }
+    (wanted.storage.is_some() && existing.storage.is_none()).then(|| "has no storage".to_owned())
+}
+
+pub fn standing(monitor: &StoredMonitor) -> Option<(State, &str)> {
     let ready = monitor.status.condition(READY)?;
     Some((State::from_reason(&ready.reason)?, &ready.message))
 }
@@ -162,7 +164,7 @@ pub fn see_through(
 }
 
 /// The collector's new lines. They are only for show, so a failure to get them ends nothing.
-fn log(pods: Api<Pod>, collector: String) -> BoxStream<'static, String> {
+pub fn log(pods: Api<Pod>, collector: String) -> BoxStream<'static, String> {
     let container = Some(COLLECTOR_CONTAINER.to_owned());
     let params = LogParams { container, follow: true, tail_lines: Some(0), ..LogParams::default() };
     let attempts = stream::iter([Duration::ZERO]).chain(stream::repeat(LOG_RETRY)).filter_map(move |pause| {

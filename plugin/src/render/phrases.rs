@@ -8,12 +8,15 @@ use podmonitor_recording::event::Role;
 use crate::report::advice::Advice;
 use crate::report::budget::figure_name;
 use crate::report::comparison::{Comparison, Pair, change_percent};
+use crate::report::workload::{Total, Workload};
 use crate::report::{Container, Report};
 use crate::wording::{self, Metric, between, count, duration, float};
 
 pub const USAGE_HEADINGS: [&str; 8] =
     ["", "mean", "p50", "p95", "p99", "max", "request (p95)", "limit (max)"];
 pub const COMPARISON_HEADINGS: [&str; 5] = ["container", "", "baseline", "now", "change"];
+pub const POD_HEADINGS: [&str; 7] =
+    ["pod", "samples", "CPU mean", "CPU max", "memory max", "restarts", "OOM kills"];
 /// Of gaps, and of ends of a container. The JSON has all.
 const MOST_LISTED: usize = 5;
 
@@ -70,8 +73,7 @@ pub fn totals(container: &Container<'_>, report: &Report<'_>) -> String {
         // Rounded down, so that only a recording without gaps shows 100%.
         parts.extend(coverage.share.map(|share| format!("{}% coverage", (share * 1000.0).floor() / 10.0)));
         parts.push(count(coverage.gaps.len(), "gap"));
-        let places = [1.0, 0.1, 0.01, 0.001].iter().take_while(|bound| core_hours < **bound).count() + 2;
-        parts.push(format!("{core_hours:.places$} core-hours"));
+        parts.push(show_core_hours(core_hours));
     }
     if report.events_known || container.restarts > 0 || container.oom_kills > 0 {
         parts.extend([count(container.restarts, "restart"), count(container.oom_kills, "OOM kill")]);
@@ -79,6 +81,42 @@ pub fn totals(container: &Container<'_>, report: &Report<'_>) -> String {
         parts.push("restarts and OOM kills unknown without a whole events.log".to_owned());
     }
     parts.join(", ")
+}
+
+fn show_core_hours(core_hours: f64) -> String {
+    let places = [1.0, 0.1, 0.01, 0.001].iter().take_while(|bound| core_hours < **bound).count() + 2;
+    format!("{core_hours:.places$} core-hours")
+}
+
+/// The rows under [`POD_HEADINGS`], the last of which is the total.
+pub fn pods(workload: &Workload, report: &Report<'_>) -> Vec<[String; 7]> {
+    let row = |name: &str, total: &Total| {
+        let show = |metric: Metric, value: Option<u64>| value.map_or("-".to_owned(), |it| metric.show(it));
+        let known =
+            |count: u64| if report.events_known || count > 0 { count.to_string() } else { "-".to_owned() };
+        [
+            name.to_owned(),
+            total.samples.to_string(),
+            show(Metric::Cpu, total.cpu_mean),
+            show(Metric::Cpu, total.cpu_max),
+            show(Metric::Memory, total.memory_max),
+            known(total.restarts),
+            known(total.oom_kills as u64),
+        ]
+    };
+    let has_namespaces = workload.pods.windows(2).any(|pair| pair[0].namespace != pair[1].namespace);
+    let pods = workload.pods.iter().map(|pod| {
+        row(
+            &if has_namespaces { format!("{}/{}", pod.namespace, pod.name) } else { pod.name.clone() },
+            &pod.total,
+        )
+    });
+    pods.chain([row("Total", &workload.total)]).collect()
+}
+
+pub fn workload_note(workload: &Workload) -> String {
+    let used = workload.total.core_hours.map(|hours| format!("{} in all. ", show_core_hours(hours)));
+    used.unwrap_or_default() + "The total adds up what ran at the same moment."
 }
 
 /// The latest ends and the longest gaps, in the order of time.

@@ -3,13 +3,15 @@
 use std::fmt::{self, Formatter};
 
 use anstyle::Style;
+use podmonitor_recording::event::Role;
 use textwrap::core::display_width;
 
 use super::phrases;
+use crate::report::advice::Advice;
 use crate::report::budget::{Judgement, Verdict};
 use crate::report::{Container, Report};
 use crate::terminal::{BAD, BOLD, DIM, DOUBTFUL, GOOD};
-use crate::wording::{Metric, between, float};
+use crate::wording::{Metric, between, count, float};
 
 const WIDTH: usize = 100;
 const SPARKLINE_WIDTH: usize = 72;
@@ -28,16 +30,26 @@ impl fmt::Display for Text<'_> {
             writeln!(f)?;
         }
         paragraph(f, DIM, "", &format!("{}: {}", report.source, phrases::period(report)))?;
-        for container in &report.containers {
+        // A set may have hundreds of pods, and each can be asked for by itself.
+        for container in report.containers.iter().filter(|_| !report.is_of_set) {
             usage(f, container, report)?;
         }
-        for container in report.containers.iter().filter(|c| c.usage.samples > 0 || c.oom_kills > 0) {
-            heading(f, &format!("Advice for {}", container.key))?;
-            for line in phrases::resources(&container.advice).iter().flat_map(|yaml| yaml.lines()) {
-                writeln!(f, "  {line}")?;
+        if let Some(workload) = &report.workload {
+            heading(f, &count(workload.pods.len(), "pod"))?;
+            table(f, phrases::POD_HEADINGS, &phrases::pods(workload, report), 1)?;
+            paragraph(f, DIM, "  ", &phrases::workload_note(workload))?;
+            for container in
+                report.containers.iter().filter(|c| report.is_of_set && c.role != Some(Role::Init))
+            {
+                let Some(absence) = container.absence() else { continue };
+                paragraph(f, PLAIN, "  ", &format!("{}: {absence}", container.key))?;
             }
-            for line in phrases::basis(&container.advice) {
-                paragraph(f, PLAIN, "  # ", &line)?;
+            for (name, largest) in &workload.advice {
+                advice(f, &format!("{name}, the largest of its pods'"), largest)?;
+            }
+        } else {
+            for container in report.containers.iter().filter(|c| c.usage.samples > 0 || c.oom_kills > 0) {
+                advice(f, &container.key.to_string(), &container.advice)?;
             }
         }
         if let Some(comparison) = &report.comparison {
@@ -63,6 +75,14 @@ fn usage(f: &mut Formatter<'_>, container: &Container<'_>, report: &Report<'_>) 
     }
     paragraph(f, PLAIN, "  ", &phrases::totals(container, report))?;
     phrases::timeline(container).iter().try_for_each(|entry| paragraph(f, PLAIN, "  ", entry))
+}
+
+fn advice(f: &mut Formatter<'_>, subject: &str, advice: &Advice) -> fmt::Result {
+    heading(f, &format!("Advice for {subject}"))?;
+    for line in phrases::resources(advice).iter().flat_map(|yaml| yaml.lines()) {
+        writeln!(f, "  {line}")?;
+    }
+    phrases::basis(advice).iter().try_for_each(|line| paragraph(f, PLAIN, "  # ", line))
 }
 
 fn budget(f: &mut Formatter<'_>, judgement: &Judgement) -> fmt::Result {

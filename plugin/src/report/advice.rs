@@ -3,6 +3,7 @@
 use podmonitor_recording::{Bytes, Nanocores};
 use serde::Serialize;
 
+use super::Container;
 use super::history::{Allowance, Ending};
 use super::usage::Usage;
 use crate::wording::{Metric, count};
@@ -37,6 +38,38 @@ impl Advice {
             advice.cautions.push("Under a day of data: a daily peak may be missing.".to_owned());
         }
         advice
+    }
+
+    /// For containers of one name in several pods, which share one template.
+    pub fn largest(all: &[&Container<'_>]) -> Self {
+        let cpu = |c: &Container<'_>| c.advice.cpu_request.as_ref()?.parse::<Nanocores>().ok();
+        let memory = |c: &Container<'_>| c.advice.memory_request.as_ref()?.parse::<Bytes>().ok();
+        // No figure from the other pods is known to be enough for a sudden allocation.
+        let is_sudden = |c: &Container<'_>| sudden_kill(&c.usage, &c.terminations).is_some();
+        let by_cpu = all.iter().max_by_key(|c| (cpu(c), c.usage.samples));
+        let by_memory = all.iter().max_by_key(|c| (is_sudden(c), memory(c), c.usage.samples));
+        let (Some(by_cpu), Some(by_memory)) = (by_cpu, by_memory) else { return Self::default() };
+        let mut cautions = Vec::new();
+        for caution in all.iter().flat_map(|c| &c.advice.cautions) {
+            if !cautions.contains(caution) {
+                cautions.push(caution.clone());
+            }
+        }
+        let highest = all.iter().filter_map(|c| Some((Bytes(c.peak_memory()?), &c.key.pod))).max();
+        if let Some((peak, pod)) = highest.filter(|(peak, _)| memory(by_memory).is_some_and(|it| it < *peak))
+        {
+            cautions.push(format!("Pod {pod} reached {peak}, with too few samples for advice."));
+        }
+        let has_memory = by_memory.advice.memory_request.is_some();
+        Self {
+            cpu_request: by_cpu.advice.cpu_request.clone(),
+            memory_request: by_memory.advice.memory_request.clone(),
+            memory_limit: by_memory.advice.memory_limit.clone(),
+            memory_is_lower_bound: has_memory && all.iter().any(|c| c.advice.memory_is_lower_bound),
+            cpu_basis: format!("{} (pod {})", by_cpu.advice.cpu_basis, by_cpu.key.pod),
+            memory_basis: format!("{} (pod {})", by_memory.advice.memory_basis, by_memory.key.pod),
+            cautions,
+        }
     }
 
     pub fn has_values(&self) -> bool {

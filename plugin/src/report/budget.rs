@@ -121,6 +121,9 @@ impl Budget {
                 add("baseline", (Verdict::CannotTell, "a part of it was lost".to_owned()));
             }
         }
+        for omission in &report.omissions {
+            add("recording", (Verdict::CannotTell, omission.clone()));
+        }
         if report.lost {
             add("recording", (Verdict::CannotTell, "a part of it was lost".to_owned()));
         } else if counted.is_empty() {

@@ -42,7 +42,7 @@ impl Comparison {
         let pair = |name: &String| Pair::new(name, Side::new(baseline, name), Side::new(current, name));
         Self {
             baseline: baseline.source.clone(),
-            baseline_lost: baseline.lost,
+            baseline_lost: baseline.lost || !baseline.omissions.is_empty(),
             containers: names.into_iter().map(pair).collect(),
         }
     }

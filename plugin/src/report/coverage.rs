@@ -147,7 +147,7 @@ fn outer_gaps<'a>(points: &'a [Point], pod: &'a PodHistory, span: Span) -> impl 
     })
 }
 
-fn median_spacing(points: &[Point]) -> Duration {
+pub fn median_spacing(points: &[Point]) -> Duration {
     // A few thousand, spread over the whole, give the same answer as millions.
     let pairs = points.windows(2).step_by(points.len() / 4096 + 1);
     let mut spacings: Vec<_> = pairs.map(|pair| between(pair[0].time, pair[1].time)).collect();

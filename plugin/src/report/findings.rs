@@ -71,7 +71,7 @@ fn pod_end(event: &Event) -> Option<String> {
 }
 
 pub fn warnings(recording: &Recording, span: Span) -> Vec<String> {
-    let mut warnings = recording.warnings.clone();
+    let mut warnings = [&recording.warnings[..], &recording.omissions].concat();
     let events =
         |wanted: fn(&EventKind) -> bool| recording.events.iter().filter(move |event| wanted(&event.kind));
     let first = recording.series.values().filter_map(|points| points.first()).map(|point| point.time).min();

@@ -7,6 +7,7 @@ pub mod coverage;
 mod findings;
 pub mod history;
 pub mod usage;
+pub mod workload;
 
 use std::collections::BTreeSet;
 
@@ -22,6 +23,7 @@ use self::comparison::Comparison;
 use self::coverage::Coverage;
 use self::history::{Allowance, Ending, Histories, History};
 use self::usage::Usage;
+use self::workload::Workload;
 use crate::read::{Key, Point, Recording};
 
 /// From `since` up to, but not including, `until`. So two spans that meet share no sample.
@@ -59,6 +61,12 @@ pub struct Report<'a> {
     /// What a reader must know first, the gravest first.
     pub findings: Vec<String>,
     pub containers: Vec<Container<'a>>,
+    /// Of a set, or of more than one pod.
+    pub workload: Option<Workload>,
+    /// Which pods are missing, and why.
+    pub omissions: Vec<String>,
+    #[serde(skip)]
+    pub is_of_set: bool,
     pub comparison: Option<Comparison>,
     pub budget: Option<Judgement>,
     pub warnings: Vec<String>,
@@ -116,6 +124,10 @@ impl<'a> Report<'a> {
             from: times().map(|point| point.time).min(),
             to: times().map(|point| point.time).max(),
             findings: findings::of(&containers, &recording.events, span, lost),
+            workload: (recording.is_of_set || workload::by_pod(&containers).nth(1).is_some())
+                .then(|| Workload::new(&containers)),
+            omissions: recording.omissions.clone(),
+            is_of_set: recording.is_of_set,
             comparison: None,
             budget: None,
             warnings: findings::warnings(recording, span),

@@ -21,7 +21,9 @@ pub fn read(path: &Path, visit: Visit<'_>) -> Result<()> {
     }
     let label = path.display().to_string();
     let file = fs::File::open(path).with_context(|| {
-        format!("cannot open {label} (a source is a folder, a .tar.gz, a CSV file, pm/NAME or pvc/NAME)")
+        format!(
+            "cannot open {label} (a source is a folder, a .tar.gz, a CSV file, pm/NAME, pms/NAME or pvc/NAME)"
+        )
     })?;
     let unreadable = || format!("cannot read {label}; copy it again");
     let (mut start, mut content) = peek(file).with_context(unreadable)?;
@@ -101,7 +103,7 @@ fn folder(path: &Path, visit: Visit<'_>) -> Result<()> {
 }
 
 /// Each series sorts oldest first, with its open file last.
-fn list(folder: &Path) -> io::Result<Vec<(String, Kind)>> {
+pub fn list(folder: &Path) -> io::Result<Vec<(String, Kind)>> {
     let mut names = Vec::new();
     for entry in fs::read_dir(folder)? {
         let name = entry?.file_name().to_string_lossy().into_owned();

@@ -3,6 +3,7 @@
 mod claim;
 mod disk;
 mod exec;
+pub mod members;
 mod monitor;
 pub mod s3;
 
@@ -11,7 +12,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use podmonitor_api::backup::S3Url;
 use podmonitor_recording::layout::{CHECKPOINT, Series};
 
@@ -22,7 +23,7 @@ use crate::cluster::Cluster;
 /// Which recording a command reads.
 #[derive(Debug, clap::Args)]
 pub struct Origin {
-    /// The monitor whose recording to read
+    /// The monitor whose recording to read, or a set as pms/NAME
     #[arg(required_unless_present = "from", conflicts_with = "from")]
     name: Option<String>,
 
@@ -40,9 +41,17 @@ impl Origin {
         let Some(name) = &self.name else {
             return self.from.clone().context("name a monitor, or use --from");
         };
-        let name = cli::name(name.strip_prefix("pm/").unwrap_or(name));
-        name.map(Source::Monitor)
-            .map_err(|error| anyhow!("{error}. For a file, a folder or a claim, use --from"))
+        let source = match name.split_once('/') {
+            Some(("pms" | "podmonitorset" | "podmonitorset.lsalab.nthu", set)) => {
+                cli::name(set).map(Source::Set)
+            }
+            _ => cli::name(name.strip_prefix("pm/").unwrap_or(name)).map(Source::Monitor),
+        };
+        source.map_err(|error| {
+            anyhow!(
+                "{error}. For a workload's set, write pms/NAME. For a file, a folder or a claim, use --from"
+            )
+        })
     }
 }
 
@@ -51,6 +60,8 @@ pub enum Source {
     /// A folder, an archive or a lone table.
     Disk(PathBuf),
     Monitor(String),
+    /// It has no files of its own, only [`members::Members`].
+    Set(String),
     /// One backup, or a folder above some.
     S3(S3Url),
     /// On a user's own claim, each recording is in a folder named after its monitor.
@@ -97,6 +108,7 @@ impl Source {
             Self::Disk(path) => disk::read(path, visit),
             Self::S3(url) => s3::read(cluster, url, visit),
             Self::Monitor(name) => monitor::read(cluster, name, visit),
+            Self::Set(name) => bail!("pms/{name} is many recordings; name one of its monitors"),
             Self::Claim { name, folder } => claim::read(cluster, name, folder.as_deref(), image, visit),
         }
     }
@@ -110,6 +122,7 @@ impl FromStr for Source {
             _ if Path::new(text).exists() => Self::Disk(text.into()),
             ["s3:", "", _] => Self::S3(text.parse::<S3Url>().map_err(|error| error.to_string())?),
             ["pm", name] => Self::Monitor(cli::name(name)?),
+            ["pms", name] => Self::Set(cli::name(name)?),
             ["pvc", name] => Self::Claim { name: cli::name(name)?, folder: None },
             ["pvc", name, folder] => Self::Claim { name: cli::name(name)?, folder: Some(cli::name(folder)?) },
             _ => Self::Disk(text.into()),
@@ -123,6 +136,7 @@ impl fmt::Display for Source {
             Self::Disk(path) => write!(f, "{}", path.display()),
             Self::S3(url) => url.fmt(f),
             Self::Monitor(name) => write!(f, "pm/{name}"),
+            Self::Set(name) => write!(f, "pms/{name}"),
             Self::Claim { name, folder: None } => write!(f, "pvc/{name}"),
             Self::Claim { name, folder: Some(folder) } => write!(f, "pvc/{name}/{folder}"),
         }

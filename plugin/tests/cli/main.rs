@@ -7,3 +7,4 @@ mod files;
 mod fixture;
 mod html;
 mod report;
+mod workload;

@@ -1,0 +1,121 @@
+//! Records many pods from this machine: a collector for each, in a folder named after it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use podmonitor_api::State;
+use podmonitor_api::set::Scope;
+use podmonitor_api::settings::Settings;
+use podmonitor_collector::{Collector, Progress};
+use podmonitor_recording::Target;
+use podmonitor_recording::layout::Series;
+use tokio::sync::{Notify, watch};
+
+use super::pods::{self, Pods};
+use super::run::{Run, job_name};
+use super::{End, Live, local};
+use crate::cluster::Cluster;
+use crate::source::members::Members;
+
+pub fn record(
+    cluster: &Cluster,
+    scope: &Scope,
+    folder: &Path,
+    settings: &Settings,
+    run: &mut Run,
+) -> Result<End> {
+    let place = folder.display();
+    let holds_one = Series::ALL.iter().any(|series| folder.join(series.open_name()).exists());
+    ensure!(!holds_one, "{place} holds the recording of one pod; name a new folder");
+    ensure!(
+        job_name(scope).is_none() || Members::in_folder(folder).is_none(),
+        "{place} holds an earlier run, which would be judged with this one; name a new folder"
+    );
+    local::prepare(cluster, folder)?;
+    let (client, namespace, live, sampled) =
+        (cluster.client()?, cluster.namespace()?, Live::new(), Notify::new());
+    let mut news = pods::follow(cluster, scope, &live)?;
+    let outcome = cluster.wait(async {
+        // A StatefulSet's pod comes back under its name. Its collector starts anew once the last has let go.
+        let (mut pods, mut started, mut busy) = (None::<Pods>, Pods::new(), BTreeSet::new());
+        let mut collectors = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                end = run.step(&live) => if let Some(end) = end? { return Ok(end) },
+                Some(now) = news.next() => {
+                    let now = now?;
+                    if pods.is_none() {
+                        let end = if job_name(scope).is_some() { "the Job ends or " } else { "" };
+                        live.line(format!("The recording of {scope} into {place} is armed, until {end}Ctrl-C"));
+                    }
+                    run.note_pods(pods.insert(now));
+                }
+                Some(ended) = collectors.next() => {
+                    let pod: String = ended?;
+                    busy.remove(&pod);
+                }
+                () = sampled.notified() => run.note_sample(),
+            }
+            for (pod, uid) in pods.iter().flatten() {
+                if started.get(pod) != Some(uid) && busy.insert(pod.clone()) {
+                    started.insert(pod.clone(), uid.clone());
+                    let target = Target { namespace: namespace.clone(), pod: pod.clone() };
+                    let (collector, progress) =
+                        local::collector(client.clone(), target, folder.join(pod), settings.clone(), &live);
+                    collectors.push(collect(collector, progress, &sampled, &live));
+                }
+            }
+            if pods.is_some() && run.has_job_ended() && busy.is_empty() {
+                return Ok(End::Finished);
+            }
+        }
+    });
+    End::of(outcome)
+}
+
+/// Records until the pod has ended or is gone, and returns its name.
+async fn collect(
+    collector: Collector,
+    news: watch::Receiver<Option<Progress>>,
+    sampled: &Notify,
+    live: &Live,
+) -> Result<String> {
+    let (pod, folder) = (collector.target.pod.clone(), collector.data_dir.clone());
+    fs::create_dir_all(&folder).with_context(|| local::unusable(&folder))?;
+    let mut outcome = Ok(());
+    let stop = async { outcome = ended(news, &pod, sampled, live).await };
+    collector.run(stop).await.with_context(|| local::unusable(&folder))?;
+    outcome.map(|()| pod)
+}
+
+async fn ended(
+    mut news: watch::Receiver<Option<Progress>>,
+    pod: &str,
+    sampled: &Notify,
+    live: &Live,
+) -> Result<()> {
+    let mut told = State::Starting;
+    loop {
+        news.changed().await?;
+        let Some(Progress { standing, finish, summary, .. }) = news.borrow().clone() else { continue };
+        let message = standing.message;
+        match standing.state {
+            State::Starting => continue,
+            State::Forbidden => bail!("{message}. With --local, those are the rights that you need"),
+            State::StorageFailed => bail!("{message}"),
+            State::Recording => sampled.notify_one(),
+            _ => {}
+        }
+        if std::mem::replace(&mut told, standing.state) != told {
+            live.line(format!("{pod}  {told}: {message}"));
+        }
+        let is_gone = told == State::WaitingForPod && summary.pod.is_none_or(|pod| pod.deleted);
+        if finish.is_some() || is_gone {
+            return Ok(());
+        }
+    }
+}

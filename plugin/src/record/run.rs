@@ -1,0 +1,138 @@
+//! When the recording of many pods is over: at the end of their Job, after `--for`, or at `--timeout`.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use k8s_openapi::api::batch::v1::{Job, JobCondition};
+use podmonitor_api::set::Scope;
+use podmonitor_client::watch::{Seen, follow};
+use podmonitor_recording::text::printable;
+use tokio::time::Instant;
+
+use super::pods::Pods;
+use super::{End, Live, reach};
+use crate::answer::Witnessed;
+use crate::cluster::Cluster;
+
+/// How long the collectors get after the Job's end. That of a short pod may not even have started by then.
+const SETTLING: Duration = Duration::from_mins(2);
+
+pub struct Run {
+    pub witnessed: Witnessed,
+    job: Option<String>,
+    news: BoxStream<'static, Seen<Job>>,
+    has_seen_job: bool,
+    pods: BTreeSet<String>,
+    length: Option<Duration>,
+    finish_at: Option<Instant>,
+    give_up_at: Option<Instant>,
+    deadline: Option<Instant>,
+}
+
+pub fn job_name(scope: &Scope) -> Option<&str> {
+    match scope {
+        Scope::Owner(owner) if owner.kind == "Job" => Some(&owner.name),
+        _ => None,
+    }
+}
+
+/// The condition that says that the Job is over.
+pub fn ending(job: &Job) -> Option<&JobCondition> {
+    let mut conditions = job.status.as_ref()?.conditions.iter().flatten();
+    conditions.find(|it| it.status == "True" && ["Complete", "Failed"].contains(&&*it.type_))
+}
+
+impl Run {
+    pub fn new(
+        cluster: &Cluster,
+        scope: &Scope,
+        length: Option<Duration>,
+        deadline: Option<Instant>,
+    ) -> Result<Self> {
+        let job = job_name(scope);
+        let jobs = cluster.api()?;
+        let news = job.map_or(stream::empty().boxed(), |job| follow(jobs, job));
+        Ok(Self {
+            witnessed: Witnessed::default(),
+            job: job.map(str::to_owned),
+            news,
+            has_seen_job: false,
+            pods: BTreeSet::new(),
+            length,
+            finish_at: None,
+            give_up_at: None,
+            deadline,
+        })
+    }
+
+    pub fn has_job_ended(&self) -> bool {
+        self.give_up_at.is_some()
+    }
+
+    /// `--for` counts from the first call.
+    pub fn note_sample(&mut self) {
+        self.finish_at = self.finish_at.or_else(|| Instant::now().checked_add(self.length?));
+    }
+
+    pub fn note_pods(&mut self, pods: &Pods) {
+        if self.job.is_some() {
+            self.pods.extend(pods.keys().cloned());
+            self.witnessed.pods = self.witnessed.pods.max(self.pods.len());
+        }
+    }
+
+    /// Waits for news of the Job, or for the end. It may be cancelled.
+    pub async fn step(&mut self, live: &Live) -> Result<Option<End>> {
+        tokio::select! {
+            Some(seen) = self.news.next(), if self.give_up_at.is_none() => self.hear(seen, live).map(|()| None),
+            () = reach(self.finish_at) => Ok(Some(End::Finished)),
+            () = reach(self.give_up_at) => {
+                self.witnessed.omission = Some("the end of a pod was not recorded within 2m of the Job's".to_owned());
+                Ok(Some(End::Finished))
+            }
+            () = reach(self.deadline) => Ok(Some(End::TimedOut)),
+        }
+    }
+
+    fn hear(&mut self, seen: Seen<Job>, live: &Live) -> Result<()> {
+        let name = self.job.clone().unwrap_or_default();
+        let (job, is_gone) = match seen {
+            Seen::Present(job) => (job, false),
+            Seen::Deleted(job) => (job, true),
+            Seen::Absent if self.has_seen_job => (Job::default(), true),
+            Seen::Absent => {
+                live.line(format!("Job {name} does not exist yet"));
+                return Ok(());
+            }
+            Seen::Failed(failure) if failure.is_forbidden() => {
+                bail!("{}; ask for the rights to list and watch jobs", failure.message)
+            }
+            Seen::Failed(failure) => {
+                live.state("Cannot watch the Job, and will keep trying", &failure.message);
+                return Ok(());
+            }
+        };
+        if !std::mem::replace(&mut self.has_seen_job, true) && ending(&job).is_some() {
+            live.line(format!("Job {name} had ended already. To record its next run, delete it first"));
+        }
+        let counts = job.status.iter().flat_map(|status| [status.succeeded, status.failed]).flatten();
+        let attempts = counts.filter_map(|count| usize::try_from(count).ok()).sum();
+        self.witnessed.pods = self.witnessed.pods.max(attempts);
+        self.witnessed.failure = match ending(&job) {
+            Some(end) if end.type_ == "Complete" => None,
+            Some(end) => {
+                let parts = [&end.reason, &end.message].into_iter().flatten();
+                let cause: String = parts.flat_map(|text| [": ", text.trim_end_matches('.')]).collect();
+                Some(printable(&format!("Job {name} failed{cause}.")))
+            }
+            None if is_gone => Some(format!("Job {name} was deleted before it was seen to end.")),
+            None => return Ok(()),
+        };
+        live.line(self.witnessed.failure.clone().unwrap_or_else(|| format!("Job {name} is complete.")));
+        self.give_up_at = Some(Instant::now() + SETTLING);
+        Ok(())
+    }
+}
