@@ -1,0 +1,176 @@
+//! The admission policy, by dry runs under the operator's account. The other tests show that it admits the operator.
+
+use podmonitor_api::names::{COLLECTOR, MANAGED_BY_LABEL, OPERATOR};
+use podmonitor_tests::{Monitor, Scene, assert_has, run, s3, workload};
+use serde_json::{Value, json};
+
+const REPOSITORY: &str = "localhost/podmonitor-collector";
+const UNLABELLED: &str = "only what has the label";
+
+fn as_operator(scene: &Scene, args: &[&str], input: &str) -> Result<String, String> {
+    let user = "--as=system:serviceaccount:podmonitor-system:podmonitor-operator";
+    run("kubectl", &[&[user, "--dry-run=server", "--namespace", &scene.namespace], args].concat(), input)
+}
+
+fn create(scene: &Scene, manifest: &Value) -> Result<String, String> {
+    as_operator(scene, &["create", "--validate=false", "--filename=-"], &manifest.to_string())
+}
+
+fn patch(scene: &Scene, object: &str, patch: &Value) -> Result<String, String> {
+    as_operator(scene, &["patch", object, "--patch", &patch.to_string()], "")
+}
+
+#[track_caller]
+fn assert_refused(outcome: Result<String, String>, reason: &str) {
+    let said = outcome.expect_err(reason);
+    assert_has!(said, "ValidatingAdmissionPolicy 'podmonitor-operator'");
+    assert_has!(said, reason);
+}
+
+fn ours(name: &str) -> Value {
+    json!({"name": name, "labels": {MANAGED_BY_LABEL: OPERATOR}})
+}
+
+/// Sets the field at a JSON pointer, whose parent exists.
+fn with(manifest: &Value, pointer: &str, value: Value) -> Value {
+    let (mut manifest, (parent, field)) = (manifest.clone(), pointer.rsplit_once('/').unwrap());
+    match manifest.pointer_mut(parent).unwrap() {
+        Value::Array(items) => items[field.parse::<usize>().unwrap()] = value,
+        parent => parent[field] = value,
+    }
+    manifest
+}
+
+/// A monitor whose collector no node takes, since only its manifest matters.
+fn unscheduled(scene: &Scene) -> Monitor<'_> {
+    let backups = [s3::schedule("nightly", "@daily", "s3")];
+    let spec = json!({"podName": "web", "backups": backups, "collector": {"nodeSelector": {"pool": "none"}}});
+    let monitor = scene.monitor("web", &spec);
+    monitor.wait_state("CollectorPending");
+    monitor
+}
+
+#[test]
+fn the_operator_may_create_a_collector_and_no_other_pod() {
+    let scene = Scene::new("policy-pods");
+    let spec = unscheduled(&scene).pod()["spec"].take();
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": ours("copy"), "spec": spec});
+    create(&scene, &pod).unwrap();
+
+    let exec = json!({"exec": {"command": ["id"]}});
+    let from_secret = json!({"secretKeyRef": {"name": "db", "key": "password"}});
+    let in_container = [
+        ("image", json!("local/busybox:1"), "repository"),
+        ("image", json!(format!("{REPOSITORY}-other:1")), "repository"),
+        ("image", json!(format!("{REPOSITORY}/other:1")), "repository"),
+        ("command", json!(["sh"]), "no command"),
+        ("livenessProbe", exec.clone(), "no command"),
+        ("lifecycle", json!({"postStart": exec}), "no command"),
+        ("envFrom", json!([{"secretRef": {"name": "db"}}]), "no command"),
+        ("terminationMessagePath", json!("/run/podmonitor/secrets/s3/ca.crt"), "no command"),
+        ("args/0", json!("--kubeconfig=/data/config"), "arguments"),
+        ("args/4", json!("--data-dir=/run"), "arguments"),
+        ("env/0", json!({"name": "HTTPS_PROXY", "value": "proxy"}), "environment"),
+        ("env/0/valueFrom", from_secret, "environment"),
+        ("securityContext/allowPrivilegeEscalation", json!(true), "unprivileged"),
+        ("securityContext/capabilities/add", json!(["SYS_ADMIN"]), "unprivileged"),
+        ("securityContext/runAsNonRoot", json!(false), "unprivileged"),
+        ("volumeMounts/0/mountPath", json!("/pm-collector"), "its own place"),
+        ("volumeMounts/1/mountPath", json!("/etc/ssl/certs"), "its own place"),
+    ];
+    for (field, value, reason) in in_container {
+        assert_refused(create(&scene, &with(&pod, &format!("/spec/containers/0/{field}"), value)), reason);
+    }
+    let in_spec = [
+        ("serviceAccountName", json!("default"), "under the account"),
+        ("initContainers", json!([{"name": "first", "image": REPOSITORY}]), "one container"),
+        ("hostNetwork", json!(true), "no host access"),
+        ("hostPID", json!(true), "no host access"),
+        ("nodeName", json!("node"), "no host access"),
+        ("securityContext/runAsNonRoot", json!(false), "unprivileged"),
+        ("volumes/0", json!({"name": "data", "hostPath": {"path": "/"}}), "volumes are"),
+        ("volumes/1/secret/items", json!([]), "volumes are"),
+        ("volumes/1/secret/items/0", json!({"key": "token", "path": "ca.crt"}), "volumes are"),
+        ("volumes/2/projected/sources/1", json!({"secret": {"name": "db"}}), "volumes are"),
+    ];
+    for (field, value, reason) in in_spec {
+        assert_refused(create(&scene, &with(&pod, &format!("/spec/{field}"), value)), reason);
+    }
+    assert_refused(create(&scene, &with(&pod, "/metadata/labels", json!({}))), UNLABELLED);
+}
+
+#[test]
+fn an_image_moves_within_the_repository_or_back_to_what_it_was() {
+    let scene = Scene::new("policy-images");
+    unscheduled(&scene);
+    let image = |image: &str| json!({"spec": {"containers": [{"name": "collector", "image": image}]}});
+    let digest = format!("@sha256:{}", "0".repeat(64));
+    for version in [":next", &digest, &format!(":next{digest}")] {
+        patch(&scene, "pod/pm-web", &image(&format!("{REPOSITORY}{version}"))).unwrap();
+    }
+    let earlier = "earlier/collector:1";
+    assert_refused(patch(&scene, "pod/pm-web", &image(earlier)), "repository");
+
+    let trial = json!({"previousImage": earlier, "since": "2026-01-01T00:00:00Z"}).to_string();
+    let on_trial = json!({"metadata": {"annotations": {"lsalab.nthu/upgrade": trial}}});
+    assert_refused(patch(&scene, "pod/pm-web", &on_trial), "the image that the pod had");
+    // A pod of no monitor, so that the real operator leaves its trial alone.
+    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": ours("trial"), "spec": image(REPOSITORY)["spec"]});
+    pod["metadata"]["annotations"] = on_trial["metadata"]["annotations"].clone();
+    pod["spec"]["schedulerName"] = json!("none");
+    scene.apply(&pod);
+    patch(&scene, "pod/trial", &image(earlier)).unwrap();
+}
+
+#[test]
+fn the_operator_changes_and_deletes_only_what_has_its_label() {
+    let scene = Scene::new("policy-label");
+    scene.apply(&workload::idle("web"));
+    unscheduled(&scene);
+    let claim = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "db"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    });
+    scene.apply(&claim);
+    let label = format!("{MANAGED_BY_LABEL}={OPERATOR}");
+    for object in ["pod/web", "pvc/db", "pm/web"] {
+        assert_refused(as_operator(&scene, &["label", object, &label], ""), UNLABELLED);
+        assert_refused(as_operator(&scene, &["delete", object], ""), UNLABELLED);
+        scene.kubectl(&["label", object, &label]);
+        as_operator(&scene, &["delete", object], "").unwrap();
+    }
+    let claim = with(&claim, "/metadata", ours("new"));
+    create(&scene, &claim).unwrap();
+    assert_refused(create(&scene, &with(&claim, "/spec/volumeName", json!("theirs"))), "new and empty");
+    assert_refused(patch(&scene, "pvc/db", &json!({"spec": {"volumeName": "theirs"}})), "point a claim");
+
+    let monitor = Monitor::manifest("new", &json!({"podName": "web"}));
+    assert_refused(create(&scene, &monitor), UNLABELLED);
+    create(&scene, &with(&monitor, "/metadata", ours("new"))).unwrap();
+}
+
+#[test]
+fn the_operator_makes_and_binds_only_the_collectors_account() {
+    let scene = Scene::new("policy-account");
+    let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": ours(COLLECTOR)});
+    create(&scene, &account).unwrap();
+    for (field, value) in
+        [("/metadata/name", json!("other")), ("/metadata/annotations", json!({"role": "admin"}))]
+    {
+        assert_refused(create(&scene, &with(&account, field, value)), "only the account");
+    }
+    let binding = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": ours(COLLECTOR),
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": COLLECTOR},
+        "subjects": [{"kind": "ServiceAccount", "name": COLLECTOR, "namespace": scene.namespace}],
+    });
+    create(&scene, &binding).unwrap();
+    for (field, value) in [
+        ("/roleRef/name", json!("system:basic-user")),
+        ("/subjects/0/name", json!("default")),
+        ("/subjects/0/namespace", json!("default")),
+        ("/subjects/0", json!({"kind": "Group", "name": "system:authenticated"})),
+    ] {
+        assert_refused(create(&scene, &with(&binding, field, value)), "may bind only");
+    }
+}
