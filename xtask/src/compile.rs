@@ -40,7 +40,8 @@ pub fn static_plugin(workspace: &Workspace) -> Result<PathBuf> {
     Ok(build_static(workspace, Profile::Release, &["kubectl-pm"])?.join("kubectl-pm"))
 }
 
-fn build_static(workspace: &Workspace, profile: Profile, packages: &[&str]) -> Result<PathBuf> {
+/// Returns the folder of the programs.
+pub fn build_static(workspace: &Workspace, profile: Profile, packages: &[&str]) -> Result<PathBuf> {
     let profile = match profile {
         Profile::Quick => "quick",
         Profile::Release => "release",

@@ -44,13 +44,24 @@ pub fn install_chromium() -> Result<()> {
     if Command::new(program).arg("--version").succeeds() {
         return Ok(());
     }
-    step("Installing Debian's chromium", || {
+    install("chromium")
+        .context("cannot install Chromium; install it yourself, or set CHROMIUM to Chrome's path")
+}
+
+/// For pushing images. It needs its libraries and its files in `/etc`.
+pub fn install_skopeo() -> Result<()> {
+    if Command::new("skopeo").arg("--version").succeeds() {
+        return Ok(());
+    }
+    install("skopeo").context("pushing needs skopeo; run `sudo apt-get install skopeo`, or add --engine")
+}
+
+fn install(package: &str) -> Result<()> {
+    step(&format!("Installing Debian's {package}"), || {
         let apt = |args: &[&str]| {
             Command::new("apt-get").args(args).env("DEBIAN_FRONTEND", "noninteractive").read()
         };
-        apt(&["update", "-qq"])
-            .and_then(|_| apt(&["install", "-qq", "--yes", "--no-install-recommends", "chromium"]))
-            .context("cannot install Chromium; install it yourself, or set CHROMIUM to Chrome's path")?;
-        Ok(())
+        apt(&["update", "-qq"])?;
+        apt(&["install", "-qq", "--yes", "--no-install-recommends", package]).map(drop)
     })
 }

@@ -1,4 +1,4 @@
-//! The files whose source is the Rust types.
+//! The files whose source is the Rust types, or another manifest.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::process::Run;
 use crate::workspace::Workspace;
-use crate::{compile, reference};
+use crate::{chart, compile, reference};
 
 const NOTICE: &str = "Generated from api/ by `cargo xtask generate`. Do not edit.";
 
@@ -38,6 +38,7 @@ fn outdated(workspace: &Workspace) -> Result<Files> {
     let json = Command::new(workspace.programs().join("pm-operator")).arg("crds").read()?;
     let crds: Vec<Value> = serde_json::from_str(&json).context("`pm-operator crds` printed no JSON array")?;
     let mut files = render(&crds)?;
+    files.extend(chart::copies(workspace, &files)?);
     // Git may have checked them out with other line ends.
     files.retain(|path, content| {
         !fs::read_to_string(workspace.root.join(path)).is_ok_and(|found| found.lines().eq(content.lines()))

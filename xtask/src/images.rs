@@ -18,6 +18,7 @@ use crate::workspace::Workspace;
 /// Numeric, so that the kubelet can check `runAsNonRoot`.
 const USER: u64 = 65532;
 const FOLDER: &str = "images";
+pub const NAMES: [&str; 2] = ["operator", "collector"];
 
 /// Returns the paths of the archives.
 pub fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {

@@ -7,10 +7,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::debian;
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
+use crate::{conda, debian};
 
 pub fn format(workspace: &Workspace) -> Result<()> {
     step("Checking the formatting", || workspace.cargo().args(["fmt", "--all", "--check"]).run())
@@ -21,6 +21,22 @@ pub fn clippy(workspace: &Workspace) -> Result<()> {
         |targets| workspace.cargo().args(["clippy", "--workspace", targets, "--", "-D", "warnings"]).run();
     // --all-targets leaves out the cluster tests, which are marked `test = false`.
     step("Running clippy", || ["--all-targets", "--test=*"].into_iter().try_for_each(clippy))
+}
+
+/// Advisories need the internet, so the workflow checks those.
+pub fn dependencies(workspace: &Workspace) -> Result<()> {
+    let mut deny = Command::new(conda::program(workspace, "cargo-deny", "cargo-deny")?);
+    step("Checking the dependencies' licenses and bans", || {
+        deny.args(["check", "licenses", "bans"]).current_dir(&workspace.root).run()
+    })
+}
+
+pub fn workflows(workspace: &Workspace) -> Result<()> {
+    let mut actionlint = Command::new(conda::program(workspace, "actionlint", "actionlint")?);
+    let files = fs::read_dir(workspace.root.join(".github/workflows"))?;
+    // Named, since it would look for them by way of `.git`, which an exported tree lacks.
+    actionlint.args(files.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?);
+    step("Running actionlint", || actionlint.run())
 }
 
 pub fn shellcheck(workspace: &Workspace) -> Result<()> {

@@ -2,19 +2,25 @@
 //! Kubernetes crate, so that the first one starts quickly.
 
 mod bench;
+mod chart;
 mod cluster;
 mod compile;
+mod conda;
 mod debian;
 mod demo;
+mod dist;
 mod figures;
 mod generate;
 mod images;
+mod install;
 mod layer;
 mod lint;
+mod manifests;
 mod oci;
 mod process;
 mod progress;
 mod reference;
+mod rollout;
 mod test;
 mod up;
 mod volumes;
@@ -53,7 +59,11 @@ enum Task {
     Env,
     /// Build the image archives, without a container engine
     Images,
-    /// Write the CRDs and the API reference from the Rust types
+    /// Build the images, get them into your own cluster, apply the manifests and check the result
+    Install(install::Options),
+    /// Build the files of a release into target/dist
+    Dist(dist::Options),
+    /// Write the CRDs and the API reference from the Rust types, and the chart's copies of the manifests
     Generate {
         /// Write nothing, and fail if a file is out of date
         #[arg(long)]
@@ -90,6 +100,8 @@ fn run(task: Task) -> Result<()> {
             }
             Ok(())
         }
+        Task::Install(options) => install::run(workspace, &options),
+        Task::Dist(options) => dist::run(workspace, &options),
         Task::Generate { check: true } => generate::check(workspace),
         Task::Generate { check: false } => generate::write(workspace),
     }

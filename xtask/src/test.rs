@@ -24,9 +24,13 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     };
     lint::format(workspace)?;
     lint::shellcheck(workspace)?;
+    lint::workflows(workspace)?;
+    lint::dependencies(workspace)?;
     lint::clippy(workspace)?;
     generate::check(workspace)?;
     debian::install_chromium()?;
+    debian::unpack(workspace, "prometheus")?;
+    debian::unpack(workspace, "docker-registry")?;
     step("Running the unit tests", || cargo_test().run())?;
 
     let cluster = Cluster::private(workspace)?;

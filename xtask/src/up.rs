@@ -10,9 +10,8 @@ use crate::compile::{self, Profile};
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{images, volumes};
+use crate::{images, rollout, volumes};
 
-const OPERATOR: [&str; 2] = ["deployment/podmonitor-operator", "--namespace=podmonitor-system"];
 /// metrics-server refuses a resolution close to its 10 s timeout. This is what its manifests set.
 const UPSTREAM_RESOLUTION: u16 = 15;
 
@@ -48,7 +47,8 @@ pub fn run(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Resul
     }
     step("Providing volumes", || volumes::provide(cluster))?;
     step("Loading the images", || load(cluster, &archives))?;
-    step("Starting the operator", || deploy(workspace, cluster))
+    let manifests = cluster.kubectl(&["kustomize"]).arg(workspace.root.join("deploy")).read()?;
+    step("Starting the operator", || rollout::run(|args| cluster.kubectl(args), &manifests))
 }
 
 /// A real metrics-server to run in place of the test metrics server.
@@ -75,24 +75,6 @@ fn start_metrics(workspace: &Workspace, cluster: &Cluster, mut resolution: u16) 
 
 fn load(cluster: &Cluster, archives: &[PathBuf]) -> Result<()> {
     archives.iter().try_for_each(|archive| cluster.script("load").arg(archive).run())
-}
-
-fn deploy(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
-    let was_deployed = cluster.kubectl(&["get"]).args(OPERATOR).succeeds();
-    cluster.kubectl(&["apply", "--kustomize"]).arg(workspace.root.join("deploy")).read()?;
-    cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).read()?;
-    if was_deployed {
-        // The image has a new content under its old name, which no rollout would notice.
-        cluster.kubectl(&["rollout", "restart"]).args(OPERATOR).read()?;
-    }
-    cluster.kubectl(&["rollout", "status", "--timeout=3m"]).args(OPERATOR).run().with_context(|| {
-        let show = |args: &[&str]| cluster.kubectl(args).read().unwrap_or_else(|error| format!("{error}\n"));
-        let pods = show(&["get", "pods", OPERATOR[1]]);
-        format!(
-            "the operator did not start\n{pods}{}",
-            show(&["logs", "--tail=20", OPERATOR[0], OPERATOR[1]])
-        )
-    })
 }
 
 #[cfg(test)]

@@ -1,0 +1,43 @@
+# Copied from rbac/collector.yaml by `cargo xtask generate`. Do not edit.
+# The collector reads. It cannot write pods, because it has no need to.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podmonitor-collector
+  namespace: podmonitor-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmonitor-collector
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
+- apiGroups: [metrics.k8s.io]
+  resources: [pods]
+  verbs: [get, list]
+- apiGroups: [lsalab.nthu]
+  resources: [podmonitors]
+  verbs: [get, list, watch]
+- apiGroups: [lsalab.nthu]
+  resources: [podmonitors/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+---
+# Only this account is bound cluster-wide, for monitors that set podNamespace. In any other namespace the
+# operator makes an account of the same name, and a RoleBinding that holds it to that namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podmonitor-collector
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podmonitor-collector
+subjects:
+- kind: ServiceAccount
+  name: podmonitor-collector
+  namespace: podmonitor-system

@@ -1,0 +1,24 @@
+# Copied from rbac/users.yaml by `cargo xtask generate`. Do not edit.
+# Whoever may view or edit a namespace may do the same with its monitors.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmonitor-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [lsalab.nthu]
+  resources: [podmonitors, podmonitors/status, podmonitorsets, podmonitorsets/status]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmonitor-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- apiGroups: [lsalab.nthu]
+  resources: [podmonitors, podmonitorsets]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]

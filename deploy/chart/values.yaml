@@ -1,0 +1,45 @@
+image:
+  # What comes before /podmonitor-operator and /podmonitor-collector.
+  registry: localhost
+  # Empty for the chart's appVersion.
+  tag: ""
+  # Names of Secrets in the release's namespace, for the operator's image.
+  pullSecrets: []
+
+# One leads, and the others stand by.
+replicas: 1
+# Merged over the operator's own requests and limits.
+resources: {}
+nodeSelector: {}
+tolerations: []
+# For the operator's Deployment and its pods.
+labels: {}
+annotations: {}
+# More of the operator's flags, by their variables, such as PODMONITOR_LOG_FORMAT: JSON.
+env: {}
+
+collector:
+  # Names of Secrets for the collectors' image. Each namespace with monitors needs its own copy.
+  pullSecrets: []
+  # Defaults for a monitor's spec.collector: resources, nodeSelector and tolerations.
+  defaults: {}
+  # Gives each new monitor without spec.storage a claim of this size. Empty for an emptyDir.
+  storageSize: ""
+  labels: {}
+  annotations: {}
+
+# More kinds of workload to watch. The operator is given the right to read each.
+# - {group: argoproj.io, version: v1alpha1, kind: Rollout, resource: rollouts}
+watchKinds: []
+
+admissionPolicy:
+  enabled: true
+
+networkPolicy:
+  enabled: false
+  # Rules to use in place of the default ones: the port http from anywhere, and 443, 6443 and 8443 to anywhere.
+  ingress: []
+  egress: []
+
+# Whether `helm uninstall` leaves the CRDs, and so every monitor, with the roles that collectors and users need.
+keepMonitors: true

@@ -1,0 +1,139 @@
+//! The files of a release.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::compile::{self, Profile};
+use crate::layer::Layer;
+use crate::process::Run;
+use crate::progress::step;
+use crate::workspace::Workspace;
+use crate::{chart, conda, images, manifests, oci};
+
+const VERSION: &str = Workspace::VERSION;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Where the images will be published, for install.yaml and the chart
+    #[arg(long, default_value = manifests::LOCAL, value_parser = manifests::registry)]
+    registry: String,
+    /// The URL of the folder where these files will be published, for the krew manifest
+    #[arg(long, default_value = ".")]
+    url: String,
+    /// Take in the programs and images that `dist` made on another architecture
+    #[arg(long, value_name = "FOLDER")]
+    with: Option<PathBuf>,
+    /// Skip link-time optimization, for larger programs minutes sooner
+    #[arg(long)]
+    quick: bool,
+}
+
+pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
+    let profile = if options.quick { Profile::Quick } else { Profile::Release };
+    images::build(workspace, profile)?;
+    let programs = compile::build_static(workspace, profile, &["kubectl-pm"])?;
+    let folder = workspace.target.join("dist");
+    step("Packing the release", || {
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        fs::create_dir_all(&folder)?;
+        if let Some(other) = &options.with {
+            for name in names(other)?.iter().filter(|name| name.contains("-linux-")) {
+                fs::copy(other.join(name), folder.join(name))?;
+            }
+        }
+        let architecture = oci::architecture();
+        fs::write(folder.join(programs_name(architecture)), pack_programs(workspace, &programs)?)?;
+        for name in images::NAMES {
+            let copy = format!("podmonitor-{name}-{VERSION}-linux-{architecture}.tar");
+            fs::copy(images::archive(workspace, name), folder.join(copy))?;
+        }
+        fs::write(folder.join("install.yaml"), manifests::render(workspace, &options.registry, VERSION)?)?;
+        pack_chart(workspace, &options.registry, &folder)?;
+        fs::write(folder.join("pm.yaml"), krew_manifest(&folder, &options.url)?)?;
+        Ok(fs::write(folder.join("SHA256SUMS"), checksums(&folder)?)?)
+    })?;
+    for name in names(&folder)? {
+        println!("{}", folder.join(name).display());
+    }
+    Ok(())
+}
+
+fn programs_name(architecture: &str) -> String {
+    format!("podmonitor-{VERSION}-linux-{architecture}.tar.gz")
+}
+
+fn pack_programs(workspace: &Workspace, programs: &Path) -> Result<Vec<u8>> {
+    let mut archive = Layer::new();
+    archive.file("LICENSE", &fs::read(workspace.root.join("LICENSE"))?)?;
+    for name in ["kubectl-pm", "pm-collector", "pm-operator"] {
+        archive.program(name, &fs::read(programs.join(name))?)?;
+    }
+    oci::gzip(&archive.into_tar()?)
+}
+
+/// From a copy whose default registry is the release's.
+fn pack_chart(workspace: &Workspace, registry: &str, folder: &Path) -> Result<()> {
+    let helm = conda::program(workspace, "helm", "kubernetes-helm")?;
+    let copy = folder.join("chart");
+    Command::new("cp").arg("-R").arg(workspace.root.join(chart::FOLDER)).arg(&copy).run()?;
+    let values = copy.join("values.yaml");
+    let line = |registry| format!("registry: {registry}\n");
+    fs::write(&values, fs::read_to_string(&values)?.replace(&line(manifests::LOCAL), &line(registry)))?;
+    Command::new(helm).arg("package").arg(&copy).arg("--destination").arg(folder).read()?;
+    Ok(fs::remove_dir_all(copy)?)
+}
+
+fn krew_manifest(folder: &Path, url: &str) -> Result<String> {
+    let mut platforms = Vec::new();
+    for architecture in ["amd64", "arm64"] {
+        let name = programs_name(architecture);
+        if folder.join(&name).exists() {
+            platforms.push(json!({
+                "selector": {"matchLabels": {"os": "linux", "arch": architecture}},
+                "uri": format!("{}/{name}", url.trim_end_matches('/')),
+                "sha256": checksum(&folder.join(name))?,
+                "files": [{"from": "kubectl-pm", "to": "."}, {"from": "LICENSE", "to": "."}],
+                "bin": "kubectl-pm",
+            }));
+        }
+    }
+    Ok(serde_saphyr::to_string(&json!({
+        "apiVersion": "krew.googlecontainertools.github.com/v1alpha2",
+        "kind": "Plugin",
+        "metadata": {"name": "pm"},
+        "spec": {
+            "version": format!("v{VERSION}"),
+            "shortDescription": "Record a pod's CPU and memory, and report on it",
+            "platforms": platforms,
+        },
+    }))?)
+}
+
+/// As `sha256sum` writes them.
+fn checksums(folder: &Path) -> Result<String> {
+    let mut text = String::new();
+    for name in names(folder)? {
+        writeln!(text, "{}  {name}", checksum(&folder.join(&name))?)?;
+    }
+    Ok(text)
+}
+
+fn checksum(path: &Path) -> Result<String> {
+    Ok(format!("{:x}", Sha256::digest(fs::read(path)?)))
+}
+
+fn names(folder: &Path) -> Result<Vec<String>> {
+    let entries = fs::read_dir(folder).context(format!("cannot read {}", folder.display()))?;
+    let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    let mut names = names.collect::<Result<Vec<_>>>()?;
+    names.sort();
+    Ok(names)
+}

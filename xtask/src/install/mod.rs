@@ -1,0 +1,123 @@
+//! Puts PodMonitor on a user's own cluster: the images first, so that no pod ends in `ErrImagePull`.
+
+mod builder;
+mod loader;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use self::builder::{Builder, Engine};
+use self::loader::Loader;
+use crate::compile::{self, Profile};
+use crate::process::Run;
+use crate::progress::step;
+use crate::workspace::Workspace;
+use crate::{conda, images, manifests, rollout};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The kubeconfig context of the cluster. The current one is never assumed
+    #[arg(long, value_name = "NAME")]
+    context: String,
+    /// Push the images here, as HOST[:PORT][/PATH]. Without it they are loaded into kind, minikube or k3d
+    #[arg(long, value_parser = manifests::registry)]
+    registry: Option<String>,
+    /// Build the Containerfiles with this [default: only where the images cannot be built without]
+    #[arg(long)]
+    engine: Option<Engine>,
+    /// Skip link-time optimization, for larger images minutes sooner
+    #[arg(long, conflicts_with = "engine")]
+    quick: bool,
+}
+
+enum Destination<'a> {
+    Registry(&'a str),
+    Nodes(Loader),
+}
+
+pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
+    let program = conda::program(workspace, "kubectl", "kubernetes-client")?;
+    let context = format!("--context={}", options.context);
+    let kubectl = |args: &[&str]| {
+        let mut kubectl = Command::new(&program);
+        kubectl.arg(&context).args(args);
+        kubectl
+    };
+    // Whatever can be refused is, before the minutes of compiling.
+    let nodes: Value = serde_json::from_str(&kubectl(&["get", "nodes", "--output=json"]).read()?)?;
+    let nodes = nodes["items"].as_array().map_or(&[][..], Vec::as_slice);
+    let destination = match &options.registry {
+        Some(registry) => Destination::Registry(registry),
+        None => Destination::Nodes(Loader::of(&options.context, nodes).context(format!(
+            "{} is not a cluster of kind, minikube or k3d; add --registry with one that its nodes can pull from",
+            options.context
+        ))?),
+    };
+    let profile = if options.quick { Profile::Quick } else { Profile::Release };
+    let builder = Builder::choose(architecture(nodes)?, options.engine, profile)?;
+
+    builder.build(workspace)?;
+    let (registry, tag) = match destination {
+        Destination::Registry(registry) => (registry, push(workspace, &builder, registry)?),
+        Destination::Nodes(loader) => {
+            for name in images::NAMES {
+                let archive = images::archive(workspace, name);
+                step(&format!("Loading the {name}'s image"), || loader.command(&archive).run())?;
+            }
+            (manifests::LOCAL, Workspace::VERSION.to_owned())
+        }
+    };
+    let manifests = manifests::render(workspace, registry, &tag)?;
+    step("Starting the operator", || rollout::run(kubectl, &manifests))?;
+
+    compile::programs(workspace, "--bin=kubectl-pm")?;
+    let mut doctor = Command::new(workspace.programs().join("kubectl-pm"));
+    step("Running `kubectl pm doctor`", || doctor.args(["doctor", &context]).run())
+        .context("PodMonitor is installed, but cannot record until the failures above are mended")
+}
+
+/// Returns the tag. It follows the content, since a node never pulls a tag that it has.
+fn push(workspace: &Workspace, builder: &Builder, registry: &str) -> Result<String> {
+    let mut hash = Sha256::new();
+    for name in images::NAMES {
+        hash.update(fs::read(images::archive(workspace, name))?);
+    }
+    let tag = format!("{}-{:.12}", Workspace::VERSION, format!("{:x}", hash.finalize()));
+    for name in images::NAMES {
+        let image = manifests::image(registry, name, &tag);
+        step(&format!("Pushing {image}"), || builder.push(workspace, name, &image))?;
+    }
+    Ok(tag)
+}
+
+fn architecture(nodes: &[Value]) -> Result<&str> {
+    let machines = nodes.iter().map(|node| &node["status"]["nodeInfo"]);
+    let linux = machines.filter(|machine| machine["operatingSystem"] == "linux");
+    let found: BTreeSet<_> = linux.filter_map(|machine| machine["architecture"].as_str()).collect();
+    ensure!(
+        found.len() < 2,
+        "the nodes are of the architectures {found:?}, and this builds for one; use a release's install.yaml"
+    );
+    found.first().copied().context("the cluster has no Linux node")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_linux_nodes_must_share_an_architecture() {
+        let node =
+            |system, cpu| json!({"status": {"nodeInfo": {"operatingSystem": system, "architecture": cpu}}});
+        assert_eq!(architecture(&[node("linux", "arm64"), node("windows", "amd64")]).unwrap(), "arm64");
+        assert!(architecture(&[node("linux", "arm64"), node("linux", "amd64")]).is_err());
+        assert!(architecture(&[]).is_err());
+    }
+}

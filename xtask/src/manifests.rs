@@ -1,0 +1,67 @@
+//! All of `deploy/` as one document, for images in any registry.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::conda;
+use crate::process::Run;
+use crate::workspace::Workspace;
+
+/// The registry that the manifests and the archives name. No node pulls from it.
+pub const LOCAL: &str = "localhost";
+
+/// Parses a registry, with or without a path below its host.
+pub fn registry(text: &str) -> Result<String> {
+    let registry = text.trim_end_matches('/');
+    let is_plain =
+        |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || "./:_-".contains(letter);
+    ensure!(
+        !registry.is_empty() && !registry.contains("//") && registry.chars().all(is_plain),
+        "write HOST[:PORT][/PATH] in lower case, with no scheme"
+    );
+    Ok(registry.to_owned())
+}
+
+pub fn image(registry: &str, name: &str, tag: &str) -> String {
+    format!("{registry}/podmonitor-{name}:{tag}")
+}
+
+pub fn render(workspace: &Workspace, registry: &str, tag: &str) -> Result<String> {
+    let kubectl = conda::program(workspace, "kubectl", "kubernetes-client")?;
+    let text = Command::new(kubectl).arg("kustomize").arg(workspace.root.join("deploy")).read()?;
+    Ok(relocate(text, registry, tag))
+}
+
+/// As text, since the admission policy names the collectors' repository inside an expression.
+fn relocate(mut text: String, registry: &str, tag: &str) -> String {
+    for name in ["operator", "collector"] {
+        text = text.replace(&image(LOCAL, name, Workspace::VERSION), &image(LOCAL, name, tag));
+    }
+    text.replace(&format!("{LOCAL}/podmonitor-"), &format!("{registry}/podmonitor-"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_images_and_the_policy_move_to_the_registry() {
+        let sources = [include_str!("../../deploy/operator.yaml"), include_str!("../../deploy/policy.yaml")];
+        let text = relocate(sources.concat(), "r:5000/a", "next");
+        for part in [
+            "r:5000/a/podmonitor-operator:next",
+            "r:5000/a/podmonitor-collector:next",
+            "'r:5000/a/podmonitor-collector'",
+        ] {
+            assert!(text.contains(part), "{part}");
+        }
+        assert!(!text.contains(LOCAL));
+    }
+
+    #[test]
+    fn a_registry_has_no_scheme() {
+        let parsed = ["r:5000/team/", "https://r", "r/Team", ""].map(|text| registry(text).ok());
+        assert_eq!(parsed, [Some("r:5000/team".to_owned()), None, None, None]);
+    }
+}
