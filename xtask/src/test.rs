@@ -31,6 +31,7 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     debian::install_chromium()?;
     debian::unpack(workspace, "prometheus")?;
     debian::unpack(workspace, "docker-registry")?;
+    debian::install_skopeo()?;
     step("Running the unit tests", || cargo_test().run())?;
 
     let cluster = Cluster::private(workspace)?;

@@ -1,0 +1,168 @@
+//! Each way to install, upgrade and uninstall. A test ends with the installation that it found.
+
+use std::fs;
+use std::process::{Child, Command, Stdio};
+
+use podmonitor_tests::stand_down::wait_for_quiet;
+use podmonitor_tests::{Monitor, Scene, api, assert_has, cluster, eventually, kubectl, repository, run};
+use serde_json::{Value, json};
+
+const OPERATOR: &str = "deployment/podmonitor-operator";
+/// On the loopback of the cluster's network, which is the node's too.
+const REGISTRY: &str = "127.0.0.1:5000";
+
+/// Applies `deploy/` when it is dropped.
+struct Reinstall;
+
+impl Drop for Reinstall {
+    fn drop(&mut self) {
+        kubectl(&["apply", "--kustomize=deploy"]);
+        Scene::system().kubectl(&["rollout", "status", "--timeout=3m", OPERATOR]);
+    }
+}
+
+/// What the cluster has of ours, outside the namespaces.
+fn installed() -> Vec<String> {
+    let kinds =
+        "crd,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
+    let names = kubectl(&["get", kinds, "--output=name"]);
+    names.lines().filter(|name| name.contains("/podmonitor")).map(str::to_owned).collect()
+}
+
+#[track_caller]
+fn assert_only_the_operator_is_gone(scene: &Scene, monitor: &Monitor<'_>) {
+    let operators = "/api/v1/pods?labelSelector=app.kubernetes.io/name=podmonitor-operator";
+    eventually("the operator is gone", || api::list(operators).is_empty());
+    let left = installed();
+    assert!(left.iter().all(|name| !name.contains("podmonitor-operator")), "{left:?}");
+    monitor.wait_samples(2);
+    assert_eq!(scene.get("persistentvolumeclaims/pm-web")["status"]["phase"], "Bound");
+}
+
+#[track_caller]
+fn assert_only_the_claim_is_left(scene: &Scene) {
+    eventually("nothing is installed", || installed().is_empty());
+    scene.wait_gone("pods/pm-web");
+    assert_eq!(scene.get("persistentvolumeclaims/pm-web")["status"]["phase"], "Bound");
+}
+
+#[track_caller]
+fn wait_image(monitor: &Monitor<'_>, start: &str) {
+    eventually(&format!("the collector runs {start}"), || {
+        let pod = monitor.pod();
+        pod["spec"]["containers"][0]["image"].as_str().is_some_and(|image| image.starts_with(start))
+            && pod["metadata"]["annotations"]["lsalab.nthu/upgrade"].is_null()
+    });
+    monitor.wait_state("Recording");
+}
+
+fn helm(namespace: &str, args: &[&str], values: &Value) -> Result<String, String> {
+    run("helm", &[&["--namespace", namespace], args].concat(), &values.to_string())
+}
+
+#[test]
+fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
+    wait_for_quiet();
+    let _reinstall = Reinstall;
+    let scene = Scene::new("install");
+    let on_a_claim = json!({"storage": {"size": "1Gi"}});
+    let monitor = scene.recorded(on_a_claim.clone());
+    let (first, by_kustomize) = (monitor.pod_uid(), installed());
+    kubectl(&["delete", "--kustomize=deploy", "--selector=app.kubernetes.io/name=podmonitor-operator"]);
+    assert_only_the_operator_is_gone(&scene, &monitor);
+    drop(Reinstall);
+    monitor.set(&json!({"interval": "2s"}));
+    monitor.wait_state("Recording");
+    assert_eq!(monitor.pod_uid(), first);
+    kubectl(&["delete", "--kustomize=deploy"]);
+    assert_only_the_claim_is_left(&scene);
+
+    let home = Scene::new("chart");
+    let upgrade = |values: &Value| {
+        let args = ["upgrade", "--install", "podmonitor", "deploy/chart", "--wait", "--values=-"];
+        helm(&home.namespace, &args, values).unwrap();
+    };
+    let uninstall = || helm(&home.namespace, &["uninstall", "podmonitor"], &Value::Null).unwrap();
+    upgrade(&json!({"collector": {"labels": {"team": "sre"}}}));
+    assert_eq!(installed(), by_kustomize);
+    let monitor = scene.recorded(on_a_claim);
+    assert_eq!(monitor.pod()["metadata"]["labels"]["team"], "sre");
+    let user = format!("--as=system:serviceaccount:{}:podmonitor-operator", home.namespace);
+    assert_has!(scene.try_kubectl(&[&user, "delete", "pod/web"]).unwrap_err(), "ValidatingAdmissionPolicy");
+
+    let socket = format!("--address={}", api::cluster_dir().join("containerd.sock").display());
+    for name in ["operator", "collector"] {
+        let [old, new] =
+            [env!("CARGO_PKG_VERSION"), "next"].map(|tag| format!("localhost/podmonitor-{name}:{tag}"));
+        cluster(&["run", "ctr", &socket, "--namespace=k8s.io", "images", "tag", "--force", &old, &new]);
+    }
+    let controllers = json!({"group": "apps", "version": "v1", "kind": "ControllerRevision", "resource": "controllerrevisions"});
+    upgrade(&json!({
+        "image": {"tag": "next"}, "replicas": 2, "watchKinds": [controllers], "networkPolicy": {"enabled": true},
+    }));
+    wait_image(&monitor, "localhost/podmonitor-collector:next");
+    assert_eq!(home.get("deployments/podmonitor-operator")["status"]["readyReplicas"], 2);
+    home.kubectl(&["get", "networkpolicy/podmonitor-operator"]);
+    kubectl(&["auth", "can-i", &user, "watch", "controllerrevisions"]);
+    uninstall();
+    assert_only_the_operator_is_gone(&scene, &monitor);
+
+    upgrade(&json!({"keepMonitors": false}));
+    uninstall();
+    assert_only_the_claim_is_left(&scene);
+}
+
+#[test]
+fn the_chart_refuses_a_value_that_it_does_not_know() {
+    let template = |values| helm("default", &["template", "deploy/chart", "--values=-"], &values);
+    assert_has!(template(json!({"replicas": 3})).unwrap(), "replicas: 3");
+    assert_has!(template(json!({"replica": 3})).unwrap_err(), "'replica'");
+    assert_has!(template(json!({"collector": {"defaults": {"image": "x"}}})).unwrap_err(), "'image'");
+}
+
+/// Debian's docker-registry, which `cargo xtask test` unpacks beside the programs.
+struct Registry(Child);
+
+impl Registry {
+    fn start(folder: &std::path::Path) -> Self {
+        let config = json!({"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": REGISTRY}});
+        fs::write(folder.join("config.yaml"), config.to_string()).unwrap();
+        let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+        let mut serve = Command::new(repository().join("tests/cluster/cluster"));
+        serve.arg("run").arg(target.join("debian/docker-registry/usr/bin/docker-registry"));
+        serve.arg("serve").arg(folder.join("config.yaml")).stdout(Stdio::null()).stderr(Stdio::null());
+        let registry = Self(serve.spawn().unwrap());
+        let probe = ["run", "socat", "/dev/null", &format!("TCP:{REGISTRY}")];
+        eventually("the registry listens", || run("tests/cluster/cluster", &probe, "").is_ok());
+        registry
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+#[test]
+fn install_pushes_to_a_registry_that_the_node_then_pulls_from() {
+    wait_for_quiet();
+    let install = |flags: &[&str]| {
+        let line = [&["run", "xtask", "install", "--context=local", "--quick"], flags].concat();
+        run("tests/cluster/cluster", &line, "")
+    };
+    assert_has!(install(&[]).unwrap_err(), "add --registry");
+
+    let _reinstall = Reinstall;
+    let folder = tempfile::tempdir().unwrap();
+    let _registry = Registry::start(folder.path());
+    let scene = Scene::new("registry");
+    let monitor = scene.recorded(json!({}));
+    let first = monitor.pod_uid();
+    let doctor = install(&[&format!("--registry={REGISTRY}/team")]).unwrap();
+    assert_has!(doctor, "ok    Operator");
+    wait_image(&monitor, &format!("{REGISTRY}/team/podmonitor-collector:"));
+    assert_eq!(monitor.pod_uid(), first);
+    scene.monitor("new", &json!({"podName": "db"})).wait_state("WaitingForPod");
+}
