@@ -11,6 +11,7 @@ pub mod proxy;
 mod recording;
 pub mod s3;
 mod scene;
+pub mod set;
 pub mod stand_down;
 mod wait;
 pub mod workload;

@@ -37,3 +37,15 @@ pub fn idle(name: &str) -> Value {
 pub fn pair(name: &str) -> Value {
     pod(name, &[container("app", IDLE), container("proxy", IDLE)])
 }
+
+/// A Deployment, StatefulSet or Job of one pod, labelled `app=NAME`, that runs `script`.
+pub fn controller(kind: &str, name: &str, script: &str) -> Value {
+    let mut spec = json!({"template": {"metadata": {"labels": {"app": name}}, "spec": pod_spec(&[container("app", script)])}});
+    if kind == "Job" {
+        spec["template"]["spec"]["restartPolicy"] = json!("Never");
+    } else {
+        spec["selector"] = json!({"matchLabels": {"app": name}});
+    }
+    let api_version = if kind == "Job" { "batch/v1" } else { "apps/v1" };
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
