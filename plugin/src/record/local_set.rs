@@ -1,6 +1,6 @@
 //! Records many pods from this machine: a collector for each, in a folder named after it.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -41,7 +41,7 @@ pub fn record(
     let mut news = pods::follow(cluster, scope, &live)?;
     let outcome = cluster.wait(async {
         // A StatefulSet's pod comes back under its name. Its collector starts anew once the last has let go.
-        let (mut pods, mut started, mut busy) = (None::<Pods>, Pods::new(), BTreeSet::new());
+        let (mut pods, mut started, mut busy) = (None::<Pods>, Pods::new(), BTreeMap::new());
         let mut collectors = FuturesUnordered::new();
         loop {
             tokio::select! {
@@ -61,13 +61,18 @@ pub fn record(
                 () = sampled.notified() => run.note_sample(),
             }
             for (pod, uid) in pods.iter().flatten() {
-                if started.get(pod) != Some(uid) && busy.insert(pod.clone()) {
+                if started.get(pod) != Some(uid) && !busy.contains_key(pod) {
+                    let (tell_gone, gone) = watch::channel(false);
+                    busy.insert(pod.clone(), tell_gone);
                     started.insert(pod.clone(), uid.clone());
                     let target = Target { namespace: namespace.clone(), pod: pod.clone() };
                     let (collector, progress) =
                         local::collector(client.clone(), target, folder.join(pod), settings.clone(), &live);
-                    collectors.push(collect(collector, progress, &sampled, &live));
+                    collectors.push(collect(collector, progress, gone, &sampled, &live));
                 }
+            }
+            for (pod, gone) in &busy {
+                gone.send_replace(pods.as_ref().and_then(|pods| pods.get(pod)) != started.get(pod));
             }
             if pods.is_some() && run.has_job_ended() && busy.is_empty() {
                 return Ok(End::Finished);
@@ -81,27 +86,32 @@ pub fn record(
 async fn collect(
     collector: Collector,
     news: watch::Receiver<Option<Progress>>,
+    gone: watch::Receiver<bool>,
     sampled: &Notify,
     live: &Live,
 ) -> Result<String> {
     let (pod, folder) = (collector.target.pod.clone(), collector.data_dir.clone());
     fs::create_dir_all(&folder).with_context(|| local::unusable(&folder))?;
     let mut outcome = Ok(());
-    let stop = async { outcome = ended(news, &pod, sampled, live).await };
+    let stop = async { outcome = ended(news, gone, &pod, sampled, live).await };
     collector.run(stop).await.with_context(|| local::unusable(&folder))?;
     outcome.map(|()| pod)
 }
 
 async fn ended(
     mut news: watch::Receiver<Option<Progress>>,
+    mut gone: watch::Receiver<bool>,
     pod: &str,
     sampled: &Notify,
     live: &Live,
 ) -> Result<()> {
     let mut told = State::Starting;
     loop {
-        news.changed().await?;
-        let Some(Progress { standing, finish, summary, .. }) = news.borrow().clone() else { continue };
+        tokio::select! {
+            changed = news.changed() => changed?,
+            changed = gone.changed() => changed?,
+        }
+        let Some(Progress { standing, finish, .. }) = news.borrow().clone() else { continue };
         let message = standing.message;
         match standing.state {
             State::Starting => continue,
@@ -113,7 +123,8 @@ async fn ended(
         if std::mem::replace(&mut told, standing.state) != told {
             live.line(format!("{pod}  {told}: {message}"));
         }
-        let is_gone = told == State::WaitingForPod && summary.pod.is_none_or(|pod| pod.deleted);
+        // A collector waits alike for a pod that is pending and for one whose deletion it has written down.
+        let is_gone = *gone.borrow() && told == State::WaitingForPod;
         if finish.is_some() || is_gone {
             return Ok(());
         }
