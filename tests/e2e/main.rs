@@ -7,6 +7,7 @@ mod lifecycle;
 mod metrics_faults;
 mod naming;
 mod plugin;
+mod plugin_sets;
 mod recording;
 mod repair;
 mod rights;

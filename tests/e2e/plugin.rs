@@ -4,17 +4,17 @@ use podmonitor_tests::workload::{self, WAIT_FOR_GO, container};
 use podmonitor_tests::{Credentials, Process, Recording, Scene, assert_has, eventually};
 use serde_json::{Value, json};
 
-struct User<'a> {
+pub struct User<'a> {
     scene: &'a Scene,
     credentials: Credentials,
 }
 
 impl<'a> User<'a> {
-    fn editor(scene: &'a Scene) -> Self {
+    pub fn editor(scene: &'a Scene) -> Self {
         Self::with(scene, "--clusterrole=edit")
     }
 
-    fn with(scene: &'a Scene, role: &str) -> Self {
+    pub fn with(scene: &'a Scene, role: &str) -> Self {
         let account = format!("--serviceaccount={}:default", scene.namespace);
         scene.kubectl(&["create", "rolebinding", "user", role, &account]);
         let user = format!("--as=system:serviceaccount:{}:default", scene.namespace);
@@ -24,7 +24,7 @@ impl<'a> User<'a> {
         Self { scene, credentials: Credentials::of(&scene.namespace, "default") }
     }
 
-    fn start(&self, command: &str) -> Process {
+    pub fn start(&self, command: &str) -> Process {
         let words: Vec<_> =
             ["pm", "-n", &self.scene.namespace].into_iter().chain(command.split(' ')).collect();
         Process::spawn("kubectl", &words, &self.credentials)
@@ -32,13 +32,13 @@ impl<'a> User<'a> {
 
     /// Its stdout and its stderr.
     #[track_caller]
-    fn run(&self, command: &str, code: i32) -> (String, String) {
+    pub fn run(&self, command: &str, code: i32) -> (String, String) {
         finish(self.start(command), code)
     }
 }
 
 #[track_caller]
-fn finish(mut process: Process, code: i32) -> (String, String) {
+pub fn finish(mut process: Process, code: i32) -> (String, String) {
     assert_eq!(process.wait_exit().code(), Some(code), "{}", process.stdout());
     (process.stdout(), process.stderr())
 }
