@@ -138,10 +138,7 @@ impl Job {
         let (name, folder) = (self.group.name(), workspace.target.join("bench"));
         let output = folder.join(format!("{name}.json"));
         fs::create_dir_all(folder)?;
-        // Memory is all that it measures, so it gives way to the group beside it.
-        let niceness = if self.group == Group::Endurance { "-n19" } else { "-n0" };
-        let mut bench = Command::new("nice");
-        bench.arg(niceness).arg(workspace.programs().join("pm-bench"));
+        let mut bench = Command::new(workspace.programs().join("pm-bench"));
         bench.arg(&name).args(&self.args).stdout(File::create(&output)?);
         cluster.inspect(|cluster| cluster.export_to(&mut bench));
         step(&format!("Measuring {name}"), || bench.run())?;
