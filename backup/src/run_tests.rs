@@ -137,3 +137,17 @@ async fn a_manifest_cannot_name_a_path_of_its_choosing() {
     let found = Backup::find(&case.bucket, "p").await.unwrap();
     assert!(matches!(Manifest::fetch(&case.bucket, &found[0]).await, Err(Error::Damaged { .. })));
 }
+
+#[tokio::test]
+async fn a_backup_of_format_1_is_read_whole() {
+    let bucket = Bucket::in_memory();
+    let folder = "pods/default/spike/2340bcf5-cdba-478a-953d-674d10690f6f/nightly/20261225T131119Z";
+    for file in fs::read_dir("tests/format-1").unwrap().map(Result::unwrap) {
+        let key = format!("{folder}/{}", file.file_name().display());
+        bucket.put(&key, fs::read(file.path()).unwrap()).await.unwrap();
+    }
+    let backup = Backup::find(&bucket, "pods").await.unwrap().remove(0);
+    let manifest = Manifest::fetch(&bucket, &backup).await.unwrap();
+    backup.verify(&bucket, &manifest).await.unwrap();
+    assert_eq!((manifest.files.len(), manifest.rows()), (5, 19));
+}

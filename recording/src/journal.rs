@@ -50,10 +50,6 @@ impl Journal {
         &self.closed
     }
 
-    pub fn open_size(&self) -> u64 {
-        self.size
-    }
-
     pub fn end(&self) -> Cursor {
         Cursor { after: self.newest.clone(), offset: self.size }
     }

@@ -100,19 +100,6 @@ impl<V: Volume> Store<V> {
         &self.summary
     }
 
-    /// Each file's name and its size in whole lines: the events, then the samples, each oldest first.
-    pub fn files(&self) -> io::Result<Vec<(String, u64)>> {
-        let mut files = Vec::new();
-        for (series, journal) in [(Series::Events, &self.events), (Series::Usage, &self.usage)] {
-            for name in journal.closed() {
-                files.push((name.clone(), self.volume.size(name)?));
-            }
-            files.push((series.open_name().to_owned(), journal.open_size()));
-        }
-        files.retain(|(_, size)| *size > 0);
-        Ok(files)
-    }
-
     /// Repairs a torn last line and makes the open files, so that they can be read before the first record.
     pub fn prepare(&mut self) -> io::Result<()> {
         self.usage.append(&self.volume, b"", u64::MAX)?;

@@ -1,7 +1,9 @@
 //! End-to-end tests that stop or replace what the whole cluster shares, and so run one at a time.
 
 mod backups;
+mod install;
 mod outages;
 mod own_operator;
+mod sets;
 mod sieve;
 mod upgrade;

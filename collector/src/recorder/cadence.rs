@@ -39,10 +39,14 @@ impl Cadence {
     /// How often the source publishes, as far as its windows tell. One long window, as after a missed scrape,
     /// does not slow the polls.
     pub fn period(&self) -> Duration {
+        self.windows.back().map_or(ASSUMED_PERIOD, |latest| self.usual_period().min(*latest))
+    }
+
+    /// The median window, which one odd window does not move.
+    pub fn usual_period(&self) -> Duration {
         let mut sorted = Vec::from(self.windows.clone());
         sorted.sort();
-        let latest_and_median = self.windows.back().zip(sorted.get(sorted.len().saturating_sub(1) / 2));
-        latest_and_median.map_or(ASSUMED_PERIOD, |(latest, median)| *latest.min(median))
+        sorted.get(sorted.len().saturating_sub(1) / 2).copied().unwrap_or(ASSUMED_PERIOD)
     }
 
     pub fn is_periodic(&self) -> bool {

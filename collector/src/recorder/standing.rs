@@ -105,7 +105,7 @@ impl Recorder {
             let declared: Vec<_> = pod.containers().map(|(container, _)| container.name.as_str()).collect();
             let _ = write!(message, "; the pod has no container {unknown}, only {}", declared.join(", "));
         }
-        let period = round_period(self.cadence.period());
+        let period = round_period(self.cadence.usual_period());
         if let Pace::Interval(interval) = self.settings.pace
             && self.cadence.is_periodic()
             && interval < period

@@ -213,3 +213,12 @@ fn a_containers_exit_brings_a_poll_at_once_and_its_answer_is_kept_though_the_pod
     rig.answer(&sample(15, 15, &["app"]));
     assert_eq!(seconds(&rig), [0, 15]);
 }
+
+#[test]
+fn one_odd_window_does_not_change_the_message() {
+    let mut rig = rig(Pace::Interval(Duration::from_secs(5)));
+    rig.run_until(299, scraping(60, 0));
+    let before = rig.recorder.standing();
+    rig.answer(&sample(300, 12, &["app"]));
+    assert_eq!(rig.recorder.standing(), before);
+}

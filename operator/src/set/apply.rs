@@ -49,8 +49,13 @@ async fn perform(client: &Client, set: &StoredSet, step: &Step) -> kube::Result<
     let namespace = set.namespace().unwrap_or_default();
     let (reason, message, monitor) = match step {
         Step::Update(monitor) => {
-            return writes::replace::<StoredMonitor>(client, &namespace, &monitor.name_any(), &json!(monitor))
-                .await;
+            return writes::replace::<StoredMonitor>(
+                client,
+                &namespace,
+                &monitor.name_any(),
+                &json!(monitor),
+            )
+            .await;
         }
         Step::DeleteSet => return writes::delete_unchanged(client, set).await,
         Step::Create(monitor) => {

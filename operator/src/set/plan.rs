@@ -126,7 +126,7 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
         };
         // A pod of that name which is not the set's is not recorded. The last seconds of one that was, are.
         let stop = kept_since.is_some()
-            && pod.is_some_and(|pod| !pod.is_leaving || spec.template.suspend == Some(true));
+            && (pod.is_some_and(|pod| !pod.is_leaving) || spec.template.suspend == Some(true));
         let update = update(monitor, spec, settings, set, kept_since, stop);
         match kept_since {
             Some(since) if plan.is_over(since, settings.keep_deleted_for, observed.now) => {

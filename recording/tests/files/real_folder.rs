@@ -5,7 +5,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use podmonitor_recording::sample::HEADER;
-use podmonitor_recording::volume::Folder;
+use podmonitor_recording::volume::{Folder, Volume};
 use podmonitor_recording::{Event, EventKind, Limits, OpenError, Record, Store};
 
 use crate::{sample, target};
@@ -54,7 +54,9 @@ fn damage_in_the_middle_costs_only_the_damaged_lines() {
 fn closed_files_are_named_for_their_first_row_and_keep_their_order_when_the_clock_steps_back() {
     let dir = tempfile::tempdir().unwrap();
     write(dir.path(), [4, 8, 0, 1], TIGHT);
-    let names: Vec<_> = open(dir.path()).files().unwrap().into_iter().map(|(name, _)| name).collect();
+    let mut names = Folder::lock(dir.path()).unwrap().list().unwrap();
+    names.retain(|name| name.starts_with("usage"));
+    names.sort();
     let closed = ["usage-20261225T094327Z.log", "usage-20261225T094427Z.log", "usage-20261225T094428Z.log"];
     assert_eq!(names, [&closed[..], &["usage.log"]].concat());
 }
@@ -76,4 +78,22 @@ fn a_recording_of_a_later_format_is_left_alone() {
     let event = Event { time: Timestamp::UNIX_EPOCH, target: target(), container: None, kind };
     open(dir.path()).append(&Record::Event(event), ROOMY).unwrap();
     assert!(matches!(Store::open(Folder::lock(dir.path()).unwrap()), Err(OpenError::NewerFormat(2))));
+}
+
+/// `format-1` is what a collector left of a pod that was OOM killed, after it had dropped a file of each series.
+#[test]
+fn a_recording_of_format_1_opens_whole_and_goes_on() {
+    let dir = tempfile::tempdir().unwrap();
+    for file in fs::read_dir("tests/format-1").unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), dir.path().join(file.file_name())).unwrap();
+        if file.file_name().to_str().unwrap().starts_with("events") {
+            for line in fs::read_to_string(file.path()).unwrap().lines() {
+                assert_eq!(Event::parse(line.as_bytes()).unwrap().to_json(), line);
+            }
+        }
+    }
+    write(dir.path(), [0], ROOMY);
+    let summary = open(dir.path()).summary().clone();
+    assert_eq!(summary.recording_id.unwrap(), "2340bcf5-cdba-478a-953d-674d10690f6f");
+    assert_eq!((summary.samples, summary.oom_kills, summary.pod.unwrap().finished), (18 + 1, 1, true));
 }
