@@ -97,3 +97,8 @@ fn the_rest_is_reported_and_a_running_collector_goes_on() {
 fn kubectl_explains_the_fields() {
     assert_has!(kubectl(&["explain", "pm.spec.storage.reclaimPolicy"]), "What becomes of that claim");
 }
+
+#[test]
+fn the_plain_manifests_apply_as_they_are() {
+    assert_has!(kubectl(&["apply", "--dry-run=server", "-f", "crds", "-f", "rbac"]), "podmonitor-collector");
+}

@@ -11,7 +11,7 @@ use crate::workspace::Workspace;
 pub const FOLDER: &str = "deploy/chart";
 const FROM_DEPLOY: [&str; 3] = ["deploy/network-policy.yaml", "deploy/operator.yaml", "deploy/policy.yaml"];
 /// Helm has `--create-namespace`, and never deletes a namespace that it made so.
-const LEFT_OUT: [&str; 2] = ["kustomization.yaml", "0-namespace.yaml"];
+const LEFT_OUT: [&str; 2] = ["Kustomization", "0-namespace.yaml"];
 
 /// The copies, by their path in the workspace. The CRDs are taken from `generated`, since those on disk may be old.
 pub fn copies(

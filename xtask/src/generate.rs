@@ -56,7 +56,8 @@ fn render(crds: &[Value]) -> Result<Files> {
         resources.push(name);
     }
     let kustomization = json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
-    files.insert("crds/kustomization.yaml".into(), yaml(&kustomization)?);
+    // Without an extension, so that `kubectl apply -f crds` passes over it.
+    files.insert("crds/Kustomization".into(), yaml(&kustomization)?);
     files.insert("docs/api.md".into(), format!("<!-- {NOTICE} -->\n\n{}", reference::page(crds)));
     Ok(files)
 }
