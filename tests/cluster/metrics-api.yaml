@@ -35,3 +35,14 @@ spec:
   versionPriority: 100
   insecureSkipTLSVerify: true
   service: {name: metrics-server, namespace: kube-system}
+---
+# Kubernetes 1.30's API server finds the server by this, and not by the EndpointSlice.
+apiVersion: v1
+kind: Endpoints
+metadata:
+  name: metrics-server
+  namespace: kube-system
+  labels: {endpointslice.kubernetes.io/skip-mirror: "true"}
+subsets:
+- addresses: [{ip: 10.244.0.1}]
+  ports: [{name: https, port: 4443}]
