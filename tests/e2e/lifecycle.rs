@@ -15,7 +15,7 @@ fn go(scene: &Scene, pod: &str) {
 }
 
 fn restart_count(scene: &Scene) -> Value {
-    scene.get("pods/web")["status"]["containerStatuses"][0]["restartCount"].take()
+    scene.get("pods/web")["status"]["containerStatuses"][0]["restartCount"].clone()
 }
 
 #[test]

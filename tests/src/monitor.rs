@@ -65,7 +65,7 @@ impl<'a> Monitor<'a> {
     }
 
     pub fn collector_restarts(&self) -> Value {
-        self.pod()["status"]["containerStatuses"][0]["restartCount"].take()
+        self.pod()["status"]["containerStatuses"][0]["restartCount"].clone()
     }
 
     /// Waits until a collector pod other than `old` records.

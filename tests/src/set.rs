@@ -22,7 +22,7 @@ pub fn wait_counts(scene: &Scene, name: &str, counts: [u32; 5]) {
 #[track_caller]
 pub fn wait_state(scene: &Scene, name: &str, reason: &str) -> String {
     crate::eventually_some(&format!("the set {name} is {reason}"), || {
-        let ready = scene.get(&format!("podmonitorsets/{name}"))["status"]["conditions"][0].take();
+        let ready = scene.get(&format!("podmonitorsets/{name}"))["status"]["conditions"][0].clone();
         (ready["reason"] == reason).then(|| ready["message"].as_str().unwrap().to_owned())
     })
 }
