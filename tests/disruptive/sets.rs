@@ -55,7 +55,7 @@ fn a_custom_resource_installed_later_is_recorded_through_the_label_alone() {
     let operator = Operator::start(&["--watch-kind=example.com/v1/Database"]);
     operator.process.wait_stderr("no such namespaced kind");
     let _tidy = Finally(|| {
-        drop(try_kubectl(&["delete", "crd/databases.example.com", "clusterrole/podmonitor-databases"]))
+        drop(try_kubectl(&["delete", "crd/databases.example.com", "clusterrole/podmonitor-databases"]));
     });
     let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
     let spec = json!({"group": "example.com", "scope": "Namespaced", "names": {"kind": "Database", "plural": "databases"}, "versions": [version]});

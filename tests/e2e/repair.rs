@@ -1,6 +1,8 @@
 //! What is broken or taken from a monitor, the operator mends or explains.
 
-use podmonitor_tests::{Scene, api, assert_has, eventually, kubectl, rounds};
+use std::time::{Duration, Instant};
+
+use podmonitor_tests::{Scene, api, assert_has, eventually, eventually_within, kubectl, rounds};
 use serde_json::json;
 
 const ACCOUNT: &str = "serviceaccounts/podmonitor-collector";
@@ -13,6 +15,8 @@ fn a_collector_that_the_kubelet_evicts_is_replaced() {
         scene.recorded(json!({"collector": {"resources": {"limits": {"ephemeral-storage": "4Mi"}}}}));
     let pod = monitor.pod_uid();
     monitor.sh("head -c 8000000 /dev/zero >/data/ballast");
+    // The kubelet measures a volume only every minute or two.
+    eventually_within(Duration::from_mins(5), "it is evicted", || (monitor.pod_uid() != pod).then_some(()));
     monitor.wait_successor(&pod);
     assert_has!(scene.wait_event("SuccessfulDelete"), "Deleted pod pm-web");
     assert!(!scene.list("events?fieldSelector=reason=Evicted").is_empty());
@@ -27,7 +31,7 @@ fn a_pod_that_fails_at_once_is_replaced_ever_more_slowly() {
         scene.monitor("web", &json!({"podName": "web", "collector": {"nodeSelector": {"no": "such-node"}}}));
     let (mut failed, mut waits) = (json!(null), Vec::new());
     for _ in 0..4 {
-        let start = std::time::Instant::now();
+        let start = Instant::now();
         eventually("there is a new pod", || ![json!(null), failed.clone()].contains(&monitor.pod_uid()));
         waits.push(start.elapsed().as_secs());
         failed = monitor.pod_uid();
