@@ -22,7 +22,8 @@ impl<F: FnMut()> Drop for Finally<F> {
 fn without_metrics_server_it_says_what_to_install_and_records_once_it_is() {
     let scene = Scene::new("no-metrics");
     let removed = Finally(|| drop(kubectl(&["apply", METRICS_API])));
-    kubectl(&["delete", METRICS_API]);
+    // The Endpoints may go with the Service, before their own turn.
+    kubectl(&["delete", METRICS_API, "--ignore-not-found"]);
     scene.apply(&workload::idle("web"));
     let monitor = scene.monitor("web", &json!({"podName": "web"}));
     assert_has!(monitor.wait_state("MetricsNotInstalled"), "install metrics-server");
