@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::PodMonitor;
 use crate::backup::DEFAULT_RETENTION;
+use crate::schema::{column, drop_nullable, field, rule, rule_on, wide};
 use crate::set::{DEFAULT_KEEP_DELETED_FOR, DEFAULT_MAX_MONITORS, PodMonitorSet};
 use crate::settings::{DEFAULT_MAX_FILE_SIZE, DEFAULT_MAX_FILES};
 
@@ -189,44 +190,6 @@ fn duration_where(range: &str) -> String {
 
 fn quantity_from(least: &str) -> String {
     format!("isQuantity(string(self)) && !quantity(string(self)).isLessThan(quantity('{least}'))")
-}
-
-fn field<'a>(schema: &'a mut Value, path: &str) -> &'a mut Value {
-    path.split('.').fold(schema, |schema, name| &mut schema["properties"][name])
-}
-
-fn rule(schema: &mut Value, rule: &str, message: &str) {
-    add_rule(schema, json!({"rule": rule, "message": message}));
-}
-
-fn rule_on(schema: &mut Value, path: &str, rule: &str, message: &str) {
-    add_rule(schema, json!({"rule": rule, "message": message, "fieldPath": path}));
-}
-
-fn add_rule(schema: &mut Value, rule: Value) {
-    match &mut schema["x-kubernetes-validations"] {
-        Value::Array(rules) => rules.push(rule),
-        none => *none = json!([rule]),
-    }
-}
-
-fn column(name: &str, kind: &str, path: &str) -> Value {
-    json!({"name": name, "type": kind, "jsonPath": path})
-}
-
-fn wide(mut column: Value) -> Value {
-    column["priority"] = json!(1);
-    column
-}
-
-/// Without `nullable` the API server drops a null or replaces it with the default, so no rule meets one.
-fn drop_nullable(schema: &mut Value) {
-    let Value::Object(members) = schema else { return };
-    members.remove("nullable");
-    if let Some(Value::Array(variants)) = members.get_mut("enum") {
-        variants.retain(|variant| !variant.is_null());
-    }
-    members.values_mut().for_each(drop_nullable);
 }
 
 #[cfg(test)]

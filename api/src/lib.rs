@@ -8,6 +8,7 @@ pub mod duration;
 mod monitor;
 pub mod names;
 mod scalar;
+mod schema;
 pub mod set;
 pub mod settings;
 mod status;

@@ -9,6 +9,7 @@ use kube::{CustomResource, Resource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::condition::READY;
 use crate::settings::{Invalid, ParseQuantity, Settings};
 use crate::stored::{no_spec, spec_or_fault, status_or_none};
 use crate::{Scalar, Template, duration};
@@ -115,6 +116,12 @@ pub struct PodMonitorSetStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+impl PodMonitorSetStatus {
+    pub fn ready(&self) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == READY)
+    }
 }
 
 /// A set as the API server holds it. Like a [`crate::StoredMonitor`], it always deserializes.

@@ -6,6 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::condition::{READY, State};
+
 /// What is being recorded, and what stands in the way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -67,6 +69,16 @@ pub struct PodMonitorStatus {
 impl PodMonitorStatus {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    /// The STATE column, and its message.
+    pub fn standing(&self) -> Option<(State, &str)> {
+        let ready = self.condition(READY)?;
+        Some((State::from_reason(&ready.reason)?, &ready.message))
+    }
+
+    pub fn state(&self) -> Option<State> {
+        self.standing().map(|(state, _)| state)
     }
 
     pub fn is(&self, kind: &str) -> bool {

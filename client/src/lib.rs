@@ -1,27 +1,22 @@
 //! What PodMonitor's programs share to reach the API server, to wait for it, and to log.
 
 mod backoff;
+mod complaint;
 mod connection;
+mod discovery;
 pub mod events;
 mod failure;
 pub mod logging;
 mod signal;
+mod spec;
+mod status;
 pub mod watch;
 
 pub use backoff::{Backoff, jitter};
+pub use complaint::Complaint;
 pub use connection::{ConnectError, Connection};
+pub use discovery::serves;
 pub use failure::{explain, status_code};
-use podmonitor_api::StoredMonitor;
-use podmonitor_api::settings::{Invalid, Settings};
-use podmonitor_recording::Bytes;
 pub use signal::termination;
-
-/// A quantity in whole units, rounded up: the parser that the `api` crate asks for.
-pub fn quantity(text: &str) -> Option<u64> {
-    text.parse().ok().map(|Bytes(units)| units)
-}
-
-/// The operator and the collector judge a spec alike because both judge it here.
-pub fn settings(monitor: &StoredMonitor) -> Result<Settings, Invalid> {
-    Settings::new(monitor.spec.as_ref().map_err(Clone::clone)?, quantity)
-}
+pub use spec::{quantity, settings};
+pub use status::apply_status;

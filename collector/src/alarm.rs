@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use podmonitor_recording::time::elapsed;
 use tokio::sync::{Notify, OnceCell};
 use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
 
@@ -14,7 +15,7 @@ use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
 static SCHEDULER: OnceCell<JobScheduler> = OnceCell::const_new();
 
 pub async fn until(time: Timestamp) {
-    let left = || Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
+    let left = || elapsed(Timestamp::now(), time);
     // The scheduler ticks coarsely and counts whole seconds, so it is asked to be early, and a sleep does the rest.
     if let Some(most) = left().checked_sub(Duration::from_secs(1))
         && let Err(error) = one_shot(most).await

@@ -1,26 +1,20 @@
 //! The loop around the recorder: it gathers inputs, and keeps and reports what the recorder decides.
 
-use std::future::{pending, ready};
 use std::path::PathBuf;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use kube::{Api, Client};
+use kube::Client;
 use podmonitor_api::State;
-use podmonitor_api::condition::whole_seconds;
-use podmonitor_api::settings::{Pace, Settings};
-use podmonitor_client::watch::{Seen, follow};
+use podmonitor_api::settings::Settings;
 use podmonitor_recording::{Bytes, GapReason, Limits, OpenError, Record, Summary, Target};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use crate::keeper::Keeper;
-use crate::pod::Pod;
-use crate::recorder::{Earlier, Finish, Input, Now, Recorder, Standing, Start};
-use crate::{alarm, poller, suggestion};
+use crate::recorder::{Earlier, Finish, Recorder, Standing, Start};
+use crate::sources::{Sources, now};
 
 /// The loop turns at least this often, and [`Collector::progress`] is told each time.
 const LONGEST_REST: Duration = Duration::from_secs(20);
@@ -147,78 +141,4 @@ impl Collector {
             summary: recorder.summary().clone(),
         }));
     }
-}
-
-fn now(epoch: Instant) -> Now {
-    Now { wall: whole_seconds(Timestamp::now()).0, mono: epoch.elapsed() }
-}
-
-type Task = Option<BoxFuture<'static, Input>>;
-
-/// Everything that the recorder hears from. The tasks live here so that one input does not cancel another.
-struct Sources {
-    epoch: Instant,
-    pod: futures::stream::BoxStream<'static, Seen<Pod>>,
-    poll: Task,
-    schedule: Task,
-    suggestion: Task,
-    suggested: bool,
-}
-
-impl Sources {
-    fn new(collector: &Collector, epoch: Instant) -> Self {
-        let api = Api::namespaced(collector.client.clone(), &collector.target.namespace);
-        let pod = follow(api, &collector.target.pod);
-        Self { epoch, pod, poll: None, schedule: None, suggestion: None, suggested: false }
-    }
-
-    async fn next(&mut self, collector: &mut Collector, recorder: &Recorder, rest: Duration) -> Input {
-        self.start_tasks(collector, recorder);
-        let now = now(self.epoch);
-        let tick =
-            now.mono + recorder.time_left(now).filter(|left| !left.is_zero()).unwrap_or(rest).min(rest);
-        loop {
-            let poll_at = recorder.next_poll().filter(|_| self.poll.is_none());
-            tokio::select! {
-                // The pod first: a sample must be judged against the latest news of it.
-                biased;
-                Some(seen) = self.pod.next() => return Input::Pod(seen.map(Box::new)),
-                Ok(()) = collector.settings.changed() => {
-                    self.schedule = None;
-                    return Input::Settings(Box::new(collector.settings.borrow_and_update().clone()));
-                }
-                input = finish(&mut self.poll) => return input,
-                input = finish(&mut self.schedule) => return input,
-                input = finish(&mut self.suggestion) => return input,
-                () = sleep_until(self.epoch + poll_at.unwrap_or_default()), if poll_at.is_some() => {
-                    let (sent, answer) = (self.epoch.elapsed(), poller::poll(collector.client.clone(), collector.target.clone()));
-                    self.poll = Some(answer.map(move |answer| Input::Polled(sent, answer)).boxed());
-                }
-                () = sleep_until(self.epoch + tick) => return Input::Tick,
-            }
-        }
-    }
-
-    fn start_tasks(&mut self, collector: &Collector, recorder: &Recorder) {
-        if let (None, Pace::Schedule(cron)) = (&self.schedule, &collector.settings.borrow().pace) {
-            let firing = cron.next_after(Timestamp::now());
-            self.schedule =
-                firing.map(|time| alarm::until(time).then(|()| ready(Input::ScheduleFired)).boxed());
-        }
-        // Only for a pod that was never seen: the name of one that was is no typo.
-        if recorder.pod_is_absent() && recorder.summary().pod.is_none() && !self.suggested {
-            let name = suggestion::similar_pod(collector.client.clone(), collector.target.clone());
-            (self.suggestion, self.suggested) = (Some(name.map(Input::Suggestion).boxed()), true);
-        }
-    }
-}
-
-/// The task's result, or never if there is none.
-async fn finish(task: &mut Task) -> Input {
-    let input = match task {
-        Some(running) => running.await,
-        None => pending().await,
-    };
-    *task = None;
-    input
 }

@@ -10,6 +10,7 @@ pub mod pod;
 mod poller;
 pub mod recorder;
 pub mod reply;
+mod sources;
 mod suggestion;
 
 pub use collector::{Collector, Progress};

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use crate::cache::find;
-use crate::children::{CollectorPod, Metadata, ours};
+use crate::children::CollectorPod;
+use crate::metadata::{Metadata, ours};
 use crate::run::World;
 use crate::writes;
 

@@ -5,6 +5,7 @@ mod args;
 mod cache;
 mod children;
 mod lease;
+mod metadata;
 mod monitor;
 mod run;
 mod server;

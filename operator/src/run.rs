@@ -18,8 +18,9 @@ use tokio::sync::Notify;
 
 use crate::args::{Collectors, Options};
 use crate::cache::{Change, mirror};
-use crate::children::{Claim, CollectorPod, ours};
+use crate::children::{Claim, CollectorPod};
 use crate::lease::Election;
+use crate::metadata::ours;
 use crate::telemetry::Telemetry;
 use crate::triggers::Triggers;
 use crate::{account, monitor, server, set, workload};

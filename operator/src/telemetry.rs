@@ -4,8 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use kube::runtime::reflector::Store;
-use podmonitor_api::StoredMonitor;
-use podmonitor_api::condition::READY;
+use podmonitor_api::{State, StoredMonitor};
 use prometheus::core::Collector;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
@@ -71,11 +70,7 @@ impl Telemetry {
         let backups = Opts::new("podmonitor_backup_last_success_timestamp_seconds", help);
         let backups = IntGaugeVec::new(backups, &["monitor_namespace", "monitor", "schedule"])?;
         for monitor in self.monitors.get().map(Store::state).unwrap_or_default() {
-            let ready = monitor
-                .status
-                .condition(READY)
-                .and_then(|ready| podmonitor_api::State::from_reason(&ready.reason));
-            let state = ready.unwrap_or(podmonitor_api::State::Starting);
+            let state = monitor.status.state().unwrap_or(State::Starting);
             states.with_label_values(&[state.to_string(), state.is_ready().to_string()]).inc();
             for schedule in monitor.spec.iter().flat_map(|spec| spec.template.backups.iter().flatten()) {
                 let time =

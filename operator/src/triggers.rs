@@ -9,7 +9,7 @@ use podmonitor_api::names::MONITOR_ANNOTATION;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::cache::Change;
-use crate::children::Metadata;
+use crate::metadata::Metadata;
 
 enum Trigger {
     One { namespace: String, name: String },

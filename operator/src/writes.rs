@@ -11,6 +11,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 use podmonitor_api::names::OPERATOR;
 use podmonitor_client::events::Notice;
 use podmonitor_client::{explain, status_code};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -25,24 +26,21 @@ impl<K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Deb
 }
 
 pub async fn create<K: Namespaced>(client: &Client, namespace: &str, manifest: &Value) -> kube::Result<K> {
-    let params = PostParams { field_manager: Some(OPERATOR.to_owned()), ..PostParams::default() };
-    let request =
-        Request::new(K::url_path(&(), Some(namespace))).create(&params, manifest.to_string().into_bytes());
+    let request = Request::new(K::url_path(&(), Some(namespace)))
+        .create(&post_params(), manifest.to_string().into_bytes());
     client.request(request.map_err(kube::Error::BuildRequest)?).await
 }
 
 /// A strategic merge patch. The server refuses to change a UID, which makes that a precondition.
 pub async fn patch<K: Namespaced>(client: &Client, object: &K, mut patch: Value) -> kube::Result<()> {
     patch["metadata"]["uid"] = json!(object.meta().uid);
-    let params = PatchParams { field_manager: Some(OPERATOR.to_owned()), ..PatchParams::default() };
-    api(client, object).patch(&object.name_any(), &params, &Patch::Strategic(patch)).await.map(drop)
+    api(client, object).patch(&object.name_any(), &patch_params(), &Patch::Strategic(patch)).await.map(drop)
 }
 
 /// A merge patch, for custom resources, which know no other. It fails if the object has changed.
 pub async fn merge<K: Namespaced>(client: &Client, object: &K, mut patch: Value) -> kube::Result<()> {
     patch["metadata"]["resourceVersion"] = json!(object.meta().resource_version);
-    let params = PatchParams { field_manager: Some(OPERATOR.to_owned()), ..PatchParams::default() };
-    api(client, object).patch(&object.name_any(), &params, &Patch::Merge(patch)).await.map(drop)
+    api(client, object).patch(&object.name_any(), &patch_params(), &Patch::Merge(patch)).await.map(drop)
 }
 
 /// The manifest's resource version makes it fail if the object has changed.
@@ -52,13 +50,22 @@ pub async fn replace<K: Namespaced>(
     name: &str,
     manifest: &Value,
 ) -> kube::Result<()> {
-    let params = PostParams { field_manager: Some(OPERATOR.to_owned()), ..PostParams::default() };
     let request = Request::new(K::url_path(&(), Some(namespace))).replace(
         name,
-        &params,
+        &post_params(),
         manifest.to_string().into_bytes(),
     );
     client.request_text(request.map_err(kube::Error::BuildRequest)?).await.map(drop)
+}
+
+/// Whether this call began the deletion, as opposed to finding the object gone.
+pub async fn delete<K: Namespaced>(client: &Client, object: &K) -> kube::Result<bool> {
+    let params =
+        DeleteParams::default().preconditions(Preconditions { uid: object.uid(), resource_version: None });
+    match api(client, object).delete(&object.name_any(), &params).await {
+        Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(false),
+        other => other.map(|_| true),
+    }
 }
 
 /// For a deletion that rests on what the object said. It fails if the object has changed.
@@ -66,6 +73,33 @@ pub async fn delete_unchanged<K: Namespaced>(client: &Client, object: &K) -> kub
     let preconditions = Preconditions { uid: object.uid(), resource_version: object.resource_version() };
     api(client, object)
         .delete(&object.name_any(), &DeleteParams::default().preconditions(preconditions))
+        .await
+        .map(drop)
+}
+
+/// An object that is gone needs no status.
+pub async fn apply_status<K: Namespaced>(
+    client: &Client,
+    object: &K,
+    status: &impl Serialize,
+) -> kube::Result<()> {
+    match podmonitor_client::apply_status(&api(client, object), OPERATOR, &object.object_ref(&()), status)
+        .await
+    {
+        Err(error) if status_code(&error) != Some(404) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// For an object that breaks its schema, to which the server cannot apply. It fails if the object has changed.
+pub async fn merge_status<K: Namespaced>(
+    client: &Client,
+    object: &K,
+    status: &impl Serialize,
+) -> kube::Result<()> {
+    let patch = json!({"metadata": {"resourceVersion": object.meta().resource_version}, "status": status});
+    api(client, object)
+        .patch_status(&object.name_any(), &patch_params(), &Patch::Merge(patch))
         .await
         .map(drop)
 }
@@ -79,42 +113,14 @@ pub async fn tell(client: &Client, about: &ObjectReference, notice: &Notice) {
     }
 }
 
-/// Whether this call began the deletion, as opposed to finding the object gone.
-pub async fn delete<K: Namespaced>(client: &Client, object: &K) -> kube::Result<bool> {
-    let params =
-        DeleteParams::default().preconditions(Preconditions { uid: object.uid(), resource_version: None });
-    match api(client, object).delete(&object.name_any(), &params).await {
-        Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(false),
-        other => other.map(|_| true),
-    }
-}
-
-/// Server-side apply, since a merge patch would erase the other writer's conditions.
-pub async fn apply_status<K: Namespaced>(
-    client: &Client,
-    object: &K,
-    status: &impl serde::Serialize,
-) -> kube::Result<()> {
-    let metadata = json!({"name": object.meta().name, "uid": object.meta().uid});
-    let patch = json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "metadata": metadata, "status": status});
-    let params = PatchParams::apply(OPERATOR).force();
-    match api(client, object).patch_status(&object.name_any(), &params, &Patch::Apply(patch)).await {
-        Err(error) if status_code(&error) != Some(404) => Err(error),
-        _ => Ok(()),
-    }
-}
-
-/// Fails if anything has changed since the object was read.
-pub async fn merge_status<K: Namespaced>(
-    client: &Client,
-    object: &K,
-    status: &impl serde::Serialize,
-) -> kube::Result<()> {
-    let patch = json!({"metadata": {"resourceVersion": object.meta().resource_version}, "status": status});
-    let params = PatchParams { field_manager: Some(OPERATOR.to_owned()), ..PatchParams::default() };
-    api(client, object).patch_status(&object.name_any(), &params, &Patch::Merge(patch)).await.map(drop)
-}
-
 fn api<K: Namespaced>(client: &Client, object: &K) -> Api<K> {
     Api::namespaced(client.clone(), object.meta().namespace.as_deref().unwrap_or_default())
+}
+
+fn post_params() -> PostParams {
+    PostParams { field_manager: Some(OPERATOR.to_owned()), ..PostParams::default() }
+}
+
+fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(OPERATOR.to_owned()), ..PatchParams::default() }
 }

@@ -13,6 +13,7 @@ pub mod statistics;
 mod store;
 pub mod summary;
 pub mod text;
+pub mod time;
 pub mod volume;
 
 pub use checkpoint::Checkpoint;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use podmonitor_api::settings::Pace;
 use podmonitor_recording::GapReason;
+use podmonitor_recording::time::{elapsed, shifted};
 
 use super::cadence::{Cadence, ON_DEMAND_PERIOD};
-use super::{elapsed, shifted};
 
 /// Sample times are whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);

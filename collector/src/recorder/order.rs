@@ -6,8 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use podmonitor_recording::time::elapsed;
 
-use super::elapsed;
 use crate::reply::Reply;
 
 #[derive(Debug, PartialEq, Eq)]

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use podmonitor_recording::time::{elapsed, shifted};
 use podmonitor_recording::{EventKind, GapReason, Record, Sample};
 
 use super::hole::{Blame, Promise};
 use super::order::Order;
-use super::{Now, Recorder, Sighting, elapsed, shifted};
+use super::sighting::Sighting;
+use super::{Now, Recorder};
 use crate::reply::{Answer, Reply};
 
 /// How far samples may outrun the monotonic clock, beyond two periods, before it is their clock that jumped.

@@ -6,7 +6,8 @@ use std::time::Duration;
 use podmonitor_api::settings::Pace;
 use podmonitor_api::{State, duration};
 
-use super::{Finish, Recorder, Sighting};
+use super::sighting::Sighting;
+use super::{Finish, Recorder};
 use crate::pod::Pod;
 use crate::reply::{Failure, FailureKind};
 

@@ -9,13 +9,15 @@ use podmonitor_api::condition::READY;
 use podmonitor_api::{State, StoredMonitor};
 use podmonitor_client::events::Notice;
 use podmonitor_client::{explain, status_code};
+use podmonitor_recording::time::shifted;
 use serde_json::Value;
 
+use super::Context;
 use super::observe::{Observed, Place};
 use super::plan::{Plan, Step};
-use super::{Context, health};
 use crate::account;
-use crate::children::{Claim, CollectorPod, Metadata};
+use crate::children::{Claim, CollectorPod};
+use crate::metadata::Metadata;
 use crate::writes::{self, Namespaced};
 
 /// As the kubelet's for a crashing container.
@@ -156,11 +158,10 @@ impl Hands<'_> {
     fn delay_next_replacement(&self, pod: &CollectorPod) {
         let now = self.observed.now;
         self.context.memories.update(self.observed.monitor, |memory| {
-            if health::after(pod.created(), LASTED) < now {
+            if shifted(pod.created(), LASTED) < now {
                 memory.replacements.reset();
             }
-            memory.replace_after =
-                health::after(now, memory.replacements.next_wait(REPLACEMENT_CEILING / 4) * 4);
+            memory.replace_after = shifted(now, memory.replacements.next_wait(REPLACEMENT_CEILING / 4) * 4);
         });
     }
 

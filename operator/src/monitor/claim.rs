@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use super::observe::{Holder, Observed};
 use super::pod;
 use crate::args::Collectors;
-use crate::children::{Claim, CollectorPod, Metadata, owned_by};
+use crate::children::{Claim, CollectorPod};
+use crate::metadata::{Metadata, owned_by};
 
 /// For a claim made by a default that has since been taken away, should it need making again.
 const FALLBACK_SIZE: &str = "1Gi";

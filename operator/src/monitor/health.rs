@@ -8,11 +8,13 @@ use podmonitor_api::condition::{READY, RECORDING};
 use podmonitor_api::settings::{Pace, Settings};
 use podmonitor_api::{PodMonitorStatus, State};
 use podmonitor_recording::text::printable;
+use podmonitor_recording::time::shifted;
 
 use super::observe::Observed;
 use super::pod;
 use super::report::STARTING;
-use crate::children::{Cause, CollectorPod, Metadata};
+use crate::children::{Cause, CollectorPod};
+use crate::metadata::Metadata;
 
 /// To pull the image, attach the volume and report. After that, someone should look.
 const START_PATIENCE: Duration = Duration::from_mins(2);
@@ -53,7 +55,7 @@ pub fn has_reported(status: &PodMonitorStatus, pod: &CollectorPod) -> bool {
 pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> Health {
     let (status, name, now) = (&observed.monitor.status, pod.name_any(), observed.now);
     let starting = |overdue| {
-        Health::new(State::Starting, STARTING).until(after(pod.created(), START_PATIENCE), now, overdue)
+        Health::new(State::Starting, STARTING).until(shifted(pod.created(), START_PATIENCE), now, overdue)
     };
     if let Some(trouble) = pod_trouble(pod) {
         return trouble;
@@ -76,7 +78,7 @@ pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> H
             format!("the collector has not reported; see `kubectl logs {name}`"),
         )),
         Some(health) if health.state == State::Recording => health.until(
-            after(second_sample(&settings.pace, observed.memory.heard), SILENCE_PATIENCE),
+            shifted(second_sample(&settings.pace, observed.memory.heard), SILENCE_PATIENCE),
             now,
             silent,
         ),
@@ -137,7 +139,7 @@ fn pod_trouble(pod: &CollectorPod) -> Option<Health> {
 /// Its token is void, so it cannot say so itself. The kubelet may get it a new one in time.
 pub fn is_cut_off(observed: &Observed<'_>, pod: &CollectorPod) -> bool {
     let sampled = observed.monitor.status.usage.as_ref().map(|usage| usage.sample_time.0);
-    let voided = observed.account.as_ref().map(|account| after(account.created(), TOKEN_CACHE));
+    let voided = observed.account.as_ref().map(|account| shifted(account.created(), TOKEN_CACHE));
     pod::has_lost_its_account(observed, pod) && sampled < voided
 }
 
@@ -145,13 +147,9 @@ pub fn is_cut_off(observed: &Observed<'_>, pod: &CollectorPod) -> bool {
 fn second_sample(pace: &Pace, time: Timestamp) -> Timestamp {
     match pace {
         Pace::EverySample => time,
-        Pace::Interval(interval) => after(time, 2 * *interval),
+        Pace::Interval(interval) => shifted(time, 2 * *interval),
         Pace::Schedule(cron) => {
             cron.next_after(time).and_then(|first| cron.next_after(first)).unwrap_or(time)
         }
     }
-}
-
-pub fn after(time: Timestamp, duration: Duration) -> Timestamp {
-    time.saturating_add(duration).unwrap_or(time)
 }

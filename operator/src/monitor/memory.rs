@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 use kube::runtime::reflector::Store;
+use parking_lot::Mutex;
 use podmonitor_api::StoredMonitor;
 use podmonitor_client::Backoff;
 
@@ -53,18 +53,14 @@ impl Memories {
     }
 
     pub fn update<T>(&self, monitor: &StoredMonitor, change: impl FnOnce(&mut Memory) -> T) -> T {
-        change(self.all().entry(monitor.uid().to_owned()).or_default())
+        change(self.0.lock().entry(monitor.uid().to_owned()).or_default())
     }
 
     fn forget_the_deleted(&self, monitors: &Store<StoredMonitor>) {
-        let mut all = self.all();
+        let mut all = self.0.lock();
         if all.len() > 2 * monitors.len() + 16 {
             let mut old = std::mem::take(&mut *all);
             all.extend(monitors.state().iter().filter_map(|monitor| old.remove_entry(monitor.uid())));
         }
-    }
-
-    fn all(&self) -> MutexGuard<'_, HashMap<String, Memory>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -14,6 +14,7 @@ mod plan_tests;
 mod pod;
 mod report;
 
+mod rollout;
 mod upgrade;
 
 use std::sync::Arc;
@@ -27,8 +28,8 @@ use podmonitor_client::explain;
 
 use self::memory::Memories;
 
-use self::upgrade::Rollout;
-use crate::children::Metadata;
+use self::rollout::Rollout;
+use crate::metadata::Metadata;
 use crate::run::World;
 use crate::triggers::Queue;
 

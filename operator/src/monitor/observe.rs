@@ -12,11 +12,12 @@ use podmonitor_api::{StoredMonitor, names};
 use podmonitor_recording::Target;
 
 use super::memory::Memory;
-use super::upgrade::Permit;
+use super::rollout::Permit;
 use super::{Context, claim};
 use crate::args::Collectors;
 use crate::cache::find;
-use crate::children::{Claim, CollectorPod, Metadata};
+use crate::children::{Claim, CollectorPod};
+use crate::metadata::Metadata;
 use crate::run::World;
 use crate::writes::Namespaced;
 

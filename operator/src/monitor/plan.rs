@@ -6,13 +6,15 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use podmonitor_api::State;
 use podmonitor_api::settings::{Settings, Storage};
+use podmonitor_recording::time::elapsed;
 use serde_json::Value;
 
 use super::observe::{Observed, Place};
 use super::report::Report;
 use super::{claim, health, pod, upgrade};
 use crate::account;
-use crate::children::{CollectorPod, Metadata};
+use crate::children::CollectorPod;
+use crate::metadata::Metadata;
 
 /// One write. Those without a name are about the observed child.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,8 +45,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn look_again_at(&mut self, time: Timestamp, now: Timestamp) {
-        let wait =
-            Duration::try_from(time.duration_since(now)).unwrap_or_default() + Duration::from_millis(100);
+        let wait = elapsed(now, time) + Duration::from_millis(100);
         self.look_again = Some(self.look_again.map_or(wait, |sooner| sooner.min(wait)));
     }
 

@@ -8,13 +8,14 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use podmonitor_api::StoredMonitor;
 use podmonitor_recording::Target;
+use podmonitor_recording::time::shifted;
 use serde_json::{Value, from_value, json};
 
+use super::claim;
 use super::memory::Memory;
 use super::observe::{Observed, Place, validate};
 use super::plan::{Plan, Step, plan};
-use super::upgrade::Permit;
-use super::{claim, health};
+use super::rollout::Permit;
 use crate::account;
 use crate::args::{Collectors, Command};
 
@@ -80,7 +81,7 @@ impl Case {
             collectors: &self.collectors,
             is_openshift: self.is_openshift,
             memory: Memory::heard_at(START),
-            now: health::after(START, Duration::from_secs(self.seconds)),
+            now: shifted(START, Duration::from_secs(self.seconds)),
         })
     }
 

@@ -12,7 +12,8 @@ use podmonitor_recording::{Limits, Nanocores};
 use serde_json::{Map, Value, json};
 
 use super::observe::Observed;
-use crate::children::{CollectorPod, Metadata, owned_by};
+use crate::children::CollectorPod;
+use crate::metadata::{Metadata, owned_by};
 
 /// What the pod was made from, to tell later whether it still fits its monitor.
 const SPEC_HASH: &str = "lsalab.nthu/collector-hash";

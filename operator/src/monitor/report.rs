@@ -64,7 +64,7 @@ pub async fn write(
 ) -> kube::Result<()> {
     match report.news(monitor, now) {
         Some(mut status) if monitor.spec.is_err() => {
-            // The server cannot apply to an object that breaks its schema. A merge replaces the whole list.
+            // A merge replaces the whole list.
             let theirs =
                 monitor.status.conditions.iter().filter(|old| ![READY, UP_TO_DATE].contains(&&*old.type_));
             status.conditions.extend(theirs.cloned());

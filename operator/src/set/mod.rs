@@ -1,6 +1,7 @@
 //! The PodMonitorSet controller. It makes, changes and deletes monitors; the monitors' own controller does the rest.
 
 mod apply;
+mod member;
 mod owners;
 mod plan;
 #[cfg(test)]
@@ -24,7 +25,7 @@ use self::owners::Owners;
 pub use self::plan::RELEASED;
 use self::plan::{Match, Observed, SeenPod};
 use self::pods::PodWatches;
-use crate::children::Metadata;
+use crate::metadata::Metadata;
 use crate::run::World;
 use crate::triggers::{Queue, Triggers};
 

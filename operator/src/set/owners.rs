@@ -1,13 +1,13 @@
 //! Follows owner references upward, through kinds that the operator has no code for.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{DynamicObject, GroupVersionKind};
 use kube::discovery::Scope;
 use kube::{Api, Client};
+use parking_lot::Mutex;
 use podmonitor_api::set::{TargetRef, group};
 use podmonitor_client::status_code;
 
@@ -55,16 +55,17 @@ impl Owners {
     }
 
     pub fn forget(&self) {
-        *self.known() = HashMap::new();
+        *self.known.lock() = HashMap::new();
     }
 
     async fn owners_of(&self, namespace: &str, owner: &OwnerReference) -> kube::Result<Lookup> {
         let key = (namespace.to_owned(), owner.uid.clone());
-        if let Some((_, lookup)) = self.known().get(&key).filter(|(read, _)| read.elapsed() < FRESH_FOR) {
+        if let Some((_, lookup)) = self.known.lock().get(&key).filter(|(read, _)| read.elapsed() < FRESH_FOR)
+        {
             return Ok(lookup.clone());
         }
         let lookup = self.read(namespace, owner).await?;
-        let mut known = self.known();
+        let mut known = self.known.lock();
         known.retain(|_, (read, _)| read.elapsed() < FRESH_FOR);
         known.insert(key, (Instant::now(), lookup.clone()));
         Ok(lookup)
@@ -95,9 +96,5 @@ impl Owners {
             }
             Err(error) => Err(error),
         }
-    }
-
-    fn known(&self) -> MutexGuard<'_, HashMap<(String, String), (Instant, Lookup)>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -5,17 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::api::ObjectMeta;
-use kube::{Resource, ResourceExt};
 use podmonitor_api::condition::{Finding, READY, whole_seconds};
 use podmonitor_api::set::{
-    KEPT_SINCE_ANNOTATION, PodMonitorSet, PodMonitorSetStatus, SET_UID_LABEL, SetSettings, StoredSet,
+    KEPT_SINCE_ANNOTATION, PodMonitorSet, PodMonitorSetStatus, SetSettings, StoredSet,
 };
 use podmonitor_api::settings::Invalid;
-use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor, names};
+use podmonitor_api::{PodMonitor, State, StoredMonitor};
+use podmonitor_recording::time::elapsed;
 
-use super::template;
-use crate::children::{Metadata, owned_by};
+use super::member;
+use crate::metadata::Metadata;
 
 /// On a set that a label made: since when the label or the workload has been gone.
 pub const RELEASED: &str = "lsalab.nthu/released-since";
@@ -73,7 +72,7 @@ pub struct Plan {
 impl Plan {
     /// Whether `span` has passed since `since`. If not, the plan is made again once it has.
     fn is_over(&mut self, since: Timestamp, span: Duration, now: Timestamp) -> bool {
-        let left = span.saturating_sub(now.duration_since(since).try_into().unwrap_or_default());
+        let left = span.saturating_sub(elapsed(since, now));
         if !left.is_zero() {
             self.look_again = Some(self.look_again.map_or(left, |sooner| sooner.min(left)));
         }
@@ -112,12 +111,51 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
         monitor.owner::<PodMonitorSet>().map(|owner| &owner.uid) == set.metadata.uid.as_ref()
     };
     let (own, others): (Vec<_>, Vec<_>) = observed.monitors.iter().partition(is_own);
+    let (mut kept, live) = tend(observed, settings, &own, &mut unserved, &mut plan);
+    let elsewhere = leave_to_others(&others, &mut unserved, &mut plan.status);
+
+    let mut waiting: Vec<_> = unserved.into_iter().filter(|(_, pod)| !pod.is_leaving).collect();
+    waiting.sort_by_key(|(name, pod)| (pod.created, *name));
+    let room = settings.max_monitors.saturating_sub(live);
+    let new: Vec<_> =
+        waiting.iter().filter_map(|(pod, _)| member::create(pod, settings, observed)).take(room).collect();
+    kept.sort_by_key(|kept| (kept.since, kept.monitor.created(), kept.monitor.name()));
+    let evicted = kept.len().saturating_sub(room - new.len());
+    plan.steps.extend(kept.drain(..evicted).map(|kept| Step::Evict(Arc::clone(kept.monitor))));
+
+    let recording = own.iter().filter(|own| own.status.state() == Some(State::Recording)).count();
+    let counts =
+        [matched, recording, kept.len(), waiting.len() - new.len(), elsewhere].map(|n| i64::try_from(n).ok());
+    let status = &mut plan.status;
+    [status.matched, status.recording, status.kept, status.skipped, status.monitored_elsewhere] = counts;
+    status.target = Some(settings.scope.to_string());
+    plan.steps.extend(kept.into_iter().filter_map(|kept| kept.update).chain(new));
+    conclude(observed, released, own.is_empty(), &mut plan);
+    plan
+}
+
+/// A monitor whose pod is gone, or no longer matches. Its update waits, since it may have to make room.
+struct Kept<'a> {
+    since: Timestamp,
+    monitor: &'a Arc<StoredMonitor>,
+    update: Option<Step>,
+}
+
+/// Takes the pods of the set's own monitors out of `unserved`. Gives the kept monitors, and counts the live ones.
+fn tend<'a>(
+    observed: &Observed<'_>,
+    settings: &SetSettings,
+    own: &[&'a Arc<StoredMonitor>],
+    unserved: &mut BTreeMap<&String, &SeenPod>,
+    plan: &mut Plan,
+) -> (Vec<Kept<'a>>, usize) {
+    let is_released = observed.set.annotation(RELEASED).is_some();
     let (mut kept, mut live) = (Vec::new(), 0);
     for (monitor, spec) in
         own.iter().filter(|own| !own.is_leaving()).filter_map(|own| Some((*own, own.spec.as_ref().ok()?)))
     {
         let pod = observed.pods.get(&spec.pod_name);
-        let is_hidden = released.is_none() && pod.is_some_and(|pod| matches!(pod.verdict, Match::Hidden(_)));
+        let is_hidden = !is_released && pod.is_some_and(|pod| matches!(pod.verdict, Match::Hidden(_)));
         let so_far = monitor.annotation(KEPT_SINCE_ANNOTATION).and_then(|since| since.parse().ok());
         let kept_since = match unserved.remove(&spec.pod_name) {
             Some(_) => None,
@@ -127,43 +165,19 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
         // A pod of that name which is not the set's is not recorded. The last seconds of one that was, are.
         let stop = kept_since.is_some()
             && (pod.is_some_and(|pod| !pod.is_leaving) || spec.template.suspend == Some(true));
-        let update = update(monitor, spec, settings, set, kept_since, stop);
+        let update = member::update(monitor, spec, settings, observed.set, kept_since, stop);
         match kept_since {
             Some(since) if plan.is_over(since, settings.keep_deleted_for, observed.now) => {
                 plan.steps.push(Step::Expire(Arc::clone(monitor)));
             }
-            Some(since) => kept.push((since, monitor, update)),
+            Some(since) => kept.push(Kept { since, monitor, update }),
             None => {
                 live += 1;
                 plan.steps.extend(update);
             }
         }
     }
-    let elsewhere = leave_to_others(&others, &mut unserved, &mut plan.status);
-
-    let mut waiting: Vec<_> = unserved.into_iter().filter(|(_, pod)| !pod.is_leaving).collect();
-    waiting.sort_by_key(|(name, pod)| (pod.created, *name));
-    let room = settings.max_monitors.saturating_sub(live);
-    let new: Vec<_> =
-        waiting.iter().filter_map(|(pod, _)| create(pod, settings, observed)).take(room).collect();
-    kept.sort_by_key(|(since, monitor, _)| (*since, monitor.created(), monitor.name()));
-    let evicted = kept.len().saturating_sub(room - new.len());
-    plan.steps.extend(kept.drain(..evicted).map(|(_, monitor, _)| Step::Evict(Arc::clone(monitor))));
-
-    let is_recording = |own: &&&Arc<StoredMonitor>| {
-        own.status
-            .condition(READY)
-            .is_some_and(|ready| State::from_reason(&ready.reason) == Some(State::Recording))
-    };
-    let recording = own.iter().filter(is_recording).count();
-    let counts =
-        [matched, recording, kept.len(), waiting.len() - new.len(), elsewhere].map(|n| i64::try_from(n).ok());
-    let status = &mut plan.status;
-    [status.matched, status.recording, status.kept, status.skipped, status.monitored_elsewhere] = counts;
-    status.target = Some(settings.scope.to_string());
-    plan.steps.extend(kept.into_iter().filter_map(|(.., update)| update).chain(new));
-    conclude(observed, released, own.is_empty(), &mut plan);
-    plan
+    (kept, live)
 }
 
 fn conclude(observed: &Observed<'_>, released: Option<Timestamp>, is_empty: bool, plan: &mut Plan) {
@@ -215,57 +229,4 @@ fn leave_to_others(
     unserved.retain(|pod, _| !covered.contains(pod));
     status.other_monitors = names.into_iter().take(MOST_OTHERS).collect();
     before - unserved.len()
-}
-
-/// Two sets choose the same name for a pod's monitor, so when they race, only one of them makes it.
-fn create(pod: &str, settings: &SetSettings, observed: &Observed<'_>) -> Option<Step> {
-    let holder = |name: &str| observed.monitors.iter().find(|monitor| monitor.name() == name);
-    let name = match holder(pod) {
-        None => pod.to_owned(),
-        // Its deletion is a trigger.
-        Some(holder) if holder.is_leaving() => return None,
-        Some(_) => Some(names::with_hash(pod, pod, 253)).filter(|name| holder(name).is_none())?,
-    };
-    let spec = PodMonitorSpec {
-        pod_name: pod.to_owned(),
-        pod_namespace: None,
-        template: template::for_new(&settings.template),
-    };
-    let mut monitor = PodMonitor::new(&name, spec);
-    monitor.metadata.owner_references = Some(owned_by(observed.set).into_iter().collect());
-    label(monitor.meta_mut(), observed.set);
-    Some(Step::Create(Box::new(monitor)))
-}
-
-fn update(
-    monitor: &StoredMonitor,
-    spec: &PodMonitorSpec,
-    settings: &SetSettings,
-    set: &StoredSet,
-    kept_since: Option<Timestamp>,
-    stop: bool,
-) -> Option<Step> {
-    let template = template::for_existing(&settings.template, &spec.template);
-    let mut wanted = PodMonitor {
-        metadata: monitor.metadata.clone(),
-        spec: PodMonitorSpec { template, ..spec.clone() },
-        status: None,
-    };
-    if stop {
-        wanted.spec.template.suspend = Some(true);
-    }
-    label(wanted.meta_mut(), set);
-    wanted.annotations_mut().remove(KEPT_SINCE_ANNOTATION);
-    wanted
-        .annotations_mut()
-        .extend(kept_since.map(|since| (KEPT_SINCE_ANNOTATION.to_owned(), since.to_string())));
-    let is_same = (&wanted.spec, wanted.labels(), wanted.annotations())
-        == (spec, monitor.labels(), monitor.annotations());
-    (!is_same).then(|| Step::Update(Box::new(wanted)))
-}
-
-fn label(metadata: &mut ObjectMeta, set: &StoredSet) {
-    let labels = metadata.labels.get_or_insert_default();
-    labels.insert(names::MANAGED_BY_LABEL.to_owned(), names::OPERATOR.to_owned());
-    labels.insert(SET_UID_LABEL.to_owned(), set.uid().unwrap_or_default());
 }

@@ -1,14 +1,15 @@
 //! The pods of each namespace that holds a set, as metadata only.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::core::PartialObjectMeta;
 use kube::runtime::reflector::Store;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client};
+use parking_lot::Mutex;
 use podmonitor_api::names::{MANAGED_BY_LABEL, OPERATOR};
 use tokio::task::JoinHandle;
 
@@ -42,13 +43,13 @@ impl PodWatches {
 
     /// Starts the watch if need be. `None` until it has listed, since an empty list would mean that all are gone.
     pub fn of(&self, namespace: &str) -> Option<Vec<Arc<PodMeta>>> {
-        let mut running = self.running();
+        let mut running = self.running.lock();
         let watch = running.entry(namespace.to_owned()).or_insert_with(|| self.start(namespace.to_owned()));
         watch.has_listed.load(Ordering::Relaxed).then(|| watch.store.state())
     }
 
     pub fn keep_only(&self, namespaces: &BTreeSet<String>) {
-        self.running().retain(|namespace, _| namespaces.contains(namespace));
+        self.running.lock().retain(|namespace, _| namespaces.contains(namespace));
     }
 
     fn start(&self, namespace: String) -> Watch {
@@ -65,9 +66,5 @@ impl PodWatches {
             },
         );
         Watch { store, has_listed, task: tokio::spawn(fill) }
-    }
-
-    fn running(&self) -> MutexGuard<'_, HashMap<String, Watch>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,7 +1,6 @@
 //! Which workloads carry the label: one watch per kind, by label and of metadata only.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -10,6 +9,7 @@ use kube::core::PartialObjectMeta;
 use kube::discovery::{Scope, pinned_kind};
 use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Api, Client};
+use parking_lot::Mutex;
 use podmonitor_api::names;
 use podmonitor_api::set::WORKLOAD_LABEL;
 use podmonitor_client::watch::persistent;
@@ -75,7 +75,7 @@ impl Labelled {
     }
 
     pub fn view(&self) -> Vec<(GroupVersionKind, Workloads)> {
-        self.all().clone()
+        self.0.lock().clone()
     }
 
     /// The kind's CRD may come and go meanwhile.
@@ -150,16 +150,13 @@ impl Labelled {
 
     fn change(&self, kind: &GroupVersionKind, wake: &Notify, changes: impl FnOnce(&mut Workloads) -> bool) {
         if self
-            .all()
+            .0
+            .lock()
             .iter_mut()
             .find(|(known, _)| known == kind)
             .is_some_and(|(_, workloads)| changes(workloads))
         {
             wake.notify_one();
         }
-    }
-
-    fn all(&self) -> MutexGuard<'_, Vec<(GroupVersionKind, Workloads)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -10,7 +10,7 @@ use podmonitor_api::set::StoredSet;
 use serde_json::{Value, json};
 
 use super::kinds::Workloads;
-use crate::children::Metadata;
+use crate::metadata::Metadata;
 use crate::set::RELEASED;
 
 /// On a set that a label made: its workload, as `GROUP/KIND/NAME`. The spec is the user's to edit.

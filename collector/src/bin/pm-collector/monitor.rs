@@ -7,7 +7,7 @@ use kube::{Api, Client, Resource};
 use podmonitor_api::settings::Settings;
 use podmonitor_api::{PodMonitorStatus, StoredMonitor, Template};
 use podmonitor_client::watch::{Seen, follow};
-use podmonitor_client::{logging, quantity};
+use podmonitor_client::{Complaint, logging, quantity};
 use tokio::sync::watch;
 
 pub struct Monitor {
@@ -72,17 +72,4 @@ fn fallback(monitor: &StoredMonitor) -> Settings {
         [with_backups, bare].iter().find_map(|template| Settings::from_template(template, quantity).ok())
     });
     salvaged.unwrap_or(Settings { max_files: 1000, ..Settings::default() })
-}
-
-/// Trouble that is logged when it begins, not each time it is met.
-#[derive(Default)]
-pub struct Complaint(Option<String>);
-
-impl Complaint {
-    pub fn update(&mut self, trouble: Option<String>) {
-        if let Some(trouble) = trouble.as_ref().filter(|_| trouble != self.0) {
-            tracing::warn!("{trouble}");
-        }
-        self.0 = trouble;
-    }
 }

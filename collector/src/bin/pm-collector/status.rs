@@ -3,21 +3,19 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::api::{Patch, PatchParams};
 use kube::{Api, Client};
 use podmonitor_api::condition::{FINISHED, Finding, RECORDING, whole_seconds};
 use podmonitor_api::{OomKill, PodMonitorStatus, State, StoredMonitor, Usage, names};
 use podmonitor_client::events::Notice;
-use podmonitor_client::{Backoff, explain, jitter};
+use podmonitor_client::{Backoff, Complaint, apply_status, explain, jitter};
 use podmonitor_collector::Progress;
 use podmonitor_collector::recorder::{Earlier, Finish};
 use podmonitor_recording::{Event, EventKind};
-use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use crate::backups::Results;
-use crate::monitor::{Complaint, Monitor};
+use crate::monitor::Monitor;
 use crate::notices::Notices;
 
 const USAGE_EVERY: Duration = Duration::from_mins(1);
@@ -71,12 +69,7 @@ pub fn spawn(
                 );
                 notices.tell(Notice::warning("RecordingLost", message, ""));
             }
-            // With the UID in it, the write cannot land on a later monitor of the same name.
-            let metadata = json!({"name": about.name, "uid": about.uid});
-            let patch = json!({"apiVersion": about.api_version, "kind": about.kind, "metadata": metadata, "status": status});
-            let (name, params) =
-                (about.name.as_deref().unwrap_or_default(), PatchParams::apply(names::COLLECTOR).force());
-            let outcome = api.patch_status(name, &params, &Patch::Apply(patch)).await;
+            let outcome = apply_status(&api, names::COLLECTOR, &about, &status).await;
             complaint.update(
                 outcome.as_ref().err().map(|error| format!("cannot write the status: {}", explain(error))),
             );

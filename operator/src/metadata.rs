@@ -1,0 +1,51 @@
+//! Whose an object is, and what else its metadata tells.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::Resource;
+use podmonitor_api::{PodMonitor, names};
+
+/// The label selector for all that the operator has made.
+pub fn ours() -> String {
+    format!("{}={}", names::MANAGED_BY_LABEL, names::OPERATOR)
+}
+
+/// The reference that makes a child go with its owner, and a foreground deletion wait for it.
+pub fn owned_by(owner: &impl Resource<DynamicType = ()>) -> Option<OwnerReference> {
+    Some(OwnerReference { block_owner_deletion: Some(true), ..owner.controller_owner_ref(&())? })
+}
+
+/// Shorthands for the metadata of any object.
+pub trait Metadata: Resource {
+    fn label(&self, key: &str) -> Option<&str> {
+        self.meta().labels.as_ref()?.get(key).map(String::as_str)
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.meta().annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    fn is_ours(&self) -> bool {
+        self.label(names::MANAGED_BY_LABEL) == Some(names::OPERATOR)
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.meta().deletion_timestamp.is_some()
+    }
+
+    fn created(&self) -> Timestamp {
+        self.meta().creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
+    }
+
+    /// Prometheus Operator has a kind of the same name, hence the check of the group.
+    fn owner<K: Resource<DynamicType = ()>>(&self) -> Option<&OwnerReference> {
+        let mut owners = self.meta().owner_references.iter().flatten();
+        owners.find(|owner| owner.kind == K::kind(&()) && owner.api_version == K::api_version(&()))
+    }
+
+    fn monitor(&self) -> Option<&OwnerReference> {
+        self.owner::<PodMonitor>()
+    }
+}
+
+impl<K: Resource> Metadata for K {}
