@@ -12,6 +12,9 @@ use kube::{Api, Client, Resource};
 use podmonitor_client::{Connection, explain, status_code, termination};
 use tokio::runtime::{Builder, Runtime};
 
+/// The remedy for a request that the API server refuses.
+pub const ASK_DOCTOR: &str = "`kubectl pm doctor` shows what is missing";
+
 /// The user pressed Ctrl-C, or the process was told to end.
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
@@ -86,7 +89,7 @@ impl Cluster {
 pub fn refusal(action: impl Display, error: &kube::Error) -> anyhow::Error {
     let remedy = match status_code(error) {
         Some(401) => "log in again",
-        Some(_) => "`kubectl pm doctor` shows what is missing",
+        Some(_) => ASK_DOCTOR,
         None => "see whether kubectl reaches the cluster",
     };
     anyhow!("cannot {action}: {}; {remedy}", explain(error))

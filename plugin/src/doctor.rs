@@ -4,24 +4,21 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
-use kube::api::{ListParams, PostParams};
+use kube::api::PostParams;
 use kube::{Api, Client, Resource};
 use podmonitor_api::PodMonitor;
-use podmonitor_api::names::{OPERATOR, SYSTEM_NAMESPACE};
+use podmonitor_api::names::OPERATOR;
 use podmonitor_api::set::PodMonitorSet;
-use podmonitor_client::{explain, status_code};
+use podmonitor_client::{explain, serves};
 use podmonitor_recording::text::printable;
 
 use crate::Exit;
 use crate::cluster::Cluster;
+use crate::installation::{self, INSTALL};
 use crate::terminal::{self, BAD, DOUBTFUL, GOOD};
-
-pub const INSTALL: &str =
-    "install PodMonitor as its README says, or use `record --local DIR`, which needs none of it";
 
 /// An API group, a resource and its verbs.
 type Right = (&'static str, &'static str, &'static [&'static str]);
@@ -85,15 +82,6 @@ pub fn run(cluster: &Cluster) -> Result<Exit> {
     Ok(if is_broken { Exit::Failure } else { Exit::Success })
 }
 
-/// Whether the API server has this resource. It asks discovery, which every user may read.
-pub async fn serves(client: &Client, api_version: &str, plural: &str) -> kube::Result<bool> {
-    match client.list_api_group_resources(api_version).await {
-        Ok(list) => Ok(list.resources.iter().any(|resource| resource.name == plural)),
-        Err(error) if status_code(&error) == Some(404) => Ok(false),
-        Err(error) => Err(error),
-    }
-}
-
 fn unchecked(error: &kube::Error, remedy: &str) -> Finding {
     Finding::Doubtful(format!("cannot be checked: {}", explain(error)), remedy.to_owned())
 }
@@ -116,15 +104,7 @@ async fn crd(client: &Client) -> Finding {
 }
 
 async fn operator(client: &Client) -> Finding {
-    let by_name = ListParams::default().fields(&format!("metadata.name={OPERATOR}"));
-    let found = match Api::<Deployment>::namespaced(client.clone(), SYSTEM_NAMESPACE).get_opt(OPERATOR).await
-    {
-        // A chart may have put it in another namespace.
-        Ok(None) => Api::<Deployment>::all(client.clone())
-            .list(&by_name)
-            .await
-            .ok()
-            .and_then(|all| all.into_iter().next()),
+    let found = match installation::operator(client).await {
         Ok(found) => found,
         Err(error) => {
             return unchecked(&error, "if `kubectl get pm` shows a STATE for a new monitor, it runs");

@@ -10,6 +10,8 @@ mod cluster;
 mod completion;
 mod doctor;
 mod export;
+mod installation;
+mod metric;
 mod read;
 mod record;
 mod render;

@@ -3,43 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use podmonitor_recording::{Bytes, Nanocores};
-
-/// One of the two things that are measured. Values are in nanocores or in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Metric {
-    Cpu,
-    Memory,
-}
-
-impl Metric {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "CPU",
-            Self::Memory => "memory",
-        }
-    }
-
-    pub fn show(self, value: u64) -> String {
-        match self {
-            Self::Cpu => Nanocores(value).to_string(),
-            Self::Memory => Bytes(value).to_string(),
-        }
-    }
-
-    /// With every digit, for two values that would otherwise look the same.
-    pub fn show_exactly(self, value: u64) -> String {
-        match self {
-            Self::Cpu => format!("{}m", Nanocores(value).millicores()),
-            Self::Memory => format!("{value} bytes"),
-        }
-    }
-}
-
-#[expect(clippy::cast_precision_loss, reason = "shares and charts need no more than 15 digits")]
-pub fn float(value: u64) -> f64 {
-    value as f64
-}
 
 /// Its two largest units, such as `3d4h` or `1m30s`.
 pub fn duration(duration: Duration) -> String {
@@ -52,11 +15,6 @@ pub fn duration(duration: Duration) -> String {
     };
     let rest = if small.0 > 0 { format!("{}{}", small.0, small.1) } else { String::new() };
     format!("{}{}{rest}", large.0, large.1)
-}
-
-/// Zero if `to` is not after `from`.
-pub fn between(from: Timestamp, to: Timestamp) -> Duration {
-    to.duration_since(from).try_into().unwrap_or_default()
 }
 
 /// As `--since` takes it.

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 use podmonitor_api::State;
 use podmonitor_api::settings::Settings;
+use podmonitor_client::serves;
 use podmonitor_collector::recorder::{Earlier, Standing};
 use podmonitor_collector::{Collector, Progress};
 use podmonitor_recording::layout::Series;
@@ -17,7 +18,6 @@ use tokio::time::Instant;
 
 use super::{End, Live, reach};
 use crate::cluster::Cluster;
-use crate::doctor::serves;
 
 pub fn record(
     cluster: &Cluster,

@@ -1,75 +1,33 @@
 //! `record`: starts a recording, in the cluster or on this machine, and may see it through to its report.
 
+mod arming;
+mod live;
 mod local;
 mod local_set;
 mod monitor;
+mod options;
 mod pods;
 mod run;
 mod set;
 mod subject;
 
 use std::future::pending;
-use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::ProgressBar;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use podmonitor_api::set::{PodMonitorSetSpec, SetSettings, TargetRef};
+use podmonitor_api::set::{PodMonitorSet, PodMonitorSetSpec, SetSettings, TargetRef};
 use podmonitor_api::settings::Settings;
-use podmonitor_api::{PodMonitorSpec, Scalar, StorageSpec, Template, duration};
-use podmonitor_recording::text::printable;
+use podmonitor_api::{PodMonitor, PodMonitorSpec};
 use tokio::time::{Instant, sleep_until};
 
+use self::live::Live;
+pub use self::options::Options;
 use self::run::Run;
 use self::subject::Subject;
-use crate::answer::{Question, Witnessed};
+use crate::answer::Witnessed;
 use crate::cluster::{Cluster, Interrupted};
 use crate::source::Source;
 use crate::source::members::Members;
-use crate::{Exit, cli, terminal};
-
-#[derive(Debug, clap::Args)]
-pub struct Options {
-    /// A pod, or deployment/NAME, statefulset/NAME, daemonset/NAME, job/NAME or cronjob/NAME
-    #[arg(value_name = "POD|KIND/NAME", value_parser = subject::parse, required_unless_present = "selector")]
-    subject: Option<Subject>,
-
-    /// Record the pods with these labels, such as app=web
-    #[arg(short = 'l', long, value_parser = subject::selector, conflicts_with = "subject")]
-    selector: Option<LabelSelector>,
-
-    /// The most pods whose recordings a set holds [default: 50]
-    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(i32).range(1..=1000))]
-    max_monitors: Option<i32>,
-
-    /// The name of the monitor or the set [default: the pod's, the workload's, or the labels' values]
-    #[arg(long, value_parser = cli::name)]
-    name: Option<String>,
-
-    /// Finish this long after the first sample, such as 10m or 7d
-    #[arg(long = "for", value_name = "DURATION", value_parser = duration::parse)]
-    duration: Option<Duration>,
-
-    /// Keep the recording on a claim of this size, such as 1Gi [default: an emptyDir]
-    #[arg(long, value_name = "SIZE")]
-    storage: Option<String>,
-
-    /// Record from this machine into this folder, with no CRD and no operator
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["name", "storage", "max_monitors"])]
-    local: Option<PathBuf>,
-
-    /// Show live usage until the pod or the Job ends, then the report
-    #[arg(long)]
-    wait: bool,
-
-    /// Give up after this long, such as 30m
-    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
-    timeout: Option<Duration>,
-
-    #[command(flatten)]
-    question: Question,
-}
+use crate::{Exit, terminal};
 
 /// Why the wait is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,7 +111,7 @@ fn one(
         let name = options.name.as_deref().unwrap_or(pod);
         let spec =
             PodMonitorSpec { pod_name: pod.to_owned(), pod_namespace: None, template: options.template() };
-        let armed = monitor::arm(cluster, name, spec, deadline)?;
+        let armed = monitor::arm(cluster, &PodMonitor::new(name, spec), deadline)?;
         announce(cluster, options, &monitor::announcement(&armed), name)?;
         if !options.wait {
             return Ok(None);
@@ -195,7 +153,7 @@ fn many(
         let name = options.name.clone().or_else(|| target.map(|target| target.name.clone()));
         let name = name.or_else(|| subject::name_for(options.selector.as_ref()?));
         let name = name.context("no name for the set follows from this selector; give one with --name")?;
-        let armed = set::arm(cluster, &name, spec, &scope, deadline)?;
+        let armed = set::arm(cluster, &PodMonitorSet::new(&name, spec), &scope, deadline)?;
         let matched = crate::wording::count(armed.status.matched.unwrap_or(0), "pod");
         announce(
             cluster,
@@ -220,48 +178,9 @@ fn announce(cluster: &Cluster, options: &Options, news: &str, name: &str) -> Res
     terminal::print(|out| writeln!(out, "{news}\nRead it with `kubectl pm report {name}{}`", cluster.flags()))
 }
 
-impl Options {
-    fn template(&self) -> Template {
-        Template {
-            duration: self.duration.map(|length| Scalar(duration::format(length))),
-            storage: self
-                .storage
-                .clone()
-                .map(|size| StorageSpec { size: Some(Scalar(size)), ..StorageSpec::default() }),
-            ..Template::default()
-        }
-    }
-}
-
 async fn reach(deadline: Option<Instant>) {
     match deadline {
         Some(deadline) => sleep_until(deadline).await,
         None => pending().await,
-    }
-}
-
-/// The samples scroll by on stderr. The state is under them on a terminal, and elsewhere a line when it changes.
-#[derive(Clone)]
-struct Live(ProgressBar);
-
-impl Live {
-    fn new() -> Self {
-        Self(terminal::spinner("{spinner} {elapsed}  {wide_msg}"))
-    }
-
-    fn line(&self, text: impl std::fmt::Display) {
-        self.0.suspend(|| terminal::say(text));
-    }
-
-    fn state(&self, state: impl std::fmt::Display, message: &str) {
-        let before = self.0.message();
-        self.quiet_state(state, message);
-        if self.0.is_hidden() && self.0.message() != before {
-            terminal::say(self.0.message());
-        }
-    }
-
-    fn quiet_state(&self, state: impl std::fmt::Display, message: &str) {
-        self.0.set_message(printable(&format!("{state}: {message}")));
     }
 }

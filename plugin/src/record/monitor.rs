@@ -2,61 +2,53 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::Result;
 use futures::stream::{self, BoxStream};
 use futures::{AsyncBufReadExt, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{LogParams, PostParams};
-use kube::{Api, Resource};
+use kube::Api;
+use kube::api::LogParams;
 use podmonitor_api::condition::{FINISHED, READY};
 use podmonitor_api::names::COLLECTOR_CONTAINER;
 use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor, Template, duration};
 use podmonitor_client::watch::{Seen, follow};
 use podmonitor_recording::text::printable;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep};
 
+use super::arming::{self, Armable, Readiness, present};
 use super::{End, Live, reach};
 use crate::cluster::Cluster;
-use crate::doctor::{INSTALL, serves};
 use crate::source::running_collector;
 
-/// Without --timeout: enough to bind a volume and pull an image.
-pub const LONGEST_ARMING: Duration = Duration::from_mins(2);
 /// How long the collector gets to write down that its pod was deleted.
 const LAST_WORDS: Duration = Duration::from_secs(10);
 const LOG_RETRY: Duration = Duration::from_secs(2);
 
-/// Makes the monitor, or takes up the one that is there, and returns once its collector is watching.
-pub fn arm(
-    cluster: &Cluster,
-    name: &str,
-    spec: PodMonitorSpec,
-    deadline: Option<Instant>,
-) -> Result<StoredMonitor> {
-    let (client, monitors) = (cluster.client()?, cluster.api::<StoredMonitor>()?);
-    let (api_version, plural) = (PodMonitor::api_version(&()), PodMonitor::plural(&()));
-    let is_installed = cluster.ask("look for the CRD", serves(&client, &api_version, &plural))?;
-    ensure!(is_installed, "this cluster has no CRD podmonitors.lsalab.nthu; {INSTALL}");
-    if let Some(existing) = cluster.ask(format!("read monitor {name}"), monitors.get_opt(name))? {
-        if let Some(objection) = objection(&existing, &spec) {
-            let flags = cluster.flags();
-            bail!(
-                "monitor {name} exists, and {objection}. Read it with `kubectl pm report {name}{flags}`. To record \
-                 anew, choose another --name, or first run `kubectl delete pm {name}{flags}`"
-            );
-        }
-    } else {
-        let (monitor, params) = (PodMonitor::new(name, spec), PostParams::default());
-        cluster
-            .ask(format!("create monitor {name}"), cluster.api::<PodMonitor>()?.create(&params, &monitor))?;
+impl Armable for StoredMonitor {
+    const NOUN: &str = "monitor";
+    const SHORT_NAME: &str = "pm";
+    const REPORT_PREFIX: &str = "";
+    const DELETED: &str = "someone deleted the monitor; a recording on a claim outlives that";
+
+    fn readiness(&self) -> Option<Readiness<'_>> {
+        let (state, ready) = self.status.state().zip(self.status.condition(READY))?;
+        Some(match state {
+            _ if state.is_ready() => Readiness::Armed,
+            State::ValidationFailed | State::MetricsNotInstalled => {
+                Readiness::Refused(&ready.reason, &ready.message)
+            }
+            _ => Readiness::Waiting(&ready.reason, &ready.message),
+        })
     }
-    let deadline = deadline.unwrap_or_else(|| Instant::now() + LONGEST_ARMING);
-    let armed = cluster.wait(armed(monitors, name, deadline));
-    armed.with_context(|| format!("monitor {name} exists, but is not armed"))
+}
+
+/// Returns once the collector is watching.
+pub fn arm(cluster: &Cluster, monitor: &PodMonitor, deadline: Option<Instant>) -> Result<StoredMonitor> {
+    arming::arm(cluster, monitor, |existing| Ok(objection(existing, &monitor.spec)), deadline)
 }
 
 pub fn announcement(armed: &StoredMonitor) -> String {
-    let state = standing(armed).map(|(state, message)| format!(" ({state}: {message})"));
+    let state = armed.status.standing().map(|(state, message)| format!(" ({state}: {message})"));
     printable(&format!("Monitor {} is armed{}", armed.name(), state.unwrap_or_default()))
 }
 
@@ -80,43 +72,6 @@ pub fn mismatch(existing: &Template, wanted: &Template) -> Option<String> {
     (wanted.storage.is_some() && existing.storage.is_none()).then(|| "has no storage".to_owned())
 }
 
-pub fn standing(monitor: &StoredMonitor) -> Option<(State, &str)> {
-    let ready = monitor.status.condition(READY)?;
-    Some((State::from_reason(&ready.reason)?, &ready.message))
-}
-
-async fn armed(monitors: Api<StoredMonitor>, name: &str, deadline: Instant) -> Result<StoredMonitor> {
-    let (mut news, live) = (follow(monitors, name), Live::new());
-    let mut obstacle = "no operator has answered; `kubectl pm doctor` shows why".to_owned();
-    while let Ok(Some(seen)) = timeout_at(deadline, news.next()).await {
-        let Some(monitor) = present(seen, &live)? else { continue };
-        let Some((state, message)) = standing(&monitor) else { continue };
-        obstacle = format!("{state}: {message}");
-        match state {
-            _ if state.is_ready() => return Ok(monitor),
-            State::ValidationFailed | State::MetricsNotInstalled => break,
-            _ => live.state(state, message),
-        }
-    }
-    Err(anyhow!(obstacle))
-}
-
-fn present(seen: Seen<StoredMonitor>, live: &Live) -> Result<Option<StoredMonitor>> {
-    match seen {
-        Seen::Present(monitor) => Ok(Some(monitor)),
-        Seen::Deleted(_) | Seen::Absent => {
-            bail!("someone deleted the monitor; a recording on a claim outlives that")
-        }
-        Seen::Failed(failure) if failure.is_forbidden() => {
-            bail!("{}; `kubectl pm doctor` shows what is missing", failure.message)
-        }
-        Seen::Failed(failure) => {
-            live.state("Cannot watch the monitor, and will keep trying", &failure.message);
-            Ok(None)
-        }
-    }
-}
-
 /// Shows the collector's log until the monitor finishes or the pod is deleted.
 pub fn see_through(
     cluster: &Cluster,
@@ -135,7 +90,7 @@ pub fn see_through(
             tokio::select! {
                 Some(seen) = news.next() => {
                     let Some(monitor) = present(seen, &live)? else { continue };
-                    let standing = standing(&monitor);
+                    let standing = monitor.status.standing();
                     match standing {
                         // The collector's log tells of these.
                         Some((state, message)) if state.is_ready() => live.quiet_state(state, message),

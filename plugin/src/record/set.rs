@@ -2,57 +2,54 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::Result;
 use futures::StreamExt;
 use futures::stream::{self, SelectAll};
 use k8s_openapi::api::batch::v1::Job;
-use kube::api::PostParams;
 use kube::runtime::watcher::{self, Event, watcher};
-use kube::{Api, Resource, ResourceExt};
-use podmonitor_api::condition::{FINISHED, READY};
+use kube::{Api, ResourceExt};
+use podmonitor_api::condition::FINISHED;
 use podmonitor_api::set::{PodMonitorSet, PodMonitorSetSpec, Scope, StoredSet};
 use podmonitor_api::{State, StoredMonitor};
-use podmonitor_client::watch::{Seen, follow, persistent};
-use tokio::time::{Instant, timeout_at};
+use podmonitor_client::watch::{follow, persistent};
+use tokio::time::Instant;
 
-use super::monitor::{LONGEST_ARMING, log, mismatch, standing};
+use super::arming::{self, Armable, Readiness, present, unless_forbidden};
+use super::monitor::{log, mismatch};
 use super::pods::{self, Pods};
 use super::run::{Run, ending, job_name};
 use super::{End, Live};
 use crate::cluster::Cluster;
-use crate::doctor::{INSTALL, serves};
 use crate::source::members::{belongs, is_own, monitors};
 
-/// Makes the set, or takes up the one that is there, and returns once the operator follows its pods.
+impl Armable for StoredSet {
+    const NOUN: &str = "set";
+    const SHORT_NAME: &str = "pms";
+    const REPORT_PREFIX: &str = "pms/";
+    const DELETED: &str = "someone deleted the set, and its recordings with it";
+
+    fn readiness(&self) -> Option<Readiness<'_>> {
+        let ready = self.status.ready()?;
+        Some(if ready.status == "True" {
+            Readiness::Armed
+        } else {
+            Readiness::Refused(&ready.reason, &ready.message)
+        })
+    }
+}
+
+/// Returns once the operator follows the set's pods.
 pub fn arm(
     cluster: &Cluster,
-    name: &str,
-    spec: PodMonitorSetSpec,
+    set: &PodMonitorSet,
     scope: &Scope,
     deadline: Option<Instant>,
 ) -> Result<StoredSet> {
-    let (client, sets) = (cluster.client()?, cluster.api::<StoredSet>()?);
-    let (api_version, plural) = (PodMonitorSet::api_version(&()), PodMonitorSet::plural(&()));
-    let is_installed = cluster.ask("look for the CRD", serves(&client, &api_version, &plural))?;
-    ensure!(is_installed, "this cluster has no CRD podmonitorsets.lsalab.nthu; {INSTALL}");
-    if let Some(existing) = cluster.ask(format!("read set {name}"), sets.get_opt(name))? {
-        let objection = match (objection(&existing, &spec), job_name(scope)) {
-            (None, Some(job)) => earlier_run(cluster, &existing, job)?,
-            (objection, _) => objection,
-        };
-        if let Some(objection) = objection {
-            let flags = cluster.flags();
-            bail!(
-                "set {name} exists, and {objection}. Read it with `kubectl pm report pms/{name}{flags}`. To record \
-                 anew, choose another --name, or first run `kubectl delete pms {name}{flags}`"
-            );
-        }
-    } else {
-        let (set, params) = (PodMonitorSet::new(name, spec), PostParams::default());
-        cluster.ask(format!("create set {name}"), cluster.api::<PodMonitorSet>()?.create(&params, &set))?;
-    }
-    let deadline = deadline.unwrap_or_else(|| Instant::now() + LONGEST_ARMING);
-    cluster.wait(armed(sets, name, deadline)).with_context(|| format!("set {name} exists, but is not armed"))
+    let objection = |existing: &StoredSet| match (objection(existing, &set.spec), job_name(scope)) {
+        (None, Some(job)) => earlier_run(cluster, existing, job),
+        (objection, _) => Ok(objection),
+    };
+    arming::arm(cluster, set, objection, deadline)
 }
 
 /// Why a set that is there cannot serve for `wanted`.
@@ -82,39 +79,6 @@ fn earlier_run(cluster: &Cluster, set: &StoredSet, job: &str) -> Result<Option<S
     Ok(monitors(cluster)?.iter().any(is_earlier).then(|| format!("holds an earlier run of Job {job}")))
 }
 
-async fn armed(sets: Api<StoredSet>, name: &str, deadline: Instant) -> Result<StoredSet> {
-    let (mut news, live) = (follow(sets, name), Live::new());
-    while let Ok(Some(seen)) = timeout_at(deadline, news.next()).await {
-        let Some(set) = present(seen, &live)? else { continue };
-        if let Some(obstacle) = obstacle(&set) {
-            bail!(obstacle);
-        }
-        if set.status.conditions.iter().any(|condition| condition.type_ == READY) {
-            return Ok(set);
-        }
-    }
-    Err(anyhow!("no operator has answered; `kubectl pm doctor` shows why"))
-}
-
-fn obstacle(set: &StoredSet) -> Option<String> {
-    let ready = set.status.conditions.iter().find(|condition| condition.type_ == READY)?;
-    (ready.status != "True").then(|| format!("{}: {}", ready.reason, ready.message))
-}
-
-fn present(seen: Seen<StoredSet>, live: &Live) -> Result<Option<StoredSet>> {
-    match seen {
-        Seen::Present(set) => Ok(Some(set)),
-        Seen::Deleted(_) | Seen::Absent => bail!("someone deleted the set, and its recordings with it"),
-        Seen::Failed(failure) if failure.is_forbidden() => {
-            bail!("{}; `kubectl pm doctor` shows what is missing", failure.message)
-        }
-        Seen::Failed(failure) => {
-            live.state("Cannot watch the set, and will keep trying", &failure.message);
-            Ok(None)
-        }
-    }
-}
-
 /// Shows the collectors' logs until the run is over and they have written its end down.
 pub fn see_through(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &mut Run) -> Result<End> {
     let (sets, api, collectors) =
@@ -134,7 +98,9 @@ pub fn see_through(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &m
                 end = run.step(&live) => if let Some(end) = end? { return Ok(end) },
                 Some(seen) = set_news.next() => {
                     set = present(seen, &live)?.unwrap_or(set);
-                    obstacle(&set).inspect(|obstacle| live.state("The set is not ready", obstacle));
+                    if let Some(Readiness::Refused(reason, message)) = set.readiness() {
+                        live.state("The set is not ready", &format!("{reason}: {message}"));
+                    }
                 }
                 Some(now) = pod_news.next() => run.note_pods(pods.insert(now?)),
                 Some(event) = monitor_news.next() => match event {
@@ -142,11 +108,8 @@ pub fn see_through(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &m
                     Ok(Event::InitApply(it) | Event::Apply(it)) => drop(all.insert(it.name_any(), it)),
                     Ok(Event::Delete(it)) => drop(all.remove(it.name())),
                     Ok(Event::InitDone) => is_listed = true,
-                    Err(failure) if failure.is_forbidden() => {
-                        bail!("{}; `kubectl pm doctor` shows what is missing", failure.message)
-                    }
-                    // The set's watch tells of the same trouble.
-                    Err(_) => {}
+                    // The set's watch tells of any other trouble.
+                    Err(failure) => unless_forbidden(&failure)?,
                 },
                 Some(entry) = logs.next() => {
                     live.line(entry);
@@ -155,7 +118,7 @@ pub fn see_through(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &m
             }
             let members: Vec<_> = all.values().filter(|monitor| belongs(monitor, &set)).collect();
             for monitor in &members {
-                let Some((state, message)) = standing(monitor) else { continue };
+                let Some((state, message)) = monitor.status.standing() else { continue };
                 if told.insert(monitor.name_any(), state) != Some(state) {
                     live.line(format!("pm/{}  {state}: {message}", monitor.name()));
                 }
@@ -182,7 +145,7 @@ fn is_settled(set: &StoredSet, members: &[&StoredMonitor], pods: &Pods) -> bool 
     let covered: BTreeSet<_> = members.iter().filter_map(|monitor| pod_of(monitor)).collect();
     let uncovered = pods.keys().filter(|pod| !covered.contains(*pod)).count();
     let is_done = |monitor: &&StoredMonitor| {
-        let is_idle = matches!(standing(monitor), Some((State::WaitingForPod | State::Suspended, _)));
+        let is_idle = matches!(monitor.status.state(), Some(State::WaitingForPod | State::Suspended));
         monitor.status.is(FINISHED) || (is_idle && pod_of(monitor).is_none_or(|pod| !pods.contains_key(&pod)))
     };
     uncovered <= usize::try_from(set.status.skipped.unwrap_or(0)).unwrap_or(0) && members.iter().all(is_done)

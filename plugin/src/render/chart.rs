@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::metric::{Metric, float, millicores};
 use crate::read::Point;
 use crate::report::Container;
+use crate::report::allowance::Allowance;
 use crate::report::coverage::Gap;
-use crate::report::history::Allowance;
-use crate::report::usage::millicores;
-use crate::wording::{Metric, count, float};
+use crate::wording::count;
 
 /// The slices of time in all charts of one metric together. With two points each, they bound the page's size.
 const SLICES_IN_ALL: usize = 24_000;

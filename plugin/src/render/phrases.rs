@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use podmonitor_recording::event::Role;
+use podmonitor_recording::time::elapsed;
 
+use crate::metric::{Metric, float};
 use crate::report::advice::Advice;
 use crate::report::budget::figure_name;
 use crate::report::comparison::{Comparison, Pair, change_percent};
 use crate::report::workload::{Total, Workload};
 use crate::report::{Container, Report};
-use crate::wording::{self, Metric, between, count, duration, float};
+use crate::wording::{self, count, duration};
 
 pub const USAGE_HEADINGS: [&str; 8] =
     ["", "mean", "p50", "p95", "p99", "max", "request (p95)", "limit (max)"];
@@ -22,7 +24,7 @@ const MOST_LISTED: usize = 5;
 
 pub fn period(report: &Report<'_>) -> String {
     report.from.zip(report.to).map_or("no samples".to_owned(), |(from, to)| {
-        format!("{} to {} ({})", wording::time(from), wording::time(to), duration(between(from, to)))
+        format!("{} to {} ({})", wording::time(from), wording::time(to), duration(elapsed(from, to)))
     })
 }
 
@@ -91,15 +93,14 @@ fn show_core_hours(core_hours: f64) -> String {
 /// The rows under [`POD_HEADINGS`], the last of which is the total.
 pub fn pods(workload: &Workload, report: &Report<'_>) -> Vec<[String; 7]> {
     let row = |name: &str, total: &Total| {
-        let show = |metric: Metric, value: Option<u64>| value.map_or("-".to_owned(), |it| metric.show(it));
         let known =
             |count: u64| if report.events_known || count > 0 { count.to_string() } else { "-".to_owned() };
         [
             name.to_owned(),
             total.samples.to_string(),
-            show(Metric::Cpu, total.cpu_mean),
-            show(Metric::Cpu, total.cpu_max),
-            show(Metric::Memory, total.memory_max),
+            or_dash(total.cpu_mean),
+            or_dash(total.cpu_max),
+            or_dash(total.memory_max),
             known(total.restarts),
             known(total.oom_kills as u64),
         ]
@@ -112,6 +113,10 @@ pub fn pods(workload: &Workload, report: &Report<'_>) -> Vec<[String; 7]> {
         )
     });
     pods.chain([row("Total", &workload.total)]).collect()
+}
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".to_owned(), |value| value.to_string())
 }
 
 pub fn workload_note(workload: &Workload) -> String {

@@ -4,14 +4,16 @@ use std::fmt::{self, Formatter};
 
 use anstyle::Style;
 use podmonitor_recording::event::Role;
+use podmonitor_recording::time::elapsed;
 use textwrap::core::display_width;
 
 use super::phrases;
+use crate::metric::{Metric, float};
 use crate::report::advice::Advice;
 use crate::report::budget::{Judgement, Verdict};
 use crate::report::{Container, Report};
 use crate::terminal::{BAD, BOLD, DIM, DOUBTFUL, GOOD};
-use crate::wording::{Metric, between, count, float};
+use crate::wording::count;
 
 const WIDTH: usize = 100;
 const SPARKLINE_WIDTH: usize = 72;
@@ -148,8 +150,8 @@ fn sparkline(container: &Container<'_>, metric: Metric) -> String {
         return String::new();
     };
     let index = |share: f64, count: usize| ((share * float(count as u64)) as usize).min(count - 1);
-    let (width, length) = (points.len().min(SPARKLINE_WIDTH), between(first.time, last.time));
-    let slice = |time| index(between(first.time, time).div_duration_f64(length), width);
+    let (width, length) = (points.len().min(SPARKLINE_WIDTH), elapsed(first.time, last.time));
+    let slice = |time| index(elapsed(first.time, time).div_duration_f64(length), width);
     let mut peaks = vec![None; width];
     for point in *points {
         let peak = &mut peaks[slice(point.time)];

@@ -4,9 +4,11 @@ use podmonitor_recording::{Bytes, Nanocores};
 use serde::Serialize;
 
 use super::Container;
-use super::history::{Allowance, Ending};
+use super::allowance::Allowance;
+use super::ending::Ending;
 use super::usage::Usage;
-use crate::wording::{Metric, count};
+use crate::metric::Metric;
+use crate::wording::count;
 
 const FEWEST_SAMPLES: usize = 20;
 const PEAK_PERCENT: u128 = 115;
@@ -55,7 +57,7 @@ impl Advice {
                 cautions.push(caution.clone());
             }
         }
-        let highest = all.iter().filter_map(|c| Some((Bytes(c.peak_memory()?), &c.key.pod))).max();
+        let highest = all.iter().filter_map(|c| Some((c.peak_memory()?, &c.key.pod))).max();
         if let Some((peak, pod)) = highest.filter(|(peak, _)| memory(by_memory).is_some_and(|it| it < *peak))
         {
             cautions.push(format!("Pod {pod} reached {peak}, with too few samples for advice."));
@@ -98,7 +100,7 @@ impl Advice {
         };
     }
 
-    fn add_memory(&mut self, usage: &Usage, endings: &[Ending], pod_limit: Option<u64>) {
+    fn add_memory(&mut self, usage: &Usage, endings: &[Ending], pod_limit: Option<Bytes>) {
         let was_killed = endings.iter().any(|ending| ending.oom_killed);
         if sudden_kill(usage, endings).is_some() {
             "a sudden allocation, of unknown size. Run it once with a far higher limit, or find the allocation"
@@ -110,10 +112,7 @@ impl Advice {
         let by_peak =
             peak.map(|peak| (u128::from(peak) * PEAK_PERCENT, format!("the peak of {} × 1.15", Bytes(peak))));
         let by_kill = highest_kill(endings).map(|(limit, _)| {
-            (
-                u128::from(limit) * KILL_PERCENT,
-                format!("the limit of {} at the OOM kill × 1.25", Bytes(limit)),
-            )
+            (u128::from(limit.0) * KILL_PERCENT, format!("the limit of {limit} at the OOM kill × 1.25"))
         });
         let Some((hundredths, basis)) = by_peak.max(by_kill) else {
             self.memory_basis = too_few(usage);
@@ -126,8 +125,8 @@ impl Advice {
         self.memory_is_lower_bound = was_killed;
         let floor = if advised > wanted { "the least that is advised, which is more than " } else { "" };
         self.memory_basis = format!("{}{floor}{basis}", if was_killed { "a lower bound: " } else { "" });
-        if let Some(limit) = pod_limit.filter(|limit| u128::from(*limit) < advised << 20) {
-            self.cautions.push(format!("Raise the pod's own memory limit of {} with it.", Bytes(limit)));
+        if let Some(limit) = pod_limit.filter(|limit| u128::from(limit.0) < advised << 20) {
+            self.cautions.push(format!("Raise the pod's own memory limit of {limit} with it."));
         }
         if !was_killed && endings.iter().any(Ending::is_suspect) {
             self.cautions.push("It was killed, possibly for memory, so it may need more.".to_owned());
@@ -138,10 +137,10 @@ impl Advice {
 /// An OOM kill that no sample saw coming. The limit says next to nothing about what was wanted then.
 pub fn sudden_kill<'a>(usage: &Usage, endings: &'a [Ending]) -> Option<&'a Ending> {
     let (limit, kill) = highest_kill(endings)?;
-    usage.memory.is_none_or(|memory| memory.max < limit.div_ceil(2)).then_some(kill)
+    usage.memory.is_none_or(|memory| memory.max < limit.0.div_ceil(2)).then_some(kill)
 }
 
-fn highest_kill(endings: &[Ending]) -> Option<(u64, &Ending)> {
+fn highest_kill(endings: &[Ending]) -> Option<(Bytes, &Ending)> {
     let kills = endings.iter().filter(|ending| ending.oom_killed);
     kills.filter_map(|kill| Some((kill.memory_limit_bytes?, kill))).max_by_key(|(limit, _)| *limit)
 }

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::comparison::{Pair, change_percent};
 use super::{Container, Report};
-use crate::wording::{Metric, count};
+use crate::metric::Metric;
+use crate::wording::count;
 
 /// A share in millionths, so that exactly 10% more is within 10%.
 const WHOLE: u128 = 1_000_000;
@@ -140,7 +141,7 @@ impl Budget {
             figure_name(metric),
             match metric {
                 Metric::Cpu => container.usage.cpu.map(|cpu| cpu.p95),
-                Metric::Memory => container.peak_memory(),
+                Metric::Memory => container.peak_memory().map(|peak| peak.0),
             },
         );
         let is_kill = metric == Metric::Memory && figure > container.usage.memory.map(|memory| memory.max);

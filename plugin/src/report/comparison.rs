@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use podmonitor_recording::Bytes;
 use serde::Serialize;
 
 use super::usage::Usage;
 use super::{Container, Report};
-use crate::wording::{Metric, float};
+use crate::metric::{Metric, float};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -32,7 +33,7 @@ pub struct Side {
     pub usage: Usage,
     pub oom_kills: usize,
     /// An OOM kill counts as a peak at the limit.
-    pub memory_peak_bytes: Option<u64>,
+    pub memory_peak_bytes: Option<Bytes>,
 }
 
 impl Comparison {
@@ -64,7 +65,7 @@ impl Side {
     pub fn figure(&self, metric: Metric) -> Option<u64> {
         match metric {
             Metric::Cpu => self.usage.cpu.map(|cpu| cpu.p95),
-            Metric::Memory => self.memory_peak_bytes,
+            Metric::Memory => self.memory_peak_bytes.map(|peak| peak.0),
         }
     }
 }

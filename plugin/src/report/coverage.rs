@@ -10,12 +10,12 @@ use jiff::Timestamp;
 use podmonitor_api::duration;
 use podmonitor_recording::GapReason;
 use podmonitor_recording::event::{Pacing, Role};
+use podmonitor_recording::time::elapsed;
 use serde::Serialize;
 
 use super::Span;
 use super::history::{History, PodHistory};
 use crate::read::Point;
-use crate::wording::between;
 
 /// Sample times are whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);
@@ -29,7 +29,7 @@ pub struct Gap {
 
 impl Gap {
     pub fn length(&self) -> Duration {
-        between(self.from, self.to)
+        elapsed(self.from, self.to)
     }
 }
 
@@ -57,7 +57,7 @@ impl Coverage {
         let mut missing = 0.0;
         for (before, point) in points.iter().zip(points.iter().skip(1)) {
             let (from, to, window) = (before.time, point.time, window(point));
-            let (hole, mut covered) = (between(from, to), window);
+            let (hole, mut covered) = (elapsed(from, to), window);
             match (hole > window + ROUNDING).then(|| Hole::new(from, to, pod)) {
                 Some(it) if it.is_pause() => {
                     coverage.pauses.push(Gap { from, to, cause: "the monitor was suspended" });
@@ -109,7 +109,7 @@ impl<'a> Hole<'a> {
         let is_unexplained = recorded.is_none_or(|reason| reason == GapReason::NoSample);
         let longest = self.longest_expected(window, spacing);
         if recorded.is_none()
-            && longest.is_none_or(|longest| between(self.from, self.to) <= longest + ROUNDING)
+            && longest.is_none_or(|longest| elapsed(self.from, self.to) <= longest + ROUNDING)
         {
             return None;
         }
@@ -150,7 +150,7 @@ fn outer_gaps<'a>(points: &'a [Point], pod: &'a PodHistory, span: Span) -> impl 
 pub fn median_spacing(points: &[Point]) -> Duration {
     // A few thousand, spread over the whole, give the same answer as millions.
     let pairs = points.windows(2).step_by(points.len() / 4096 + 1);
-    let mut spacings: Vec<_> = pairs.map(|pair| between(pair[0].time, pair[1].time)).collect();
+    let mut spacings: Vec<_> = pairs.map(|pair| elapsed(pair[0].time, pair[1].time)).collect();
     spacings.sort_unstable();
     spacings.get(spacings.len().saturating_sub(1) / 2).copied().unwrap_or_default()
 }

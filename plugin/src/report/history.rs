@@ -1,94 +1,17 @@
 //! What the events say about each container and each pod.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use podmonitor_recording::event::{Pacing, Resources, Role, Termination};
 use podmonitor_recording::text::printable;
-use podmonitor_recording::{Bytes, Event, EventKind, GapReason, Nanocores, Summary};
-use serde::Serialize;
+use podmonitor_recording::{Bytes, Event, EventKind, GapReason, Summary};
 
 use super::Span;
-use super::usage::as_millicores;
+use super::allowance::{Allowance, Amounts};
+use super::ending::Ending;
+use crate::metric::Metric;
 use crate::read::{Key, Recording};
-use crate::wording::{self, Metric};
-
-const SIGKILL_EXIT: i32 = 137;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Amounts {
-    #[serde(rename = "cpu_millicores", serialize_with = "as_millicores")]
-    pub cpu: Option<u64>,
-    #[serde(rename = "memory_bytes")]
-    pub memory: Option<u64>,
-}
-
-impl Amounts {
-    fn new(quantities: &BTreeMap<String, String>) -> Self {
-        let cpu = quantities.get("cpu").and_then(|text| text.parse().ok()).map(|Nanocores(cpu)| cpu);
-        let memory = quantities.get("memory").and_then(|text| text.parse().ok()).map(|Bytes(memory)| memory);
-        // To Kubernetes, zero is the same as none.
-        Self { cpu: cpu.filter(|cpu| *cpu > 0), memory: memory.filter(|memory| *memory > 0) }
-    }
-
-    pub fn get(self, metric: Metric) -> Option<u64> {
-        match metric {
-            Metric::Cpu => self.cpu,
-            Metric::Memory => self.memory,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Allowance {
-    pub requests: Amounts,
-    pub limits: Amounts,
-    /// Shared by all containers of the pod.
-    pub pod_limits: Amounts,
-}
-
-impl Allowance {
-    /// The lower of the container's and the pod's.
-    pub fn limit(&self, metric: Metric) -> Option<u64> {
-        self.limits.get(metric).into_iter().chain(self.pod_limits.get(metric)).min()
-    }
-}
-
-/// The end of one run of a container.
-#[derive(Clone, Debug, Serialize)]
-pub struct Ending {
-    pub time: Timestamp,
-    pub started_at: Option<Timestamp>,
-    pub exit_code: i32,
-    pub reason: String,
-    pub oom_killed: bool,
-    pub memory_limit_bytes: Option<u64>,
-}
-
-impl Ending {
-    pub fn lifetime(&self) -> Option<Duration> {
-        Some(wording::between(self.started_at?, self.time))
-    }
-
-    /// Any SIGKILL gives this exit code, and some runtimes report an OOM kill as no more than that.
-    pub fn is_suspect(&self) -> bool {
-        self.exit_code == SIGKILL_EXIT && !self.oom_killed
-    }
-
-    pub fn describe(&self) -> String {
-        let what = match self.memory_limit_bytes {
-            Some(limit) if self.oom_killed => format!("OOM killed at its limit of {}", Bytes(limit)),
-            None if self.oom_killed => "OOM killed with no known limit".to_owned(),
-            _ if self.is_suspect() => "killed, possibly for memory (exit code 137)".to_owned(),
-            _ if self.exit_code == 0 => "completed".to_owned(),
-            _ => format!("ended with exit code {} ({})", self.exit_code, self.reason),
-        };
-        let after =
-            self.lifetime().map(|lifetime| format!(", {} after its start", wording::duration(lifetime)));
-        what + &after.unwrap_or_default()
-    }
-}
 
 /// One container within the span.
 #[derive(Debug, Default)]
@@ -149,10 +72,7 @@ impl History {
                 exit_code: end.exit_code,
                 reason: printable(&end.reason),
                 oom_killed: end.is_oom_kill(),
-                memory_limit_bytes: end
-                    .memory_limit_bytes
-                    .map(|limit| limit.0)
-                    .or(self.latest.limit(Metric::Memory)),
+                memory_limit_bytes: end.memory_limit_bytes.or(self.latest.limit(Metric::Memory).map(Bytes)),
             });
         }
     }

@@ -1,9 +1,11 @@
 //! The conclusions from a recording, over any number of pods. No I/O. The types here are the JSON output.
 
 pub mod advice;
+pub mod allowance;
 pub mod budget;
 pub mod comparison;
 pub mod coverage;
+mod ending;
 mod findings;
 pub mod history;
 pub mod usage;
@@ -14,14 +16,16 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use podmonitor_recording::event::Role;
-use podmonitor_recording::{EventKind, GapReason};
+use podmonitor_recording::{Bytes, EventKind, GapReason};
 use serde::Serialize;
 
 use self::advice::Advice;
+use self::allowance::Allowance;
 use self::budget::Judgement;
 use self::comparison::Comparison;
 use self::coverage::Coverage;
-use self::history::{Allowance, Ending, Histories, History};
+use self::ending::Ending;
+use self::history::{Histories, History};
 use self::usage::Usage;
 use self::workload::Workload;
 use crate::read::{Key, Point, Recording};
@@ -175,9 +179,12 @@ impl<'a> Container<'a> {
         self.terminations.iter().filter(|ending| ending.oom_killed)
     }
 
-    /// In bytes. An OOM kill counts as a peak at the limit.
-    pub fn peak_memory(&self) -> Option<u64> {
-        self.kills().filter_map(|kill| kill.memory_limit_bytes).chain(self.usage.memory.map(|m| m.max)).max()
+    /// An OOM kill counts as a peak at the limit.
+    pub fn peak_memory(&self) -> Option<Bytes> {
+        self.kills()
+            .filter_map(|kill| kill.memory_limit_bytes)
+            .chain(self.usage.memory.map(|m| Bytes(m.max)))
+            .max()
     }
 
     /// Why there is no sample, if there is none.

@@ -4,8 +4,8 @@ use podmonitor_recording::statistics::{Statistics, nearest_rank};
 use serde::{Serialize, Serializer};
 
 use super::history::History;
+use crate::metric::{Metric, millicores};
 use crate::read::Point;
-use crate::wording::{Metric, float};
 
 /// From this share of its limit on, a container is taken to be throttled.
 const AT_LIMIT_PERCENT: u128 = 95;
@@ -82,10 +82,6 @@ impl<T> Figures<T> {
     }
 }
 
-pub fn millicores(nanocores: u64) -> f64 {
-    float(nanocores) / 1e6
-}
-
 #[expect(clippy::ref_option, reason = "serde passes the field by reference")]
 fn cpu<S: Serializer>(statistics: &Option<Statistics>, serializer: S) -> Result<S::Ok, S::Error> {
     Figures::new(*statistics, 1e6, millicores).serialize(serializer)
@@ -94,9 +90,4 @@ fn cpu<S: Serializer>(statistics: &Option<Statistics>, serializer: S) -> Result<
 #[expect(clippy::ref_option, reason = "serde passes the field by reference")]
 fn memory<S: Serializer>(statistics: &Option<Statistics>, serializer: S) -> Result<S::Ok, S::Error> {
     Figures::new(*statistics, 1.0, |bytes| bytes).serialize(serializer)
-}
-
-#[expect(clippy::ref_option, reason = "serde passes the field by reference")]
-pub fn as_millicores<S: Serializer>(nanocores: &Option<u64>, serializer: S) -> Result<S::Ok, S::Error> {
-    nanocores.map(millicores).serialize(serializer)
 }

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use podmonitor_recording::time::elapsed;
+use podmonitor_recording::{Bytes, Nanocores};
 use serde::Serialize;
 
 use super::Container;
 use super::advice::Advice;
-use super::usage::as_millicores;
-use crate::wording::between;
+use crate::metric::as_millicores;
 
 #[derive(Debug, Serialize)]
 pub struct Workload {
@@ -33,11 +34,11 @@ pub struct Pod {
 pub struct Total {
     pub samples: usize,
     #[serde(rename = "cpu_mean_millicores", serialize_with = "as_millicores")]
-    pub cpu_mean: Option<u64>,
+    pub cpu_mean: Option<Nanocores>,
     #[serde(rename = "cpu_max_millicores", serialize_with = "as_millicores")]
-    pub cpu_max: Option<u64>,
+    pub cpu_max: Option<Nanocores>,
     #[serde(rename = "memory_max_bytes")]
-    pub memory_max: Option<u64>,
+    pub memory_max: Option<Bytes>,
     pub core_hours: Option<f64>,
     pub restarts: u64,
     pub oom_kills: usize,
@@ -74,13 +75,13 @@ impl Total {
             core_hours: containers.iter().filter_map(|c| c.core_hours).reduce(|a, b| a + b),
             restarts: containers.iter().map(|c| c.restarts).sum(),
             oom_kills: containers.iter().map(|c| c.oom_kills).sum(),
-            cpu_max: containers.iter().filter_map(|c| Some(c.usage.cpu?.max)).max(),
-            memory_max: containers.iter().filter_map(|c| Some(c.usage.memory?.max)).max(),
+            cpu_max: containers.iter().filter_map(|c| Some(Nanocores(c.usage.cpu?.max))).max(),
+            memory_max: containers.iter().filter_map(|c| Some(Bytes(c.usage.memory?.max))).max(),
             cpu_mean: None,
         };
         let busy = total.add_peaks(containers).as_secs_f64();
         #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is a mean of u64s")]
-        let mean = |core_hours: f64| (core_hours * 3600e9 / busy).round() as u64;
+        let mean = |core_hours: f64| Nanocores((core_hours * 3600e9 / busy).round() as u64);
         total.cpu_mean = total.core_hours.filter(|_| busy > 0.0).map(mean);
         total
     }
@@ -103,9 +104,10 @@ impl Total {
             }
             next.extend(steps.next().map(|(time, level)| Reverse((time, index, level))));
             if let Some(Reverse((until, ..))) = next.peek().filter(|step| running > 0 && step.0.0 > time) {
-                busy = busy.saturating_add(between(time, *until));
-                let [cpu, memory] = sum.map(|sum| Some(u64::try_from(sum).unwrap_or(u64::MAX)));
-                (self.cpu_max, self.memory_max) = (self.cpu_max.max(cpu), self.memory_max.max(memory));
+                busy = busy.saturating_add(elapsed(time, *until));
+                let [cpu, memory] = sum.map(|sum| u64::try_from(sum).unwrap_or(u64::MAX));
+                self.cpu_max = self.cpu_max.max(Some(Nanocores(cpu)));
+                self.memory_max = self.memory_max.max(Some(Bytes(memory)));
             }
         }
         busy
