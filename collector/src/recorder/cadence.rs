@@ -16,6 +16,9 @@ const ASSUMED_PERIOD: Duration = Duration::from_secs(10);
 pub const ON_DEMAND_PERIOD: Duration = Duration::from_secs(15);
 const SHORTEST_PERIOD: Duration = Duration::from_millis(500);
 const LONGEST_PERIOD: Duration = Duration::from_mins(5);
+/// The wait between two polls, as a share of the period.
+const LEAST_PERCENT: u32 = 70;
+const MOST_PERCENT: u32 = 80;
 const BACKOFF_CEILING: Duration = Duration::from_secs(30);
 
 /// All times are on the monotonic clock.
@@ -30,6 +33,8 @@ pub struct Cadence {
     slot: Duration,
     /// A schedule has fired, and has not had its sample.
     due: bool,
+    /// The polls have been given a phase of their own.
+    is_out_of_step: bool,
     /// Polls in a row that brought no new sample.
     pub fruitless: u32,
     backoff: Backoff,
@@ -111,12 +116,15 @@ impl Cadence {
         }
         (self.due, self.fruitless) = (false, 0);
         self.backoff.reset();
-        self.earliest = sent + self.steady_wait(pace);
+        // Collectors that start together all find their first sample at one scrape, and would stay in step for
+        // many minutes. So the next poll comes anywhere within the usual wait.
+        let least = if std::mem::replace(&mut self.is_out_of_step, true) { LEAST_PERCENT } else { 5 };
+        self.earliest = sent + self.wait(pace, least);
     }
 
     pub fn found_nothing_new(&mut self, sent: Duration, pace: &Pace) {
         self.backoff.reset();
-        let mut wait = self.steady_wait(pace);
+        let mut wait = self.wait(pace, LEAST_PERCENT);
         if self.windows.is_empty() {
             // The first sample is what someone is waiting to see, so the polls begin close together.
             wait = wait.min(Duration::from_millis(500) * (1 + self.fruitless.min(100)));
@@ -131,8 +139,8 @@ impl Cadence {
         self.earliest = now + wait.max(asked.unwrap_or_default());
     }
 
-    fn steady_wait(&self, pace: &Pace) -> Duration {
-        let wait = jitter(self.period(), 70, 80);
+    fn wait(&self, pace: &Pace, least_percent: u32) -> Duration {
+        let wait = jitter(self.period(), least_percent, MOST_PERCENT);
         match pace {
             _ if self.periodic => wait,
             Pace::Interval(interval) => wait.min(ON_DEMAND_PERIOD).min(*interval),

@@ -70,6 +70,21 @@ fn every_sample_is_taken_once_for_under_one_and_a_half_requests() {
 }
 
 #[test]
+fn collectors_that_start_together_do_not_poll_together() {
+    let mut polls_by_second = [0; 300];
+    for seed in 0..100 {
+        let mut rig = rig(Pace::EverySample);
+        fastrand::seed(seed);
+        rig.run_until(300, |now| {
+            polls_by_second[usize::try_from(now.as_secs()).unwrap()] += 1;
+            scraping(15, 0)(now)
+        });
+    }
+    // All poll at their start. After that the mean is 9 a second.
+    assert!(polls_by_second[1..].iter().all(|polls| *polls <= 20), "{polls_by_second:?}");
+}
+
+#[test]
 fn an_interval_is_kept_without_drift_or_gaps_also_across_a_restart() {
     for (period, interval) in [(15, 30), (15, 20), (60, 300), (60, 5)] {
         let mut rig = rig(Pace::Interval(Duration::from_secs(interval)));
