@@ -35,6 +35,11 @@ impl Blame {
         self.spans.retain(|reason, span| *reason != GapReason::CollectorDown && *span > period);
     }
 
+    /// For how long the metrics API was down.
+    pub fn outage(&self) -> Duration {
+        self.spans.get(&GapReason::MetricsUnavailable).copied().unwrap_or_default()
+    }
+
     /// The cause that lasted longest. An API without a sample counts for little: it follows every outage.
     pub fn reason(&self) -> GapReason {
         let weight =

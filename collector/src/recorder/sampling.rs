@@ -161,6 +161,9 @@ impl Recorder {
                 until.min(self.blame.failed_until?),
             )
         };
+        // A source that was frozen comes back with a window that spans the outage. That keeps CPU's mean, but
+        // memory went unseen.
+        let window = window.filter(|_| self.blame.outage() <= 2 * self.cadence.period());
         let promise = Promise { pace: &self.settings.pace, cadence: &self.cadence, offset: self.offset };
         promise.is_broken(from, to, window).then_some((from, to))
     }

@@ -132,6 +132,18 @@ fn an_outage_is_polled_gently_and_recovered_from_within_a_period() {
 }
 
 #[test]
+fn a_long_window_hides_no_outage_and_is_no_gap_without_one() {
+    for (is_down, gaps) in [(true, &["10:01:00 10:03:00 MetricsUnavailable"][..]), (false, &[])] {
+        let mut rig = rig(Pace::EverySample);
+        rig.run_until(74, scraping(15, 0));
+        rig.run_until(180, |now| if is_down { down(now) } else { sample(60, 15, &["app"]) });
+        // A metrics-server that was frozen compares its new scrape with the one before the freeze.
+        rig.run_until(195, |_| sample(180, 120, &["app"]));
+        assert_eq!(rig.gaps(), gaps);
+    }
+}
+
+#[test]
 fn a_short_absence_is_no_gap_and_a_long_one_is() {
     let mut rig = rig(Pace::EverySample);
     for (until, absence) in [(29, 3), (89, 200)] {

@@ -57,8 +57,10 @@ impl Coverage {
         let mut missing = 0.0;
         for (before, point) in points.iter().zip(points.iter().skip(1)) {
             let (from, to, window) = (before.time, point.time, window(point));
-            let (hole, mut covered) = (elapsed(from, to), window);
-            match (hole > window + ROUNDING).then(|| Hole::new(from, to, pod)) {
+            let hole = elapsed(from, to);
+            let mut covered = window.min(hole);
+            // A long window may span a recorded gap.
+            match (hole > window.min(spacing) + ROUNDING).then(|| Hole::new(from, to, pod)) {
                 Some(it) if it.is_pause() => {
                     coverage.pauses.push(Gap { from, to, cause: "the monitor was suspended" });
                 }

@@ -32,6 +32,21 @@ fn a_gap_is_not_covered_and_costs_no_core_hours() {
 }
 
 #[test]
+fn a_recorded_gap_is_listed_though_the_next_window_spans_it() {
+    for window in [120, 300] {
+        let fixture = Fixture::steady(1.0, MI).gap(29, 37, "MetricsUnavailable");
+        let rows = std::fs::read_to_string(fixture.file("usage.log")).unwrap();
+        fixture.write("usage.log", format!("{rows}{},default,web,app,1,{MI},{window}\n", at(37)));
+        let container = fixture.first();
+        assert_eq!(
+            container["gaps"],
+            json!([{"from": at(29), "to": at(37), "cause": "the metrics API was down"}])
+        );
+        assert_eq!(container["covered_seconds"], 30.0 * 15.0 + 120.0);
+    }
+}
+
+#[test]
 fn what_the_settings_skip_is_no_gap() {
     let settings =
         |interval, suspend| json!({"type": "SettingsChanged", "interval": interval, "suspend": suspend});
