@@ -18,6 +18,11 @@ pub const MONITOR_ANNOTATION: &str = "lsalab.nthu/monitor-name";
 /// On claims: the recorded pod, as `namespace/name`.
 pub const TARGET_ANNOTATION: &str = "lsalab.nthu/target";
 
+/// On claims: the collectors' image when the claim was made, for a reader who may not see the operator.
+pub const IMAGE_ANNOTATION: &str = "lsalab.nthu/collector-image";
+/// On claims: that image's pull secrets, with commas between them.
+pub const PULL_SECRETS_ANNOTATION: &str = "lsalab.nthu/collector-pull-secrets";
+
 /// The kubelet names a pod's log folder `namespace_name_uid`, which must fit in 255 bytes.
 const LONGEST: usize = 150;
 

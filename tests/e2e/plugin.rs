@@ -139,9 +139,16 @@ fn a_claim_is_read_after_its_monitor_is_gone_and_the_reader_is_removed() {
     eventually("there are samples", || samples("web") >= Some(2));
     let before = samples("web");
     let image = scene.get("pods/pm-web")["spec"]["containers"][0]["image"].as_str().unwrap().to_owned();
+    let claim = scene.get("persistentvolumeclaims/pm-web");
+    assert_eq!(claim["metadata"]["annotations"]["lsalab.nthu/collector-image"], image);
     scene.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
 
     assert_has!(user.run("report web", 2).1, "use `--from pvc/pm-web`");
+    assert!(samples("--from pvc/pm-web") >= before);
+    // This user may not see the operator, so the claim is what names the image.
+    let missing = json!({"lsalab.nthu/collector-image": "localhost/podmonitor-collector:missing"});
+    scene.patch("persistentvolumeclaims/pm-web", &json!({"metadata": {"annotations": missing}}));
+    assert_has!(user.run("report --from pvc/pm-web", 2).1, "podmonitor-collector:missing");
     assert!(samples(&format!("--from pvc/pm-web --image {image}")) >= before);
     // An administrator may see the operator, and so which image it uses.
     assert_has!(

@@ -70,7 +70,12 @@ pub fn manifest(
         "metadata": {
             "name": name,
             "labels": {names::MANAGED_BY_LABEL: names::OPERATOR, names::MONITOR_UID_LABEL: monitor.uid()},
-            "annotations": {names::MONITOR_ANNOTATION: monitor.name(), names::TARGET_ANNOTATION: observed.target.to_string()},
+            "annotations": {
+                names::MONITOR_ANNOTATION: monitor.name(),
+                names::TARGET_ANNOTATION: observed.target.to_string(),
+                names::IMAGE_ANNOTATION: observed.collectors.image,
+                names::PULL_SECRETS_ANNOTATION: observed.collectors.pull_secrets.join(","),
+            },
             "ownerReferences": owners,
         },
         "spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": class, "resources": {"requests": {"storage": size}}},

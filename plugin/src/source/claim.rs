@@ -4,24 +4,20 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use futures::StreamExt;
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
 use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::{Api, ResourceExt};
-use podmonitor_api::names::{
-    self, COLLECTOR_CONTAINER, DATA_DIR, MANAGED_BY_LABEL, OPERATOR, SYSTEM_NAMESPACE,
-};
+use podmonitor_api::names::{self, COLLECTOR_CONTAINER, DATA_DIR, MANAGED_BY_LABEL};
 use podmonitor_client::watch::{Seen, follow};
 use serde_json::json;
 use tokio::time::timeout;
 
+use super::image::Image;
 use super::monitor::is_running;
 use super::{Visit, exec};
 use crate::cluster::Cluster;
-use crate::terminal;
+use crate::{installation, terminal};
 
-const DEFAULT_IMAGE: &str = concat!("localhost/podmonitor-collector:", env!("CARGO_PKG_VERSION"));
-const IMAGE_VARIABLE: &str = "PODMONITOR_COLLECTOR_IMAGE";
 const LONGEST_START: Duration = Duration::from_mins(2);
 /// If the plugin is killed outright, the pod still ends and frees the claim.
 const LIFETIME_SECONDS: u32 = 3600;
@@ -35,15 +31,18 @@ pub fn read(
 ) -> Result<()> {
     let found =
         cluster.ask(format!("read claim {claim}"), cluster.api::<PersistentVolumeClaim>()?.get_opt(claim))?;
-    if found.is_none() {
+    let Some(found) = found else {
         let (namespace, flags) = (cluster.namespace()?, cluster.flags());
         bail!("there is no claim {claim} in namespace {namespace}; `kubectl get pvc{flags}` lists them");
-    }
-    let image = image.map_or_else(|| collector_image(cluster), |image| Ok(image.to_owned()))?;
+    };
     let pods = cluster.api::<Pod>()?;
-    let mounted =
+    let running =
         cluster.ask("list pods", pods.list(&ListParams::default().fields("status.phase=Running")))?;
-    let neighbour = mounted.iter().filter_map(|pod| pod.spec.as_ref()).find(|spec| mounts(spec, claim));
+    let client = cluster.client()?;
+    let operator = cluster.wait(async { Ok(installation::operator(&client).await.ok().flatten()) })?;
+    let usual = Image::find(operator.as_ref(), &running.items, &found);
+    let image = Image { name: image.map_or(usual.name, str::to_owned), ..usual };
+    let neighbour = running.iter().filter_map(|pod| pod.spec.as_ref()).find(|spec| mounts(spec, claim));
 
     // The name is chosen here, so that the pod is removed even if the answer to its creation never comes.
     let name = names::with_hash("pm-reader", &fastrand::u64(..).to_string(), 63);
@@ -61,20 +60,14 @@ fn mounts(pod: &PodSpec, claim: &str) -> bool {
     claims.any(|source| source.claim_name == claim)
 }
 
-/// The operator's choice, if there is an operator and the user may see it.
-fn collector_image(cluster: &Cluster) -> Result<String> {
-    let deployments = Api::<Deployment>::namespaced(cluster.client()?, SYSTEM_NAMESPACE);
-    let operator = cluster.wait(async { Ok(deployments.get(OPERATOR).await.ok()) })?;
-    let containers = operator.and_then(|operator| operator.spec?.template.spec).map(|pod| pod.containers);
-    let mut variables = containers.into_iter().flatten().filter_map(|container| container.env).flatten();
-    let image =
-        variables.find(|variable| variable.name == IMAGE_VARIABLE).and_then(|variable| variable.value);
-    Ok(image.unwrap_or_else(|| DEFAULT_IMAGE.to_owned()))
-}
-
 /// It meets the `restricted` Pod Security level. It has no `fsGroup`, which would change the files' owner.
 /// Most volumes attach to one node at a time, so it joins a `neighbour` that has the claim mounted.
-fn reader_pod(name: &str, claim: &str, image: &str, neighbour: Option<&PodSpec>) -> serde_json::Result<Pod> {
+fn reader_pod(
+    name: &str,
+    claim: &str,
+    image: &Image,
+    neighbour: Option<&PodSpec>,
+) -> serde_json::Result<Pod> {
     let resources = json!({"cpu": "200m", "memory": "32Mi", "ephemeral-storage": "16Mi"});
     serde_json::from_value(json!({
         "metadata": {
@@ -85,6 +78,7 @@ fn reader_pod(name: &str, claim: &str, image: &str, neighbour: Option<&PodSpec>)
         "spec": {
             "nodeName": neighbour.map(|pod| &pod.node_name),
             "tolerations": neighbour.map(|pod| &pod.tolerations),
+            "imagePullSecrets": image.pull_secrets.iter().map(|name| json!({"name": name})).collect::<Vec<_>>(),
             "restartPolicy": "Never",
             "activeDeadlineSeconds": LIFETIME_SECONDS,
             "terminationGracePeriodSeconds": 0,
@@ -94,7 +88,7 @@ fn reader_pod(name: &str, claim: &str, image: &str, neighbour: Option<&PodSpec>)
             "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim, "readOnly": true}}],
             "containers": [{
                 "name": COLLECTOR_CONTAINER,
-                "image": image,
+                "image": image.name,
                 "imagePullPolicy": "IfNotPresent",
                 "command": ["sleep", LIFETIME_SECONDS.to_string()],
                 "resources": {"requests": resources, "limits": resources},

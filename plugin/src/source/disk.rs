@@ -22,7 +22,7 @@ pub fn read(path: &Path, visit: Visit<'_>) -> Result<()> {
     let label = path.display().to_string();
     let file = fs::File::open(path).with_context(|| {
         format!(
-            "cannot open {label} (a source is a folder, a .tar.gz, a CSV file, pm/NAME, pms/NAME or pvc/NAME)"
+            "cannot open {label} (a source is a folder, a .tar.gz, a CSV file, pm/NAME, pms/NAME, pvc/NAME or s3://…)"
         )
     })?;
     let unreadable = || format!("cannot read {label}; copy it again");

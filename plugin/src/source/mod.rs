@@ -3,6 +3,7 @@
 mod claim;
 mod disk;
 mod exec;
+mod image;
 pub mod members;
 mod monitor;
 pub mod s3;
