@@ -118,3 +118,17 @@ fn storage_size(text: &str) -> Result<Scalar, String> {
 fn validated(template: &Template) -> Result<Settings, String> {
     Settings::from_template(template, quantity).map_err(|invalid| invalid.problem)
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_flag_has_help_and_a_variable() {
+        for flag in Command::command().find_subcommand("run").unwrap().get_arguments() {
+            assert!(flag.get_help().is_some() && flag.get_env().is_some(), "{}", flag.get_id());
+        }
+    }
+}

@@ -46,7 +46,7 @@ pub struct Question {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Comparison")]
 struct Baseline {
-    /// Compare with a folder, a .tar.gz, a CSV file, pm/NAME, pms/NAME or pvc/NAME [default: this recording]
+    /// Compare with a folder, a .tar.gz, a CSV file, pm/NAME, pms/NAME, pvc/NAME or s3://… [default: this recording]
     #[arg(id = "baseline", long, value_name = "SOURCE")]
     source: Option<Source>,
 

@@ -1,12 +1,12 @@
 //! The commands and their help.
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use podmonitor_api::names;
 use podmonitor_client::Connection;
 
 use crate::answer::Question;
 use crate::source::Origin;
-use crate::{backups, export, record};
+use crate::{backups, export, record, variables};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -137,6 +137,12 @@ pub enum Command {
     Completion { shell: clap_complete::Shell },
 }
 
+/// Exits for `--help` and for a mistake.
+pub fn parse() -> Cli {
+    let matches = variables::add(Cli::command()).get_matches();
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
 /// An object's name. It becomes part of a URL, so it is checked before anything is asked.
 pub fn name(text: &str) -> Result<String, String> {
     if names::is_subdomain(text) {
@@ -147,13 +153,20 @@ pub fn name(text: &str) -> Result<String, String> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]
+    fn every_flag_has_help_and_a_variable() {
+        let root = variables::add(Cli::command());
+        let all = root.get_arguments().chain(root.get_subcommands().flat_map(clap::Command::get_arguments));
+        for flag in all.filter(|flag| !flag.is_positional()) {
+            assert!(flag.get_help().is_some() && flag.get_env().is_some(), "{}", flag.get_id());
+        }
+        root.debug_assert();
+    }
+
+    #[test]
     fn every_example_in_the_help_parses() {
-        Cli::command().debug_assert();
         let help =
             [RECORD_EXAMPLES, REPORT_EXAMPLES, EXPORT_EXAMPLES, BACKUPS_EXAMPLES, DOCTOR_EXAMPLES].join("\n");
         let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();

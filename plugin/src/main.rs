@@ -18,15 +18,15 @@ mod render;
 mod report;
 mod source;
 mod terminal;
+mod variables;
 mod wording;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 
 use crate::answer::Witnessed;
-use crate::cli::{Cli, Command};
+use crate::cli::Command;
 use crate::cluster::Cluster;
 
 /// The exit codes, which scripts rely on.
@@ -51,7 +51,7 @@ fn run() -> Result<Exit> {
     if completion::is_asked_by_kubectl() {
         return completion::answer_kubectl().map(|()| Exit::Success);
     }
-    let cli = Cli::parse();
+    let cli = cli::parse();
     let cluster = Cluster::new(cli.connection, cli.namespace)?;
     match cli.command {
         Command::Record(options) => record::run(&cluster, &options),

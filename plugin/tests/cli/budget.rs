@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::fixture::{Fixture, MI, at, run};
+use crate::fixture::{Fixture, MI, at, plugin, run};
 
 #[test]
 fn the_budget_itself_is_within_and_a_byte_more_is_over() {
@@ -81,6 +81,23 @@ fn one_part_of_a_recording_is_compared_with_another() {
 fn throttling_makes_a_comparison_inconclusive() {
     let [before, after] = [99.0, 100.0].map(|cpu| Fixture::steady(cpu, MI).limits(0, "100m", "64Mi"));
     after.report(&["--baseline", before.path(), "--max-increase=10%"]).assert(3, "inconclusive");
+}
+
+#[test]
+fn a_variable_sets_its_own_commands_flag_unless_the_flag_is_given() {
+    let fixture = Fixture::steady(1.0, 64 * MI).limits(0, "1", "64Mi").end(30, 137, "OOMKilled");
+    let exit = |variable: &str, value: &str, flags: &[&str]| {
+        let mut report = plugin();
+        report
+            .args(["report", "--from", fixture.path()])
+            .args(flags)
+            .env(format!("KUBECTL_PM_{variable}"), value);
+        report.output().unwrap().status.code().unwrap()
+    };
+    assert_eq!(exit("REPORT_MAX_MEMORY", "32Mi", &[]), 1);
+    assert_eq!(exit("REPORT_MAX_MEMORY", "32Mi", &["--max-memory=64Mi"]), 0);
+    assert_eq!(exit("RECORD_MAX_MEMORY", "32Mi", &[]), 0);
+    assert_eq!(["1", "true", "0", "maybe"].map(|value| exit("REPORT_NO_OOM", value, &[])), [1, 1, 0, 2]);
 }
 
 #[test]

@@ -152,12 +152,19 @@ fn patience(text: &str) -> Result<Duration, String> {
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
+    use clap::{CommandFactory, Parser};
 
     use super::*;
 
     fn args(more: &[&str]) -> Args {
         Args::parse_from([&["pm-collector", "--pod", "web", "--data-dir", "d"], more].concat())
+    }
+
+    #[test]
+    fn every_flag_has_help_and_a_variable() {
+        for flag in Args::command().get_arguments() {
+            assert!(flag.get_help().is_some() && flag.get_env().is_some(), "{}", flag.get_id());
+        }
     }
 
     #[test]
