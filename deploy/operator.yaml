@@ -39,7 +39,6 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.name
-        # The request holds 1,000 monitors, and the limit 10,000. See docs/performance.md.
         ports:
         - name: http
           containerPort: 8080
@@ -51,6 +50,7 @@ spec:
           httpGet: {path: /readyz, port: http}
           periodSeconds: 5
           timeoutSeconds: 5
+        # The request holds 1,000 monitors, and the limit 10,000. See docs/performance.md.
         resources:
           requests:
             cpu: 10m

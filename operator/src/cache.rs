@@ -12,6 +12,7 @@ use kube::{Api, Resource};
 use podmonitor_client::watch::persistent;
 use serde::de::DeserializeOwned;
 
+pub const INSTALL_CRDS: &str = "install the CRDs with `kubectl apply -k crds`";
 /// A page is held whole while it is parsed, so its size is the operator's peak memory.
 const PAGE: u32 = 100;
 
@@ -49,9 +50,9 @@ where
                 Err(failure) => {
                     if !failure.is_expiry() && complaint.replace(failure.code) != Some(failure.code) {
                         let remedy = if failure.code == Some(404) {
-                            "; install the CRDs with `kubectl apply -k crds`"
+                            format!("; {INSTALL_CRDS}")
                         } else {
-                            ""
+                            String::new()
                         };
                         tracing::warn!(
                             "cannot watch {kind}, and will keep trying: {}{remedy}",

@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use podmonitor_api::names::OPERATOR;
-use podmonitor_client::{explain, status_code};
+use podmonitor_client::{Complaint, explain, status_code};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 const LEASE_SECONDS: u16 = 15;
@@ -41,23 +41,26 @@ impl Election {
 
     /// `standing_by` is called whenever another replica is seen to lead.
     pub async fn win(&mut self, standing_by: impl Fn()) {
-        let mut told = String::new();
+        let (mut complaint, mut known_leader) = (Complaint::default(), None);
         loop {
-            let news = match timeout(ATTEMPT_TIMEOUT, self.attempt()).await {
+            let trouble = match timeout(ATTEMPT_TIMEOUT, self.attempt()).await {
                 Ok(Ok(None)) => return,
                 Ok(Ok(Some(leader))) => {
                     standing_by();
-                    format!("standing by while {leader} leads")
+                    if known_leader.replace(leader.clone()).as_ref() != Some(&leader) {
+                        tracing::info!("standing by while {leader} leads");
+                    }
+                    None
                 }
-                Ok(Err(error)) => format!("cannot take the Lease, and will keep trying: {}", explain(&error)),
-                Err(_) => {
-                    "cannot take the Lease, and will keep trying: the API server does not answer".to_owned()
-                }
+                Ok(Err(error)) if status_code(&error) == Some(404) => Some(format!(
+                    "{}; `kubectl apply -k rbac` makes the operator's namespace, or choose another with --namespace",
+                    explain(&error)
+                )),
+                Ok(Err(error)) => Some(explain(&error)),
+                Err(_) => Some("the API server does not answer".to_owned()),
             };
-            if news != told {
-                tracing::info!("{news}");
-                told = news;
-            }
+            complaint
+                .update(trouble.map(|cause| format!("cannot take the Lease, and will keep trying: {cause}")));
             sleep(RETRY / 2).await;
         }
     }
@@ -109,11 +112,6 @@ impl Election {
             let metadata = ObjectMeta { name: Some(OPERATOR.to_owned()), ..ObjectMeta::default() };
             self.api.create(&params, &self.claimed(Lease { metadata, spec: None })).await
         };
-        if written.as_ref().is_err_and(|error| status_code(error) == Some(404)) {
-            tracing::warn!(
-                "the operator's namespace or Lease is missing; `kubectl apply -k rbac` makes the namespace"
-            );
-        }
         (self.seen, self.renewed) = (Some((written?, sent)), sent);
         Ok(None)
     }

@@ -18,6 +18,7 @@ mod writes;
 use std::io::Write;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::Parser;
 use podmonitor_client::logging;
 
@@ -31,8 +32,11 @@ async fn main() -> ExitCode {
             logging::init(options.log_level, std::io::stderr);
             run::run(*options).await
         }
-        Command::Crds => writeln!(std::io::stdout(), "{}", serde_json::json!(podmonitor_api::crd::all()))
-            .map_err(Into::into),
+        Command::Crds => {
+            logging::init(tracing::Level::ERROR, std::io::stderr);
+            writeln!(std::io::stdout(), "{}", serde_json::json!(podmonitor_api::crd::all()))
+                .context("cannot write the CRDs")
+        }
     };
     outcome
         .inspect_err(|error| tracing::error!("{error:#}"))

@@ -3,21 +3,22 @@
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::runtime::reflector::Store;
 use kube::runtime::watcher::Config;
-use kube::{Api, Client};
+use kube::{Api, Client, Resource};
 use podmonitor_api::set::StoredSet;
 use podmonitor_api::{StoredMonitor, names};
-use podmonitor_client::{explain, termination};
+use podmonitor_client::{Backoff, explain, serves, termination};
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
 use crate::args::{Collectors, Options};
-use crate::cache::{Change, mirror};
+use crate::cache::{Change, INSTALL_CRDS, mirror};
 use crate::children::{Claim, CollectorPod};
 use crate::lease::Election;
 use crate::metadata::ours;
@@ -51,6 +52,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             .with_context(|| format!("cannot listen on {address}; change --listen"))?;
         tokio::spawn(server::serve(listener, Arc::clone(&telemetry)));
     }
+    tokio::spawn(check_crd(client.clone()));
     let identity = options.identity.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
     let mut election = Election::new(&client, &options.namespace, identity);
     tokio::select! {
@@ -67,6 +69,14 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     election.resign().await;
     Ok(())
+}
+
+/// The caches would tell of it too, but only a leader has those, and a bare cluster has no place for the Lease.
+async fn check_crd(client: Client) {
+    let (api_version, plural) = (StoredMonitor::api_version(&()), StoredMonitor::plural(&()));
+    if let Ok(false) = serves(&client, &api_version, &plural).await {
+        tracing::warn!("this cluster has no {plural}.{}; {INSTALL_CRDS}", StoredMonitor::group(&()));
+    }
 }
 
 /// The caches begin only now, so they hold every write of the previous leader.
@@ -162,7 +172,7 @@ fn wake_unless_applied<K>(sweep: &Notify, change: &Change<'_, K>) {
 
 /// OpenShift gives each pod an `fsGroup` from its namespace's range, and refuses any other.
 async fn is_openshift(client: &Client) -> bool {
-    let mut backoff = podmonitor_client::Backoff::default();
+    let mut backoff = Backoff::default();
     loop {
         match client.list_api_groups().await {
             Ok(list) => return list.groups.iter().any(|group| group.name == "security.openshift.io"),
@@ -170,6 +180,6 @@ async fn is_openshift(client: &Client) -> bool {
                 tracing::warn!("cannot list the API groups, and will keep trying: {}", explain(&error));
             }
         }
-        tokio::time::sleep(backoff.next_wait(std::time::Duration::from_secs(30))).await;
+        tokio::time::sleep(backoff.next_wait(Duration::from_secs(30))).await;
     }
 }
