@@ -4,10 +4,8 @@ use std::fmt::Write;
 
 use jiff::Timestamp;
 use podmonitor_tests::s3::{self, keys, schedule, secret};
-use podmonitor_tests::{Scene, api, assert_has, cluster, eventually, eventually_within};
+use podmonitor_tests::{Finally, Scene, api, assert_has, cluster, eventually, eventually_within};
 use serde_json::json;
-
-use crate::outages::Finally;
 
 /// Seven closed files of 16 MiB, with readings as hard to compress as real ones. Gives their rows.
 fn fill(data: &std::path::Path) -> usize {

@@ -1,10 +1,14 @@
 //! Each way to install, upgrade and uninstall. A test ends with the installation that it found.
 
 use std::fs;
-use std::process::{Child, Command, Stdio};
+use std::path::Path;
+use std::process::{Command, Stdio};
 
 use podmonitor_tests::stand_down::wait_for_quiet;
-use podmonitor_tests::{Monitor, Scene, api, assert_has, cluster, eventually, kubectl, repository, run};
+use podmonitor_tests::{
+    Credentials, Monitor, Process, Running, Scene, api, assert_has, eventually, kubectl, repository, run,
+    tag_image,
+};
 use serde_json::{Value, json};
 
 const OPERATOR: &str = "deployment/podmonitor-operator";
@@ -46,6 +50,20 @@ fn assert_only_the_claim_is_left(scene: &Scene) {
     assert_eq!(scene.get("persistentvolumeclaims/pm-web")["status"]["phase"], "Bound");
 }
 
+/// As an administrator who starts it by hand on a cluster that has nothing of ours.
+fn assert_the_operator_names_what_is_missing(scene: &Scene) {
+    let mut operator =
+        Process::spawn("pm-operator", &["run", "--log-format=JSON"], &Credentials::administrator());
+    operator.wait_stderr("kubectl apply -k crds");
+    operator.wait_stderr("kubectl apply -k rbac");
+    // It tries once a second, and the scrapes are two seconds apart.
+    scene.wait_scrapes("web", 2);
+    operator.signal("TERM");
+    assert!(operator.wait_exit().success());
+    let level = |line| serde_json::from_str::<Value>(line).unwrap()["level"].take();
+    assert_eq!(operator.stderr().lines().map(level).collect::<Vec<_>>(), ["WARN", "WARN"]);
+}
+
 #[track_caller]
 fn wait_image(monitor: &Monitor<'_>, start: &str) {
     eventually(&format!("the collector runs {start}"), || {
@@ -77,6 +95,8 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
     kubectl(&["delete", "--kustomize=deploy"]);
     assert_only_the_claim_is_left(&scene);
 
+    assert_the_operator_names_what_is_missing(&scene);
+
     let home = Scene::new("chart");
     let upgrade = |values: &Value| {
         let args = ["upgrade", "--install", "podmonitor", "deploy/chart", "--wait", "--values=-"];
@@ -90,11 +110,10 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
     let user = format!("--as=system:serviceaccount:{}:podmonitor-operator", home.namespace);
     assert_has!(scene.try_kubectl(&[&user, "delete", "pod/web"]).unwrap_err(), "ValidatingAdmissionPolicy");
 
-    let socket = format!("--address={}", api::cluster_dir().join("containerd.sock").display());
     for name in ["operator", "collector"] {
         let [old, new] =
             [env!("CARGO_PKG_VERSION"), "next"].map(|tag| format!("localhost/podmonitor-{name}:{tag}"));
-        cluster(&["run", "ctr", &socket, "--namespace=k8s.io", "images", "tag", "--force", &old, &new]);
+        tag_image(&old, &new);
     }
     let controllers = json!({"group": "apps", "version": "v1", "kind": "ControllerRevision", "resource": "controllerrevisions"});
     upgrade(&json!({
@@ -104,6 +123,7 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
     assert_eq!(home.get("deployments/podmonitor-operator")["status"]["readyReplicas"], 2);
     home.kubectl(&["get", "networkpolicy/podmonitor-operator"]);
     kubectl(&["auth", "can-i", &user, "watch", "controllerrevisions"]);
+    assert_has!(kubectl(&["pm", "doctor"]), format!("{}/podmonitor-operator is available", home.namespace));
     uninstall();
     assert_only_the_operator_is_gone(&scene, &monitor);
 
@@ -121,28 +141,17 @@ fn the_chart_refuses_a_value_that_it_does_not_know() {
 }
 
 /// Debian's docker-registry, which `cargo xtask test` unpacks beside the programs.
-struct Registry(Child);
-
-impl Registry {
-    fn start(folder: &std::path::Path) -> Self {
-        let config = json!({"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": REGISTRY}});
-        fs::write(folder.join("config.yaml"), config.to_string()).unwrap();
-        let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-        let mut serve = Command::new(repository().join("tests/cluster/cluster"));
-        serve.arg("run").arg(target.join("debian/docker-registry/usr/bin/docker-registry"));
-        serve.arg("serve").arg(folder.join("config.yaml")).stdout(Stdio::null()).stderr(Stdio::null());
-        let registry = Self(serve.spawn().unwrap());
-        let probe = ["run", "socat", "/dev/null", &format!("TCP:{REGISTRY}")];
-        eventually("the registry listens", || run("tests/cluster/cluster", &probe, "").is_ok());
-        registry
-    }
-}
-
-impl Drop for Registry {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
-    }
+fn start_registry(folder: &Path) -> Running {
+    let config = json!({"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": REGISTRY}});
+    fs::write(folder.join("config.yaml"), config.to_string()).unwrap();
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let mut serve = Command::new(repository().join("tests/cluster/cluster"));
+    serve.arg("run").arg(target.join("debian/docker-registry/usr/bin/docker-registry"));
+    serve.arg("serve").arg(folder.join("config.yaml")).stdout(Stdio::null()).stderr(Stdio::null());
+    let registry = Running::start(&mut serve);
+    let probe = ["run", "socat", "/dev/null", &format!("TCP:{REGISTRY}")];
+    eventually("the registry listens", || run("tests/cluster/cluster", &probe, "").is_ok());
+    registry
 }
 
 #[test]
@@ -156,7 +165,7 @@ fn install_pushes_to_a_registry_that_the_node_then_pulls_from() {
 
     let _reinstall = Reinstall;
     let folder = tempfile::tempdir().unwrap();
-    let _registry = Registry::start(folder.path());
+    let _registry = start_registry(folder.path());
     let scene = Scene::new("registry");
     let monitor = scene.recorded(json!({}));
     let first = monitor.pod_uid();

@@ -2,21 +2,12 @@
 
 use podmonitor_tests::proxy::Proxy;
 use podmonitor_tests::{
-    Credentials, Process, Recording, Scene, assert_has, cluster, eventually, kubectl, rounds, try_kubectl,
-    workload,
+    Credentials, Finally, Process, Recording, Scene, assert_has, cluster, eventually, kubectl, rounds,
+    try_kubectl, workload,
 };
 use serde_json::json;
 
 const METRICS_API: &str = "--filename=tests/cluster/metrics-api.yaml";
-
-/// Mends the cluster even if the test fails.
-pub struct Finally<F: FnMut()>(pub F);
-
-impl<F: FnMut()> Drop for Finally<F> {
-    fn drop(&mut self) {
-        self.0();
-    }
-}
 
 #[test]
 fn without_metrics_server_it_says_what_to_install_and_records_once_it_is() {

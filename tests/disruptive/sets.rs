@@ -6,10 +6,8 @@ use jiff::Timestamp;
 use podmonitor_tests::set::{self, wait_counts};
 use podmonitor_tests::stand_down::{Operator, StandDown};
 use podmonitor_tests::workload::{IDLE, controller};
-use podmonitor_tests::{Monitor, Scene, api, assert_has, eventually, kubectl, try_kubectl};
+use podmonitor_tests::{Finally, Monitor, Scene, api, assert_has, eventually, kubectl, try_kubectl};
 use serde_json::json;
-
-use crate::outages::Finally;
 
 #[test]
 fn every_pod_of_a_scaled_and_rolled_deployment_is_recorded_and_kept_ones_expire_across_a_restart() {

@@ -1,7 +1,7 @@
 //! A new collector image, rolled out in place.
 
 use podmonitor_tests::stand_down::{Operator, StandDown, wait_for_quiet};
-use podmonitor_tests::{Monitor, Scene, assert_has, cluster, eventually, workload};
+use podmonitor_tests::{Monitor, Scene, assert_has, eventually, tag_image, workload};
 use serde_json::{Value, json};
 
 const NEW: &str = "localhost/podmonitor-collector:next";
@@ -27,19 +27,8 @@ fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_taken_back() {
     }
     let before: Vec<_> = monitors.iter().map(Monitor::recording).collect();
     let old = monitors[0].pod()["spec"]["containers"][0]["image"].as_str().unwrap().to_owned();
-    let socket = podmonitor_tests::api::cluster_dir().join("containerd.sock");
-    cluster(&[
-        "run",
-        "ctr",
-        "--address",
-        socket.to_str().unwrap(),
-        "--namespace=k8s.io",
-        "images",
-        "tag",
-        "--force",
-        &old,
-        NEW,
-    ]);
+    tag_image(&old, NEW);
+
     let _down = StandDown::begin();
 
     let operator = Operator::start(&["--collector-image", NEW]);

@@ -1,7 +1,7 @@
 //! What happens to the recorded pod is in the recording.
 
 use podmonitor_tests::workload::{IDLE, WAIT_FOR_GO, container};
-use podmonitor_tests::{Scene, assert_has, eventually, workload};
+use podmonitor_tests::{Monitor, Scene, api, assert_has, eventually, workload};
 use serde_json::{Value, json};
 
 const OUTGROW_THE_LIMIT: &str = "exec dd if=/dev/zero of=/dev/null bs=200M count=1";
@@ -125,46 +125,49 @@ fn a_deleted_pod_is_waited_for_and_its_successor_recorded() {
     assert!(recording.column("app", "memory_bytes").len() > recording.column("proxy", "memory_bytes").len());
 }
 
+/// Each that was recorded for the container, or with `Null` for the pod.
+fn recorded_limits(monitor: &Monitor<'_>, container: &Value) -> Vec<Value> {
+    let recording = monitor.recording();
+    let events = recording.of_type("Resources").into_iter().filter(|event| event["container"] == *container);
+    events.map(|event| event["limits"].clone()).collect()
+}
+
 #[test]
-fn resizing_in_place_is_followed_from_the_containers_status() {
+fn the_limits_in_force_are_recorded_and_not_those_that_are_only_asked_for() {
     let scene = Scene::new("resizing");
     let monitor = scene.recorded(json!({}));
     let resize = |resources: Value| {
         let patch = json!({"spec": {"containers": [{"name": "app", "resources": resources}]}}).to_string();
-        scene.kubectl(&["patch", "pod", "web", "--subresource=resize", "-p", &patch]);
+        scene.try_kubectl(&["patch", "pod", "web", "--subresource=resize", "-p", &patch])
     };
-    resize(json!({"limits": {"memory": "96Mi"}}));
-    monitor.wait_log("limits.memory=96Mi");
-    // No node has this much, so it stays a wish.
-    resize(json!({"limits": {"cpu": "900"}, "requests": {"cpu": "900"}}));
-    eventually("the kubelet declines", || {
-        scene.get("pods/web")["status"].to_string().contains("PodResizePending")
-    });
+    let mut expected = vec![json!({"cpu": "100m", "memory": "64Mi"})];
+
+    let grown = resize(json!({"limits": {"memory": "96Mi"}}));
+    // Before 1.33 there is no resize, and the status has no limits: they can only come from the spec.
+    assert_eq!(grown.is_ok(), api::minor_version() >= 33, "{grown:?}");
+    if grown.is_ok() {
+        monitor.wait_log("limits.memory=96Mi");
+        expected.push(json!({"cpu": "100m", "memory": "96Mi"}));
+        // No node has this much, so it stays a wish.
+        resize(json!({"limits": {"cpu": "900"}, "requests": {"cpu": "900"}})).unwrap();
+        eventually("the kubelet declines", || {
+            scene.get("pods/web")["status"].to_string().contains("PodResizePending")
+        });
+    }
     monitor.wait_samples(2);
-    let recording = monitor.recording();
-    let limits: Vec<_> = recording
-        .of_type("Resources")
-        .into_iter()
-        .filter(|e| e["container"] == "app")
-        .map(|e| &e["limits"])
-        .collect();
-    assert_eq!(
-        limits,
-        [&json!({"cpu": "100m", "memory": "64Mi"}), &json!({"cpu": "100m", "memory": "96Mi"})]
-    );
+    assert_eq!(recorded_limits(&monitor, &json!("app")), expected);
 }
 
 #[test]
-fn pod_level_resources_are_recorded_without_a_container() {
+fn pod_level_resources_are_recorded_without_a_container_where_the_cluster_has_them() {
     let scene = Scene::new("pod-level");
     let mut pod = workload::pod("web", &[container("app", IDLE)]);
     pod["spec"]["containers"][0]["resources"] = json!({});
     pod["spec"]["resources"] = json!({"limits": {"memory": "80Mi"}});
-    scene.apply(&pod);
+    // Not by kubectl, which would refuse the field that a server before 1.34 drops.
+    api::send("POST", &api::path(&scene.namespace, "pods"), &pod).unwrap();
     let monitor = scene.monitor("web", &json!({"podName": "web"}));
     monitor.wait_state("Recording");
-    let recording = monitor.recording();
-    let own =
-        recording.of_type("Resources").into_iter().find(|event| event.get("container").is_none()).unwrap();
-    assert_eq!(own["limits"]["memory"], "80Mi");
+    let expected = (api::minor_version() >= 34).then(|| json!({"memory": "80Mi"}));
+    assert_eq!(recorded_limits(&monitor, &Value::Null), Vec::from_iter(expected));
 }

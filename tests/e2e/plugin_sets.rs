@@ -1,16 +1,15 @@
 //! `kubectl pm` on whole workloads, as a user with the ClusterRole `edit` in one namespace.
 
-use podmonitor_tests::workload::{IDLE, WAIT_FOR_GO, container, pod_spec};
+use podmonitor_tests::workload::{IDLE, WAIT_FOR_GO, container, controller, pod_spec};
 use podmonitor_tests::{Process, Scene, assert_has, eventually, eventually_some, try_kubectl};
 use serde_json::{Value, json};
 
 use crate::plugin::{User, finish};
 
 fn deployment(name: &str, replicas: u32) -> Value {
-    let labels = json!({"app": name});
-    let template = json!({"metadata": {"labels": labels}, "spec": pod_spec(&[container("app", IDLE)])});
-    let spec = json!({"replicas": replicas, "selector": {"matchLabels": labels}, "template": template});
-    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
+    let mut deployment = controller("Deployment", name, IDLE);
+    deployment["spec"]["replicas"] = json!(replicas);
+    deployment
 }
 
 /// Each of its pods exits with the code that [`release`] gives it.

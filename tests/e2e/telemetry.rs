@@ -1,18 +1,11 @@
 //! The operator's own metrics, judged by Prometheus' own tools.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
-use podmonitor_tests::{Scene, api, assert_has, eventually, eventually_some, repository, run, s3, workload};
+use podmonitor_tests::{
+    Running, Scene, api, assert_has, eventually, eventually_some, repository, run, s3, workload,
+};
 use serde_json::json;
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
-    }
-}
 
 /// From the Debian package that `cargo xtask test` unpacks.
 fn tool(name: &str) -> String {
@@ -59,7 +52,7 @@ fn the_metrics_pass_promtool_and_a_real_prometheus_scrapes_them() {
         "--storage.tsdb.path=data",
         "--web.listen-address=127.0.0.1:19090",
     ]);
-    let _running = Running(prometheus.current_dir(&dir).stderr(Stdio::null()).spawn().unwrap());
+    let _running = Running::start(prometheus.current_dir(&dir).stderr(Stdio::null()));
     let query =
         "http://127.0.0.1:19090/api/v1/query?query=podmonitor_backup_last_success_timestamp_seconds%3E0";
     eventually_some("Prometheus answers", || fetch(query).ok());

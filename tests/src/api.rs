@@ -56,3 +56,8 @@ pub fn get(path: &str) -> Value {
 pub fn list(path: &str) -> Vec<Value> {
     get(path)["items"].as_array().cloned().unwrap_or_default()
 }
+
+/// The 34 of Kubernetes 1.34.
+pub fn minor_version() -> u32 {
+    get("/version")["minor"].as_str().unwrap().parse().unwrap()
+}

@@ -35,3 +35,10 @@ pub fn kubectl(args: &[&str]) -> String {
 pub fn cluster(args: &[&str]) -> String {
     run("tests/cluster/cluster", args, "").map_err(|error| format!("cluster {args:?}: {error}")).unwrap()
 }
+
+/// Gives an image on the node another name.
+#[track_caller]
+pub fn tag_image(old: &str, new: &str) {
+    let socket = format!("--address={}", cluster_dir().join("containerd.sock").display());
+    cluster(&["run", "ctr", &socket, "--namespace=k8s.io", "images", "tag", "--force", old, new]);
+}

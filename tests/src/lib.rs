@@ -1,10 +1,11 @@
 //! The harness of the end-to-end tests. They run on the local cluster, which `cargo xtask test` provides; by
-//! hand, run `cargo xtask up --metrics-resolution 2s` and `eval "$(cargo xtask env)"` first.
+//! hand, run `cargo xtask up --s3 --metrics-resolution 2s` and `eval "$(cargo xtask env)"` first.
 //!
 //! What a user would type goes through kubectl. Polling goes through [`api`], which is far cheaper.
 
 pub mod api;
 mod command;
+mod guard;
 mod monitor;
 mod process;
 pub mod proxy;
@@ -16,7 +17,8 @@ pub mod stand_down;
 mod wait;
 pub mod workload;
 
-pub use command::{cluster, kubectl, repository, run, try_kubectl};
+pub use command::{cluster, kubectl, repository, run, tag_image, try_kubectl};
+pub use guard::{Finally, Running};
 pub use monitor::Monitor;
 pub use process::{Credentials, Process};
 pub use recording::Recording;

@@ -25,6 +25,12 @@ impl Credentials {
         credentials
     }
 
+    pub fn administrator() -> Self {
+        let credentials = Self(TempDir::new().unwrap());
+        fs::write(credentials.path(), crate::kubectl(&["config", "view", "--flatten"])).unwrap();
+        credentials
+    }
+
     pub fn collector() -> Self {
         Self::of(podmonitor_api::names::SYSTEM_NAMESPACE, podmonitor_api::names::COLLECTOR)
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use podmonitor_tests::workload::pair;
-use podmonitor_tests::{Monitor, Scene, api, eventually_within};
+use podmonitor_tests::{Monitor, Running, Scene, api, eventually_within};
 use serde_json::json;
 use test_metrics_server::API_PATH;
 
@@ -16,7 +16,7 @@ use crate::figure::Unit::{Bytes, Count, Millicores, Ratio};
 use crate::figure::{Figure, millicores};
 use crate::operator::{Overheard, wait_caught_up, wait_for_deletions};
 use crate::peers::Prometheus;
-use crate::process::{Process, Running};
+use crate::process::Process;
 use crate::published::Published;
 
 const COLLECTORS: usize = 100;

@@ -5,13 +5,14 @@ use std::io::{BufRead, BufReader, Lines};
 use std::path::Path;
 use std::process::{ChildStdout, Command, Stdio};
 
+use podmonitor_tests::Running;
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::figure::Figure;
 use crate::figure::Unit::{Bytes, Ratio};
 use crate::loopback::{CONTAINERS, Loopback, POD};
-use crate::process::Running;
+use crate::process::Process;
 
 const SAMPLES: usize = 1_000_000;
 /// What a fresh collector has taken when it is measured: five minutes' worth.
@@ -75,7 +76,7 @@ impl Collector {
             assert_eq!(rows.take(CONTAINERS.len()).count(), CONTAINERS.len(), "the collector has ended");
             source.nudge();
         }
-        let process = self.running.process();
+        let process = Process::of(&self.running);
         Memory { rss: process.rss(), anonymous: process.anonymous() }
     }
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use podmonitor_tests::api::cluster_dir;
-use podmonitor_tests::{cluster, repository};
+use podmonitor_tests::{Running, cluster, repository};
 use serde_json::json;
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::process::{Process, Running};
+use crate::process::Process;
 
 /// Both in the cluster's own network.
 const KUBELET: &str = "10.244.0.1:10250";
@@ -47,7 +47,7 @@ impl Prometheus {
     }
 
     pub fn process(&self) -> Process {
-        self.running.process()
+        Process::of(&self.running)
     }
 
     /// A query costs it memory, so this comes after the measuring.
@@ -85,7 +85,7 @@ impl TopLoop {
     }
 
     pub fn process(&self) -> Process {
-        self.running.process()
+        Process::of(&self.running)
     }
 
     pub fn has_recorded(&self) -> bool {

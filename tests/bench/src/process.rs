@@ -1,17 +1,22 @@
 //! What a process costs, as the kernel accounts for it. The cluster's processes are this machine's too.
 
 use std::fs;
-use std::process::{Child, Command};
+
 use std::time::Duration;
 
 use nix::time::ClockId;
 use nix::unistd::{Pid, SysconfVar, sysconf};
+use podmonitor_tests::Running;
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process(i32);
 
 impl Process {
+    pub fn of(running: &Running) -> Self {
+        Self(running.0.id().cast_signed())
+    }
+
     /// The first process of a running pod's first container.
     pub fn of_pod(pod: &Value) -> Self {
         let url =
@@ -79,25 +84,5 @@ impl Process {
         let text = self.read(file).expect("the process has ended");
         let amount = text.lines().find_map(|line| line.strip_prefix(label)?.trim().strip_suffix(" kB"));
         amount.unwrap().parse::<f64>().unwrap() * 1024.0
-    }
-}
-
-/// A child that is killed when dropped.
-pub struct Running(pub Child);
-
-impl Running {
-    pub fn start(command: &mut Command) -> Self {
-        Self(command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")))
-    }
-
-    pub fn process(&self) -> Process {
-        Process(self.0.id().cast_signed())
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        // It may have ended by itself.
-        let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }
