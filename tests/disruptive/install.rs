@@ -52,8 +52,8 @@ fn assert_only_the_claim_is_left(scene: &Scene) {
 
 /// As an administrator who starts it by hand on a cluster that has nothing of ours.
 fn assert_the_operator_names_what_is_missing(scene: &Scene) {
-    let mut operator =
-        Process::spawn("pm-operator", &["run", "--log-format=JSON"], &Credentials::administrator());
+    let credentials = Credentials::administrator();
+    let mut operator = Process::spawn("pm-operator", &["run", "--log-format=JSON"], &credentials);
     operator.wait_stderr("kubectl apply -k crds");
     operator.wait_stderr("kubectl apply -k rbac");
     // It tries once a second, and the scrapes are two seconds apart.
