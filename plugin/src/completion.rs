@@ -17,7 +17,9 @@ pub fn script(shell: Shell) -> Result<()> {
     // The generator panics on a closed pipe, so it does not write to stdout itself.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "kubectl-pm", &mut script);
-    terminal::print(|out| out.write_all(&script))
+    // For bash it spells a name with a hyphen in two ways, so that no command's flags would complete.
+    let script = String::from_utf8(script)?.replace("kubectl__subcmd__pm", "kubectl__pm");
+    terminal::print(|out| out.write_all(script.as_bytes()))
 }
 
 pub fn is_asked_by_kubectl() -> bool {

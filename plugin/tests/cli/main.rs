@@ -2,6 +2,7 @@
 
 mod advice;
 mod budget;
+mod completion;
 mod export;
 mod files;
 mod fixture;
