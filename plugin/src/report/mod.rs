@@ -197,7 +197,8 @@ impl<'a> Container<'a> {
                 format!("too short for any sample: it ran for {}", crate::wording::duration(lifetime))
             }
             (.., Some(gap)) => format!("no samples: {}", gap.cause),
-            _ => "no samples in this span; the first takes one or two scrapes of a running container"
+            _ => "no samples in this span; the first takes one or two scrapes of a running container, \
+                  and spec.containers may leave it out"
                 .to_owned(),
         })
     }
