@@ -34,7 +34,7 @@ pub async fn apply(context: &Context, observed: &Observed<'_>, plan: &mut Plan) 
         let message = explain(&error);
         match (&step, status_code(&error)) {
             (Step::GrowClaim(_), Some(400 | 403 | 422)) => plan.report.set_outdated("ResizeRefused", message),
-            (Step::BeginUpgrade(_) | Step::PatchPod(_), Some(400 | 403 | 422)) => {
+            (Step::BeginUpgrade(_) | Step::RollBack(_) | Step::PatchPod(_), Some(400 | 403 | 422)) => {
                 plan.report.set_outdated("UpgradeFailed", message);
             }
             // The view was stale, or a stranger has the name. The next look will tell which.
@@ -103,9 +103,29 @@ impl Hands<'_> {
                 Ok(())
             }
             (Step::BeginUpgrade(_), Some(pod), _) if !self.context.rollout.reserve(pod) => Ok(()),
-            (Step::BeginUpgrade(patch) | Step::PatchPod(patch), Some(pod), _) => {
-                writes::patch(client, pod, patch.clone()).await
+            (Step::BeginUpgrade(patch), Some(pod), _) => {
+                let message = format!("Moving pod {} to {}", pod.name_any(), self.observed.collectors.image);
+                self.change_image(
+                    pod,
+                    patch,
+                    Notice::normal("Upgrading", message, pod.uid().unwrap_or_default()),
+                )
+                .await
             }
+            (Step::RollBack(patch), Some(pod), _) => {
+                let message = format!(
+                    "{} did not start on pod {}, which has its old image back",
+                    pod.image(),
+                    pod.name_any()
+                );
+                self.change_image(
+                    pod,
+                    patch,
+                    Notice::warning("UpgradeFailed", message, pod.uid().unwrap_or_default()),
+                )
+                .await
+            }
+            (Step::PatchPod(patch), Some(pod), _) => writes::patch(client, pod, patch.clone()).await,
             // A plan changes only the children that it was shown.
             _ => Ok(()),
         }
@@ -143,6 +163,12 @@ impl Hands<'_> {
             writes::create(&self.context.world.client, self.observed.monitor.namespace(), manifest).await?;
         let message = format!("Created {kind} {}", child.name_any());
         self.tell(Notice::normal("SuccessfulCreate", message, child.uid().unwrap_or_default())).await;
+        Ok(())
+    }
+
+    async fn change_image(&self, pod: &CollectorPod, patch: &Value, notice: Notice) -> kube::Result<()> {
+        writes::patch(&self.context.world.client, pod, patch.clone()).await?;
+        self.tell(notice).await;
         Ok(())
     }
 

@@ -13,6 +13,7 @@ use podmonitor_recording::time::shifted;
 use super::observe::Observed;
 use super::pod;
 use super::report::STARTING;
+use super::upgrade::TRIAL;
 use crate::children::{Cause, CollectorPod};
 use crate::metadata::Metadata;
 
@@ -115,6 +116,12 @@ fn pod_trouble(pod: &CollectorPod) -> Option<Health> {
     if let Some(exit) =
         container.state.terminated.as_ref().or(crashed.and(container.last_state.terminated.as_ref()))
     {
+        // The old image's clean exit, which the kubelet may show as a crash loop while it pulls the new one.
+        if exit.exit_code == 0 && pod.annotation(TRIAL).is_some() {
+            let message =
+                format!("{} has not started yet; `kubectl describe pod {name}` says why", pod.image());
+            return Some(Health::new(State::CollectorPending, message));
+        }
         let (code, reason) = (exit.exit_code, &exit.reason);
         let message =
             format!("the collector exited with code {code} ({reason}); see `kubectl logs {name} --previous`");
@@ -124,7 +131,7 @@ fn pod_trouble(pod: &CollectorPod) -> Option<Health> {
         // Without the kubelet's message, which alternates between the error and the wait after it.
         let message = match &*waiting.reason {
             "ErrImagePull" | "ImagePullBackOff" => format!(
-                "cannot pull {}; load or push it, or set the operator's --collector-image",
+                "cannot pull {}; load or push it, or set the operator's --collector-image or --collector-pull-secrets",
                 pod.image()
             ),
             _ => format!("{name} cannot start: {}", words(waiting)),

@@ -30,6 +30,7 @@ pub enum Step {
     ReplacePod(String),
     ReplaceFailedPod(String),
     BeginUpgrade(Value),
+    RollBack(Value),
     PatchPod(Value),
 }
 

@@ -95,9 +95,19 @@ impl Case {
         self.plan().report.ready.reason
     }
 
+    /// The container has exited cleanly, and the kubelet has not started another.
+    fn stop(&mut self) {
+        let (state, last) =
+            (json!({"waiting": {"reason": "CrashLoopBackOff"}}), json!({"terminated": {"exitCode": 0}}));
+        self.pod.as_mut().unwrap()["status"]["containerStatuses"] =
+            json!([{"name": "collector", "state": state, "lastState": last}]);
+    }
+
     /// Applies the one planned patch, and gives the image.
     fn patch(&mut self) -> String {
-        let [Step::BeginUpgrade(patch) | Step::PatchPod(patch)] = &self.plan().steps[..] else {
+        let [Step::BeginUpgrade(patch) | Step::RollBack(patch) | Step::PatchPod(patch)] =
+            &self.plan().steps[..]
+        else {
             panic!("no patch")
         };
         let pod = self.pod.as_mut().unwrap();
@@ -203,4 +213,37 @@ fn an_image_that_does_not_report_in_two_minutes_is_taken_back() {
     assert_eq!(case.patch(), old);
     // Even before the rollout has heard of it.
     assert_eq!((case.plan().steps, case.plan().report.up_to_date.reason), (vec![], "UpgradeFailed".into()));
+}
+
+#[test]
+fn a_report_right_after_the_patch_may_be_the_old_images_and_proves_nothing_yet() {
+    for keeps_running in [true, false] {
+        let mut case = Case::recording(json!({}));
+        let old = std::mem::replace(&mut case.collectors.image, "new".into());
+        case.patch();
+        (case.seconds, case.monitor["status"]["collectorInstance"]) = (1, json!("p1/b"));
+        assert_eq!(case.plan().steps, []);
+        if keeps_running {
+            case.seconds = 10;
+            assert_eq!(
+                (case.patch(), case.plan().report.up_to_date.reason),
+                ("new".into(), "UpToDate".into())
+            );
+        } else {
+            case.stop();
+            assert_eq!((case.state_at(120), case.patch()), ("CollectorPending".into(), old));
+        }
+    }
+}
+
+#[test]
+fn a_second_bad_image_is_taken_back_too_though_the_pod_was_still_down_from_the_first() {
+    let mut case = Case::recording(json!({}));
+    let old = std::mem::replace(&mut case.collectors.image, "first".into());
+    case.patch();
+    case.stop();
+    case.collectors.image = "second".into();
+    assert_eq!([case.patch(), case.patch()], [&old, "second"]);
+    case.seconds = 120;
+    assert_eq!(case.patch(), old);
 }

@@ -23,6 +23,9 @@ pub const TRIAL: &str = "lsalab.nthu/upgrade";
 pub const FAILED_IMAGE: &str = "lsalab.nthu/failed-image";
 
 const QUEUE_PAUSE: Duration = Duration::from_secs(3);
+/// A container of the old image that the kubelet was just starting reports as a new process too. By now the
+/// kubelet has stopped it.
+const SHORTEST_TRIAL: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,14 +48,16 @@ pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
     }
     plan.report.set_outdated("Upgrading", format!("moving to {wanted}"));
     plan.look_again_at(shifted(now, QUEUE_PAUSE), now);
-    let is_working =
-        pod.is_running() && health::has_reported(status, pod) && !health::is_cut_off(observed, pod);
+    // One that is only coming back from a failed trial did work, and may again.
+    let is_working = pod.annotation(FAILED_IMAGE).is_some()
+        || pod.is_running() && health::has_reported(status, pod) && !health::is_cut_off(observed, pod);
     // The rollout counts once a second, so it may not have heard of this pod's own failure yet.
     let own_failure = (pod.annotation(FAILED_IMAGE) == Some(wanted)).then(|| Permit::Halted(witness(pod)));
     match own_failure.as_ref().unwrap_or(&observed.upgrade) {
         Permit::Halted(witness) => {
             let remedy = format!(
-                "correct the operator's --collector-image, or remove that pod's annotation {FAILED_IMAGE} to try again"
+                "correct the operator's --collector-image, or remove that pod's annotation {FAILED_IMAGE} to try again. \
+                 If the image needs a pull secret that the pod lacks, only a new pod can have it"
             );
             plan.report
                 .set_outdated("UpgradeFailed", format!("{wanted} did not start on {witness}; {remedy}"));
@@ -73,17 +78,25 @@ pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
 }
 
 fn judge(observed: &Observed<'_>, pod: &CollectorPod, trial: Option<Trial>, plan: &mut Plan) {
-    let instance = &observed.monitor.status.collector_instance;
-    let Some(trial) = trial.filter(|trial| trial.previous_instance == *instance || !pod.is_running()) else {
-        return plan.steps.push(Step::PatchPod(patch(pod.image(), &json!({TRIAL: null}))));
+    let pass = Step::PatchPod(patch(pod.image(), &json!({TRIAL: null})));
+    let Some(trial) = trial else { return plan.steps.push(pass) };
+    let (timeout, now) = (observed.collectors.upgrade_timeout, observed.now);
+    let has_started =
+        pod.is_running() && trial.previous_instance != observed.monitor.status.collector_instance;
+    let verdict_at = match (has_started, pod.image() == observed.collectors.image) {
+        (true, _) => shifted(trial.since, SHORTEST_TRIAL.min(timeout)),
+        (false, true) => shifted(trial.since, timeout),
+        (false, false) => now,
     };
+    if now >= verdict_at && has_started {
+        return plan.steps.push(pass);
+    }
     plan.report.set_outdated("Upgrading", format!("moving to {}", pod.image()));
-    let deadline = shifted(trial.since, observed.collectors.upgrade_timeout);
-    if observed.now < deadline && pod.image() == observed.collectors.image {
-        return plan.look_again_at(deadline, observed.now);
+    if now < verdict_at {
+        return plan.look_again_at(verdict_at, now);
     }
     plan.steps
-        .push(Step::PatchPod(patch(&trial.previous_image, &json!({TRIAL: null, FAILED_IMAGE: pod.image()}))));
+        .push(Step::RollBack(patch(&trial.previous_image, &json!({TRIAL: null, FAILED_IMAGE: pod.image()}))));
 }
 
 fn patch(image: &str, annotations: &Value) -> Value {
