@@ -46,3 +46,12 @@ metadata:
 subsets:
 - addresses: [{ip: 10.244.0.1}]
   ports: [{name: https, port: 4443}]
+---
+# As metrics-server's own manifests do, this lets the standard roles read the metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: system:aggregated-metrics-reader
+  labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
+rules:
+- {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get, list, watch]}

@@ -1,7 +1,7 @@
 //! A new collector image, rolled out in place.
 
 use podmonitor_tests::stand_down::{Operator, StandDown, wait_for_quiet};
-use podmonitor_tests::{Monitor, Scene, assert_has, eventually, tag_image, workload};
+use podmonitor_tests::{Monitor, Scene, assert_has, eventually, tag_image, try_kubectl, workload};
 use serde_json::{Value, json};
 
 const NEW: &str = "localhost/podmonitor-collector:next";
@@ -54,6 +54,10 @@ fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_taken_back() {
         recording.assert_holes_have_gaps();
     }
     assert_eq!(count(&pods(&scene), NEW), 5);
+    assert_has!(scene.wait_event("UpgradeFailed"), BROKEN);
+    assert_has!(operator.process.stderr(), "Upgrading: Moving pod");
+    // It fails, since the deployed operator is down.
+    assert_has!(try_kubectl(&["pm", "doctor", "-n", &scene.namespace]).unwrap_err(), "5 UpgradeFailed");
     let writes = operator.proxy.traffic().writes;
     assert_eq!(
         writes.iter().filter(|write| write.starts_with("PATCH") && write.contains("/pods/")).count(),

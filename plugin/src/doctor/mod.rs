@@ -1,17 +1,17 @@
 //! `doctor`: what recording needs from the cluster, and the remedy for whatever is missing.
 
+mod rights;
+
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anyhow::Result;
-use futures::future::try_join_all;
-use k8s_openapi::api::authorization::v1::{
-    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
-};
-use kube::api::PostParams;
+use kube::api::ListParams;
 use kube::{Api, Client, Resource};
-use podmonitor_api::PodMonitor;
+use podmonitor_api::condition::{BACKED_UP, READY, UP_TO_DATE};
 use podmonitor_api::names::OPERATOR;
 use podmonitor_api::set::PodMonitorSet;
+use podmonitor_api::{PodMonitor, StoredMonitor};
 use podmonitor_client::{explain, serves};
 use podmonitor_recording::text::printable;
 
@@ -19,32 +19,10 @@ use crate::Exit;
 use crate::cluster::Cluster;
 use crate::installation::{self, INSTALL};
 use crate::terminal::{self, BAD, DOUBTFUL, GOOD};
+use crate::wording::count;
 
-/// An API group, a resource and its verbs.
-type Right = (&'static str, &'static str, &'static [&'static str]);
-
-/// What each command needs, and whether the plugin is of little use without it.
-const NEEDS: [(&str, bool, &[Right]); 4] = [
-    (
-        "record",
-        true,
-        &[
-            ("lsalab.nthu", "podmonitors", &["create", "get", "list", "watch"]),
-            ("lsalab.nthu", "podmonitorsets", &["create", "get", "list", "watch"]),
-        ],
-    ),
-    ("report and export", true, &[("", "pods", &["list"]), ("", "pods/exec", &["get", "create"])]),
-    (
-        "record --local",
-        false,
-        &[("", "pods", &["get", "list", "watch"]), ("metrics.k8s.io", "pods", &["get"])],
-    ),
-    (
-        "--from pvc/NAME",
-        false,
-        &[("", "pods", &["create", "watch", "delete"]), ("", "persistentvolumeclaims", &["get"])],
-    ),
-];
+/// The reasons of a false condition that need only time.
+const PASSING: [&str; 3] = ["Starting", "Upgrading", "NotYet"];
 
 enum Finding {
     Well(String),
@@ -61,10 +39,10 @@ pub fn run(cluster: &Cluster) -> Result<Exit> {
         let (crd, operator, metrics, clash) =
             tokio::join!(crd(&client), operator(&client), metrics(&client), clash(&client));
         findings.extend([("CRD", crd), ("Operator", operator), ("Metrics", metrics)]);
-        for (command, is_vital, rights) in NEEDS {
-            findings.push(("Rights", may(&client, &namespace, command, is_vital, rights).await));
-        }
+        findings
+            .extend(rights::check(&client, &namespace).await.into_iter().map(|finding| ("Rights", finding)));
         findings.push(("Name", clash));
+        findings.extend(monitors(&client, &namespace).await.map(|finding| ("Monitors", finding)));
         Ok(())
     })?;
     let mut text = String::new();
@@ -114,11 +92,34 @@ async fn operator(client: &Client) -> Finding {
         return Finding::Broken(format!("there is no Deployment {OPERATOR}"), INSTALL.to_owned());
     };
     let namespace = deployment.metadata.namespace.unwrap_or_default();
-    if deployment.status.and_then(|status| status.available_replicas).unwrap_or(0) > 0 {
-        return Finding::Well(format!("{namespace}/{OPERATOR} is available"));
-    }
+    let status = deployment.status.unwrap_or_default();
     let remedy = format!("see `kubectl -n {namespace} describe deployment {OPERATOR}`, and its pod's log");
-    Finding::Broken(format!("{namespace}/{OPERATOR} has no available pod"), remedy)
+    match [status.available_replicas, status.unavailable_replicas].map(Option::unwrap_or_default) {
+        [0, _] => Finding::Broken(format!("{namespace}/{OPERATOR} has no available pod"), remedy),
+        [_, 0] => Finding::Well(format!("{namespace}/{OPERATOR} is available")),
+        [_, unready] => Finding::Doubtful(
+            format!("{namespace}/{OPERATOR} is available, with {} not ready", count(unready, "pod")),
+            remedy,
+        ),
+    }
+}
+
+/// Only if some need attention. The other checks tell why they cannot be listed.
+async fn monitors(client: &Client, namespace: &str) -> Option<Finding> {
+    let all = Api::<StoredMonitor>::namespaced(client.clone(), namespace)
+        .list(&ListParams::default())
+        .await
+        .ok()?;
+    let mut troubles = BTreeMap::<_, usize>::new();
+    for status in all.iter().map(|monitor| &monitor.status) {
+        let mut conditions =
+            [READY, UP_TO_DATE, BACKED_UP].into_iter().filter_map(|kind| status.condition(kind));
+        let trouble = conditions.find(|it| it.status == "False" && !PASSING.contains(&&*it.reason));
+        trouble.inspect(|trouble| *troubles.entry(&trouble.reason).or_default() += 1);
+    }
+    let counts: Vec<_> = troubles.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
+    let remedy = format!("`kubectl -n {namespace} describe pm` says what each needs");
+    (!counts.is_empty()).then(|| Finding::Doubtful(format!("in {namespace}: {}", counts.join(", ")), remedy))
 }
 
 async fn metrics(client: &Client) -> Finding {
@@ -145,46 +146,4 @@ async fn clash(client: &Client) -> Finding {
         ),
         Err(error) => unchecked(&error, "see `kubectl api-resources | grep podmonitors`"),
     }
-}
-
-async fn may(client: &Client, namespace: &str, command: &str, is_vital: bool, rights: &[Right]) -> Finding {
-    let each = rights
-        .iter()
-        .flat_map(|(group, resource, verbs)| verbs.iter().map(move |verb| (*group, *resource, *verb)));
-    let answers =
-        try_join_all(each.map(|(group, resource, verb)| lacks(client, namespace, group, resource, verb)));
-    let missing: Vec<_> = match answers.await {
-        Ok(answers) => answers.into_iter().flatten().collect(),
-        Err(error) => return unchecked(&error, "see `kubectl auth can-i --list`"),
-    };
-    if missing.is_empty() {
-        return Finding::Well(format!("you may use {command} in {namespace}"));
-    }
-    let what = format!("for {command} in {namespace} you lack: {}", missing.join(", "));
-    let remedy = format!("ask for those rights, or for the ClusterRole edit, in {namespace}");
-    if is_vital { Finding::Broken(what, remedy) } else { Finding::Doubtful(what, remedy) }
-}
-
-/// The right in words, if the user does not have it.
-async fn lacks(
-    client: &Client,
-    namespace: &str,
-    group: &str,
-    path: &str,
-    verb: &str,
-) -> kube::Result<Option<String>> {
-    let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
-    let attributes = ResourceAttributes {
-        namespace: Some(namespace.to_owned()),
-        group: Some(group.to_owned()),
-        resource: Some(resource.to_owned()),
-        subresource: Some(subresource.to_owned()),
-        verb: Some(verb.to_owned()),
-        ..ResourceAttributes::default()
-    };
-    let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
-    let review = SelfSubjectAccessReview { spec, ..Default::default() };
-    let answer = Api::all(client.clone()).create(&PostParams::default(), &review).await?;
-    let is_allowed = answer.status.is_some_and(|status| status.allowed);
-    Ok((!is_allowed).then(|| format!("{verb} {path}.{group}").trim_end_matches('.').to_owned()))
 }
