@@ -136,6 +136,15 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
 fn the_chart_refuses_a_value_that_it_does_not_know() {
     let template = |values| helm("default", &["template", "deploy/chart", "--values=-"], &values);
     assert_has!(template(json!({"replicas": 3})).unwrap(), "replicas: 3");
+    assert_has!(template(json!({"env": {"PODMONITOR_LISTEN": "[::]:9090"}})).unwrap(), "containerPort: 9090");
+    assert_has!(
+        template(json!({"collector": {"labels": {"team": "s r e"}}})).unwrap_err(),
+        "/collector/labels/team"
+    );
+    assert_has!(
+        template(json!({"resources": {"limits": {"memory": "lots"}}})).unwrap_err(),
+        "/resources/limits/memory"
+    );
     assert_has!(template(json!({"replica": 3})).unwrap_err(), "'replica'");
     assert_has!(template(json!({"collector": {"defaults": {"image": "x"}}})).unwrap_err(), "'image'");
 }

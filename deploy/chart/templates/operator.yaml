@@ -13,6 +13,9 @@
 {{- $_ := set $pod.spec "imagePullSecrets" (append ($pod.spec.imagePullSecrets | default list) (dict "name" .)) }}
 {{- end }}
 {{- $_ := set $container "image" (printf $image "operator") }}
+{{- with .Values.env.PODMONITOR_LISTEN }}
+{{- $_ := set (first $container.ports) "containerPort" (splitList ":" . | last | int) }}
+{{- end }}
 {{- $_ := mergeOverwrite $container.resources .Values.resources }}
 
 {{- $kinds := list }}
