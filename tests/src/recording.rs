@@ -92,17 +92,23 @@ impl Recording {
             let (from, to) = (&pair[0][..20], &pair[1][..20]);
             let Ok(window) = pair[1].rsplit(',').next().unwrap().parse::<f64>() else { continue };
             let hole = to.parse::<Timestamp>().unwrap().duration_since(from.parse().unwrap());
-            let is_told = |event: &Value| event["from"] == from && event["to"] == to;
             let is_excused = |event: &Value| {
                 matches!(event["type"].as_str(), Some("SettingsChanged" | "PodStarted"))
                     && (from..=to).contains(&event["time"].as_str().unwrap())
             };
-            let has_cause = self.events.iter().any(|event| is_told(event) || is_excused(event));
+            let has_cause = self.is_told(from, to) || self.events.iter().any(is_excused);
             assert!(
                 has_cause || hole < SignedDuration::from_secs_f64(2.0 * window + 1.0),
                 "no Gap from {from} to {to}"
             );
         }
+    }
+
+    /// A collector that is killed before the sample that ends a gap tells the rest in another.
+    fn is_told(&self, from: &str, to: &str) -> bool {
+        let mut ends =
+            self.events.iter().filter(|event| event["from"] == from).filter_map(|event| event["to"].as_str());
+        ends.any(|end| end == to || (from < end && end < to && self.is_told(end, to)))
     }
 
     /// The rows of the distinct samples among the replies.

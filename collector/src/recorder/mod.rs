@@ -112,7 +112,7 @@ impl Recorder {
         let last = summary.last_sample.as_ref().map(|last| (last.time, last.window));
         let excused = summary.expected_since.max(summary.explained_until);
         let mut recorder = Self {
-            continuous: last.is_some_and(|(time, _)| Some(time) >= excused),
+            continuous: last.is_some_and(|(time, _)| Some(time) >= summary.expected_since),
             maybe_torn: last.is_some(),
             ledger: Ledger { target, summary, pending: Vec::new() },
             settings,

@@ -165,6 +165,8 @@ impl Recorder {
         // memory went unseen.
         let window = window.filter(|_| self.blame.outage() <= 2 * self.cadence.period());
         let promise = Promise { pace: &self.settings.pace, cadence: &self.cadence, offset: self.offset };
-        promise.is_broken(from, to, window).then_some((from, to))
+        // A kill between a gap and the sample that ends it leaves the first part of the hole told already.
+        let untold = summary.explained_until.filter(|told| (from..=to).contains(told)).unwrap_or(from);
+        (promise.is_broken(from, to, window) && untold < to).then_some((untold, to))
     }
 }

@@ -227,6 +227,25 @@ fn a_sample_that_a_power_cut_tore_is_completed() {
 }
 
 #[test]
+fn a_kill_between_a_gap_and_its_sample_leaves_no_time_unexplained_or_explained_twice() {
+    for (absence, later) in [(0, None), (15, Some("10:02:00 10:02:15 CollectorDown"))] {
+        let mut rig = rig(Pace::EverySample);
+        rig.run_until(29, scraping(15, 0));
+        rig.mono = Duration::from_mins(2);
+        rig.restart();
+        rig.see(&pod("first", -60));
+        rig.answer(&sample(120, 15, &["app"]));
+        assert!(matches!(rig.records.pop(), Some(Record::Sample(_))));
+
+        rig.mono += Duration::from_secs(absence);
+        rig.restart();
+        rig.see(&pod("first", -60));
+        rig.run_until(200, scraping(15, 0));
+        assert_eq!(rig.gaps(), [&["10:00:15 10:02:00 CollectorDown"], later.as_slice()].concat());
+    }
+}
+
+#[test]
 fn a_containers_exit_brings_a_poll_at_once_and_its_answer_is_kept_though_the_pod_has_ended() {
     let mut rig = rig(Pace::EverySample);
     rig.run_until(16, scraping(15, 0));
