@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Command;
-use std::thread;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -28,6 +27,8 @@ pub struct Options {
     only: Vec<Group>,
 }
 
+// They run in this order, each alone, since a busy machine bunches even the crowd's polls. `Scale` is last, since its
+// 10,000 pods would take minutes to delete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Group {
     /// `kubectl pm report` beside pandas
@@ -43,16 +44,6 @@ enum Group {
     /// The operator with up to 5,000 monitors
     Scale,
 }
-
-/// A stage's groups run side by side. What is timed runs alone, and `Scale` last, since its 10,000 pods would take
-/// minutes to delete.
-const STAGES: [&[Group]; 5] = [
-    &[Group::Report],
-    &[Group::Startup],
-    &[Group::Footprint],
-    &[Group::Crowd, Group::Endurance],
-    &[Group::Scale],
-];
 
 impl Group {
     fn name(self) -> String {
@@ -111,19 +102,11 @@ fn measure(
     jobs: &[Job],
     figures: &mut Vec<Value>,
 ) -> Result<()> {
-    for stage in STAGES {
-        let jobs: Vec<_> = jobs.iter().filter(|job| stage.contains(&job.group)).collect();
-        if let Some(cluster) = cluster
-            && jobs.iter().any(|job| job.group.needs_cluster())
-            && !cluster.is_up()
-        {
+    for job in jobs {
+        if let Some(cluster) = cluster.filter(|cluster| job.group.needs_cluster() && !cluster.is_up()) {
             up::run(workspace, cluster, &up::Options { metrics_resolution: 15, release: true, s3: false })?;
         }
-        thread::scope(|scope| {
-            let runs: Vec<_> = jobs.iter().map(|job| scope.spawn(|| job.run(workspace, cluster))).collect();
-            runs.into_iter()
-                .try_for_each(|run| run.join().expect("a job panicked").map(|new| figures.extend(new)))
-        })?;
+        figures.extend(job.run(workspace, cluster)?);
     }
     Ok(())
 }
