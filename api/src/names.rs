@@ -7,6 +7,8 @@ pub const OPERATOR: &str = "podmonitor-operator";
 pub const COLLECTOR: &str = "podmonitor-collector";
 pub const SYSTEM_NAMESPACE: &str = "podmonitor-system";
 pub const COLLECTOR_CONTAINER: &str = "collector";
+/// The default, as `cargo xtask images` names it. Unlike the names here, its tag follows the release.
+pub const COLLECTOR_IMAGE: &str = concat!("localhost/podmonitor-collector:", env!("CARGO_PKG_VERSION"));
 pub const DATA_DIR: &str = "/data";
 
 /// On everything that the operator makes, with the value [`OPERATOR`]. It watches nothing else.

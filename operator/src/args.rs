@@ -11,8 +11,6 @@ use podmonitor_client::{Connection, quantity};
 
 use crate::workload::parse_kind;
 
-const COLLECTOR_IMAGE: &str = concat!("localhost/podmonitor-collector:", env!("CARGO_PKG_VERSION"));
-
 /// Keeps a collector pod running for each PodMonitor.
 #[derive(Debug, clap::Parser)]
 #[command(name = "pm-operator", version)]
@@ -63,7 +61,7 @@ pub struct Options {
 #[derive(Clone, Debug, clap::Args)]
 pub struct Collectors {
     /// The collectors' image. Running collectors are moved to it in place, a few at a time
-    #[arg(long = "collector-image", env = "PODMONITOR_COLLECTOR_IMAGE", default_value = COLLECTOR_IMAGE)]
+    #[arg(long = "collector-image", env = "PODMONITOR_COLLECTOR_IMAGE", default_value = names::COLLECTOR_IMAGE)]
     pub image: String,
 
     /// How long a collector has to report from a new image before the old one is put back

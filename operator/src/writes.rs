@@ -1,29 +1,15 @@
 //! The operator's writes. Each that changes an existing object names its UID, so that a decision made from a
 //! stale view cannot reach a newer object of the same name.
 
-use std::fmt::Debug;
-
-use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use podmonitor_api::names::OPERATOR;
 use podmonitor_client::events::Notice;
-use podmonitor_client::{explain, status_code};
+use podmonitor_client::{Namespaced, explain, status_code};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-
-pub trait Namespaced:
-    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned
-{
-}
-
-impl<K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned>
-    Namespaced for K
-{
-}
 
 pub async fn create<K: Namespaced>(client: &Client, namespace: &str, manifest: &Value) -> kube::Result<K> {
     let request = Request::new(K::url_path(&(), Some(namespace)))

@@ -8,7 +8,7 @@ use kube::{Api, Resource, ResourceExt};
 use podmonitor_api::condition::READY;
 use podmonitor_api::{State, StoredMonitor};
 use podmonitor_client::events::Notice;
-use podmonitor_client::{explain, status_code};
+use podmonitor_client::{Namespaced, explain, status_code};
 use podmonitor_recording::time::shifted;
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ use super::plan::{Plan, Step};
 use crate::account;
 use crate::children::{Claim, CollectorPod};
 use crate::metadata::Metadata;
-use crate::writes::{self, Namespaced};
+use crate::writes;
 
 /// As the kubelet's for a crashing container.
 const REPLACEMENT_CEILING: Duration = Duration::from_mins(5);

@@ -9,6 +9,7 @@ use kube::Api;
 use kube::runtime::reflector::Store;
 use podmonitor_api::settings::{Invalid, Settings, Storage};
 use podmonitor_api::{StoredMonitor, names};
+use podmonitor_client::Namespaced;
 use podmonitor_recording::Target;
 
 use super::memory::Memory;
@@ -19,7 +20,6 @@ use crate::cache::find;
 use crate::children::{Claim, CollectorPod};
 use crate::metadata::Metadata;
 use crate::run::World;
-use crate::writes::Namespaced;
 
 pub struct Observed<'a> {
     pub monitor: &'a StoredMonitor,
@@ -159,7 +159,7 @@ fn pod_holder(pod: &CollectorPod, monitor: &StoredMonitor, monitors: &Store<Stor
 }
 
 /// The cache holds only what carries our label. With `ask`, the server is asked unless the cache has our child.
-async fn locate<K: Namespaced + 'static>(
+async fn locate<K: Namespaced>(
     world: &World,
     cache: &Store<K>,
     namespace: &str,

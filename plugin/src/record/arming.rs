@@ -1,17 +1,14 @@
 //! Makes a monitor or a set, or takes up the one that is there, and waits until it is ready for its pods.
 
-use std::fmt::Debug;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::StreamExt;
-use k8s_openapi::NamespaceResourceScope;
 use kube::api::PostParams;
-use kube::{Api, Resource, ResourceExt};
-use podmonitor_client::serves;
+use kube::{Api, ResourceExt};
 use podmonitor_client::watch::{Seen, WatchFailure, follow};
+use podmonitor_client::{Namespaced, serves};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
 use super::Live;
@@ -20,21 +17,6 @@ use crate::installation::INSTALL;
 
 /// Without --timeout: enough to bind a volume and pull an image.
 const LONGEST_ARMING: Duration = Duration::from_mins(2);
-
-pub trait Namespaced:
-    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned + Send + 'static
-{
-}
-
-impl<K> Namespaced for K where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
-        + Clone
-        + Debug
-        + DeserializeOwned
-        + Send
-        + 'static
-{
-}
 
 /// A monitor or a set, as the API server holds it.
 pub trait Armable: Namespaced {

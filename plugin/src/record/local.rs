@@ -57,6 +57,15 @@ pub fn prepare(cluster: &Cluster, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| unusable(folder))
 }
 
+/// As [`prepare`], for what shows only once a collector runs.
+pub fn unless_hopeless(state: State, message: &str) -> Result<()> {
+    match state {
+        State::Forbidden => bail!("{message}. With --local, those are the rights that you need"),
+        State::StorageFailed => bail!("{message}"),
+        _ => Ok(()),
+    }
+}
+
 pub fn unusable(folder: &Path) -> String {
     format!("cannot record into {}", folder.display())
 }
@@ -97,10 +106,9 @@ async fn ended(mut news: watch::Receiver<Option<Progress>>, live: &Live, folder:
         else {
             continue;
         };
+        unless_hopeless(state, &message)?;
         match state {
             State::Starting => continue,
-            State::Forbidden => bail!("{message}. With --local, those are the rights that you need"),
-            State::StorageFailed => bail!("{message}"),
             _ if state.is_ready() && !is_armed => {
                 live.line(format!(
                     "The recording into {} is armed, until the pod ends or Ctrl-C",

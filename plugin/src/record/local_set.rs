@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use podmonitor_api::State;
@@ -113,10 +113,9 @@ async fn ended(
         }
         let Some(Progress { standing, finish, .. }) = news.borrow().clone() else { continue };
         let message = standing.message;
+        local::unless_hopeless(standing.state, &message)?;
         match standing.state {
             State::Starting => continue,
-            State::Forbidden => bail!("{message}. With --local, those are the rights that you need"),
-            State::StorageFailed => bail!("{message}"),
             State::Recording => sampled.notify_one(),
             _ => {}
         }

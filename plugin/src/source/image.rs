@@ -3,9 +3,7 @@
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
-use podmonitor_api::names::{IMAGE_ANNOTATION, MONITOR_UID_LABEL, PULL_SECRETS_ANNOTATION};
-
-const LOCAL: &str = concat!("localhost/podmonitor-collector:", env!("CARGO_PKG_VERSION"));
+use podmonitor_api::names::{COLLECTOR_IMAGE, IMAGE_ANNOTATION, MONITOR_UID_LABEL, PULL_SECRETS_ANNOTATION};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Image {
@@ -19,7 +17,7 @@ impl Image {
         (operator.and_then(Self::of_operator))
             .or_else(|| running.iter().find_map(Self::of_collector))
             .or_else(|| Self::of_claim(claim))
-            .unwrap_or_else(|| Self::new(LOCAL, None))
+            .unwrap_or_else(|| Self::new(COLLECTOR_IMAGE, None))
     }
 
     fn new(name: &str, pull_secrets: Option<&String>) -> Self {
@@ -83,6 +81,6 @@ mod tests {
         assert_eq!(Image::find(Some(&operator), &pods, &claim), image("newest", &["a", "b"]));
         assert_eq!(Image::find(None, &pods, &claim), image("running", &["b"]));
         assert_eq!(Image::find(None, &pods[..1], &claim), image("oldest", &[]));
-        assert_eq!(Image::find(None, &[], &PersistentVolumeClaim::default()), image(LOCAL, &[]));
+        assert_eq!(Image::find(None, &[], &PersistentVolumeClaim::default()), image(COLLECTOR_IMAGE, &[]));
     }
 }
