@@ -1,0 +1,64 @@
+//! What a watch tells its reader.
+
+use std::time::Duration;
+
+use kube::runtime::watcher;
+
+use crate::{explain, status_code};
+
+/// The longest wait between two attempts to watch.
+pub const CEILING: Duration = Duration::from_secs(10);
+/// A watch that has not failed for this long is well again.
+pub const RECOVERED_AFTER: Duration = Duration::from_mins(1);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WatchFailure {
+    pub code: Option<u16>,
+    pub message: String,
+}
+
+impl WatchFailure {
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self.code, Some(401 | 403))
+    }
+
+    /// The server no longer has the history to resume from. That is routine, and a new list mends it.
+    pub fn is_expiry(&self) -> bool {
+        self.code == Some(410)
+    }
+}
+
+impl From<&watcher::Error> for WatchFailure {
+    fn from(error: &watcher::Error) -> Self {
+        use watcher::Error::{
+            InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed,
+        };
+        let code = match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => status_code(error),
+            WatchError(status) => Some(status.code),
+            NoResourceVersion => None,
+        };
+        Self { code, message: explain(error) }
+    }
+}
+
+/// News of one object.
+#[derive(Debug)]
+pub enum Seen<K> {
+    Present(K),
+    /// With its last state.
+    Deleted(K),
+    Absent,
+    Failed(WatchFailure),
+}
+
+impl<K> Seen<K> {
+    pub fn map<T>(self, convert: impl FnOnce(K) -> T) -> Seen<T> {
+        match self {
+            Self::Present(object) => Seen::Present(convert(object)),
+            Self::Deleted(object) => Seen::Deleted(convert(object)),
+            Self::Absent => Seen::Absent,
+            Self::Failed(failure) => Seen::Failed(failure),
+        }
+    }
+}
