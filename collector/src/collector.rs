@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use crate::keeper::Keeper;
 use crate::recorder::{Earlier, Finish, Recorder, Standing, Start};
-use crate::sources::{Sources, now};
+use crate::sources::{News, Sources, now};
 
 /// The loop turns at least this often, and [`Collector::progress`] is told each time.
 const LONGEST_REST: Duration = Duration::from_secs(20);
@@ -95,10 +95,16 @@ impl Collector {
             }
             keeper.keep(&mut records, self.limits(), now(epoch).wall);
             records.iter().for_each(&mut self.on_record);
-            self.report(&recorder, keeper);
+            // Whoever waits for the end reads the files at once, so the end is told only when they hold its Events.
+            if !sources.is_listing_events() {
+                self.report(&recorder, keeper);
+            }
             let rest = if keeper.fault().is_some() { STORAGE_RETRY } else { LONGEST_REST };
-            let input = sources.next(self, &recorder, rest).await;
-            records = recorder.step(input, now(epoch));
+            records = match sources.next(self, &recorder, rest).await {
+                News::Input(input) => recorder.step(input, now(epoch)),
+                News::Listed(events) => recorder.add(events),
+            };
+            sources.list_events_for(&records, &self.client);
         }
     }
 

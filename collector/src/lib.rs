@@ -4,8 +4,11 @@
 //! `pm-collector` and `kubectl pm record --local` both run.
 
 pub mod alarm;
+pub mod cluster_events;
 mod collector;
+pub mod describe;
 mod keeper;
+mod lookup;
 pub mod pod;
 mod poller;
 pub mod recorder;

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_recording::event::Role;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 #[derive(Resource, Clone, Debug, Default, Deserialize)]
 #[resource(inherit = k8s_openapi::api::core::v1::Pod)]
@@ -25,6 +27,22 @@ pub struct Spec {
     init_containers: Vec<Container>,
     containers: Vec<Container>,
     ephemeral_containers: Vec<Container>,
+    pub(crate) restart_policy: String,
+    pub(crate) termination_grace_period_seconds: Option<i64>,
+    pub(crate) volumes: Vec<Volume>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Volume {
+    pub name: String,
+    pub empty_dir: Option<EmptyDir>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct EmptyDir {
+    pub medium: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -33,6 +51,23 @@ pub struct Container {
     pub name: String,
     pub resources: Requirements,
     restart_policy: String,
+    pub(crate) liveness_probe: Option<IgnoredAny>,
+    pub(crate) startup_probe: Option<IgnoredAny>,
+    pub(crate) lifecycle: Lifecycle,
+    pub(crate) volume_mounts: Vec<VolumeMount>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Lifecycle {
+    pub post_start: Option<IgnoredAny>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct VolumeMount {
+    pub name: String,
+    pub read_only: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -107,6 +142,15 @@ pub struct Terminated {
 impl Pod {
     pub fn uid(&self) -> &str {
         self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub fn controller(&self) -> Option<&OwnerReference> {
+        self.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+    }
+
+    /// An eviction through the API or a preemption shows only in this condition.
+    pub(crate) fn disruption(&self) -> Option<&Condition> {
+        self.status.conditions.iter().find(|it| it.kind == "DisruptionTarget" && it.status == "True")
     }
 
     pub fn is_running(&self) -> bool {

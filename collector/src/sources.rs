@@ -4,20 +4,27 @@ use std::future::{pending, ready};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use futures::stream::BoxStream;
+use futures::stream::{BoxStream, FuturesUnordered};
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use kube::Api;
+use kube::{Api, Client};
 use podmonitor_api::condition::whole_seconds;
 use podmonitor_api::settings::Pace;
 use podmonitor_client::watch::{Seen, follow};
+use podmonitor_recording::{Event, Record};
 use tokio::time::{Instant, sleep_until};
 
 use crate::pod::Pod;
 use crate::recorder::{Input, Now, Recorder};
-use crate::{Collector, alarm, poller, suggestion};
+use crate::{Collector, alarm, lookup, poller, suggestion};
 
 type Task = Option<BoxFuture<'static, Input>>;
+
+pub enum News {
+    Input(Input),
+    /// What the cluster's Events say about some terminations.
+    Listed(Vec<Event>),
+}
 
 /// Everything that the recorder hears from. The tasks live here so that one input does not cancel another.
 pub struct Sources {
@@ -27,40 +34,69 @@ pub struct Sources {
     schedule: Task,
     suggestion: Task,
     suggested: bool,
+    /// As the watch last had it, even if it has been deleted since.
+    last_pod: Option<Pod>,
+    lookups: FuturesUnordered<BoxFuture<'static, Vec<Event>>>,
 }
 
 impl Sources {
     pub fn new(collector: &Collector, epoch: Instant) -> Self {
         let api = Api::namespaced(collector.client.clone(), &collector.target.namespace);
         let pod = follow(api, &collector.target.pod);
-        Self { epoch, pod, poll: None, schedule: None, suggestion: None, suggested: false }
+        Self {
+            epoch,
+            pod,
+            poll: None,
+            schedule: None,
+            suggestion: None,
+            suggested: false,
+            last_pod: None,
+            lookups: FuturesUnordered::new(),
+        }
     }
 
-    pub async fn next(&mut self, collector: &mut Collector, recorder: &Recorder, rest: Duration) -> Input {
+    /// Starts to list the Events about the terminations among these new records.
+    pub fn list_events_for(&mut self, records: &[Record], client: &Client) {
+        let lookup = self.last_pod.as_ref().and_then(|pod| lookup::start(client, pod, records));
+        self.lookups.extend(lookup);
+    }
+
+    pub fn is_listing_events(&self) -> bool {
+        !self.lookups.is_empty()
+    }
+
+    pub async fn next(&mut self, collector: &mut Collector, recorder: &Recorder, rest: Duration) -> News {
         self.start_tasks(collector, recorder);
         let now = now(self.epoch);
         let tick =
             now.mono + recorder.time_left(now).filter(|left| !left.is_zero()).unwrap_or(rest).min(rest);
-        loop {
+        let input = loop {
             let poll_at = recorder.next_poll().filter(|_| self.poll.is_none());
             tokio::select! {
                 // The pod first: a sample must be judged against the latest news of it.
                 biased;
-                Some(seen) = self.pod.next() => return Input::Pod(seen.map(Box::new)),
+                Some(seen) = self.pod.next() => {
+                    if let Seen::Present(pod) | Seen::Deleted(pod) = &seen {
+                        self.last_pod = Some(pod.clone());
+                    }
+                    break Input::Pod(seen.map(Box::new));
+                }
+                Some(events) = self.lookups.next() => return News::Listed(events),
                 Ok(()) = collector.settings.changed() => {
                     self.schedule = None;
-                    return Input::Settings(Box::new(collector.settings.borrow_and_update().clone()));
+                    break Input::Settings(Box::new(collector.settings.borrow_and_update().clone()));
                 }
-                input = finish(&mut self.poll) => return input,
-                input = finish(&mut self.schedule) => return input,
-                input = finish(&mut self.suggestion) => return input,
+                input = finish(&mut self.poll) => break input,
+                input = finish(&mut self.schedule) => break input,
+                input = finish(&mut self.suggestion) => break input,
                 () = sleep_until(self.epoch + poll_at.unwrap_or_default()), if poll_at.is_some() => {
                     let (sent, answer) = (self.epoch.elapsed(), poller::poll(collector.client.clone(), collector.target.clone()));
                     self.poll = Some(answer.map(move |answer| Input::Polled(sent, answer)).boxed());
                 }
-                () = sleep_until(self.epoch + tick) => return Input::Tick,
+                () = sleep_until(self.epoch + tick) => break Input::Tick,
             }
-        }
+        };
+        News::Input(input)
     }
 
     fn start_tasks(&mut self, collector: &Collector, recorder: &Recorder) {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::evidence::{ContainerDescription, Deletion, ListedEvents, PodDescription};
 use crate::text::printable;
 use crate::{Bytes, Target};
 
@@ -62,6 +63,12 @@ pub enum EventKind {
         file: String,
         reason: String,
     },
+    PodDescribed(PodDescription),
+    ContainerDescribed(ContainerDescription),
+    /// Its time is when the deletion was asked for.
+    PodDeleting(Deletion),
+    /// Its time is that of the `ContainerTerminated` that it belongs to.
+    EventsListed(ListedEvents),
     /// A type that a later release added.
     #[serde(other)]
     Unknown,
@@ -205,6 +212,12 @@ fn write_field(f: &mut fmt::Formatter<'_>, name: &str, value: &Value) -> fmt::Re
         Value::Object(members) => members
             .iter()
             .try_for_each(|(key, value)| write_field(f, &format!("{name}.{}", printable(key)), value)),
+        Value::Array(items) if items.is_empty() => write!(f, "  {name}=none"),
+        Value::Array(items) => {
+            // Of a Kubernetes Event, the reason is enough for a line of the log.
+            let words = items.iter().filter_map(|item| item.get("reason").unwrap_or(item).as_str());
+            write_field(f, name, &words.collect::<Vec<_>>().join(",").into())
+        }
         Value::String(text) if text.contains(' ') => {
             write!(f, "  {name}=\"{}\"", printable(text).replace('"', "\\\""))
         }

@@ -4,6 +4,7 @@
 
 mod checkpoint;
 pub mod event;
+pub mod evidence;
 mod journal;
 pub mod layout;
 pub mod lines;

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Pacing, PodIdentity, Resources};
+use crate::evidence::{ContainerDescription, PodDescription};
 use crate::layout::Series;
 use crate::{Bytes, Event, EventKind, Nanocores, Reading, Record, Row, Target};
 
@@ -65,6 +66,10 @@ pub struct PodSummary {
     pub clock_stepped: bool,
     pub resources: Option<Resources>,
     pub containers: BTreeMap<String, ContainerSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<PodDescription>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleting_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,6 +79,8 @@ pub struct ContainerSummary {
     pub resources: Option<Resources>,
     pub started: Runs,
     pub terminated: Runs,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<ContainerDescription>,
 }
 
 /// The last few runs of a container. A pod's status shows two at most, so older ones cannot come up again.
@@ -170,12 +177,15 @@ impl PodSummary {
             (
                 Some(name),
                 kind @ (EventKind::Resources(_)
+                | EventKind::ContainerDescribed(_)
                 | EventKind::ContainerStarted { .. }
                 | EventKind::ContainerTerminated(_)),
             ) => {
                 self.containers.entry(name.clone()).or_default().add(kind);
             }
             (_, EventKind::Resources(resources)) => self.resources = Some(resources.clone()),
+            (_, EventKind::PodDescribed(description)) => self.description = Some(description.clone()),
+            (_, EventKind::PodDeleting(_)) => self.deleting_since = Some(event.time),
             (_, EventKind::PodFinished(_)) => self.finished = true,
             (_, EventKind::PodDeleted(_)) => self.deleted = true,
             (_, EventKind::ClockStepped { .. }) => self.clock_stepped = true,
@@ -194,6 +204,9 @@ impl ContainerSummary {
                 (&mut self.terminated, &end.container_id, end.restart_count)
             }
             EventKind::Resources(resources) => return self.resources = Some(resources.clone()),
+            EventKind::ContainerDescribed(description) => {
+                return self.description = Some(description.clone());
+            }
             _ => return,
         };
         runs.add(container_id.as_deref(), restart_count);

@@ -6,23 +6,23 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podmonitor_recording::EventKind;
 use podmonitor_recording::event::{PodEnd, PodIdentity, Resources, Role, Termination};
 use podmonitor_recording::summary::ContainerSummary;
 use podmonitor_recording::text::printable;
+use podmonitor_recording::{Event, EventKind, Record, Summary, Target};
 
-use super::Ledger;
+use super::ledger::Ledger;
+use crate::describe;
 use crate::pod::{Container, ContainerStatus, Pod, Requirements, Terminated};
 
 pub fn identity(pod: &Pod) -> PodIdentity {
     PodIdentity { uid: printable(pod.uid()), node: printable(&pod.spec.node_name) }
 }
 
-/// How the pod ended. An eviction through the API or a preemption shows only in a condition.
+/// How the pod ended.
 pub fn end(pod: &Pod) -> PodEnd {
     let status = &pod.status;
-    let disruption = status.conditions.iter().find(|c| c.kind == "DisruptionTarget" && c.status == "True");
-    let (reason, message) = match disruption {
+    let (reason, message) = match pod.disruption() {
         Some(condition) if status.reason.is_none() => (&condition.reason, &condition.message),
         _ => (&status.reason, &status.message),
     };
@@ -39,8 +39,27 @@ pub fn end_time(pod: &Pod) -> Option<Timestamp> {
     pod.statuses().filter_map(|status| real(status.state.terminated.as_ref()?.finished_at)).max()
 }
 
-/// Records the resources, starts and terminations of the pod that is the summary's latest.
+/// The events that a collector would add to a recording with this summary, if it saw the pod now.
+pub fn unrecorded_events(pod: &Pod, summary: Summary, now: Timestamp) -> Vec<Event> {
+    let [namespace, name] =
+        [&pod.metadata.namespace, &pod.metadata.name].map(|it| it.clone().unwrap_or_default());
+    let mut ledger = Ledger { target: Target { namespace, pod: name }, summary, pending: Vec::new() };
+    if ledger.summary.pod.as_ref().is_none_or(|known| known.identity.uid != pod.uid()) {
+        ledger.event(pod.status.start_time.unwrap_or(now), None, EventKind::PodStarted(identity(pod)));
+    }
+    catch_up(&mut ledger, pod, now);
+    if pod.has_ended() && ledger.summary.pod.as_ref().is_some_and(|known| !known.finished) {
+        ledger.event(end_time(pod).unwrap_or(now), None, EventKind::PodFinished(end(pod)));
+    }
+    let event = |record| if let Record::Event(event) = record { Some(event) } else { None };
+    ledger.pending.into_iter().filter_map(event).collect()
+}
+
+/// Records the spec, the deletion, the starts and the terminations of the pod that is the summary's latest.
 pub fn catch_up(ledger: &mut Ledger, pod: &Pod, now: Timestamp) {
+    // Readers sort by time, and a collector's clock may be behind the node's.
+    let now = now.max(pod.status.start_time.unwrap_or(now));
+    describe_once(ledger, pod, now);
     let known = ledger.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
     let own = pod
         .spec
@@ -53,6 +72,24 @@ pub fn catch_up(ledger: &mut Ledger, pod: &Pod, now: Timestamp) {
     for (container, role) in pod.containers() {
         let status = pod.statuses().find(|status| status.name == container.name);
         Runs { ledger, container, role, now }.catch_up(status);
+    }
+}
+
+fn describe_once(ledger: &mut Ledger, pod: &Pod, now: Timestamp) {
+    let Some(known) = &ledger.summary.pod else { return };
+    let (is_described, is_deleting) = (known.description.is_some(), known.deleting_since.is_some());
+    if !is_described {
+        let start = pod.status.start_time.unwrap_or(now);
+        for (container, _) in pod.containers() {
+            if let Some(description) = describe::container(pod, container) {
+                ledger.event(start, Some(&container.name), EventKind::ContainerDescribed(description));
+            }
+        }
+        // This comes last, since readers take it to mean that the containers have been described.
+        ledger.event(start, None, EventKind::PodDescribed(describe::pod(pod)));
+    }
+    if let Some((time, deletion)) = describe::deletion(pod).filter(|_| !is_deleting) {
+        ledger.event(time, None, EventKind::PodDeleting(deletion));
     }
 }
 

@@ -19,11 +19,12 @@ use podmonitor_api::settings::{Pace, Settings};
 use podmonitor_client::watch::{Seen, WatchFailure};
 use podmonitor_recording::event::Pacing;
 use podmonitor_recording::time::{elapsed, shifted};
-use podmonitor_recording::{EventKind, FORMAT, GapReason, Record, Summary, Target};
+use podmonitor_recording::{Event, EventKind, FORMAT, GapReason, Record, Summary, Target};
 
 use self::cadence::Cadence;
 use self::hole::Blame;
 use self::ledger::Ledger;
+pub use self::lifecycle::unrecorded_events;
 use self::order::Sequence;
 use self::readings::Sieve;
 use self::sighting::Sighting;
@@ -159,6 +160,14 @@ impl Recorder {
             Input::ScheduleFired | Input::Tick => {}
         }
         self.note_pacing(now);
+        std::mem::take(&mut self.ledger.pending)
+    }
+
+    /// Adds events that were found outside the recorder.
+    pub(crate) fn add(&mut self, events: Vec<Event>) -> Vec<Record> {
+        for event in events {
+            self.ledger.add(Record::Event(event));
+        }
         std::mem::take(&mut self.ledger.pending)
     }
 

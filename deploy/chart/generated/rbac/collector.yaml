@@ -23,9 +23,10 @@ rules:
 - apiGroups: [lsalab.nthu]
   resources: [podmonitors/status]
   verbs: [patch]
+# It lists a pod's Events after a container has ended, to learn whether the kubelet killed it.
 - apiGroups: [""]
   resources: [events]
-  verbs: [create]
+  verbs: [create, list]
 ---
 # Only this account is bound cluster-wide, for monitors that set podNamespace. In any other namespace the
 # operator makes an account of the same name, and a RoleBinding that holds it to that namespace.
