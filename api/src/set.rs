@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, ObjectMeta, Time};
 use kube::core::Selector;
 use kube::{CustomResource, Resource};
 use schemars::JsonSchema;
@@ -109,6 +109,12 @@ pub struct PodMonitorSetStatus {
     /// The names of those monitors, for as long as they exist, even when their pods do not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_monitors: Vec<String>,
+    /// How many kept monitors it has deleted so far, because they expired or made room. Reports lack their pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removed: Option<i64>,
+    /// When the last of those pods went. A report of a later span lacks none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removed_until: Option<Time>,
     /// The generation of the spec that the operator last acted on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,

@@ -12,6 +12,7 @@ use podmonitor_client::{explain, status_code};
 use serde_json::json;
 
 use super::plan::{Plan, Step};
+use super::removals;
 use crate::writes;
 
 const AFTER_CONFLICT: Duration = Duration::from_secs(1);
@@ -21,7 +22,12 @@ const AFTER_REFUSAL: Duration = Duration::from_secs(15);
 pub async fn apply(client: &Client, set: &StoredSet, mut plan: Plan) -> kube::Result<Option<Duration>> {
     let mut retry = None;
     for step in &plan.steps {
-        let Err(error) = perform(client, set, step).await else { continue };
+        let Err(error) = perform(client, set, step).await else {
+            if let Step::Expire(monitor) | Step::Evict(monitor) = step {
+                removals::count(client, set, monitor).await?;
+            }
+            continue;
+        };
         match status_code(&error) {
             Some(404 | 409) => retry = Some(AFTER_CONFLICT),
             Some(400 | 403 | 422) => {
@@ -37,8 +43,11 @@ pub async fn apply(client: &Client, set: &StoredSet, mut plan: Plan) -> kube::Re
     }
     plan.status.conditions =
         vec![plan.ready.dated(&set.status.conditions, set.metadata.generation, Timestamp::now())];
+    let is_unchanged = plan.status == set.status;
+    // The cached set may be older than the last count, which must not be written back.
+    (plan.status.removed, plan.status.removed_until) = (None, None);
     match &set.spec {
-        _ if plan.status == set.status => {}
+        _ if is_unchanged => {}
         Ok(_) => writes::apply_status(client, set, &plan.status).await?,
         Err(_) => writes::merge_status(client, set, &plan.status).await?,
     }

@@ -7,6 +7,7 @@ mod plan;
 #[cfg(test)]
 mod plan_tests;
 mod pods;
+mod removals;
 mod template;
 
 use std::collections::BTreeMap;

@@ -511,6 +511,16 @@ spec:
                 description: The set's own monitors whose state is Recording.
                 format: int64
                 type: integer
+              removed:
+                description: >-
+                  How many kept monitors it has deleted so far, because they expired or made
+                  room. Reports lack their pods.
+                format: int64
+                type: integer
+              removedUntil:
+                description: When the last of those pods went. A report of a later span lacks none.
+                format: date-time
+                type: string
               skipped:
                 description: Matching pods that have no monitor, because of maxMonitors.
                 format: int64
