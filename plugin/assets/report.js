@@ -5,8 +5,8 @@
 /**
  * @typedef {[time: number, value: number | null]} Point
  * @typedef {{points: Point[], request: Point[], limit: Point[]}} Series
- * @typedef {{time: number, kind: "oom" | "exit" | "restart", text: string}} Marker
- * @typedef {[from: number, to: number, cause: string]} Gap
+ * @typedef {{time: number, kind: "oom" | "exit" | "restart", count: number, text: string, sample: number | null}} Marker
+ * @typedef {[from: number, to: number, text: string]} Gap
  * @typedef {{cpu: Series, memory: Series, gaps: Gap[], markers: Marker[]}} Charts
  * @typedef {"cpu" | "memory"} Metric
  */
@@ -17,6 +17,7 @@ const FONT = "11px Inter, system-ui, sans-serif";
 const DRAWN_AT_ONCE = 16;
 /** How near, in pixels, the cursor must be to a marker to show its text. */
 const REACH = 6;
+const MOST_IN_TIP = 4;
 const MARKERS = {
   oom: { colour: "bad", label: "OOM kill", dash: [], side: "left" },
   exit: { colour: "doubtful", label: "exit", dash: [], side: "left" },
@@ -116,8 +117,9 @@ function annotate(plot, { gaps, markers }) {
   ctx.lineWidth = devicePixelRatio;
   /** @type {[number, number][]} */
   const taken = [];
-  for (const { time, kind } of markers) {
-    const { label, dash, side } = MARKERS[kind];
+  for (const { time, kind, count } of markers) {
+    const { dash, side } = MARKERS[kind];
+    const label = count > 1 ? `${count} ${MARKERS[kind].label}s` : MARKERS[kind].label;
     ctx.strokeStyle = ctx.fillStyle = colour(MARKERS[kind].colour);
     ctx.setLineDash(dash);
     ctx.beginPath();
@@ -136,6 +138,32 @@ function annotate(plot, { gaps, markers }) {
 }
 
 /**
+ * The markers under the cursor, the nearest first.
+ * @param {uPlot} plot
+ * @param {Marker[]} markers
+ * @param {number} left
+ */
+function near(plot, markers, left) {
+  /** @param {Marker} marker */
+  const distance = (marker) => Math.abs(plot.valToPos(marker.time, "x") - left);
+  return markers.filter((marker) => distance(marker) <= REACH).sort((a, b) => distance(a) - distance(b));
+}
+
+/**
+ * The index of the sample that the legend shows. At the end of a run it is that run's last, or none, though the
+ * next run's first may be nearer.
+ * @param {uPlot} plot
+ * @param {Marker[]} markers
+ * @param {number} nearest
+ */
+function hovered(plot, markers, nearest) {
+  const end = near(plot, markers, plot.cursor.left ?? -1).find((marker) => marker.kind !== "restart");
+  if (!end) return nearest;
+  const index = end.sample == null ? -1 : Array.from(plot.data[0]).indexOf(end.sample);
+  return index < 0 ? null : index;
+}
+
+/**
  * @param {uPlot} plot
  * @param {Charts} charts
  * @param {HTMLElement} tip
@@ -143,10 +171,11 @@ function annotate(plot, { gaps, markers }) {
 function explain(plot, { gaps, markers }, tip) {
   const left = plot.cursor.left ?? -1;
   const time = plot.posToVal(left, "x");
-  const near = markers.filter((marker) => Math.abs(plot.valToPos(marker.time, "x") - left) <= REACH).slice(0, 4);
+  const here = near(plot, markers, left);
   const lines = [
-    ...near.map((marker) => `${clock(marker.time)}  ${marker.text}`),
-    ...gaps.filter(([from, to]) => from < time && time < to).map(([, , cause]) => `Gap: ${cause}`),
+    ...here.slice(0, MOST_IN_TIP).map((marker) => `${clock(marker.time)}  ${marker.text}`),
+    ...(here.length > MOST_IN_TIP ? [`${here.length - MOST_IN_TIP} more marks are here; zoom in to see them`] : []),
+    ...gaps.filter(([from, to]) => from < time && time < to).map(([, , text]) => text),
   ];
   tip.textContent = left < 0 ? "" : lines.join("\n");
   tip.style.left = `${Math.max(Math.min(left + 10, plot.over.clientWidth - tip.offsetWidth), 0)}px`;
@@ -187,8 +216,12 @@ function draw(element, charts) {
       height: HEIGHT,
       padding: [16, 24, 0, 0],
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
-      // Only the hover is shared here. shareZoom also reaches the charts that are drawn later.
-      cursor: { y: false, sync: { key: "time", filters: { pub: (type) => /^mouse(move|leave)$/.test(type) } } },
+      cursor: {
+        y: false,
+        // Only the hover is shared here. shareZoom also reaches the charts that are drawn later.
+        sync: { key: "time", filters: { pub: (type) => /^mouse(move|leave)$/.test(type) } },
+        dataIdx: (plot, _series, nearest) => hovered(plot, charts.markers, nearest),
+      },
       scales: { y: { range: (_plot, _min, max) => [0, max * 1.06 || 1] } },
       axes: [
         { ...axis, size: 26, space: 90, values: timeLabels },

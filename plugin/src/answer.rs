@@ -1,20 +1,23 @@
 //! From a source to a printed report and an exit code. `report` and `record --wait` both end here.
 
-use anyhow::{Result, ensure};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
+use podmonitor_analysis::budget::Verdict;
+use podmonitor_analysis::{Recording, Report, Span, wording};
 use podmonitor_api::duration;
 use podmonitor_recording::text::printable;
 
+use crate::budget::BudgetFlags;
 use crate::cluster::Cluster;
-use crate::read::{Recording, parse_time};
+use crate::read::{self, parse_time};
 use crate::render::{self, Format};
-use crate::report::budget::{Budget, Verdict};
-use crate::report::comparison::Comparison;
-use crate::report::{Report, Span, check_names};
-use crate::source::{Lost, Source};
-use crate::{Exit, terminal, wording};
+use crate::source::{Lost, NotFound, Source};
+use crate::witnessed::Witnessed;
+use crate::{Exit, folder, terminal};
 
 /// What is asked of a recording.
 #[derive(Debug, clap::Args)]
@@ -39,8 +42,16 @@ pub struct Question {
     #[command(flatten)]
     baseline: Baseline,
 
+    /// Keep this run in this folder as the next baseline, in place of the last, if it passes
+    #[arg(long, value_name = "DIR", help_heading = "Comparison")]
+    save: Option<PathBuf>,
+
+    /// Pass if the baseline does not exist yet, or lacks a container, and say so
+    #[arg(long, requires = "baseline", help_heading = "Comparison")]
+    allow_missing_baseline: bool,
+
     #[command(flatten)]
-    budget: Budget,
+    budget: BudgetFlags,
 }
 
 #[derive(Debug, clap::Args)]
@@ -81,6 +92,7 @@ impl Question {
     pub fn is_specific(&self) -> bool {
         self.budget.is_set()
             || self.has_baseline()
+            || self.save.is_some()
             || self.since.or(self.until).is_some()
             || !self.containers.is_empty()
             || self.output != Format::Text
@@ -98,21 +110,36 @@ impl Question {
     }
 
     /// Does all that can fail before there is a recording, so that a long wait does not end in a typo.
-    pub fn prepare<'a>(&'a self, cluster: &'a Cluster, image: Option<&'a str>) -> Result<Inquiry<'a>> {
+    /// `path` is where that recording will be, if it is on this machine.
+    pub fn prepare<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        image: Option<&'a str>,
+        path: Option<&Path>,
+    ) -> Result<Inquiry<'a>> {
         let [span, baseline_span] = self.spans()?;
-        let load = |source| Recording::load(cluster, source, image);
-        let baseline = self.baseline.source.as_ref().map(load).transpose()?;
+        let baseline = match self.baseline.source.as_ref().map(|source| read::load(cluster, source, image)) {
+            None if self.has_baseline() => Reference::SameRecording,
+            None => Reference::None,
+            Some(Ok(recording)) => Reference::Other(recording),
+            Some(Err(error)) if !error.is::<NotFound>() => return Err(error),
+            Some(Err(_)) if self.allow_missing_baseline => Reference::Missing,
+            Some(Err(error)) => bail!("{error:#}. For a pipeline's first run, add --allow-missing-baseline"),
+        };
+        if let Some(save) = &self.save {
+            folder::prepare_to_save(save, path)?;
+        }
         Ok(Inquiry { question: self, cluster, image, span, baseline_span, baseline })
     }
 }
 
-/// What `record` saw of a Job, and its recording cannot tell.
-#[derive(Debug, Default)]
-pub struct Witnessed {
-    pub failure: Option<String>,
-    /// How many pods it had.
-    pub pods: usize,
-    pub omission: Option<String>,
+/// What a run is compared with.
+enum Reference {
+    None,
+    SameRecording,
+    Other(Recording),
+    /// It does not exist yet, and that is allowed.
+    Missing,
 }
 
 pub struct Inquiry<'a> {
@@ -121,53 +148,79 @@ pub struct Inquiry<'a> {
     image: Option<&'a str>,
     span: Span,
     baseline_span: Span,
-    baseline: Option<Recording>,
+    baseline: Reference,
 }
 
 impl Inquiry<'_> {
     pub fn answer(&self, source: &Source, witnessed: &Witnessed) -> Result<Exit> {
-        let Question { containers, budget, output, .. } = self.question;
-        let mut recording = match Recording::load(self.cluster, source, self.image) {
+        let Question { containers, budget, output, save, allow_missing_baseline, .. } = self.question;
+        let mut recording = match read::load(self.cluster, source, self.image) {
             Err(error) if error.is::<Lost>() && budget.is_set() => {
                 terminal::error(&error.context("cannot tell"));
                 return Ok(Exit::CannotTell);
             }
             other => other?,
         };
-        recording.omissions.extend(witnessed.omission.clone());
-        if witnessed.pods > 0 && recording.pods() < witnessed.pods {
-            let (all, recorded) = (wording::count(witnessed.pods, "pod"), recording.pods());
-            recording.omissions.push(format!("the Job had {all}, and the recording holds {recorded}"));
-        }
+        witnessed.apply_to(&mut recording);
         check_names(&recording, containers)?;
         let mut report = Report::new(title(source, self.span), &recording, self.span, containers);
-        report.findings.splice(..0, witnessed.failure.clone());
-        if self.question.has_baseline() {
-            let title = title(self.question.baseline.source.as_ref().unwrap_or(source), self.baseline_span);
-            let baseline = Report::new(
-                title,
-                self.baseline.as_ref().unwrap_or(&recording),
-                self.baseline_span,
-                containers,
-            );
-            if self.baseline.is_some() {
-                report
-                    .warnings
-                    .extend(baseline.warnings.iter().map(|warning| format!("in the baseline, {warning}")));
-            }
-            report.comparison = Some(Comparison::new(&report, &baseline));
+        report.findings.splice(..0, witnessed.failure.clone().map(Into::into));
+        self.compare(&mut report, source, &recording);
+        if budget.is_set() {
+            report.judge(&budget.to_budget(*allow_missing_baseline), !containers.is_empty());
         }
-        report.budget = budget.is_set().then(|| budget.judge(&report, !containers.is_empty()));
         render::print(&report, *output)?;
         for warning in &report.warnings {
             terminal::warn(warning);
         }
-        Ok(match report.budget.map(|judgement| judgement.verdict) {
+        let exit = match report.budget.as_ref().map(|judgement| judgement.verdict) {
             None | Some(Verdict::Within) => Exit::Success,
             Some(Verdict::Over) => Exit::Failure,
             Some(Verdict::CannotTell) => Exit::CannotTell,
-        })
+        };
+        match save {
+            // A run that failed would let the same failure pass the next time.
+            Some(path) if exit != Exit::Success || witnessed.failure.is_some() || witnessed.is_partial => {
+                terminal::say(format!("This run did not pass, so it was not saved to {}", path.display()));
+            }
+            Some(path) => {
+                recording.keep_only_span(self.span);
+                folder::save(&recording, path)?;
+                terminal::say(format!("Saved this run to {} as the next baseline", path.display()));
+            }
+            None => {}
+        }
+        Ok(exit)
     }
+
+    fn compare(&self, report: &mut Report<'_>, source: &Source, recording: &Recording) {
+        let title = title(self.question.baseline.source.as_ref().unwrap_or(source), self.baseline_span);
+        let of =
+            |recording| Report::new(title.clone(), recording, self.baseline_span, &self.question.containers);
+        match &self.baseline {
+            Reference::None => {}
+            Reference::Missing => {
+                report.warnings.push(format!("there is no baseline at {title} yet, so nothing was compared"));
+            }
+            Reference::SameRecording => report.compare_with(&of(recording)),
+            Reference::Other(other) => {
+                let baseline = of(other);
+                report
+                    .warnings
+                    .extend(baseline.warnings.iter().map(|warning| format!("in the baseline, {warning}")));
+                report.compare_with(&baseline);
+            }
+        }
+    }
+}
+
+/// A mistyped name must not pass as a container that is within its budget.
+fn check_names(recording: &Recording, names: &[String]) -> Result<()> {
+    let known = recording.container_names();
+    if let Some(name) = names.iter().find(|name| !known.is_empty() && !known.contains(name.as_str())) {
+        bail!("the recording has no container {name}; choose from {}", Vec::from_iter(known).join(", "));
+    }
+    Ok(())
 }
 
 fn title(source: &Source, span: Span) -> String {

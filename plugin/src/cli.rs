@@ -6,13 +6,27 @@ use podmonitor_client::Connection;
 
 use crate::answer::Question;
 use crate::source::Origin;
-use crate::{backups, export, record, variables};
+use crate::{backups, export, record, variables, why};
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl pm record web        Start recording the pod web
-  kubectl pm report web        Why did it die, and what should its requests be?
+  kubectl pm why web           Why did the pod web die? This needs nothing installed in the cluster
+  kubectl pm record web        Start recording it
+  kubectl pm report web        What did it use, and what should its requests be?
   kubectl pm doctor            Is everything in place?";
+
+const WHY_EXAMPLES: &str = "\
+Examples:
+  # What died in this namespace in the last 24 hours? The worst comes first
+  kubectl pm why
+
+  # One pod, with the end of its log, and with its recording if it has a monitor
+  kubectl pm why web-7d9c5b6f4-x2k8p
+
+  # All pods of a workload, for a script
+  kubectl pm why deployment/web -o json
+
+Exit codes: 0 it could answer, also if nothing died, 2 an error.";
 
 const RECORD_EXAMPLES: &str = "\
 Examples:
@@ -29,6 +43,9 @@ Examples:
   # A budget for every attempt of a Job, which need not exist yet; it also fails if the Job does
   kubectl pm record job/build --wait --timeout 30m --max-memory 512Mi
 
+  # The same command for every run of a pipeline: compare with the last run that passed
+  kubectl pm record job/build --wait --replace --baseline last --save last --allow-missing-baseline --max-increase 10% --ignore-noise
+
   # Record from this machine, with nothing installed in the cluster
   kubectl pm record web --local ./web --for 10m --wait
 
@@ -39,8 +56,8 @@ Examples:
   # Usage, restarts, OOM kills and advice
   kubectl pm report web
 
-  # A row for each pod of a set, their total, and one advice for each container name
-  kubectl pm report pms/web
+  # A row for each pod of a workload that is being recorded, their total, and advice for its containers
+  kubectl pm report deployment/web
 
   # The last six hours on a timeline, in one file that works offline
   kubectl pm report web --since 6h -o html > web.html
@@ -58,8 +75,8 @@ Examples:
   # Copy the recording's files
   kubectl pm export web -o ./web
 
-  # A set's, in a folder for each pod
-  kubectl pm export pms/web -o ./web
+  # A workload's, in a folder for each pod
+  kubectl pm export deployment/web -o ./web
 
   # All samples as one table
   kubectl pm export web --format csv > web.csv";
@@ -107,6 +124,10 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Say why a pod died, from its status, its Events, its log and any recording
+    #[command(after_help = WHY_EXAMPLES)]
+    Why(why::Options),
+
     /// Start recording a pod or a workload, which need not exist yet
     #[command(after_help = RECORD_EXAMPLES)]
     Record(record::Options),
@@ -167,10 +188,17 @@ mod tests {
 
     #[test]
     fn every_example_in_the_help_parses() {
-        let help =
-            [RECORD_EXAMPLES, REPORT_EXAMPLES, EXPORT_EXAMPLES, BACKUPS_EXAMPLES, DOCTOR_EXAMPLES].join("\n");
+        let help = [
+            WHY_EXAMPLES,
+            RECORD_EXAMPLES,
+            REPORT_EXAMPLES,
+            EXPORT_EXAMPLES,
+            BACKUPS_EXAMPLES,
+            DOCTOR_EXAMPLES,
+        ]
+        .join("\n");
         let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();
-        assert_eq!(examples.len(), 18);
+        assert_eq!(examples.len(), 22);
         for example in examples {
             let words = example.split(' ').take_while(|word| *word != ">");
             assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");

@@ -3,6 +3,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
@@ -51,6 +52,11 @@ impl Cluster {
         });
         self.signal.replace(outcome.is_some().then_some(signal));
         outcome.ok_or(Interrupted)?
+    }
+
+    /// Runs a clean-up that a further Ctrl-C must not cut short. `None` if it takes longer than `limit`.
+    pub fn finish<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        self.runtime.block_on(async { tokio::time::timeout(limit, work).await.ok() })
     }
 
     /// Makes one request. `action` completes "cannot …".

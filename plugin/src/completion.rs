@@ -66,7 +66,7 @@ mod tests {
         let complete = |line: &str| candidates(&line.split(' ').map(str::to_owned).collect::<Vec<_>>());
         assert_eq!(complete("re"), ["record", "report"]);
         assert_eq!(complete("report web --max-m"), ["--max-memory"]);
-        assert_eq!(complete("report web -o "), ["text", "json", "html"]);
+        assert_eq!(complete("report web -o "), ["text", "json", "html", "markdown"]);
         assert_eq!(complete("report --from "), [""; 0]);
     }
 }

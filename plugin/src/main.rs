@@ -1,33 +1,36 @@
 //! `kubectl pm`: records a pod, and turns a recording into an answer.
 //!
 //! A recording flows one way: a [`source`] yields its files, [`read`] makes samples and events of them,
-//! [`report`] draws the conclusions without any I/O, and [`render`] shows them.
+//! [`podmonitor_analysis`] draws the conclusions without any I/O, and [`render`] shows them.
 
 mod answer;
 mod backups;
+mod budget;
 mod cli;
 mod cluster;
 mod completion;
 mod doctor;
 mod export;
+mod folder;
 mod installation;
-mod metric;
+mod job;
 mod read;
 mod record;
 mod render;
-mod report;
 mod source;
+mod subject;
 mod terminal;
 mod variables;
-mod wording;
+mod why;
+mod witnessed;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::answer::Witnessed;
 use crate::cli::Command;
 use crate::cluster::Cluster;
+use crate::witnessed::Witnessed;
 
 /// The exit codes, which scripts rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,9 +58,13 @@ fn run() -> Result<Exit> {
     let cluster = Cluster::new(cli.connection, cli.namespace)?;
     match cli.command {
         Command::Record(options) => record::run(&cluster, &options),
-        Command::Report { origin, question } => question
-            .prepare(&cluster, origin.image.as_deref())?
-            .answer(&origin.source()?, &Witnessed::default()),
+        Command::Report { origin, question } => {
+            let source = origin.source()?;
+            question
+                .prepare(&cluster, origin.image.as_deref(), source.path())?
+                .answer(&source, &Witnessed::default())
+        }
+        Command::Why(options) => why::run(&cluster, &options).map(|()| Exit::Success),
         Command::Export(options) => export::run(&cluster, &options).map(|()| Exit::Success),
         Command::Backups(options) => backups::run(&cluster, &options),
         Command::Doctor => doctor::run(&cluster),

@@ -19,7 +19,7 @@ use crate::Exit;
 use crate::cluster::Cluster;
 use crate::installation::{self, INSTALL};
 use crate::terminal::{self, BAD, DOUBTFUL, GOOD};
-use crate::wording::count;
+use podmonitor_analysis::wording::count;
 
 /// The reasons of a false condition that need only time.
 const PASSING: [&str; 3] = ["Starting", "Upgrading", "NotYet"];

@@ -13,7 +13,8 @@ use super::{Finding, unchecked};
 type Right = (&'static str, &'static str, &'static [&'static str]);
 
 /// What each command needs, and whether the plugin is of little use without it.
-const NEEDS: [(&str, bool, &[Right]); 4] = [
+const NEEDS: [(&str, bool, &[Right]); 5] = [
+    ("why", false, &[("", "pods", &["get", "list"]), ("", "events", &["list"]), ("", "pods/log", &["get"])]),
     (
         "record",
         true,

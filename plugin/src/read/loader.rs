@@ -7,16 +7,20 @@ use std::io::{BufRead, BufReader, Read};
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use fnv::FnvHashMap;
+use podmonitor_analysis::{Key, Point, Recording};
 use podmonitor_api::names;
 use podmonitor_recording::lines::{Line, Lines};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Checkpoint, Event, EventKind, FORMAT, Row, Target};
 
 use super::line_ends::LineEnds;
-use super::{Key, Point, Recording, table};
+use super::rows::{Placed, Rows};
+use super::table;
 use crate::source::{File, Kind};
 
 const MOST_CONTAINERS: usize = 10_000;
+/// Repeats and lines that are no rows count too, so that a small archive cannot keep the reader busy for long.
+const MOST_ROWS: u64 = 50_000_000;
 const LARGEST_CHECKPOINT: u64 = 1 << 20;
 
 /// A count of like troubles, and the first of them. A file may have a million.
@@ -47,7 +51,8 @@ impl Tally {
 pub struct Loader {
     recording: Recording,
     labels: Vec<String>,
-    series: Vec<(Key, Vec<Point>)>,
+    series: Vec<(Key, Rows)>,
+    lines: u64,
     /// The place in `series` of a row's names, joined by line ends, which no name can hold.
     index: FnvHashMap<String, usize>,
     joined_names: String,
@@ -68,7 +73,10 @@ impl Loader {
             Kind::Checkpoint => {
                 // Like the collector, do without a damaged one: the other files hold all but the dropped past.
                 let checkpoint = serde_json::from_reader::<_, Checkpoint>(text.take(LARGEST_CHECKPOINT));
-                self.recording.summaries.extend(checkpoint.ok().map(|checkpoint| checkpoint.summary));
+                let summaries = &mut self.recording.summaries;
+                let summary =
+                    checkpoint.ok().map(|it| it.summary).filter(|summary| !summaries.contains(summary));
+                summaries.extend(summary);
                 Ok(())
             }
         };
@@ -77,6 +85,17 @@ impl Loader {
 
     fn label(&self) -> &str {
         self.labels.last().map_or("", String::as_str)
+    }
+
+    /// Call it for each line, before anything else is done with it.
+    pub fn count_line(&mut self) -> Result<()> {
+        self.lines += 1;
+        // Each file may have a header.
+        ensure!(
+            self.lines <= MOST_ROWS + self.labels.len() as u64,
+            "a report takes at most 50 million rows, repeats included; split the recording"
+        );
+        Ok(())
     }
 
     pub fn skip(&mut self, line: u32, cause: impl fmt::Display) {
@@ -96,32 +115,29 @@ impl Loader {
             Some(index) => *index,
             None => self.add_series(row, line)?,
         };
-        let window_nanos = row.window.and_then(|window| window.as_nanos().try_into().ok()).unwrap_or(0);
-        let place = (u32::try_from(self.labels.len() - 1)?, line);
-        self.series[index].1.push(Point {
-            time: row.time,
-            cpu: row.cpu,
-            memory: row.memory,
-            window_nanos,
-            place,
-        });
-        Ok(())
+        let point = Point::new(row.time, row.cpu, row.memory, row.window);
+        self.series[index].1.add(Placed { point, place: (u32::try_from(self.labels.len() - 1)?, line) })
     }
 
     fn add_series(&mut self, row: &Row<'_>, line: u32) -> Result<usize> {
-        let index = self.series.len();
         ensure!(
-            index < MOST_CONTAINERS,
+            self.index.len() < MOST_CONTAINERS,
             "line {line}: more than {MOST_CONTAINERS} containers; split the file"
         );
-        if let Some(name) =
-            [row.namespace, row.pod, row.container].iter().find(|name| !names::is_subdomain(name))
-        {
+        let strange =
+            [row.namespace, row.pod, row.container].into_iter().find(|name| !names::is_subdomain(name));
+        if let Some(name) = strange {
             let place = format!("{}, line {line}: {name:?}", self.label());
             self.strange_names.add(|| place);
         }
         let target = Target { namespace: row.namespace.to_owned(), pod: row.pod.to_owned() };
-        self.series.push((Key::new(&target, row.container), Vec::new()));
+        let key = Key::new(&target, row.container);
+        // Two strange names can be the same once they are made safe to print.
+        let namesake = strange.and_then(|_| self.series.iter().position(|(known, _)| *known == key));
+        let index = namesake.unwrap_or_else(|| {
+            self.series.push((key, Rows::default()));
+            self.series.len() - 1
+        });
         self.index.insert(self.joined_names.clone(), index);
         Ok(index)
     }
@@ -130,6 +146,7 @@ impl Loader {
         let (mut lines, mut number) = (Lines::new(text), 0_u32);
         while let Some(line) = lines.next_line()? {
             number = number.saturating_add(1);
+            self.count_line()?;
             let event = match line {
                 Line::Whole(line) | Line::Unfinished(line) if line.trim_ascii().is_empty() => continue,
                 Line::Whole(line) | Line::Unfinished(line) => Event::parse(line),
@@ -164,20 +181,17 @@ impl Loader {
         }
         let Self { mut recording, labels, .. } = self;
         recording.events.sort_by_key(|event| event.time);
-        for (key, points) in self.series {
-            recording.series.entry(key).and_modify(|all| all.extend(&points)).or_insert(points);
-        }
         let mut conflicts = Tally::default();
-        for (key, points) in &mut recording.series {
-            points.sort_unstable_by_key(|point| (point.time, point.cpu, point.memory, point.place));
-            points.dedup_by_key(|point| (point.time, point.cpu, point.memory));
-            for pair in points.windows(2).filter(|pair| pair[0].time == pair[1].time) {
+        for (key, rows) in self.series {
+            let rows = rows.finish();
+            for pair in rows.windows(2).filter(|pair| pair[0].point.time == pair[1].point.time) {
                 let place =
-                    |Point { place: (file, line), .. }| format!("{}, line {line}", labels[file as usize]);
+                    |Placed { place: (file, line), .. }| format!("{}, line {line}", labels[file as usize]);
                 conflicts.add(|| {
-                    format!("{key} at {}, in {} and {}", pair[0].time, place(pair[0]), place(pair[1]))
+                    format!("{key} at {}, in {} and {}", pair[0].point.time, place(pair[0]), place(pair[1]))
                 });
             }
+            recording.series.insert(key, rows.into_iter().map(|row| row.point).collect());
         }
         let warnings = [
             self.damaged.warning("damaged line was skipped", "damaged lines were skipped"),
@@ -193,5 +207,29 @@ impl Loader {
         ];
         recording.warnings = warnings.iter().flatten().map(|warning| printable(warning)).collect();
         recording
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use podmonitor_recording::sample::HEADER;
+
+    use super::*;
+
+    #[test]
+    fn the_row_past_the_limit_is_refused_without_reading_on() {
+        let read = |rows: &mut dyn Read| {
+            let mut loader = Loader { lines: MOST_ROWS - 3, ..Loader::default() };
+            let content = &mut HEADER.as_bytes().chain(rows);
+            loader.add(File { name: "usage.log", label: "big.csv".to_owned(), kind: Kind::Usage, content })
+        };
+        let row = "2026-12-25T09:42:27Z,default,web,app,1,1,15\n";
+        read(&mut row.repeat(3).as_bytes()).unwrap();
+        for mut endless in
+            [row.repeat(4).as_bytes().chain(std::io::repeat(b'x')), b"".chain(std::io::repeat(b'\n'))]
+        {
+            let error = format!("{:#}", read(&mut endless).unwrap_err());
+            assert!(error.starts_with("big.csv: a report takes at most 50 million rows"), "{error}");
+        }
     }
 }

@@ -10,19 +10,29 @@ use anyhow::{Result, bail, ensure};
 use podmonitor_recording::lines::{Line, Lines};
 use podmonitor_recording::sample::HEADER;
 
-use super::Loader;
 use super::columns::{CPU, Fault, Table};
+use super::loader::Loader;
 
 /// How much may wait for a header, or for a number that shows the decimal mark.
 const MOST_HELD: usize = 64 << 20;
 
 pub fn read(text: impl BufRead, loader: &mut Loader) -> Result<()> {
-    let mut reader =
-        Reader { loader, table: None, held: Vec::new(), held_size: 0, rows: 0, first_damage: None };
+    let mut reader = Reader {
+        loader,
+        table: None,
+        held: Vec::new(),
+        held_size: 0,
+        rows: 0,
+        last_row: Vec::new(),
+        first_damage: None,
+    };
     let (mut lines, mut number) = (Lines::new(text), 0_u32);
     while let Some(line) = lines.next_line()? {
         number = number.saturating_add(1);
+        reader.loader.count_line()?;
         match line {
+            // It would give the same row again.
+            Line::Whole(line) if reader.rows > 0 && line == reader.last_row => {}
             Line::Whole(line) | Line::Unfinished(line) => reader.line(line, number)?,
             Line::TooLong => reader.skip(number, "it is longer than 64 KiB".to_owned()),
         }
@@ -41,6 +51,7 @@ struct Reader<'a> {
     held: Vec<(Box<[u8]>, u32)>,
     held_size: usize,
     rows: u64,
+    last_row: Vec<u8>,
     first_damage: Option<String>,
 }
 
@@ -55,6 +66,7 @@ impl Reader<'_> {
         match table.row(line) {
             Ok((row, is_rounded)) => {
                 self.rows += 1;
+                line.clone_into(&mut self.last_row);
                 if is_rounded {
                     self.loader.note_rounding(number);
                 }

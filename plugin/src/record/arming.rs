@@ -55,7 +55,7 @@ pub fn arm<K: Armable, New: Namespaced + Serialize>(
             let (prefix, kind, flags) = (K::REPORT_PREFIX, K::SHORT_NAME, cluster.flags());
             bail!(
                 "{noun} {name} exists, and {objection}. Read it with `kubectl pm report {prefix}{name}{flags}`. To \
-                 record anew, choose another --name, or first run `kubectl delete {kind} {name}{flags}`"
+                 record anew, add --replace, choose another --name, or first run `kubectl delete {kind} {name}{flags}`"
             );
         }
     } else {

@@ -19,13 +19,14 @@ use tokio::time::Instant;
 use super::{End, Live, reach};
 use crate::cluster::Cluster;
 
+/// Also returns the UID of the pod, if there was one.
 pub fn record(
     cluster: &Cluster,
     pod: &str,
     folder: &Path,
     settings: Settings,
     deadline: Option<Instant>,
-) -> Result<End> {
+) -> Result<(End, Option<String>)> {
     // The collector would wait for this to be mended. Someone at a prompt wants to hear of it at once.
     cluster.ask(format!("read pod {pod}"), cluster.api::<Pod>()?.get_opt(pod))?;
     prepare(cluster, folder)?;
@@ -35,18 +36,19 @@ pub fn record(
     }
     let target = Target { namespace: cluster.namespace()?, pod: pod.to_owned() };
     let (collector, news) = collector(cluster.client()?, target, folder.to_owned(), settings, &live);
+    let mut uid = None;
     let outcome = cluster.wait(async {
         let mut end = Ok(End::TimedOut);
         let stop = async {
             tokio::select! {
-                outcome = ended(news, &live, folder) => end = outcome,
+                outcome = ended(news, &live, folder, &mut uid) => end = outcome,
                 () = reach(deadline) => {}
             }
         };
         collector.run(stop).await.with_context(|| unusable(folder))?;
         end
     });
-    End::of(outcome)
+    Ok((End::of(outcome)?, uid))
 }
 
 /// Fails at once for what a collector would wait out.
@@ -96,9 +98,13 @@ pub fn collector(
     (collector, news)
 }
 
-async fn ended(mut news: watch::Receiver<Option<Progress>>, live: &Live, folder: &Path) -> Result<End> {
-    // A pod that an earlier run saw deleted is not the one that this run waits for.
-    let (mut is_armed, mut has_seen_pod) = (false, false);
+async fn ended(
+    mut news: watch::Receiver<Option<Progress>>,
+    live: &Live,
+    folder: &Path,
+    uid: &mut Option<String>,
+) -> Result<End> {
+    let mut is_armed = false;
     loop {
         news.changed().await?;
         let Some(Progress { standing: Standing { state, message }, finish, summary, .. }) =
@@ -118,11 +124,14 @@ async fn ended(mut news: watch::Receiver<Option<Progress>>, live: &Live, folder:
             }
             _ => {}
         }
-        let is_present = summary.pod.is_some_and(|pod| !pod.deleted);
-        if finish.is_some() || (has_seen_pod && !is_present) {
+        // Until the collector has looked, the summary's pod may be that of an earlier run.
+        let present = summary.pod.filter(|pod| is_armed && !pod.deleted).map(|pod| pod.identity.uid);
+        if uid.is_none() {
+            uid.clone_from(&present);
+        }
+        if finish.is_some() || *uid != present {
             return Ok(End::Finished);
         }
-        has_seen_pod |= is_present;
         live.state(state, &message);
     }
 }

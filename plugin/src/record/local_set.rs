@@ -33,7 +33,7 @@ pub fn record(
     ensure!(!holds_one, "{place} holds the recording of one pod; name a new folder");
     ensure!(
         job_name(scope).is_none() || Members::in_folder(folder).is_none(),
-        "{place} holds an earlier run, which would be judged with this one; name a new folder"
+        "{place} holds an earlier run, which would be judged with this one; name a new folder, or add --replace"
     );
     local::prepare(cluster, folder)?;
     let (client, namespace, live, sampled) =

@@ -7,13 +7,14 @@ mod local_set;
 mod monitor;
 mod options;
 mod pods;
+mod replace;
 mod run;
 mod set;
-mod subject;
 
 use std::future::pending;
 
 use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
 use podmonitor_api::set::{PodMonitorSet, PodMonitorSetSpec, SetSettings, TargetRef};
 use podmonitor_api::settings::Settings;
 use podmonitor_api::{PodMonitor, PodMonitorSpec};
@@ -22,11 +23,12 @@ use tokio::time::{Instant, sleep_until};
 use self::live::Live;
 pub use self::options::Options;
 use self::run::Run;
-use self::subject::Subject;
-use crate::answer::Witnessed;
 use crate::cluster::{Cluster, Interrupted};
+use crate::folder::{remove_pod_recordings, remove_recording};
 use crate::source::Source;
 use crate::source::members::Members;
+use crate::subject::{self, Subject};
+use crate::witnessed::Witnessed;
 use crate::{Exit, terminal};
 
 /// Why the wait is over.
@@ -53,7 +55,8 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
             let flag = if invalid.field == "spec.duration" { "--for" } else { "--storage" };
             bail!("{flag}: {}", invalid.problem)
         })?;
-    let inquiry = options.question.prepare(cluster, None)?;
+    let inquiry = options.question.prepare(cluster, None, options.local.as_deref())?;
+    let began = Timestamp::now();
     let deadline = options.timeout.map(|timeout| Instant::now() + timeout);
     let recorded = match &options.subject {
         Some(Subject::Pod(pod)) => one(cluster, options, pod, settings, deadline)?,
@@ -61,6 +64,7 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
         None => many(cluster, options, None, &settings, deadline)?,
     };
     let Some(Recorded { subject, source, end, witnessed }) = recorded else { return Ok(Exit::Success) };
+    let witnessed = Witnessed { began: Some(began), is_partial: end != End::Finished, ..witnessed };
     let exit = if options.wait {
         match inquiry.answer(&source, &witnessed) {
             // That the Job failed is an answer even when its recording gives none.
@@ -105,12 +109,18 @@ fn one(
         options.max_monitors.is_none(),
         "--max-monitors is for a workload or -l; leave it out for one pod"
     );
-    let (source, end) = if let Some(folder) = &options.local {
+    let (source, (end, uid)) = if let Some(folder) = &options.local {
+        if options.replace {
+            replace::in_folder(folder, remove_recording)?;
+        }
         (Source::Disk(folder.clone()), local::record(cluster, pod, folder, settings, deadline)?)
     } else {
         let name = options.name.as_deref().unwrap_or(pod);
         let spec =
             PodMonitorSpec { pod_name: pod.to_owned(), pod_namespace: None, template: options.template() };
+        if options.replace {
+            replace::monitor(cluster, name, pod, deadline)?;
+        }
         let armed = monitor::arm(cluster, &PodMonitor::new(name, spec), deadline)?;
         announce(cluster, options, &monitor::announcement(&armed), name)?;
         if !options.wait {
@@ -118,7 +128,8 @@ fn one(
         }
         (Source::Monitor(name.to_owned()), monitor::see_through(cluster, &armed, pod, deadline)?)
     };
-    Ok(Some(Recorded { subject: format!("pod {pod}"), source, end, witnessed: Witnessed::default() }))
+    let witnessed = Witnessed { uids: Some(uid.into_iter().collect()), ..Witnessed::default() };
+    Ok(Some(Recorded { subject: format!("pod {pod}"), source, end, witnessed }))
 }
 
 /// As [`one`], for the pods of `target`, or else of the selector.
@@ -143,6 +154,9 @@ fn many(
     );
     let mut run = Run::new(cluster, &scope, options.duration, deadline)?;
     let (source, end) = if let Some(folder) = &options.local {
+        if options.replace {
+            replace::in_folder(folder, remove_pod_recordings)?;
+        }
         let end = local_set::record(cluster, &scope, folder, settings, &mut run)?;
         ensure!(
             Members::in_folder(folder).is_some() || run.witnessed.failure.is_some(),
@@ -153,8 +167,11 @@ fn many(
         let name = options.name.clone().or_else(|| target.map(|target| target.name.clone()));
         let name = name.or_else(|| subject::name_for(options.selector.as_ref()?));
         let name = name.context("no name for the set follows from this selector; give one with --name")?;
-        let armed = set::arm(cluster, &PodMonitorSet::new(&name, spec), &scope, deadline)?;
-        let matched = crate::wording::count(armed.status.matched.unwrap_or(0), "pod");
+        if options.replace {
+            replace::set(cluster, &name, &spec, deadline)?;
+        }
+        let armed = set::arm(cluster, &PodMonitorSet::new(&name, spec), &scope, options.wait, deadline)?;
+        let matched = podmonitor_analysis::wording::count(armed.status.matched.unwrap_or(0), "pod");
         announce(
             cluster,
             options,

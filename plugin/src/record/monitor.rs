@@ -6,8 +6,8 @@ use anyhow::Result;
 use futures::stream::{self, BoxStream};
 use futures::{AsyncBufReadExt, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
-use kube::Api;
-use kube::api::LogParams;
+use kube::api::{ListParams, LogParams};
+use kube::{Api, ResourceExt};
 use podmonitor_api::condition::{FINISHED, READY};
 use podmonitor_api::names::COLLECTOR_CONTAINER;
 use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor, Template, duration};
@@ -72,20 +72,23 @@ pub fn mismatch(existing: &Template, wanted: &Template) -> Option<String> {
     (wanted.storage.is_some() && existing.storage.is_none()).then(|| "has no storage".to_owned())
 }
 
-/// Shows the collector's log until the monitor finishes or the pod is deleted.
+/// Shows the collector's log until the monitor finishes or the pod is deleted. Also returns the UID of the pod, if
+/// there was one.
 pub fn see_through(
     cluster: &Cluster,
     monitor: &StoredMonitor,
     pod: &str,
     deadline: Option<Instant>,
-) -> Result<End> {
+) -> Result<(End, Option<String>)> {
     let (monitors, pods, live) = (cluster.api::<StoredMonitor>()?, cluster.api::<Pod>()?, Live::new());
     let collector = running_collector(cluster, monitor)?;
+    // A pod that has ended already finishes the monitor before the watch has news of it.
+    let mut uid = pod_uid(cluster, pod)?;
     let outcome = cluster.wait(async {
         let (mut news, mut target) = (follow(monitors, monitor.name()), follow(pods.clone(), pod));
         let mut log = collector.map_or(stream::empty().boxed(), |collector| log(pods, collector));
         // A monitor does not finish when its pod is deleted: it waits for the next of that name.
-        let (mut has_seen_pod, mut leave_at) = (false, None);
+        let mut leave_at = None;
         loop {
             tokio::select! {
                 Some(seen) = news.next() => {
@@ -103,8 +106,8 @@ pub fn see_through(
                     }
                 }
                 Some(seen) = target.next() => match seen {
-                    Seen::Present(_) => has_seen_pod = true,
-                    Seen::Deleted(_) | Seen::Absent if has_seen_pod => {
+                    Seen::Present(pod) if uid.is_none() || pod.uid() == uid => uid = pod.uid(),
+                    Seen::Present(_) | Seen::Deleted(_) | Seen::Absent if uid.is_some() => {
                         leave_at.get_or_insert(Instant::now() + LAST_WORDS);
                     }
                     _ => {}
@@ -115,7 +118,21 @@ pub fn see_through(
             }
         }
     });
-    End::of(outcome)
+    let end = End::of(outcome)?;
+    if uid.is_none() && end == End::Finished {
+        // The user may not watch pods.
+        uid = pod_uid(cluster, pod)?;
+    }
+    Ok((end, uid))
+}
+
+fn pod_uid(cluster: &Cluster, pod: &str) -> Result<Option<String>> {
+    let (pods, by_name) =
+        (cluster.api::<Pod>()?, ListParams::default().fields(&format!("metadata.name={pod}")));
+    Ok(cluster
+        .ask(format!("read pod {pod}"), pods.list_metadata(&by_name))?
+        .iter()
+        .find_map(ResourceExt::uid))
 }
 
 /// The collector's new lines. They are only for show, so a failure to get them ends nothing.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use podmonitor_api::{Scalar, StorageSpec, Template, duration};
 
-use super::subject::{self, Subject};
 use crate::answer::Question;
 use crate::cli;
+use crate::subject::{self, Subject};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -39,6 +39,10 @@ pub struct Options {
     /// Record from this machine into this folder, with no CRD and no operator
     #[arg(long, value_name = "DIR", conflicts_with_all = ["name", "storage", "max_monitors"])]
     pub local: Option<PathBuf>,
+
+    /// First remove the earlier run: its monitor or set with their volumes, or its files in the --local folder
+    #[arg(long)]
+    pub replace: bool,
 
     /// Show live usage until the pod or the Job ends, then the report
     #[arg(long)]

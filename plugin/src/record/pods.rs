@@ -33,7 +33,7 @@ pub fn follow(
     live: &Live,
 ) -> Result<LocalBoxStream<'static, Result<Pods>>> {
     let (labels, target) = match scope {
-        Scope::Selector(selector) => (Some(selector.to_string()), None),
+        Scope::Selector(selector) => ((!selector.selects_all()).then(|| selector.to_string()), None),
         Scope::Owner(job) if job.kind == "Job" => (Some(format!("{JOB_NAME_LABEL}={}", job.name)), Some(job)),
         Scope::Owner(owner) => (None, Some(owner)),
     };

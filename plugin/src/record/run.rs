@@ -6,16 +6,16 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use k8s_openapi::api::batch::v1::{Job, JobCondition};
+use k8s_openapi::api::batch::v1::Job;
 use podmonitor_api::set::Scope;
 use podmonitor_client::watch::{Seen, follow};
-use podmonitor_recording::text::printable;
 use tokio::time::Instant;
 
 use super::pods::Pods;
 use super::{End, Live, reach};
-use crate::answer::Witnessed;
 use crate::cluster::Cluster;
+use crate::job::{ending, failure};
+use crate::witnessed::Witnessed;
 
 /// How long the collectors get after the Job's end. That of a short pod may not even have started by then.
 const SETTLING: Duration = Duration::from_mins(2);
@@ -37,12 +37,6 @@ pub fn job_name(scope: &Scope) -> Option<&str> {
         Scope::Owner(owner) if owner.kind == "Job" => Some(&owner.name),
         _ => None,
     }
-}
-
-/// The condition that says that the Job is over.
-pub fn ending(job: &Job) -> Option<&JobCondition> {
-    let mut conditions = job.status.as_ref()?.conditions.iter().flatten();
-    conditions.find(|it| it.status == "True" && ["Complete", "Failed"].contains(&&*it.type_))
 }
 
 impl Run {
@@ -81,6 +75,9 @@ impl Run {
         if self.job.is_some() {
             self.pods.extend(pods.keys().cloned());
             self.witnessed.pods = self.witnessed.pods.max(self.pods.len());
+        } else {
+            // A recording that holds an earlier run of a Job is refused, so only the others need this.
+            self.witnessed.uids.get_or_insert_default().extend(pods.values().cloned());
         }
     }
 
@@ -122,12 +119,7 @@ impl Run {
         let attempts = counts.filter_map(|count| usize::try_from(count).ok()).sum();
         self.witnessed.pods = self.witnessed.pods.max(attempts);
         self.witnessed.failure = match ending(&job) {
-            Some(end) if end.type_ == "Complete" => None,
-            Some(end) => {
-                let parts = [&end.reason, &end.message].into_iter().flatten();
-                let cause: String = parts.flat_map(|text| [": ", text.trim_end_matches('.')]).collect();
-                Some(printable(&format!("Job {name} failed{cause}.")))
-            }
+            Some(_) => failure(&job),
             None if is_gone => Some(format!("Job {name} was deleted before it was seen to end.")),
             None => return Ok(()),
         };

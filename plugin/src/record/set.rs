@@ -6,6 +6,7 @@ use anyhow::Result;
 use futures::StreamExt;
 use futures::stream::{self, SelectAll};
 use k8s_openapi::api::batch::v1::Job;
+use kube::core::Selector;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, ResourceExt};
 use podmonitor_api::condition::FINISHED;
@@ -17,9 +18,10 @@ use tokio::time::Instant;
 use super::arming::{self, Armable, Readiness, present, unless_forbidden};
 use super::monitor::{log, mismatch};
 use super::pods::{self, Pods};
-use super::run::{Run, ending, job_name};
+use super::run::{Run, job_name};
 use super::{End, Live};
 use crate::cluster::Cluster;
+use crate::job::ending;
 use crate::source::members::{belongs, is_own, monitors};
 
 impl Armable for StoredSet {
@@ -38,15 +40,26 @@ impl Armable for StoredSet {
     }
 }
 
-/// Returns once the operator follows the set's pods.
+/// Returns once the operator follows the set's pods. `wait` says that this run will be judged.
 pub fn arm(
     cluster: &Cluster,
     set: &PodMonitorSet,
     scope: &Scope,
+    wait: bool,
     deadline: Option<Instant>,
 ) -> Result<StoredSet> {
     let objection = |existing: &StoredSet| match (objection(existing, &set.spec), job_name(scope)) {
         (None, Some(job)) => earlier_run(cluster, existing, job),
+        (None, None) if wait => {
+            let has_finished = |monitor: &StoredMonitor| {
+                is_own(monitor, existing)
+                    && monitor.status.condition(FINISHED).is_some_and(|it| it.reason == "DurationReached")
+            };
+            Ok(monitors(cluster)?
+                .iter()
+                .any(has_finished)
+                .then(|| "holds an earlier run, whose --for is over".to_owned()))
+        }
         (objection, _) => Ok(objection),
     };
     arming::arm(cluster, set, objection, deadline)
@@ -84,10 +97,9 @@ pub fn see_through(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &m
     let (sets, api, collectors) =
         (cluster.api::<StoredSet>()?, cluster.api::<StoredMonitor>()?, cluster.api()?);
     let live = Live::new();
-    let mut pod_news = match job_name(scope) {
-        Some(_) => pods::follow(cluster, scope, &live)?,
-        None => stream::empty().boxed_local(),
-    };
+    // Only a Job's pods are counted. For the rest it is enough to know which pods exist during the run.
+    let every_pod = Scope::Selector(Selector::default());
+    let mut pod_news = pods::follow(cluster, job_name(scope).map_or(&every_pod, |_| scope), &live)?;
     let outcome = cluster.wait(async {
         let mut set_news = follow(sets, &set.name_any());
         let mut monitor_news = persistent(move || watcher(api.clone(), watcher::Config::default()));
@@ -102,7 +114,13 @@ pub fn see_through(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &m
                         live.state("The set is not ready", &format!("{reason}: {message}"));
                     }
                 }
-                Some(now) = pod_news.next() => run.note_pods(pods.insert(now?)),
+                Some(now) = pod_news.next() => match now {
+                    Err(error) if job_name(scope).is_none() => {
+                        live.line(format!("{error}. Without them, pods that ended before this run count too"));
+                        (pod_news, run.witnessed.uids) = (stream::empty().boxed_local(), None);
+                    }
+                    now => run.note_pods(pods.insert(now?)),
+                },
                 Some(event) = monitor_news.next() => match event {
                     Ok(Event::Init) => (all, is_listed) = (BTreeMap::new(), false),
                     Ok(Event::InitApply(it) | Event::Apply(it)) => drop(all.insert(it.name_any(), it)),

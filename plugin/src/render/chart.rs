@@ -1,26 +1,41 @@
 //! What the HTML report's charts draw. `assets/report.js` describes the same types.
 
-use std::cmp::Reverse;
-
-use jiff::Timestamp;
+use podmonitor_analysis::allowance::Allowance;
+use podmonitor_analysis::metric::{Metric, float, millicores};
+use podmonitor_analysis::{Container, Point};
 use serde::Serialize;
 
-use crate::metric::{Metric, float, millicores};
-use crate::read::Point;
-use crate::report::Container;
-use crate::report::allowance::Allowance;
-use crate::report::coverage::Gap;
-use crate::wording::count;
+use super::marks::{self, Marker, seconds};
 
 /// The slices of time in all charts of one metric together. With two points each, they bound the page's size.
 const SLICES_IN_ALL: usize = 24_000;
 const MOST_SLICES: usize = 8_000;
+const MARKS_IN_ALL: usize = 3_000;
+
+/// What each container may take of the page.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    slices: usize,
+    /// Of each kind. What calm containers do not use goes to the others.
+    pub marks: usize,
+}
+
+impl Room {
+    pub fn new(containers: &[Container<'_>]) -> Self {
+        let wanted: Vec<_> = containers.iter().flat_map(marks::wanted).filter(|count| *count > 0).collect();
+        let fits = |most: &usize| wanted.iter().map(|count| count.min(most)).sum::<usize>() <= MARKS_IN_ALL;
+        Self {
+            slices: (SLICES_IN_ALL / containers.len().max(1)).clamp(1, MOST_SLICES),
+            marks: (1..=MARKS_IN_ALL).collect::<Vec<_>>().partition_point(fits).max(1),
+        }
+    }
+}
 
 #[derive(Debug, Serialize)]
 pub struct Charts {
     cpu: Series,
     memory: Series,
-    gaps: Vec<(f64, f64, &'static str)>,
+    gaps: Vec<(f64, f64, String)>,
     markers: Vec<Marker>,
 }
 
@@ -33,59 +48,48 @@ struct Series {
     limit: Vec<(f64, Option<f64>)>,
 }
 
-#[derive(Debug, Serialize)]
-struct Marker {
-    time: f64,
-    kind: MarkerKind,
-    text: String,
-}
-
-/// In falling order of how much a reader needs them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum MarkerKind {
-    Oom,
-    Exit,
-    Restart,
-}
-
-/// How many slices each chart of a page with this many containers gets.
-pub fn slices(containers: usize) -> usize {
-    (SLICES_IN_ALL / containers.max(1)).clamp(1, MOST_SLICES)
-}
-
 impl Charts {
-    pub fn new(container: &Container<'_>, slices: usize) -> Self {
-        let most_notes = slices / 16 + 1;
-        let mut gaps: Vec<_> =
-            container.coverage.gaps.iter().chain(&container.coverage.pauses).copied().collect();
-        gaps.sort_by_key(|gap| Reverse(gap.length()));
-        gaps.truncate(most_notes);
-        gaps.sort_by_key(|gap| gap.from);
-        let mut markers = markers(container);
-        markers.truncate(most_notes);
+    pub fn new(container: &Container<'_>, room: Room) -> Self {
+        let breaks = breaks(container);
+        let [cpu, memory] =
+            [Metric::Cpu, Metric::Memory].map(|metric| Series::new(container, metric, &breaks, room));
         Self {
-            cpu: Series::new(container, Metric::Cpu, &gaps, slices),
-            memory: Series::new(container, Metric::Memory, &gaps, slices),
-            gaps: gaps.iter().map(|gap| (seconds(gap.from), seconds(gap.to), gap.cause)).collect(),
-            markers,
+            cpu,
+            memory,
+            gaps: marks::gaps(container, room.marks),
+            markers: marks::markers(container, room.marks),
         }
     }
 }
 
+/// The ascending indices of the points that follow a gap, or begin a new run. No line leads to them.
+fn breaks(container: &Container<'_>) -> Vec<usize> {
+    let Container { points, coverage, terminations, history, .. } = container;
+    let times = (coverage.gaps.iter().chain(&coverage.pauses).map(|gap| gap.from))
+        .chain(terminations.iter().map(|end| end.time))
+        .chain(history.restarts.iter().map(|(time, _)| *time))
+        .chain(history.pod_starts.iter().copied());
+    let indices = times.map(|time| points.partition_point(|point| point.time <= time));
+    let mut breaks: Vec<_> = indices.filter(|index| (1..points.len()).contains(index)).collect();
+    breaks.sort_unstable();
+    breaks.dedup();
+    breaks
+}
+
 impl Series {
-    fn new(container: &Container<'_>, metric: Metric, gaps: &[Gap], slices: usize) -> Self {
+    fn new(container: &Container<'_>, metric: Metric, breaks: &[usize], room: Room) -> Self {
         let scale = |value| if metric == Metric::Cpu { millicores(value) } else { float(value) };
-        let (mut points, mut rest) = (Vec::new(), container.points);
-        let slice_length = container.points.len().div_ceil(slices).max(1);
-        for gap in gaps.iter().map(Some).chain([None]) {
-            let run;
-            (run, rest) =
-                rest.split_at(rest.partition_point(|point| gap.is_none_or(|gap| point.time <= gap.from)));
-            points.extend(
-                thin(run, metric, slice_length).map(|p| (seconds(p.time), Some(scale(p.value(metric))))),
-            );
-            points.extend(gap.map(|gap| (f64::midpoint(seconds(gap.from), seconds(gap.to)), None)));
+        let run_of = |index: usize| breaks.partition_point(|start| *start <= index);
+        let (all, mut points, mut previous) = (container.points, Vec::new(), None::<usize>);
+        for index in thin(all, metric, breaks, room) {
+            let time = seconds(all[index].time);
+            // However few points are kept, two that have a break between them are never joined.
+            if let Some(previous) =
+                previous.replace(index).filter(|previous| run_of(*previous) != run_of(index))
+            {
+                points.push((f64::midpoint(seconds(all[previous].time), time), None));
+            }
+            points.push((time, Some(scale(all[index].value(metric)))));
         }
         let steps = |pick: &dyn Fn(&Allowance) -> Option<u64>| {
             let allowances = container.history.allowances.iter();
@@ -97,36 +101,20 @@ impl Series {
     }
 }
 
-/// The lowest and the highest of each slice, so that no peak is averaged away, and both ends of the run.
-fn thin(run: &[Point], metric: Metric, slice_length: usize) -> impl Iterator<Item = &Point> {
-    let mut kept = Vec::new();
-    for start in (0..run.len()).step_by(slice_length) {
+/// The indices to draw: the lowest and the highest of each slice, so that no peak is averaged away, and the
+/// points on both sides of each break if there is room for them.
+fn thin(points: &[Point], metric: Metric, breaks: &[usize], room: Room) -> Vec<usize> {
+    let (slice_length, mut kept) = (points.len().div_ceil(room.slices).max(1), Vec::new());
+    for start in (0..points.len()).step_by(slice_length) {
         let (slice, value) =
-            (start..run.len().min(start + slice_length), |index: &usize| run[*index].value(metric));
+            (start..points.len().min(start + slice_length), |index: &usize| points[*index].value(metric));
         kept.extend(slice.clone().min_by_key(value).into_iter().chain(slice.max_by_key(value)));
     }
-    kept.extend(run.len().checked_sub(1).into_iter().flat_map(|last| [0, last]));
+    kept.extend(points.len().checked_sub(1).into_iter().flat_map(|last| [0, last]));
+    if breaks.len() <= 2 * room.marks {
+        kept.extend(breaks.iter().flat_map(|start| [start - 1, *start]));
+    }
     kept.sort_unstable();
     kept.dedup();
-    kept.into_iter().map(|index| &run[index])
-}
-
-fn markers(container: &Container<'_>) -> Vec<Marker> {
-    let endings = container.terminations.iter().rev().map(|ending| Marker {
-        time: seconds(ending.time),
-        kind: if ending.oom_killed { MarkerKind::Oom } else { MarkerKind::Exit },
-        text: ending.describe(),
-    });
-    let restarts = container.history.restarts.iter().rev().map(|(time, restarts)| Marker {
-        time: seconds(*time),
-        kind: MarkerKind::Restart,
-        text: count(*restarts, "restart"),
-    });
-    let mut markers: Vec<_> = endings.chain(restarts).collect();
-    markers.sort_by_key(|marker| marker.kind);
-    markers
-}
-
-fn seconds(time: Timestamp) -> f64 {
-    time.as_duration().as_secs_f64()
+    kept
 }

@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use askama::Template;
+use podmonitor_analysis::Report;
 
-use super::chart::{self, Charts};
+use super::chart::{Charts, Room};
 use super::phrases;
-use crate::report::Report;
 
 #[derive(Template)]
 #[template(path = "report.html", whitespace = "minimize")]
 struct Page<'a> {
     report: &'a Report<'a>,
     title: String,
+    /// Of each container's gaps, and of its ends.
+    most_listed: usize,
     /// As JSON.
     charts: String,
     scripts: [&'static str; 2],
@@ -22,8 +24,8 @@ struct Page<'a> {
 }
 
 pub fn page(report: &Report<'_>) -> Result<String> {
-    let slices = chart::slices(report.containers.len());
-    let charts: Vec<_> = report.containers.iter().map(|container| Charts::new(container, slices)).collect();
+    let room = Room::new(&report.containers);
+    let charts: Vec<_> = report.containers.iter().map(|container| Charts::new(container, room)).collect();
     let pods: BTreeSet<_> = report.containers.iter().map(|c| (&c.key.namespace, &c.key.pod)).collect();
     let title = match Vec::from_iter(pods)[..] {
         [(namespace, pod)] => format!("{namespace}/{pod}"),
@@ -32,6 +34,7 @@ pub fn page(report: &Report<'_>) -> Result<String> {
     let page = Page {
         report,
         title,
+        most_listed: room.marks.max(5),
         // In JSON a `<` can only be in a string, where it could otherwise end the script element.
         charts: serde_json::to_string(&charts)?.replace('<', "\\u003c"),
         scripts: [

@@ -1,13 +1,18 @@
-//! Shows a report as text, JSON or HTML.
+//! Shows a report as text, JSON, HTML or Markdown.
 
 mod chart;
 mod html;
+pub mod layout;
+mod markdown;
+mod marks;
 mod phrases;
+pub mod samples;
+mod sparkline;
 mod text;
 
 use anyhow::Result;
+use podmonitor_analysis::Report;
 
-use crate::report::Report;
 use crate::terminal;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -16,15 +21,15 @@ pub enum Format {
     Text,
     Json,
     Html,
+    /// A summary for a pull request
+    Markdown,
 }
 
 pub fn print(report: &Report<'_>, format: Format) -> Result<()> {
     match format {
         Format::Text => terminal::print_styled(text::Text(report)),
-        Format::Json => terminal::print(|out| {
-            serde_json::to_writer_pretty(&mut *out, report)?;
-            writeln!(out)
-        }),
+        Format::Json => terminal::print_json(report),
+        Format::Markdown => terminal::print(|out| write!(out, "{}", markdown::Markdown(report))),
         Format::Html => {
             let page = html::page(report)?;
             terminal::print(|out| out.write_all(page.as_bytes()))

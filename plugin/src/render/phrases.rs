@@ -1,26 +1,39 @@
-//! The words and figures that the text and the HTML report share.
+//! The words and figures that the formats of a report share.
 
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use podmonitor_analysis::advice::Advice;
+use podmonitor_analysis::comparison::{Comparison, Pair, change_percent};
+use podmonitor_analysis::findings::Finding;
+use podmonitor_analysis::metric::{Metric, float, whole};
+use podmonitor_analysis::totals::Total;
+use podmonitor_analysis::wording::{self, count, duration};
+use podmonitor_analysis::workload::AllPods;
+use podmonitor_analysis::{Container, Report};
 use podmonitor_recording::event::Role;
 use podmonitor_recording::time::elapsed;
-
-use crate::metric::{Metric, float};
-use crate::report::advice::Advice;
-use crate::report::budget::figure_name;
-use crate::report::comparison::{Comparison, Pair, change_percent};
-use crate::report::workload::{Total, Workload};
-use crate::report::{Container, Report};
-use crate::wording::{self, count, duration};
 
 pub const USAGE_HEADINGS: [&str; 8] =
     ["", "mean", "p50", "p95", "p99", "max", "request (p95)", "limit (max)"];
 pub const COMPARISON_HEADINGS: [&str; 5] = ["container", "", "baseline", "now", "change"];
 pub const POD_HEADINGS: [&str; 7] =
     ["pod", "samples", "CPU mean", "CPU max", "memory max", "restarts", "OOM kills"];
-/// Of gaps, and of ends of a container. The JSON has all.
-const MOST_LISTED: usize = 5;
+/// Further findings have only their sentence. The JSON has the evidence of each.
+pub const MOST_EXPLAINED: usize = 10;
+
+/// What a finding about a death says beyond its sentence, under labels.
+pub fn details(finding: &Finding) -> Vec<(&'static str, Vec<String>)> {
+    let Some(diagnosis) = &finding.diagnosis else { return Vec::new() };
+    let certainty = if diagnosis.certain { "" } else { " (not certain)" };
+    let all = [
+        ("Cause", vec![format!("{}{certainty}", diagnosis.cause)]),
+        ("Evidence", diagnosis.evidence.clone()),
+        ("Before", Vec::from_iter(finding.before.clone())),
+        ("Do this", vec![diagnosis.remedy.clone()]),
+    ];
+    all.into_iter().filter(|(_, texts)| !texts.is_empty()).collect()
+}
 
 pub fn period(report: &Report<'_>) -> String {
     report.from.zip(report.to).map_or("no samples".to_owned(), |(from, to)| {
@@ -35,7 +48,8 @@ pub fn title(container: &Container<'_>) -> String {
         Some(Role::Sidecar) => " (sidecar)",
         Some(Role::Ephemeral) => " (ephemeral)",
     };
-    format!("{}/{}{role}", container.key.namespace, container.key)
+    let gone = if container.gone { " (gone from newer pods)" } else { "" };
+    format!("{}/{}{role}{gone}", container.key.namespace, container.key)
 }
 
 /// The rows under [`USAGE_HEADINGS`].
@@ -47,10 +61,8 @@ pub fn usage(container: &Container<'_>) -> Vec<[String; 8]> {
                 format!("{} ({:.0}%)", metric.show(of), float(used) * 100.0 / float(of))
             })
         };
-        #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is a mean of u64s")]
-        let mean = figures.mean.round() as u64;
         let [mean, p50, p95, p99, max] =
-            [mean, figures.p50, figures.p95, figures.p99, figures.max].map(|v| metric.show(v));
+            [whole(figures.mean), figures.p50, figures.p95, figures.p99, figures.max].map(|v| metric.show(v));
         let request = share(figures.p95, container.allowance.requests.get(metric));
         Some([
             metric.name().to_owned(),
@@ -91,7 +103,7 @@ fn show_core_hours(core_hours: f64) -> String {
 }
 
 /// The rows under [`POD_HEADINGS`], the last of which is the total.
-pub fn pods(workload: &Workload, report: &Report<'_>) -> Vec<[String; 7]> {
+pub fn pods(workload: &AllPods, report: &Report<'_>) -> Vec<[String; 7]> {
     let row = |name: &str, total: &Total| {
         let known =
             |count: u64| if report.events_known || count > 0 { count.to_string() } else { "-".to_owned() };
@@ -115,29 +127,58 @@ pub fn pods(workload: &Workload, report: &Report<'_>) -> Vec<[String; 7]> {
     pods.chain([row("Total", &workload.total)]).collect()
 }
 
-fn or_dash(value: Option<impl ToString>) -> String {
+pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or("-".to_owned(), |value| value.to_string())
 }
 
-pub fn workload_note(workload: &Workload) -> String {
+pub fn total_note(workload: &AllPods) -> String {
     let used = workload.total.core_hours.map(|hours| format!("{} in all. ", show_core_hours(hours)));
     used.unwrap_or_default() + "The total adds up what ran at the same moment."
 }
 
-/// The latest ends and the longest gaps, in the order of time.
-pub fn timeline(container: &Container<'_>) -> Vec<String> {
-    let mut gaps: Vec<_> = container.coverage.gaps.iter().collect();
+/// Each advice of a report of several pods, after what it is for.
+pub fn workload_advice<'a>(report: &'a Report<'_>) -> Vec<(String, &'a Advice)> {
+    let has_namespaces =
+        report.workloads.windows(2).any(|pair| pair[0].name.namespace != pair[1].name.namespace);
+    let mut all = Vec::new();
+    for workload in &report.workloads {
+        let namespace =
+            if has_namespaces { format!(" in {}", workload.name.namespace) } else { String::new() };
+        let source = if workload.pods.len() > 1 { ", from its busiest pod" } else { "" };
+        let subject = |container| format!("{container} of {}{namespace}{source}", workload.name);
+        all.extend(workload.advice.iter().map(|(container, advice)| (subject(container), advice)));
+    }
+    all
+}
+
+/// The latest ends and the longest gaps, at `most` so many of each, in the order of time. What is left out is
+/// said first.
+pub fn timeline(container: &Container<'_>, most: usize) -> Vec<String> {
+    let (ends, mut gaps) = (&container.terminations, Vec::from_iter(&container.coverage.gaps));
     gaps.sort_by_key(|gap| Reverse(gap.length()));
-    let endings = container.terminations.iter().rev().take(MOST_LISTED).map(|end| (end.time, end.describe()));
-    let listed = gaps
+    let skipped = ends.len().saturating_sub(most);
+    let notes = [
+        match skipped {
+            0 => None,
+            1 => Some(format!("End 1 of {} is left out here; -o json lists all", ends.len())),
+            _ => Some(format!("Ends 1 to {skipped} of {} are left out here; -o json lists all", ends.len())),
+        },
+        (gaps.len() > most)
+            .then(|| format!("Only the {most} longest of {} gaps are here; -o json lists all", gaps.len())),
+    ];
+    let number = |index: usize| {
+        if ends.len() > 1 { format!("end {} of {}: ", index + 1, ends.len()) } else { String::new() }
+    };
+    let ends =
+        ends.iter().enumerate().skip(skipped).map(|(index, end)| (end.time, number(index) + &end.describe()));
+    let gaps = gaps
         .iter()
-        .take(MOST_LISTED)
+        .take(most)
         .map(|gap| (gap.from, format!("gap of {}: {}", duration(gap.length()), gap.cause)));
-    let mut entries: Vec<_> = listed.chain(endings).collect();
-    entries.sort();
-    let left_out = gaps.len() + container.terminations.len() - entries.len();
-    let rest = (left_out > 0).then(|| format!("and {left_out} more, which -o json lists"));
-    entries.iter().map(|(time, what)| format!("{}  {what}", wording::time(*time))).chain(rest).collect()
+    let mut entries: Vec<_> = gaps.chain(ends).collect();
+    entries.sort_by_key(|(time, _)| *time);
+    let entries = entries.iter().map(|(time, what)| format!("{}  {what}", wording::time(*time)));
+    notes.into_iter().flatten().chain(entries).collect()
 }
 
 /// To paste into the container's spec.
@@ -182,7 +223,7 @@ pub fn changes(comparison: &Comparison) -> Vec<[String; 5]> {
             let [before, after] =
                 figures.map(|figure| figure.map_or("-".to_owned(), |figure| metric.show(figure)));
             let name = if metric == Metric::Cpu { pair.container.clone() } else { String::new() };
-            rows.push([name, figure_name(metric).to_owned(), before, after, change.unwrap_or_default()]);
+            rows.push([name, metric.figure_name().to_owned(), before, after, change.unwrap_or_default()]);
         }
         let counts = [
             ("OOM kills", baseline.oom_kills, current.oom_kills),

@@ -9,18 +9,24 @@ use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::{Api, ResourceExt};
 use podmonitor_api::names::{self, COLLECTOR_CONTAINER, DATA_DIR, MANAGED_BY_LABEL};
 use podmonitor_client::watch::{Seen, follow};
+use podmonitor_client::{explain, status_code};
 use serde_json::json;
 use tokio::time::timeout;
 
 use super::image::Image;
 use super::monitor::is_running;
-use super::{Visit, exec};
+use super::{NotFound, Visit, exec};
 use crate::cluster::Cluster;
 use crate::{installation, terminal};
 
 const LONGEST_START: Duration = Duration::from_mins(2);
-/// If the plugin is killed outright, the pod still ends and frees the claim.
 const LIFETIME_SECONDS: u32 = 3600;
+const READER: &str = "kubectl-pm";
+/// If the plugin is killed outright, the pod still ends and frees the volume. The exec that reads the files is the
+/// only other process there is, so the pod exits once it has been alone for 30 s.
+const UNTIL_UNUSED: &str = "idle=0; while [ $idle -lt 30 ]; do sleep 1; set -- /proc/[0-9]*; \
+    if [ $# -gt 1 ]; then idle=0; else idle=$((idle + 1)); fi; done";
+const LONGEST_REMOVAL: Duration = Duration::from_secs(5);
 
 pub fn read(
     cluster: &Cluster,
@@ -33,9 +39,12 @@ pub fn read(
         cluster.ask(format!("read claim {claim}"), cluster.api::<PersistentVolumeClaim>()?.get_opt(claim))?;
     let Some(found) = found else {
         let (namespace, flags) = (cluster.namespace()?, cluster.flags());
-        bail!("there is no claim {claim} in namespace {namespace}; `kubectl get pvc{flags}` lists them");
+        bail!(NotFound(format!(
+            "there is no claim {claim} in namespace {namespace}; `kubectl get pvc{flags}` lists them"
+        )));
     };
     let pods = cluster.api::<Pod>()?;
+    cluster.wait(async { Ok(remove_ended_readers(&pods).await.ok()) })?;
     let running =
         cluster.ask("list pods", pods.list(&ListParams::default().fields("status.phase=Running")))?;
     let client = cluster.client()?;
@@ -52,6 +61,17 @@ pub fn read(
     cluster.wait(started(pods.clone(), &name))?;
     let folder = folder.map(|folder| format!("/{folder}")).unwrap_or_default();
     exec::read(cluster, &name, &format!("{DATA_DIR}{folder}"), &format!("pvc/{claim}{folder}"), visit)
+}
+
+/// Those that a plugin left when it was killed. Until they are deleted, their claims cannot be.
+async fn remove_ended_readers(pods: &Api<Pod>) -> kube::Result<()> {
+    let ended = ListParams::default()
+        .labels(&format!("{MANAGED_BY_LABEL}={READER}"))
+        .fields("status.phase=Succeeded");
+    for pod in pods.list_metadata(&ended).await? {
+        pods.delete(&pod.name_any(), &DeleteParams::default()).await?;
+    }
+    Ok(())
 }
 
 fn mounts(pod: &PodSpec, claim: &str) -> bool {
@@ -72,7 +92,7 @@ fn reader_pod(
     serde_json::from_value(json!({
         "metadata": {
             "name": name,
-            "labels": {MANAGED_BY_LABEL: "kubectl-pm", "sidecar.istio.io/inject": "false"},
+            "labels": {MANAGED_BY_LABEL: READER, "sidecar.istio.io/inject": "false"},
             "annotations": {"linkerd.io/inject": "disabled"},
         },
         "spec": {
@@ -90,7 +110,7 @@ fn reader_pod(
                 "name": COLLECTOR_CONTAINER,
                 "image": image.name,
                 "imagePullPolicy": "IfNotPresent",
-                "command": ["sleep", LIFETIME_SECONDS.to_string()],
+                "command": ["sh", "-c", UNTIL_UNUSED],
                 "resources": {"requests": resources, "limits": resources},
                 "volumeMounts": [{"name": "data", "mountPath": DATA_DIR, "readOnly": true}],
                 "securityContext": {
@@ -156,14 +176,17 @@ struct Removal<'a> {
 impl Drop for Removal<'_> {
     fn drop(&mut self) {
         let Self { cluster, pods, name } = self;
-        let remove = async {
-            match pods.get_opt(name).await? {
-                Some(_) => pods.delete(name, &DeleteParams::default()).await.map(drop),
-                None => Ok(()),
-            }
+        let params = DeleteParams::default();
+        let cause = match cluster.finish(LONGEST_REMOVAL, pods.delete(name, &params)) {
+            Some(Ok(_)) => return,
+            // It was never made, or someone else was quicker.
+            Some(Err(error)) if status_code(&error) == Some(404) => return,
+            Some(Err(error)) => explain(&error),
+            None => "the API server did not answer".to_owned(),
         };
-        if let Err(error) = cluster.ask("remove the reader pod", remove) {
-            terminal::warn(&format!("{error}. Run `kubectl delete pod {name}{}`", cluster.flags()));
-        }
+        let command = format!("kubectl delete pod {name}{}", cluster.flags());
+        terminal::warn(&format!(
+            "cannot remove the reader pod, if it was made: {cause}. It ends by itself; `{command}` removes it"
+        ));
     }
 }

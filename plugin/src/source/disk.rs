@@ -4,11 +4,11 @@ use std::fs;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::read::MultiGzDecoder;
 use podmonitor_recording::layout::Series;
 
-use super::{File, Kind, Visit};
+use super::{File, Kind, NotFound, Visit};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -20,10 +20,11 @@ pub fn read(path: &Path, visit: Visit<'_>) -> Result<()> {
         return folder(path, visit);
     }
     let label = path.display().to_string();
-    let file = fs::File::open(path).with_context(|| {
-        format!(
-            "cannot open {label} (a source is a folder, a .tar.gz, a CSV file, pm/NAME, pms/NAME, pvc/NAME or s3://…)"
-        )
+    let file = fs::File::open(path).map_err(|error| {
+        let sources =
+            "a folder, a .tar.gz, a CSV file, pm/NAME, pms/NAME, deployment/NAME, pvc/NAME or s3://…";
+        let text = format!("cannot open {label} (a source is {sources}): {error}");
+        if error.kind() == io::ErrorKind::NotFound { NotFound(text).into() } else { anyhow!(text) }
     })?;
     let unreadable = || format!("cannot read {label}; copy it again");
     let (mut start, mut content) = peek(file).with_context(unreadable)?;
@@ -90,8 +91,10 @@ fn folder(path: &Path, visit: Visit<'_>) -> Result<()> {
         }
         ensure!(
             !names.is_empty(),
-            "{} holds no usage.log and no events.log; name a recording's folder, or the CSV file itself",
-            path.display()
+            NotFound(format!(
+                "{} holds no usage.log and no events.log; name a recording's folder, or the CSV file itself",
+                path.display()
+            ))
         );
         for ((name, kind), held) in names.iter().zip(held) {
             let content = &mut held.unwrap_or_else(|| open(name))?;

@@ -4,29 +4,32 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use kube::ResourceExt;
 use kube::api::ListParams;
-use podmonitor_api::set::{SET_UID_LABEL, StoredSet};
+use podmonitor_api::set::{SET_UID_LABEL, StoredSet, TargetRef};
 use podmonitor_api::{StoredMonitor, names};
 
-use super::{Source, disk};
+use super::{NotFound, Source, disk};
 use crate::cluster::{Cluster, Interrupted};
-use crate::wording::count;
+use crate::subject::short_name;
+use podmonitor_analysis::Omission;
+use podmonitor_analysis::wording::{count, time};
 
 #[derive(Debug, Default)]
 pub struct Members {
     /// By the name of the folder that each gets in an export.
     pub sources: BTreeMap<String, Source>,
-    /// Says that some pods have no recording at all.
-    pub skipped: Option<String>,
+    /// The pods that have no recording, or no longer.
+    pub missing: Vec<Omission>,
 }
 
 impl Members {
     /// `None` if the source is one recording.
     pub fn of(cluster: &Cluster, source: &Source) -> Result<Option<Self>> {
         match source {
-            Source::Set(name) => Self::of_set(cluster, name).map(Some),
+            Source::Set(name) => Self::of_set(cluster, &set_named(cluster, name)?).map(Some),
+            Source::Workload(target) => Self::of_set(cluster, &set_of(cluster, target)?).map(Some),
             Source::Disk(path) => Ok(Self::in_folder(path)),
             _ => Ok(None),
         }
@@ -45,20 +48,12 @@ impl Members {
             .filter(|(_, path)| !disk::list(path).is_ok_and(|files| files.is_empty()))
             .map(|(name, path)| (name, Source::Disk(path)))
             .collect();
-        (!sources.is_empty()).then_some(Self { sources, skipped: None })
+        (!sources.is_empty()).then_some(Self { sources, missing: Vec::new() })
     }
 
-    fn of_set(cluster: &Cluster, name: &str) -> Result<Self> {
-        let (namespace, flags) = (cluster.namespace()?, cluster.flags());
-        let set = cluster.ask(format!("read set {name}"), cluster.api::<StoredSet>()?.get_opt(name))?;
-        let set = set.with_context(|| {
-            format!(
-                "there is no set {name} in namespace {namespace}; `kubectl get pms{flags}` lists them, and \
-                 `kubectl pm record deployment/NAME{flags}` makes one"
-            )
-        })?;
+    fn of_set(cluster: &Cluster, set: &StoredSet) -> Result<Self> {
         let mut members = Self::default();
-        for monitor in monitors(cluster)?.iter().filter(|monitor| belongs(monitor, &set)) {
+        for monitor in monitors(cluster)?.iter().filter(|monitor| belongs(monitor, set)) {
             let pod = monitor.spec.as_ref().map(|spec| &*spec.pod_name).ok();
             let pod = pod.filter(|pod| names::is_subdomain(pod)).unwrap_or(monitor.name());
             // A pod may have two monitors. No name of a pod holds an underscore.
@@ -66,9 +61,7 @@ impl Members {
             let folder = if is_taken { format!("{pod}_{}", monitor.name()) } else { pod.to_owned() };
             members.sources.insert(folder, Source::Monitor(monitor.name().to_owned()));
         }
-        members.skipped = set.status.skipped.filter(|skipped| *skipped > 0).map(|skipped| {
-            format!("pms/{name} has no monitor for {}; raise its spec.maxMonitors", count(skipped, "pod"))
-        });
+        members.missing = missing(set);
         Ok(members)
     }
 
@@ -90,6 +83,47 @@ impl Members {
         }
         Ok(failures.iter().map(|(source, error)| format!("{source} could not be read: {error:#}")).collect())
     }
+}
+
+fn missing(set: &StoredSet) -> Vec<Omission> {
+    let (name, status) = (set.name_any(), &set.status);
+    let skipped = status.skipped.filter(|skipped| *skipped > 0).map(|skipped| {
+        format!("pms/{name} has no monitor for {}; raise its spec.maxMonitors", count(skipped, "pod")).into()
+    });
+    let removed = status.removed.zip(status.removed_until.as_ref()).map(|(removed, until)| Omission {
+        text: format!(
+            "pms/{name} no longer has the recordings of {} that ended by {}, whose monitors expired or made room. \
+             Use --since for a later span, and raise spec.keepDeletedFor or spec.maxMonitors to keep more",
+            count(removed, "pod"),
+            time(until.0)
+        ),
+        until: Some(until.0),
+    });
+    skipped.into_iter().chain(removed).collect()
+}
+
+fn set_named(cluster: &Cluster, name: &str) -> Result<StoredSet> {
+    let (namespace, flags) = (cluster.namespace()?, cluster.flags());
+    let set = cluster.ask(format!("read set {name}"), cluster.api::<StoredSet>()?.get_opt(name))?;
+    Ok(set.ok_or(NotFound(format!(
+        "there is no set {name} in namespace {namespace}; `kubectl get pms{flags}` lists them, and \
+         `kubectl pm record deployment/NAME{flags}` makes one"
+    )))?)
+}
+
+/// Of several sets, it is the one that has the workload's name, or else the first.
+fn set_of(cluster: &Cluster, target: &TargetRef) -> Result<StoredSet> {
+    let (namespace, flags, workload) = (cluster.namespace()?, cluster.flags(), short_name(target));
+    let sets = cluster.ask("list the sets", cluster.api::<StoredSet>()?.list(&ListParams::default()))?;
+    let records_target = |set: &StoredSet| {
+        let recorded = set.spec.as_ref().ok().and_then(|spec| spec.target_ref.as_ref());
+        recorded.is_some_and(|it| target.is(&it.api_version, &it.kind, &it.name))
+    };
+    let set = sets.into_iter().filter(records_target).min_by_key(|set| set.name_any() != target.name);
+    Ok(set.ok_or(NotFound(format!(
+        "no set records {workload} in namespace {namespace}; `kubectl pm record {workload}{flags}` makes one, \
+         and `kubectl get pms{flags}` lists those that select by label"
+    )))?)
 }
 
 pub fn monitors(cluster: &Cluster) -> Result<Vec<StoredMonitor>> {

@@ -1,11 +1,12 @@
 //! Where a recording is. Every source yields the same thing: a stream of named files.
 
 mod claim;
-mod disk;
+pub mod disk;
 mod exec;
 mod image;
 pub mod members;
 mod monitor;
+mod not_found;
 pub mod s3;
 
 use std::fmt;
@@ -15,17 +16,20 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail};
 use podmonitor_api::backup::S3Url;
+use podmonitor_api::set::TargetRef;
 use podmonitor_recording::layout::{CHECKPOINT, Series};
 
 pub use self::monitor::{Lost, running_collector};
+pub use self::not_found::NotFound;
 use crate::cli;
 use crate::cluster::Cluster;
+use crate::subject::{self, Subject};
 
 /// Which recording a command reads.
 #[derive(Debug, clap::Args)]
 pub struct Origin {
-    /// The monitor whose recording to read, or a set as pms/NAME
-    #[arg(required_unless_present = "from", conflicts_with = "from")]
+    /// The monitor whose recording to read, a set as pms/NAME, or a recorded workload such as deployment/NAME
+    #[arg(value_name = "NAME|KIND/NAME", required_unless_present = "from", conflicts_with = "from")]
     name: Option<String>,
 
     /// Read a folder, a .tar.gz, a CSV file, a claim as pvc/NAME or pvc/NAME/MONITOR, or backups as s3://…
@@ -46,12 +50,11 @@ impl Origin {
             Some(("pms" | "podmonitorset" | "podmonitorset.lsalab.nthu", set)) => {
                 cli::name(set).map(Source::Set)
             }
-            _ => cli::name(name.strip_prefix("pm/").unwrap_or(name)).map(Source::Monitor),
+            Some(("pm", monitor)) => cli::name(monitor).map(Source::Monitor),
+            _ => subject::parse(name).map(Source::from),
         };
         source.map_err(|error| {
-            anyhow!(
-                "{error}. For a workload's set, write pms/NAME. For a file, a folder or a claim, use --from"
-            )
+            anyhow!("{error}. For a set, write pms/NAME. For a file, a folder or a claim, use --from")
         })
     }
 }
@@ -63,6 +66,8 @@ pub enum Source {
     Monitor(String),
     /// It has no files of its own, only [`members::Members`].
     Set(String),
+    /// The set that records this workload.
+    Workload(TargetRef),
     /// One backup, or a folder above some.
     S3(S3Url),
     /// On a user's own claim, each recording is in a folder named after its monitor.
@@ -102,14 +107,28 @@ pub struct File<'a> {
 
 pub type Visit<'a> = &'a mut dyn FnMut(File<'_>) -> Result<()>;
 
+impl From<Subject> for Source {
+    fn from(subject: Subject) -> Self {
+        match subject {
+            // `record` names a monitor after its pod.
+            Subject::Pod(name) => Self::Monitor(name),
+            Subject::Workload(target) => Self::Workload(target),
+        }
+    }
+}
+
 impl Source {
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::Disk(path) = self { Some(path) } else { None }
+    }
+
     /// Calls `visit` with each file. `image` is for the pod that reads a claim.
     pub fn read(&self, cluster: &Cluster, image: Option<&str>, visit: Visit<'_>) -> Result<()> {
         match self {
             Self::Disk(path) => disk::read(path, visit),
             Self::S3(url) => s3::read(cluster, url, visit),
             Self::Monitor(name) => monitor::read(cluster, name, visit),
-            Self::Set(name) => bail!("pms/{name} is many recordings; name one of its monitors"),
+            Self::Set(_) | Self::Workload(_) => bail!("{self} is many recordings; name one of its monitors"),
             Self::Claim { name, folder } => claim::read(cluster, name, folder.as_deref(), image, visit),
         }
     }
@@ -126,6 +145,10 @@ impl FromStr for Source {
             ["pms", name] => Self::Set(cli::name(name)?),
             ["pvc", name] => Self::Claim { name: cli::name(name)?, folder: None },
             ["pvc", name, folder] => Self::Claim { name: cli::name(name)?, folder: Some(cli::name(folder)?) },
+            // A folder such as jobs/ is more likely meant than the kind.
+            [kind, _] if !Path::new(kind).is_dir() => {
+                subject::parse(text).map_or_else(|_| Self::Disk(text.into()), Self::from)
+            }
             _ => Self::Disk(text.into()),
         })
     }
@@ -138,6 +161,7 @@ impl fmt::Display for Source {
             Self::S3(url) => url.fmt(f),
             Self::Monitor(name) => write!(f, "pm/{name}"),
             Self::Set(name) => write!(f, "pms/{name}"),
+            Self::Workload(target) => f.write_str(&subject::short_name(target)),
             Self::Claim { name, folder: None } => write!(f, "pvc/{name}"),
             Self::Claim { name, folder: Some(folder) } => write!(f, "pvc/{name}/{folder}"),
         }

@@ -8,7 +8,7 @@ use podmonitor_api::condition::READY;
 use podmonitor_api::names::{DATA_DIR, MANAGED_BY_LABEL, MONITOR_ANNOTATION, MONITOR_UID_LABEL, OPERATOR};
 use podmonitor_api::{PodMonitorStatus, StoredMonitor};
 
-use super::{Visit, exec};
+use super::{NotFound, Visit, exec};
 use crate::cluster::Cluster;
 
 /// The recording went with its collector's emptyDir.
@@ -55,7 +55,7 @@ fn no_monitor(cluster: &Cluster, name: &str) -> Result<anyhow::Error> {
         None if std::path::Path::new(name).exists() => format!("to read the path, use `--from {name}`"),
         None => format!("`kubectl get pm{flags}` lists them, and `kubectl pm record POD{flags}` makes one"),
     };
-    Ok(anyhow!("there is no monitor {name} in namespace {namespace}; {remedy}"))
+    Ok(NotFound(format!("there is no monitor {name} in namespace {namespace}; {remedy}")).into())
 }
 
 fn no_collector(monitor: &StoredMonitor, pod: Option<&Pod>, flags: &str) -> anyhow::Error {

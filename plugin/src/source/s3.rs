@@ -10,7 +10,7 @@ use podmonitor_backup::{Access, Backup, Bucket, Manifest};
 use podmonitor_recording::layout::Series;
 use podmonitor_recording::text::printable;
 
-use super::{File, Kind, Visit};
+use super::{File, Kind, NotFound, Visit};
 use crate::cluster::Cluster;
 
 pub fn find(cluster: &Cluster, url: &S3Url) -> Result<(Bucket, Vec<Backup>)> {
@@ -62,7 +62,10 @@ fn newest_of_each(url: &S3Url, backups: Vec<Backup>) -> Result<Vec<Backup>> {
             url.bucket
         );
     }
-    ensure!(!newest.is_empty(), "{url} holds no finished backup; write s3://BUCKET/PREFIX/NAMESPACE/MONITOR");
+    ensure!(
+        !newest.is_empty(),
+        NotFound(format!("{url} holds no finished backup; write s3://BUCKET/PREFIX/NAMESPACE/MONITOR"))
+    );
     let mut chosen: Vec<_> = newest.into_values().collect();
     chosen.sort_by_key(|backup| backup.time);
     Ok(chosen)

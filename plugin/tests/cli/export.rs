@@ -21,6 +21,13 @@ fn rotated_files_become_one_exact_stream() {
 }
 
 #[test]
+fn a_table_says_what_it_leaves_out() {
+    let export = run(&["export", "--from", Fixture::steady(1.0, MI).path(), "--format", "csv"]);
+    assert!(export.stdout.starts_with(HEADER));
+    assert!(["kills", "limits", "-o DIR"].iter().all(|word| export.stderr.contains(word)), "{export:?}");
+}
+
+#[test]
 fn no_cell_becomes_a_formula() {
     let names = ["=1+1", "+1", "-1", "@A1", "a;=1"];
     let fixture =

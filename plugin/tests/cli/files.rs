@@ -1,12 +1,15 @@
 //! Files as people bring them.
 
 use std::fs;
+use std::io::Write;
+use std::process::Command;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use podmonitor_recording::sample::HEADER;
+use serde_json::Value;
 
-use crate::fixture::{Fixture, MI, Run, at, run};
+use crate::fixture::{Fixture, MI, Run, at, plugin, run};
 
 fn clean() -> String {
     let rows = (0..25).map(|i| {
@@ -95,6 +98,25 @@ fn what_is_no_table_of_samples_is_refused() {
         .assert(2, "line 1: there is no column memory_bytes");
     report(clean().replace("window_seconds", "pod")).assert(2, "two columns are named pod");
     report(clean().replace(".125", "m")).assert(2, "no row can be read; line 2");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_small_gzip_of_one_repeated_row_is_read_in_little_memory() {
+    let gzip = |text: &str| {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+        encoder.write_all(text.as_bytes()).unwrap();
+        encoder.finish().unwrap()
+    };
+    // Kept as they come, these 2 million rows would take over 100 MB.
+    let rows = gzip(&format!("{},default,web,app,1,1,15\n", at(0)).repeat(20_000)).repeat(100);
+    let scratch = Fixture::new();
+    let packed = scratch.write("usage.csv.gz", [gzip(HEADER), rows].concat());
+    let mut capped = Command::new("sh");
+    capped.args(["-c", r#"ulimit -d 40000 && exec "$0" report -o json --from "$1""#]);
+    let output = capped.arg(plugin().get_program()).arg(packed).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap()["containers"][0]["samples"], 1);
 }
 
 fn archive(entries: &[(&str, &[u8])]) -> Vec<u8> {

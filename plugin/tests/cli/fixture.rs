@@ -2,6 +2,7 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -22,12 +23,12 @@ pub fn at(index: i64) -> String {
 
 pub struct Fixture {
     folder: TempDir,
-    pod: &'static str,
+    pod: String,
 }
 
 impl Fixture {
     pub fn new() -> Self {
-        let fixture = Self { folder: tempfile::tempdir().unwrap(), pod: "web" };
+        let fixture = Self { folder: tempfile::tempdir().unwrap(), pod: "web".to_owned() };
         fixture.append("usage.log", HEADER);
         fixture.event(0, None, json!({"type": "RecordingStarted", "format": 1, "recording_id": "1"}))
     }
@@ -38,8 +39,8 @@ impl Fixture {
     }
 
     /// What follows is of this pod.
-    pub fn pod(self, pod: &'static str) -> Self {
-        Self { pod, ..self }
+    pub fn pod(self, pod: &str) -> Self {
+        Self { pod: pod.to_owned(), ..self }
     }
 
     pub fn samples(
@@ -71,8 +72,44 @@ impl Fixture {
 
     /// `app`, which started with the recording, ends.
     pub fn end(self, index: i64, exit_code: i32, reason: &str) -> Self {
-        let end = json!({"type": "ContainerTerminated", "exit_code": exit_code, "reason": reason, "started_at": at(0)});
-        self.event(index, Some("app"), end)
+        self.end_of_run(0, 0..index, exit_code, reason)
+    }
+
+    /// The run of `app` with this restart count ends.
+    pub fn end_of_run(self, count: u32, life: Range<i64>, exit_code: i32, reason: &str) -> Self {
+        let end = json!({"type": "ContainerTerminated", "restart_count": count, "exit_code": exit_code,
+            "reason": reason, "started_at": at(life.start)});
+        self.event(life.end, Some("app"), end)
+    }
+
+    /// The pod starts, and is described. Without this, a recording is as the first release made it.
+    pub fn pod_of(self, index: i64, workload: &str) -> Self {
+        let (kind, name) = workload.split_once('/').unwrap();
+        let (uid, policy) = (format!("{}-{index}", self.pod), if kind == "Job" { "Never" } else { "Always" });
+        let described = json!({"type": "PodDescribed", "uid": uid, "workload": {"kind": kind, "name": name},
+            "restart_policy": policy, "grace_seconds": 30});
+        self.event(index, None, json!({"type": "PodStarted", "uid": uid})).event(index, None, described)
+    }
+
+    /// An event that names the pod that started with the recording.
+    pub fn pod_event(self, index: i64, mut event: Value) -> Self {
+        event["uid"] = json!(format!("{}-0", self.pod));
+        self.event(index, None, event)
+    }
+
+    pub fn with_probe(self) -> Self {
+        self.event(0, Some("app"), json!({"type": "ContainerDescribed", "probes": ["liveness"]}))
+    }
+
+    /// The Kubernetes Events for the end of `app`'s first run, each as `(time, "KIND REASON: message")`.
+    pub fn listed(self, index: i64, events: &[(i64, &str)]) -> Self {
+        let event = |(time, text): &(i64, &str)| {
+            let (about, message) = text.split_once(": ").unwrap();
+            let (kind, reason) = about.split_once(' ').unwrap();
+            json!({"kind": kind, "reason": reason, "message": message, "first": at(*time), "last": at(*time)})
+        };
+        let events: Vec<_> = events.iter().map(event).collect();
+        self.event(index, Some("app"), json!({"type": "EventsListed", "events": events}))
     }
 
     pub fn restart(self, index: i64, count: u32) -> Self {
@@ -110,6 +147,17 @@ impl Fixture {
     pub fn first(&self) -> Value {
         self.report(&["-o", "json"]).json()["containers"][0].take()
     }
+
+    /// Asserts the cause of the first container's last end, and that its evidence or remedy has each phrase.
+    #[track_caller]
+    pub fn assert_cause(&self, cause: &str, certain: bool, phrases: &[&str]) {
+        let end = self.first()["terminations"].as_array().unwrap().last().unwrap().clone();
+        assert_eq!((&end["cause"], &end["certain"]), (&json!(cause), &json!(certain)), "{end:#}");
+        let words = format!("{} {}", end["evidence"], end["remedy"]);
+        for phrase in phrases {
+            assert!(words.contains(phrase), "no {phrase:?} in {end:#}");
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -124,12 +172,20 @@ impl Run {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
     }
 
+    #[track_caller]
+    pub fn assert_lacks(&self, phrase: &str) {
+        assert!(!self.words().contains(phrase), "did not want {phrase:?}: {self:#?}");
+    }
+
+    fn words(&self) -> String {
+        self.stdout.split_whitespace().chain(self.stderr.split_whitespace()).collect::<Vec<_>>().join(" ")
+    }
+
     /// Wherever the lines were wrapped.
     #[track_caller]
     pub fn assert(&self, code: i32, phrase: &str) {
-        let words: Vec<_> = self.stdout.split_whitespace().chain(self.stderr.split_whitespace()).collect();
         assert!(
-            self.code == code && words.join(" ").contains(phrase),
+            self.code == code && self.words().contains(phrase),
             "wanted {code} and {phrase:?}: {self:#?}"
         );
     }

@@ -33,21 +33,40 @@ fn browse(fixture: &Fixture) -> Value {
     seen.unwrap_or_else(|| panic!("{dom:.2000}\n{}", String::from_utf8_lossy(&output.stderr)))
 }
 
+/// What the page's script is given to draw.
+fn charts(fixture: &Fixture) -> Value {
+    let page = fixture.report(&["-o", "html"]).stdout;
+    let (_, data) = page.split_once(r#"id="charts">"#).unwrap();
+    serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap()
+}
+
+fn list(array: &Value) -> Vec<Value> {
+    array.as_array().unwrap().clone()
+}
+
 #[test]
 fn the_page_draws_hovers_and_zooms_offline_and_keeps_text_as_text() {
-    let fixture = Fixture::new().samples("app", (0..100).chain(140..200), |_| (50.0, 200 * MI));
+    // The first sample after the kill is nearer to it than the last before it.
+    let memory = |index| match index {
+        ..140 => 200,
+        140..160 => 250,
+        _ => 60,
+    };
+    let fixture =
+        Fixture::new().samples("app", (0..100).chain(140..159).chain(161..200), |it| (50.0, memory(it) * MI));
     let fixture = fixture.limits(0, "1", "256Mi").gap(99, 140, "CollectorDown").end(160, 137, "OOMKilled");
     let fixture =
         fixture.restart(160, 1).end(190, 1, HOSTILE).samples(&format!("z{HOSTILE}"), 0..5, |_| (1.0, MI));
     let seen = browse(&fixture);
-    for (key, value) in [("charts", 4), ("breaks", 1), ("images", 0), ("requests", 0)] {
+    for (key, value) in [("charts", 4), ("breaks", 3), ("images", 0), ("requests", 0)] {
         assert_eq!(seen[key], value, "{key}: {seen:#}");
     }
     let phrases = [
         ("legend", "Memory200Mi"),
         ("legend", "limit256Mi"),
         ("inGap", "Gap: the collector was down"),
-        ("atKill", "OOM killed at its limit of 256Mi"),
+        ("atKill", "OOM killed (exit code 137, 40m after its start); its last sample was 250Mi"),
+        ("legendAtKill", "Memory250Mi"),
         ("atKill", "1 restart"),
         ("text", "&lt;/script&gt;&lt;img src=x"),
     ];
@@ -64,10 +83,39 @@ fn thinning_keeps_every_peak() {
     let is_peak = |index| index % 1000 == 617;
     let fixture = Fixture::new()
         .samples("app", 0..100_000, |index| if is_peak(index) { (900.0, MI) } else { (5.0, MI) });
-    let page = fixture.report(&["-o", "html"]).stdout;
-    let (_, data) = page.split_once(r#"id="charts">"#).unwrap();
-    let charts: Value = serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap();
-    let points = charts[0]["cpu"]["points"].as_array().unwrap();
+    let points = &list(&charts(&fixture)[0]["cpu"]["points"]);
     assert_eq!(points.iter().filter(|point| point[1] == 900.0).count(), 100);
     assert!(points.len() < 20_000, "{} points", points.len());
+}
+
+#[test]
+fn on_a_full_page_no_line_crosses_a_gap_and_no_mark_is_dropped() {
+    // The first fits, and the second has more marks than the whole page has room for.
+    for kills in [19, 4000] {
+        let mut fixture = Fixture::new().pod("a");
+        for run in 0..=kills {
+            let start = i64::from(run) * 10;
+            fixture = fixture.restart(start, run).samples("app", start..start + 4, |_| (1.0, MI));
+            if run < kills {
+                fixture = fixture.end_of_run(run, start..start + 4, 137, "OOMKilled");
+                fixture = fixture.gap(start + 3, start + 10, "NoSample");
+            }
+        }
+        let calm = |fixture: Fixture, number| {
+            fixture.pod(&format!("b-{number}")).samples("app", 0..9, |_| (1.0, MI))
+        };
+        let chart = charts(&(1..100).fold(fixture, calm))[0].take();
+
+        let markers = list(&chart["markers"]);
+        let counts = markers.iter().filter(|it| it["kind"] == "oom").map(|it| it["count"].as_u64().unwrap());
+        assert_eq!((counts.clone().sum::<u64>(), counts.count() < 4000), (kills.into(), true));
+        let gaps = |gap: &Value| gap[2].as_str().unwrap().split(' ').next().unwrap().parse().unwrap_or(1);
+        assert_eq!(list(&chart["gaps"]).iter().map(gaps).sum::<u32>(), kills);
+        for pair in
+            list(&chart["memory"]["points"]).windows(2).filter(|pair| pair.iter().all(|it| !it[1].is_null()))
+        {
+            // A run's four samples span 45 s, and a gap is longer.
+            assert!(pair[1][0].as_f64().unwrap() - pair[0][0].as_f64().unwrap() <= 45.0, "{pair:?}");
+        }
+    }
 }

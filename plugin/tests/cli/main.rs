@@ -2,10 +2,13 @@
 
 mod advice;
 mod budget;
+mod causes;
 mod completion;
 mod export;
 mod files;
 mod fixture;
+mod gate;
 mod html;
+mod oom_kills;
 mod report;
 mod workload;

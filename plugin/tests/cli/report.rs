@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::fixture::{Fixture, MI, at, plugin};
 
 #[test]
-fn the_cpu_mean_is_weighted_by_window() {
+fn means_and_percentiles_are_weighted_by_time() {
     let fixture = Fixture::new();
     let header = podmonitor_recording::sample::HEADER;
     fixture.write(
@@ -15,9 +15,9 @@ fn the_cpu_mean_is_weighted_by_window() {
     let container = fixture.first();
     assert_eq!(
         container["cpu_millicores"],
-        json!({"mean": 175.0, "p50": 100.0, "p95": 200.0, "p99": 200.0, "max": 200.0})
+        json!({"mean": 175.0, "p50": 200.0, "p95": 200.0, "p99": 200.0, "max": 200.0})
     );
-    assert_eq!(container["memory_bytes"], json!({"mean": 20.0, "p50": 10, "p95": 30, "p99": 30, "max": 30}));
+    assert_eq!(container["memory_bytes"], json!({"mean": 25.0, "p50": 30, "p95": 30, "p99": 30, "max": 30}));
 }
 
 #[test]
@@ -70,7 +70,21 @@ fn restarts_add_up_over_the_pods_of_one_name_and_follow_the_span() {
 #[test]
 fn exit_137_alone_is_no_oom_kill() {
     let fixture = Fixture::steady(1.0, MI).end(30, 137, "Error");
-    fixture.report(&["--no-oom"]).assert(0, "web/app was killed, possibly for memory");
+    fixture.report(&["--no-oom"]).assert(0, "web/app ended for an unknown reason");
+}
+
+#[test]
+fn many_ends_are_numbered_and_the_text_says_which_it_leaves_out() {
+    let fixture = (0..8).fold(Fixture::steady(1.0, MI).limits(0, "1", "64Mi"), |fixture, run| {
+        let start = i64::from(run) * 3;
+        fixture.restart(start, run).end_of_run(run, start..start + 2, 137, "OOMKilled")
+    });
+    let text = fixture.report(&[]);
+    text.assert(0, &format!("Ends 1 to 3 of 8 are left out here; -o json lists all {} end 4 of 8", at(11)));
+    text.assert(0, "end 8 of 8");
+    let page = fixture.report(&["-o", "html"]);
+    (1..=8).for_each(|number| page.assert(0, &format!("end {number} of 8")));
+    page.assert_lacks("left out");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::fixture::{Fixture, MI, Run, run};
@@ -19,12 +19,17 @@ fn report(folder: &TempDir, flags: &[&str]) -> Run {
     run(&[&["report", "--from", folder.path().to_str().unwrap()], flags].concat())
 }
 
+/// A pod of the Deployment `web`.
+fn replica(name: &str) -> Fixture {
+    Fixture::new().pod(name).pod_of(0, "Deployment/web")
+}
+
 /// `a` and `b` run together, and `c` takes over from both.
 fn rollout() -> TempDir {
     folder(&[
-        Fixture::new().pod("a").samples("app", 0..30, |_| (100.0, 100 * MI)),
-        Fixture::new().pod("b").samples("app", 0..30, |_| (90.0, 200 * MI)),
-        Fixture::new().pod("c").samples("app", 30..60, |_| (50.0, 120 * MI)),
+        replica("a").samples("app", 0..30, |_| (100.0, 100 * MI)),
+        replica("b").samples("app", 0..30, |_| (90.0, 200 * MI)),
+        replica("c").samples("app", 30..60, |_| (50.0, 120 * MI)),
     ])
 }
 
@@ -44,8 +49,8 @@ fn the_total_adds_up_only_what_ran_together() {
 #[test]
 fn a_pod_in_a_gap_adds_nothing() {
     let pods = folder(&[
-        Fixture::new().pod("a").samples("app", (0..10).chain(20..30), |_| (1.0, 100 * MI)),
-        Fixture::new().pod("b").samples("app", 10..20, |_| (1.0, 70 * MI)),
+        replica("a").samples("app", (0..10).chain(20..30), |_| (1.0, 100 * MI)),
+        replica("b").samples("app", 10..20, |_| (1.0, 70 * MI)),
     ]);
     assert_eq!(report(&pods, &["-o", "json"]).json()["workload"]["total"]["memory_max_bytes"], 100 * MI);
 }
@@ -61,12 +66,43 @@ fn each_value_of_the_advice_is_the_largest_of_any_pod() {
 
 #[test]
 fn what_one_pod_cannot_advise_is_not_hidden_by_the_others() {
-    let calm = || Fixture::new().pod("a").samples("app", 0..30, |_| (1.0, 20 * MI));
-    let killed = Fixture::new().pod("b").limits(0, "1", "256Mi").end(3, 137, "OOMKilled");
+    let calm = || replica("a").samples("app", 0..30, |_| (1.0, 20 * MI));
+    let killed = replica("b").limits(0, "1", "256Mi").end(3, 137, "OOMKilled");
     let advice = report(&folder(&[calm(), killed]), &["-o", "json"]).json()["workload"]["advice"].take();
     assert_eq!(advice["app"]["memory_request"], json!(null));
-    let brief = Fixture::new().pod("b").samples("app", 0..2, |_| (1.0, 90 * MI));
+    let brief = replica("b").samples("app", 0..2, |_| (1.0, 90 * MI));
     report(&folder(&[calm(), brief]), &[]).assert(0, "Pod b reached 90Mi");
+}
+
+#[test]
+fn unrelated_workloads_get_advice_of_their_own() {
+    let pod = |name: &str, workload: Option<&str>, memory| {
+        let fixture = Fixture::new().pod(name).samples("app", 0..30, |_| (100.0, memory * MI));
+        workload.into_iter().fold(fixture, |fixture, workload| fixture.pod_of(0, workload))
+    };
+    // Where a recording has no owner, the pod's name has to tell.
+    let pods = folder(&[
+        pod("db-0", Some("StatefulSet/db"), 1000),
+        pod("web-7d9c5b6f4-x2k8p", Some("Deployment/web"), 100),
+        pod("web-5c6d7f8b9-bbbbb", None, 200),
+        pod("web-admin-x2k8p", None, 20),
+    ]);
+    let workloads = report(&pods, &["-o", "json"]).json()["workloads"].take();
+    let summary = |it: &Value| json!([it["kind"], it["name"], it["advice"]["app"]["memory_request"]]);
+    assert_eq!(
+        json!(workloads.as_array().unwrap().iter().map(summary).collect::<Vec<_>>()),
+        json!([["StatefulSet", "db", "1150Mi"], ["Deployment", "web", "230Mi"], [null, "web-admin", "23Mi"]])
+    );
+    for subject in ["statefulset/db", "deployment/web, from its busiest pod", "web-admin"] {
+        report(&pods, &[]).assert(0, &format!("Advice for app of {subject} resources:"));
+    }
+}
+
+#[test]
+fn advice_in_a_rollout_lowers_the_limit_of_no_running_pod() {
+    let pod = |name, limit| replica(name).limits(0, "1", limit).samples("app", 0..30, |_| (1.0, MI));
+    let report = report(&folder(&[pod("a", "512Mi"), pod("b", "128Mi")]), &["-o", "json"]).json();
+    assert_eq!(report["workloads"][0]["advice"]["app"]["memory_limit"], "512Mi");
 }
 
 #[test]

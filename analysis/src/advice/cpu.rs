@@ -1,0 +1,56 @@
+//! The CPU request: the p95 of 15 s means. No CPU limit is advised.
+
+use podmonitor_recording::Nanocores;
+
+use super::observed::Observed;
+use crate::allowance::Allowance;
+use crate::metric::Metric;
+use crate::wording::count;
+
+const LEAST_MILLICORES: u64 = 10;
+const MILLICORE: u64 = 1_000_000;
+
+pub struct Request {
+    pub millicores: Option<u64>,
+    pub basis: String,
+    pub cautions: Vec<String>,
+}
+
+pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
+    let (usage, mut cautions) = (observed.usage, Vec::new());
+    if usage.cpu_at_limit {
+        cautions.push(
+            "CPU is at its limit, so the demand is unknown. Raise the limit and record again.".to_owned(),
+        );
+    }
+    let Some(p95) = observed.smoothed_cpu_p95.filter(|_| observed.has_enough_samples()) else {
+        return Request { millicores: None, basis: observed.too_few_samples(), cautions };
+    };
+    let (wanted, shown) = (p95.div_ceil(MILLICORE), Nanocores(p95));
+    let limit = present.limit(Metric::Cpu).map_or(u64::MAX, |limit| limit.div_ceil(MILLICORE));
+    let kept = present.requests.cpu.filter(|_| usage.cpu_at_limit).map_or(0, |cpu| cpu.0.div_ceil(MILLICORE));
+    let (millicores, basis) = match wanted.max(LEAST_MILLICORES) {
+        least if kept > least.min(limit) => {
+            (kept, format!("its present request, as it was throttled; p95 is {shown}"))
+        }
+        least if limit < least => (limit, format!("its limit, which no request may pass; p95 is {shown}")),
+        least if least > wanted => (least, format!("the least that is advised; p95 is {shown}")),
+        _ if usage.cpu.is_some_and(|cpu| cpu.p95 == p95) => {
+            (wanted, format!("p95 of {}, rounded up", count(usage.samples, "sample")))
+        }
+        _ => (wanted, format!("p95 of the 15 s means of {}, rounded up", count(usage.samples, "sample"))),
+    };
+    Request { millicores: Some(millicores), basis, cautions }
+}
+
+/// A program that works in bursts can be throttled in each of them while its mean stays far below its limit.
+pub fn throttling_caution(millicores: u64, observed: &Observed<'_>, present: &Allowance) -> Option<String> {
+    let (limit, request) = (present.limit(Metric::Cpu)?, present.requests.cpu?);
+    let is_lowered = millicores < request.0 / MILLICORE;
+    (is_lowered && !observed.usage.cpu_at_limit && millicores >= limit / MILLICORE / 5).then(|| {
+        format!(
+            "Samples do not show throttling. If it works in bursts, its limit of {} may be holding it back.",
+            Nanocores(limit)
+        )
+    })
+}

@@ -1,0 +1,120 @@
+//! The memory request and limit. Samples miss what happens between them, so they never lower a limit.
+
+use podmonitor_recording::Bytes;
+
+use super::observed::Observed;
+use crate::allowance::Allowance;
+use crate::cause::{Cause, MemoryKill};
+use crate::history::Ending;
+use crate::wording::duration;
+
+const PEAK_PERCENT: u128 = 115;
+const KILL_PERCENT: u128 = 125;
+const LEAST_MEBIBYTES: u64 = 16;
+const MEBIBYTE: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct Request {
+    pub mebibytes: Option<u64>,
+    /// A kill shows that no figure from the samples would be enough.
+    pub withheld: bool,
+    pub is_lower_bound: bool,
+    pub basis: String,
+    pub cautions: Vec<String>,
+}
+
+pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
+    if let Some(basis) = reason_to_withhold(observed, present) {
+        return Request { withheld: true, basis, ..Request::default() };
+    }
+    let was = |cause| observed.endings.iter().any(|ending| ending.cause() == Some(cause));
+    let kills = || observed.endings.iter().filter_map(Ending::memory_kill);
+    let own_kill = kills().filter_map(|kill| Some((kill.limit_hit?, kill.is_reported))).max();
+    // With no limit of its own to stop it, the peak is all that is known of what it wanted.
+    let is_lower_bound = own_kill.is_some() || (present.limits.memory.is_none() && kills().next().is_some());
+
+    let peak = observed.usage.memory.filter(|_| is_lower_bound || observed.has_enough_samples());
+    let by_peak =
+        peak.map(|it| (u128::from(it.max) * PEAK_PERCENT, format!("the peak of {} × 1.15", Bytes(it.max))));
+    let by_kill = own_kill.map(|(limit, is_reported)| {
+        let probable = if is_reported { "" } else { "probable " };
+        (u128::from(limit.0) * KILL_PERCENT, format!("the limit of {limit} at the {probable}OOM kill × 1.25"))
+    });
+    let Some((hundredths, basis)) = by_peak.max(by_kill) else {
+        return Request { basis: observed.too_few_samples(), ..Request::default() };
+    };
+    let wanted = u64::try_from(hundredths.div_ceil(100 << 20)).unwrap_or(u64::MAX);
+    let advised = wanted.max(LEAST_MEBIBYTES);
+    let bound = if is_lower_bound { "a lower bound: " } else { "" };
+    let floor = if advised > wanted { "the least that is advised, which is more than " } else { "" };
+    let pod_limit = present.pod_limits.memory.filter(|limit| limit.0 / MEBIBYTE < advised);
+    let cautions = [
+        pod_limit.map(|limit| format!("Raise the pod's own memory limit of {limit} with it.")),
+        (was(Cause::PodLimit) || was(Cause::NodeMemory)).then(|| {
+            "It was OOM killed at a limit that is not its own, which is no reason to raise its own.".into()
+        }),
+        was(Cause::Unknown)
+            .then(|| "It ended for an unknown reason. If that was memory, it needs more.".into()),
+    ];
+    Request {
+        mebibytes: Some(advised),
+        withheld: false,
+        is_lower_bound,
+        basis: format!("{bound}{floor}{basis}"),
+        cautions: cautions.into_iter().flatten().collect(),
+    }
+}
+
+/// Only kills at the present limit count here, since a limit that was raised may have been the cure.
+fn reason_to_withhold(observed: &Observed<'_>, present: &Allowance) -> Option<String> {
+    let limit = present.limits.memory?;
+    let may_be_own = |ending: &&Ending| {
+        ending.memory_limit_bytes >= Some(limit)
+            && !matches!(ending.cause(), Some(Cause::PodLimit | Cause::NodeMemory))
+    };
+    let kills: Vec<_> = observed.endings.iter().filter(may_be_own).filter_map(Ending::memory_kill).collect();
+    if let Some(growth) = kills.iter().rev().find_map(|kill| kill.growth) {
+        return Some(format!(
+            "find the leak. At about {}, a limit of {} would last only {} longer than {limit}",
+            growth.rate(),
+            Bytes(limit.0.saturating_mul(2)),
+            duration(growth.time_for(limit))
+        ));
+    }
+    let came_close = |kill: &MemoryKill| {
+        kill.limit_hit.zip(kill.peak).is_some_and(|(hit, peak)| peak.0 >= hit.0.div_ceil(2))
+    };
+    let reason = match kills.last().filter(|_| !kills.iter().any(came_close))? {
+        MemoryKill { peak: None, .. } => {
+            "it was OOM killed, and no sample of that run shows how much it needed. Record it with a far higher limit"
+        }
+        MemoryKill { limit_hit: None, .. } => {
+            "it was OOM killed far below its limit. Find out whose limit was hit before you change this one"
+        }
+        _ => {
+            "no sample came close to what it needed at its OOM kill. Run it once with a far higher limit, \
+              or find the allocation"
+        }
+    };
+    Some(reason.to_owned())
+}
+
+/// The limit in Mi that goes with a request, and the reason for it.
+pub fn limit(request_mebibytes: u64, present: Option<Allowance>) -> (Option<u64>, String) {
+    const WHY: &str = "because samples miss the spikes between them";
+    let Some(present) = present else {
+        return (None, format!("Its present limit is not known, and none is advised, {WHY}"));
+    };
+    match present.limits.memory.map(|limit| (limit, limit.0.div_ceil(MEBIBYTE))) {
+        None => (None, format!("It has no limit, and none is advised, {WHY}")),
+        Some((limit, kept)) if kept >= request_mebibytes => {
+            (Some(kept), format!("The limit stays at {limit}, {WHY}"))
+        }
+        Some((limit, _)) => (Some(request_mebibytes), format!("The limit rises from {limit} with it")),
+    }
+}
+
+pub fn growth_caution(observed: &Observed<'_>) -> Option<String> {
+    let (pod, growth) = (observed.pod, observed.growth?);
+    Some(format!("Memory in pod {pod} was still growing at the last sample: {growth}. It may need more."))
+}

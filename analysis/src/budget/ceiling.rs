@@ -1,0 +1,51 @@
+//! `--max-memory` and `--max-cpu`.
+
+use super::verdict::{Outcome, Verdict, too_few};
+use crate::container::Container;
+use crate::metric::Metric;
+
+pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: usize) -> Outcome {
+    let name = metric.figure_name();
+    let figure = match metric {
+        Metric::Cpu => container.usage.cpu.map(|cpu| cpu.p95),
+        Metric::Memory => container.peak_memory().map(|peak| peak.0),
+    };
+    let is_kill = metric == Metric::Memory && figure > container.usage.memory.map(|memory| memory.max);
+    let describe = |figure, relation| {
+        let looks_equal = figure != most && metric.show(figure) == metric.show(most);
+        let [figure, most] = [figure, most]
+            .map(|value| if looks_equal { metric.show_exactly(value) } else { metric.show(value) });
+        format!(
+            "{name} {figure}{} is {relation} {most}",
+            if is_kill { " (its limit, at an OOM kill)" } else { "" }
+        )
+    };
+    let unknown_peak = unknown_peak(container).filter(|_| metric == Metric::Memory);
+    match (figure, container.history.ceiling(metric)) {
+        (Some(figure), _) if figure > most => (Verdict::Over, describe(figure, "over")),
+        (Some(figure), _) if container.usage.samples >= min_samples && unknown_peak.is_none() => {
+            (Verdict::Within, describe(figure, "within"))
+        }
+        (_, Some(limit)) if limit <= most => (
+            Verdict::Within,
+            format!("its {} limit of {} is within {}", metric.name(), metric.show(limit), metric.show(most)),
+        ),
+        _ => {
+            let why = unknown_peak.map(str::to_owned).or_else(|| container.absence());
+            (
+                Verdict::CannotTell,
+                format!("{name}: {}", why.unwrap_or_else(|| too_few(container.usage.samples, min_samples))),
+            )
+        }
+    }
+}
+
+/// Why the samples are no evidence of the peak, if they are not.
+fn unknown_peak(container: &Container<'_>) -> Option<&'static str> {
+    let mut kills = container.terminations.iter().filter(|end| end.oom_killed);
+    let kill = kills.find(|end| end.memory_kill().is_none_or(|kill| kill.limit_hit.is_none()))?;
+    Some(match kill.memory_limit_bytes {
+        None => "it was OOM killed with no known limit",
+        Some(_) => "it was OOM killed, and nothing shows how much it held then",
+    })
+}

@@ -1,0 +1,32 @@
+//! `--no-oom`.
+
+use super::verdict::{Outcome, Verdict};
+use crate::container::Container;
+use crate::wording::{count, time};
+
+pub fn check(container: &Container<'_>, events_known: bool) -> Outcome {
+    let kills = |is_reported: bool| {
+        let all = container.terminations.iter();
+        all.filter(move |end| end.memory_kill().is_some_and(|kill| kill.is_reported == is_reported))
+    };
+    let lost = container.terminations.iter().filter(|end| end.is_lost()).count();
+    let unseen = u64::from(container.unseen_ends) + lost as u64;
+    match (kills(true).count(), kills(false).next_back()) {
+        (kills @ 1.., _) => (Verdict::Over, count(kills, "OOM kill")),
+        (_, Some(end)) => (
+            Verdict::CannotTell,
+            format!(
+                "it was killed close to its memory limit at {}, but no OOM kill was reported",
+                time(end.time)
+            ),
+        ),
+        _ if !events_known => {
+            (Verdict::CannotTell, "OOM kills are in events.log, which is missing or damaged".to_owned())
+        }
+        _ if unseen > 0 => (
+            Verdict::CannotTell,
+            format!("{} unaccounted for, which may have been an OOM kill", count(unseen, "end")),
+        ),
+        _ => (Verdict::Within, "no OOM kill".to_owned()),
+    }
+}

@@ -1,0 +1,44 @@
+//! The outcome of a budget.
+
+use serde::Serialize;
+
+use crate::wording::count;
+
+/// In rising order of weight: the gravest check decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Within,
+    CannotTell,
+    Over,
+}
+
+impl Verdict {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Within => "within",
+            Self::CannotTell => "cannot tell",
+            Self::Over => "over",
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub subject: String,
+    pub verdict: Verdict,
+    pub detail: String,
+}
+
+/// A verdict, and the detail that explains it.
+pub type Outcome = (Verdict, String);
+
+pub fn too_few(samples: usize, min_samples: usize) -> String {
+    format!("{}, and --min-samples is {min_samples}", count(samples, "sample"))
+}

@@ -1,0 +1,92 @@
+//! A cause, with its evidence and its remedy.
+
+use std::fmt;
+
+use podmonitor_recording::Bytes;
+use serde::Serialize;
+
+use crate::growth::Growth;
+
+/// The worst comes first. Among the OOM kills, the cause that explains more comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub enum Cause {
+    Leak,
+    PodLimit,
+    NodeMemory,
+    Spike,
+    TooSmallAtStart,
+    OutOfMemory,
+    Evicted,
+    StartError,
+    HookFailed,
+    ProbeFailed,
+    Crashed,
+    DeadlineExceeded,
+    Unknown,
+    Stopped,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    pub cause: Cause,
+    /// False for an inference.
+    pub certain: bool,
+    /// Sentences with figures.
+    pub evidence: Vec<String>,
+    pub remedy: String,
+    /// Present if it was, or may have been, killed for memory, whatever the cause.
+    pub(crate) memory_kill: Option<MemoryKill>,
+}
+
+/// What the advice and the budgets need to know of a kill for memory.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct MemoryKill {
+    /// The runtime reported it. Otherwise it is inferred from a SIGKILL close to the limit.
+    pub is_reported: bool,
+    /// The container's own limit, if that is probably what it hit.
+    pub limit_hit: Option<Bytes>,
+    /// The highest reading of the run.
+    pub peak: Option<Bytes>,
+    /// Steady growth that led up to the limit.
+    pub growth: Option<Growth>,
+}
+
+impl Diagnosis {
+    pub(super) fn certain(cause: Cause, evidence: Vec<String>, remedy: impl Into<String>) -> Self {
+        Self { cause, certain: true, evidence, remedy: remedy.into(), memory_kill: None }
+    }
+
+    pub(super) fn probable(cause: Cause, evidence: Vec<String>, remedy: impl Into<String>) -> Self {
+        Self { certain: false, ..Self::certain(cause, evidence, remedy) }
+    }
+
+    /// What happened, in words that follow the container's name.
+    pub fn summary(&self) -> String {
+        let probably = if self.certain { "" } else { "probably " };
+        match self.cause {
+            Cause::Leak => format!("ran out of memory, {probably}from a leak"),
+            Cause::PodLimit => format!("was OOM killed, {probably}at the limit of the whole pod"),
+            Cause::NodeMemory => format!("was OOM killed, {probably}because the node ran out of memory"),
+            Cause::Spike => format!("ran out of memory, {probably}in a sudden allocation"),
+            Cause::TooSmallAtStart => {
+                format!("ran out of memory, {probably}as its limit is too small to start")
+            }
+            Cause::OutOfMemory => format!("was {probably}OOM killed"),
+            Cause::Evicted => format!("was {probably}evicted by the kubelet"),
+            Cause::StartError => format!("{probably}could not be started"),
+            Cause::HookFailed => format!("was {probably}killed because its postStart hook failed"),
+            Cause::ProbeFailed => format!("was {probably}killed because a probe failed"),
+            Cause::Crashed => format!("{probably}crashed"),
+            Cause::DeadlineExceeded => format!("was {probably}stopped at its deadline"),
+            Cause::Unknown => "ended for an unknown reason".to_owned(),
+            Cause::Stopped => format!("was {probably}stopped on purpose"),
+        }
+    }
+}

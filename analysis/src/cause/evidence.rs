@@ -1,0 +1,111 @@
+//! All that is known about the end of one run of a container.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use podmonitor_recording::Bytes;
+use podmonitor_recording::event::{PodEnd, Role, Termination};
+use podmonitor_recording::evidence::{ContainerDescription, Deletion, KubernetesEvent, PodDescription};
+use podmonitor_recording::text::printable;
+use podmonitor_recording::time::{elapsed, shifted};
+
+use crate::series::Point;
+use crate::wording::duration;
+
+pub(super) const SIGKILL_EXIT: i32 = 137;
+pub(super) const SIGTERM_EXIT: i32 = 143;
+const DEFAULT_GRACE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug)]
+pub struct Evidence<'a> {
+    /// When the run ended.
+    pub time: Timestamp,
+    pub termination: &'a Termination,
+    /// No run of this container followed in this pod.
+    pub is_last_run: bool,
+    pub container: ContainerEvidence<'a>,
+    /// The pod's other containers.
+    pub neighbours: Vec<ContainerEvidence<'a>>,
+    pub pod: PodEvidence<'a>,
+    /// The Events about the container, its pod, the pod's owner and its node. `None` if they could not be read.
+    pub events: Option<Vec<&'a KubernetesEvent>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ContainerEvidence<'a> {
+    pub name: &'a str,
+    pub role: Option<Role>,
+    /// Its own, not the pod's.
+    pub memory_limit: Option<Bytes>,
+    pub description: Option<&'a ContainerDescription>,
+    /// From the start of the run that ended to its end, at any spacing. Never those of another run.
+    pub readings: &'a [Point],
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PodEvidence<'a> {
+    /// `None` in an older recording, which holds neither probes nor the start of a deletion.
+    pub description: Option<&'a PodDescription>,
+    /// Whether a missing limit means that there was none.
+    pub limits_known: bool,
+    /// The one in the pod's `spec.resources`.
+    pub memory_limit: Option<Bytes>,
+    /// When its deletion was asked for.
+    pub deletion: Option<(Timestamp, &'a Deletion)>,
+    /// When it ended, and what its status said.
+    pub end: Option<(Timestamp, &'a PodEnd)>,
+    /// When it was seen to be gone.
+    pub gone: Option<Timestamp>,
+    /// When the last of its main containers ended, once all have ended for good.
+    pub main_containers_ended: Option<Timestamp>,
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn exit_code(&self) -> i32 {
+        self.termination.exit_code
+    }
+
+    /// Whether the exit code is that of one of the two signals that the kubelet sends.
+    pub(super) fn was_signalled(&self) -> bool {
+        [SIGKILL_EXIT, SIGTERM_EXIT].contains(&self.exit_code())
+    }
+
+    pub(super) fn lifetime(&self) -> Option<Duration> {
+        Some(elapsed(self.termination.started_at?, self.time))
+    }
+
+    /// Such as `, 3m after its start`, or nothing.
+    pub(super) fn after_start(&self) -> String {
+        self.lifetime().map(|time| format!(", {} after its start", duration(time))).unwrap_or_default()
+    }
+
+    pub(super) fn grace_period(&self) -> Duration {
+        self.pod.description.map_or(DEFAULT_GRACE, |pod| Duration::from_secs(pod.grace_seconds))
+    }
+
+    /// Such as `liveness and startup`. Only these two kill a container.
+    pub(super) fn probes(&self) -> Option<String> {
+        let probes = &self.container.description?.probes;
+        (!probes.is_empty()).then(|| printable(&probes.join(" and ")))
+    }
+
+    /// The Events with this reason, whenever they happened.
+    pub(super) fn events(&self, reason: &'a str) -> impl Iterator<Item = &'a KubernetesEvent> {
+        self.events.iter().flatten().copied().filter(move |event| event.reason == reason)
+    }
+
+    /// Whether an Event is known to have happened during this run. A repeated Event keeps only its first and
+    /// its last time. One in the second of the start is about the run before, which may have ended in that second.
+    pub(super) fn is_during_run(&self, event: &KubernetesEvent) -> bool {
+        let start = self.termination.started_at.unwrap_or(shifted(self.time, SignedDuration::from_mins(-1)));
+        let is_first_run = self.termination.restart_count == 0;
+        [event.first, event.last]
+            .into_iter()
+            .any(|time| time <= self.time && (time > start || (time == start && is_first_run)))
+    }
+}
+
+/// Words from the cluster, in quotes.
+pub(super) fn quoted(text: &str) -> String {
+    format!("\"{}\"", printable(text.trim()))
+}

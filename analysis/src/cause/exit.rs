@@ -1,0 +1,148 @@
+//! What the runtime's report of an exit shows by itself.
+
+use podmonitor_recording::text::printable;
+
+use super::diagnosis::{Cause, Diagnosis, MemoryKill};
+use super::evidence::{Evidence, SIGKILL_EXIT, SIGTERM_EXIT, quoted};
+use super::memory::volume_suspect;
+
+/// The kubelet makes up such an end, with exit code 137, for a container that it cannot find.
+pub const STATUS_UNKNOWN: &str = "ContainerStatusUnknown";
+
+/// The reasons that containerd and Docker give.
+const START_ERRORS: [&str; 2] = ["StartError", "ContainerCannotRun"];
+
+pub fn start_error(it: &Evidence<'_>) -> Option<Diagnosis> {
+    if !START_ERRORS.contains(&it.termination.reason.as_str()) {
+        return None;
+    }
+    let words = it.termination.message.as_deref().unwrap_or_default();
+    let mut evidence = vec![match words {
+        "" => format!("The runtime gave exit code {}, and no message.", it.exit_code()),
+        _ => format!("The runtime said: {}.", quoted(words)),
+    }];
+    if !words.contains("OOM-killed") {
+        let remedy = "Check the container's command, image, user and mounts against the runtime's words.";
+        return Some(Diagnosis::certain(Cause::StartError, evidence, remedy));
+    }
+    let remedy = match volume_suspect(&it.container).filter(|_| it.termination.restart_count > 0) {
+        Some(suspect) => {
+            evidence.push(suspect);
+            "Files that an earlier run left in memory may fill the limit. Delete the pod to free them."
+        }
+        None => "Its memory limit leaves no room for the runtime to start it. Raise the limit.",
+    };
+    let limit_hit = it.container.memory_limit;
+    Some(Diagnosis {
+        memory_kill: Some(MemoryKill { is_reported: true, limit_hit, ..MemoryKill::default() }),
+        ..Diagnosis::certain(Cause::StartError, evidence, remedy)
+    })
+}
+
+/// For an end that neither the kernel nor the kubelet is known to have caused.
+pub fn by_exit_code(it: &Evidence<'_>) -> Option<Diagnosis> {
+    match (it.termination.reason.as_str(), it.exit_code()) {
+        (STATUS_UNKNOWN | "Unknown", _) => Some(lost(it)),
+        (_, 0) => None,
+        (_, SIGKILL_EXIT) => Some(killed(it)),
+        _ => Some(crashed(it)),
+    }
+}
+
+fn lost(it: &Evidence<'_>) -> Diagnosis {
+    let mut evidence = vec![format!(
+        "The kubelet lost track of the container ({}), so exit code {} is not the program's own.",
+        it.termination.reason,
+        it.exit_code()
+    )];
+    evidence.extend(it.termination.message.as_deref().map(|words| format!("It said: {}.", quoted(words))));
+    let remedy = "See whether the node or its container runtime restarted at that time.";
+    Diagnosis::probable(Cause::Unknown, evidence, remedy)
+}
+
+fn killed(it: &Evidence<'_>) -> Diagnosis {
+    let mut evidence = vec![format!(
+        "It ended with exit code 137 (SIGKILL){}. Nothing shows who sent the signal.",
+        it.after_start()
+    )];
+    evidence.push(match (it.container.readings.last(), it.container.memory_limit) {
+        (Some(last), Some(limit)) => {
+            format!(
+                "No OOM kill was reported, and its last sample was {} of a limit of {limit}.",
+                last.memory
+            )
+        }
+        _ => "No OOM kill was reported, though a runtime sometimes misses one.".to_owned(),
+    });
+    evidence.extend(doubt(it));
+    let remedy = "The node's kernel log shows an OOM kill, and the kubelet's log shows a kill of its own.";
+    Diagnosis::probable(Cause::Unknown, evidence, remedy)
+}
+
+fn crashed(it: &Evidence<'_>) -> Diagnosis {
+    let code = it.exit_code();
+    let meaning = meaning(code).map(|meaning| format!(" ({meaning})")).unwrap_or_default();
+    let mut evidence = vec![format!("It ended with exit code {code}{meaning}{}.", it.after_start())];
+    if !["", "Error"].contains(&it.termination.reason.as_str()) {
+        evidence.push(format!("The runtime's reason is {}.", printable(&it.termination.reason)));
+    }
+    let message = it.termination.message.as_deref();
+    evidence.extend(message.map(|words| format!("Its termination message is {}.", quoted(words))));
+    // Only the program's own faults raise these signals.
+    let is_fault = matches!(code, 132..=136 | 139);
+    let doubt = doubt(it).filter(|_| !is_fault);
+    let certain = doubt.is_none() && code != SIGTERM_EXIT;
+    evidence.extend(doubt);
+    let remedy = match code {
+        126 | 127 => "Check that the command exists in the image and can be executed. Its log names it.",
+        SIGTERM_EXIT => "Its log may show who told it to stop. A process inside it can also send SIGTERM.",
+        _ => "Read the end of its log for the error.",
+    };
+    Diagnosis { certain, ..Diagnosis::certain(Cause::Crashed, evidence, remedy) }
+}
+
+/// Why the kubelet may have ended it after all.
+fn doubt(it: &Evidence<'_>) -> Option<String> {
+    if it.pod.description.is_none() {
+        return Some("The recording holds no probes or Events, so the kubelet may have ended it.".to_owned());
+    }
+    let has_hook = it.container.description.is_some_and(|container| container.post_start);
+    match (it.probes(), &it.events) {
+        (Some(probes), None) => Some(format!(
+            "It has a {probes} probe, and the Events that would show a kill for it are not known."
+        )),
+        (Some(probes), Some(_)) if it.was_signalled() => Some(format!(
+            "It has a {probes} probe. No Event shows a kill for it, but the kubelet drops Events in a long crash loop."
+        )),
+        (None, None) if has_hook => Some(
+            "It has a postStart hook, and the Events that would show its failure are not known.".to_owned(),
+        ),
+        _ => None,
+    }
+}
+
+/// By the shell's convention, 128 plus a signal's number. The numbers are those of Linux.
+fn meaning(exit_code: i32) -> Option<&'static str> {
+    Some(match exit_code {
+        126 => "usually a command that cannot be executed",
+        127 => "usually a command that was not found",
+        129 => "SIGHUP",
+        130 => "SIGINT",
+        131 => "SIGQUIT",
+        132 => "SIGILL, an illegal instruction",
+        133 => "SIGTRAP",
+        134 => "SIGABRT, an abort",
+        135 => "SIGBUS, a bus error",
+        136 => "SIGFPE, an arithmetic error",
+        138 => "SIGUSR1",
+        139 => "SIGSEGV, a segmentation fault",
+        140 => "SIGUSR2",
+        141 => "SIGPIPE",
+        142 => "SIGALRM",
+        SIGTERM_EXIT => "SIGTERM",
+        152 => "SIGXCPU",
+        153 => "SIGXFSZ",
+        159 => "SIGSYS, a forbidden system call",
+        _ => return None,
+    })
+}

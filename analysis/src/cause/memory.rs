@@ -1,0 +1,280 @@
+//! Kills for memory. The runtime reports only that there was one: whose limit was hit, and why, is inferred.
+
+use std::time::Duration;
+
+use podmonitor_recording::Bytes;
+use podmonitor_recording::text::printable;
+use podmonitor_recording::time::elapsed;
+
+use super::diagnosis::{Cause, Diagnosis, MemoryKill};
+use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT};
+use crate::growth::Growth;
+use crate::metric::{float, whole};
+use crate::series::Point;
+use crate::wording::{count, duration};
+
+/// A jump to the limit and a kill from above the pod look the same in samples. The more room a container had
+/// left, the less likely is the jump. From this much room on, and half of the limit, neither is preferred.
+const LARGEST_LIKELY_JUMP: u64 = 512 << 20;
+const STARTUP: Duration = Duration::from_secs(20);
+/// An older sample says little about the moment of the kill.
+const RECENT: Duration = Duration::from_mins(1);
+/// How far the time of the node's Event may be from that of the container's end.
+const SAME_MOMENT: Duration = Duration::from_secs(5);
+const ABOVE_THE_POD: &str = "the node or a cgroup above the pod ran out of memory";
+
+pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
+    if !it.termination.is_oom_kill() {
+        return None;
+    }
+    let own = it.container.memory_limit;
+    let is_at_own_limit = own.is_some_and(|limit| is_near(it, limit));
+    let mut diagnosis = match (own, it.pod.memory_limit) {
+        _ if !is_at_own_limit && has_system_oom(it) => {
+            node_memory("The node reported running out of memory at that moment (SystemOOM).")
+        }
+        (_, Some(shared)) if own.is_none_or(|own| own >= shared) => at_pod_limit(it, shared),
+        (_, Some(shared)) if !is_at_own_limit && is_share(pod_total(it), shared, 85) => {
+            at_pod_limit(it, shared)
+        }
+        (Some(limit), _) => with_own_limit(it, limit),
+        (None, _) if it.pod.limits_known => {
+            node_memory("Neither the container nor its pod has a memory limit.")
+        }
+        (None, _) => Diagnosis::certain(
+            Cause::OutOfMemory,
+            vec!["It has no known limit.".to_owned()],
+            "Compare its memory limit with what it needs. If it has none, the node ran out of memory.",
+        ),
+    };
+    diagnosis.evidence.insert(0, format!("The runtime reported an OOM kill{}.", it.after_start()));
+    let kill = diagnosis.memory_kill.unwrap_or_default();
+    diagnosis.memory_kill = Some(MemoryKill { is_reported: true, peak: peak(&it.container), ..kill });
+    Some(diagnosis)
+}
+
+/// Some runtimes report an OOM kill as no more than a SIGKILL.
+pub fn probable_oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
+    let fact = close_to_limit(it).filter(|_| it.exit_code() == SIGKILL_EXIT)?;
+    let limit_hit = it.container.memory_limit;
+    let growth = limit_hit.and_then(|limit| Growth::find(readings(it), limit));
+    let mut evidence = vec![
+        format!(
+            "It ended with exit code 137 (SIGKILL){}, which was not reported as an OOM kill.",
+            it.after_start()
+        ),
+        fact,
+    ];
+    evidence.extend(growth.map(|growth| format!("Its memory grew steadily {growth}.")));
+    evidence.extend(it.probes().map(|probes| format!("Its {probes} probe could also have had it killed.")));
+    let then = if growth.is_some() { "look for what grows" } else { "raise the limit" };
+    let remedy = format!("Confirm it in the node's kernel log, then {then}.");
+    Some(Diagnosis {
+        memory_kill: Some(MemoryKill { is_reported: false, limit_hit, peak: peak(&it.container), growth }),
+        ..Diagnosis::probable(Cause::OutOfMemory, evidence, remedy)
+    })
+}
+
+/// A sentence, if the run's last sample was above 90% of its own limit, or the pod's above 90% of the pod's.
+pub fn close_to_limit(it: &Evidence<'_>) -> Option<String> {
+    let last = readings(it).last()?.memory;
+    match (it.container.memory_limit, it.pod.memory_limit) {
+        (Some(limit), _) if is_share(last, limit, 90) => {
+            Some(format!("Its last sample was {last}, of a limit of {limit}."))
+        }
+        (_, Some(limit)) if is_share(pod_total(it), limit, 90) => {
+            Some(format!("The pod's last sample was {}, of the pod's limit of {limit}.", pod_total(it)))
+        }
+        _ => None,
+    }
+}
+
+fn with_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
+    let growth = Growth::find(readings(it), limit).filter(|growth| leads_to(it, *growth, limit));
+    let could_reach = is_within_reach(peak(&it.container).unwrap_or_default(), limit);
+    let mut diagnosis = match growth {
+        Some(growth) => leak(growth, limit),
+        None if is_near(it, limit) => Diagnosis::certain(
+            Cause::OutOfMemory,
+            vec![
+                last_sample(it, limit),
+                "The samples show neither steady growth nor a sudden jump.".to_owned(),
+            ],
+            "It uses about all of its limit. Raise the limit, or make it use less.",
+        ),
+        None if could_reach && rules_out_growth(it, limit) => spike(it, limit),
+        None if could_reach && is_starting(it) => Diagnosis::probable(
+            Cause::TooSmallAtStart,
+            vec![last_sample(it, limit)],
+            "Raise its limit until it starts, or make it load less at the start.",
+        ),
+        None => unexplained(it, limit),
+    };
+    if let Some(suspect) = volume_suspect(&it.container) {
+        diagnosis.evidence.push(suspect);
+        diagnosis.remedy +=
+            " First check the size of the files in that volume: only deleting the pod frees them.";
+    }
+    let limit_hit = (could_reach || growth.is_some()).then_some(limit);
+    Diagnosis { memory_kill: Some(MemoryKill { limit_hit, growth, ..MemoryKill::default() }), ..diagnosis }
+}
+
+fn leak(growth: Growth, limit: Bytes) -> Diagnosis {
+    let evidence = vec![format!("Its memory grew steadily {growth}, towards its limit of {limit}.")];
+    let remedy = format!(
+        "Look for what grows. A higher limit only delays it: twice the limit would last {} longer.",
+        duration(growth.time_for(limit))
+    );
+    Diagnosis::probable(Cause::Leak, evidence, remedy)
+}
+
+fn spike(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
+    let evidence = vec![
+        last_sample(it, limit),
+        format!(
+            "Its {} rule out steady growth, so it took the rest at once, unless {ABOVE_THE_POD}.",
+            count(readings(it).len(), "sample")
+        ),
+    ];
+    let remedy = "Find the allocation, such as a large request or file. Its size is unknown, so a slightly \
+        higher limit may not be enough.";
+    Diagnosis::probable(Cause::Spike, evidence, remedy)
+}
+
+fn unexplained(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
+    let either = format!("Either it reached that limit unseen, or {ABOVE_THE_POD}.");
+    let remedy = if readings(it).is_empty() {
+        "Record it to see how its memory grows. The node's kernel log says whose limit was hit."
+    } else {
+        "The node's kernel log says whose limit was hit. A higher limit helps only if it was this container's."
+    };
+    Diagnosis::certain(Cause::OutOfMemory, vec![last_sample(it, limit), either], remedy)
+}
+
+fn node_memory(fact: &str) -> Diagnosis {
+    let evidence = vec![fact.to_owned(), format!("So {ABOVE_THE_POD}.")];
+    let remedy = "A higher limit would not help. Give the node's pods memory requests that match their use.";
+    Diagnosis::probable(Cause::NodeMemory, evidence, remedy)
+}
+
+fn at_pod_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
+    let all = || it.neighbours.iter().chain([&it.container]);
+    let mut evidence = vec![format!("The pod's containers share a limit of {limit}, in its spec.resources.")];
+    let largest = all().filter_map(|container| Some((held(it, container)?, container))).max_by_key(|it| it.0);
+    let remedy = if let Some((most, holder)) = largest {
+        let (name, total) = (holder.name, pod_total(it));
+        evidence.push(format!("At the last sample they held {total}, and {name} held the most: {most}."));
+        evidence
+            .extend(Growth::find(holder.readings, limit).map(|growth| format!("It grew steadily {growth}.")));
+        if is_share(total, limit, 50) {
+            format!(
+                "Make {name} use less, or raise the pod's limit. The kernel need not kill the one that holds most."
+            )
+        } else {
+            "Any of its containers may have taken the rest at once. Find which, or raise the pod's limit."
+                .to_owned()
+        }
+    } else {
+        evidence.push(
+            "No sample shows which of them held the most. It need not be the one that was killed.".into(),
+        );
+        "Record the pod to see which container fills the limit, or raise the pod's limit.".to_owned()
+    };
+    evidence.extend(all().filter_map(volume_suspect));
+    if is_within_reach(pod_total(it), limit) {
+        return Diagnosis::probable(Cause::PodLimit, evidence, remedy);
+    }
+    evidence.push(format!("Either they reached that limit unseen, or {ABOVE_THE_POD}."));
+    Diagnosis::certain(Cause::OutOfMemory, evidence, "The node's kernel log says whose limit was hit.")
+}
+
+pub fn volume_suspect(container: &ContainerEvidence<'_>) -> Option<String> {
+    let volumes = &container.description?.memory_volumes;
+    (!volumes.is_empty()).then(|| {
+        format!(
+            "A suspect: {} mounts the memory-backed volume {}, whose files count as memory and outlive a restart.",
+            container.name,
+            printable(&volumes.join(" and "))
+        )
+    })
+}
+
+/// The run's readings, without a last one that caught the container when its memory was already freed.
+fn readings<'a>(it: &Evidence<'a>) -> &'a [Point] {
+    match it.container.readings {
+        [.., before, last] if last.time >= it.time && last.memory.0 < before.memory.0 / 2 => {
+            &it.container.readings[..it.container.readings.len() - 1]
+        }
+        all => all,
+    }
+}
+
+fn last_sample(it: &Evidence<'_>, limit: Bytes) -> String {
+    match readings(it).last() {
+        Some(last) => format!(
+            "Its limit was {limit}, and its last sample, {} before the kill, was {}.",
+            duration(elapsed(last.time, it.time)),
+            last.memory
+        ),
+        None => format!("Its limit was {limit}. There is no sample of this run."),
+    }
+}
+
+fn peak(container: &ContainerEvidence<'_>) -> Option<Bytes> {
+    container.readings.iter().map(|point| point.memory).max()
+}
+
+/// A container that has no sample beside the killed one's last had ended by then, and held nothing.
+fn held(it: &Evidence<'_>, container: &ContainerEvidence<'_>) -> Option<Bytes> {
+    let moment = readings(it).last().map_or(it.time, |last| last.time);
+    let last = container.readings.iter().rfind(|point| point.time <= moment)?;
+    (elapsed(last.time, moment) <= RECENT).then_some(last.memory)
+}
+
+fn pod_total(it: &Evidence<'_>) -> Bytes {
+    let each = it.neighbours.iter().chain([&it.container]).filter_map(|container| held(it, container));
+    Bytes(each.fold(0, |sum: u64, memory| sum.saturating_add(memory.0)))
+}
+
+fn is_share(used: Bytes, limit: Bytes, percent: u128) -> bool {
+    u128::from(used.0) * 100 > u128::from(limit.0) * percent
+}
+
+fn is_near(it: &Evidence<'_>, limit: Bytes) -> bool {
+    readings(it).last().is_some_and(|last| is_share(last.memory, limit, 85))
+}
+
+fn is_within_reach(used: Bytes, limit: Bytes) -> bool {
+    limit.0.saturating_sub(used.0) < LARGEST_LIKELY_JUMP || is_share(used, limit, 50)
+}
+
+fn is_starting(it: &Evidence<'_>) -> bool {
+    // A restart that finds its memory-backed volume full also dies at once, whatever its limit.
+    let may_be_files = it.termination.restart_count > 0 && volume_suspect(&it.container).is_some();
+    it.lifetime().is_some_and(|lifetime| lifetime <= STARTUP) && !may_be_files
+}
+
+/// Whether the growth, carried on from the top of the last readings, comes close to the limit by the kill.
+fn leads_to(it: &Evidence<'_>, growth: Growth, limit: Bytes) -> bool {
+    let readings = readings(it);
+    let latest = &readings[readings.len() - readings.len().div_ceil(8)..];
+    let reached = |point: &Point| point.memory.0.saturating_add(growth.gain(elapsed(point.time, it.time)).0);
+    latest.iter().any(|point| is_share(Bytes(reached(point)), limit, 80))
+}
+
+/// Whether it was well below the limit just before the kill, and would have stayed there at its latest pace.
+fn rules_out_growth(it: &Evidence<'_>, limit: Bytes) -> bool {
+    let [first, .., before, last] = readings(it) else { return false };
+    let unseen = elapsed(last.time, it.time);
+    let step = elapsed(before.time, last.time).max(Duration::from_millis(1));
+    // The pace may have picked up in the middle of the last step, so it counts double.
+    let gain = 2.0 * float(last.memory.0.saturating_sub(before.memory.0)) * unseen.div_duration_f64(step);
+    unseen <= RECENT
+        && unseen <= elapsed(first.time, last.time)
+        && !is_share(Bytes(last.memory.0.saturating_add(whole(gain))), limit, 75)
+}
+
+fn has_system_oom(it: &Evidence<'_>) -> bool {
+    let mut times = it.events("SystemOOM").flat_map(|event| [event.first, event.last]);
+    times.any(|time| time.duration_since(it.time).unsigned_abs() <= SAME_MOMENT)
+}

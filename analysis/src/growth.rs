@@ -1,0 +1,187 @@
+//! Whether memory grew steadily up to its last reading.
+//!
+//! The readings are cut into slices of equal time, and only the lowest of each slice counts. So a garbage
+//! collector's sawtooth is no growth, while a leak under a sawtooth is.
+
+use std::fmt;
+use std::time::Duration;
+
+use podmonitor_recording::Bytes;
+use podmonitor_recording::time::elapsed;
+
+use crate::metric::{float, whole};
+use crate::series::Point;
+use crate::wording::duration;
+
+const SLICES: usize = 8;
+const FEWEST_SLICES: usize = 4;
+/// Nearly every program grows while it starts.
+const SHORTEST: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Growth {
+    from: Bytes,
+    to: Bytes,
+    span: Duration,
+    bytes_per_second: f64,
+    /// Then the rate is lower than it was at the end, and a shorter ending gives a truer one.
+    begins_calmly: bool,
+}
+
+impl Growth {
+    /// `scale` is what the growth must be a notable part of: the limit, or else the highest reading.
+    pub fn find(readings: &[Point], scale: Bytes) -> Option<Self> {
+        // A few readings can rise in a row by chance, so they must rise further.
+        let least = float(scale.0) * if readings.len() < SLICES { 0.1 } else { 0.05 };
+        // A leak may begin late, or follow a warm-up that was much faster. So ever shorter endings are tried.
+        let starts = (1..6).map(|halvings| readings.len() - (readings.len() >> halvings));
+        let late = starts.filter_map(|start| {
+            let (earlier, ending) = readings.split_at(start);
+            let growth =
+                Self::steady(ending, float(scale.0) * 0.1).filter(|_| ending.len() > FEWEST_SLICES)?;
+            // If memory was this high before and fell back, this is only one more tooth of a sawtooth.
+            let halfway = Bytes(growth.from.0.midpoint(growth.to.0));
+            earlier.iter().all(|point| point.memory < halfway).then_some(growth)
+        });
+        Self::steady(readings, least).into_iter().chain(late).min_by_key(|growth| growth.begins_calmly)
+    }
+
+    fn steady(readings: &[Point], least_rise: f64) -> Option<Self> {
+        let (first, last) = (readings.first()?, readings.last()?);
+        let (span, floors) = (elapsed(first.time, last.time), floors(readings));
+        if span < SHORTEST || floors.len() < FEWEST_SLICES {
+            return None;
+        }
+        let steps: Vec<_> = floors.windows(2).map(|pair| pair[1].1 - pair[0].1).collect();
+        let (rise, rate) = (steps.iter().sum::<f64>(), slope(&floors));
+        let mostly_rises = steps.iter().filter(|step| **step > 0.0).count() * 10 >= steps.len() * 7;
+        let has_jump = steps.iter().any(|step| step.abs() > rise * 0.55);
+        let levels_off = slope(&floors[floors.len() - 3..]) < rate / 3.0;
+        (rise >= least_rise && rate > 0.0 && mostly_rises && !has_jump && !levels_off).then_some(Self {
+            from: Bytes(whole(floors[0].1)),
+            to: last.memory.max(Bytes(whole(floors[floors.len() - 1].1))),
+            span,
+            bytes_per_second: rate,
+            begins_calmly: slope(&floors[..3]) < rate / 3.0,
+        })
+    }
+
+    /// By how much it grows in this time.
+    pub(crate) fn gain(self, time: Duration) -> Bytes {
+        Bytes(whole(self.bytes_per_second * time.as_secs_f64()))
+    }
+
+    /// How long it takes to grow by this much.
+    pub(crate) fn time_for(self, room: Bytes) -> Duration {
+        Duration::from_secs(whole(float(room.0) / self.bytes_per_second))
+    }
+
+    /// Such as `29Mi a minute`, in the shortest unit of time that gives at least 1Mi.
+    pub(crate) fn rate(self) -> String {
+        let units = [(60, "a minute"), (3600, "an hour"), (86_400, "a day")];
+        let [minute, hour, day] =
+            units.map(|(seconds, unit)| (self.gain(Duration::from_secs(seconds)), unit));
+        let (gain, unit) = [minute, hour].into_iter().find(|(gain, _)| gain.0 >= 1 << 20).unwrap_or(day);
+        let mebibytes = float(gain.0) / f64::from(1 << 20);
+        if (1.0..10.0).contains(&mebibytes) {
+            format!("{mebibytes:.1}Mi {unit}")
+        } else {
+            format!("{gain} {unit}")
+        }
+    }
+}
+
+impl fmt::Display for Growth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "from {} to {} in {}, by about {}", self.from, self.to, duration(self.span), self.rate())
+    }
+}
+
+/// The lowest reading of each slice that has any, as seconds since the first reading and bytes.
+fn floors(readings: &[Point]) -> Vec<(f64, f64)> {
+    let (Some(first), Some(last)) = (readings.first(), readings.last()) else { return Vec::new() };
+    let since_first = |point: &Point| elapsed(first.time, point.time);
+    let length = since_first(last).as_nanos() + 1;
+    let slice = |point: &Point| since_first(point).as_nanos() * SLICES as u128 / length;
+    let (mut floors, mut rest) = (Vec::new(), readings);
+    while let Some(next) = rest.first() {
+        let same;
+        (same, rest) = rest.split_at(rest.partition_point(|point| slice(point) <= slice(next)).max(1));
+        let lowest = same.iter().min_by_key(|point| point.memory).unwrap_or(next);
+        floors.push((since_first(lowest).as_secs_f64(), float(lowest.memory.0)));
+    }
+    floors
+}
+
+/// By least squares.
+fn slope(points: &[(f64, f64)]) -> f64 {
+    let mean_x = points.iter().map(|(x, _)| x).sum::<f64>() / float(points.len() as u64);
+    let covariance: f64 = points.iter().map(|(x, y)| (x - mean_x) * y).sum();
+    covariance / points.iter().map(|(x, _)| (x - mean_x).powi(2)).sum::<f64>()
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use podmonitor_recording::Nanocores;
+
+    use super::*;
+
+    type Shape = (&'static str, fn(f64) -> f64);
+
+    /// What is found in `shape`, which gives Mi for each second of half an hour, under a limit of 256Mi. The
+    /// readings have 2Mi of noise, and lie from 1 s to `widest` seconds apart.
+    fn rates(widest: i32, shape: impl Fn(f64) -> f64) -> Vec<Option<f64>> {
+        let find = |seed| {
+            let (mut rng, mut readings, mut second) = (fastrand::Rng::with_seed(seed), Vec::new(), 0);
+            while second < 1800 {
+                let memory = Bytes(whole((shape(second.into()) + 2.0 * rng.f64()) * 1_048_576.0));
+                readings.push(Point::new(
+                    Timestamp::from_second(second.into()).unwrap(),
+                    Nanocores(1),
+                    memory,
+                    None,
+                ));
+                second += rng.i32(1..=widest);
+            }
+            Growth::find(&readings, Bytes(256 << 20)).map(|it| it.bytes_per_second * 60.0 / 1_048_576.0)
+        };
+        (0..50).map(find).collect()
+    }
+
+    #[test]
+    fn a_leak_has_the_same_rate_at_any_spacing() {
+        let shapes: [Shape; 4] = [
+            ("steady", |second| 60.0 + second / 10.0),
+            ("under a sawtooth", |second| 40.0 + second / 10.0 + second % 50.0 / 2.0),
+            ("after a warm-up", |second| second.min(60.0) + second / 10.0),
+            ("from a late start", |second| 160.0 + (second - 1000.0).max(0.0) / 10.0),
+        ];
+        for (name, shape) in shapes {
+            for widest in [1, 15, 60] {
+                let rates = rates(widest, shape);
+                assert!(
+                    rates.iter().all(|rate| rate.is_some_and(|rate| (4.5..7.5).contains(&rate))),
+                    "{name}, {widest}: {rates:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn what_falls_back_or_levels_off_is_no_leak() {
+        let shapes: [Shape; 6] = [
+            ("flat", |_| 240.0),
+            ("a quick sawtooth", |second| 100.0 + second % 100.0),
+            ("a slow sawtooth", |second| 100.0 + second % 600.0 / 4.0),
+            ("a warm-up", |second| 240.0 * (1.0 - (-second / 300.0).exp())),
+            ("a cache that fills", |second| (second / 5.0).min(240.0)),
+            ("one step", |second| if second < 1200.0 { 50.0 } else { 240.0 }),
+        ];
+        for (name, shape) in shapes {
+            for widest in [1, 15, 60] {
+                assert_eq!(rates(widest, shape).into_iter().flatten().next(), None, "{name}, {widest}");
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The end of one run of a container, with its cause.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_recording::Bytes;
+use podmonitor_recording::time::elapsed;
+use serde::{Serialize, Serializer};
+
+use crate::cause::{Cause, Diagnosis, MemoryKill, STATUS_UNKNOWN};
+use crate::series::Point;
+use crate::wording;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Ending {
+    pub time: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub exit_code: i32,
+    pub reason: String,
+    pub oom_killed: bool,
+    pub memory_limit_bytes: Option<Bytes>,
+    /// `None` if it finished by itself with exit code 0.
+    #[serde(flatten, serialize_with = "diagnosis_keys")]
+    pub diagnosis: Option<Diagnosis>,
+    /// Of this run.
+    #[serde(skip)]
+    pub last_sample: Option<Point>,
+}
+
+impl Ending {
+    pub(crate) fn lifetime(&self) -> Option<Duration> {
+        Some(elapsed(self.started_at?, self.time))
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        Some(self.diagnosis.as_ref()?.cause)
+    }
+
+    pub(crate) fn memory_kill(&self) -> Option<MemoryKill> {
+        self.diagnosis.as_ref()?.memory_kill
+    }
+
+    /// The kubelet found the container gone, so it may have been OOM killed.
+    pub(crate) fn is_lost(&self) -> bool {
+        self.cause() == Some(Cause::Unknown) && [STATUS_UNKNOWN, "Unknown"].contains(&self.reason.as_str())
+    }
+
+    /// In one line.
+    pub fn describe(&self) -> String {
+        let after = self.lifetime().map(|time| format!(", {} after its start", wording::duration(time)));
+        let after = after.unwrap_or_default();
+        match &self.diagnosis {
+            Some(diagnosis) => {
+                let summary = diagnosis.summary();
+                format!("{} (exit code {}{after})", summary.trim_start_matches("was "), self.exit_code)
+            }
+            None => format!("completed{after}"),
+        }
+    }
+}
+
+/// The keys are there for every end, so that a script need not test for them.
+#[expect(clippy::ref_option, reason = "serde passes the field by reference")]
+fn diagnosis_keys<S: Serializer>(diagnosis: &Option<Diagnosis>, serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Keys<'a> {
+        cause: Option<Cause>,
+        certain: bool,
+        evidence: &'a [String],
+        remedy: Option<&'a str>,
+    }
+    match diagnosis {
+        Some(it) => Keys {
+            cause: Some(it.cause),
+            certain: it.certain,
+            evidence: &it.evidence,
+            remedy: Some(&it.remedy),
+        },
+        None => Keys { cause: None, certain: true, evidence: &[], remedy: None },
+    }
+    .serialize(serializer)
+}

@@ -1,0 +1,197 @@
+//! Folds the events into the history of each container within a span.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use podmonitor_recording::event::{Pacing, Resources, Role};
+use podmonitor_recording::{Event, EventKind, GapReason, Summary};
+
+use super::ending::Ending;
+use super::lives::Lives;
+use super::owner::WorkloadName;
+use super::{evidence, owner, unseen};
+use crate::allowance::{Allowance, Amounts};
+use crate::metric::Metric;
+use crate::recording::Recording;
+use crate::series::{Key, Span};
+
+/// One container within the span, over all pods of that name.
+#[derive(Debug, Default)]
+pub struct History {
+    pub(crate) role: Option<Role>,
+    /// Each holds from its time on, and the first before that too.
+    pub allowances: Vec<(Timestamp, Allowance)>,
+    /// The last in the whole recording, which advice must not undercut.
+    pub(crate) latest: Allowance,
+    /// When, and how many: a collector that was away sees several at once.
+    pub restarts: Vec<(Timestamp, u32)>,
+    /// Those that only the checkpoint remembers.
+    pub(crate) dropped_restarts: u64,
+    pub(crate) endings: Vec<Ending>,
+    /// Runs that ended while the collector could not see how.
+    pub(crate) unseen_ends: u32,
+    /// When each pod of this name started.
+    pub pod_starts: Vec<Timestamp>,
+    /// When the last pod that has this container started, if the events say.
+    pub(crate) last_pod_start: Option<Timestamp>,
+    pub(crate) pod_has_ended: bool,
+    pub(crate) workload: WorkloadName,
+    restart_count: u32,
+}
+
+impl History {
+    pub(crate) fn allowance_at(&self, time: Timestamp) -> Option<&Allowance> {
+        let next = self.allowances.partition_point(|(since, _)| *since <= time);
+        self.allowances.get(next.saturating_sub(1)).map(|(_, allowance)| allowance)
+    }
+
+    /// The most that it could ever have used, if it always had a limit.
+    pub(crate) fn ceiling(&self, metric: Metric) -> Option<u64> {
+        let limits: Option<Vec<_>> = self.allowances.iter().map(|(_, a)| a.limit(metric)).collect();
+        limits?.into_iter().max()
+    }
+
+    fn resize(&mut self, time: Timestamp, resources: &Resources, pod_limits: Amounts, span: Span) {
+        self.role = resources.role;
+        let [requests, limits] = [&resources.requests, &resources.limits].map(Amounts::new);
+        self.allow(time, Allowance { requests, limits, pod_limits }, span);
+    }
+
+    fn allow(&mut self, time: Timestamp, allowance: Allowance, span: Span) {
+        self.latest = allowance;
+        if !span.has_begun(time) {
+            self.allowances.clear();
+        }
+        if self.allowances.last().is_none_or(|(_, last)| *last != allowance && !span.has_ended(time)) {
+            self.allowances.push((time, allowance));
+        }
+    }
+
+    fn reach(&mut self, time: Timestamp, restart_count: u32, span: Span) {
+        if restart_count > self.restart_count && span.contains(time) {
+            self.restarts.push((time, restart_count - self.restart_count));
+        }
+        self.restart_count = self.restart_count.max(restart_count);
+    }
+}
+
+/// When a pod's samples were expected, and when the collector says that they were missed.
+#[derive(Debug, Default)]
+pub struct PodHistory {
+    pub gaps: Vec<(Timestamp, Timestamp, GapReason)>,
+    pub pacings: Vec<(Timestamp, Pacing)>,
+    limits: Amounts,
+}
+
+#[derive(Debug, Default)]
+pub struct Histories {
+    pub containers: BTreeMap<Key, History>,
+    /// Under a key with no container.
+    pods: BTreeMap<Key, PodHistory>,
+}
+
+impl Histories {
+    pub fn new(recording: &Recording, span: Span) -> Self {
+        let mut histories = Self::default();
+        for event in &recording.events {
+            histories.add(event, span);
+        }
+        for summary in &recording.summaries {
+            histories.fill_in(summary, span);
+        }
+        for pod in histories.pods.values_mut() {
+            pod.gaps.sort_unstable();
+        }
+        for key in recording.series.keys() {
+            histories.containers.entry(key.clone()).or_default();
+        }
+        histories.add_lives(recording, span);
+        histories
+    }
+
+    /// Adds what depends on which pod of a name it was.
+    fn add_lives(&mut self, recording: &Recording, span: Span) {
+        let lives = Lives::new(recording);
+        let workloads = owner::workloads(self.containers.keys(), &lives);
+        for ((key, history), workload) in self.containers.iter_mut().zip(workloads) {
+            let points = recording.series.get(key).map_or(&[][..], Vec::as_slice);
+            history.workload = workload;
+            for life in
+                lives.of(key).iter().filter(|life| !span.has_ended(life.span.since.unwrap_or(Timestamp::MIN)))
+            {
+                history.pod_starts.extend(life.span.since);
+                let points = life.span.cut(points);
+                if life.containers.contains_key(&key.container) || !points.is_empty() {
+                    history.last_pod_start = life.span.since;
+                    history.pod_has_ended = life.finished.or(life.deleted).is_some();
+                }
+                history.endings.extend(evidence::endings(key, life, recording, span));
+                history.unseen_ends =
+                    history.unseen_ends.saturating_add(unseen::count(key, life, points, span));
+            }
+        }
+    }
+
+    pub fn pod(&self, key: &Key) -> Option<&PodHistory> {
+        self.pods.get(&key.sibling(""))
+    }
+
+    fn add(&mut self, event: &Event, span: Span) {
+        let (time, pod_key) = (event.time, Key::new(&event.target, ""));
+        let pod = self.pods.entry(pod_key.clone()).or_default();
+        if let Some(name) = &event.container {
+            let history = self.containers.entry(Key::new(&event.target, name));
+            match &event.kind {
+                EventKind::Resources(resources) => {
+                    history.or_default().resize(time, resources, pod.limits, span);
+                }
+                EventKind::ContainerStarted { restart_count, .. } => {
+                    history.or_default().reach(time, *restart_count, span);
+                }
+                EventKind::ContainerTerminated(end) => {
+                    history.or_default().reach(time, end.restart_count, span);
+                }
+                _ => {}
+            }
+            return;
+        }
+        let members = self.containers.range_mut(&pod_key..);
+        let members =
+            members.take_while(|(key, _)| key.namespace == pod_key.namespace && key.pod == pod_key.pod);
+        match &event.kind {
+            EventKind::Gap { from, to, reason } => pod.gaps.push((*from, *to, *reason)),
+            EventKind::SettingsChanged(pacing) => pod.pacings.push((time, pacing.clone())),
+            EventKind::PodStarted(_) => {
+                pod.limits = Amounts::default();
+                members.for_each(|(_, history)| history.restart_count = 0);
+            }
+            EventKind::Resources(resources) => {
+                pod.limits = Amounts::new(&resources.limits);
+                for (_, history) in members.filter(|(_, history)| !history.allowances.is_empty()) {
+                    history.allow(time, Allowance { pod_limits: pod.limits, ..history.latest }, span);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes from a checkpoint what was only in files that have been dropped.
+    fn fill_in(&mut self, summary: &Summary, span: Span) {
+        let Some(pod) = &summary.pod else { return };
+        let pacings = &mut self.pods.entry(Key::new(&pod.target, "")).or_default().pacings;
+        if pacings.is_empty() && summary.pacing != Pacing::default() {
+            pacings.push((Timestamp::MIN, summary.pacing.clone()));
+        }
+        let pod_limits = pod.resources.as_ref().map(|pod| Amounts::new(&pod.limits)).unwrap_or_default();
+        for (name, known) in &pod.containers {
+            let history = self.containers.entry(Key::new(&pod.target, name)).or_default();
+            if let Some(resources) = known.resources.as_ref().filter(|_| history.allowances.is_empty()) {
+                history.resize(Timestamp::MIN, resources, pod_limits, span);
+            }
+            if span.since.is_none() && span.until.is_none() {
+                let seen: u64 = history.restarts.iter().map(|(_, count)| u64::from(*count)).sum();
+                history.dropped_restarts = u64::from(known.restart_count).saturating_sub(seen);
+            }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The conclusions that can be drawn from readings and events. Nothing here does I/O or reads a clock.
+//!
+//! [`Report::new`] turns a [`Recording`] into statistics, causes and advice, which a [`budget::Budget`] can then
+//! judge. [`cause::diagnose`] is the only function that names the cause of a container's death.
+
+pub mod advice;
+pub mod allowance;
+pub mod budget;
+pub mod cause;
+pub mod comparison;
+mod container;
+pub mod coverage;
+pub mod deaths;
+pub mod findings;
+mod growth;
+mod history;
+pub mod metric;
+mod noise;
+mod percentile;
+mod recording;
+mod report;
+mod series;
+pub mod totals;
+mod usage;
+pub mod wording;
+pub mod workload;
+
+pub use container::Container;
+pub use history::{Ending, History, keep_only_pods};
+pub use recording::{Omission, Recording};
+pub use report::Report;
+pub use series::{Key, Point, Span};
+pub use usage::Usage;

@@ -1,0 +1,49 @@
+//! Whether the scatter of the samples could explain a rise from one recording to the next.
+
+use crate::metric::{Metric, float, whole};
+use crate::usage::{Series, distribution};
+
+/// How many standard errors a rise must be.
+const STANDARD_ERRORS: f64 = 3.0;
+/// The median distance of two neighbours under normal noise, in standard deviations.
+const MEDIAN_STEP: f64 = 0.954;
+
+/// How far the compared figures of one recording could be off by chance.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scatter {
+    /// The standard errors of the p95 of CPU and of the peak of memory.
+    cpu: f64,
+    memory: f64,
+    /// What the p95 of CPU would be had a few bursts fewer been sampled.
+    pub lowest_cpu_p95: Option<u64>,
+}
+
+impl Scatter {
+    pub fn new(all: &[Series<'_>]) -> Self {
+        let samples = float(all.iter().map(|series| series.points.len() as u64).sum::<u64>().max(2));
+        // Few samples also say little about their own scatter, which Student's t would allow for in the same way.
+        let error = |metric, factor: f64| deviation(all, metric) * factor * (1.0 + 4.0 / samples);
+        // The number of samples above a p95 is binomial. This goes down by two of its standard deviations.
+        let percent = whole((95.0 - 200.0 * (0.95 * 0.05 / samples).sqrt()).floor());
+        Self {
+            // Under normal noise: the large-sample error of a p95, and Gumbel's of a maximum.
+            cpu: error(Metric::Cpu, 2.1 / samples.sqrt()),
+            memory: error(Metric::Memory, 1.28 / (2.0 * samples.ln()).sqrt()),
+            lowest_cpu_p95: distribution(all, Metric::Cpu).percentile(percent),
+        }
+    }
+
+    /// The largest difference between this recording's figure and the other's that chance could explain.
+    pub fn margin(self, other: Self, metric: Metric) -> u64 {
+        let error = |scatter: Self| if metric == Metric::Cpu { scatter.cpu } else { scatter.memory };
+        whole(STANDARD_ERRORS * error(self).hypot(error(other)))
+    }
+}
+
+/// From the median step between neighbours, so that neither a trend nor a lone spike passes for noise.
+fn deviation(all: &[Series<'_>], metric: Metric) -> f64 {
+    let pairs = all.iter().flat_map(|series| series.points.windows(2));
+    let mut steps: Vec<_> = pairs.map(|pair| pair[0].value(metric).abs_diff(pair[1].value(metric))).collect();
+    let Some(middle) = steps.len().checked_sub(1).map(|last| last / 2) else { return 0.0 };
+    float(*steps.select_nth_unstable(middle).1) / MEDIAN_STEP
+}

@@ -1,0 +1,107 @@
+//! The conclusions from a recording, over any number of pods. It serializes as the JSON report.
+
+use jiff::Timestamp;
+use podmonitor_recording::{EventKind, GapReason};
+use serde::Serialize;
+
+use crate::budget::{Budget, Judgement, Subject};
+use crate::comparison::Comparison;
+use crate::container::Container;
+use crate::coverage::Coverage;
+use crate::findings::{self, Finding};
+use crate::history::Histories;
+use crate::recording::Recording;
+use crate::series::Span;
+use crate::totals::by_pod;
+use crate::workload::{self, AllPods, Workload};
+
+#[derive(Debug, Serialize)]
+pub struct Report<'a> {
+    pub source: String,
+    /// The first and the last sample.
+    pub from: Option<Timestamp>,
+    pub to: Option<Timestamp>,
+    /// What a reader must know first, the gravest first.
+    pub findings: Vec<Finding>,
+    pub containers: Vec<Container<'a>>,
+    /// Of a set, or of more than one pod.
+    #[serde(rename = "workload")]
+    pub all_pods: Option<AllPods>,
+    pub workloads: Vec<Workload>,
+    /// Which pods are missing, and why.
+    pub omissions: Vec<String>,
+    #[serde(skip)]
+    pub is_of_set: bool,
+    pub comparison: Option<Comparison>,
+    pub budget: Option<Judgement>,
+    pub warnings: Vec<String>,
+    /// An earlier part of the recording went with its volume.
+    lost: bool,
+    /// Whether the absence of an OOM kill from the recording says anything.
+    pub events_known: bool,
+}
+
+impl<'a> Report<'a> {
+    /// With no `names`, of all containers.
+    pub fn new(source: String, recording: &'a Recording, span: Span, names: &[String]) -> Self {
+        let mut histories = Histories::new(recording, span);
+        let gone = workload::gone(&histories.containers);
+        let containers: Vec<_> = std::mem::take(&mut histories.containers)
+            .into_iter()
+            .filter(|(key, _)| names.is_empty() || names.contains(&key.container))
+            .map(|(key, history)| {
+                let points = span.cut(recording.series.get(&key).map_or(&[], Vec::as_slice));
+                let (coverage, is_gone) =
+                    (Coverage::new(points, &history, histories.pod(&key), span), gone.contains(&key));
+                Container::new(key, points, history, coverage, is_gone)
+            })
+            .collect();
+        let times = || containers.iter().flat_map(|c| c.points.first().into_iter().chain(c.points.last()));
+        let lost = recording.events.iter().any(|event| {
+            matches!(event.kind, EventKind::Gap { from, to, reason: GapReason::RecordingLost } if span.overlaps(from, to))
+        });
+        let omissions =
+            recording.omissions.iter().filter(|it| it.until.is_none_or(|until| span.has_begun(until)));
+        let omissions: Vec<_> = omissions.map(|omission| omission.text.clone()).collect();
+        let workloads = Workload::all(&containers);
+        Self {
+            source,
+            from: times().map(|point| point.time).min(),
+            to: times().map(|point| point.time).max(),
+            findings: findings::of(&containers, &recording.events, span, lost),
+            all_pods: (recording.is_of_set || by_pod(&containers).nth(1).is_some())
+                .then(|| AllPods::new(&containers, &workloads)),
+            workloads,
+            is_of_set: recording.is_of_set,
+            comparison: None,
+            budget: None,
+            warnings: [findings::warnings(recording, span), omissions.clone()].concat(),
+            omissions,
+            lost,
+            events_known: !recording.events.is_empty() && !recording.has_damaged_events,
+            containers,
+        }
+    }
+
+    pub fn compare_with(&mut self, baseline: &Report<'_>) {
+        let is_partial = baseline.lost || !baseline.omissions.is_empty();
+        self.comparison = Some(Comparison::new(
+            baseline.source.clone(),
+            is_partial,
+            &baseline.containers,
+            &self.containers,
+        ));
+    }
+
+    /// Call it after [`Self::compare_with`]. `named` says that the user chose the containers.
+    pub fn judge(&mut self, budget: &Budget, named: bool) {
+        self.budget = Some(budget.judge(&Subject {
+            containers: &self.containers,
+            named,
+            comparison: self.comparison.as_ref(),
+            omissions: &self.omissions,
+            lost: self.lost,
+            events_known: self.events_known,
+        }));
+    }
+}

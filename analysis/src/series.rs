@@ -1,0 +1,96 @@
+//! The readings of one container over time.
+
+use std::fmt;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_recording::text::printable;
+use podmonitor_recording::{Bytes, Nanocores, Target};
+use serde::Serialize;
+
+use crate::metric::Metric;
+
+/// Which container. The names are safe to print.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Key {
+    pub namespace: String,
+    pub pod: String,
+    pub container: String,
+}
+
+impl Key {
+    pub fn new(target: &Target, container: &str) -> Self {
+        let [namespace, pod, container] = [&target.namespace, &target.pod, container].map(printable);
+        Self { namespace, pod, container }
+    }
+
+    /// The key of another container of the same pod. The empty name stands for the pod itself.
+    pub(crate) fn sibling(&self, container: &str) -> Self {
+        Self { namespace: self.namespace.clone(), pod: self.pod.clone(), container: container.to_owned() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.pod, self.container)
+    }
+}
+
+/// One reading of one container. There may be millions, so it holds no names.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    pub time: Timestamp,
+    pub cpu: Nanocores,
+    pub memory: Bytes,
+    /// Zero if it is not known.
+    window_nanos: u64,
+}
+
+impl Point {
+    /// `cpu` is the mean over `window`, which ends at `time`.
+    pub fn new(time: Timestamp, cpu: Nanocores, memory: Bytes, window: Option<Duration>) -> Self {
+        let window_nanos = window.and_then(|window| window.as_nanos().try_into().ok()).unwrap_or(0);
+        Self { time, cpu, memory, window_nanos }
+    }
+
+    pub fn window(&self) -> Option<Duration> {
+        (self.window_nanos > 0).then(|| Duration::from_nanos(self.window_nanos))
+    }
+
+    pub fn value(&self, metric: Metric) -> u64 {
+        match metric {
+            Metric::Cpu => self.cpu.0,
+            Metric::Memory => self.memory.0,
+        }
+    }
+}
+
+/// From `since` up to, but not including, `until`. So two spans that meet share no sample.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl Span {
+    pub(crate) fn has_begun(self, time: Timestamp) -> bool {
+        self.since.is_none_or(|since| time >= since)
+    }
+
+    pub(crate) fn has_ended(self, time: Timestamp) -> bool {
+        self.until.is_some_and(|until| time >= until)
+    }
+
+    pub(crate) fn contains(self, time: Timestamp) -> bool {
+        self.has_begun(time) && !self.has_ended(time)
+    }
+
+    pub(crate) fn overlaps(self, from: Timestamp, to: Timestamp) -> bool {
+        self.has_begun(to) && !self.has_ended(from)
+    }
+
+    pub(crate) fn cut(self, points: &[Point]) -> &[Point] {
+        let points = &points[points.partition_point(|point| !self.has_begun(point.time))..];
+        &points[..points.partition_point(|point| !self.has_ended(point.time))]
+    }
+}

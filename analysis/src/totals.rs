@@ -1,0 +1,110 @@
+//! What several containers used together: those of one pod, or all in a report.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_recording::time::elapsed;
+use podmonitor_recording::{Bytes, Nanocores};
+use serde::Serialize;
+
+use crate::container::Container;
+use crate::coverage::median_spacing;
+use crate::metric::{as_millicores, whole};
+
+#[derive(Debug, Serialize)]
+pub struct Pod {
+    pub namespace: String,
+    #[serde(rename = "pod")]
+    pub name: String,
+    #[serde(flatten)]
+    pub total: Total,
+}
+
+/// The usage is the sum over the containers that ran at the same moment, so a rollout does not count twice.
+#[derive(Debug, Default, Serialize)]
+pub struct Total {
+    pub samples: usize,
+    #[serde(rename = "cpu_mean_millicores", serialize_with = "as_millicores")]
+    pub cpu_mean: Option<Nanocores>,
+    #[serde(rename = "cpu_max_millicores", serialize_with = "as_millicores")]
+    pub cpu_max: Option<Nanocores>,
+    #[serde(rename = "memory_max_bytes")]
+    pub memory_max: Option<Bytes>,
+    pub core_hours: Option<f64>,
+    pub restarts: u64,
+    pub oom_kills: usize,
+}
+
+pub(crate) fn by_pod<'a, 'b>(containers: &'a [Container<'b>]) -> impl Iterator<Item = &'a [Container<'b>]> {
+    containers.chunk_by(|a, b| a.key.namespace == b.key.namespace && a.key.pod == b.key.pod)
+}
+
+impl Total {
+    pub(crate) fn new(containers: &[Container<'_>]) -> Self {
+        let mut total = Self {
+            samples: containers.iter().map(|c| c.usage.samples).sum(),
+            core_hours: containers.iter().filter_map(|c| c.core_hours).reduce(|a, b| a + b),
+            restarts: containers.iter().map(|c| c.restarts).sum(),
+            oom_kills: containers.iter().map(|c| c.oom_kills).sum(),
+            cpu_max: containers.iter().filter_map(|c| Some(Nanocores(c.usage.cpu?.max))).max(),
+            memory_max: containers.iter().filter_map(|c| Some(Bytes(c.usage.memory?.max))).max(),
+            cpu_mean: None,
+        };
+        let busy = total.add_peaks(containers).as_secs_f64();
+        let mean = |core_hours: f64| Nanocores(whole(core_hours * 3600e9 / busy));
+        total.cpu_mean = total.core_hours.filter(|_| busy > 0.0).map(mean);
+        total
+    }
+
+    /// Walks all series at once, in the order of time. Returns for how long any of them ran.
+    fn add_peaks(&mut self, containers: &[Container<'_>]) -> Duration {
+        let mut series: Vec<_> = containers.iter().map(|container| (steps(container), None)).collect();
+        let firsts = series.iter_mut().enumerate().filter_map(|(index, (steps, _))| {
+            steps.next().map(|(time, level)| Reverse((time, index, level)))
+        });
+        let mut next: BinaryHeap<_> = firsts.collect();
+        let (mut sum, mut running, mut busy) = ([0_u128; 2], 0_usize, Duration::ZERO);
+        while let Some(Reverse((time, index, level))) = next.pop() {
+            let (steps, current) = &mut series[index];
+            let before = std::mem::replace(current, level);
+            running = running + usize::from(level.is_some()) - usize::from(before.is_some());
+            for (metric, sum) in sum.iter_mut().enumerate() {
+                let value = |level: Level| level.map_or(0, |values| u128::from(values[metric]));
+                *sum = *sum + value(level) - value(before);
+            }
+            next.extend(steps.next().map(|(time, level)| Reverse((time, index, level))));
+            if let Some(Reverse((until, ..))) = next.peek().filter(|step| running > 0 && step.0.0 > time) {
+                busy = busy.saturating_add(elapsed(time, *until));
+                let [cpu, memory] = sum.map(|sum| u64::try_from(sum).unwrap_or(u64::MAX));
+                self.cpu_max = self.cpu_max.max(Some(Nanocores(cpu)));
+                self.memory_max = self.memory_max.max(Some(Bytes(memory)));
+            }
+        }
+        busy
+    }
+}
+
+/// CPU and memory, or `None` while there is no sample.
+type Level = Option<[u64; 2]>;
+
+/// Each level holds from its time on. As for coverage, a sample stands for the time since the one before it, and
+/// after a gap for its own window.
+fn steps<'a>(container: &'a Container<'_>) -> impl Iterator<Item = (Timestamp, Level)> + 'a {
+    let Container { points, coverage, .. } = container;
+    let is_last_of_run =
+        move |index: usize| index + 1 == points.len() || coverage.breaks_after(points[index].time);
+    let spacing = median_spacing(points);
+    points.iter().enumerate().flat_map(move |(index, point)| {
+        let previous = index.checked_sub(1);
+        let earliest = previous.map_or(Timestamp::MIN, |previous| points[previous].time);
+        let start = if previous.is_none_or(is_last_of_run) {
+            point.time.checked_sub(point.window().unwrap_or(spacing)).unwrap_or(point.time).max(earliest)
+        } else {
+            earliest
+        };
+        let end = is_last_of_run(index).then_some((point.time, None));
+        [(start, Some([point.cpu.0, point.memory.0]))].into_iter().chain(end)
+    })
+}

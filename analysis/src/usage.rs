@@ -1,0 +1,123 @@
+//! The statistics of a container, or of several pooled.
+
+use std::time::Duration;
+
+use podmonitor_recording::statistics::Statistics;
+use serde::{Serialize, Serializer};
+
+use crate::coverage::Coverage;
+use crate::history::History;
+use crate::metric::{Metric, float, millicores, whole};
+use crate::percentile::{Distribution, milliseconds};
+use crate::series::Point;
+
+/// From this share of its limit on, a container is taken to be throttled.
+const AT_LIMIT_PERCENT: u128 = 95;
+/// Readings are merged until they span 15 s, less a second for a window that wobbles.
+const SHORTEST_MEAN: Duration = Duration::from_secs(14);
+
+/// The readings of one container, with what is needed to weigh them.
+#[derive(Clone, Copy)]
+pub(crate) struct Series<'a> {
+    pub points: &'a [Point],
+    pub coverage: &'a Coverage,
+    pub history: &'a History,
+}
+
+impl<'a> Series<'a> {
+    fn weighted(self) -> impl Iterator<Item = (&'a Point, Duration)> {
+        self.points.iter().zip(self.coverage.weights(self.points))
+    }
+
+    /// The p95 of CPU over means of 15 s, so that it does not depend on how fine the readings are.
+    pub fn smoothed_cpu_p95(self) -> Option<u64> {
+        let mut readings = self.weighted();
+        let means = std::iter::from_fn(|| {
+            let (first, mut span) = readings.next()?;
+            let mut mean = float(first.cpu.0);
+            while span < SHORTEST_MEAN
+                && let Some((point, weight)) = readings.next()
+            {
+                span = span.saturating_add(weight);
+                mean +=
+                    (float(point.cpu.0) - mean) * weight.div_duration_f64(span.max(Duration::from_nanos(1)));
+            }
+            Some((whole(mean), span))
+        });
+        means.collect::<Distribution>().percentile(95)
+    }
+}
+
+pub(crate) fn distribution(all: &[Series<'_>], metric: Metric) -> Distribution {
+    let readings = all.iter().flat_map(|series| series.weighted());
+    readings.map(|(point, weight)| (point.value(metric), weight)).collect()
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Usage {
+    pub samples: usize,
+    #[serde(rename = "cpu_millicores", serialize_with = "cpu")]
+    pub(crate) cpu: Option<Statistics>,
+    #[serde(rename = "memory_bytes", serialize_with = "memory")]
+    pub(crate) memory: Option<Statistics>,
+    /// CPU p95 is at the limit, so what the container wanted is unknown.
+    pub(crate) cpu_at_limit: bool,
+}
+
+impl Usage {
+    pub(crate) fn new(all: &[Series<'_>]) -> Self {
+        let (mut total, mut throttled) = (0_u64, 0_u64);
+        for series in all {
+            for (point, weight) in series.weighted() {
+                let weight = u64::from(milliseconds(weight));
+                total += weight;
+                // Each against the limit of its own time, or a resize would hide the throttling before it.
+                throttled += if is_at_limit(point, series.history) { weight } else { 0 };
+            }
+        }
+        let [cpu, memory] =
+            [Metric::Cpu, Metric::Memory].map(|metric| distribution(all, metric).statistics());
+        let samples = all.iter().map(|series| series.points.len()).sum();
+        Self { samples, cpu, memory, cpu_at_limit: throttled > total / 20 }
+    }
+
+    pub fn of(&self, metric: Metric) -> Option<Statistics> {
+        match metric {
+            Metric::Cpu => self.cpu,
+            Metric::Memory => self.memory,
+        }
+    }
+}
+
+fn is_at_limit(point: &Point, history: &History) -> bool {
+    let limit = history.allowance_at(point.time).and_then(|allowance| allowance.limit(Metric::Cpu));
+    limit.is_some_and(|limit| u128::from(point.cpu.0) * 100 >= u128::from(limit) * AT_LIMIT_PERCENT)
+}
+
+/// With no samples the keys stay, and their values are `null`: never zero.
+#[derive(Serialize)]
+struct Figures<T> {
+    mean: Option<f64>,
+    p50: Option<T>,
+    p95: Option<T>,
+    p99: Option<T>,
+    max: Option<T>,
+}
+
+impl<T> Figures<T> {
+    fn new(statistics: Option<Statistics>, unit: f64, convert: impl Fn(u64) -> T) -> Self {
+        let pick = |field: fn(Statistics) -> u64| statistics.map(field).map(&convert);
+        let mean = statistics.map(|statistics| statistics.mean / unit);
+        Self { mean, p50: pick(|s| s.p50), p95: pick(|s| s.p95), p99: pick(|s| s.p99), max: pick(|s| s.max) }
+    }
+}
+
+#[expect(clippy::ref_option, reason = "serde passes the field by reference")]
+fn cpu<S: Serializer>(statistics: &Option<Statistics>, serializer: S) -> Result<S::Ok, S::Error> {
+    Figures::new(*statistics, 1e6, millicores).serialize(serializer)
+}
+
+#[expect(clippy::ref_option, reason = "serde passes the field by reference")]
+fn memory<S: Serializer>(statistics: &Option<Statistics>, serializer: S) -> Result<S::Ok, S::Error> {
+    Figures::new(*statistics, 1.0, |bytes| bytes).serialize(serializer)
+}

@@ -1,0 +1,68 @@
+//! The rows of one container while they are read. A repeat takes no memory, however the rows are ordered.
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use podmonitor_analysis::Point;
+use podmonitor_recording::{Bytes, Nanocores};
+
+/// A point, and where it was read.
+#[derive(Clone, Copy, Debug)]
+pub struct Placed {
+    pub point: Point,
+    /// The number of its file, and its line.
+    pub place: (u32, u32),
+}
+
+impl Placed {
+    fn reading(&self) -> (Timestamp, Nanocores, Bytes) {
+        (self.point.time, self.point.cpu, self.point.memory)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Rows(Vec<Placed>);
+
+impl Rows {
+    pub fn add(&mut self, row: Placed) -> Result<()> {
+        if self.0.len() == self.0.capacity() {
+            self.remove_repeats();
+            // At least half is then free, so the sorting takes a constant time for each row.
+            self.0
+                .try_reserve_exact(self.0.len().max(16))
+                .ok()
+                .context("its rows do not fit in memory; split it, or allow more memory")?;
+        }
+        self.0.push(row);
+        Ok(())
+    }
+
+    /// In the order of time, each reading once.
+    pub fn finish(mut self) -> Vec<Placed> {
+        self.remove_repeats();
+        self.0
+    }
+
+    fn remove_repeats(&mut self) {
+        self.0.sort_unstable_by_key(|row| (row.reading(), row.place));
+        self.0.dedup_by_key(|row| row.reading());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repeats_take_no_memory_in_any_order() {
+        for distinct in [1, 2, 1000] {
+            let mut rows = Rows::default();
+            for line in 0..100_000 {
+                let time = Timestamp::from_second(i64::from(line % distinct)).unwrap();
+                rows.add(Placed { point: Point::new(time, Nanocores(1), Bytes(1), None), place: (0, line) })
+                    .unwrap();
+            }
+            assert!(rows.0.capacity() <= 2 * distinct as usize + 32, "{}", rows.0.capacity());
+            assert_eq!(rows.finish().len(), distinct as usize);
+        }
+    }
+}

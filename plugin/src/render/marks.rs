@@ -1,0 +1,109 @@
+//! The gaps, ends and restarts on a chart. Those that do not fit are merged with their neighbours, and counted.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_analysis::coverage::Gap;
+use podmonitor_analysis::wording::{count, duration, time};
+use podmonitor_analysis::{Container, Ending};
+use podmonitor_recording::time::elapsed;
+use serde::Serialize;
+
+#[derive(Debug, Serialize)]
+pub struct Marker {
+    time: f64,
+    kind: Kind,
+    count: u64,
+    text: String,
+    /// The time of the last sample of the run that ended.
+    sample: Option<f64>,
+}
+
+/// In falling order of how much a reader needs them.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Oom,
+    Exit,
+    Restart,
+}
+
+/// How many marks of each kind the container has.
+pub fn wanted(container: &Container<'_>) -> [usize; 4] {
+    let Container { coverage, terminations, oom_kills, history, .. } = container;
+    [
+        coverage.gaps.len() + coverage.pauses.len(),
+        *oom_kills,
+        terminations.len() - oom_kills,
+        history.restarts.len(),
+    ]
+}
+
+pub fn gaps(container: &Container<'_>, most: usize) -> Vec<(f64, f64, String)> {
+    let mut all: Vec<_> = container.coverage.gaps.iter().chain(&container.coverage.pauses).collect();
+    all.sort_by_key(|gap| gap.from);
+    let mark = |gaps: &[&Gap]| {
+        let text = if let [gap] = gaps {
+            format!("Gap: {}", gap.cause)
+        } else {
+            let missing = gaps.iter().fold(Duration::ZERO, |sum, gap| sum.saturating_add(gap.length()));
+            format!("{} in this stretch, {} in all", count(gaps.len(), "gap"), duration(missing))
+        };
+        (seconds(gaps[0].from), seconds(gaps[gaps.len() - 1].to), text)
+    };
+    merged(&all, most, |gap| gap.from).map(mark).collect()
+}
+
+/// At `most` so many of each kind.
+pub fn markers(container: &Container<'_>, most: usize) -> Vec<Marker> {
+    let (kills, exits): (Vec<_>, Vec<_>) = container.terminations.iter().partition(|end| end.oom_killed);
+    let mut markers = Vec::new();
+    for (kind, noun, ends) in [(Kind::Oom, "OOM kill", kills), (Kind::Exit, "exit", exits)] {
+        markers.extend(merged(&ends, most, |end| end.time).map(|ends| end_marker(kind, noun, ends)));
+    }
+    markers.extend(merged(&container.history.restarts, most, |(time, _)| *time).map(|restarts| {
+        let total = restarts.iter().map(|(_, count)| u64::from(*count)).sum();
+        let since =
+            if restarts.len() > 1 { format!(" since {}", time(restarts[0].0)) } else { String::new() };
+        let (time, text) = (seconds(restarts[restarts.len() - 1].0), count(total, "restart") + &since);
+        Marker { time, kind: Kind::Restart, count: total, text, sample: None }
+    }));
+    markers
+}
+
+/// It stands at the last of `ends`.
+fn end_marker(kind: Kind, noun: &str, ends: &[&Ending]) -> Marker {
+    let last = ends[ends.len() - 1];
+    let earlier = match ends {
+        [first, _, ..] => format!("{} since {}; the last: ", count(ends.len(), noun), time(first.time)),
+        _ => String::new(),
+    };
+    let sample = last.last_sample.map_or("no sample of this run".to_owned(), |sample| {
+        format!(
+            "its last sample was {}, {} earlier",
+            sample.memory,
+            duration(elapsed(sample.time, last.time))
+        )
+    });
+    Marker {
+        time: seconds(last.time),
+        kind,
+        count: ends.len() as u64,
+        text: format!("{earlier}{}; {sample}", last.describe()),
+        sample: last.last_sample.map(|sample| seconds(sample.time)),
+    }
+}
+
+/// Each item alone if they all fit. Otherwise their span is cut into `most` equal parts, each with its items.
+fn merged<T>(items: &[T], most: usize, time: impl Fn(&T) -> Timestamp) -> impl Iterator<Item = &[T]> {
+    let [first, last] = [items.first(), items.last()].map(|item| item.map(&time).unwrap_or_default());
+    let part = move |item: &T| {
+        elapsed(first, time(item)).as_nanos() * most as u128 / (elapsed(first, last).as_nanos() + 1)
+    };
+    items.chunk_by(move |a, b| items.len() > most && part(a) == part(b))
+}
+
+/// Since 1970.
+pub fn seconds(time: Timestamp) -> f64 {
+    time.as_duration().as_secs_f64()
+}

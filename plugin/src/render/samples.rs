@@ -1,0 +1,76 @@
+//! A recording's samples as one stream, in the order of time.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io::{self, Write};
+use std::iter;
+
+use podmonitor_analysis::Recording;
+use podmonitor_recording::Row;
+use podmonitor_recording::sample::HEADER;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Format {
+    Csv,
+    Jsonl,
+}
+
+pub fn write(recording: &Recording, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    match format {
+        Format::Jsonl => rows(recording).try_for_each(|row| writeln!(out, "{}", row.to_json()))?,
+        Format::Csv => {
+            out.write_all(HEADER.as_bytes())?;
+            let mut table = csv::Writer::from_writer(&mut *out);
+            for row in rows(recording) {
+                // csv's own conversion would hide that the error is a closed pipe.
+                table.write_record(row.cells().map(inert)).map_err(|error| match error.kind() {
+                    csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+                    _ => error.into(),
+                })?;
+            }
+            table.flush()?;
+        }
+    }
+    out.flush()
+}
+
+/// Merges the containers' series, as a collector would have written them.
+fn rows(recording: &Recording) -> impl Iterator<Item = Row<'_>> {
+    let series: Vec<_> = recording.series.iter().collect();
+    let firsts = series
+        .iter()
+        .enumerate()
+        .filter_map(|(index, (_, points))| Some(Reverse((points.first()?.time, index, 0))));
+    let mut next: BinaryHeap<_> = firsts.collect();
+    iter::from_fn(move || {
+        let Reverse((time, index, position)) = next.pop()?;
+        let (key, points) = series[index];
+        next.extend(points.get(position + 1).map(|point| Reverse((point.time, index, position + 1))));
+        let (point, namespace, pod, container) =
+            (&points[position], &key.namespace, &key.pod, &key.container);
+        Some(Row {
+            time,
+            namespace,
+            pod,
+            container,
+            cpu: point.cpu,
+            memory: point.memory,
+            window: point.window(),
+        })
+    })
+}
+
+/// A spreadsheet takes a cell that starts with one of these for a formula, and one that starts with an
+/// apostrophe for text. Where it splits at semicolons, a cell starts after each of those too.
+fn inert(cell: String) -> String {
+    const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    let is_formula = |part: &str| {
+        part.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(FORMULA_STARTS)
+    };
+    if !cell.split(';').any(is_formula) {
+        return cell;
+    }
+    let parts =
+        cell.split(';').map(|part| if is_formula(part) { format!("'{part}") } else { part.to_owned() });
+    parts.collect::<Vec<_>>().join(";")
+}

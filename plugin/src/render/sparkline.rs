@@ -1,0 +1,44 @@
+//! A container's samples as one line of bars.
+
+use podmonitor_analysis::Container;
+use podmonitor_analysis::metric::{Metric, float};
+use podmonitor_recording::time::elapsed;
+
+const SPARKLINE_WIDTH: usize = 72;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+/// Each bar is the highest sample of its slice of time, on a scale from zero. A slice in a gap is blank.
+#[expect(
+    clippy::cast_possible_truncation,
+    clippy::cast_sign_loss,
+    reason = "shares from 0 to 1 become indices"
+)]
+pub fn sparkline(container: &Container<'_>, metric: Metric) -> String {
+    let Container { points, coverage, usage, .. } = container;
+    let (Some(first), Some(last), Some(figures)) = (points.first(), points.last(), usage.of(metric)) else {
+        return String::new();
+    };
+    let index = |share: f64, count: usize| ((share * float(count as u64)) as usize).min(count - 1);
+    let (width, length) = (points.len().min(SPARKLINE_WIDTH), elapsed(first.time, last.time));
+    let slice = |time| index(elapsed(first.time, time).div_duration_f64(length), width);
+    let mut peaks = vec![None; width];
+    for point in *points {
+        let peak = &mut peaks[slice(point.time)];
+        *peak = (*peak).max(Some(point.value(metric)));
+    }
+    let mut is_missing = vec![false; width];
+    for gap in coverage.gaps.iter().chain(&coverage.pauses) {
+        is_missing[slice(gap.from)..=slice(gap.to)].fill(true);
+    }
+    // Unevenly spaced samples can leave a slice empty where none is missing.
+    let mut bar = ' ';
+    let bars = peaks.iter().zip(is_missing).map(|(peak, is_missing)| {
+        bar = match peak {
+            Some(peak) => BARS[index(float(*peak) / float(figures.max), BARS.len())],
+            None if is_missing => ' ',
+            None => bar,
+        };
+        bar
+    });
+    bars.collect()
+}

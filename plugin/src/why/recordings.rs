@@ -1,0 +1,115 @@
+//! Reads the recordings of the monitors that bear on the question, if there are any.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use kube::api::ListParams;
+use kube::{Resource, ResourceExt};
+use podmonitor_analysis::{Key, Recording};
+use podmonitor_api::StoredMonitor;
+use podmonitor_api::set::TargetRef;
+use podmonitor_client::{explain, serves, status_code};
+use podmonitor_collector::pod::Pod;
+use podmonitor_recording::EventKind;
+
+use super::events::has_ends;
+use crate::cluster::{Cluster, Interrupted};
+use crate::read;
+use crate::source::Source;
+use crate::source::members::Members;
+use crate::subject::Subject;
+
+/// Each takes an exec into its collector, and the list of a whole namespace must be quick.
+const MOST_FOR_NAMESPACE: usize = 5;
+const MOST_FOR_WORKLOAD: usize = 25;
+/// A pod's name begins with at most this much of its workload's.
+const LONGEST_PREFIX: usize = 47;
+
+pub fn read(
+    cluster: &Cluster,
+    subject: Option<&Subject>,
+    pods: &[Pod],
+    warnings: &mut Vec<String>,
+) -> Result<Recording> {
+    let live: BTreeMap<_, _> = pods.iter().map(|pod| (pod.name_any(), pod)).collect();
+    let monitors = monitors(cluster, warnings)?;
+    let mut wanted: Vec<_> = monitors.iter().filter_map(|it| Some((pod_name(it)?, it))).collect();
+    wanted.retain(|(name, monitor)| {
+        // A pod that is running and has never restarted has nothing in its recording.
+        let may_add = live.get(*name).is_none_or(|pod| has_ends(pod)) || monitor.status.restarts > Some(0);
+        let has_begun = monitor.status.recording_id.is_some();
+        has_begun
+            && match subject {
+                Some(Subject::Pod(pod)) => pod == name,
+                Some(Subject::Workload(target)) => {
+                    may_add && name.starts_with(target.name.get(..LONGEST_PREFIX).unwrap_or(&target.name))
+                }
+                None => may_add,
+            }
+    });
+    wanted.sort_by_key(|(_, it)| {
+        Reverse((it.status.oom_kills > Some(0), it.status.restarts > Some(0), it.creation_timestamp()))
+    });
+    let most = if subject.is_some() { MOST_FOR_WORKLOAD } else { MOST_FOR_NAMESPACE };
+    if wanted.len() > most {
+        warnings.push(format!(
+            "only {most} of {} recordings were read; `kubectl pm why POD` reads that pod's",
+            wanted.len()
+        ));
+    }
+    let sources =
+        wanted.iter().take(most).map(|(_, it)| (it.name_any(), Source::Monitor(it.name_any()))).collect();
+    let mut recording = match read::load_members(cluster, &Members { sources, missing: Vec::new() }) {
+        Err(error) if error.is::<Interrupted>() => return Err(error),
+        Err(error) => {
+            warnings.push(format!("no recording was used: {error:#}"));
+            return Ok(Recording::default());
+        }
+        Ok(recording) => recording,
+    };
+    warnings.extend(
+        recording.omissions.drain(..).map(|omission| omission.text).chain(recording.warnings.drain(..)),
+    );
+    if let Some(Subject::Workload(target)) = subject {
+        keep_workload(&mut recording, target, live.into_keys().collect());
+    }
+    Ok(recording)
+}
+
+fn monitors(cluster: &Cluster, warnings: &mut Vec<String>) -> Result<Vec<StoredMonitor>> {
+    let (client, api) = (cluster.client()?, cluster.api::<StoredMonitor>()?);
+    cluster.wait(async {
+        let error = match api.list(&ListParams::default()).await {
+            Ok(list) => return Ok(list.items),
+            Err(error) => error,
+        };
+        // The API server refuses a user before it says that there is no such resource.
+        let (api_version, plural) = (StoredMonitor::api_version(&()), StoredMonitor::plural(&()));
+        if status_code(&error) != Some(404) && serves(&client, &api_version, &plural).await.unwrap_or(true) {
+            warnings.push(format!("no recording was used: cannot list podmonitors: {}", explain(&error)));
+        }
+        Ok(Vec::new())
+    })
+}
+
+/// `None` for a monitor of a pod in another namespace.
+fn pod_name(monitor: &StoredMonitor) -> Option<&str> {
+    let spec = monitor.spec.as_ref().ok()?;
+    (spec.pod_namespace.is_none() || spec.pod_namespace == monitor.metadata.namespace)
+        .then_some(&spec.pod_name)
+}
+
+/// The pods of web-admin also begin with web. The recordings say whose they are, unless they are of an older kind.
+fn keep_workload(recording: &mut Recording, target: &TargetRef, mut own: BTreeSet<String>) {
+    own.extend(recording.events.iter().filter_map(|event| match &event.kind {
+        EventKind::PodDescribed(pod) => {
+            let mut names = pod.owner.iter().chain([&pod.workload]);
+            names.any(|it| it.kind == target.kind && it.name == target.name).then(|| event.target.pod.clone())
+        }
+        _ => None,
+    }));
+    recording.events.retain(|event| own.contains(&event.target.pod));
+    recording.series.retain(|Key { pod, .. }, _| own.contains(pod));
+    recording.summaries.retain(|summary| summary.pod.as_ref().is_some_and(|it| own.contains(&it.target.pod)));
+}
