@@ -50,8 +50,8 @@ fn assert_only_the_claim_is_left(scene: &Scene) {
     assert_eq!(scene.get("persistentvolumeclaims/pm-web")["status"]["phase"], "Bound");
 }
 
-/// As an administrator who starts it by hand on a cluster that has nothing of ours.
-fn assert_the_operator_names_what_is_missing(scene: &Scene) {
+/// As an administrator who starts both by hand on a cluster that has nothing of ours.
+fn assert_the_operator_names_what_is_missing_and_why_needs_nothing(scene: &Scene) {
     let credentials = Credentials::administrator();
     let mut operator = Process::spawn("pm-operator", &["run", "--log-format=JSON"], &credentials);
     operator.wait_stderr("kubectl apply -k crds");
@@ -62,6 +62,8 @@ fn assert_the_operator_names_what_is_missing(scene: &Scene) {
     assert!(operator.wait_exit().success());
     let level = |line| serde_json::from_str::<Value>(line).unwrap()["level"].take();
     assert_eq!(operator.stderr().lines().map(level).collect::<Vec<_>>(), ["WARN", "WARN"]);
+    let (answer, warnings) = Process::plugin(&scene.namespace, "why", &credentials).finish(0);
+    assert_eq!((answer.starts_with("No death is known"), &*warnings), (true, ""), "{answer}");
 }
 
 #[track_caller]
@@ -95,7 +97,7 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
     kubectl(&["delete", "--kustomize=deploy"]);
     assert_only_the_claim_is_left(&scene);
 
-    assert_the_operator_names_what_is_missing(&scene);
+    assert_the_operator_names_what_is_missing_and_why_needs_nothing(&scene);
 
     let home = Scene::new("chart");
     let upgrade = |values: &Value| {

@@ -45,6 +45,8 @@ fn every_pod_of_a_scaled_and_rolled_deployment_is_recorded_and_kept_ones_expire_
     scene.patch("podmonitorsets/web", &json!({"spec": {"keepDeletedFor": format!("{keep}s")}}));
     eventually("the kept ones expire", || scene.names("podmonitors") == [live.clone()]);
     assert!((keep..keep + 10).contains(&Timestamp::now().duration_since(last).as_secs()));
+    eventually("they are counted", || scene.get("podmonitorsets/web")["status"]["removed"] == 3);
+    assert_has!(scene.pm(&["report", "pms/web", "-o", "json"]), "no longer has the recordings of 3 pods");
 }
 
 #[test]

@@ -1,18 +1,8 @@
 //! What happens to the recorded pod is in the recording.
 
-use podmonitor_tests::workload::{IDLE, WAIT_FOR_GO, container};
-use podmonitor_tests::{Monitor, Scene, api, assert_has, eventually, workload};
+use podmonitor_tests::workload::{IDLE, OUTGROW_THE_LIMIT, WAIT_FOR_GO, container};
+use podmonitor_tests::{Monitor, Scene, User, api, assert_has, eventually, workload};
 use serde_json::{Value, json};
-
-const OUTGROW_THE_LIMIT: &str = "exec dd if=/dev/zero of=/dev/null bs=200M count=1";
-
-fn go(scene: &Scene, pod: &str) {
-    scene.wait_phase(pod, "Running");
-    // The container may end before the exec does.
-    eventually("the container is told", || {
-        scene.try_kubectl(&["exec", pod, "--", "touch", "/tmp/go"]).is_ok()
-    });
-}
 
 fn restart_count(scene: &Scene) -> Value {
     scene.get("pods/web")["status"]["containerStatuses"][0]["restartCount"].clone()
@@ -29,7 +19,7 @@ fn a_finished_job_leaves_a_readable_file_and_no_more_polling() {
     scene.apply(&workload::idle("witness"));
     let monitor = scene.monitor("build", &json!({"podName": pod}));
     monitor.wait_state("Recording");
-    go(&scene, &pod);
+    scene.go(&pod);
     assert_has!(monitor.wait_state("Finished"), "succeeded");
 
     // A poll may have been under way.
@@ -58,7 +48,7 @@ fn a_real_oom_kill_is_in_the_log_the_file_the_table_and_an_event() {
     ));
     let monitor = scene.monitor("web", &json!({"podName": "web"}));
     monitor.wait_state("Recording");
-    go(&scene, "web");
+    scene.go("web");
 
     assert_has!(scene.wait_event("OOMKilled"), "with a limit of 64Mi");
     eventually("the restart is counted", || monitor.status()["restarts"] == 1);
@@ -87,7 +77,7 @@ fn kills_while_the_collector_was_down_are_found_afterwards() {
     monitor.set(&json!({"collector": {"nodeSelector": {"no": "such-node"}}}));
     assert_has!(monitor.wait_state("CollectorPending"), "cannot be scheduled");
     for count in 1..=2 {
-        go(&scene, "web");
+        scene.go("web");
         eventually("the container is back", || restart_count(&scene) == count);
     }
     monitor.set(&json!({"collector": null}));
@@ -108,6 +98,7 @@ fn kills_while_the_collector_was_down_are_found_afterwards() {
     );
     assert_eq!(recording.gap_reasons()[0], "CollectorDown");
     assert_eq!([&monitor.status()["restarts"], &monitor.status()["oomKills"]], [2, 0]);
+    assert_has!(User::editor(&scene).run("report web --no-oom", 3).0, "1 end unaccounted for");
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 mod admission;
 mod backups;
+mod causes;
 mod collector_process;
+mod gate;
 mod lifecycle;
 mod metrics_faults;
 mod naming;
@@ -18,3 +20,4 @@ mod storage;
 mod telemetry;
 mod validation;
 mod volume_faults;
+mod why;

@@ -1,47 +1,12 @@
 //! `kubectl pm`, as a user with the ClusterRole `edit` in one namespace.
 
-use podmonitor_tests::workload::{self, WAIT_FOR_GO, container};
-use podmonitor_tests::{Credentials, Process, Recording, Scene, assert_has, eventually};
+use jiff::Timestamp;
+use podmonitor_tests::proxy::Proxy;
+use podmonitor_tests::workload::{self, WAIT_FOR_GO};
+use podmonitor_tests::{
+    Credentials, Process, Recording, Scene, User, assert_has, eventually, eventually_some,
+};
 use serde_json::{Value, json};
-
-pub struct User<'a> {
-    scene: &'a Scene,
-    credentials: Credentials,
-}
-
-impl<'a> User<'a> {
-    pub fn editor(scene: &'a Scene) -> Self {
-        Self::with(scene, "--clusterrole=edit")
-    }
-
-    pub fn with(scene: &'a Scene, role: &str) -> Self {
-        let account = format!("--serviceaccount={}:default", scene.namespace);
-        scene.kubectl(&["create", "rolebinding", "user", role, &account]);
-        let user = format!("--as=system:serviceaccount:{}:default", scene.namespace);
-        eventually("the role is bound", || {
-            scene.try_kubectl(&["auth", "can-i", "list", "pods", &user]).is_ok()
-        });
-        Self { scene, credentials: Credentials::of(&scene.namespace, "default") }
-    }
-
-    pub fn start(&self, command: &str) -> Process {
-        let words: Vec<_> =
-            ["pm", "-n", &self.scene.namespace].into_iter().chain(command.split(' ')).collect();
-        Process::spawn("kubectl", &words, &self.credentials)
-    }
-
-    /// Its stdout and its stderr.
-    #[track_caller]
-    pub fn run(&self, command: &str, code: i32) -> (String, String) {
-        finish(self.start(command), code)
-    }
-}
-
-#[track_caller]
-pub fn finish(mut process: Process, code: i32) -> (String, String) {
-    assert_eq!(process.wait_exit().code(), Some(code), "{}", process.stdout());
-    (process.stdout(), process.stderr())
-}
 
 fn first_container(report: &str) -> Value {
     serde_json::from_str::<Value>(report).unwrap()["containers"][0].take()
@@ -50,9 +15,7 @@ fn first_container(report: &str) -> Value {
 /// Starts the pod `job`, which runs `script` once `recorder` has shown three samples.
 fn run_job(scene: &Scene, recorder: &Process, script: &str) {
     recorder.wait_stderr("is armed");
-    let mut pod = workload::pod("job", &[container("app", &format!("{WAIT_FOR_GO}; sleep 1; {script}"))]);
-    pod["spec"]["restartPolicy"] = json!("Never");
-    scene.apply(&pod);
+    scene.apply(&workload::once("job", &format!("{WAIT_FOR_GO}; sleep 1; {script}")));
     eventually("three samples are shown", || recorder.stderr().matches("job/app  cpu=").count() >= 3);
     scene.kubectl(&["exec", "job", "--", "touch", "/tmp/go"]);
 }
@@ -63,9 +26,9 @@ fn a_job_that_is_killed_fails_the_run_and_the_report_says_why() {
     let user = User::editor(&scene);
     let recorder = user.start("record job --wait --timeout 5m --max-memory 32Mi -o json");
     run_job(&scene, &recorder, "exec dd if=/dev/zero of=/dev/null bs=128M count=1");
-    let app = first_container(&finish(recorder, 1).0);
+    let app = first_container(&recorder.finish(1).0);
     assert_eq!([&app["oom_kills"], &app["limits"]["memory_bytes"]], [1, 64 << 20]);
-    assert_has!(user.run("report job --max-memory 64Mi", 0).0, "OOM killed at its limit of 64Mi");
+    assert_has!(user.run("report job --max-memory 64Mi", 0).0, "Its limit was 64Mi");
     assert_has!(user.run("record job --wait", 2).1, "has finished");
 }
 
@@ -83,7 +46,7 @@ fn a_local_recording_needs_only_the_rights_to_read() {
     let recorder =
         user.start(&format!("record job --local {} --wait --max-cpu 1 -o json", folder.path().display()));
     run_job(&scene, &recorder, "true");
-    let app = first_container(&finish(recorder, 0).0);
+    let app = first_container(&recorder.finish(0).0);
     let recording = Recording::in_folder(folder.path());
     assert_eq!(app["samples"], recording.rows.len());
     assert_eq!(recording.of_type("PodFinished").len(), 1);
@@ -100,7 +63,7 @@ fn a_wait_ends_at_the_timeout_or_when_the_pod_is_deleted() {
     let recorder = user.start("record web --wait");
     recorder.wait_stderr("web/app  cpu=");
     scene.kubectl(&["delete", "pod", "web"]);
-    assert_has!(finish(recorder, 0).0, "web/proxy");
+    assert_has!(recorder.finish(0).0, "web/proxy");
 }
 
 #[test]
@@ -151,12 +114,28 @@ fn a_claim_is_read_after_its_monitor_is_gone_and_the_reader_is_removed() {
     assert_has!(user.run("report --from pvc/pm-web", 2).1, "podmonitor-collector:missing");
     assert!(samples(&format!("--from pvc/pm-web --image {image}")) >= before);
     // An administrator may see the operator, and so which image it uses.
-    assert_has!(
-        podmonitor_tests::kubectl(&["pm", "-n", &scene.namespace, "report", "--from", "pvc/pm-web"]),
-        "web/app"
-    );
+    assert_has!(scene.pm(&["report", "--from", "pvc/pm-web"]), "web/app");
     assert_has!(user.run(&format!("report --from pvc/pm-web/other --image {image}"), 2).1, "/data/other");
     eventually("the readers are gone", || scene.names("pods") == ["web"]);
+}
+
+#[test]
+fn a_reader_ends_within_a_minute_of_losing_its_plugin() {
+    let scene = Scene::new("pm-orphan");
+    scene.recorded(json!({"storage": {"size": "1Gi"}}));
+    let proxy = Proxy::start(Credentials::administrator());
+    proxy.set(|traffic| traffic.write_limit = Some(1));
+    let mut plugin = Process::plugin(&scene.namespace, "report --from pvc/pm-web", &proxy.credentials);
+    let readers = "pods?labelSelector=app.kubernetes.io/managed-by=kubectl-pm";
+    let reader = eventually_some("there is a reader", || scene.names(readers).pop());
+    plugin.kill();
+    scene.wait_phase(&reader, "Succeeded");
+    let run = scene.list(readers)[0]["status"]["containerStatuses"][0]["state"]["terminated"].take();
+    let [start, end] =
+        ["startedAt", "finishedAt"].map(|key| run[key].as_str().unwrap().parse::<Timestamp>().unwrap());
+    assert!(end.duration_since(start).as_secs() < 60, "{run}");
+    scene.pm(&["report", "--from", "pvc/pm-web"]);
+    eventually("the next reading removes it", || scene.names(readers).is_empty());
 }
 
 #[test]
@@ -173,5 +152,5 @@ fn a_lost_recording_cannot_be_within_budget() {
 #[test]
 fn doctor_passes_on_a_sound_cluster() {
     let findings = podmonitor_tests::kubectl(&["pm", "doctor"]);
-    assert_eq!(findings.lines().filter(|line| line.starts_with("ok")).count(), 9, "{findings}");
+    assert_eq!(findings.lines().filter(|line| line.starts_with("ok")).count(), 10, "{findings}");
 }

@@ -1,10 +1,8 @@
 //! `kubectl pm` on whole workloads, as a user with the ClusterRole `edit` in one namespace.
 
 use podmonitor_tests::workload::{IDLE, WAIT_FOR_GO, container, controller, pod_spec};
-use podmonitor_tests::{Process, Scene, assert_has, eventually, eventually_some, try_kubectl};
+use podmonitor_tests::{Process, Scene, User, assert_has, eventually, eventually_some, try_kubectl};
 use serde_json::{Value, json};
-
-use crate::plugin::{User, finish};
 
 fn deployment(name: &str, replicas: u32) -> Value {
     let mut deployment = controller("Deployment", name, IDLE);
@@ -48,7 +46,7 @@ fn every_attempt_counts(scene: &Scene, user: &User<'_>, flags: &str) {
     recorder.wait_stderr("is armed");
     scene.apply(&job(2, 1));
     release(scene, &recorder, &[1, 0, 0]);
-    let report = finish(recorder, 0).0;
+    let report = recorder.finish(0).0;
     assert!(has_samples(&pods_of(&report), 3), "{report}");
     assert_has!(report, "ended with exit code 1");
     assert_has!(user.run(&command, 2).1, "holds an earlier run");
@@ -59,7 +57,7 @@ fn a_failed_job_fails_the_run(scene: &Scene, user: &User<'_>, flags: &str) {
     recorder.wait_stderr("is armed");
     scene.apply(&job(1, 0));
     release(scene, &recorder, &[7]);
-    let report = finish(recorder, 1).0;
+    let report = recorder.finish(1).0;
     assert!(report.starts_with("Job build failed: BackoffLimitExceeded"), "{report}");
     assert_has!(report, "ended with exit code 7");
     assert_has!(report, "Budget: within");

@@ -22,7 +22,7 @@ const COLLECTOR_MAY: [&str; 5] = [
     "get pods.metrics.k8s.io",
     "get,watch podmonitors.lsalab.nthu",
     "patch podmonitors.lsalab.nthu --subresource=status",
-    "create events",
+    "create,list events",
 ];
 
 #[test]
@@ -83,6 +83,7 @@ fn a_collector_reads_and_a_tenants_sees_its_own_namespace_alone() {
         "create pods --subresource=exec",
         "create,update,patch,delete podmonitors.lsalab.nthu",
         "get,list secrets",
+        "watch events",
     ];
     for account in [&tenant, system] {
         assert_answers(account, &scene.namespace, "yes", &COLLECTOR_MAY);

@@ -14,6 +14,7 @@ pub mod s3;
 mod scene;
 pub mod set;
 pub mod stand_down;
+mod user;
 mod wait;
 pub mod workload;
 
@@ -23,6 +24,7 @@ pub use monitor::Monitor;
 pub use process::{Credentials, Process};
 pub use recording::Recording;
 pub use scene::Scene;
+pub use user::User;
 pub use wait::{eventually, eventually_some, eventually_within};
 
 /// `short` in every run, `long` under `cargo xtask test --soak`.

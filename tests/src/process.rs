@@ -77,6 +77,12 @@ impl Process {
         Self::spawn_with(program, args, credentials, None)
     }
 
+    /// `kubectl pm`, with the words of `command`.
+    pub fn plugin(namespace: &str, command: &str, credentials: &Credentials) -> Self {
+        let words: Vec<_> = ["pm", "-n", namespace].into_iter().chain(command.split(' ')).collect();
+        Self::spawn("kubectl", &words, credentials)
+    }
+
     pub fn spawn_with(
         program: &str,
         args: &[&str],
@@ -123,6 +129,13 @@ impl Process {
     #[track_caller]
     pub fn wait_exit(&mut self) -> ExitStatus {
         eventually_some("the process exits", || self.child.try_wait().unwrap())
+    }
+
+    /// Waits for this exit code, and gives its stdout and its stderr.
+    #[track_caller]
+    pub fn finish(mut self, code: i32) -> (String, String) {
+        assert_eq!(self.wait_exit().code(), Some(code), "{}", self.stdout());
+        (self.stdout(), self.stderr())
     }
 }
 

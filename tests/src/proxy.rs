@@ -26,6 +26,8 @@ pub struct Traffic {
     pub write_limit: Option<usize>,
     /// Nothing passes.
     pub cut: bool,
+    /// Every connection is closed, old or new.
+    pub reset: bool,
     /// What the watches of this resource tell is held back.
     pub held: Option<&'static str>,
     /// Watches resume from the dawn of time, which the API server refuses as expired.
@@ -56,9 +58,16 @@ impl Proxy {
         let server = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
-                let shared = Arc::clone(&shared);
+                let (shared, mut changes) = (Arc::clone(&shared), shared.1.subscribe());
                 let service = service_fn(move |request| forward(shared.0.clone(), shared.1.clone(), request));
-                connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+                let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
+                connections.spawn(async move {
+                    tokio::select! {
+                        biased;
+                        _ = changes.wait_for(|traffic| traffic.reset) => {}
+                        _ = connection => {}
+                    }
+                });
             }
         });
         Self { credentials, traffic, server, _upstream: upstream }

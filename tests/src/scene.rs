@@ -35,6 +35,12 @@ impl Scene {
         self.try_kubectl(args).map_err(|error| format!("kubectl {args:?}: {error}")).unwrap()
     }
 
+    /// `kubectl pm`, as an administrator.
+    #[track_caller]
+    pub fn pm(&self, args: &[&str]) -> String {
+        crate::kubectl(&[&["pm", "--namespace", &self.namespace], args].concat())
+    }
+
     pub fn try_apply(&self, manifest: &Value) -> Result<String, String> {
         run("kubectl", &["--namespace", &self.namespace, "apply", "-f", "-"], &manifest.to_string())
     }
@@ -78,6 +84,16 @@ impl Scene {
     pub fn wait_phase(&self, pod: &str, phase: &str) {
         eventually(&format!("{pod} is {phase}"), || {
             self.get(&format!("pods/{pod}"))["status"]["phase"] == phase
+        });
+    }
+
+    /// Lets a pod go on that waits with [`workload::WAIT_FOR_GO`].
+    #[track_caller]
+    pub fn go(&self, pod: &str) {
+        self.wait_phase(pod, "Running");
+        // The container may end before the exec does.
+        eventually("the container is told", || {
+            self.try_kubectl(&["exec", pod, "--", "touch", "/tmp/go"]).is_ok()
         });
     }
 

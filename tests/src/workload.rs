@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 pub const IDLE: &str = "trap 'exit 0' TERM; sleep inf & wait";
 /// Idles until a test makes the file `/tmp/go`.
 pub const WAIT_FOR_GO: &str = "until [ -e /tmp/go ]; do sleep 0.5; done";
+pub const OUTGROW_THE_LIMIT: &str = "exec dd if=/dev/zero of=/dev/null bs=200M count=1";
 
 pub fn container(name: &str, script: &str) -> Value {
     json!({
@@ -26,6 +27,13 @@ pub fn pod_spec(containers: &[Value]) -> Value {
 
 pub fn pod(name: &str, containers: &[Value]) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": pod_spec(containers)})
+}
+
+/// One container, `app`, that is never restarted.
+pub fn once(name: &str, script: &str) -> Value {
+    let mut pod = pod(name, &[container("app", script)]);
+    pod["spec"]["restartPolicy"] = json!("Never");
+    pod
 }
 
 /// One idle container, `app`.

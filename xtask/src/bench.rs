@@ -41,6 +41,8 @@ enum Group {
     Crowd,
     /// One collector through a million samples
     Endurance,
+    /// `kubectl pm why` among 1,000 pods
+    Why,
     /// The operator with up to 5,000 monitors
     Scale,
 }
@@ -66,6 +68,7 @@ impl Group {
             Self::Footprint => vec![debian("prometheus")?, images::archive(workspace, "collector")],
             Self::Crowd => vec![debian("prometheus")?, program("pm-operator")?],
             Self::Endurance => vec![program("pm-collector")?],
+            Self::Why => vec![compile::static_plugin(workspace)?],
             Self::Scale => vec![program("pm-operator")?],
         })
     }

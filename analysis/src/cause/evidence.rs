@@ -14,6 +14,12 @@ use crate::wording::duration;
 
 pub(super) const SIGKILL_EXIT: i32 = 137;
 pub(super) const SIGTERM_EXIT: i32 = 143;
+/// The kubelet makes up such an end, with exit code 137, for a container that it cannot find.
+pub const STATUS_UNKNOWN: &str = "ContainerStatusUnknown";
+/// How the kubelet's Event for a kill begins when it gives no reason.
+pub(super) const STOPPING: &str = "Stopping container";
+/// How long the kubelet may take to act on a change and to report it.
+pub(super) const LAG: Duration = Duration::from_secs(10);
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
@@ -79,6 +85,13 @@ impl<'a> Evidence<'a> {
         self.lifetime().map(|time| format!(", {} after its start", duration(time))).unwrap_or_default()
     }
 
+    pub(super) fn how_it_ended(&self) -> String {
+        match self.termination.reason.as_str() {
+            STATUS_UNKNOWN => "The kubelet removed the container before it read its exit code.".to_owned(),
+            _ => format!("It ended with exit code {}{}.", self.exit_code(), self.after_start()),
+        }
+    }
+
     pub(super) fn grace_period(&self) -> Duration {
         self.pod.description.map_or(DEFAULT_GRACE, |pod| Duration::from_secs(pod.grace_seconds))
     }
@@ -92,6 +105,11 @@ impl<'a> Evidence<'a> {
     /// The Events with this reason, whenever they happened.
     pub(super) fn events(&self, reason: &'a str) -> impl Iterator<Item = &'a KubernetesEvent> {
         self.events.iter().flatten().copied().filter(move |event| event.reason == reason)
+    }
+
+    /// The kubelet's Event for a kill of this run, whose message holds `words`.
+    pub(super) fn killing(&self, words: &str) -> Option<&'a KubernetesEvent> {
+        self.events("Killing").find(|event| event.message.contains(words) && self.is_during_run(event))
     }
 
     /// Whether an Event is known to have happened during this run. A repeated Event keeps only its first and

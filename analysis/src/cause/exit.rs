@@ -3,11 +3,8 @@
 use podmonitor_recording::text::printable;
 
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
-use super::evidence::{Evidence, SIGKILL_EXIT, SIGTERM_EXIT, quoted};
+use super::evidence::{Evidence, SIGKILL_EXIT, SIGTERM_EXIT, STATUS_UNKNOWN, quoted};
 use super::memory::volume_suspect;
-
-/// The kubelet makes up such an end, with exit code 137, for a container that it cannot find.
-pub const STATUS_UNKNOWN: &str = "ContainerStatusUnknown";
 
 /// The reasons that containerd and Docker give.
 const START_ERRORS: [&str; 2] = ["StartError", "ContainerCannotRun"];

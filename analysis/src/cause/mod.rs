@@ -5,20 +5,27 @@ mod evidence;
 mod exit;
 mod kubelet;
 mod memory;
+mod probe;
 
 pub(crate) use self::diagnosis::MemoryKill;
 pub use self::diagnosis::{Cause, Diagnosis};
+pub(crate) use self::evidence::STATUS_UNKNOWN;
 pub use self::evidence::{ContainerEvidence, Evidence, PodEvidence};
-pub(crate) use self::exit::STATUS_UNKNOWN;
 
 /// Names the cause of one run's end. It is `None` for a container that finished by itself with exit code 0.
+///
+/// An OOM kill outranks every other cause, and what is known outranks what is inferred.
 pub fn diagnose(evidence: &Evidence<'_>) -> Option<Diagnosis> {
     memory::oom_kill(evidence)
         .or_else(|| exit::start_error(evidence))
-        .or_else(|| kubelet::known_kill(evidence))
+        .or_else(|| probe::failed_hook(evidence))
+        .or_else(|| probe::failed_probe(evidence))
+        .or_else(|| kubelet::known_stop(evidence))
+        .or_else(|| probe::failed_probe_of_last_container(evidence))
+        .or_else(|| kubelet::unexplained_stop(evidence))
         .or_else(|| kubelet::probable_stop(evidence))
         .or_else(|| memory::probable_oom_kill(evidence))
-        .or_else(|| kubelet::probable_hook_kill(evidence))
-        .or_else(|| kubelet::probable_probe_kill(evidence))
+        .or_else(|| probe::probable_hook_kill(evidence))
+        .or_else(|| probe::probable_probe_kill(evidence))
         .or_else(|| exit::by_exit_code(evidence))
 }

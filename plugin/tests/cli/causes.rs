@@ -70,6 +70,29 @@ fn a_kill_for_a_probe_is_named_at_any_exit_code_and_keeps_the_limit() {
 }
 
 #[test]
+fn a_kill_for_a_probe_is_named_where_nothing_is_restarted() {
+    let task = |events: &[(i64, &str)]| {
+        Fixture::new().pod_of(0, "Job/build").with_probe().end(30, 137, "Error").listed(30, events)
+    };
+    let (failure, stop) =
+        ((29, "Pod Unhealthy: Liveness probe failed"), (29, "Pod Killing: Stopping container app"));
+    task(&[(29, "Pod Killing: Container app failed startup probe")]).assert_cause("ProbeFailed", true, &[]);
+    task(&[failure, stop]).assert_cause("ProbeFailed", true, &["Liveness probe failed"]);
+    task(&[stop]).assert_cause("ProbeFailed", false, &[]);
+    task(&[failure, stop]).pod_event(29, json!({"type": "PodDeleting"})).assert_cause("Stopped", true, &[]);
+    task(&[failure, stop, (29, "Pod Evicted: low on memory")]).assert_cause(
+        "Evicted",
+        true,
+        &["low on memory"],
+    );
+    service(MI).end(30, 137, "Error").listed(30, &[stop]).assert_cause(
+        "Stopped",
+        false,
+        &["No deletion or Event"],
+    );
+}
+
+#[test]
 fn with_a_probe_and_no_event_a_signal_is_no_certain_crash() {
     let probed = |code| service(MI).with_probe().end(30, code, "Error");
     probed(143).listed(30, &[]).assert_cause("Crashed", false, &["drops Events"]);

@@ -17,6 +17,7 @@ mod published;
 mod report;
 mod scale;
 mod startup;
+mod why;
 
 use std::path::PathBuf;
 
@@ -43,6 +44,8 @@ enum Group {
     Crowd { prometheus: PathBuf, operator: PathBuf },
     /// One collector through a million samples
     Endurance { collector: PathBuf },
+    /// `kubectl pm why` among 1,000 pods
+    Why { plugin: PathBuf },
     /// The operator with up to 5,000 monitors. It leaves the cluster unfit for the other groups
     Scale { operator: PathBuf },
 }
@@ -54,6 +57,7 @@ fn main() {
         Group::Footprint { prometheus, collector_image } => footprint::measure(&prometheus, &collector_image),
         Group::Crowd { prometheus, operator } => crowd::measure(&prometheus, &operator),
         Group::Endurance { collector } => endurance::measure(&collector),
+        Group::Why { plugin } => why::measure(&plugin),
         Group::Scale { operator } => scale::measure(&operator),
     };
     println!("{}", figures.iter().map(Figure::to_json).collect::<Value>());

@@ -1,0 +1,118 @@
+//! `kubectl pm why` on pods that nobody records.
+
+use podmonitor_tests::workload::{self, OUTGROW_THE_LIMIT, controller};
+use podmonitor_tests::{Scene, User, assert_has, eventually};
+use serde_json::{Value, json};
+
+/// A pod that runs once. `change` is given its spec.
+fn once(name: &str, script: &str, change: impl FnOnce(&mut Value)) -> Value {
+    let mut pod = workload::once(name, script);
+    change(&mut pod["spec"]);
+    pod
+}
+
+fn failing_probe(name: &str) -> Value {
+    let probe = json!({"exec": {"command": ["false"]}, "initialDelaySeconds": 2, "periodSeconds": 1});
+    once(name, "exec sleep inf", |spec| spec["containers"][0]["livenessProbe"] = probe)
+}
+
+fn deaths(answer: &str) -> Vec<Value> {
+    serde_json::from_str::<Value>(answer).unwrap()["deaths"].as_array().unwrap().clone()
+}
+
+#[test]
+fn each_death_gets_its_cause_with_nothing_armed() {
+    let scene = Scene::new("why");
+    let user = User::with(&scene, "--clusterrole=view");
+    assert_has!(user.run("why", 0).0, "No death is known");
+    let hook = json!({"postStart": {"exec": {"command": ["false"]}}});
+    let cases = [
+        (once("crash", r"printf 'no config \033[2J\n'; exit 3", |_| {}), "Crashed", r"no config \\u{1b}[2J"),
+        (once("oom", &format!("sleep 2; {OUTGROW_THE_LIMIT}"), |_| {}), "TooSmallAtStart", "64Mi"),
+        (once("nostart", "", |it| it["containers"][0]["command"] = json!(["nope"])), "StartError", "nope"),
+        (failing_probe("probe"), "ProbeFailed", "Liveness probe failed"),
+        (
+            once("hook", "exec sleep inf", |it| it["containers"][0]["lifecycle"] = hook),
+            "HookFailed",
+            "PostStartHook",
+        ),
+    ];
+    for (pod, ..) in &cases {
+        scene.apply(pod);
+    }
+    scene.apply(&workload::idle("well"));
+    scene.apply(&workload::once("done", "true"));
+    scene.apply(&workload::once("late", "exec sleep inf"));
+    scene.wait_phase("late", "Running");
+    scene.patch("pods/late", &json!({"spec": {"activeDeadlineSeconds": 1}}));
+    for (pod, ..) in &cases {
+        scene.wait_phase(pod["metadata"]["name"].as_str().unwrap(), "Failed");
+    }
+    scene.wait_phase("done", "Succeeded");
+    scene.wait_phase("late", "Failed");
+
+    let all = deaths(&user.run("why -o json", 0).0);
+    assert_eq!(all.len(), cases.len() + 1, "{all:#?}");
+    assert!(all.is_sorted_by(|a, b| a["time"].as_str() >= b["time"].as_str()), "{all:#?}");
+    assert!(
+        all.iter().any(|death| death["pod"] == "late" && death["cause"] == "DeadlineExceeded"),
+        "{all:#?}"
+    );
+    for (pod, cause, phrase) in &cases {
+        let death = all.iter().find(|death| death["pod"] == pod["metadata"]["name"]).unwrap();
+        assert_eq!(death["cause"], *cause, "{death:#}");
+        assert_eq!(death["certain"], *cause != "TooSmallAtStart", "{death:#}");
+        assert_has!(death["evidence"], phrase);
+    }
+    let keys: Vec<_> = all[0].as_object().unwrap().keys().collect();
+    let expected =
+        ["cause", "certain", "container", "evidence", "exit_code", "namespace", "pod", "remedy", "time"];
+    assert!(
+        keys.len() == expected.len() && keys.iter().all(|key| expected.contains(&key.as_str())),
+        "{keys:?}"
+    );
+
+    let overview = user.run("why", 0).0;
+    assert!(overview.lines().nth(1).unwrap().contains("oom/app"), "{overview}");
+    assert_has!(user.run("why crash", 0).0, r"no config \u{1b}[2J");
+    assert_has!(user.run("why pod/well", 0).0, "No death is known in pod well");
+    assert_has!(user.run("why nobody", 2).1, "there is no pod nobody");
+    assert_has!(user.run("why deployment/nobody", 2).1, "there is no deployment/nobody");
+}
+
+#[test]
+fn the_deaths_of_a_workload_are_grouped() {
+    let scene = Scene::new("why-group");
+    let user = User::with(&scene, "--clusterrole=view");
+    for (name, replicas) in [("web", 2), ("web-admin", 1)] {
+        let mut deployment = controller("Deployment", name, "echo last words; exit 1");
+        deployment["spec"]["replicas"] = json!(replicas);
+        scene.apply(&deployment);
+    }
+    eventually("each pod has restarted", || {
+        let restarts =
+            |pod: &&Value| pod["status"]["containerStatuses"][0]["restartCount"].as_u64() > Some(0);
+        scene.list("pods").iter().filter(restarts).count() == 3
+    });
+    let answer = user.run("why deploy/web", 0).0;
+    assert_eq!(answer.matches("/app crashed").count(), 1, "{answer}");
+    assert_has!(answer, "in 2 pods in all");
+    assert!(!answer.contains("web-admin"), "{answer}");
+    assert_eq!(user.run("why", 0).0.matches("/app  ").count(), 2);
+}
+
+#[test]
+fn a_missing_right_costs_only_its_evidence_and_is_named() {
+    let scene = Scene::new("why-rights");
+    scene.kubectl(&["create", "role", "reader", "--verb=get,list", "--resource=pods"]);
+    let user = User::with(&scene, "--role=reader");
+    scene.apply(&failing_probe("probe"));
+    scene.wait_phase("probe", "Failed");
+    let (answer, warnings) = user.run("why probe -o json", 0);
+    let [death] = &deaths(&answer)[..] else { panic!("{answer}") };
+    assert_eq!([&death["cause"], &death["certain"]], [&json!("Unknown"), &json!(false)]);
+    assert_has!(death["evidence"], "It has a liveness probe");
+    for right in ["cannot list events", "cannot get pods/log", "cannot list podmonitors"] {
+        assert_has!(warnings, right);
+    }
+}
