@@ -31,7 +31,9 @@ pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
     let kills = || observed.endings.iter().filter_map(Ending::memory_kill);
     let own_kill = kills().filter_map(|kill| Some((kill.limit_hit?, kill.is_reported))).max();
     // With no limit of its own to stop it, the peak is all that is known of what it wanted.
-    let is_lower_bound = own_kill.is_some() || (present.limits.memory.is_none() && kills().next().is_some());
+    let may_have_caused_kill =
+        present.limits.memory.is_none() && kills().next().is_some() && !was(Cause::PodLimit);
+    let is_lower_bound = own_kill.is_some() || may_have_caused_kill;
 
     let peak = observed.usage.memory.filter(|_| is_lower_bound || observed.has_enough_samples());
     let by_peak =
@@ -46,7 +48,7 @@ pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
     let wanted = u64::try_from(hundredths.div_ceil(100 << 20)).unwrap_or(u64::MAX);
     let advised = wanted.max(LEAST_MEBIBYTES);
     let bound = if is_lower_bound { "a lower bound: " } else { "" };
-    let floor = if advised > wanted { "the least that is advised, which is more than " } else { "" };
+    let basis = if advised > wanted { format!("the least that is advised; {basis} is less") } else { basis };
     let pod_limit = present.pod_limits.memory.filter(|limit| limit.0 / MEBIBYTE < advised);
     let cautions = [
         pod_limit.map(|limit| format!("Raise the pod's own memory limit of {limit} with it.")),
@@ -60,7 +62,7 @@ pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
         mebibytes: Some(advised),
         withheld: false,
         is_lower_bound,
-        basis: format!("{bound}{floor}{basis}"),
+        basis: format!("{bound}{basis}"),
         cautions: cautions.into_iter().flatten().collect(),
     }
 }
@@ -86,7 +88,7 @@ fn reason_to_withhold(observed: &Observed<'_>, present: &Allowance) -> Option<St
     };
     let reason = match kills.last().filter(|_| !kills.iter().any(came_close))? {
         MemoryKill { peak: None, .. } => {
-            "it was OOM killed, and no sample of that run shows how much it needed. Record it with a far higher limit"
+            "it was OOM killed, and no sample of that run shows how much it needed. Run it once with a far higher limit"
         }
         MemoryKill { limit_hit: None, .. } => {
             "it was OOM killed far below its limit. Find out whose limit was hit before you change this one"

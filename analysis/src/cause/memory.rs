@@ -48,6 +48,12 @@ pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
         ),
     };
     diagnosis.evidence.insert(0, format!("The runtime reported an OOM kill{}.", it.after_start()));
+    if it.exit_code() != SIGKILL_EXIT {
+        diagnosis.evidence.push(format!(
+            "Its exit code is {}, so the kernel may have killed only a child process, at any time in this run.",
+            it.exit_code()
+        ));
+    }
     let kill = diagnosis.memory_kill.unwrap_or_default();
     diagnosis.memory_kill = Some(MemoryKill { is_reported: true, peak: peak(&it.container), ..kill });
     Some(diagnosis)

@@ -18,7 +18,7 @@ use self::loader::Loader;
 pub use self::times::parse as parse_time;
 use crate::cluster::Cluster;
 use crate::source::members::Members;
-use crate::source::{File, Source};
+use crate::source::{File, Snapshot, Source};
 use crate::terminal;
 
 /// `image` is for the pod that reads a claim.
@@ -31,7 +31,13 @@ pub fn load(cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<R
     Ok(loader.finish())
 }
 
-pub fn load_members(cluster: &Cluster, members: &Members) -> Result<Recording> {
+pub fn load_snapshots(snapshots: &[Snapshot]) -> Result<Recording> {
+    let mut loader = Loader::default();
+    snapshots.iter().try_for_each(|snapshot| snapshot.read(&mut |file| loader.add(file)))?;
+    Ok(loader.finish())
+}
+
+fn load_members(cluster: &Cluster, members: &Members) -> Result<Recording> {
     let mut loader = Loader::default();
     let failures = members.each(|_, source| read(cluster, source, None, &mut loader))?;
     let failures = failures.iter().map(|failure| printable(failure).into());

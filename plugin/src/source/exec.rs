@@ -3,11 +3,13 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::AttachParams;
-use podmonitor_api::names::COLLECTOR_CONTAINER;
+use kube::Api;
+use kube::api::{AttachParams, AttachedProcess};
+use podmonitor_api::names::{COLLECTOR_CONTAINER, DATA_DIR};
 use podmonitor_client::explain;
+use podmonitor_recording::Bytes;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
@@ -16,6 +18,7 @@ use crate::cluster::Cluster;
 
 const SNAPSHOT: &str = include_str!("snapshot.sh");
 const BUFFER: usize = 256 << 10;
+const LARGEST_SNAPSHOT: u64 = 8 << 20;
 const LONGEST_SILENCE: Duration = Duration::from_mins(1);
 
 /// The stream ended before the recording did.
@@ -25,17 +28,7 @@ struct BrokenOff;
 
 /// `label` names the source in messages.
 pub fn read(cluster: &Cluster, pod: &str, folder: &str, label: &str, visit: Visit<'_>) -> Result<()> {
-    let pods = cluster.api::<Pod>()?;
-    let options = AttachParams::default()
-        .container(COLLECTOR_CONTAINER)
-        .max_stdout_buf_size(BUFFER)
-        .max_stderr_buf_size(BUFFER);
-    let mut process = cluster.wait(async {
-        pods.exec(pod, ["sh", "-c", SNAPSHOT, "sh", folder], &options).await.map_err(|error| {
-            let (cause, remedy) = (explain(&error), "this needs the rights to get and create pods/exec");
-            anyhow!("cannot exec into pod {pod}: {cause}; {remedy}, which `kubectl pm doctor` checks")
-        })
-    })?;
+    let mut process = cluster.wait(start(&cluster.api()?, pod, folder))?;
     let (stdout, stderr) = process.stdout().zip(process.stderr()).context("exec gave no output streams")?;
     let mut stream = BufReader::with_capacity(BUFFER, Blocking { cluster, stream: stdout });
     let mut outcome = unpack(&mut stream, label, visit);
@@ -48,6 +41,39 @@ pub fn read(cluster: &Cluster, pod: &str, folder: &str, label: &str, visit: Visi
     }
     process.abort();
     outcome.with_context(|| format!("cannot read {label}"))
+}
+
+async fn start(pods: &Api<Pod>, pod: &str, folder: &str) -> Result<AttachedProcess> {
+    let options = AttachParams::default()
+        .container(COLLECTOR_CONTAINER)
+        .max_stdout_buf_size(BUFFER)
+        .max_stderr_buf_size(BUFFER);
+    pods.exec(pod, ["sh", "-c", SNAPSHOT, "sh", folder], &options).await.map_err(|error| {
+        let (cause, remedy) = (explain(&error), "this needs the rights to get and create pods/exec");
+        anyhow!("cannot exec into pod {pod}: {cause}; {remedy}, which `kubectl pm doctor` checks")
+    })
+}
+
+/// A small recording, copied into memory. Unlike [`read`], many can be fetched at the same time.
+pub struct Snapshot {
+    label: String,
+    stream: Vec<u8>,
+}
+
+impl Snapshot {
+    pub async fn fetch(pods: &Api<Pod>, collector: &str, label: String) -> Result<Self> {
+        let (mut process, mut stream) = (start(pods, collector, DATA_DIR).await?, Vec::new());
+        let stdout = process.stdout().context("exec gave no output stream")?;
+        let length = stdout.take(LARGEST_SNAPSHOT).read_to_end(&mut stream).await?;
+        process.abort();
+        ensure!((length as u64) < LARGEST_SNAPSHOT, "{label} is larger than {}", Bytes(LARGEST_SNAPSHOT));
+        unpack(&mut &stream[..], &label, &mut |_| Ok(())).with_context(|| format!("cannot read {label}"))?;
+        Ok(Self { label, stream })
+    }
+
+    pub fn read(&self, visit: Visit<'_>) -> Result<()> {
+        unpack(&mut &self.stream[..], &self.label, visit)
+    }
 }
 
 /// Reads what `snapshot.sh` writes.

@@ -19,6 +19,7 @@ use podmonitor_api::backup::S3Url;
 use podmonitor_api::set::TargetRef;
 use podmonitor_recording::layout::{CHECKPOINT, Series};
 
+pub use self::exec::Snapshot;
 pub use self::monitor::{Lost, running_collector};
 pub use self::not_found::NotFound;
 use crate::cli;

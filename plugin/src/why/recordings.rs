@@ -2,27 +2,32 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
+use futures::future::join_all;
 use kube::api::ListParams;
 use kube::{Resource, ResourceExt};
+use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Key, Recording};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::set::TargetRef;
 use podmonitor_client::{explain, serves, status_code};
 use podmonitor_collector::pod::Pod;
 use podmonitor_recording::EventKind;
+use tokio::time::timeout;
 
 use super::events::has_ends;
 use crate::cluster::{Cluster, Interrupted};
 use crate::read;
-use crate::source::Source;
-use crate::source::members::Members;
+use crate::source::{Snapshot, Source};
 use crate::subject::Subject;
 
-/// Each takes an exec into its collector, and the list of a whole namespace must be quick.
-const MOST_FOR_NAMESPACE: usize = 5;
-const MOST_FOR_WORKLOAD: usize = 25;
+/// Each takes an exec into its collector.
+const MOST_AT_ONCE: usize = 25;
+/// The list of a whole namespace must come at once, however slow a node is.
+const PATIENCE_FOR_NAMESPACE: Duration = Duration::from_millis(1200);
+const PATIENCE_FOR_WORKLOAD: Duration = Duration::from_secs(10);
 /// A pod's name begins with at most this much of its workload's.
 const LONGEST_PREFIX: usize = 47;
 
@@ -51,16 +56,15 @@ pub fn read(
     wanted.sort_by_key(|(_, it)| {
         Reverse((it.status.oom_kills > Some(0), it.status.restarts > Some(0), it.creation_timestamp()))
     });
-    let most = if subject.is_some() { MOST_FOR_WORKLOAD } else { MOST_FOR_NAMESPACE };
-    if wanted.len() > most {
-        warnings.push(format!(
-            "only {most} of {} recordings were read; `kubectl pm why POD` reads that pod's",
-            wanted.len()
-        ));
-    }
-    let sources =
-        wanted.iter().take(most).map(|(_, it)| (it.name_any(), Source::Monitor(it.name_any()))).collect();
-    let mut recording = match read::load_members(cluster, &Members { sources, missing: Vec::new() }) {
+    let wanted: Vec<_> = wanted.into_iter().map(|(_, monitor)| monitor).collect();
+    let loaded = match (subject, wanted.first()) {
+        (Some(Subject::Pod(_)), Some(monitor)) => {
+            read::load(cluster, &Source::Monitor(monitor.name_any()), None)
+        }
+        (Some(_), _) => load_many(cluster, &wanted, PATIENCE_FOR_WORKLOAD, warnings),
+        (None, _) => load_many(cluster, &wanted, PATIENCE_FOR_NAMESPACE, warnings),
+    };
+    let mut recording = match loaded {
         Err(error) if error.is::<Interrupted>() => return Err(error),
         Err(error) => {
             warnings.push(format!("no recording was used: {error:#}"));
@@ -68,13 +72,39 @@ pub fn read(
         }
         Ok(recording) => recording,
     };
-    warnings.extend(
-        recording.omissions.drain(..).map(|omission| omission.text).chain(recording.warnings.drain(..)),
-    );
+    warnings.append(&mut recording.warnings);
     if let Some(Subject::Workload(target)) = subject {
         keep_workload(&mut recording, target, live.into_keys().collect());
     }
     Ok(recording)
+}
+
+/// Those of the first monitors that can be had in time.
+fn load_many(
+    cluster: &Cluster,
+    monitors: &[&StoredMonitor],
+    patience: Duration,
+    warnings: &mut Vec<String>,
+) -> Result<Recording> {
+    let pods = cluster.api()?;
+    let fetches = monitors.iter().take(MOST_AT_ONCE).map(async |monitor| {
+        let label = format!("pm/{}", monitor.name());
+        let collector = monitor.status.collector_pod.as_ref().context(format!("{label} has no collector"))?;
+        let fetch = timeout(patience, Snapshot::fetch(&pods, collector, label.clone())).await;
+        fetch.unwrap_or_else(|_| Err(anyhow!("{label} took longer than {patience:?}")))
+    });
+    let outcomes = cluster.wait(async { Ok(join_all(fetches).await) })?;
+    let cause = outcomes.iter().find_map(|it| it.as_ref().err());
+    let cause = cause.map_or(format!("{MOST_AT_ONCE} are read at most"), |error| format!("{error:#}"));
+    let snapshots: Vec<_> = outcomes.into_iter().flatten().collect();
+    if snapshots.len() < monitors.len() {
+        warnings.push(format!(
+            "{} of {} left out: {cause}. `kubectl pm why POD` reads that pod's",
+            monitors.len() - snapshots.len(),
+            count(monitors.len(), "recording")
+        ));
+    }
+    read::load_snapshots(&snapshots)
 }
 
 fn monitors(cluster: &Cluster, warnings: &mut Vec<String>) -> Result<Vec<StoredMonitor>> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, MI};
+use crate::fixture::{Fixture, MI, run};
 
 const PROBE_KILL: &str = "Pod Killing: Container app failed liveness probe, will be restarted";
 
@@ -140,4 +140,16 @@ fn a_container_that_finishes_has_the_keys_of_a_cause_and_no_cause() {
     let end = service(MI).end(30, 0, "Completed").first()["terminations"][0].take();
     let keys = ["cause", "certain", "evidence", "remedy"].map(|key| end.get(key).cloned());
     assert_eq!(keys, [Value::Null, json!(true), json!([]), Value::Null].map(Some));
+}
+
+#[test]
+fn stored_recordings_keep_their_causes() {
+    let causes = |folder: &str| {
+        let report = run(&["report", "-o", "json", "--from", &format!("../recording/tests/{folder}")]).json();
+        let last_end = |it: &Value| it["terminations"].as_array().unwrap().last().unwrap().clone();
+        let ends = report["containers"].as_array().unwrap().iter().map(last_end);
+        ends.map(|end| json!([end["cause"], end["certain"]])).collect::<Value>()
+    };
+    assert_eq!(causes("format-1"), json!([["Spike", false], [null, true]]));
+    assert_eq!(causes("format-1-evidence"), json!([["ProbeFailed", true], ["Stopped", true]]));
 }

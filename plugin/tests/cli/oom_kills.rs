@@ -114,6 +114,13 @@ fn a_sigkill_close_to_the_limit_is_a_probable_oom_kill() {
 }
 
 #[test]
+fn a_reported_kill_counts_at_any_exit_code() {
+    let fixture = samples("256Mi", |_| 249).end(30, 0, "OOMKilled");
+    fixture.assert_cause("OutOfMemory", true, &["only a child process"]);
+    fixture.report(&["--no-oom"]).assert(1, "1 OOM kill");
+}
+
+#[test]
 fn an_end_that_the_collector_missed_is_no_pass() {
     let missed = samples("256Mi", |_| 20).gap(29, 50, "CollectorDown");
     let missed = missed.end_of_run(1, 35..40, 1, "Error").restart(41, 2);
