@@ -5,15 +5,15 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use schemars::JsonSchema;
+use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cron::Cron;
-use crate::names;
-use crate::settings::{Invalid, at_least_a_second, check_name};
+use crate::invalid::{Invalid, at_least_a_second, check_name};
+use crate::{names, rules};
 
 pub const DEFAULT_RETENTION: &str = "168h";
-const MOST: usize = 16;
+const MOST_SCHEDULES: usize = 16;
 
 /// Where a collector pod mounts each backup Secret, in a folder of its name.
 pub const SECRETS_DIR: &str = "/run/podmonitor/secrets";
@@ -27,29 +27,34 @@ pub const SECRET_KEYS: [&str; 6] = [
     "ca.crt",
 ];
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BackupSpec {
     /// The schedule's name, in status and in the backups' path.
     #[schemars(length(max = 63))]
+    #[x_kube(validation = rules::dns_label())]
     pub name: String,
 
     /// When to back up, in spec.timeZone: a CronJob's cron, or six fields with seconds first.
     #[schemars(length(max = 128))]
+    #[x_kube(validation = rules::cron())]
     pub cron: String,
 
     /// Where to, as `s3://BUCKET/PREFIX`.
     #[serde(rename = "backupURL")]
     #[schemars(length(max = 320))]
+    #[x_kube(validation = rules::s3_url())]
     pub backup_url: String,
 
     /// How long a backup is kept once there is a newer one, such as 168h or 30d.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 64))]
+    #[schemars(length(max = 64), extend("default" = DEFAULT_RETENTION))]
+    #[x_kube(validation = rules::retention())]
     pub retention: Option<String>,
 
     /// A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`, and optionally `AWS_SESSION_TOKEN`, `AWS_REGION`, `AWS_ENDPOINT_URL` and ca.crt. Naming a new Secret needs a new collector pod.
     #[schemars(length(max = 253))]
+    #[x_kube(validation = rules::dns_subdomain())]
     pub backup_secret_name: String,
 }
 
@@ -63,7 +68,7 @@ pub struct Schedule {
 }
 
 pub(crate) fn schedules(specs: &[BackupSpec], zone: &TimeZone) -> Result<Vec<Schedule>, Invalid> {
-    if specs.len() > MOST {
+    if specs.len() > MOST_SCHEDULES {
         return Err(Invalid::new("spec.backups", "holds more than 16 schedules; remove some"));
     }
     let schedule = |(index, spec): (usize, &BackupSpec)| {

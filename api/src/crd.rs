@@ -1,195 +1,65 @@
-//! The custom resource definitions: the derived schemas, with defaults, CEL rules and columns added.
+//! The custom resource definitions. The types' attributes give nearly all of them, and this adds the rest.
 
 use kube::CustomResourceExt;
+use kube::core::Rule;
 use serde_json::{Value, json};
 
-use crate::PodMonitor;
-use crate::backup::DEFAULT_RETENTION;
-use crate::schema::{column, drop_nullable, field, rule, rule_on, wide};
-use crate::set::{DEFAULT_KEEP_DELETED_FOR, DEFAULT_MAX_MONITORS, PodMonitorSet};
-use crate::settings::{DEFAULT_MAX_FILE_SIZE, DEFAULT_MAX_FILES};
-
-const STATE: &str = r#".status.conditions[?(@.type=="Ready")].reason"#;
-const LABEL: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')";
-const SUBDOMAIN: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')";
-const DURATION: &str = "self.matches('^(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h|d))+$')";
-const CRON: &str = "self.matches('^ *(@[a-zA-Z]+|[^ ]+( +[^ ]+){4,5}) *$')";
-const CRON_MESSAGE: &str =
-    "write a cron of five fields, such as \"*/5 * * * *\", six with seconds first, or @hourly";
-const NAME_MESSAGE: &str = "write a name of lower-case letters, digits and '-'";
+use crate::monitor::PodMonitor;
+use crate::rules::{self, rule};
+use crate::set::PodMonitorSet;
 
 /// Every definition, in the order in which to apply them.
 pub fn all() -> Vec<Value> {
-    vec![pod_monitor(), pod_monitor_set()]
+    let [mut monitor, mut set] = [PodMonitor::crd(), PodMonitorSet::crd()].map(|crd| json!(crd));
+    restrict_storage(spec_schema(&mut monitor));
+    for template in [spec_schema(&mut monitor), &mut spec_schema(&mut set)["properties"]["template"]] {
+        // No attribute reaches the items of a list.
+        add_rule(&mut template["properties"]["containers"]["items"], &rules::dns_label());
+    }
+    drop_nullable(&mut monitor);
+    drop_nullable(&mut set);
+    vec![monitor, set]
 }
 
-fn pod_monitor() -> Value {
-    let mut crd = json!(PodMonitor::crd());
-    let version = &mut crd["spec"]["versions"][0];
-    version["additionalPrinterColumns"] = json!([
-        column("Pod", "string", ".spec.podName"),
-        column("Collector", "string", ".status.collectorPod"),
-        column("State", "string", STATE),
-        column("CPU", "string", ".status.usage.cpu"),
-        column("Memory", "string", ".status.usage.memory"),
-        column("OOMs", "integer", ".status.oomKills"),
-        column("Sampled", "date", ".status.usage.sampleTime"),
-        column("Age", "date", ".metadata.creationTimestamp"),
-        wide(column("Samples", "integer", ".status.samples")),
-        wide(column("Restarts", "integer", ".status.restarts")),
-        wide(column("Storage", "string", ".status.storage")),
-    ]);
-    let root = &mut version["schema"]["openAPIV3Schema"];
-    drop_nullable(root);
-    let spec = field(root, "spec");
-    constrain_template(spec);
-    field(spec, "storage.reclaimPolicy")["default"] = json!("Retain");
-    rule(field(spec, "podName"), SUBDOMAIN, "write the pod's name alone, as `kubectl get pods` shows it");
-    rule(field(spec, "podNamespace"), LABEL, NAME_MESSAGE);
-    freeze(spec);
-    crd
+fn spec_schema(crd: &mut Value) -> &mut Value {
+    &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
 }
 
-fn pod_monitor_set() -> Value {
-    let mut crd = json!(PodMonitorSet::crd());
-    let version = &mut crd["spec"]["versions"][0];
-    version["additionalPrinterColumns"] = json!([
-        column("Target", "string", ".status.target"),
-        column("Matched", "integer", ".status.matched"),
-        column("Recording", "integer", ".status.recording"),
-        column("Kept", "integer", ".status.kept"),
-        column("Skipped", "integer", ".status.skipped"),
-        column("State", "string", STATE),
-        column("Age", "date", ".metadata.creationTimestamp"),
-        wide(column("Elsewhere", "integer", ".status.monitoredElsewhere")),
-    ]);
-    let root = &mut version["schema"]["openAPIV3Schema"];
-    drop_nullable(root);
-    let spec = field(root, "spec");
-    // With a monitor's own defaults, so that a monitor made from the template compares equal to it.
-    constrain_template(field(spec, "template"));
-    field(spec, "template")["default"] = json!({});
-    field(spec, "maxMonitors")["default"] = json!(DEFAULT_MAX_MONITORS);
-    field(spec, "keepDeletedFor")["default"] = json!(DEFAULT_KEEP_DELETED_FOR);
-    let is_duration = format!("type(self) == string && {DURATION}");
-    rule(
-        field(spec, "keepDeletedFor"),
-        &is_duration,
-        "write a duration with its unit, such as 0s, 24h or 7d",
+/// These hold for a monitor but not for a set's template. Both use one type, so an attribute cannot say them.
+fn restrict_storage(spec: &mut Value) {
+    let message = "storage cannot be added or removed; copy the recording out, then make a new monitor";
+    add_rule(spec, &rule("has(self.storage) == has(oldSelf.storage)", message).field_path(".storage"));
+    let storage = &mut spec["properties"]["storage"];
+    add_rule(storage, &rules::immutable("claimName"));
+    add_rule(storage, &rules::immutable("storageClassName"));
+    let grows = "!isQuantity(string(self)) || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))";
+    add_rule(
+        &mut storage["properties"]["size"],
+        &rule(grows, "size can only grow; write the old size or a larger one"),
     );
-    rule(spec, "has(self.selector) != has(self.targetRef)", "write either selector or targetRef");
-    crd
+    storage["properties"]["reclaimPolicy"]["default"] = json!("Retain");
 }
 
-/// The defaults and rules of the fields of [`crate::Template`].
-fn constrain_template(spec: &mut Value) {
-    field(spec, "timeZone")["default"] = json!("UTC");
-    field(spec, "suspend")["default"] = json!(false);
-    field(spec, "output")["default"] = json!({});
-    field(spec, "output.logFormat")["default"] = json!("Text");
-    field(spec, "output.maxFileSize")["default"] = json!(DEFAULT_MAX_FILE_SIZE);
-    field(spec, "output.maxFiles")["default"] = json!(DEFAULT_MAX_FILES);
-
-    field(spec, "containers")["x-kubernetes-list-type"] = json!("set");
-    rule(&mut field(spec, "containers")["items"], LABEL, NAME_MESSAGE);
-    rule(
-        field(spec, "interval"),
-        &duration_where("duration(self) >= duration('1s') && duration(self) <= duration('24h')"),
-        "write a duration with its unit, from 1s to 24h, such as 15s",
-    );
-    rule(
-        field(spec, "duration"),
-        &duration_where("duration(self) >= duration('1s')"),
-        "write a duration with its unit, 1s or more, such as 30m, 2h or 7d",
-    );
-    rule(field(spec, "schedule"), CRON, CRON_MESSAGE);
-    rule_on(
-        spec,
-        ".schedule",
-        "!has(self.interval) || !has(self.schedule)",
-        "write interval or schedule, not both",
-    );
-    rule(
-        field(spec, "output.maxFileSize"),
-        &format!("{} && !quantity(string(self)).isGreaterThan(quantity('1Gi'))", quantity_from("1Ki")),
-        "write a size from 1Ki to 1Gi, such as 16Mi",
-    );
-
-    constrain_backups(field(spec, "backups"));
-
-    let storage = field(spec, "storage");
-    rule(field(storage, "size"), &quantity_from("1Mi"), "write a size of 1Mi or more, such as 1Gi");
-    rule(field(storage, "claimName"), SUBDOMAIN, NAME_MESSAGE);
-    rule(
-        storage,
-        "has(self.size) != has(self.claimName)",
-        "write either size, for a new claim, or claimName",
-    );
-    rule(
-        storage,
-        "!has(self.claimName) || !has(self.storageClassName) && (!has(self.reclaimPolicy) || self.reclaimPolicy == 'Retain')",
-        "your own claim is used as it is and never deleted; leave out storageClassName and reclaimPolicy",
-    );
+fn add_rule(schema: &mut Value, rule: &Rule) {
+    match &mut schema["x-kubernetes-validations"] {
+        Value::Array(rules) => rules.push(json!(rule)),
+        none => *none = json!([rule]),
+    }
 }
 
-fn constrain_backups(backups: &mut Value) {
-    backups["x-kubernetes-list-type"] = json!("map");
-    backups["x-kubernetes-list-map-keys"] = json!(["name"]);
-    let entry = &mut backups["items"];
-    field(entry, "retention")["default"] = json!(DEFAULT_RETENTION);
-    rule(field(entry, "name"), LABEL, NAME_MESSAGE);
-    rule(field(entry, "cron"), CRON, CRON_MESSAGE);
-    rule(field(entry, "backupSecretName"), SUBDOMAIN, NAME_MESSAGE);
-    rule(
-        field(entry, "backupURL"),
-        "self.matches('^s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[A-Za-z0-9._=-]+)*/?$')",
-        "write s3://bucket/prefix, with letters, digits and . _ = - between the slashes",
-    );
-    rule(
-        field(entry, "retention"),
-        &format!("{DURATION} && (self.contains('d') || duration(self) >= duration('1s'))"),
-        "write a duration with its unit, 1s or more, such as 168h or 30d",
-    );
-}
-
-/// A rule on an optional field alone would let it be added and removed, so these stand on the parent.
-fn freeze(spec: &mut Value) {
-    let immutable = |parent: &mut Value, name: &str| {
-        let unchanged = format!(
-            "has(self.{name}) == has(oldSelf.{name}) && (!has(self.{name}) || self.{name} == oldSelf.{name})"
-        );
-        rule_on(
-            parent,
-            &format!(".{name}"),
-            &unchanged,
-            &format!("{name} is immutable; make a new monitor instead"),
-        );
-    };
-    immutable(spec, "podName");
-    immutable(spec, "podNamespace");
-    rule_on(
-        spec,
-        ".storage",
-        "has(self.storage) == has(oldSelf.storage)",
-        "storage cannot be added or removed; copy the recording out, then make a new monitor",
-    );
-    let storage = field(spec, "storage");
-    immutable(storage, "claimName");
-    immutable(storage, "storageClassName");
-    rule(
-        field(storage, "size"),
-        "!isQuantity(string(self)) || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))",
-        "size can only grow; write the old size or a larger one",
-    );
-}
-
-/// CEL's `duration()` does not know days, so the operator checks the range of those.
-fn duration_where(range: &str) -> String {
-    format!("type(self) == string && {DURATION} && (self.contains('d') || {range})")
-}
-
-fn quantity_from(least: &str) -> String {
-    format!("isQuantity(string(self)) && !quantity(string(self)).isLessThan(quantity('{least}'))")
+/// Without `nullable`, the API server drops a null or replaces it with the default, so no rule has to handle one.
+fn drop_nullable(schema: &mut Value) {
+    match schema {
+        Value::Object(members) => {
+            members.remove("nullable");
+            members.values_mut().for_each(drop_nullable);
+        }
+        Value::Array(items) => {
+            items.retain(|item| !item.is_null());
+            items.iter_mut().for_each(drop_nullable);
+        }
+        _ => {}
+    }
 }
 
 #[cfg(test)]

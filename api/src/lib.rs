@@ -1,20 +1,23 @@
 //! PodMonitor's custom resources: their types, defaults, validation and derived names. No I/O.
 
+mod aliases;
 pub mod backup;
-pub mod condition;
+pub mod conditions;
 pub mod crd;
 pub mod cron;
 pub mod duration;
+mod invalid;
 mod monitor;
 pub mod names;
+mod rules;
 mod scalar;
-mod schema;
 pub mod set;
 pub mod settings;
 mod status;
 mod stored;
 
-pub use condition::State;
+pub use aliases::condition;
+pub use conditions::State;
 pub use monitor::{
     CollectorSpec, LogFormat, OutputSpec, PodMonitor, PodMonitorSpec, ReclaimPolicy, ResourceList,
     ResourcesSpec, StorageSpec, Template,

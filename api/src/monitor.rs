@@ -1,17 +1,24 @@
 //! The spec of a PodMonitor. The doc comments are what `kubectl explain` shows.
 
+#![expect(clippy::duplicated_attributes, reason = "several printer columns have the same type")]
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Toleration;
-use kube::CustomResource;
+use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::backup::BackupSpec;
-use crate::{PodMonitorStatus, Scalar};
+use crate::rules::{self, rule};
+use crate::scalar::Scalar;
+use crate::status::PodMonitorStatus;
+
+pub const DEFAULT_MAX_FILE_SIZE: &str = "16Mi";
+pub const DEFAULT_MAX_FILES: i32 = 8;
 
 /// Which pod to record, how often, and where to keep the recording.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[kube(
     group = "lsalab.nthu",
     version = "v1",
@@ -19,17 +26,35 @@ use crate::{PodMonitorStatus, Scalar};
     shortname = "pm",
     namespaced,
     status = "PodMonitorStatus",
+    printcolumn(name = "Pod", type_ = "string", json_path = ".spec.podName"),
+    printcolumn(name = "Collector", type_ = "string", json_path = ".status.collectorPod"),
+    printcolumn(
+        name = "State",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+    ),
+    printcolumn(name = "CPU", type_ = "string", json_path = ".status.usage.cpu"),
+    printcolumn(name = "Memory", type_ = "string", json_path = ".status.usage.memory"),
+    printcolumn(name = "OOMs", type_ = "integer", json_path = ".status.oomKills"),
+    printcolumn(name = "Sampled", type_ = "date", json_path = ".status.usage.sampleTime"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Samples", type_ = "integer", json_path = ".status.samples", priority = 1),
+    printcolumn(name = "Restarts", type_ = "integer", json_path = ".status.restarts", priority = 1),
+    printcolumn(name = "Storage", type_ = "string", json_path = ".status.storage", priority = 1),
     doc = "Records the CPU and memory of every container of one pod, with its limits, restarts and OOM kills."
 )]
 #[serde(rename_all = "camelCase")]
+#[x_kube(validation = rules::immutable("podName"), validation = rules::immutable("podNamespace"))]
 pub struct PodMonitorSpec {
     /// The pod to record. It need not exist yet. Immutable.
     #[schemars(length(max = 253))]
+    #[x_kube(validation = rules::dns_subdomain().message("write the pod's name alone, as `kubectl get pods` shows it"))]
     pub pod_name: String,
 
     /// The pod's namespace. Default: the monitor's own. Only a monitor in the operator's namespace may name another. Immutable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
+    #[x_kube(validation = rules::dns_label())]
     pub pod_namespace: Option<String>,
 
     #[serde(flatten)]
@@ -37,38 +62,45 @@ pub struct PodMonitorSpec {
 }
 
 /// How to record a pod: everything in a monitor's spec but the pod itself.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
+#[x_kube(validation = rule("!has(self.interval) || !has(self.schedule)", "write interval or schedule, not both").field_path(".schedule"))]
 pub struct Template {
     /// The containers whose samples are kept, 64 at most. Default: all, sidecars included.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), inner(length(max = 63)))]
+    #[x_kube(merge_strategy = ListMerge::Set)]
     pub containers: Option<Vec<String>>,
 
     /// The time between samples, from 1s to 24h, such as 30s. Default: every sample that the metrics API publishes, which is one every 15s to 60s. A shorter interval gives nothing more.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = rules::interval())]
     pub interval: Option<Scalar>,
 
     /// When to take a sample, in place of interval: a CronJob's cron, such as "*/5 * * * *" or "@hourly", or six fields with seconds first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
+    #[x_kube(validation = rules::cron())]
     pub schedule: Option<String>,
 
     /// The IANA time zone of every cron in this spec, such as Asia/Taipei.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 64))]
+    #[schemars(length(max = 64), extend("default" = "UTC"))]
     pub time_zone: Option<String>,
 
     /// How long to record, such as 2h or 7d, counted from this monitor's first sample. Default: no end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = rules::recording_duration())]
     pub duration: Option<Scalar>,
 
     /// Stops sampling while true. The collector stays, and the pod's events are still recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = false))]
     pub suspend: Option<bool>,
 
     /// The format of the collector's log, and the size of the recording.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = {}))]
     pub output: Option<OutputSpec>,
 
     /// Keeps the recording on a PersistentVolumeClaim. Default: an emptyDir, which is lost with the collector pod, or a claim of the operator's --default-storage-size. It cannot be added, removed or pointed elsewhere later.
@@ -82,23 +114,27 @@ pub struct Template {
     /// Schedules of backups to S3, 16 at most. Each also runs when the recording finishes, and when the collector is stopped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 16))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["name".to_owned()]))]
     pub backups: Option<Vec<BackupSpec>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OutputSpec {
     /// The format of `kubectl logs`: Text, JSON or CSV. The files do not depend on it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = "Text"))]
     pub log_format: Option<LogFormat>,
 
     /// The size at which usage.log is closed and a new one begun, from 1Ki to 1Gi.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DEFAULT_MAX_FILE_SIZE))]
+    #[x_kube(validation = rules::file_size())]
     pub max_file_size: Option<Scalar>,
 
     /// How many usage files are kept, the open one included. Past it the oldest is dropped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 1000))]
+    #[schemars(range(min = 1, max = 1000), extend("default" = DEFAULT_MAX_FILES))]
     pub max_files: Option<i32>,
 }
 
@@ -125,11 +161,14 @@ impl std::str::FromStr for LogFormat {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
+#[x_kube(validation = rule("has(self.size) != has(self.claimName)", "write either size, for a new claim, or claimName"))]
+#[x_kube(validation = rules::own_claim_has_no_settings())]
 pub struct StorageSpec {
     /// The size of the claim that the operator makes, pm-MONITOR, such as 1Gi. It may grow, if the StorageClass allows that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = rules::claim_size())]
     pub size: Option<Scalar>,
 
     /// The StorageClass of that claim. Default: the cluster's. Immutable.
@@ -144,6 +183,7 @@ pub struct StorageSpec {
     /// A claim of your own, in place of size. The recording goes in the sub-path named after the monitor, and the claim is never deleted. Immutable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
+    #[x_kube(validation = rules::dns_subdomain())]
     pub claim_name: Option<String>,
 }
 

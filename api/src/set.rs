@@ -1,18 +1,24 @@
 //! PodMonitorSet. The doc comments are what `kubectl explain` shows.
 
+#![expect(clippy::duplicated_attributes, reason = "several printer columns have the same type")]
+
 use std::fmt;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, ObjectMeta, Time};
 use kube::core::Selector;
-use kube::{CustomResource, Resource};
+use kube::{CustomResource, KubeSchema, Resource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::condition::READY;
-use crate::settings::{Invalid, ParseQuantity, Settings};
-use crate::stored::{no_spec, spec_or_fault, status_or_none};
-use crate::{Scalar, Template, duration};
+use crate::conditions::READY;
+use crate::duration;
+use crate::invalid::Invalid;
+use crate::monitor::Template;
+use crate::rules::{self, rule};
+use crate::scalar::Scalar;
+use crate::settings::{ParseQuantity, Settings};
+use crate::stored::{missing_spec, spec_or_invalid, status_or_default};
 
 pub const DEFAULT_MAX_MONITORS: i32 = 50;
 pub const DEFAULT_KEEP_DELETED_FOR: &str = "24h";
@@ -25,7 +31,7 @@ pub const SET_UID_LABEL: &str = "lsalab.nthu/set-uid";
 pub const KEPT_SINCE_ANNOTATION: &str = "lsalab.nthu/kept-since";
 
 /// Which pods to record, and how.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[kube(
     group = "lsalab.nthu",
     version = "v1",
@@ -33,9 +39,27 @@ pub const KEPT_SINCE_ANNOTATION: &str = "lsalab.nthu/kept-since";
     shortname = "pms",
     namespaced,
     status = "PodMonitorSetStatus",
+    printcolumn(name = "Target", type_ = "string", json_path = ".status.target"),
+    printcolumn(name = "Matched", type_ = "integer", json_path = ".status.matched"),
+    printcolumn(name = "Recording", type_ = "integer", json_path = ".status.recording"),
+    printcolumn(name = "Kept", type_ = "integer", json_path = ".status.kept"),
+    printcolumn(name = "Skipped", type_ = "integer", json_path = ".status.skipped"),
+    printcolumn(
+        name = "State",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Elsewhere",
+        type_ = "integer",
+        json_path = ".status.monitoredElsewhere",
+        priority = 1
+    ),
     doc = "Keeps a PodMonitor for each pod of a workload, or of a selector, in its namespace."
 )]
 #[serde(rename_all = "camelCase")]
+#[x_kube(validation = rule("has(self.selector) != has(self.targetRef)", "write either selector or targetRef"))]
 pub struct PodMonitorSetSpec {
     /// The labels of the pods to record. Collectors never match. Write this or targetRef.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -47,15 +71,18 @@ pub struct PodMonitorSetSpec {
 
     /// The spec of each monitor, without podName and podNamespace. A change reaches existing monitors, except for what is immutable in them. Here storage.reclaimPolicy defaults to Delete.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = {}))]
     pub template: Option<Template>,
 
     /// The most monitors, kept ones included. The oldest kept one makes room for a live pod; past that, pods are skipped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 1000))]
+    #[schemars(range(min = 1, max = 1000), extend("default" = DEFAULT_MAX_MONITORS))]
     pub max_monitors: Option<i32>,
 
     /// How long the monitor of a deleted pod stays, such as 24h or 7d.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DEFAULT_KEEP_DELETED_FOR))]
+    #[x_kube(validation = rules::any_duration())]
     pub keep_deleted_for: Option<Scalar>,
 }
 
@@ -135,9 +162,9 @@ impl PodMonitorSetStatus {
 #[resource(inherit = PodMonitorSet)]
 pub struct StoredSet {
     pub metadata: ObjectMeta,
-    #[serde(default = "no_spec", deserialize_with = "spec_or_fault")]
+    #[serde(default = "missing_spec", deserialize_with = "spec_or_invalid")]
     pub spec: Result<PodMonitorSetSpec, Invalid>,
-    #[serde(default, deserialize_with = "status_or_none")]
+    #[serde(default, deserialize_with = "status_or_default")]
     pub status: PodMonitorSetStatus,
 }
 

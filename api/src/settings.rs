@@ -6,31 +6,20 @@ use jiff::tz::TimeZone;
 
 use crate::backup::{self, Schedule};
 use crate::cron::{self, Cron};
-use crate::{
-    CollectorSpec, LogFormat, PodMonitorSpec, ReclaimPolicy, ResourceList, Scalar, StorageSpec, Template,
-    duration, names,
+pub use crate::invalid::Invalid;
+use crate::invalid::{at_least_a_second, check_name};
+use crate::monitor::{
+    CollectorSpec, LogFormat, PodMonitorSpec, ReclaimPolicy, ResourceList, StorageSpec, Template,
 };
+pub use crate::monitor::{DEFAULT_MAX_FILE_SIZE, DEFAULT_MAX_FILES};
+use crate::names;
+use crate::scalar::Scalar;
 
-pub const DEFAULT_MAX_FILE_SIZE: &str = "16Mi";
-pub const DEFAULT_MAX_FILES: i32 = 8;
 const MAX_CONTAINERS: usize = 64;
 
 /// Reads a Kubernetes quantity, in whole units rounded up. The caller supplies it, since the exact parser
 /// belongs to the recording and this crate depends on nothing of ours.
 pub type ParseQuantity = fn(&str) -> Option<u64>;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{field}: {problem}")]
-pub struct Invalid {
-    pub field: String,
-    pub problem: String,
-}
-
-impl Invalid {
-    pub fn new(field: impl Into<String>, problem: impl std::fmt::Display) -> Self {
-        Self { field: field.into(), problem: problem.to_string() }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -113,21 +102,6 @@ impl Settings {
             backups: backup::schedules(spec.backups.as_deref().unwrap_or_default(), &zone)?,
         })
     }
-}
-
-pub(crate) fn check_name(field: &str, name: &str, is_valid: fn(&str) -> bool) -> Result<(), Invalid> {
-    if is_valid(name) {
-        return Ok(());
-    }
-    Err(Invalid::new(field, format!("{name:?} is not a valid name; use lower-case letters, digits and '-'")))
-}
-
-pub(crate) fn at_least_a_second(field: &str, text: &Scalar) -> Result<Duration, Invalid> {
-    let duration = duration::parse(&text.0).map_err(|error| Invalid::new(field, error))?;
-    if duration < Duration::from_secs(1) {
-        return Err(Invalid::new(field, format!("{text} is too short; write 1s or more")));
-    }
-    Ok(duration)
 }
 
 fn containers(spec: &Template) -> Result<Vec<String>, Invalid> {

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::condition::{READY, State};
+use crate::conditions::{READY, State};
 
 /// What is being recorded, and what stands in the way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,13 +72,13 @@ impl PodMonitorStatus {
     }
 
     /// The STATE column, and its message.
-    pub fn standing(&self) -> Option<(State, &str)> {
+    pub fn state_and_message(&self) -> Option<(State, &str)> {
         let ready = self.condition(READY)?;
         Some((State::from_reason(&ready.reason)?, &ready.message))
     }
 
     pub fn state(&self) -> Option<State> {
-        self.standing().map(|(state, _)| state)
+        self.state_and_message().map(|(state, _)| state)
     }
 
     pub fn is(&self, kind: &str) -> bool {

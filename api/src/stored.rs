@@ -4,8 +4,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::settings::Invalid;
-use crate::{PodMonitor, PodMonitorSpec, PodMonitorStatus};
+use crate::invalid::Invalid;
+use crate::monitor::{PodMonitor, PodMonitorSpec};
+use crate::status::PodMonitorStatus;
 
 /// A monitor as the API server holds it, which may not be as the schema says.
 ///
@@ -14,9 +15,9 @@ use crate::{PodMonitor, PodMonitorSpec, PodMonitorStatus};
 #[resource(inherit = PodMonitor)]
 pub struct StoredMonitor {
     pub metadata: ObjectMeta,
-    #[serde(default = "no_spec", deserialize_with = "spec_or_fault")]
+    #[serde(default = "missing_spec", deserialize_with = "spec_or_invalid")]
     pub spec: Result<PodMonitorSpec, Invalid>,
-    #[serde(default, deserialize_with = "status_or_none")]
+    #[serde(default, deserialize_with = "status_or_default")]
     pub status: PodMonitorStatus,
 }
 
@@ -34,11 +35,11 @@ impl StoredMonitor {
     }
 }
 
-pub(crate) fn no_spec<T>() -> Result<T, Invalid> {
+pub(crate) fn missing_spec<T>() -> Result<T, Invalid> {
     Err(Invalid::new("spec", "is missing; add one, as `kubectl explain` describes"))
 }
 
-pub(crate) fn spec_or_fault<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+pub(crate) fn spec_or_invalid<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     deserializer: D,
 ) -> Result<Result<T, Invalid>, D::Error> {
     let parsed = serde_path_to_error::deserialize(Value::deserialize(deserializer)?);
@@ -49,7 +50,7 @@ pub(crate) fn spec_or_fault<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     }))
 }
 
-pub(crate) fn status_or_none<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+pub(crate) fn status_or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Ok(serde_json::from_value(Value::deserialize(deserializer)?).unwrap_or_default())

@@ -1,6 +1,10 @@
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
+
 /// Waits that double up to a ceiling, with jitter so that many clients do not retry in step.
+///
+/// It wraps backon, whose own iterator can neither be reset nor change its ceiling as the scrape period does.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Backoff {
     failures: u32,
@@ -17,9 +21,12 @@ impl Backoff {
 
     /// Counts a failure, and gives the wait before the next attempt.
     pub fn next_wait(&mut self, ceiling: Duration) -> Duration {
-        let wait = Duration::from_secs(1 << self.failures.min(16)).min(ceiling);
+        // The jitter adds up to 100%, so the waits before it are halved.
+        let waits =
+            ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_delay(ceiling / 2);
+        let wait = waits.with_jitter().without_max_times().build().nth(self.failures.min(32) as usize);
         self.failures = self.failures.saturating_add(1);
-        jitter(wait, 50, 100)
+        wait.unwrap_or(ceiling)
     }
 }
 

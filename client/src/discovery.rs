@@ -1,6 +1,6 @@
 use kube::Client;
 
-use crate::status_code;
+use crate::failure::status_code;
 
 /// Whether the API server has this resource. It asks discovery, which every user may read.
 pub async fn serves(client: &Client, api_version: &str, plural: &str) -> kube::Result<bool> {

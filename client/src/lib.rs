@@ -1,23 +1,26 @@
 //! What PodMonitor's programs share to reach the API server, to wait for it, and to log.
 
+mod aliases;
 mod backoff;
-mod complaint;
 mod connection;
 mod discovery;
-pub mod events;
+pub mod event;
 mod failure;
+mod log_once;
 pub mod logging;
 mod resource;
+pub mod restricted;
 mod signal;
 mod spec;
 mod status;
 pub mod watch;
 
+pub use aliases::{Complaint, events};
 pub use backoff::{Backoff, jitter};
-pub use complaint::Complaint;
 pub use connection::{ConnectError, Connection};
 pub use discovery::serves;
 pub use failure::{explain, status_code};
+pub use log_once::LogOnce;
 pub use resource::Namespaced;
 pub use signal::termination;
 pub use spec::{quantity, settings};

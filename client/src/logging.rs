@@ -27,7 +27,7 @@ pub fn format() -> LogFormat {
     FORMATS[usize::from(FORMAT.load(Ordering::Relaxed))]
 }
 
-/// Libraries are heard only at `debug`: they log each failed request, and we log a lasting failure once.
+/// Libraries log only at `debug`, because they log each failed request where we log a lasting failure once.
 pub fn init(level: Level, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let libraries = if level >= Level::DEBUG { LevelFilter::INFO } else { LevelFilter::OFF };
     let targets =

@@ -1,4 +1,5 @@
-//! Validates a spec with the recording's exact quantities. Neither of those two crates knows the other.
+//! Validates a spec. The `api` crate has the rules and the `recording` crate parses quantities, and neither depends
+//! on the other.
 
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::settings::{Invalid, Settings};

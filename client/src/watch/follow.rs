@@ -12,8 +12,9 @@ use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::news::{CEILING, RECOVERED_AFTER, Seen, WatchFailure};
-use crate::{Backoff, explain, status_code};
+use super::update::{CEILING, RECOVERED_AFTER, Seen, WatchFailure};
+use crate::backoff::Backoff;
+use crate::failure::{explain, status_code};
 
 /// The API server sends the changes that were missed at once, so a silence this long means that there were none.
 const REPLAY_PATIENCE: Duration = Duration::from_secs(2);
@@ -47,9 +48,9 @@ enum Step<K> {
 struct Follower<K> {
     api: Api<K>,
     selector: String,
-    /// The resource version up to which the reader has heard of every change.
+    /// The resource version up to which the caller has been given every change.
     position: Option<String>,
-    /// That of the object as the reader last had it.
+    /// That of the object as the caller last got it.
     object_version: Option<String>,
     step: Step<K>,
     backoff: Backoff,
@@ -86,7 +87,7 @@ impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static> Follower<K
         }
     }
 
-    /// It always gives news, which tells the reader that the trouble is over.
+    /// It always returns an item, which shows the caller that an earlier failure is over.
     async fn list(&mut self) -> kube::Result<Seen<K>> {
         let mut list = self.api.list(&ListParams::default().fields(&self.selector)).await?;
         let object = list.items.pop();

@@ -1,9 +1,9 @@
 //! Watches that outlast the API server's failures.
 
 mod follow;
-mod news;
 mod persistent;
+mod update;
 
 pub use self::follow::follow;
-pub use self::news::{Seen, WatchFailure};
 pub use self::persistent::persistent;
+pub use self::update::{Seen, WatchFailure};

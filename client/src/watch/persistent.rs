@@ -4,11 +4,11 @@ use futures::stream::{self, BoxStream, Stream, StreamExt};
 use kube::runtime::watcher;
 use tokio::time::{Instant, sleep};
 
-use super::news::{CEILING, RECOVERED_AFTER, WatchFailure};
-use crate::Backoff;
+use super::update::{CEILING, RECOVERED_AFTER, WatchFailure};
+use crate::backoff::Backoff;
 
 /// The items of the watcher that `start` makes. After an error it waits, and starts a new one. The new list
-/// tells the reader that the trouble is over, which a resumed watch would not.
+/// shows the caller that the failure is over, which a resumed watch would not.
 pub fn persistent<T, S>(start: impl Fn() -> S + Send + 'static) -> BoxStream<'static, Result<T, WatchFailure>>
 where
     T: Send + 'static,

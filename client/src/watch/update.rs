@@ -1,14 +1,14 @@
-//! What a watch tells its reader.
+//! The items of a watch: changes to an object, and failures.
 
 use std::time::Duration;
 
 use kube::runtime::watcher;
 
-use crate::{explain, status_code};
+use crate::failure::{explain, status_code};
 
 /// The longest wait between two attempts to watch.
 pub const CEILING: Duration = Duration::from_secs(10);
-/// A watch that has not failed for this long is well again.
+/// A watch that has not failed for this long starts its backoff afresh.
 pub const RECOVERED_AFTER: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ impl WatchFailure {
         matches!(self.code, Some(401 | 403))
     }
 
-    /// The server no longer has the history to resume from. That is routine, and a new list mends it.
+    /// The server no longer has the history to resume from. That is routine, and a new list fixes it.
     pub fn is_expiry(&self) -> bool {
         self.code == Some(410)
     }
@@ -42,7 +42,7 @@ impl From<&watcher::Error> for WatchFailure {
     }
 }
 
-/// News of one object.
+/// What the watch of one object has just seen.
 #[derive(Debug)]
 pub enum Seen<K> {
     Present(K),

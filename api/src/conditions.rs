@@ -57,16 +57,16 @@ impl fmt::Display for State {
     }
 }
 
-/// A condition before it is dated.
+/// What a condition should say. It gets its transition time when it is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
+pub struct DesiredCondition {
     pub kind: &'static str,
     pub holds: bool,
     pub reason: String,
     pub message: String,
 }
 
-impl Finding {
+impl DesiredCondition {
     pub fn new(
         kind: &'static str,
         holds: bool,
@@ -76,7 +76,7 @@ impl Finding {
         Self { kind, holds, reason: reason.to_string(), message: message.into() }
     }
 
-    /// Keeps the transition time of `previous` unless the status differs, so that an unchanged finding gives
+    /// Keeps the transition time of `previous` unless the status differs, so that an unchanged state gives
     /// an equal condition and needs no write.
     pub fn dated(self, previous: &[Condition], generation: Option<i64>, now: Timestamp) -> Condition {
         let status = if self.holds { "True" } else { "False" };
@@ -105,9 +105,9 @@ mod tests {
     #[test]
     fn the_transition_time_moves_only_with_the_status() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let first = [Finding::new(READY, true, State::WaitingForPod, "").dated(&[], None, at(1))];
-        let same = Finding::new(READY, true, State::Recording, "").dated(&first, None, at(2));
-        let flipped = Finding::new(READY, false, State::Forbidden, "").dated(&first, None, at(3));
+        let first = [DesiredCondition::new(READY, true, State::WaitingForPod, "").dated(&[], None, at(1))];
+        let same = DesiredCondition::new(READY, true, State::Recording, "").dated(&first, None, at(2));
+        let flipped = DesiredCondition::new(READY, false, State::Forbidden, "").dated(&first, None, at(3));
         assert_eq!((same.last_transition_time.0, flipped.last_transition_time.0), (at(1), at(3)));
     }
 

@@ -1,21 +1,22 @@
-//! Kubernetes Events, the story that `kubectl describe` tells.
+//! Publishes Kubernetes Events.
 //!
 //! kube's `Recorder` merges Events that differ only in their note and does not cut a note to the API's limit,
-//! so they are made here. An Event's name comes from what happened, so telling it twice makes one Event.
+//! so they are made here. An Event's name comes from what happened, so publishing it twice makes one Event.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
-use podmonitor_api::condition::whole_seconds;
+use podmonitor_api::conditions::whole_seconds;
 use podmonitor_api::names;
 
-use crate::status_code;
+use crate::failure::status_code;
 
 const LONGEST_MESSAGE: usize = 1024;
 
+/// An Event that is yet to be published.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
+pub struct NewEvent {
     pub warning: bool,
     pub reason: &'static str,
     pub message: String,
@@ -23,7 +24,7 @@ pub struct Notice {
     pub occasion: String,
 }
 
-impl Notice {
+impl NewEvent {
     pub fn normal(reason: &'static str, message: String, occasion: impl Into<String>) -> Self {
         Self { warning: false, reason, message, occasion: occasion.into() }
     }
@@ -70,9 +71,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_occurrence_has_one_name_and_a_message_that_fits() {
+    fn the_same_event_gets_the_same_name_and_a_long_message_is_cut() {
         let about = ObjectReference { name: Some("w".repeat(253)), ..ObjectReference::default() };
-        let event = |occasion| Notice::warning("OOMKilled", "é".repeat(2000), occasion).event("test", &about);
+        let event =
+            |occasion| NewEvent::warning("OOMKilled", "é".repeat(2000), occasion).event("test", &about);
         assert_eq!(event("a").metadata.name, event("a").metadata.name);
         assert_ne!(event("a").metadata.name, event("b").metadata.name);
         assert!(names::is_subdomain(&event("a").metadata.name.unwrap()));

@@ -1,0 +1,18 @@
+//! The released names of items that have since been renamed.
+
+#[doc(hidden)]
+pub use crate::log_once::LogOnce as Complaint;
+
+#[doc(hidden)]
+pub mod events {
+    pub use crate::event::NewEvent as Notice;
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_released_names_still_work() {
+        super::Complaint::default().update(None);
+        assert!(super::events::Notice::warning("OOMKilled", String::new(), "").warning);
+    }
+}
