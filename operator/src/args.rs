@@ -9,7 +9,7 @@ use podmonitor_api::settings::Settings;
 use podmonitor_api::{CollectorSpec, LogFormat, Scalar, StorageSpec, Template, duration, names};
 use podmonitor_client::{Connection, quantity};
 
-use crate::workload::parse_kind;
+use crate::kinds::parse_kind;
 
 /// Keeps a collector pod running for each PodMonitor.
 #[derive(Debug, clap::Parser)]

@@ -35,7 +35,7 @@ struct Container {
 pub struct PodStatus {
     pub phase: String,
     #[serde(flatten)]
-    pub cause: Cause,
+    pub cause: ReasonAndMessage,
     conditions: Box<[PodCondition]>,
     container_statuses: Box<[ContainerStatus]>,
 }
@@ -43,7 +43,7 @@ pub struct PodStatus {
 /// The `reason` and `message` that Kubernetes gives for a state.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Cause {
+pub struct ReasonAndMessage {
     pub reason: String,
     pub message: String,
 }
@@ -55,7 +55,7 @@ struct PodCondition {
     kind: String,
     status: String,
     #[serde(flatten)]
-    cause: Cause,
+    cause: ReasonAndMessage,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -70,7 +70,7 @@ pub struct ContainerStatus {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ContainerState {
-    pub waiting: Option<Cause>,
+    pub waiting: Option<ReasonAndMessage>,
     pub running: Option<serde::de::IgnoredAny>,
     pub terminated: Option<Exit>,
 }
@@ -110,7 +110,7 @@ impl CollectorPod {
     }
 
     /// Why the condition is false, if it is.
-    pub fn lacks(&self, condition: &str) -> Option<&Cause> {
+    pub fn lacks(&self, condition: &str) -> Option<&ReasonAndMessage> {
         self.status.conditions.iter().find(|c| c.kind == condition && c.status == "False").map(|c| &c.cause)
     }
 }

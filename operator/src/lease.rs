@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use podmonitor_api::names::OPERATOR;
-use podmonitor_client::{Complaint, explain, status_code};
+use podmonitor_client::{LogOnce, explain, status_code};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 const LEASE_SECONDS: u16 = 15;
@@ -41,9 +41,9 @@ impl Election {
 
     /// `standing_by` is called whenever another replica is seen to lead.
     pub async fn win(&mut self, standing_by: impl Fn()) {
-        let (mut complaint, mut known_leader) = (Complaint::default(), None);
+        let (mut warning, mut known_leader) = (LogOnce::default(), None);
         loop {
-            let trouble = match timeout(ATTEMPT_TIMEOUT, self.attempt()).await {
+            let problem = match timeout(ATTEMPT_TIMEOUT, self.attempt()).await {
                 Ok(Ok(None)) => return,
                 Ok(Ok(Some(leader))) => {
                     standing_by();
@@ -59,8 +59,8 @@ impl Election {
                 Ok(Err(error)) => Some(explain(&error)),
                 Err(_) => Some("the API server does not answer".to_owned()),
             };
-            complaint
-                .update(trouble.map(|cause| format!("cannot take the Lease, and will keep trying: {cause}")));
+            warning
+                .update(problem.map(|cause| format!("cannot take the Lease, and will keep trying: {cause}")));
             sleep(RETRY / 2).await;
         }
     }

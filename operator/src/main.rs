@@ -1,18 +1,24 @@
 //! `pm-operator`: keeps a collector pod running for each PodMonitor.
+//!
+//! There are three controllers. [`monitor`] makes a collector for each PodMonitor, [`set`] makes the monitors of each
+//! PodMonitorSet, and [`label`] makes a set for each labelled workload. [`run`] starts them.
 
 mod account;
+mod annotations;
 mod args;
-mod cache;
+mod caches;
 mod children;
+mod kinds;
+mod label;
 mod lease;
 mod metadata;
 mod monitor;
+mod reflector;
 mod run;
 mod server;
 mod set;
 mod telemetry;
 mod triggers;
-mod workload;
 mod writes;
 
 use std::io::Write;

@@ -1,16 +1,28 @@
-//! Whose an object is, and what else its metadata tells.
+//! Reads and builds objects' labels, annotations and owners.
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::Resource;
 use podmonitor_api::{PodMonitor, names};
 
 /// The label selector for all that the operator has made.
-pub fn ours() -> String {
+pub fn managed_selector() -> String {
     format!("{}={}", names::MANAGED_BY_LABEL, names::OPERATOR)
 }
 
-/// The reference that makes a child go with its owner, and a foreground deletion wait for it.
+/// The name, and the label that marks an object as made by the operator.
+pub fn managed_metadata(name: &str) -> ObjectMeta {
+    let labels = strings([(names::MANAGED_BY_LABEL, names::OPERATOR)]);
+    ObjectMeta { name: Some(name.to_owned()), labels: Some(labels), ..ObjectMeta::default() }
+}
+
+pub fn strings<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {
+    pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
+}
+
+/// With this reference a child is deleted with its owner, and a foreground deletion waits for it.
 pub fn owned_by(owner: &impl Resource<DynamicType = ()>) -> Option<OwnerReference> {
     Some(OwnerReference { block_owner_deletion: Some(true), ..owner.controller_owner_ref(&())? })
 }
@@ -25,11 +37,11 @@ pub trait Metadata: Resource {
         self.meta().annotations.as_ref()?.get(key).map(String::as_str)
     }
 
-    fn is_ours(&self) -> bool {
+    fn is_managed(&self) -> bool {
         self.label(names::MANAGED_BY_LABEL) == Some(names::OPERATOR)
     }
 
-    fn is_leaving(&self) -> bool {
+    fn is_terminating(&self) -> bool {
         self.meta().deletion_timestamp.is_some()
     }
 

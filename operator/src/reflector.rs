@@ -19,13 +19,13 @@ const PAGE: u32 = 100;
 pub enum Change<'a, K> {
     Applied(&'a K),
     Deleted(&'a K),
-    /// After a new list. Any object may have changed or gone unseen.
-    Anything,
+    /// Any object may have changed or been deleted since the last change.
+    Relisted,
 }
 
 /// Fills a store from a watch, for as long as the future is polled. `changed` is called once the store has the
 /// change.
-pub fn mirror<K>(
+pub fn reflect<K>(
     api: Api<K>,
     config: Config,
     changed: impl Fn(Change<'_, K>) + Send,
@@ -43,12 +43,12 @@ where
     let store = writer.as_reader();
     let mut events = persistent(move || watcher(api.clone(), config.clone().page_size(PAGE)));
     let fill = async move {
-        let (kind, mut complaint) = (K::plural(&K::DynamicType::default()).into_owned(), None);
+        let (kind, mut last_failure) = (K::plural(&K::DynamicType::default()).into_owned(), None);
         while let Some(event) = events.next().await {
             let event = match event {
-                Ok(event) => event.modify(shed),
+                Ok(event) => event.modify(drop_unused_metadata),
                 Err(failure) => {
-                    if !failure.is_expiry() && complaint.replace(failure.code) != Some(failure.code) {
+                    if !failure.is_expiry() && last_failure.replace(failure.code) != Some(failure.code) {
                         let remedy = if failure.code == Some(404) {
                             format!("; {INSTALL_CRDS}")
                         } else {
@@ -67,8 +67,8 @@ where
                 Event::Apply(object) => changed(Change::Applied(object)),
                 Event::Delete(object) => changed(Change::Deleted(object)),
                 Event::InitDone => {
-                    complaint = None;
-                    changed(Change::Anything);
+                    last_failure = None;
+                    changed(Change::Relisted);
                 }
                 Event::Init | Event::InitApply(_) => {}
             }
@@ -77,8 +77,8 @@ where
     (store, fill)
 }
 
-/// Drops what is most of an object's size, and is never read.
-fn shed<K: Resource>(object: &mut K) {
+/// These fields are most of an object's size, and the operator never reads them.
+fn drop_unused_metadata<K: Resource>(object: &mut K) {
     let metadata = object.meta_mut();
     metadata.managed_fields = None;
     if let Some(annotations) = &mut metadata.annotations {

@@ -6,41 +6,22 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use k8s_openapi::api::core::v1::ServiceAccount;
-use k8s_openapi::api::rbac::v1::RoleBinding;
-use kube::runtime::reflector::Store;
+use backon::{ExponentialBuilder, Retryable};
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, Resource};
-use podmonitor_api::set::StoredSet;
 use podmonitor_api::{StoredMonitor, names};
-use podmonitor_client::{Backoff, explain, serves, termination};
+use podmonitor_client::{explain, serves, termination};
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
-use crate::args::{Collectors, Options};
-use crate::cache::{Change, INSTALL_CRDS, mirror};
-use crate::children::{Claim, CollectorPod};
+use crate::args::Options;
+use crate::caches::Caches;
 use crate::lease::Election;
-use crate::metadata::ours;
+use crate::metadata::managed_selector;
+use crate::reflector::{Change, INSTALL_CRDS, reflect};
 use crate::telemetry::Telemetry;
 use crate::triggers::Triggers;
-use crate::{account, monitor, server, set, workload};
-
-/// What the controllers know of the cluster, and how they reach it.
-pub struct World {
-    pub client: Client,
-    /// The operator's own.
-    pub namespace: String,
-    pub collectors: Collectors,
-    pub is_openshift: bool,
-    pub telemetry: Arc<Telemetry>,
-    pub monitors: Store<StoredMonitor>,
-    pub sets: Store<StoredSet>,
-    pub pods: Store<CollectorPod>,
-    pub claims: Store<Claim>,
-    pub accounts: Store<ServiceAccount>,
-    pub bindings: Store<RoleBinding>,
-}
+use crate::{account, label, monitor, server, set};
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut terminated = pin!(termination()?);
@@ -71,7 +52,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The caches would tell of it too, but only a leader has those, and a bare cluster has no place for the Lease.
+/// The watches also warn of a missing CRD, but they start only once this replica leads. On a cluster with nothing
+/// installed it never does, since the namespace for the Lease is missing too.
 async fn check_crd(client: Client) {
     let (api_version, plural) = (StoredMonitor::api_version(&()), StoredMonitor::plural(&()));
     if let Ok(false) = serves(&client, &api_version, &plural).await {
@@ -82,74 +64,56 @@ async fn check_crd(client: Client) {
 /// The caches begin only now, so they hold every write of the previous leader.
 async fn lead(client: Client, options: &Options, telemetry: Arc<Telemetry>) {
     let ((triggers, queue), (set_triggers, set_queue)) = (Triggers::new(), Triggers::new());
-    let (sweep, set_deletions, set_changes) = (Notify::new(), Notify::new(), Notify::new());
-    let labelled = Config::default().labels(&ours());
-    // By name, which RBAC can hold the operator to. It also finds the account that the manifests install.
+    let (account_cleanup, set_deletions, set_changes) = (Notify::new(), Notify::new(), Notify::new());
+    let labelled = Config::default().labels(&managed_selector());
+    // These are watched by name, because RBAC allows the operator only that name. It also finds the account that the manifests install.
     let named = Config::default().fields(&format!("metadata.name={}", names::COLLECTOR));
 
-    let (monitors, fill_monitors) = mirror(Api::all(client.clone()), Config::default(), |change| {
-        wake_unless_applied(&sweep, &change);
+    let (monitors, fill_monitors) = reflect(Api::all(client.clone()), Config::default(), |change| {
+        notify_if_deleted(&account_cleanup, &change);
         triggers.own(&change);
         set_triggers.namespace(&change);
     });
-    let (sets, fill_sets) = mirror(Api::all(client.clone()), Config::default(), |change| {
-        wake_unless_applied(&set_deletions, &change);
+    let (sets, fill_sets) = reflect(Api::all(client.clone()), Config::default(), |change| {
+        notify_if_deleted(&set_deletions, &change);
         set_changes.notify_one();
         set_triggers.own(&change);
     });
-    let (pods, fill_pods) = mirror(Api::all(client.clone()), labelled.clone(), |change| {
-        wake_unless_applied(&sweep, &change);
+    let (pods, fill_pods) = reflect(Api::all(client.clone()), labelled.clone(), |change| {
+        notify_if_deleted(&account_cleanup, &change);
         triggers.child(&change);
     });
-    let (claims, fill_claims) = mirror(Api::all(client.clone()), labelled, |change| triggers.child(&change));
-    let (accounts, fill_accounts) = mirror(Api::all(client.clone()), named.clone(), |change| {
-        sweep.notify_one();
+    let (claims, fill_claims) = reflect(Api::all(client.clone()), labelled, |change| triggers.child(&change));
+    let (accounts, fill_accounts) = reflect(Api::all(client.clone()), named.clone(), |change| {
+        account_cleanup.notify_one();
         triggers.namespace(&change);
     });
     let (bindings, fill_bindings) =
-        mirror(Api::all(client.clone()), named, |change| triggers.namespace(&change));
+        reflect(Api::all(client.clone()), named, |change| triggers.namespace(&change));
 
+    let caches = Caches { monitors, pods, claims, accounts, bindings };
     let control = async {
-        let is_openshift = is_openshift(&client).await;
-        let _ = tokio::join!(
-            monitors.wait_until_ready(),
-            pods.wait_until_ready(),
-            claims.wait_until_ready(),
-            accounts.wait_until_ready(),
-            bindings.wait_until_ready(),
-        );
-        let (namespace, collectors) = (options.namespace.clone(), options.collectors.clone());
-        telemetry.monitors.get_or_init(|| monitors.clone());
-        let world = Arc::new(World {
-            client,
-            namespace,
-            collectors,
-            is_openshift,
-            telemetry,
-            monitors,
-            sets,
-            pods,
-            claims,
-            accounts,
-            bindings,
-        });
+        let config = monitor::Config {
+            namespace: options.namespace.clone(),
+            collectors: options.collectors.clone(),
+            is_openshift: is_openshift(&client).await,
+        };
+        caches.wait_until_ready().await;
+        telemetry.monitors.get_or_init(|| caches.monitors.clone());
+        let for_monitors = monitor::Context::new(client.clone(), caches.clone(), config);
+        let for_sets =
+            set::Context::new(client.clone(), sets.clone(), caches.monitors.clone(), set_triggers.clone());
         // Monitors do not wait for the sets' CRD.
         let control_sets = async {
-            let _ = world.sets.wait_until_ready().await;
+            let _ = sets.wait_until_ready().await;
             tokio::join!(
-                set::control(
-                    Arc::clone(&world),
-                    set_triggers.clone(),
-                    set_queue,
-                    &set_deletions,
-                    options.concurrency
-                ),
-                workload::control(&world, &options.kinds, &set_changes),
+                set::run(for_sets, &telemetry, set_queue, &set_deletions, options.concurrency),
+                label::run(&client, &sets, &telemetry, &options.kinds, &set_changes),
             );
         };
         tokio::join!(
-            monitor::control(Arc::clone(&world), queue, options.concurrency),
-            account::sweep(&world, &sweep),
+            monitor::run(for_monitors, &telemetry, queue, options.concurrency),
+            account::remove_unused(&client, &caches, &options.namespace, &account_cleanup),
             control_sets
         );
     };
@@ -164,22 +128,18 @@ async fn lead(client: Client, options: &Options, telemetry: Arc<Telemetry>) {
     );
 }
 
-fn wake_unless_applied<K>(sweep: &Notify, change: &Change<'_, K>) {
+fn notify_if_deleted<K>(notify: &Notify, change: &Change<'_, K>) {
     if !matches!(change, Change::Applied(_)) {
-        sweep.notify_one();
+        notify.notify_one();
     }
 }
 
 /// OpenShift gives each pod an `fsGroup` from its namespace's range, and refuses any other.
 async fn is_openshift(client: &Client) -> bool {
-    let mut backoff = Backoff::default();
-    loop {
-        match client.list_api_groups().await {
-            Ok(list) => return list.groups.iter().any(|group| group.name == "security.openshift.io"),
-            Err(error) => {
-                tracing::warn!("cannot list the API groups, and will keep trying: {}", explain(&error));
-            }
-        }
-        tokio::time::sleep(backoff.next_wait(Duration::from_secs(30))).await;
-    }
+    let backoff =
+        ExponentialBuilder::new().with_max_delay(Duration::from_secs(15)).with_jitter().without_max_times();
+    let list = (|| client.list_api_groups()).retry(backoff).notify(|error, _| {
+        tracing::warn!("cannot list the API groups, and will keep trying: {}", explain(error));
+    });
+    list.await.is_ok_and(|list| list.groups.iter().any(|group| group.name == "security.openshift.io"))
 }

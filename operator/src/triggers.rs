@@ -8,8 +8,8 @@ use kube::{Resource, ResourceExt};
 use podmonitor_api::names::MONITOR_ANNOTATION;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::cache::Change;
 use crate::metadata::Metadata;
+use crate::reflector::Change;
 
 enum Trigger {
     One { namespace: String, name: String },
@@ -46,7 +46,7 @@ impl Triggers {
         });
     }
 
-    /// For what bears on all the objects of its namespace.
+    /// For an object that affects all monitors or sets of its namespace.
     pub fn namespace<K: Resource>(&self, change: &Change<'_, K>) {
         self.send(change, |_, namespace| Some(Trigger::Namespace(namespace)));
     }
@@ -56,7 +56,7 @@ impl Triggers {
             Change::Applied(object) | Change::Deleted(object) => {
                 of(object, object.meta().namespace.clone().unwrap_or_default())
             }
-            Change::Anything => Some(Trigger::All),
+            Change::Relisted => Some(Trigger::All),
         };
         // The queue is closed only when the operator is stopping.
         let _ = trigger.map(|trigger| self.0.send(trigger));

@@ -2,18 +2,25 @@
 //! stale view cannot reach a newer object of the same name.
 
 use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
 use kube::{Api, Client, ResourceExt};
+use podmonitor_api::PodMonitor;
 use podmonitor_api::names::OPERATOR;
-use podmonitor_client::events::Notice;
-use podmonitor_client::{Namespaced, explain, status_code};
+use podmonitor_client::event::NewEvent;
+use podmonitor_client::{Namespaced, apply_status, explain, status_code};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub async fn create<K: Namespaced>(client: &Client, namespace: &str, manifest: &Value) -> kube::Result<K> {
-    let request = Request::new(K::url_path(&(), Some(namespace)))
-        .create(&post_params(), manifest.to_string().into_bytes());
+/// `K` is what the answer is parsed into, which may be a smaller type than the manifest's.
+pub async fn create<K: Namespaced>(
+    client: &Client,
+    namespace: &str,
+    manifest: &impl Serialize,
+) -> kube::Result<K> {
+    let body = serde_json::to_vec(manifest).map_err(kube::Error::SerdeError)?;
+    let request = Request::new(K::url_path(&(), Some(namespace))).create(&post_params(), body);
     client.request(request.map_err(kube::Error::BuildRequest)?).await
 }
 
@@ -23,25 +30,15 @@ pub async fn patch<K: Namespaced>(client: &Client, object: &K, mut patch: Value)
     api(client, object).patch(&object.name_any(), &patch_params(), &Patch::Strategic(patch)).await.map(drop)
 }
 
-/// A merge patch, for custom resources, which know no other. It fails if the object has changed.
+/// A merge patch, since custom resources have no strategic one. It fails if the object has changed.
 pub async fn merge<K: Namespaced>(client: &Client, object: &K, mut patch: Value) -> kube::Result<()> {
     patch["metadata"]["resourceVersion"] = json!(object.meta().resource_version);
     api(client, object).patch(&object.name_any(), &patch_params(), &Patch::Merge(patch)).await.map(drop)
 }
 
-/// The manifest's resource version makes it fail if the object has changed.
-pub async fn replace<K: Namespaced>(
-    client: &Client,
-    namespace: &str,
-    name: &str,
-    manifest: &Value,
-) -> kube::Result<()> {
-    let request = Request::new(K::url_path(&(), Some(namespace))).replace(
-        name,
-        &post_params(),
-        manifest.to_string().into_bytes(),
-    );
-    client.request_text(request.map_err(kube::Error::BuildRequest)?).await.map(drop)
+/// The monitor's resource version makes it fail if the monitor has changed.
+pub async fn replace(client: &Client, monitor: &PodMonitor) -> kube::Result<()> {
+    api(client, monitor).replace(&monitor.name_any(), &post_params(), monitor).await.map(drop)
 }
 
 /// Whether this call began the deletion, as opposed to finding the object gone.
@@ -54,7 +51,7 @@ pub async fn delete<K: Namespaced>(client: &Client, object: &K) -> kube::Result<
     }
 }
 
-/// For a deletion that rests on what the object said. It fails if the object has changed.
+/// For a deletion that was decided from the object's content. It fails if the object has changed.
 pub async fn delete_unchanged<K: Namespaced>(client: &Client, object: &K) -> kube::Result<()> {
     let preconditions = Preconditions { uid: object.uid(), resource_version: object.resource_version() };
     api(client, object)
@@ -63,21 +60,33 @@ pub async fn delete_unchanged<K: Namespaced>(client: &Client, object: &K) -> kub
         .map(drop)
 }
 
-/// An object that is gone needs no status.
-pub async fn apply_status<K: Namespaced>(
+/// Writes the operator's part of a status with a server-side apply. An object that is gone needs none.
+///
+/// The server cannot apply to an object that breaks its schema, so that gets a merge patch instead. A merge replaces
+/// the whole list of conditions, so the `existing` ones of other types are written back with it.
+pub async fn status<K: Namespaced>(
     client: &Client,
     object: &K,
+    fits_schema: bool,
     status: &impl Serialize,
+    existing: &[Condition],
 ) -> kube::Result<()> {
-    match podmonitor_client::apply_status(&api(client, object), OPERATOR, &object.object_ref(&()), status)
-        .await
-    {
+    if !fits_schema {
+        let mut status = json!(status);
+        if let Value::Array(conditions) = &mut status["conditions"] {
+            let others: Vec<_> =
+                existing.iter().filter(|old| conditions.iter().all(|new| new["type"] != old.type_)).collect();
+            conditions.extend(others.iter().map(|condition| json!(condition)));
+        }
+        return merge_status(client, object, &status).await;
+    }
+    match apply_status(&api(client, object), OPERATOR, &object.object_ref(&()), status).await {
         Err(error) if status_code(&error) != Some(404) => Err(error),
         _ => Ok(()),
     }
 }
 
-/// For an object that breaks its schema, to which the server cannot apply. It fails if the object has changed.
+/// It fails if the object has changed.
 pub async fn merge_status<K: Namespaced>(
     client: &Client,
     object: &K,
@@ -91,10 +100,10 @@ pub async fn merge_status<K: Namespaced>(
 }
 
 /// Logs what was done and makes an Event of it. An Event that fails is not worth a retry.
-pub async fn tell(client: &Client, about: &ObjectReference, notice: &Notice) {
+pub async fn publish_event(client: &Client, about: &ObjectReference, event: &NewEvent) {
     let [namespace, name] = [&about.namespace, &about.name].map(|part| part.as_deref().unwrap_or_default());
-    tracing::info!(%namespace, %name, "{}: {}", notice.reason, notice.message);
-    if let Err(error) = notice.publish(client, OPERATOR, about).await {
+    tracing::info!(%namespace, %name, "{}: {}", event.reason, event.message);
+    if let Err(error) = event.publish(client, OPERATOR, about).await {
         tracing::debug!(%namespace, %name, "cannot publish an Event: {}", explain(&error));
     }
 }
@@ -108,5 +117,5 @@ fn post_params() -> PostParams {
 }
 
 fn patch_params() -> PatchParams {
-    PatchParams { field_manager: Some(OPERATOR.to_owned()), ..PatchParams::default() }
+    PatchParams { field_manager: post_params().field_manager, ..PatchParams::default() }
 }

@@ -1,24 +1,20 @@
-//! `(labelled workloads, sets) -> actions`. Pure.
+//! Decides which sets to create for labelled workloads, and which to release. It does no I/O.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use kube::api::GroupVersionKind;
+use kube::api::{GroupVersionKind, ObjectMeta};
 use podmonitor_api::names;
-use podmonitor_api::set::StoredSet;
-use serde_json::{Value, json};
+use podmonitor_api::set::{PodMonitorSet, PodMonitorSetSpec, StoredSet, TargetRef};
 
-use super::kinds::Workloads;
-use crate::metadata::Metadata;
-use crate::set::RELEASED;
-
-/// On a set that a label made: its workload, as `GROUP/KIND/NAME`. The spec is the user's to edit.
-const WORKLOAD: &str = "lsalab.nthu/workload";
+use super::workloads::Workloads;
+use crate::annotations::{RELEASED, WORKLOAD};
+use crate::metadata::{Metadata, managed_metadata, strings};
 
 #[derive(Debug)]
 pub enum Step {
-    Create { namespace: String, manifest: Value, wanted_name: String },
+    Create { set: Box<PodMonitorSet>, wanted_name: String },
     SetReleased(Arc<StoredSet>, bool),
 }
 
@@ -27,7 +23,7 @@ pub fn plan(labelled: &[(GroupVersionKind, Workloads)], sets: &[Arc<StoredSet>])
     for set in sets {
         let namespace = set.namespace().unwrap_or_default();
         taken.insert((namespace.clone(), set.name_any()));
-        let Some(workload) = set.annotation(WORKLOAD).filter(|_| set.is_ours()) else { continue };
+        let Some(workload) = set.annotation(WORKLOAD).filter(|_| set.is_managed()) else { continue };
         let (kind, name) = workload.rsplit_once('/').unwrap_or_default();
         let is_labelled = match labelled
             .iter()
@@ -59,13 +55,13 @@ pub fn plan(labelled: &[(GroupVersionKind, Workloads)], sets: &[Arc<StoredSet>])
             else {
                 continue;
             };
-            let manifest = json!({
-                "apiVersion": "lsalab.nthu/v1",
-                "kind": "PodMonitorSet",
-                "metadata": {"name": free, "labels": {names::MANAGED_BY_LABEL: names::OPERATOR}, "annotations": {WORKLOAD: workload}},
-                "spec": {"targetRef": {"apiVersion": kind.api_version(), "kind": kind.kind, "name": name}},
-            });
-            steps.push(Step::Create { namespace: namespace.clone(), manifest, wanted_name: name.clone() });
+            let target =
+                TargetRef { api_version: kind.api_version(), kind: kind.kind.clone(), name: name.clone() };
+            let spec = PodMonitorSetSpec { target_ref: Some(target), ..PodMonitorSetSpec::default() };
+            let (namespace, annotations) = (Some(namespace.clone()), Some(strings([(WORKLOAD, &workload)])));
+            let metadata = ObjectMeta { namespace, annotations, ..managed_metadata(&free) };
+            let set = Box::new(PodMonitorSet { metadata, spec, status: None });
+            steps.push(Step::Create { set, wanted_name: name.clone() });
         }
     }
     steps
@@ -79,9 +75,8 @@ mod tests {
     fn a_set_is_released_only_once_its_workload_is_known_to_be_gone() {
         let job = |workloads: Workloads| [(GroupVersionKind::gvk("batch", "v1", "Job"), workloads)];
         let labelled = job(Some([("shop".to_owned(), "build".to_owned())].into()));
-        let [Step::Create { manifest, .. }] = &mut plan(&labelled, &[])[..] else { panic!() };
-        manifest["metadata"]["namespace"] = json!("shop");
-        let sets = [Arc::new(serde_json::from_value(manifest.take()).unwrap())];
+        let [Step::Create { set, .. }] = &plan(&labelled, &[])[..] else { panic!() };
+        let sets = [Arc::new(serde_json::from_value(serde_json::json!(set)).unwrap())];
         assert!(plan(&labelled, &sets).is_empty() && plan(&job(None), &sets).is_empty());
         assert!(matches!(plan(&job(Some([].into())), &sets)[..], [Step::SetReleased(_, true)]));
     }

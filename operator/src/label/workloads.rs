@@ -6,15 +6,16 @@ use std::time::Duration;
 use futures::StreamExt;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::core::PartialObjectMeta;
-use kube::discovery::{Scope, pinned_kind};
+use kube::discovery::Scope;
 use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Api, Client};
 use parking_lot::Mutex;
-use podmonitor_api::names;
 use podmonitor_api::set::WORKLOAD_LABEL;
 use podmonitor_client::watch::persistent;
-use podmonitor_client::{Backoff, explain, status_code};
+use podmonitor_client::{Backoff, LogOnce, explain};
 use tokio::sync::Notify;
+
+use crate::kinds::discover;
 
 const BUILT_IN: [(&str, &str); 5] = [
     ("apps", "Deployment"),
@@ -28,36 +29,9 @@ const DISCOVERY_CEILING: Duration = Duration::from_secs(15);
 /// Namespaces and names. `None` while they are not known, which is not the same as there being none.
 pub type Workloads = Option<BTreeSet<(String, String)>>;
 
-pub struct Labelled(Mutex<Vec<(GroupVersionKind, Workloads)>>);
+pub struct LabelledWorkloads(Mutex<Vec<(GroupVersionKind, Workloads)>>);
 
-pub fn parse_kind(text: &str) -> Result<GroupVersionKind, &'static str> {
-    match text.split('/').collect::<Vec<_>>()[..] {
-        [group, version, kind]
-            if names::is_subdomain(group)
-                && names::is_label(version)
-                && names::is_label(&kind.to_lowercase()) =>
-        {
-            Ok(GroupVersionKind::gvk(group, version, kind))
-        }
-        _ => Err("write GROUP/VERSION/KIND, such as postgresql.cnpg.io/v1/Cluster"),
-    }
-}
-
-/// `None` if the cluster has no such kind.
-pub async fn discover(
-    client: &Client,
-    kind: &GroupVersionKind,
-) -> kube::Result<Option<(ApiResource, Scope)>> {
-    match pinned_kind(client, kind).await {
-        Ok((resource, capabilities)) => Ok(Some((resource, capabilities.scope))),
-        Err(error) if matches!(error, kube::Error::Discovery(_)) || status_code(&error) == Some(404) => {
-            Ok(None)
-        }
-        Err(error) => Err(error),
-    }
-}
-
-impl Labelled {
+impl LabelledWorkloads {
     pub fn new(more: &[GroupVersionKind]) -> Self {
         let mut kinds: Vec<(GroupVersionKind, Workloads)> = Vec::new();
         for kind in
@@ -78,28 +52,24 @@ impl Labelled {
         self.0.lock().clone()
     }
 
-    /// The kind's CRD may come and go meanwhile.
+    /// Watches one kind for ever. Its CRD may be installed and removed at any time.
     pub async fn follow(&self, client: &Client, kind: GroupVersionKind, wake: &Notify) {
-        let (mut backoff, mut told) = (Backoff::default(), String::new());
-        let mut tell = |trouble: String| {
-            if std::mem::replace(&mut told, trouble) != told {
-                tracing::warn!(kind = %kind.kind, "{told}");
-            }
-        };
+        let (mut backoff, mut warning) = (Backoff::default(), LogOnce::default());
+        let mut warn = |problem: String| warning.update(Some(format!("{}: {problem}", kind.kind)));
         loop {
             match discover(client, &kind).await {
                 Ok(Some((resource, Scope::Namespaced))) => {
-                    self.watch(client, &kind, resource, wake, &mut tell).await;
+                    self.watch(client, &kind, resource, wake, &mut warn).await;
                 }
                 Ok(_) => {
-                    tell(format!(
+                    warn(format!(
                         "{} has no such namespaced kind; it is watched once it does",
                         kind.api_version()
                     ));
                     self.change(&kind, wake, |known| known.replace(BTreeSet::new()) != Some(BTreeSet::new()));
                 }
                 Err(error) => {
-                    tell(format!("cannot look the kind up, and will keep trying: {}", explain(&error)));
+                    warn(format!("cannot look the kind up, and will keep trying: {}", explain(&error)));
                 }
             }
             tokio::time::sleep(backoff.next_wait(DISCOVERY_CEILING)).await;
@@ -113,7 +83,7 @@ impl Labelled {
         kind: &GroupVersionKind,
         resource: ApiResource,
         wake: &Notify,
-        tell: &mut impl FnMut(String),
+        warn: &mut impl FnMut(String),
     ) {
         let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client.clone(), &resource);
         let config = Config::default().labels(&format!("{WORKLOAD_LABEL}=true"));
@@ -129,7 +99,7 @@ impl Labelled {
                 Ok(Event::InitDone) => {
                     self.change(kind, wake, |known| known.replace(listed.clone()).as_ref() != Some(&listed));
                 }
-                // A change of status adds nothing to the set of names, and so wakes nobody.
+                // A change of status adds nothing to the set of names, so it triggers no reconcile.
                 Ok(Event::Apply(object)) => {
                     self.change(kind, wake, |known| known.get_or_insert_default().insert(key(object)));
                 }
@@ -138,7 +108,7 @@ impl Labelled {
                 }
                 Err(failure) if failure.code == Some(404) => return,
                 Err(failure) if failure.is_forbidden() => {
-                    tell(format!(
+                    warn(format!(
                         "{}; grant it in a ClusterRole labelled lsalab.nthu/aggregate-to-operator=true",
                         failure.message
                     ));

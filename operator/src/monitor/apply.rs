@@ -5,54 +5,54 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::{Api, Resource, ResourceExt};
-use podmonitor_api::condition::READY;
+use podmonitor_api::conditions::READY;
 use podmonitor_api::{State, StoredMonitor};
-use podmonitor_client::events::Notice;
+use podmonitor_client::event::NewEvent;
 use podmonitor_client::{Namespaced, explain, status_code};
 use podmonitor_recording::time::shifted;
+use serde::Serialize;
 use serde_json::Value;
 
-use super::Context;
-use super::observe::{Observed, Place};
-use super::plan::{Plan, Step};
-use crate::account;
+use super::context::Context;
+use super::observed::{Child, Observed};
+use super::step::{Plan, Step};
 use crate::children::{Claim, CollectorPod};
 use crate::metadata::Metadata;
-use crate::writes;
+use crate::{account, writes};
 
-/// As the kubelet's for a crashing container.
+/// The same as the kubelet's for a crashing container.
 const REPLACEMENT_CEILING: Duration = Duration::from_mins(5);
 /// A pod that lasted this long did not fail at once, and its successor need not wait.
-const LASTED: Duration = Duration::from_mins(10);
+const HEALTHY_LIFETIME: Duration = Duration::from_mins(10);
 
-/// Whether every step was done. If not, the plan's report says why, and it is to be tried again.
+/// Whether every step was done. If not, the plan's status says why, and it is to be tried again.
 pub async fn apply(context: &Context, observed: &Observed<'_>, plan: &mut Plan) -> kube::Result<bool> {
-    let (hands, mut settled) = (Hands { context, observed }, true);
+    let (applier, mut settled) = (Applier { context, observed }, true);
     for step in std::mem::take(&mut plan.steps) {
-        let Err(error) = hands.perform(&step).await else { continue };
+        let Err(error) = applier.perform(&step).await else { continue };
         settled = false;
         let message = explain(&error);
         match (&step, status_code(&error)) {
-            (Step::GrowClaim(_), Some(400 | 403 | 422)) => plan.report.set_outdated("ResizeRefused", message),
+            (Step::GrowClaim(_), Some(400 | 403 | 422)) => plan.status.set_outdated("ResizeRefused", message),
             (Step::BeginUpgrade(_) | Step::RollBack(_) | Step::PatchPod(_), Some(400 | 403 | 422)) => {
-                plan.report.set_outdated("UpgradeFailed", message);
+                plan.status.set_outdated("UpgradeFailed", message);
             }
-            // The view was stale, or a stranger has the name. The next look will tell which.
+            // The cache was stale, or someone else's object has the name. The next reconcile finds out which.
             (_, Some(404 | 409)) => {
-                plan.report.collector_pod = observed.pod.child().map(ResourceExt::name_any);
+                plan.status.collector_pod = observed.pod.existing().map(ResourceExt::name_any);
                 break;
             }
             (_, Some(400 | 403 | 422)) => {
-                plan.report.collector_pod = observed.pod.child().map(ResourceExt::name_any);
+                plan.status.collector_pod = observed.pod.existing().map(ResourceExt::name_any);
                 if observed.monitor.status.condition(READY).is_none_or(|ready| ready.message != message) {
-                    hands.tell(Notice::warning("FailedCreate", message.clone(), "")).await;
+                    applier.publish(NewEvent::warning("FailedCreate", message.clone(), "")).await;
                 }
-                plan.report.set_state(State::CollectorRejected, message);
+                plan.status.set_state(State::CollectorRejected, message);
                 break;
             }
             // Such as an admission webhook that is down, which a user can do something about.
             (Step::CreatePod(_) | Step::CreateClaim(_), Some(500)) => {
-                plan.report.set_state(State::CollectorRejected, message);
+                plan.status.set_state(State::CollectorRejected, message);
                 break;
             }
             _ => return Err(error),
@@ -61,15 +61,16 @@ pub async fn apply(context: &Context, observed: &Observed<'_>, plan: &mut Plan) 
     Ok(settled)
 }
 
-struct Hands<'a> {
+struct Applier<'a> {
     context: &'a Context,
     observed: &'a Observed<'a>,
 }
 
-impl Hands<'_> {
+impl Applier<'_> {
     async fn perform(&self, step: &Step) -> kube::Result<()> {
-        let (client, monitor) = (&self.context.world.client, self.observed.monitor);
-        let (pod, claim) = (self.observed.pod.child(), self.observed.claim.as_ref().and_then(Place::child));
+        let (client, monitor) = (&self.context.client, self.observed.monitor);
+        let (pod, claim) =
+            (self.observed.pod.existing(), self.observed.claim.as_ref().and_then(Child::existing));
         match (step, pod, claim) {
             (Step::CreateAccount, ..) => self.create_shared::<ServiceAccount>(&account::account()).await,
             (Step::CreateBinding, ..) => {
@@ -80,20 +81,20 @@ impl Hands<'_> {
                 None => Ok(()),
             },
             (Step::CreateClaim(manifest), ..) => {
-                self.confirm_monitor().await?;
+                self.ensure_monitor_is_current().await?;
                 self.create::<Claim>("claim", manifest).await
             }
             (Step::SetClaimOwner(patch), _, Some(claim)) => {
-                self.confirm_monitor().await?;
+                self.ensure_monitor_is_current().await?;
                 writes::patch(client, claim, patch.clone()).await
             }
             (Step::GrowClaim(patch), _, Some(claim)) => writes::patch(client, claim, patch.clone()).await,
             (Step::CreatePod(manifest), ..) => {
-                self.context.memories.update(monitor, |memory| memory.has_created = true);
+                self.context.states.update(monitor, |state| state.has_created = true);
                 self.create::<CollectorPod>("pod", manifest).await
             }
             (Step::ReplacePod(reason), Some(pod), _) => {
-                self.confirm_monitor().await?;
+                self.ensure_monitor_is_current().await?;
                 self.delete(pod, reason).await.map(drop)
             }
             (Step::ReplaceFailedPod(reason), Some(pod), _) => {
@@ -104,11 +105,12 @@ impl Hands<'_> {
             }
             (Step::BeginUpgrade(_), Some(pod), _) if !self.context.rollout.reserve(pod) => Ok(()),
             (Step::BeginUpgrade(patch), Some(pod), _) => {
-                let message = format!("Moving pod {} to {}", pod.name_any(), self.observed.collectors.image);
+                let message =
+                    format!("Moving pod {} to {}", pod.name_any(), self.observed.config.collectors.image);
                 self.change_image(
                     pod,
                     patch,
-                    Notice::normal("Upgrading", message, pod.uid().unwrap_or_default()),
+                    NewEvent::normal("Upgrading", message, pod.uid().unwrap_or_default()),
                 )
                 .await
             }
@@ -121,25 +123,25 @@ impl Hands<'_> {
                 self.change_image(
                     pod,
                     patch,
-                    Notice::warning("UpgradeFailed", message, pod.uid().unwrap_or_default()),
+                    NewEvent::warning("UpgradeFailed", message, pod.uid().unwrap_or_default()),
                 )
                 .await
             }
             (Step::PatchPod(patch), Some(pod), _) => writes::patch(client, pod, patch.clone()).await,
-            // A plan changes only the children that it was shown.
+            // A plan has no such step without the pod or the claim.
             _ => Ok(()),
         }
     }
 
-    /// Before a write that a stale view could make harmful: a claim left behind, given to the garbage collector,
-    /// or a working pod deleted. Fails as a conflict if the monitor is not as the cache has it.
-    async fn confirm_monitor(&self) -> kube::Result<()> {
+    /// Fails with a conflict if the cached monitor is stale. Acting on a stale one could leave a claim behind, hand a
+    /// claim to the garbage collector, or delete a working pod.
+    async fn ensure_monitor_is_current(&self) -> kube::Result<()> {
         let cached = self.observed.monitor;
-        let api = Api::<StoredMonitor>::namespaced(self.context.world.client.clone(), cached.namespace());
+        let api = Api::<StoredMonitor>::namespaced(self.context.client.clone(), cached.namespace());
         let live = api.get(cached.name()).await?;
         if live.metadata.uid == cached.metadata.uid
             && live.metadata.generation == cached.metadata.generation
-            && !live.is_leaving()
+            && !live.is_terminating()
         {
             return Ok(());
         }
@@ -149,49 +151,47 @@ impl Hands<'_> {
     }
 
     /// Another monitor of the namespace may have come first.
-    async fn create_shared<K: Namespaced>(&self, manifest: &Value) -> kube::Result<()> {
-        match writes::create::<K>(&self.context.world.client, self.observed.monitor.namespace(), manifest)
-            .await
-        {
+    async fn create_shared<K: Namespaced>(&self, manifest: &impl Serialize) -> kube::Result<()> {
+        match writes::create::<K>(&self.context.client, self.observed.monitor.namespace(), manifest).await {
             Err(error) if status_code(&error) != Some(409) => Err(error),
             _ => Ok(()),
         }
     }
 
-    async fn create<K: Namespaced>(&self, kind: &str, manifest: &Value) -> kube::Result<()> {
+    async fn create<K: Namespaced>(&self, kind: &str, manifest: &impl Serialize) -> kube::Result<()> {
         let child: K =
-            writes::create(&self.context.world.client, self.observed.monitor.namespace(), manifest).await?;
+            writes::create(&self.context.client, self.observed.monitor.namespace(), manifest).await?;
         let message = format!("Created {kind} {}", child.name_any());
-        self.tell(Notice::normal("SuccessfulCreate", message, child.uid().unwrap_or_default())).await;
+        self.publish(NewEvent::normal("SuccessfulCreate", message, child.uid().unwrap_or_default())).await;
         Ok(())
     }
 
-    async fn change_image(&self, pod: &CollectorPod, patch: &Value, notice: Notice) -> kube::Result<()> {
-        writes::patch(&self.context.world.client, pod, patch.clone()).await?;
-        self.tell(notice).await;
+    async fn change_image(&self, pod: &CollectorPod, patch: &Value, event: NewEvent) -> kube::Result<()> {
+        writes::patch(&self.context.client, pod, patch.clone()).await?;
+        self.publish(event).await;
         Ok(())
     }
 
     async fn delete(&self, pod: &CollectorPod, reason: &str) -> kube::Result<bool> {
-        let deleted = writes::delete(&self.context.world.client, pod).await?;
+        let deleted = writes::delete(&self.context.client, pod).await?;
         if deleted {
             let message = format!("Deleted pod {}: {reason}", pod.name_any());
-            self.tell(Notice::normal("SuccessfulDelete", message, pod.uid().unwrap_or_default())).await;
+            self.publish(NewEvent::normal("SuccessfulDelete", message, pod.uid().unwrap_or_default())).await;
         }
         Ok(deleted)
     }
 
     fn delay_next_replacement(&self, pod: &CollectorPod) {
         let now = self.observed.now;
-        self.context.memories.update(self.observed.monitor, |memory| {
-            if shifted(pod.created(), LASTED) < now {
-                memory.replacements.reset();
+        self.context.states.update(self.observed.monitor, |state| {
+            if shifted(pod.created(), HEALTHY_LIFETIME) < now {
+                state.replacements.reset();
             }
-            memory.replace_after = shifted(now, memory.replacements.next_wait(REPLACEMENT_CEILING / 4) * 4);
+            state.replace_after = shifted(now, state.replacements.next_wait(REPLACEMENT_CEILING / 4) * 4);
         });
     }
 
-    async fn tell(&self, notice: Notice) {
-        writes::tell(&self.context.world.client, &self.observed.monitor.object_ref(&()), &notice).await;
+    async fn publish(&self, event: NewEvent) {
+        writes::publish_event(&self.context.client, &self.observed.monitor.object_ref(&()), &event).await;
     }
 }

@@ -1,8 +1,12 @@
-//! The claim that the operator makes for a monitor.
+//! The PersistentVolumeClaim that the operator makes for a monitor.
 //!
 //! With `reclaimPolicy: Delete` the monitor owns it, and the garbage collector deletes it. The operator itself
 //! never deletes a claim, so no stale view of its own can.
 
+use k8s_openapi::api::core::v1::{
+    PersistentVolumeClaim, PersistentVolumeClaimSpec, VolumeResourceRequirements,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use podmonitor_api::set::PodMonitorSet;
 use podmonitor_api::settings::{Settings, Storage};
 use podmonitor_api::{ReclaimPolicy, Scalar, StoredMonitor, names};
@@ -10,13 +14,14 @@ use podmonitor_client::quantity;
 use podmonitor_recording::Target;
 use serde_json::{Value, json};
 
-use super::observe::{Holder, Observed};
+use super::observed::{NameHolder, Observed};
 use super::pod;
+use crate::annotations::STORAGE;
 use crate::args::Collectors;
 use crate::children::{Claim, CollectorPod};
-use crate::metadata::{Metadata, owned_by};
+use crate::metadata::{Metadata, managed_metadata, owned_by, strings};
 
-/// For a claim made by a default that has since been taken away, should it need making again.
+/// The size if a claim has to be made again, and came from a `--default-storage-size` that has since been removed.
 const FALLBACK_SIZE: &str = "1Gi";
 
 /// The spec's storage, or else the operator's default as it was when the monitor was new.
@@ -26,14 +31,14 @@ pub fn storage(
     pod: Option<&CollectorPod>,
     collectors: &Collectors,
 ) -> Option<Storage> {
-    let so_far = pod.and_then(|pod| pod.annotation(pod::STORAGE)).or(monitor.status.storage.as_deref());
+    let so_far = pod.and_then(|pod| pod.annotation(STORAGE)).or(monitor.status.storage.as_deref());
     let default = collectors.default_storage_size.clone();
     let size = match so_far {
         None => default,
         Some(pod::EMPTY_DIR) => None,
         Some(_) => Some(default.unwrap_or(FALLBACK_SIZE.into())),
     };
-    // As for a claim that a set's template asks for.
+    // A set's claims are deleted by default, as are those that its template asks for.
     let reclaim = if monitor.owner::<PodMonitorSet>().is_some() {
         ReclaimPolicy::Delete
     } else {
@@ -42,16 +47,17 @@ pub fn storage(
     settings.storage.clone().or(size.map(|size| Storage::Made { size, class: None, reclaim }))
 }
 
-pub fn holder(claim: &Claim, monitor: &StoredMonitor, target: &Target) -> Holder {
-    let is_for_us = claim.is_ours()
+pub fn holder(claim: &Claim, monitor: &StoredMonitor, target: &Target) -> NameHolder {
+    let is_for_us = claim.is_managed()
         && claim.annotation(names::MONITOR_ANNOTATION) == Some(monitor.name())
         && claim.annotation(names::TARGET_ANNOTATION) == Some(&target.to_string());
-    // An owner of our name but not our UID is an earlier monitor, and the claim is about to follow it.
-    let is_doomed = claim.is_leaving() || claim.monitor().is_some_and(|owner| owner.uid != monitor.uid());
-    match (is_for_us, is_doomed) {
-        (true, false) => Holder::Us,
-        (true, true) => Holder::Leaving,
-        (false, _) => Holder::Other,
+    // If an earlier monitor of this name owns it, the garbage collector is about to delete it.
+    let will_be_deleted =
+        claim.is_terminating() || claim.monitor().is_some_and(|owner| owner.uid != monitor.uid());
+    match (is_for_us, will_be_deleted) {
+        (true, false) => NameHolder::ThisMonitor,
+        (true, true) => NameHolder::Terminating,
+        (false, _) => NameHolder::Other,
     }
 }
 
@@ -61,25 +67,26 @@ pub fn manifest(
     size: &Scalar,
     class: Option<&str>,
     reclaim: ReclaimPolicy,
-) -> Value {
-    let monitor = observed.monitor;
-    let owners = Vec::from_iter((reclaim == ReclaimPolicy::Delete).then(|| owned_by(monitor)));
-    json!({
-        "apiVersion": "v1",
-        "kind": "PersistentVolumeClaim",
-        "metadata": {
-            "name": name,
-            "labels": {names::MANAGED_BY_LABEL: names::OPERATOR, names::MONITOR_UID_LABEL: monitor.uid()},
-            "annotations": {
-                names::MONITOR_ANNOTATION: monitor.name(),
-                names::TARGET_ANNOTATION: observed.target.to_string(),
-                names::IMAGE_ANNOTATION: observed.collectors.image,
-                names::PULL_SECRETS_ANNOTATION: observed.collectors.pull_secrets.join(","),
-            },
-            "ownerReferences": owners,
-        },
-        "spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": class, "resources": {"requests": {"storage": size}}},
-    })
+) -> PersistentVolumeClaim {
+    let (monitor, collectors) = (observed.monitor, &observed.config.collectors);
+    let mut metadata = managed_metadata(name);
+    metadata.labels.get_or_insert_default().extend(strings([(names::MONITOR_UID_LABEL, monitor.uid())]));
+    metadata.annotations = Some(strings([
+        (names::MONITOR_ANNOTATION, monitor.name()),
+        (names::TARGET_ANNOTATION, &observed.target.to_string()),
+        (names::IMAGE_ANNOTATION, &collectors.image),
+        (names::PULL_SECRETS_ANNOTATION, &collectors.pull_secrets.join(",")),
+    ]));
+    metadata.owner_references =
+        owned_by(monitor).filter(|_| reclaim == ReclaimPolicy::Delete).map(|it| vec![it]);
+    let requests = Some([("storage".to_owned(), Quantity(size.0.clone()))].into());
+    let spec = PersistentVolumeClaimSpec {
+        access_modes: Some(vec!["ReadWriteOnce".into()]),
+        storage_class_name: class.map(str::to_owned),
+        resources: Some(VolumeResourceRequirements { requests, limits: None }),
+        ..PersistentVolumeClaimSpec::default()
+    };
+    PersistentVolumeClaim { metadata, spec: Some(spec), status: None }
 }
 
 /// The patch that makes the claim's owner agree with the policy. Only the monitor that made it may own it.

@@ -1,34 +1,34 @@
-//! A monitor's state: what its collector reports, if the pod gives reason to believe it.
+//! A monitor's STATE. It is what the collector reports, unless the collector's pod shows a problem.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use podmonitor_api::condition::{READY, RECORDING};
+use podmonitor_api::conditions::RECORDING;
 use podmonitor_api::settings::{Pace, Settings};
 use podmonitor_api::{PodMonitorStatus, State};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::shifted;
 
-use super::observe::Observed;
+use super::observed::Observed;
 use super::pod;
-use super::report::STARTING;
-use super::upgrade::TRIAL;
-use crate::children::{Cause, CollectorPod};
+use super::status::{SILENT, STARTING};
+use crate::annotations::UPGRADE;
+use crate::children::{CollectorPod, ReasonAndMessage};
 use crate::metadata::Metadata;
 
-/// To pull the image, attach the volume and report. After that, someone should look.
-const START_PATIENCE: Duration = Duration::from_mins(2);
-/// Beyond two of its own periods. A collector writes its usage every 75 s at most, from a source of 60 s at most.
-const SILENCE_PATIENCE: Duration = Duration::from_mins(3);
+/// How long a new collector has to pull its image, attach its volume and report.
+const START_TIMEOUT: Duration = Duration::from_mins(2);
+/// How long a collector may go without reporting, on top of two intervals of its own. It writes its usage at least
+/// every 75 s, and the metrics API may take another 60 s for a sample.
+const SILENCE_TIMEOUT: Duration = Duration::from_mins(3);
 /// How long the API server goes on accepting a token that it has checked, and then some.
 const TOKEN_CACHE: Duration = Duration::from_secs(30);
-const SILENT: &str = "the collector has stopped reporting";
 
 pub struct Health {
     pub state: State,
     pub message: String,
-    /// When it turns worse if nothing happens.
+    /// When a timeout makes it worse, unless the collector reports before.
     pub holds_until: Option<Timestamp>,
 }
 
@@ -43,10 +43,6 @@ impl Health {
     }
 }
 
-pub fn was_found_silent(status: &PodMonitorStatus) -> bool {
-    status.condition(READY).is_some_and(|ready| ready.message.starts_with(SILENT))
-}
-
 /// Whether the collector's part of the status is this pod's, and not one that an earlier pod left.
 pub fn has_reported(status: &PodMonitorStatus, pod: &CollectorPod) -> bool {
     let reporter = status.collector_instance.as_deref().and_then(|instance| instance.split('/').next());
@@ -56,16 +52,16 @@ pub fn has_reported(status: &PodMonitorStatus, pod: &CollectorPod) -> bool {
 pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> Health {
     let (status, name, now) = (&observed.monitor.status, pod.name_any(), observed.now);
     let starting = |overdue| {
-        Health::new(State::Starting, STARTING).until(shifted(pod.created(), START_PATIENCE), now, overdue)
+        Health::new(State::Starting, STARTING).until(shifted(pod.created(), START_TIMEOUT), now, overdue)
     };
-    if let Some(trouble) = pod_trouble(pod) {
-        return trouble;
+    if let Some(problem) = pod_problem(pod) {
+        return problem;
     }
     if !pod.is_running() {
         let message = format!("{name} has not started; `kubectl describe pod {name}` says why");
         return starting(Health::new(State::CollectorPending, message));
     }
-    if is_cut_off(observed, pod) {
+    if has_void_token(observed, pod) {
         let message = format!(
             "the collector's ServiceAccount was made again, which voids its token; copy the recording out, then `kubectl delete pod {name}`"
         );
@@ -79,7 +75,7 @@ pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> H
             format!("the collector has not reported; see `kubectl logs {name}`"),
         )),
         Some(health) if health.state == State::Recording => health.until(
-            shifted(second_sample(&settings.pace, observed.memory.heard), SILENCE_PATIENCE),
+            shifted(second_sample(&settings.pace, observed.state.last_report), SILENCE_TIMEOUT),
             now,
             silent,
         ),
@@ -87,9 +83,9 @@ pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> H
     }
 }
 
-fn pod_trouble(pod: &CollectorPod) -> Option<Health> {
+fn pod_problem(pod: &CollectorPod) -> Option<Health> {
     let name = pod.name_any();
-    let words = |cause: &Cause| format!("{} {}", cause.reason, cause.message).trim().to_owned();
+    let words = |cause: &ReasonAndMessage| format!("{} {}", cause.reason, cause.message).trim().to_owned();
     if pod.has_ended() && pod.status.cause.reason.is_empty() {
         // A collector exits cleanly when it is evicted, and the kubelet may then give no reason.
         return Some(Health::new(
@@ -117,7 +113,7 @@ fn pod_trouble(pod: &CollectorPod) -> Option<Health> {
         container.state.terminated.as_ref().or(crashed.and(container.last_state.terminated.as_ref()))
     {
         // The old image's clean exit, which the kubelet may show as a crash loop while it pulls the new one.
-        if exit.exit_code == 0 && pod.annotation(TRIAL).is_some() {
+        if exit.exit_code == 0 && pod.annotation(UPGRADE).is_some() {
             let message =
                 format!("{} has not started yet; `kubectl describe pod {name}` says why", pod.image());
             return Some(Health::new(State::CollectorPending, message));
@@ -143,8 +139,9 @@ fn pod_trouble(pod: &CollectorPod) -> Option<Health> {
         .then(|| Health::new(State::CollectorFailed, format!("the node of {name} does not respond")))
 }
 
-/// Its token is void, so it cannot say so itself. The kubelet may get it a new one in time.
-pub fn is_cut_off(observed: &Observed<'_>, pod: &CollectorPod) -> bool {
+/// The operator has to infer this, because a collector without a valid token cannot write its status. It stops being
+/// true if the kubelet gets the pod a new token.
+pub fn has_void_token(observed: &Observed<'_>, pod: &CollectorPod) -> bool {
     let sampled = observed.monitor.status.usage.as_ref().map(|usage| usage.sample_time.0);
     let voided = observed.account.as_ref().map(|account| shifted(account.created(), TOKEN_CACHE));
     pod::has_lost_its_account(observed, pod) && sampled < voided

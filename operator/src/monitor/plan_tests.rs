@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use clap::Parser;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
 use podmonitor_api::StoredMonitor;
 use podmonitor_recording::Target;
 use podmonitor_recording::time::shifted;
 use serde_json::{Value, from_value, json};
 
 use super::claim;
-use super::memory::Memory;
-use super::observe::{Observed, Place, validate};
-use super::plan::{Plan, Step, plan};
-use super::rollout::Permit;
+use super::context::Config;
+use super::observe::validate;
+use super::observed::{Child, Observed};
+use super::plan::plan;
+use super::rollout::UpgradePermit;
+use super::state::ReconcileState;
+use super::step::{Plan, Step};
 use crate::account;
 use crate::args::{Collectors, Command};
 
@@ -25,7 +27,7 @@ struct Case {
     monitor: Value,
     pod: Option<Value>,
     collectors: Collectors,
-    permit: Permit,
+    permit: UpgradePermit,
     is_openshift: bool,
     seconds: u64,
 }
@@ -39,7 +41,7 @@ impl Case {
             monitor,
             pod: None,
             collectors: options.collectors,
-            permit: Permit::Go,
+            permit: UpgradePermit::Go,
             is_openshift: false,
             seconds: 0,
         }
@@ -63,36 +65,35 @@ impl Case {
         let pod = self
             .pod
             .clone()
-            .map_or(Place::Free("pm-web".into()), |pod| Place::Have(Arc::new(from_value(pod).unwrap())));
+            .map_or(Child::Missing("pm-web".into()), |pod| Child::Exists(Arc::new(from_value(pod).unwrap())));
         let mut settings = validate(&monitor, &target, "podmonitor-system").unwrap();
-        settings.storage = claim::storage(&settings, &monitor, pod.child(), &self.collectors);
+        settings.storage = claim::storage(&settings, &monitor, pod.existing(), &self.collectors);
         let mut binding = account::binding("shop");
-        binding["metadata"]["namespace"] = json!("shop");
+        binding.metadata.namespace = Some("shop".into());
+        let (collectors, is_openshift) = (self.collectors.clone(), self.is_openshift);
         plan(&Observed {
             monitor: &monitor,
             target,
             settings: Ok(settings),
             pod,
-            claim: Some(Place::Free("pm-web".into())),
+            claim: Some(Child::Missing("pm-web".into())),
             account: Some(Arc::new(from_value(json!({"metadata": {"uid": "a1"}})).unwrap())),
-            binding: Some(Arc::new(from_value(binding).unwrap())),
-            needs_binding: true,
+            binding: Some(Arc::new(binding)),
             upgrade: self.permit.clone(),
-            collectors: &self.collectors,
-            is_openshift: self.is_openshift,
-            memory: Memory::heard_at(START),
+            config: &Config { namespace: "podmonitor-system".into(), collectors, is_openshift },
+            state: ReconcileState::reported_at(START),
             now: shifted(START, Duration::from_secs(self.seconds)),
         })
     }
 
     fn new_pod(&self) -> Value {
         let Some(Step::CreatePod(pod)) = self.plan().steps.pop() else { panic!("no pod is planned") };
-        pod
+        json!(pod)
     }
 
     fn state_at(&mut self, seconds: u64) -> String {
         self.seconds = seconds;
-        self.plan().report.ready.reason
+        self.plan().status.ready.reason
     }
 
     /// The container has exited cleanly, and the kubelet has not started another.
@@ -120,14 +121,6 @@ impl Case {
 }
 
 #[test]
-fn the_manifest_has_only_fields_that_a_pod_has() {
-    for storage in [json!(null), json!({"size": "1Gi"}), json!({"claimName": "mine"})] {
-        let manifest = Case::new(json!({"storage": storage})).new_pod();
-        assert_eq!(json!(from_value::<Pod>(manifest.clone()).unwrap()), manifest);
-    }
-}
-
-#[test]
 fn fs_group_is_only_for_our_own_claim_and_not_on_openshift() {
     let group = |storage: Value, is_openshift| {
         Case { is_openshift, ..Case::new(json!({"storage": storage})) }.new_pod()["spec"]["securityContext"]["fsGroup"].take()
@@ -139,7 +132,7 @@ fn fs_group_is_only_for_our_own_claim_and_not_on_openshift() {
 }
 
 #[test]
-fn a_default_request_or_limit_gives_way_to_a_written_one() {
+fn a_default_request_or_limit_is_adjusted_to_a_written_one() {
     let resources = json!({"requests": {"memory": "1Gi"}, "limits": {"cpu": "2m"}});
     assert_eq!(
         Case::new(json!({"collector": {"resources": resources}})).new_pod()["spec"]["containers"][0]["resources"],
@@ -155,7 +148,7 @@ fn the_default_storage_is_for_new_monitors_only() {
     let storage = |mut case: Case, default: Option<&str>, so_far: Option<&str>| {
         case.collectors.default_storage_size = default.map(Into::into);
         case.monitor["status"]["storage"] = json!(so_far);
-        case.plan().report.storage.unwrap()
+        case.plan().status.storage.unwrap()
     };
     assert_eq!(storage(Case::new(json!({})), Some("1Gi"), None), "pvc/pm-web");
     assert_eq!(storage(Case::new(json!({})), Some("1Gi"), Some("emptyDir")), "emptyDir");
@@ -167,9 +160,9 @@ fn the_default_storage_is_for_new_monitors_only() {
 fn a_settled_monitor_needs_no_write() {
     let case = Case::recording(json!({}));
     let mut monitor: StoredMonitor = from_value(case.monitor.clone()).unwrap();
-    monitor.status = case.plan().report.news(&monitor, START).unwrap();
+    monitor.status = case.plan().status.changes(&monitor, START).unwrap();
     assert_eq!(case.plan().steps, []);
-    assert_eq!(case.plan().report.news(&monitor, Timestamp::MAX), None);
+    assert_eq!(case.plan().status.changes(&monitor, Timestamp::MAX), None);
 }
 
 #[test]
@@ -183,7 +176,7 @@ fn a_silent_collector_stops_showing_as_recording() {
 }
 
 #[test]
-fn an_earlier_pods_report_is_not_believed_nor_one_from_a_lost_node() {
+fn a_report_from_an_earlier_pod_or_a_lost_node_is_ignored() {
     let mut case = Case::recording(json!({}));
     case.monitor["status"]["collectorInstance"] = json!("p0/a");
     assert_eq!([case.state_at(0), case.state_at(120)], ["Starting", "CollectorFailed"]);
@@ -197,13 +190,13 @@ fn an_earlier_pods_report_is_not_believed_nor_one_from_a_lost_node() {
 fn an_empty_dir_that_was_never_written_is_replaced_at_once() {
     let mut case = Case::recording(json!({}));
     case.monitor["spec"]["collector"] = json!({"nodeSelector": {"pool": "tools"}});
-    assert_eq!((case.plan().steps, case.plan().report.up_to_date.reason), (vec![], "RestartRequired".into()));
+    assert_eq!((case.plan().steps, case.plan().status.up_to_date.reason), (vec![], "RestartRequired".into()));
     case.pod.as_mut().unwrap()["status"] = json!({});
     assert!(matches!(case.plan().steps[..], [Step::ReplacePod(_)]));
 }
 
 #[test]
-fn an_image_that_does_not_report_in_two_minutes_is_taken_back() {
+fn an_image_that_does_not_report_in_two_minutes_is_rolled_back() {
     let mut case = Case::recording(json!({}));
     let old = std::mem::replace(&mut case.collectors.image, "new".into());
     assert_eq!(case.patch(), "new");
@@ -211,8 +204,8 @@ fn an_image_that_does_not_report_in_two_minutes_is_taken_back() {
     assert_eq!(case.plan().steps, []);
     case.seconds = 120;
     assert_eq!(case.patch(), old);
-    // Even before the rollout has heard of it.
-    assert_eq!((case.plan().steps, case.plan().report.up_to_date.reason), (vec![], "UpgradeFailed".into()));
+    // Even before the rollout has counted it.
+    assert_eq!((case.plan().steps, case.plan().status.up_to_date.reason), (vec![], "UpgradeFailed".into()));
 }
 
 #[test]
@@ -226,7 +219,7 @@ fn a_report_right_after_the_patch_may_be_the_old_images_and_proves_nothing_yet()
         if keeps_running {
             case.seconds = 10;
             assert_eq!(
-                (case.patch(), case.plan().report.up_to_date.reason),
+                (case.patch(), case.plan().status.up_to_date.reason),
                 ("new".into(), "UpToDate".into())
             );
         } else {
@@ -237,7 +230,7 @@ fn a_report_right_after_the_patch_may_be_the_old_images_and_proves_nothing_yet()
 }
 
 #[test]
-fn a_second_bad_image_is_taken_back_too_though_the_pod_was_still_down_from_the_first() {
+fn a_second_bad_image_is_rolled_back_too_though_the_pod_was_still_down_from_the_first() {
     let mut case = Case::recording(json!({}));
     let old = std::mem::replace(&mut case.collectors.image, "first".into());
     case.patch();

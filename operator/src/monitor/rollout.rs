@@ -7,16 +7,16 @@ use kube::ResourceExt;
 use kube::runtime::reflector::Store;
 use parking_lot::Mutex;
 
-use super::upgrade::{FAILED_IMAGE, TRIAL};
+use crate::annotations::{FAILED_IMAGE, UPGRADE};
 use crate::children::CollectorPod;
 use crate::metadata::Metadata;
 
 const AT_ONCE: usize = 3;
-/// Longer than the cache takes to show a patch.
+/// A pod counts as upgrading for this long after its patch, until the cache shows the patch.
 const RESERVATION: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Permit {
+pub enum UpgradePermit {
     Go,
     #[default]
     Wait,
@@ -24,29 +24,29 @@ pub enum Permit {
     Halted(String),
 }
 
-/// Keeps the number of pods on trial within bounds.
+/// Limits how many pods are being upgraded at once.
 #[derive(Default)]
-pub struct Rollout(Mutex<Trials>);
+pub struct Rollout(Mutex<Upgrades>);
 
 #[derive(Default)]
-struct Trials {
-    /// By pod UID, with when each was last known to be on trial.
+struct Upgrades {
+    /// By pod UID, with when each was last known to be upgrading.
     running: HashMap<String, Instant>,
     halted_by: Option<String>,
     counted: Option<Instant>,
 }
 
 impl Rollout {
-    pub fn permit(&self, pods: &Store<CollectorPod>, image: &str) -> Permit {
-        let mut trials = self.0.lock();
+    pub fn permit(&self, pods: &Store<CollectorPod>, image: &str) -> UpgradePermit {
+        let mut upgrades = self.0.lock();
         // Every waiting monitor asks, so the pods are counted once a second and not for each.
-        if trials.counted.is_none_or(|time| time.elapsed() > Duration::from_secs(1)) {
-            trials.count(pods, image);
+        if upgrades.counted.is_none_or(|time| time.elapsed() > Duration::from_secs(1)) {
+            upgrades.count(pods, image);
         }
-        match &trials.halted_by {
-            Some(witness) => Permit::Halted(witness.clone()),
-            None if trials.running.len() < AT_ONCE => Permit::Go,
-            None => Permit::Wait,
+        match &upgrades.halted_by {
+            Some(failed_pod) => UpgradePermit::Halted(failed_pod.clone()),
+            None if upgrades.running.len() < AT_ONCE => UpgradePermit::Go,
+            None => UpgradePermit::Wait,
         }
     }
 
@@ -57,19 +57,19 @@ impl Rollout {
     }
 }
 
-impl Trials {
+impl Upgrades {
     fn count(&mut self, pods: &Store<CollectorPod>, image: &str) {
         let now = Instant::now();
         self.running.retain(|_, known| known.elapsed() < RESERVATION);
-        for pod in pods.state_filter(|pod| pod.annotation(TRIAL).is_some() && !pod.is_leaving()) {
+        for pod in pods.state_filter(|pod| pod.annotation(UPGRADE).is_some() && !pod.is_terminating()) {
             self.running.insert(pod.uid().unwrap_or_default(), now);
         }
         let failed = pods.state_filter(|pod| pod.annotation(FAILED_IMAGE) == Some(image));
-        self.halted_by = failed.iter().map(|pod| witness(pod)).min();
+        self.halted_by = failed.iter().map(|pod| full_name(pod)).min();
         self.counted = Some(now);
     }
 }
 
-pub fn witness(pod: &CollectorPod) -> String {
+pub fn full_name(pod: &CollectorPod) -> String {
     format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any())
 }

@@ -1,6 +1,7 @@
-//! Moves a collector to the operator's image. The image is patched in place, which keeps an emptyDir.
+//! Upgrades a collector to the operator's image, and rolls it back if that does not start. The image is patched in
+//! place, which keeps an emptyDir.
 //!
-//! The rollout's state is in annotations on the pods, so a new operator takes it up where it was.
+//! The rollout's state is in annotations on the pods, so a new operator continues where the last one stopped.
 
 use std::time::Duration;
 
@@ -11,25 +12,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::health;
-use super::observe::Observed;
-use super::plan::{Plan, Step};
-use super::rollout::{Permit, witness};
+use super::observed::Observed;
+use super::rollout::{UpgradePermit, full_name};
+use super::step::{Plan, Step};
+use crate::annotations::{FAILED_IMAGE, UPGRADE};
 use crate::children::CollectorPod;
 use crate::metadata::Metadata;
 
-/// On a pod whose new image is on trial: a [`Trial`], as JSON.
-pub const TRIAL: &str = "lsalab.nthu/upgrade";
-/// On a pod that was given its old image back: the one that failed. While any pod has it, no other tries it.
-pub const FAILED_IMAGE: &str = "lsalab.nthu/failed-image";
-
 const QUEUE_PAUSE: Duration = Duration::from_secs(3);
-/// A container of the old image that the kubelet was just starting reports as a new process too. By now the
-/// kubelet has stopped it.
-const SHORTEST_TRIAL: Duration = Duration::from_secs(10);
+/// If the kubelet was just restarting the old image, that process also reports as new. After this long the kubelet
+/// has stopped it, so a report is from the new image.
+const SHORTEST_UPGRADE: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Trial {
+struct PendingUpgrade {
     previous_image: String,
     /// The new image has started once the status names another collector process than this.
     previous_instance: Option<String>,
@@ -37,66 +34,77 @@ struct Trial {
 }
 
 pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
-    let (status, wanted, now) = (&observed.monitor.status, &observed.collectors.image, observed.now);
-    if let Some(trial) = pod.annotation(TRIAL) {
-        return judge(observed, pod, serde_json::from_str(trial).ok(), plan);
+    let (status, wanted, now) = (&observed.monitor.status, &observed.config.collectors.image, observed.now);
+    if let Some(upgrade) = pod.annotation(UPGRADE) {
+        return finish_or_roll_back(observed, pod, serde_json::from_str(upgrade).ok(), plan);
     }
     if pod.image() == wanted {
         let forget_failure =
             pod.annotation(FAILED_IMAGE).map(|_| patch(wanted, &json!({FAILED_IMAGE: null})));
         return plan.steps.extend(forget_failure.map(Step::PatchPod));
     }
-    plan.report.set_outdated("Upgrading", format!("moving to {wanted}"));
-    plan.look_again_at(shifted(now, QUEUE_PAUSE), now);
-    // One that is only coming back from a failed trial did work, and may again.
+    plan.status.set_outdated("Upgrading", format!("moving to {wanted}"));
+    plan.requeue_at(shifted(now, QUEUE_PAUSE), now);
+    // A pod that was just rolled back counts as working, even if its old image has not started yet.
     let is_working = pod.annotation(FAILED_IMAGE).is_some()
-        || pod.is_running() && health::has_reported(status, pod) && !health::is_cut_off(observed, pod);
-    // The rollout counts once a second, so it may not have heard of this pod's own failure yet.
-    let own_failure = (pod.annotation(FAILED_IMAGE) == Some(wanted)).then(|| Permit::Halted(witness(pod)));
+        || pod.is_running() && health::has_reported(status, pod) && !health::has_void_token(observed, pod);
+    // The rollout counts once a second, so it may not know of this pod's own failure yet.
+    let own_failure =
+        (pod.annotation(FAILED_IMAGE) == Some(wanted)).then(|| UpgradePermit::Halted(full_name(pod)));
     match own_failure.as_ref().unwrap_or(&observed.upgrade) {
-        Permit::Halted(witness) => {
+        UpgradePermit::Halted(failed_pod) => {
             let remedy = format!(
                 "correct the operator's --collector-image, or remove that pod's annotation {FAILED_IMAGE} to try again. \
                  If the image needs a pull secret that the pod lacks, only a new pod can have it"
             );
-            plan.report
-                .set_outdated("UpgradeFailed", format!("{wanted} did not start on {witness}; {remedy}"));
+            plan.status
+                .set_outdated("UpgradeFailed", format!("{wanted} did not start on {failed_pod}; {remedy}"));
         }
         // A collector that does not work cannot tell a good image from a bad one, and has little to lose.
         _ if !is_working => plan.steps.push(Step::PatchPod(patch(wanted, &json!({FAILED_IMAGE: null})))),
-        Permit::Go => {
+        UpgradePermit::Go => {
             let previous_instance = status.collector_instance.clone();
-            let trial =
-                json!(Trial { previous_image: pod.image().to_owned(), previous_instance, since: now });
+            let upgrade = json!(PendingUpgrade {
+                previous_image: pod.image().to_owned(),
+                previous_instance,
+                since: now
+            });
             plan.steps.push(Step::BeginUpgrade(patch(
                 wanted,
-                &json!({TRIAL: trial.to_string(), FAILED_IMAGE: null}),
+                &json!({UPGRADE: upgrade.to_string(), FAILED_IMAGE: null}),
             )));
         }
-        Permit::Wait => {}
+        UpgradePermit::Wait => {}
     }
 }
 
-fn judge(observed: &Observed<'_>, pod: &CollectorPod, trial: Option<Trial>, plan: &mut Plan) {
-    let pass = Step::PatchPod(patch(pod.image(), &json!({TRIAL: null})));
-    let Some(trial) = trial else { return plan.steps.push(pass) };
-    let (timeout, now) = (observed.collectors.upgrade_timeout, observed.now);
+fn finish_or_roll_back(
+    observed: &Observed<'_>,
+    pod: &CollectorPod,
+    upgrade: Option<PendingUpgrade>,
+    plan: &mut Plan,
+) {
+    let finish = Step::PatchPod(patch(pod.image(), &json!({UPGRADE: null})));
+    let Some(upgrade) = upgrade else { return plan.steps.push(finish) };
+    let (timeout, now) = (observed.config.collectors.upgrade_timeout, observed.now);
     let has_started =
-        pod.is_running() && trial.previous_instance != observed.monitor.status.collector_instance;
-    let verdict_at = match (has_started, pod.image() == observed.collectors.image) {
-        (true, _) => shifted(trial.since, SHORTEST_TRIAL.min(timeout)),
-        (false, true) => shifted(trial.since, timeout),
+        pod.is_running() && upgrade.previous_instance != observed.monitor.status.collector_instance;
+    let decide_at = match (has_started, pod.image() == observed.config.collectors.image) {
+        (true, _) => shifted(upgrade.since, SHORTEST_UPGRADE.min(timeout)),
+        (false, true) => shifted(upgrade.since, timeout),
         (false, false) => now,
     };
-    if now >= verdict_at && has_started {
-        return plan.steps.push(pass);
+    if now >= decide_at && has_started {
+        return plan.steps.push(finish);
     }
-    plan.report.set_outdated("Upgrading", format!("moving to {}", pod.image()));
-    if now < verdict_at {
-        return plan.look_again_at(verdict_at, now);
+    plan.status.set_outdated("Upgrading", format!("moving to {}", pod.image()));
+    if now < decide_at {
+        return plan.requeue_at(decide_at, now);
     }
-    plan.steps
-        .push(Step::RollBack(patch(&trial.previous_image, &json!({TRIAL: null, FAILED_IMAGE: pod.image()}))));
+    plan.steps.push(Step::RollBack(patch(
+        &upgrade.previous_image,
+        &json!({UPGRADE: null, FAILED_IMAGE: pod.image()}),
+    )));
 }
 
 fn patch(image: &str, annotations: &Value) -> Value {

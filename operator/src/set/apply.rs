@@ -1,15 +1,14 @@
-//! Carries out a set's plan, and reports.
+//! Carries out a set's plan, and writes its status.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::{Client, Resource, ResourceExt};
 use podmonitor_api::StoredMonitor;
-use podmonitor_api::condition::{Finding, READY};
+use podmonitor_api::conditions::{DesiredCondition, READY};
 use podmonitor_api::set::StoredSet;
-use podmonitor_client::events::Notice;
+use podmonitor_client::event::NewEvent;
 use podmonitor_client::{explain, status_code};
-use serde_json::json;
 
 use super::plan::{Plan, Step};
 use super::removals;
@@ -31,7 +30,7 @@ pub async fn apply(client: &Client, set: &StoredSet, mut plan: Plan) -> kube::Re
         match status_code(&error) {
             Some(404 | 409) => retry = Some(AFTER_CONFLICT),
             Some(400 | 403 | 422) => {
-                plan.ready = Finding::new(READY, false, "MonitorRejected", explain(&error));
+                plan.ready = DesiredCondition::new(READY, false, "MonitorRejected", explain(&error));
                 retry = retry.or(Some(AFTER_REFUSAL));
                 // A quota that refuses one new monitor refuses the rest, which come last.
                 if matches!(step, Step::Create(_)) {
@@ -46,10 +45,8 @@ pub async fn apply(client: &Client, set: &StoredSet, mut plan: Plan) -> kube::Re
     let is_unchanged = plan.status == set.status;
     // The cached set may be older than the last count, which must not be written back.
     (plan.status.removed, plan.status.removed_until) = (None, None);
-    match &set.spec {
-        _ if is_unchanged => {}
-        Ok(_) => writes::apply_status(client, set, &plan.status).await?,
-        Err(_) => writes::merge_status(client, set, &plan.status).await?,
+    if !is_unchanged {
+        writes::status(client, set, set.spec.is_ok(), &plan.status, &[]).await?;
     }
     Ok(retry)
 }
@@ -57,18 +54,10 @@ pub async fn apply(client: &Client, set: &StoredSet, mut plan: Plan) -> kube::Re
 async fn perform(client: &Client, set: &StoredSet, step: &Step) -> kube::Result<()> {
     let namespace = set.namespace().unwrap_or_default();
     let (reason, message, monitor) = match step {
-        Step::Update(monitor) => {
-            return writes::replace::<StoredMonitor>(
-                client,
-                &namespace,
-                &monitor.name_any(),
-                &json!(monitor),
-            )
-            .await;
-        }
+        Step::Update(monitor) => return writes::replace(client, monitor).await,
         Step::DeleteSet => return writes::delete_unchanged(client, set).await,
         Step::Create(monitor) => {
-            let made: StoredMonitor = writes::create(client, &namespace, &json!(monitor)).await?;
+            let made: StoredMonitor = writes::create(client, &namespace, monitor).await?;
             ("SuccessfulCreate", format!("Created monitor {}", made.name()), made.metadata.uid)
         }
         Step::Expire(monitor) | Step::Evict(monitor) => {
@@ -80,7 +69,7 @@ async fn perform(client: &Client, set: &StoredSet, step: &Step) -> kube::Result<
             (reason, format!("Deleted monitor {}: {why}", monitor.name()), monitor.metadata.uid.clone())
         }
     };
-    let notice = Notice::normal(reason, message, monitor.unwrap_or_default());
-    writes::tell(client, &set.object_ref(&()), &notice).await;
+    let event = NewEvent::normal(reason, message, monitor.unwrap_or_default());
+    writes::publish_event(client, &set.object_ref(&()), &event).await;
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! The PodMonitorSet controller. It makes, changes and deletes monitors; the monitors' own controller does the rest.
 
 mod apply;
-mod member;
+mod monitor;
+mod observed;
 mod owners;
 mod plan;
 #[cfg(test)]
@@ -16,47 +17,62 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use kube::ResourceExt;
 use kube::runtime::controller::{Action, Config, applier};
+use kube::runtime::reflector::Store;
+use kube::{Client, ResourceExt};
+use podmonitor_api::StoredMonitor;
 use podmonitor_api::set::{Scope, SetSettings, StoredSet};
 use podmonitor_client::{explain, jitter, quantity};
 use tokio::sync::Notify;
 
+use self::observed::{Match, Observed, ObservedPod};
 use self::owners::Owners;
-pub use self::plan::RELEASED;
-use self::plan::{Match, Observed, SeenPod};
 use self::pods::PodWatches;
 use crate::metadata::Metadata;
-use crate::run::World;
+use crate::telemetry::Telemetry;
 use crate::triggers::{Queue, Triggers};
 
-/// A rollout changes many pods at once, and one look does for all of them.
+/// A rollout changes many pods at once, and one reconcile covers them all.
 const DEBOUNCE: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(5);
 
-struct Context {
-    world: Arc<World>,
+pub struct Context {
+    client: Client,
+    sets: Store<StoredSet>,
+    monitors: Store<StoredMonitor>,
     pods: PodWatches,
     owners: Owners,
 }
 
-/// `deletions` tells that a set may be gone.
-pub async fn control(
-    world: Arc<World>,
-    triggers: Triggers,
+impl Context {
+    pub fn new(
+        client: Client,
+        sets: Store<StoredSet>,
+        monitors: Store<StoredMonitor>,
+        triggers: Triggers,
+    ) -> Self {
+        let (pods, owners) = (PodWatches::new(client.clone(), triggers), Owners::new(client.clone()));
+        Self { client, sets, monitors, pods, owners }
+    }
+}
+
+/// `deletions` is notified when a set may be gone.
+pub async fn run(
+    context: Context,
+    telemetry: &Arc<Telemetry>,
     queue: Queue,
     deletions: &Notify,
     concurrency: u16,
 ) {
-    let (sets, pods) = (world.sets.clone(), PodWatches::new(world.client.clone(), triggers));
-    let context = Arc::new(Context { owners: Owners::new(world.client.clone()), world, pods });
+    let (sets, context) = (context.sets.clone(), Arc::new(context));
     let timed = |set, context: Arc<Context>| {
-        async move { context.world.telemetry.time("podmonitorset", reconcile(set, &context)).await }.boxed()
+        let telemetry = Arc::clone(telemetry);
+        async move { telemetry.time("podmonitorset", reconcile(set, &context)).await }.boxed()
     };
     let config = Config::default().concurrency(concurrency).debounce(DEBOUNCE);
     let reconciles =
         applier(timed, retry, Arc::clone(&context), sets.clone(), queue.requests(sets.clone()), config);
-    let tidy = async {
+    let stop_unused_watches = async {
         loop {
             deletions.notified().await;
             context.pods.keep_only(&sets.state().iter().filter_map(|set| set.namespace()).collect());
@@ -65,19 +81,19 @@ pub async fn control(
             }
         }
     };
-    tokio::join!(reconciles.for_each(async |_| {}), tidy);
+    tokio::join!(reconciles.for_each(async |_| {}), stop_unused_watches);
 }
 
 async fn reconcile(set: Arc<StoredSet>, context: &Context) -> kube::Result<Action> {
-    let (namespace, world) = (set.namespace().unwrap_or_default(), &*context.world);
-    // The watch's first list is a trigger.
-    let Some(listed) = context.pods.of(&namespace).filter(|_| !set.is_leaving()) else {
+    let namespace = set.namespace().unwrap_or_default();
+    // If the pods have not been listed yet, the set is reconciled again once they are.
+    let Some(listed) = context.pods.of(&namespace).filter(|_| !set.is_terminating()) else {
         return Ok(Action::await_change());
     };
     let settings = set.spec.as_ref().map_err(Clone::clone).and_then(|spec| SetSettings::new(spec, quantity));
     let mut pods = BTreeMap::new();
     for pod in listed {
-        let verdict = match settings.as_ref().map(|settings| &settings.scope) {
+        let matches = match settings.as_ref().map(|settings| &settings.scope) {
             Ok(Scope::Selector(selector)) => kube::core::SelectorExt::matches(selector, pod.labels()).into(),
             Ok(Scope::Owner(target)) => {
                 context.owners.lead_to(target, &namespace, pod.owner_references()).await?
@@ -86,16 +102,16 @@ async fn reconcile(set: Arc<StoredSet>, context: &Context) -> kube::Result<Actio
         };
         pods.insert(
             pod.name_any(),
-            SeenPod { verdict, created: pod.created(), is_leaving: pod.is_leaving() },
+            ObservedPod { matches, created: pod.created(), is_terminating: pod.is_terminating() },
         );
     }
-    // Owners are not watched, so an adoption or a new right shows only on a later look.
+    // Owners are not watched, so an adoption or a new right shows only in a later reconcile.
     let recheck =
         matches!(settings, Ok(SetSettings { scope: Scope::Owner(_), .. })).then_some(owners::FRESH_FOR);
-    let monitors = world.monitors.state_filter(|monitor| monitor.namespace() == namespace);
+    let monitors = context.monitors.state_filter(|monitor| monitor.namespace() == namespace);
     let plan = plan::plan(&Observed { set: &set, settings, pods, monitors, now: Timestamp::now() });
-    let look_again = plan.look_again.into_iter().chain(recheck).min();
-    let wait = apply::apply(&world.client, &set, plan).await?.into_iter().chain(look_again).min();
+    let requeue_after = plan.requeue_after.into_iter().chain(recheck).min();
+    let wait = apply::apply(&context.client, &set, plan).await?.into_iter().chain(requeue_after).min();
     Ok(wait.map_or(Action::await_change(), Action::requeue))
 }
 

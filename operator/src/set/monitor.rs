@@ -6,17 +6,17 @@ use kube::{Resource, ResourceExt};
 use podmonitor_api::set::{KEPT_SINCE_ANNOTATION, SET_UID_LABEL, SetSettings, StoredSet};
 use podmonitor_api::{PodMonitor, PodMonitorSpec, StoredMonitor, names};
 
-use super::plan::{Observed, Step};
+use super::observed::Observed;
 use super::template;
 use crate::metadata::{Metadata, owned_by};
 
 /// Two sets choose the same name for a pod's monitor, so when they race, only one of them makes it.
-pub fn create(pod: &str, settings: &SetSettings, observed: &Observed<'_>) -> Option<Step> {
+pub fn create(pod: &str, settings: &SetSettings, observed: &Observed<'_>) -> Option<Box<PodMonitor>> {
     let holder = |name: &str| observed.monitors.iter().find(|monitor| monitor.name() == name);
     let name = match holder(pod) {
         None => pod.to_owned(),
-        // Its deletion is a trigger.
-        Some(holder) if holder.is_leaving() => return None,
+        // The set is reconciled again when that monitor is gone.
+        Some(holder) if holder.is_terminating() => return None,
         Some(_) => Some(names::with_hash(pod, pod, 253)).filter(|name| holder(name).is_none())?,
     };
     let spec = PodMonitorSpec {
@@ -27,7 +27,7 @@ pub fn create(pod: &str, settings: &SetSettings, observed: &Observed<'_>) -> Opt
     let mut monitor = PodMonitor::new(&name, spec);
     monitor.metadata.owner_references = Some(owned_by(observed.set).into_iter().collect());
     label(monitor.meta_mut(), observed.set);
-    Some(Step::Create(Box::new(monitor)))
+    Some(Box::new(monitor))
 }
 
 pub fn update(
@@ -36,15 +36,15 @@ pub fn update(
     settings: &SetSettings,
     set: &StoredSet,
     kept_since: Option<Timestamp>,
-    stop: bool,
-) -> Option<Step> {
+    suspend: bool,
+) -> Option<Box<PodMonitor>> {
     let template = template::for_existing(&settings.template, &spec.template);
     let mut wanted = PodMonitor {
         metadata: monitor.metadata.clone(),
         spec: PodMonitorSpec { template, ..spec.clone() },
         status: None,
     };
-    if stop {
+    if suspend {
         wanted.spec.template.suspend = Some(true);
     }
     label(wanted.meta_mut(), set);
@@ -54,7 +54,7 @@ pub fn update(
         .extend(kept_since.map(|since| (KEPT_SINCE_ANNOTATION.to_owned(), since.to_string())));
     let is_same = (&wanted.spec, wanted.labels(), wanted.annotations())
         == (spec, monitor.labels(), monitor.annotations());
-    (!is_same).then(|| Step::Update(Box::new(wanted)))
+    (!is_same).then(|| Box::new(wanted))
 }
 
 fn label(metadata: &mut ObjectMeta, set: &StoredSet) {

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use podmonitor_api::set::{TargetRef, group};
 use podmonitor_client::status_code;
 
-use super::plan::Match;
-use crate::workload::discover;
+use super::observed::Match;
+use crate::kinds::discover;
 
 pub const FRESH_FOR: Duration = Duration::from_secs(30);
 /// Anyone who can make an object can give it any owners, so the search has an end.
@@ -38,7 +38,7 @@ impl Owners {
         namespace: &str,
         owners: &[OwnerReference],
     ) -> kube::Result<Match> {
-        let (mut ahead, mut visited, mut verdict) = (owners.to_vec(), HashSet::new(), Match::No);
+        let (mut ahead, mut visited, mut matches) = (owners.to_vec(), HashSet::new(), Match::No);
         while visited.len() < MOST_OWNERS {
             if ahead.iter().any(|owner| target.is(&owner.api_version, &owner.kind, &owner.name)) {
                 return Ok(Match::Yes);
@@ -47,11 +47,11 @@ impl Owners {
             if visited.insert(owner.uid.clone()) {
                 match self.owners_of(namespace, &owner).await? {
                     Ok(further) => ahead.extend(further),
-                    Err(right) => verdict = Match::Hidden(right),
+                    Err(right) => matches = Match::Unknown(right),
                 }
             }
         }
-        Ok(verdict)
+        Ok(matches)
     }
 
     pub fn forget(&self) {

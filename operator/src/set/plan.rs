@@ -1,61 +1,30 @@
-//! `(set, its namespace's pods and monitors) -> actions`, and the status to report. Pure.
+//! Decides which monitors a set creates, updates and deletes, and its status. It does no I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use podmonitor_api::condition::{Finding, READY, whole_seconds};
-use podmonitor_api::set::{
-    KEPT_SINCE_ANNOTATION, PodMonitorSet, PodMonitorSetStatus, SetSettings, StoredSet,
-};
-use podmonitor_api::settings::Invalid;
+use podmonitor_api::conditions::{DesiredCondition, READY, whole_seconds};
+use podmonitor_api::set::{KEPT_SINCE_ANNOTATION, PodMonitorSet, PodMonitorSetStatus, SetSettings};
 use podmonitor_api::{PodMonitor, State, StoredMonitor};
 use podmonitor_recording::time::elapsed;
 
-use super::member;
+use super::monitor;
+use super::observed::{Match, Observed, ObservedPod};
+use crate::annotations::RELEASED;
 use crate::metadata::Metadata;
 
-/// On a set that a label made: since when the label or the workload has been gone.
-pub const RELEASED: &str = "lsalab.nthu/released-since";
-/// Until the cache surely shows a monitor that was made just before the release.
+/// A released set waits this long, so that the cache shows any monitor that was made just before.
 const RELEASE_DELAY: Duration = Duration::from_secs(5);
 const MOST_OTHERS: usize = 1000;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Match {
-    Yes,
-    No,
-    /// The answer lies behind this resource, which the operator may not read.
-    Hidden(String),
-}
-
-impl From<bool> for Match {
-    fn from(matches: bool) -> Self {
-        if matches { Self::Yes } else { Self::No }
-    }
-}
-
-pub struct SeenPod {
-    pub verdict: Match,
-    pub created: Timestamp,
-    pub is_leaving: bool,
-}
-
-pub struct Observed<'a> {
-    pub set: &'a StoredSet,
-    pub settings: Result<SetSettings, Invalid>,
-    pub pods: BTreeMap<String, SeenPod>,
-    pub monitors: Vec<Arc<StoredMonitor>>,
-    pub now: Timestamp,
-}
 
 #[derive(Debug)]
 pub enum Step {
     Create(Box<PodMonitor>),
     Update(Box<PodMonitor>),
     Expire(Arc<StoredMonitor>),
-    /// To make room.
+    /// A kept monitor is deleted early, to make room for a live pod.
     Evict(Arc<StoredMonitor>),
     DeleteSet,
 }
@@ -65,8 +34,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Without its condition.
     pub status: PodMonitorSetStatus,
-    pub ready: Finding,
-    pub look_again: Option<Duration>,
+    pub ready: DesiredCondition,
+    pub requeue_after: Option<Duration>,
 }
 
 impl Plan {
@@ -74,7 +43,7 @@ impl Plan {
     fn is_over(&mut self, since: Timestamp, span: Duration, now: Timestamp) -> bool {
         let left = span.saturating_sub(elapsed(since, now));
         if !left.is_zero() {
-            self.look_again = Some(self.look_again.map_or(left, |sooner| sooner.min(left)));
+            self.requeue_after = Some(self.requeue_after.map_or(left, |sooner| sooner.min(left)));
         }
         left.is_zero()
     }
@@ -90,35 +59,39 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
     let mut plan = Plan {
         steps: Vec::new(),
         status,
-        ready: Finding::new(READY, true, "Following", ""),
-        look_again: None,
+        ready: DesiredCondition::new(READY, true, "Following", ""),
+        requeue_after: None,
     };
     let settings = match &observed.settings {
         Ok(settings) => settings,
         Err(invalid) => {
             return Plan {
-                ready: Finding::new(READY, false, State::ValidationFailed, invalid.to_string()),
+                ready: DesiredCondition::new(READY, false, State::ValidationFailed, invalid.to_string()),
                 ..plan
             };
         }
     };
     let released = set.annotation(RELEASED).map(|since| since.parse().unwrap_or_default());
-    let matching = |(_, pod): &(&String, &SeenPod)| pod.verdict == Match::Yes && released.is_none();
-    let mut unserved: BTreeMap<_, _> = observed.pods.iter().filter(matching).collect();
-    let matched = unserved.len();
+    let matching = |(_, pod): &(&String, &ObservedPod)| pod.matches == Match::Yes && released.is_none();
+    let mut without_monitor: BTreeMap<_, _> = observed.pods.iter().filter(matching).collect();
+    let matched = without_monitor.len();
 
     let is_own = |monitor: &&Arc<StoredMonitor>| {
         monitor.owner::<PodMonitorSet>().map(|owner| &owner.uid) == set.metadata.uid.as_ref()
     };
     let (own, others): (Vec<_>, Vec<_>) = observed.monitors.iter().partition(is_own);
-    let (mut kept, live) = tend(observed, settings, &own, &mut unserved, &mut plan);
-    let elsewhere = leave_to_others(&others, &mut unserved, &mut plan.status);
+    let (mut kept, live) = update_own_monitors(observed, settings, &own, &mut without_monitor, &mut plan);
+    let elsewhere = skip_pods_monitored_elsewhere(&others, &mut without_monitor, &mut plan.status);
 
-    let mut waiting: Vec<_> = unserved.into_iter().filter(|(_, pod)| !pod.is_leaving).collect();
+    let mut waiting: Vec<_> = without_monitor.into_iter().filter(|(_, pod)| !pod.is_terminating).collect();
     waiting.sort_by_key(|(name, pod)| (pod.created, *name));
     let room = settings.max_monitors.saturating_sub(live);
-    let new: Vec<_> =
-        waiting.iter().filter_map(|(pod, _)| member::create(pod, settings, observed)).take(room).collect();
+    let new: Vec<_> = waiting
+        .iter()
+        .filter_map(|(pod, _)| monitor::create(pod, settings, observed))
+        .map(Step::Create)
+        .take(room)
+        .collect();
     kept.sort_by_key(|kept| (kept.since, kept.monitor.created(), kept.monitor.name()));
     let evicted = kept.len().saturating_sub(room - new.len());
     plan.steps.extend(kept.drain(..evicted).map(|kept| Step::Evict(Arc::clone(kept.monitor))));
@@ -130,7 +103,7 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
     [status.matched, status.recording, status.kept, status.skipped, status.monitored_elsewhere] = counts;
     status.target = Some(settings.scope.to_string());
     plan.steps.extend(kept.into_iter().filter_map(|kept| kept.update).chain(new));
-    conclude(observed, released, own.is_empty(), &mut plan);
+    set_ready_condition(observed, released, own.is_empty(), &mut plan);
     plan
 }
 
@@ -141,31 +114,33 @@ struct Kept<'a> {
     update: Option<Step>,
 }
 
-/// Takes the pods of the set's own monitors out of `unserved`. Gives the kept monitors, and counts the live ones.
-fn tend<'a>(
+/// Takes the pods of the set's own monitors out of `without_monitor`. Gives the kept monitors, and counts the live ones.
+fn update_own_monitors<'a>(
     observed: &Observed<'_>,
     settings: &SetSettings,
     own: &[&'a Arc<StoredMonitor>],
-    unserved: &mut BTreeMap<&String, &SeenPod>,
+    without_monitor: &mut BTreeMap<&String, &ObservedPod>,
     plan: &mut Plan,
 ) -> (Vec<Kept<'a>>, usize) {
     let is_released = observed.set.annotation(RELEASED).is_some();
     let (mut kept, mut live) = (Vec::new(), 0);
     for (monitor, spec) in
-        own.iter().filter(|own| !own.is_leaving()).filter_map(|own| Some((*own, own.spec.as_ref().ok()?)))
+        own.iter().filter(|own| !own.is_terminating()).filter_map(|own| Some((*own, own.spec.as_ref().ok()?)))
     {
         let pod = observed.pods.get(&spec.pod_name);
-        let is_hidden = !is_released && pod.is_some_and(|pod| matches!(pod.verdict, Match::Hidden(_)));
+        let is_unknown = !is_released && pod.is_some_and(|pod| matches!(pod.matches, Match::Unknown(_)));
         let so_far = monitor.annotation(KEPT_SINCE_ANNOTATION).and_then(|since| since.parse().ok());
-        let kept_since = match unserved.remove(&spec.pod_name) {
+        let kept_since = match without_monitor.remove(&spec.pod_name) {
             Some(_) => None,
-            None if is_hidden => so_far,
+            None if is_unknown => so_far,
             None => Some(so_far.unwrap_or(whole_seconds(observed.now).0)),
         };
-        // A pod of that name which is not the set's is not recorded. The last seconds of one that was, are.
-        let stop = kept_since.is_some()
-            && (pod.is_some_and(|pod| !pod.is_leaving) || spec.template.suspend == Some(true));
-        let update = member::update(monitor, spec, settings, observed.set, kept_since, stop);
+        // A kept monitor is suspended if a pod of that name runs but no longer matches. A terminating pod is still
+        // recorded to its end.
+        let suspend = kept_since.is_some()
+            && (pod.is_some_and(|pod| !pod.is_terminating) || spec.template.suspend == Some(true));
+        let update =
+            monitor::update(monitor, spec, settings, observed.set, kept_since, suspend).map(Step::Update);
         match kept_since {
             Some(since) if plan.is_over(since, settings.keep_deleted_for, observed.now) => {
                 plan.steps.push(Step::Expire(Arc::clone(monitor)));
@@ -180,13 +155,18 @@ fn tend<'a>(
     (kept, live)
 }
 
-fn conclude(observed: &Observed<'_>, released: Option<Timestamp>, is_empty: bool, plan: &mut Plan) {
-    let hidden = observed
+fn set_ready_condition(
+    observed: &Observed<'_>,
+    released: Option<Timestamp>,
+    is_empty: bool,
+    plan: &mut Plan,
+) {
+    let unreadable = observed
         .pods
         .values()
-        .find_map(|pod| if let Match::Hidden(resource) = &pod.verdict { Some(resource) } else { None });
+        .find_map(|pod| if let Match::Unknown(resource) = &pod.matches { Some(resource) } else { None });
     if let Some(since) = released {
-        plan.ready = Finding::new(
+        plan.ready = DesiredCondition::new(
             READY,
             true,
             "Released",
@@ -195,38 +175,42 @@ fn conclude(observed: &Observed<'_>, released: Option<Timestamp>, is_empty: bool
         if is_empty && plan.is_over(since, RELEASE_DELAY, observed.now) {
             plan.steps.push(Step::DeleteSet);
         }
-    } else if let Some(resource) = hidden {
+    } else if let Some(resource) = unreadable {
         let message = format!(
             "the operator may not get {resource}, so the owners of some pods are unknown; grant that in a ClusterRole labelled lsalab.nthu/aggregate-to-operator=true"
         );
         // They may be another workload's pods. If some match, this one's owners can be followed.
         let is_ready = plan.status.matched > Some(0);
-        plan.ready =
-            Finding::new(READY, is_ready, if is_ready { "Following" } else { "MissingRight" }, message);
+        plan.ready = DesiredCondition::new(
+            READY,
+            is_ready,
+            if is_ready { "Following" } else { "MissingRight" },
+            message,
+        );
     }
 }
 
-/// Takes the pods that have someone else's monitor out of `unserved`, and counts them.
-fn leave_to_others(
+/// Takes the pods that have someone else's monitor out of `without_monitor`, and counts them.
+fn skip_pods_monitored_elsewhere(
     others: &[&Arc<StoredMonitor>],
-    unserved: &mut BTreeMap<&String, &SeenPod>,
+    without_monitor: &mut BTreeMap<&String, &ObservedPod>,
     status: &mut PodMonitorSetStatus,
 ) -> usize {
     let (before, earlier, mut names) =
-        (unserved.len(), std::mem::take(&mut status.other_monitors), BTreeSet::new());
+        (without_monitor.len(), std::mem::take(&mut status.other_monitors), BTreeSet::new());
     let mut covered = BTreeSet::new();
     for (other, spec) in others.iter().filter_map(|other| Some((other, other.spec.as_ref().ok()?))) {
         let is_here = spec.pod_namespace.as_deref().is_none_or(|namespace| namespace == other.namespace());
         // One that another set has stopped records nothing more.
         let is_stopped =
             other.annotation(KEPT_SINCE_ANNOTATION).is_some() && spec.template.suspend == Some(true);
-        let covers = is_here && !is_stopped && unserved.contains_key(&spec.pod_name);
+        let covers = is_here && !is_stopped && without_monitor.contains_key(&spec.pod_name);
         if covers || earlier.iter().any(|name| name == other.name()) {
             names.insert(other.name().to_owned());
         }
         covered.extend(covers.then_some(&spec.pod_name));
     }
-    unserved.retain(|pod, _| !covered.contains(pod));
+    without_monitor.retain(|pod, _| !covered.contains(pod));
     status.other_monitors = names.into_iter().take(MOST_OTHERS).collect();
-    before - unserved.len()
+    before - without_monitor.len()
 }

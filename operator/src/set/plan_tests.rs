@@ -6,7 +6,8 @@ use podmonitor_api::set::{SetSettings, StoredSet};
 use podmonitor_client::quantity;
 use serde_json::{Value, from_value, json};
 
-use super::plan::{Match, Observed, Plan, SeenPod, Step, plan};
+use super::observed::{Match, Observed, ObservedPod};
+use super::plan::{Plan, Step, plan};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -23,8 +24,8 @@ fn own(pod: &str, kept_since: Option<i64>) -> Value {
 fn planned(mut spec: Value, pods: &[(&str, Match)], monitors: &[Value]) -> Plan {
     spec["selector"] = json!({});
     let set: StoredSet = from_value(json!({"metadata": {"name": "s", "uid": "s1"}, "spec": spec})).unwrap();
-    let seen = |(name, verdict): &(&str, Match)| {
-        ((*name).to_owned(), SeenPod { verdict: verdict.clone(), created: at(0), is_leaving: false })
+    let seen = |(name, matches): &(&str, Match)| {
+        ((*name).to_owned(), ObservedPod { matches: matches.clone(), created: at(0), is_terminating: false })
     };
     plan(&Observed {
         set: &set,
@@ -62,7 +63,7 @@ fn the_oldest_kept_monitors_make_room_and_then_pods_are_skipped() {
 #[test]
 fn a_kept_monitor_expires_on_time() {
     let plan = planned(json!({"keepDeletedFor": "100s"}), &[], &[own("a", Some(900)), own("b", Some(930))]);
-    assert_eq!((steps(&plan), plan.look_again.unwrap().as_secs()), (vec!["expire a".to_owned()], 30));
+    assert_eq!((steps(&plan), plan.requeue_after.unwrap().as_secs()), (vec!["expire a".to_owned()], 30));
 }
 
 #[test]
@@ -71,7 +72,7 @@ fn a_pod_that_stops_matching_is_no_longer_recorded_but_a_lost_right_stops_nothin
         steps(&planned(json!({}), &[("a", Match::No)], &[own("a", None)])),
         [r#"update {"podName":"a","suspend":true}"#]
     );
-    let hidden = planned(json!({}), &[("a", Match::Hidden("dbs.example.com".into()))], &[own("a", None)]);
+    let hidden = planned(json!({}), &[("a", Match::Unknown("dbs.example.com".into()))], &[own("a", None)]);
     assert!(hidden.steps.is_empty() && hidden.ready.reason == "MissingRight");
 }
 

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use podmonitor_api::names::{MANAGED_BY_LABEL, OPERATOR};
 use tokio::task::JoinHandle;
 
-use crate::cache::{Change, mirror};
+use crate::reflector::{Change, reflect};
 use crate::triggers::Triggers;
 
 pub type PodMeta = PartialObjectMeta<Pod>;
@@ -57,7 +57,7 @@ impl PodWatches {
         let config = Config::default().labels(&format!("{MANAGED_BY_LABEL} notin ({OPERATOR},kubectl-pm)"));
         let (triggers, has_listed) = (self.triggers.clone(), Arc::new(AtomicBool::new(false)));
         let flag = Arc::clone(&has_listed);
-        let (store, fill) = mirror(
+        let (store, fill) = reflect(
             Api::namespaced(self.client.clone(), &namespace),
             config,
             move |_: Change<'_, PodMeta>| {

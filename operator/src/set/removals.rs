@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kube::{Api, Client, ResourceExt};
 use podmonitor_api::StoredMonitor;
-use podmonitor_api::condition::whole_seconds;
+use podmonitor_api::conditions::whole_seconds;
 use podmonitor_api::set::{KEPT_SINCE_ANNOTATION, PodMonitorSetStatus, StoredSet};
 
 use crate::metadata::Metadata;

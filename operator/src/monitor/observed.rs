@@ -1,0 +1,73 @@
+//! Everything that the plan for one monitor depends on.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use podmonitor_api::StoredMonitor;
+use podmonitor_api::settings::{Invalid, Settings};
+use podmonitor_recording::Target;
+
+use super::context::Config;
+use super::rollout::UpgradePermit;
+use super::state::ReconcileState;
+use crate::children::{Claim, CollectorPod};
+
+pub struct Observed<'a> {
+    pub monitor: &'a StoredMonitor,
+    pub target: Target,
+    /// With the operator's default storage filled in.
+    pub settings: Result<Settings, Invalid>,
+    pub pod: Child<CollectorPod>,
+    /// `None` unless the operator is to make the claim.
+    pub claim: Option<Child<Claim>>,
+    pub account: Option<Arc<ServiceAccount>>,
+    pub binding: Option<Arc<RoleBinding>>,
+    pub upgrade: UpgradePermit,
+    pub config: &'a Config,
+    pub state: ReconcileState,
+    pub now: Timestamp,
+}
+
+/// A monitor's collector pod or claim, which has a few possible names.
+#[derive(Debug)]
+pub enum Child<K> {
+    Exists(Arc<K>),
+    /// It is to be created under this name.
+    Missing(String),
+    /// It can be created once the terminating object of this name is gone.
+    NameTerminating(String),
+    /// Other objects have every name that it could have.
+    NamesTaken(Vec<String>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NameHolder {
+    ThisMonitor,
+    Terminating,
+    Other,
+}
+
+impl<K> Child<K> {
+    pub fn existing(&self) -> Option<&K> {
+        if let Self::Exists(child) = self { Some(child) } else { None }
+    }
+
+    /// Our own child under any of the names, or else the first name that is or will be free.
+    pub fn among(names: Vec<(String, Option<Arc<K>>)>, holder: impl Fn(&K) -> NameHolder) -> Self {
+        if let Some(own) = names
+            .iter()
+            .filter_map(|(_, child)| child.as_ref())
+            .find(|child| holder(child) == NameHolder::ThisMonitor)
+        {
+            return Self::Exists(Arc::clone(own));
+        }
+        let usable = names.iter().find_map(|(name, child)| match child.as_deref().map(&holder) {
+            None => Some(Self::Missing(name.clone())),
+            Some(NameHolder::Terminating) => Some(Self::NameTerminating(name.clone())),
+            Some(_) => None,
+        });
+        usable.unwrap_or_else(|| Self::NamesTaken(names.into_iter().map(|(name, _)| name).collect()))
+    }
+}
