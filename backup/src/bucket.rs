@@ -4,8 +4,8 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 
-use crate::error::cause;
-use crate::{Access, Error};
+use crate::access::Access;
+use crate::error::{Error, cause};
 
 pub struct Bucket {
     store: Box<dyn ObjectStore>,

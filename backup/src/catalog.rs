@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use podmonitor_recording::layout::{parse_stamp, stamp};
 
-use crate::{Bucket, Error, Identity, manifest};
+use crate::bucket::Bucket;
+use crate::error::Error;
+use crate::manifest::{self, Identity};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Backup {

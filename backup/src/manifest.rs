@@ -5,7 +5,9 @@ use podmonitor_recording::layout::{CHECKPOINT, Series};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Backup, Bucket, Error};
+use crate::bucket::Bucket;
+use crate::catalog::Backup;
+use crate::error::Error;
 
 pub const NAME: &str = "manifest.json";
 pub const FORMAT: u32 = 1;

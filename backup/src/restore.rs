@@ -4,8 +4,10 @@ use std::io::{self, Write};
 
 use flate2::write::MultiGzDecoder;
 
-use crate::manifest::{ObjectEntry, Tally};
-use crate::{Backup, Bucket, Error, FileEntry, Manifest};
+use crate::bucket::Bucket;
+use crate::catalog::Backup;
+use crate::error::Error;
+use crate::manifest::{FileEntry, Manifest, ObjectEntry, Tally};
 
 const MISMATCH: &str = "its size or SHA-256 is not the manifest's";
 

@@ -4,8 +4,13 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::bucket::Bucket;
+use crate::catalog::Backup;
+use crate::error::Error;
+use crate::manifest::{Identity, Manifest};
+use crate::restore;
+use crate::snapshot::Snapshot;
 use crate::upload::upload;
-use crate::{Backup, Bucket, Error, Identity, Manifest, Snapshot, restore};
 
 /// S3 holds a checked copy of the snapshot.
 #[derive(Debug)]

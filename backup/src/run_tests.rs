@@ -6,7 +6,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tempfile::{TempDir, tempdir};
 
-use crate::{Backup, Bucket, Error, Identity, Manifest, Outcome, Snapshot, back_up};
+use crate::bucket::Bucket;
+use crate::catalog::Backup;
+use crate::error::Error;
+use crate::manifest::{Identity, Manifest};
+use crate::run::{Outcome, back_up};
+use crate::snapshot::Snapshot;
 
 const RETENTION: Duration = Duration::from_secs(100);
 

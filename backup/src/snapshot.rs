@@ -2,8 +2,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Take};
 use std::path::Path;
 
-use crate::Manifest;
-use crate::manifest::is_file;
+use crate::manifest::{Manifest, is_file};
 
 /// A recording's files at one moment. It holds them open, and they only ever grow, so neither a rotation nor a
 /// drop changes what it reads.

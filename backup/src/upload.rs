@@ -8,8 +8,12 @@ use std::io::{Read, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::manifest::{self, FileEntry, Tally, object_name};
-use crate::{Backup, Bucket, Error, Manifest, Snapshot, restore};
+use crate::bucket::Bucket;
+use crate::catalog::Backup;
+use crate::error::Error;
+use crate::manifest::{self, FileEntry, Manifest, Tally, object_name};
+use crate::restore;
+use crate::snapshot::Snapshot;
 
 /// An object is held in memory whole, since S3 wants its length and hash first.
 const OBJECT_SIZE: usize = 2 << 20;

@@ -187,7 +187,9 @@ mod tests {
         let pod = from_value(json!({"metadata": metadata, "spec": {"nodeName": "n1"}})).unwrap();
         let end = json!({"time": END, "namespace": "a", "pod": "web", "container": "app", "type": "ContainerTerminated", "exit_code": 137});
         let mut events = ClusterEvents::default();
-        all.iter().for_each(|event| events.add(event.clone()));
+        for event in all {
+            events.add(event.clone());
+        }
         let EventKind::EventsListed(listed) =
             events.listed_for(&from_value(end).unwrap(), &pod, now.parse().unwrap())?.kind
         else {

@@ -1,4 +1,4 @@
-//! The loop around the recorder: it gathers inputs, and keeps and reports what the recorder decides.
+//! The loop around the recorder: it gathers inputs, and writes and reports what the recorder decides.
 
 use std::path::PathBuf;
 use std::pin::pin;
@@ -12,19 +12,19 @@ use podmonitor_recording::{Bytes, GapReason, Limits, OpenError, Record, Summary,
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::keeper::Keeper;
-use crate::recorder::{Earlier, Finish, Recorder, Standing, Start};
-use crate::sources::{News, Sources, now};
+use crate::inputs::{Inputs, Wakeup, now};
+use crate::recorder::{CollectorStatus, FinishReason, Recorder, SavedStatus, Start};
+use crate::writer::BufferedWriter;
 
-/// The loop turns at least this often, and [`Collector::progress`] is told each time.
-const LONGEST_REST: Duration = Duration::from_secs(20);
+/// The loop turns at least this often, and [`Collector::progress`] is updated each time.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 const STORAGE_RETRY: Duration = Duration::from_secs(2);
 
-/// Where a recording stands.
+/// The state of a recording, for the monitor's status.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Progress {
-    pub standing: Standing,
-    pub finish: Option<Finish>,
+    pub standing: CollectorStatus,
+    pub finish: Option<FinishReason>,
     /// Known only once it is on disk: an ID that was published and then is not found means a lost recording.
     pub recording_id: Option<String>,
     pub start_time: Option<Timestamp>,
@@ -37,7 +37,7 @@ pub struct Collector {
     pub data_dir: PathBuf,
     /// The most that the samples and events may take, whatever the settings say.
     pub space: Option<Bytes>,
-    pub earlier: Earlier,
+    pub earlier: SavedStatus,
     /// Changes apply live. The sender may be dropped.
     pub settings: watch::Receiver<Settings>,
     pub progress: watch::Sender<Option<Progress>>,
@@ -50,8 +50,8 @@ pub struct Collector {
 impl Collector {
     /// Records until `stop` resolves. Whatever the volume took is synced at any time, so it may also be dropped.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), OpenError> {
-        let mut keeper = Keeper::new(self.data_dir.clone(), self.target.clone());
-        if let Err(error) = keeper.open()
+        let mut writer = BufferedWriter::new(self.data_dir.clone(), self.target.clone());
+        if let Err(error) = writer.open()
             && !self.wait_for_storage
         {
             return Err(error);
@@ -61,50 +61,51 @@ impl Collector {
             tokio::select! {
                 biased;
                 () = &mut stop => break,
-                () = self.record(&mut keeper, epoch, absence) => absence = GapReason::StorageFailed,
+                () = self.record(&mut writer, epoch, absence) => absence = GapReason::StorageFailed,
             }
         }
-        keeper.keep(&mut Vec::new(), self.limits(), now(epoch).wall);
+        writer.write(&mut Vec::new(), self.limits(), now(epoch).wall);
         Ok(())
     }
 
-    /// Returns if the folder opens late and has a past, so that recording starts over from what it holds.
-    async fn record(&mut self, keeper: &mut Keeper, epoch: Instant, absence: GapReason) {
+    /// Returns if the folder could be opened only later and turns out to hold a recording. The caller then starts
+    /// again from that recording.
+    async fn record(&mut self, writer: &mut BufferedWriter, epoch: Instant, absence: GapReason) {
         let mut earlier = self.earlier.clone();
-        if keeper.summary().is_none() {
+        if writer.summary().is_none() {
             // A folder that cannot be read is not known to be empty.
             earlier.recording_id = None;
         }
         let start = Start {
             target: self.target.clone(),
             settings: self.settings.borrow_and_update().clone(),
-            summary: keeper.summary().cloned().unwrap_or_default(),
+            summary: writer.summary().cloned().unwrap_or_default(),
             earlier,
             new_id: uuid::Uuid::new_v4().to_string(),
             absence,
         };
         let (mut recorder, mut records) = Recorder::start(start, now(epoch));
-        let mut sources = Sources::new(self, epoch);
+        let mut inputs = Inputs::new(self.client.clone(), self.target.clone(), epoch);
         loop {
-            if keeper.summary().is_none() && keeper.open().is_ok() {
-                let is_empty = keeper.summary() == Some(&Summary::default());
+            if writer.summary().is_none() && writer.open().is_ok() {
+                let is_empty = writer.summary() == Some(&Summary::default());
                 if !is_empty || self.earlier.recording_id.is_some() {
                     self.earlier.start_time = recorder.start_time();
-                    return keeper.forget_backlog();
+                    return writer.forget_backlog();
                 }
             }
-            keeper.keep(&mut records, self.limits(), now(epoch).wall);
+            writer.write(&mut records, self.limits(), now(epoch).wall);
             records.iter().for_each(&mut self.on_record);
-            // Whoever waits for the end reads the files at once, so the end is told only when they hold its Events.
-            if !sources.is_listing_events() {
-                self.report(&recorder, keeper);
+            // Whoever waits for the end reads the files at once, so the end is reported only when they hold its Events.
+            if !inputs.is_listing_events() {
+                self.report(&recorder, writer);
             }
-            let rest = if keeper.fault().is_some() { STORAGE_RETRY } else { LONGEST_REST };
-            records = match sources.next(self, &recorder, rest).await {
-                News::Input(input) => recorder.step(input, now(epoch)),
-                News::Listed(events) => recorder.add(events),
+            let wait = if writer.failure().is_some() { STORAGE_RETRY } else { LONGEST_WAIT };
+            records = match inputs.next(&mut self.settings, &recorder, wait).await {
+                Wakeup::Input(input) => recorder.step(input, now(epoch)),
+                Wakeup::ListedEvents(events) => recorder.add(events),
             };
-            sources.list_events_for(&records, &self.client);
+            inputs.list_events_for(&records);
         }
     }
 
@@ -117,11 +118,11 @@ impl Collector {
         self.space.map_or(self.wanted_limits(), |space| self.wanted_limits().within(space.0))
     }
 
-    fn report(&self, recorder: &Recorder, keeper: &Keeper) {
-        let mut standing = recorder.standing();
+    fn report(&self, recorder: &Recorder, writer: &BufferedWriter) {
+        let mut standing = recorder.status();
         let Limits { file_size, files } = self.limits();
-        if let Some(fault) = keeper.fault() {
-            standing = Standing { state: State::StorageFailed, message: fault.to_owned() };
+        if let Some(failure) = writer.failure() {
+            standing = CollectorStatus { state: State::StorageFailed, message: failure.to_owned() };
         } else if self.limits() != self.wanted_limits() {
             let note = format!(
                 "; the ephemeral-storage limit leaves room for {files} files of {}",
@@ -129,16 +130,16 @@ impl Collector {
             );
             standing.message.push_str(&note);
         }
-        let is_news = self.progress.borrow().as_ref().is_none_or(|old| old.standing != standing);
+        let has_changed = self.progress.borrow().as_ref().is_none_or(|old| old.standing != standing);
         match &standing {
-            Standing { state: State::Starting, .. } => {}
-            Standing { state, message } if is_news && state.is_ready() => {
+            CollectorStatus { state: State::Starting, .. } => {}
+            CollectorStatus { state, message } if has_changed && state.is_ready() => {
                 tracing::info!("{state}: {message}");
             }
-            Standing { state, message } if is_news => tracing::warn!("{state}: {message}"),
+            CollectorStatus { state, message } if has_changed => tracing::warn!("{state}: {message}"),
             _ => {}
         }
-        let on_disk = keeper.summary().and_then(|summary| summary.recording_id.as_ref());
+        let on_disk = writer.summary().and_then(|summary| summary.recording_id.as_ref());
         self.progress.send_replace(Some(Progress {
             standing,
             finish: recorder.finish(),

@@ -8,26 +8,29 @@ use futures::stream::{BoxStream, FuturesUnordered};
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use kube::{Api, Client};
-use podmonitor_api::condition::whole_seconds;
-use podmonitor_api::settings::Pace;
+use podmonitor_api::conditions::whole_seconds;
+use podmonitor_api::settings::{Pace, Settings};
 use podmonitor_client::watch::{Seen, follow};
-use podmonitor_recording::{Event, Record};
+use podmonitor_recording::{Event, Record, Target};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use crate::pod::Pod;
 use crate::recorder::{Input, Now, Recorder};
-use crate::{Collector, alarm, lookup, poller, suggestion};
+use crate::{alarm, event_lookup, poller, suggestion};
 
 type Task = Option<BoxFuture<'static, Input>>;
 
-pub enum News {
+pub enum Wakeup {
     Input(Input),
     /// What the cluster's Events say about some terminations.
-    Listed(Vec<Event>),
+    ListedEvents(Vec<Event>),
 }
 
-/// Everything that the recorder hears from. The tasks live here so that one input does not cancel another.
-pub struct Sources {
+/// The sources of the recorder's inputs. The tasks live here so that one input does not cancel another.
+pub struct Inputs {
+    client: Client,
+    target: Target,
     epoch: Instant,
     pod: BoxStream<'static, Seen<Pod>>,
     poll: Task,
@@ -39,11 +42,13 @@ pub struct Sources {
     lookups: FuturesUnordered<BoxFuture<'static, Vec<Event>>>,
 }
 
-impl Sources {
-    pub fn new(collector: &Collector, epoch: Instant) -> Self {
-        let api = Api::namespaced(collector.client.clone(), &collector.target.namespace);
-        let pod = follow(api, &collector.target.pod);
+impl Inputs {
+    pub fn new(client: Client, target: Target, epoch: Instant) -> Self {
+        let api = Api::namespaced(client.clone(), &target.namespace);
+        let pod = follow(api, &target.pod);
         Self {
+            client,
+            target,
             epoch,
             pod,
             poll: None,
@@ -56,8 +61,8 @@ impl Sources {
     }
 
     /// Starts to list the Events about the terminations among these new records.
-    pub fn list_events_for(&mut self, records: &[Record], client: &Client) {
-        let lookup = self.last_pod.as_ref().and_then(|pod| lookup::start(client, pod, records));
+    pub fn list_events_for(&mut self, records: &[Record]) {
+        let lookup = self.last_pod.as_ref().and_then(|pod| event_lookup::start(&self.client, pod, records));
         self.lookups.extend(lookup);
     }
 
@@ -65,15 +70,20 @@ impl Sources {
         !self.lookups.is_empty()
     }
 
-    pub async fn next(&mut self, collector: &mut Collector, recorder: &Recorder, rest: Duration) -> News {
-        self.start_tasks(collector, recorder);
+    pub async fn next(
+        &mut self,
+        settings: &mut watch::Receiver<Settings>,
+        recorder: &Recorder,
+        wait: Duration,
+    ) -> Wakeup {
+        self.start_tasks(&settings.borrow(), recorder);
         let now = now(self.epoch);
         let tick =
-            now.mono + recorder.time_left(now).filter(|left| !left.is_zero()).unwrap_or(rest).min(rest);
+            now.mono + recorder.time_left(now).filter(|left| !left.is_zero()).unwrap_or(wait).min(wait);
         let input = loop {
             let poll_at = recorder.next_poll().filter(|_| self.poll.is_none());
             tokio::select! {
-                // The pod first: a sample must be judged against the latest news of it.
+                // The pod first: a sample must be judged against its latest state.
                 biased;
                 Some(seen) = self.pod.next() => {
                     if let Seen::Present(pod) | Seen::Deleted(pod) = &seen {
@@ -81,33 +91,33 @@ impl Sources {
                     }
                     break Input::Pod(seen.map(Box::new));
                 }
-                Some(events) = self.lookups.next() => return News::Listed(events),
-                Ok(()) = collector.settings.changed() => {
+                Some(events) = self.lookups.next() => return Wakeup::ListedEvents(events),
+                Ok(()) = settings.changed() => {
                     self.schedule = None;
-                    break Input::Settings(Box::new(collector.settings.borrow_and_update().clone()));
+                    break Input::Settings(Box::new(settings.borrow_and_update().clone()));
                 }
                 input = finish(&mut self.poll) => break input,
                 input = finish(&mut self.schedule) => break input,
                 input = finish(&mut self.suggestion) => break input,
                 () = sleep_until(self.epoch + poll_at.unwrap_or_default()), if poll_at.is_some() => {
-                    let (sent, answer) = (self.epoch.elapsed(), poller::poll(collector.client.clone(), collector.target.clone()));
-                    self.poll = Some(answer.map(move |answer| Input::Polled(sent, answer)).boxed());
+                    let (sent, result) = (self.epoch.elapsed(), poller::poll(self.client.clone(), self.target.clone()));
+                    self.poll = Some(result.map(move |result| Input::Polled(sent, result)).boxed());
                 }
                 () = sleep_until(self.epoch + tick) => break Input::Tick,
             }
         };
-        News::Input(input)
+        Wakeup::Input(input)
     }
 
-    fn start_tasks(&mut self, collector: &Collector, recorder: &Recorder) {
-        if let (None, Pace::Schedule(cron)) = (&self.schedule, &collector.settings.borrow().pace) {
+    fn start_tasks(&mut self, settings: &Settings, recorder: &Recorder) {
+        if let (None, Pace::Schedule(cron)) = (&self.schedule, &settings.pace) {
             let firing = cron.next_after(Timestamp::now());
             self.schedule =
                 firing.map(|time| alarm::until(time).then(|()| ready(Input::ScheduleFired)).boxed());
         }
         // Only for a pod that was never seen: the name of one that was is no typo.
         if recorder.pod_is_absent() && recorder.summary().pod.is_none() && !self.suggested {
-            let name = suggestion::similar_pod(collector.client.clone(), collector.target.clone());
+            let name = suggestion::similar_pod(self.client.clone(), self.target.clone());
             (self.suggestion, self.suggested) = (Some(name.map(Input::Suggestion).boxed()), true);
         }
     }

@@ -4,16 +4,18 @@
 //! `pm-collector` and `kubectl pm record --local` both run.
 
 pub mod alarm;
+mod aliases;
 pub mod cluster_events;
 mod collector;
 pub mod describe;
-mod keeper;
-mod lookup;
+mod event_lookup;
+mod inputs;
+pub mod metrics;
 pub mod pod;
 mod poller;
 pub mod recorder;
-pub mod reply;
-mod sources;
 mod suggestion;
+mod writer;
 
+pub use aliases::reply;
 pub use collector::{Collector, Progress};

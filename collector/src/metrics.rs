@@ -1,4 +1,4 @@
-//! What the metrics API answered, made sense of.
+//! Parses what the metrics API answered.
 //!
 //! A reply is read member by member: k8s-metrics' own `PodMetrics` would refuse all of it for one bad container.
 
@@ -15,30 +15,30 @@ pub const LARGEST_REPLY: usize = 1 << 20;
 const MOST_CPU: Nanocores = Nanocores(100_000 * 1_000_000_000);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
-    Sample(Reply),
+pub enum PollResult {
+    Sample(PodSample),
     /// The API works, but has nothing for this pod now.
     NoSample,
     Failure(Failure),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Reply {
+pub struct PodSample {
     pub time: Timestamp,
     pub window: Option<Duration>,
     /// Sorted by name.
-    pub containers: Vec<Entry>,
+    pub containers: Vec<ContainerUsage>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Entry {
+pub struct ContainerUsage {
     pub name: String,
     pub usage: Result<(Nanocores, Bytes), Rejection>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rejection {
-    /// The same for as long as the trouble lasts, unlike `detail`, which quotes the value.
+    /// The same for as long as the problem lasts, unlike `detail`, which quotes the value.
     pub subject: &'static str,
     pub detail: String,
 }
@@ -75,7 +75,7 @@ impl FailureKind {
     }
 }
 
-impl Answer {
+impl PollResult {
     pub fn unavailable(detail: impl Into<String>) -> Self {
         Self::Failure(Failure { kind: FailureKind::Unavailable, detail: detail.into(), retry_after: None })
     }
@@ -123,7 +123,7 @@ struct Body {
 }
 
 impl Body {
-    fn reply(self) -> Option<Reply> {
+    fn reply(self) -> Option<PodSample> {
         // Go's zero time and the epoch are what a source gives when it has no time.
         let time = self.timestamp.filter(|time| time.as_second() > 0)?;
         let window = self.window.as_str().and_then(|text| duration::parse(text).ok());
@@ -136,18 +136,18 @@ impl Body {
             }
             first.name == second.name
         });
-        Some(Reply { time, window: window.filter(|window| !window.is_zero()), containers })
+        Some(PodSample { time, window: window.filter(|window| !window.is_zero()), containers })
     }
 }
 
-fn entry(container: &Value) -> Entry {
+fn entry(container: &Value) -> ContainerUsage {
     let usage = || {
         let cpu = quantity(container, "cpu", |cpu| (cpu > MOST_CPU).then_some("is more than any node has"))?;
         let memory =
             quantity(container, "memory", |memory| (memory == Bytes(0)).then_some("stands for no reading"))?;
         Ok((cpu, memory))
     };
-    Entry { name: container["name"].as_str().unwrap_or_default().to_owned(), usage: usage() }
+    ContainerUsage { name: container["name"].as_str().unwrap_or_default().to_owned(), usage: usage() }
 }
 
 fn quantity<T>(
@@ -177,17 +177,17 @@ mod tests {
 
     use super::*;
 
-    fn reply(window: &str, containers: &Value) -> Reply {
+    fn reply(window: &str, containers: &Value) -> PodSample {
         let body = json!({"timestamp": "2026-12-25T09:42:27Z", "window": window, "containers": containers});
-        match Answer::from_http(200, body.to_string().as_bytes(), None) {
-            Answer::Sample(reply) => reply,
+        match PollResult::from_http(200, body.to_string().as_bytes(), None) {
+            PollResult::Sample(reply) => reply,
             other => panic!("{other:?}"),
         }
     }
 
     fn kind(code: u16, body: &str) -> Option<FailureKind> {
-        match Answer::from_http(code, body.as_bytes(), None) {
-            Answer::Failure(failure) => Some(failure.kind),
+        match PollResult::from_http(code, body.as_bytes(), None) {
+            PollResult::Failure(failure) => Some(failure.kind),
             _ => None,
         }
     }
@@ -209,7 +209,7 @@ mod tests {
             assert_eq!(entries[1].usage.clone().unwrap_err().detail, detail);
         }
         let twice = reply("15s", &json!([good, good, good])).containers;
-        assert!(matches!(&twice[..], [Entry { usage: Err(_), .. }]));
+        assert!(matches!(&twice[..], [ContainerUsage { usage: Err(_), .. }]));
     }
 
     #[test]

@@ -10,18 +10,18 @@ use kube::{Client, Resource};
 use podmonitor_client::explain;
 use podmonitor_recording::Target;
 
-use crate::reply::{Answer, LARGEST_REPLY};
+use crate::metrics::{LARGEST_REPLY, PollResult};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub async fn poll(client: Client, target: Target) -> Answer {
+pub async fn poll(client: Client, target: Target) -> PollResult {
     match tokio::time::timeout(TIMEOUT, request(&client, &target)).await {
-        Ok(answer) => answer.unwrap_or_else(Answer::unavailable),
-        Err(_) => Answer::unavailable(format!("no answer in {}s", TIMEOUT.as_secs())),
+        Ok(answer) => answer.unwrap_or_else(PollResult::unavailable),
+        Err(_) => PollResult::unavailable(format!("no answer in {}s", TIMEOUT.as_secs())),
     }
 }
 
-async fn request(client: &Client, target: &Target) -> Result<Answer, String> {
+async fn request(client: &Client, target: &Target) -> Result<PollResult, String> {
     let url = format!("{}/{}", PodMetrics::url_path(&(), Some(&target.namespace)), target.pod);
     let request = http::Request::get(url).body(Body::empty()).map_err(|error| explain(&error))?;
     let (head, body) = client.send(request).await.map_err(|error| explain(&error))?.into_parts();
@@ -33,5 +33,5 @@ async fn request(client: &Client, target: &Target) -> Result<Answer, String> {
         }
     })?;
     let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    Ok(Answer::from_http(head.status.as_u16(), &body.to_bytes(), retry_after.map(Duration::from_secs)))
+    Ok(PollResult::from_http(head.status.as_u16(), &body.to_bytes(), retry_after.map(Duration::from_secs)))
 }

@@ -1,4 +1,4 @@
-//! Gets records onto the volume, in order, and holds them for a while when it will not take them.
+//! Writes records to the volume in order, and buffers them while it cannot be written.
 
 use std::collections::VecDeque;
 use std::io;
@@ -13,7 +13,7 @@ const MOST_ROWS: usize = 1024;
 const MOST_EVENTS: usize = 256;
 
 #[derive(Debug)]
-pub struct Keeper {
+pub struct BufferedWriter {
     path: PathBuf,
     target: Target,
     store: Option<Store<Folder>>,
@@ -22,10 +22,10 @@ pub struct Keeper {
     /// A file whose `FileDropped` is written or waiting.
     announced: Option<String>,
     /// Why the volume cannot be written, in the words of the first failure.
-    fault: Option<String>,
+    failure: Option<String>,
 }
 
-impl Keeper {
+impl BufferedWriter {
     pub fn new(path: PathBuf, target: Target) -> Self {
         Self {
             path,
@@ -34,12 +34,12 @@ impl Keeper {
             prepared: false,
             backlog: Backlog::default(),
             announced: None,
-            fault: None,
+            failure: None,
         }
     }
 
-    pub fn fault(&self) -> Option<&str> {
-        self.fault.as_deref()
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
     }
 
     /// Of what is on disk, once the folder is open.
@@ -50,11 +50,11 @@ impl Keeper {
     pub fn open(&mut self) -> Result<(), OpenError> {
         match Folder::lock(&self.path).and_then(Store::open) {
             Ok(store) => {
-                (self.store, self.fault) = (Some(store), None);
+                (self.store, self.failure) = (Some(store), None);
                 Ok(())
             }
             Err(error) => {
-                self.fault = Some(self.describe(&error));
+                self.failure = Some(self.describe(&error));
                 Err(error)
             }
         }
@@ -64,16 +64,16 @@ impl Keeper {
         self.backlog = Backlog::default();
     }
 
-    /// Writes what waits and then `records`, as far as the volume allows. The events of dropped files are added
+    /// Writes the backlog and then `records`, as far as the volume allows. The events of dropped files are added
     /// to `records`.
-    pub fn keep(&mut self, records: &mut Vec<Record>, limits: Limits, now: Timestamp) {
+    pub fn write(&mut self, records: &mut Vec<Record>, limits: Limits, now: Timestamp) {
         self.backlog.records.extend(records.iter().cloned());
         if self.store.is_some() {
             let written = self.flush(limits, now);
             // Even after a failure: with a lower `maxFiles` it is what makes room.
             match written.and(self.prune(records, limits, now)) {
-                Ok(()) => self.fault = None,
-                Err(error) if self.fault.is_none() => self.fault = Some(self.describe(&error.into())),
+                Ok(()) => self.failure = None,
+                Err(error) if self.failure.is_none() => self.failure = Some(self.describe(&error.into())),
                 Err(_) => {}
             }
         }
@@ -98,7 +98,7 @@ impl Keeper {
         Ok(())
     }
 
-    fn prune(&mut self, told: &mut Vec<Record>, limits: Limits, now: Timestamp) -> io::Result<()> {
+    fn prune(&mut self, added: &mut Vec<Record>, limits: Limits, now: Timestamp) -> io::Result<()> {
         while let Some(surplus) = self.store.as_ref().and_then(|store| store.surplus(limits)) {
             let on_disk = self.summary().is_some_and(|summary| summary.told_of_drop(&surplus.file));
             if self.announced.replace(surplus.file.clone()).as_ref() != Some(&surplus.file) && !on_disk {
@@ -106,8 +106,8 @@ impl Keeper {
                 let record =
                     event(&self.target, now, EventKind::FileDropped { file: surplus.file.clone(), reason });
                 self.backlog.records.push_back(record.clone());
-                told.push(record);
-                // If this fails the event waits, and the next flush reports the fault.
+                added.push(record);
+                // If this fails the event waits, and the next flush reports the failure.
                 let _ = self.flush(limits, now);
             }
             self.store.as_mut().map_or(Ok(()), |store| store.drop_file(&surplus))?;
@@ -143,7 +143,7 @@ struct Backlog {
 }
 
 impl Backlog {
-    /// Gives up the oldest samples first: what led up to now is worth more. Of the events it gives up the newest,
+    /// Drops the oldest samples first, since the recent ones are worth more. Of the events it drops the newest,
     /// since later ones mean little without the pod and resources that the early ones name.
     fn trim(&mut self) {
         let rows =
@@ -181,25 +181,25 @@ mod tests {
 
     const ROOMY: Limits = Limits { file_size: 1 << 20, files: 8 };
 
-    fn keep(keeper: &mut Keeper, second: i64, limits: Limits) -> Vec<Record> {
+    fn write(writer: &mut BufferedWriter, second: i64, limits: Limits) -> Vec<Record> {
         let readings = vec![Reading { container: "app".into(), cpu: Nanocores(1), memory: Bytes(1) }];
         let time = Timestamp::from_second(second).unwrap();
         let mut records =
             vec![Record::Sample(Sample { target: Target::default(), time, window: None, readings })];
-        keeper.keep(&mut records, limits, time);
+        writer.write(&mut records, limits, time);
         records
     }
 
     #[test]
     fn what_outgrows_the_backlog_becomes_a_gap() {
         let dir = tempfile::tempdir().unwrap();
-        let mut keeper = Keeper::new(dir.path().into(), Target::default());
+        let mut writer = BufferedWriter::new(dir.path().into(), Target::default());
         for second in 1..=1030 {
-            keep(&mut keeper, second, ROOMY);
+            write(&mut writer, second, ROOMY);
         }
-        keeper.open().unwrap();
-        keep(&mut keeper, 1031, ROOMY);
-        assert_eq!(keeper.summary().unwrap().samples, 1025);
+        writer.open().unwrap();
+        write(&mut writer, 1031, ROOMY);
+        assert_eq!(writer.summary().unwrap().samples, 1025);
         let events = fs::read_to_string(dir.path().join("events.log")).unwrap();
         assert!(events.contains(
             r#""from":"1970-01-01T00:00:01Z","to":"1970-01-01T00:00:06Z","reason":"StorageFailed""#
@@ -207,16 +207,16 @@ mod tests {
     }
 
     #[test]
-    fn each_dropped_file_is_told_once_and_its_samples_still_count() {
+    fn each_dropped_file_is_recorded_once_and_its_samples_still_count() {
         let dir = tempfile::tempdir().unwrap();
-        let mut keeper = Keeper::new(dir.path().into(), Target::default());
-        keeper.open().unwrap();
-        let told: Vec<_> = (1..=100)
-            .flat_map(|second| keep(&mut keeper, second, Limits { file_size: 1024, files: 2 }))
+        let mut writer = BufferedWriter::new(dir.path().into(), Target::default());
+        writer.open().unwrap();
+        let added: Vec<_> = (1..=100)
+            .flat_map(|second| write(&mut writer, second, Limits { file_size: 1024, files: 2 }))
             .collect();
         // A file holds 23 of these rows.
-        assert_eq!(told.len(), 100 + 3);
-        drop(keeper);
+        assert_eq!(added.len(), 100 + 3);
+        drop(writer);
         assert_eq!(Store::open(Folder::lock(dir.path()).unwrap()).unwrap().summary().samples, 100);
     }
 }

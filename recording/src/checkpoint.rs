@@ -7,9 +7,9 @@ use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Summary;
 use crate::journal::Cursor;
 use crate::layout::CHECKPOINT;
+use crate::summary::Summary;
 use crate::volume::Volume;
 
 const DRAFT: &str = ".checkpoint.tmp";

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::evidence::{ContainerDescription, Deletion, ListedEvents, PodDescription};
+use crate::quantity::Bytes;
+use crate::sample::Target;
 use crate::text::printable;
-use crate::{Bytes, Target};
 
 pub const OOM_KILLED: &str = "OOMKilled";
 

@@ -11,10 +11,11 @@ use std::io::{self, BufReader, Read};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::event::Event;
 use crate::layout::Series;
 use crate::lines::{Line, Lines};
+use crate::sample::{self, Row};
 use crate::volume::Volume;
-use crate::{Event, Row, sample};
 
 /// A place in a series: `offset` bytes into the file that follows the closed file `after`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,10 +3,13 @@
 use std::io;
 
 use crate::checkpoint::Checkpoint;
+use crate::event::Event;
 use crate::journal::Journal;
 use crate::layout::Series;
+use crate::sample::Row;
+use crate::summary::Summary;
 use crate::volume::Volume;
-use crate::{Event, FORMAT, Record, Row, Summary};
+use crate::{FORMAT, Record};
 
 /// How much is written between two checkpoints, and so how much a restart reads at most.
 const CHECKPOINT_EVERY: usize = 256 << 10;

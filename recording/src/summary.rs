@@ -9,10 +9,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Pacing, PodIdentity, Resources};
+use crate::Record;
+use crate::event::{Event, EventKind, Pacing, PodIdentity, Resources};
 use crate::evidence::{ContainerDescription, PodDescription};
 use crate::layout::Series;
-use crate::{Bytes, Event, EventKind, Nanocores, Reading, Record, Row, Target};
+use crate::quantity::{Bytes, Nanocores};
+use crate::sample::{Reading, Row, Target};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

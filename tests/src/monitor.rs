@@ -1,7 +1,9 @@
 use serde_json::{Value, json};
 
+use crate::api;
 use crate::recording::{DUMP, Recording};
-use crate::{Scene, api, eventually, eventually_some};
+use crate::scene::Scene;
+use crate::wait::{eventually, eventually_some};
 
 /// A PodMonitor and its collector, as a user sees them.
 pub struct Monitor<'a> {

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::api::{self, cluster_dir};
-use crate::{eventually, eventually_some, run};
+use crate::command::run;
+use crate::wait::{eventually, eventually_some};
 
 /// A kubeconfig.
 pub struct Credentials(TempDir);

@@ -15,8 +15,8 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::Credentials;
 use crate::api::{RUNTIME, connect};
+use crate::process::Credentials;
 
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {

@@ -7,7 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use test_metrics_server::Served;
 
-use crate::{eventually_some, run};
+use crate::command::run;
+use crate::wait::eventually_some;
 
 const HEADER: &str = "timestamp,namespace,pod,container,cpu_millicores,memory_bytes,window_seconds";
 /// Prints each file under its name, and fails if one was rotated meanwhile. In the C locale closed files sort first.

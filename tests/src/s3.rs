@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::{Scene, api, run};
+use crate::api;
+use crate::command::run;
+use crate::scene::Scene;
 
 const SCRIPT: &str = "tests/cluster/s3";
 

@@ -1,7 +1,10 @@
 use serde_json::{Value, json};
 use test_metrics_server::{Script, Served, script_path, served_path};
 
-use crate::{Monitor, api, eventually, run, workload};
+use crate::command::run;
+use crate::monitor::Monitor;
+use crate::wait::eventually;
+use crate::{api, workload};
 
 /// A namespace for one test. Its state is printed if the test fails.
 pub struct Scene {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{Scene, eventually};
+use crate::scene::Scene;
+use crate::wait::eventually;
 
 pub fn manifest(name: &str, spec: &Value) -> Value {
     json!({"apiVersion": "lsalab.nthu/v1", "kind": "PodMonitorSet", "metadata": {"name": name}, "spec": spec})

@@ -3,8 +3,11 @@
 use podmonitor_api::names::{OPERATOR, SYSTEM_NAMESPACE};
 use serde_json::json;
 
+use crate::api;
+use crate::process::{Credentials, Process};
 use crate::proxy::Proxy;
-use crate::{Credentials, Process, Scene, api, eventually};
+use crate::scene::Scene;
+use crate::wait::eventually;
 
 /// The deployed operator is scaled to zero for as long as this lives.
 pub struct StandDown(());

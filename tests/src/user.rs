@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::{Credentials, Process, Scene, eventually};
+use crate::process::{Credentials, Process};
+use crate::scene::Scene;
+use crate::wait::eventually;
 
 pub struct User<'a> {
     scene: &'a Scene,

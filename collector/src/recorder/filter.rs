@@ -1,56 +1,57 @@
-//! Which of a reply's readings become rows, and which are reported.
+//! Which of a sample's readings become rows, and which are reported.
 
 use std::collections::BTreeSet;
 
 use podmonitor_recording::Reading;
 use podmonitor_recording::text::printable;
 
+use crate::metrics::{PodSample, Rejection};
 use crate::pod::Pod;
-use crate::reply::{Rejection, Reply};
 
-/// A reply may name thousands of containers that do not exist.
+/// A sample may name thousands of containers that do not exist.
 const MOST_REPORTED: usize = 16;
 
 #[derive(Debug, Default)]
-pub struct Sieve {
-    /// What was wrong with the previous reply. Trouble that lasts is reported once.
+pub struct ReadingFilter {
+    /// What was wrong with the previous sample. A problem that lasts is reported once.
     reported: BTreeSet<(String, &'static str)>,
 }
 
 #[derive(Debug, Default)]
-pub struct Sifted {
+pub struct Filtered {
     pub readings: Vec<Reading>,
     /// The container, and why.
     pub newly_rejected: Vec<(String, String)>,
 }
 
-impl Sieve {
+impl ReadingFilter {
     /// `wanted` is empty for all containers.
-    pub fn sift(&mut self, reply: &Reply, pod: &Pod, wanted: &[String]) -> Sifted {
-        let (mut sifted, mut rejected) = (Sifted::default(), BTreeSet::new());
+    pub fn apply(&mut self, sample: &PodSample, pod: &Pod, wanted: &[String]) -> Filtered {
+        let (mut filtered, mut rejected) = (Filtered::default(), BTreeSet::new());
         let undeclared =
             Err(Rejection { subject: "name", detail: "the pod has no such container".to_owned() });
-        for entry in reply.containers.iter().filter(|entry| wanted.is_empty() || wanted.contains(&entry.name))
+        for entry in
+            sample.containers.iter().filter(|entry| wanted.is_empty() || wanted.contains(&entry.name))
         {
             match if pod.declares(&entry.name) { &entry.usage } else { &undeclared } {
                 Ok((cpu, memory)) => {
-                    sifted.readings.push(Reading {
+                    filtered.readings.push(Reading {
                         container: entry.name.clone(),
                         cpu: *cpu,
                         memory: *memory,
                     });
                 }
                 Err(rejection) if rejected.len() < MOST_REPORTED => {
-                    let trouble = (printable(&entry.name), rejection.subject);
-                    if !self.reported.contains(&trouble) {
-                        sifted.newly_rejected.push((trouble.0.clone(), rejection.detail.clone()));
+                    let problem = (printable(&entry.name), rejection.subject);
+                    if !self.reported.contains(&problem) {
+                        filtered.newly_rejected.push((problem.0.clone(), rejection.detail.clone()));
                     }
-                    rejected.insert(trouble);
+                    rejected.insert(problem);
                 }
                 Err(_) => {}
             }
         }
         self.reported = rejected;
-        sifted
+        filtered
     }
 }

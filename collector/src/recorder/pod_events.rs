@@ -11,7 +11,7 @@ use podmonitor_recording::summary::ContainerSummary;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, EventKind, Record, Summary, Target};
 
-use super::ledger::Ledger;
+use super::records::RecordBuffer;
 use crate::describe;
 use crate::pod::{Container, ContainerStatus, Pod, Requirements, Terminated};
 
@@ -43,66 +43,66 @@ pub fn end_time(pod: &Pod) -> Option<Timestamp> {
 pub fn unrecorded_events(pod: &Pod, summary: Summary, now: Timestamp) -> Vec<Event> {
     let [namespace, name] =
         [&pod.metadata.namespace, &pod.metadata.name].map(|it| it.clone().unwrap_or_default());
-    let mut ledger = Ledger { target: Target { namespace, pod: name }, summary, pending: Vec::new() };
-    if ledger.summary.pod.as_ref().is_none_or(|known| known.identity.uid != pod.uid()) {
-        ledger.event(pod.status.start_time.unwrap_or(now), None, EventKind::PodStarted(identity(pod)));
+    let mut records = RecordBuffer { target: Target { namespace, pod: name }, summary, pending: Vec::new() };
+    if records.summary.pod.as_ref().is_none_or(|known| known.identity.uid != pod.uid()) {
+        records.event(pod.status.start_time.unwrap_or(now), None, EventKind::PodStarted(identity(pod)));
     }
-    catch_up(&mut ledger, pod, now);
-    if pod.has_ended() && ledger.summary.pod.as_ref().is_some_and(|known| !known.finished) {
-        ledger.event(end_time(pod).unwrap_or(now), None, EventKind::PodFinished(end(pod)));
+    record_changes(&mut records, pod, now);
+    if pod.has_ended() && records.summary.pod.as_ref().is_some_and(|known| !known.finished) {
+        records.event(end_time(pod).unwrap_or(now), None, EventKind::PodFinished(end(pod)));
     }
     let event = |record| if let Record::Event(event) = record { Some(event) } else { None };
-    ledger.pending.into_iter().filter_map(event).collect()
+    records.pending.into_iter().filter_map(event).collect()
 }
 
 /// Records the spec, the deletion, the starts and the terminations of the pod that is the summary's latest.
-pub fn catch_up(ledger: &mut Ledger, pod: &Pod, now: Timestamp) {
+pub fn record_changes(records: &mut RecordBuffer, pod: &Pod, now: Timestamp) {
     // Readers sort by time, and a collector's clock may be behind the node's.
     let now = now.max(pod.status.start_time.unwrap_or(now));
-    describe_once(ledger, pod, now);
-    let known = ledger.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
+    describe_once(records, pod, now);
+    let known = records.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
     let own = pod
         .spec
         .resources
         .as_ref()
         .map(|spec| resources(pod.status.resources.as_ref().unwrap_or(spec), None));
     if let Some(own) = own.filter(|own| Some(own) != known) {
-        ledger.event(now, None, EventKind::Resources(own));
+        records.event(now, None, EventKind::Resources(own));
     }
     for (container, role) in pod.containers() {
         let status = pod.statuses().find(|status| status.name == container.name);
-        Runs { ledger, container, role, now }.catch_up(status);
+        Runs { records, container, role, now }.record_changes(status);
     }
 }
 
-fn describe_once(ledger: &mut Ledger, pod: &Pod, now: Timestamp) {
-    let Some(known) = &ledger.summary.pod else { return };
+fn describe_once(records: &mut RecordBuffer, pod: &Pod, now: Timestamp) {
+    let Some(known) = &records.summary.pod else { return };
     let (is_described, is_deleting) = (known.description.is_some(), known.deleting_since.is_some());
     if !is_described {
         let start = pod.status.start_time.unwrap_or(now);
         for (container, _) in pod.containers() {
             if let Some(description) = describe::container(pod, container) {
-                ledger.event(start, Some(&container.name), EventKind::ContainerDescribed(description));
+                records.event(start, Some(&container.name), EventKind::ContainerDescribed(description));
             }
         }
         // This comes last, since readers take it to mean that the containers have been described.
-        ledger.event(start, None, EventKind::PodDescribed(describe::pod(pod)));
+        records.event(start, None, EventKind::PodDescribed(describe::pod(pod)));
     }
     if let Some((time, deletion)) = describe::deletion(pod).filter(|_| !is_deleting) {
-        ledger.event(time, None, EventKind::PodDeleting(deletion));
+        records.event(time, None, EventKind::PodDeleting(deletion));
     }
 }
 
 struct Runs<'a> {
-    ledger: &'a mut Ledger,
+    records: &'a mut RecordBuffer,
     container: &'a Container,
     role: Option<Role>,
     now: Timestamp,
 }
 
 impl Runs<'_> {
-    fn catch_up(&mut self, status: Option<&ContainerStatus>) {
-        // The spec is only a wish while a resize is pending, so it serves just until the status says more.
+    fn record_changes(&mut self, status: Option<&ContainerStatus>) {
+        // While a resize is pending the spec is not what is in force, so it is used only until the status has resources.
         let in_force = status.and_then(|status| status.resources.as_ref());
         if self.known().is_none_or(|known| known.resources.is_none()) {
             self.resources(in_force.unwrap_or(&self.container.resources));
@@ -128,17 +128,17 @@ impl Runs<'_> {
     }
 
     fn known(&self) -> Option<&ContainerSummary> {
-        self.ledger.summary.pod.as_ref()?.containers.get(&self.container.name)
+        self.records.summary.pod.as_ref()?.containers.get(&self.container.name)
     }
 
-    fn tell(&mut self, time: Option<Timestamp>, kind: EventKind) {
-        self.ledger.event(real(time).unwrap_or(self.now), Some(&self.container.name), kind);
+    fn record(&mut self, time: Option<Timestamp>, kind: EventKind) {
+        self.records.event(real(time).unwrap_or(self.now), Some(&self.container.name), kind);
     }
 
     fn resources(&mut self, requirements: &Requirements) {
         let resources = resources(requirements, self.role);
         if self.known().and_then(|known| known.resources.as_ref()) != Some(&resources) {
-            self.tell(None, EventKind::Resources(resources));
+            self.record(None, EventKind::Resources(resources));
         }
     }
 
@@ -152,7 +152,7 @@ impl Runs<'_> {
         let container_id = id.map(printable);
         if self.known().is_none_or(|known| !known.started.contains(container_id.as_deref(), restart_count)) {
             let image = printable(&status.image);
-            self.tell(time, EventKind::ContainerStarted { restart_count, image, container_id });
+            self.record(time, EventKind::ContainerStarted { restart_count, image, container_id });
         }
     }
 
@@ -165,7 +165,7 @@ impl Runs<'_> {
         if real(run.started_at).is_some() {
             self.started(status, run.container_id.as_deref(), restart_count, run.started_at);
         }
-        let pod_level = self.ledger.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
+        let pod_level = self.records.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
         let own = self.known().and_then(|known| known.resources.as_ref());
         let termination = Termination {
             restart_count,
@@ -176,7 +176,7 @@ impl Runs<'_> {
             memory_limit_bytes: own.into_iter().chain(pod_level).filter_map(Resources::memory_limit).min(),
             container_id,
         };
-        self.tell(run.finished_at, EventKind::ContainerTerminated(termination));
+        self.record(run.finished_at, EventKind::ContainerTerminated(termination));
     }
 }
 

@@ -10,6 +10,8 @@ use jiff::Timestamp;
 use podmonitor_api::settings::Pace;
 use podmonitor_client::{Backoff, jitter};
 
+use crate::metrics::Failure;
+
 /// The shortest period that metrics-server allows, assumed until a sample tells the real one.
 const ASSUMED_PERIOD: Duration = Duration::from_secs(10);
 /// For a source that computes a new sample for each request, whose window says nothing of how often to ask.
@@ -23,7 +25,7 @@ const BACKOFF_CEILING: Duration = Duration::from_secs(30);
 
 /// All times are on the monotonic clock.
 #[derive(Debug, Default)]
-pub struct Cadence {
+pub struct PollSchedule {
     windows: VecDeque<Duration>,
     last_seen: Option<Timestamp>,
     /// The same sample was served twice, which an on-demand source never does.
@@ -33,14 +35,16 @@ pub struct Cadence {
     slot: Duration,
     /// A schedule has fired, and has not had its sample.
     due: bool,
-    /// The polls have been given a phase of their own.
+    /// One poll has come at a random time, so that this collector is not in step with others.
     is_out_of_step: bool,
     /// Polls in a row that brought no new sample.
-    pub fruitless: u32,
+    pub empty_polls: u32,
     backoff: Backoff,
+    /// Why the polls fail, in the words of the first failure, so that one that lasts is logged only once.
+    pub failure: Option<Failure>,
 }
 
-impl Cadence {
+impl PollSchedule {
     /// How often the source publishes, as far as its windows tell. One long window, as after a missed scrape,
     /// does not slow the polls.
     pub fn period(&self) -> Duration {
@@ -63,7 +67,7 @@ impl Cadence {
     }
 
     /// The interval, unless it is so short that it means every sample.
-    pub fn thinning(&self, pace: &Pace) -> Option<Duration> {
+    pub fn effective_interval(&self, pace: &Pace) -> Option<Duration> {
         let period = if self.periodic { self.period() } else { self.period().min(ON_DEMAND_PERIOD) };
         match pace {
             Pace::Interval(interval) if *interval > period + period / 10 => Some(*interval),
@@ -74,19 +78,19 @@ impl Cadence {
     pub fn next_poll(&self, pace: &Pace) -> Option<Duration> {
         match pace {
             Pace::Schedule(_) => self.due.then_some(self.earliest),
-            _ if self.thinning(pace).is_some() => Some(self.earliest.max(self.slot)),
+            _ if self.effective_interval(pace).is_some() => Some(self.earliest.max(self.slot)),
             _ => Some(self.earliest),
         }
     }
 
     /// A new pod or a new pace wants its first sample at `slot`.
-    pub fn start_over(&mut self, slot: Duration) {
-        (self.slot, self.due, self.fruitless) = (slot, false, 0);
-        self.hurry();
+    pub fn restart(&mut self, slot: Duration) {
+        (self.slot, self.due, self.empty_polls) = (slot, false, 0);
+        self.poll_now();
     }
 
     /// Brings the next poll forward, unless the API is failing.
-    pub fn hurry(&mut self) {
+    pub fn poll_now(&mut self) {
         if self.failures() == 0 {
             self.earliest = Duration::ZERO;
         }
@@ -107,14 +111,14 @@ impl Cadence {
         }
     }
 
-    /// The poll that was `sent` then brought a new sample.
+    /// The poll that was sent at `sent` brought a new sample.
     pub fn took_sample(&mut self, sent: Duration, pace: &Pace) {
         if let Pace::Interval(interval) = pace {
             let on_time =
                 sent.checked_sub(self.slot).is_some_and(|late| late < self.period().min(*interval / 2));
             self.slot = if on_time && !self.slot.is_zero() { self.slot } else { sent } + *interval;
         }
-        (self.due, self.fruitless) = (false, 0);
+        (self.due, self.empty_polls, self.failure) = (false, 0, None);
         self.backoff.reset();
         // Collectors that start together all find their first sample at one scrape, and would stay in step for
         // many minutes. So the next poll comes anywhere within the usual wait.
@@ -127,16 +131,19 @@ impl Cadence {
         let mut wait = self.wait(pace, LEAST_PERCENT);
         if self.windows.is_empty() {
             // The first sample is what someone is waiting to see, so the polls begin close together.
-            wait = wait.min(Duration::from_millis(500) * (1 + self.fruitless.min(100)));
+            wait = wait.min(Duration::from_millis(500) * (1 + self.empty_polls.min(100)));
         }
-        self.fruitless = self.fruitless.saturating_add(1);
+        (self.empty_polls, self.failure) = (self.empty_polls.saturating_add(1), None);
         self.earliest = sent + wait;
     }
 
-    pub fn failed(&mut self, now: Duration, retry_after: Option<Duration>) {
+    pub fn failed(&mut self, now: Duration, failure: Failure) {
         let wait = self.backoff.next_wait(self.period().min(BACKOFF_CEILING));
-        let asked = retry_after.map(|asked| jitter(asked.min(LONGEST_PERIOD), 100, 110));
+        let asked = failure.retry_after.map(|asked| jitter(asked.min(LONGEST_PERIOD), 100, 110));
         self.earliest = now + wait.max(asked.unwrap_or_default());
+        if self.failure.as_ref().is_none_or(|first| first.kind != failure.kind) {
+            self.failure = Some(failure);
+        }
     }
 
     fn wait(&self, pace: &Pace, least_percent: u32) -> Duration {

@@ -1,18 +1,24 @@
-use jiff::Timestamp;
-use podmonitor_recording::{Event, EventKind, Record, Summary, Target};
+use std::time::Duration;
 
-/// The records that have been decided on, and their summary, which is up to date with each at once.
+use jiff::Timestamp;
+use podmonitor_recording::{Event, EventKind, Reading, Record, Sample, Summary, Target};
+
+/// The records that wait to be written, and the summary of the whole recording including them.
 #[derive(Debug)]
-pub struct Ledger {
+pub struct RecordBuffer {
     pub target: Target,
     pub summary: Summary,
     pub pending: Vec<Record>,
 }
 
-impl Ledger {
+impl RecordBuffer {
     pub fn add(&mut self, record: Record) {
         self.summary.add(&record);
         self.pending.push(record);
+    }
+
+    pub fn sample(&mut self, time: Timestamp, window: Option<Duration>, readings: Vec<Reading>) {
+        self.add(Record::Sample(Sample { target: self.target.clone(), time, window, readings }));
     }
 
     pub fn event(&mut self, time: Timestamp, container: Option<&str>, kind: EventKind) {

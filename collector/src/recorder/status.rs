@@ -1,4 +1,4 @@
-//! The recorder's state as people see it, with a message that says what to do.
+//! The state that a collector reports, with a message that says what to do.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -6,69 +6,81 @@ use std::time::Duration;
 use podmonitor_api::settings::Pace;
 use podmonitor_api::{State, duration};
 
-use super::sighting::Sighting;
-use super::{Finish, Recorder};
+use super::input::FinishReason;
+use super::records::RecordBuffer;
+use super::sampler::Sampler;
+use super::target::{PodState, TargetState};
+use crate::metrics::{Failure, FailureKind};
 use crate::pod::Pod;
-use crate::reply::{Failure, FailureKind};
 
-/// One failed poll is a blip.
+/// A single failed poll is not worth a change of state.
 const FAILURES_SHOWN: u32 = 2;
 /// About four periods. A container's restart alone costs the whole pod a scrape or two.
-const FRUITLESS_SHOWN: u32 = 6;
+const EMPTY_POLLS_SHOWN: u32 = 6;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct CollectorStatus {
     pub state: State,
     pub message: String,
 }
 
-impl Recorder {
-    pub fn standing(&self) -> Standing {
-        let name = &self.ledger.target.pod;
-        let (state, message) = match (self.finish(), &self.watch_failure, &self.pod) {
+/// What the status is drawn from.
+pub(super) struct Situation<'a> {
+    pub records: &'a RecordBuffer,
+    pub target: &'a TargetState,
+    pub sampler: &'a Sampler,
+    pub finish: Option<FinishReason>,
+}
+
+impl Situation<'_> {
+    pub fn status(&self) -> CollectorStatus {
+        let name = &self.records.target.pod;
+        let (state, message) = match (self.finish, &self.target.watch_failure, &self.target.pod) {
             (Some(finish), ..) => (State::Finished, self.finish_message(finish)),
-            _ if self.settings.suspend => (State::Suspended, "set spec.suspend to false to go on".to_owned()),
+            _ if self.sampler.settings.suspend => {
+                (State::Suspended, "set spec.suspend to false to go on".to_owned())
+            }
             (_, Some(failure), _) if failure.is_forbidden() => {
                 (State::Forbidden, forbidden(&failure.message))
             }
-            (_, Some(failure), Sighting::NotYet) => (
+            (_, Some(failure), PodState::Unknown) => (
                 State::MetricsUnavailable,
                 format!("cannot read pod {name}, and will keep trying: {}", failure.message),
             ),
-            (.., Sighting::NotYet) => (State::Starting, format!("looking for pod {name}")),
-            (.., Sighting::Absent { suggestion: Some(other) }) => {
+            (.., PodState::Unknown) => (State::Starting, format!("looking for pod {name}")),
+            (.., PodState::Absent { suggestion: Some(other) }) => {
                 (State::WaitingForPod, format!("no pod {name}; did you mean {other}?"))
             }
-            (.., Sighting::Absent { suggestion: None }) => (
+            (.., PodState::Absent { suggestion: None }) => (
                 State::WaitingForPod,
                 format!(
                     "no pod {name} in {}; recording starts when there is one",
-                    self.ledger.target.namespace
+                    self.records.target.namespace
                 ),
             ),
-            (.., Sighting::Present(pod)) if pod.has_ended() => (
+            (.., PodState::Present(pod)) if pod.has_ended() => (
                 State::WaitingForPod,
                 format!("pod {name} is being deleted; the next pod of that name is recorded"),
             ),
-            (.., Sighting::Present(pod)) if !pod.is_running() => (
+            (.., PodState::Present(pod)) if !pod.is_running() => (
                 State::WaitingForPod,
                 format!("pod {name} is Pending; the metrics API shows only running pods"),
             ),
-            (.., Sighting::Present(pod)) => self.while_polling(pod),
+            (.., PodState::Present(pod)) => self.while_polling(pod),
         };
-        Standing { state, message }
+        CollectorStatus { state, message }
     }
 
-    fn finish_message(&self, finish: Finish) -> String {
-        let name = &self.ledger.target.pod;
+    fn finish_message(&self, finish: FinishReason) -> String {
+        let name = &self.records.target.pod;
         let outcome = match finish {
-            Finish::PodSucceeded => format!("pod {name} succeeded"),
-            Finish::PodFailed => format!("pod {name} failed"),
-            Finish::DurationReached => "spec.duration is over".to_owned(),
+            FinishReason::PodSucceeded => format!("pod {name} succeeded"),
+            FinishReason::PodFailed => format!("pod {name} failed"),
+            FinishReason::DurationReached => "spec.duration is over".to_owned(),
         };
-        match self.start_time {
+        match self.sampler.clock.start_time {
             Some(_) => format!("{outcome}; the recording stays until the monitor is deleted"),
-            None if self.ledger.summary.samples > 0 => outcome,
+            None if self.records.summary.samples > 0 => outcome,
             None => format!(
                 "{outcome} before the metrics API had a sample of it; events.log has its starts and exits"
             ),
@@ -76,16 +88,15 @@ impl Recorder {
     }
 
     fn while_polling(&self, pod: &Pod) -> (State, String) {
-        if let Some(failure) =
-            self.poll_failure.as_ref().filter(|_| self.cadence.failures() >= FAILURES_SHOWN)
-        {
+        let Sampler { settings, polls, gaps, .. } = self.sampler;
+        if let Some(failure) = polls.failure.as_ref().filter(|_| polls.failures() >= FAILURES_SHOWN) {
             return (failure.kind.state(), failure_message(failure));
         }
-        let name = &self.ledger.target.pod;
+        let name = &self.records.target.pod;
         let (state, mut message) = match (
-            &self.settings.pace,
-            self.continuous,
-            self.cadence.fruitless < FRUITLESS_SHOWN,
+            &settings.pace,
+            gaps.is_continuous,
+            polls.empty_polls < EMPTY_POLLS_SHOWN,
         ) {
             (_, true, true) => (State::Recording, format!("recording pod {name}")),
             (_, true, false) => (
@@ -102,13 +113,13 @@ impl Recorder {
                 (State::WaitingForMetrics, "the first sample takes one or two scrapes".to_owned())
             }
         };
-        if let Some(unknown) = self.settings.containers.iter().find(|wanted| !pod.declares(wanted)) {
+        if let Some(unknown) = settings.containers.iter().find(|wanted| !pod.declares(wanted)) {
             let declared: Vec<_> = pod.containers().map(|(container, _)| container.name.as_str()).collect();
             let _ = write!(message, "; the pod has no container {unknown}, only {}", declared.join(", "));
         }
-        let period = round_period(self.cadence.usual_period());
-        if let Pace::Interval(interval) = self.settings.pace
-            && self.cadence.is_periodic()
+        let period = round_period(polls.usual_period());
+        if let Pace::Interval(interval) = settings.pace
+            && polls.is_periodic()
             && interval < period
         {
             let [period, interval] = [period, interval].map(duration::format);

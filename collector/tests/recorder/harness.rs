@@ -3,13 +3,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use podmonitor_api::settings::Settings;
 use podmonitor_client::watch::Seen;
-use podmonitor_collector::recorder::{Earlier, Input, Now, Recorder, Start};
-use podmonitor_collector::reply::Answer;
+use podmonitor_collector::metrics::PollResult;
+use podmonitor_collector::recorder::{Input, Now, Recorder, SavedStatus, Start};
 use podmonitor_recording::{GapReason, Record, Summary, Target};
 use serde_json::{Value, json};
 
 /// A recorder, its clocks, and all that it has recorded.
-pub struct Rig {
+pub struct Harness {
     pub recorder: Recorder,
     pub records: Vec<Record>,
     pub epoch: Timestamp,
@@ -18,12 +18,12 @@ pub struct Rig {
     settings: Settings,
 }
 
-impl Rig {
+impl Harness {
     pub fn new(epoch: Timestamp, settings: Settings) -> Self {
         let (recorder, records) = start(
             &settings,
             Summary::default(),
-            Earlier::default(),
+            SavedStatus::default(),
             Now { wall: epoch, mono: Duration::ZERO },
         );
         Self { recorder, records, epoch, mono: Duration::ZERO, polls: 0, settings }
@@ -38,7 +38,7 @@ impl Rig {
         let mut summary = Summary::default();
         self.records.iter().for_each(|record| summary.add(record));
         let (start_time, finish) = (self.recorder.start_time(), self.recorder.finish());
-        let earlier = Earlier { recording_id: summary.recording_id.clone(), start_time, finish };
+        let earlier = SavedStatus { recording_id: summary.recording_id.clone(), start_time, finish };
         let (recorder, records) = start(&self.settings, summary, earlier, self.now());
         self.recorder = recorder;
         self.records.extend(records);
@@ -59,7 +59,7 @@ impl Rig {
 
     pub fn answer(&mut self, (code, body): &(u16, Value)) {
         self.polls += 1;
-        self.step(Input::Polled(self.mono, Answer::from_http(*code, body.to_string().as_bytes(), None)));
+        self.step(Input::Polled(self.mono, PollResult::from_http(*code, body.to_string().as_bytes(), None)));
     }
 
     /// Lets time pass until `second`, and answers each poll that the recorder asks for meanwhile.
@@ -104,7 +104,7 @@ impl Rig {
     }
 }
 
-fn start(settings: &Settings, summary: Summary, earlier: Earlier, now: Now) -> (Recorder, Vec<Record>) {
+fn start(settings: &Settings, summary: Summary, earlier: SavedStatus, now: Now) -> (Recorder, Vec<Record>) {
     let target = Target { namespace: "default".into(), pod: "web".into() };
     let (settings, new_id, absence) = (settings.clone(), "id".into(), GapReason::CollectorDown);
     Recorder::start(Start { target, settings, summary, earlier, new_id, absence }, now)

@@ -1,5 +1,6 @@
 //! The recorder on a simulated clock: against captures of a real metrics-server, and against made-up sources.
 
 mod captures;
+mod harness;
 mod pacing;
-mod rig;
+mod released_names;

@@ -12,7 +12,7 @@ use podmonitor_collector::recorder::Input;
 use podmonitor_recording::Record;
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, no_sample};
+use crate::harness::{Harness, no_sample};
 
 const EPOCH: i64 = 1_798_192_800; // 2026-12-25T10:00:00Z
 
@@ -25,11 +25,11 @@ fn pod(uid: &str, started: i64) -> Value {
     json!({"metadata": {"uid": uid}, "spec": spec, "status": {"phase": "Running", "startTime": time(started)}})
 }
 
-fn rig(pace: Pace) -> Rig {
+fn harness(pace: Pace) -> Harness {
     fastrand::seed(1);
-    let mut rig = Rig::new(time(0), Settings { pace, ..Settings::default() });
-    rig.see(&pod("first", -60));
-    rig
+    let mut harness = Harness::new(time(0), Settings { pace, ..Settings::default() });
+    harness.see(&pod("first", -60));
+    harness
 }
 
 fn sample(second: i64, window: i64, containers: &[&str]) -> (u16, Value) {
@@ -49,23 +49,23 @@ fn down(_: Duration) -> (u16, Value) {
     (503, json!("service unavailable"))
 }
 
-fn seconds(rig: &Rig) -> Vec<i64> {
-    rig.rows().iter().map(|row| row[..20].parse::<Timestamp>().unwrap().as_second() - EPOCH).collect()
+fn seconds(harness: &Harness) -> Vec<i64> {
+    harness.rows().iter().map(|row| row[..20].parse::<Timestamp>().unwrap().as_second() - EPOCH).collect()
 }
 
 #[test]
 fn every_sample_is_taken_once_for_under_one_and_a_half_requests() {
     for period in [10, 15, 60] {
-        let mut rig = rig(Pace::EverySample);
-        rig.run_until(7200, scraping(period, 0));
-        let seconds = seconds(&rig);
+        let mut harness = harness(Pace::EverySample);
+        harness.run_until(7200, scraping(period, 0));
+        let seconds = seconds(&harness);
         assert!(
             seconds.iter().copied().eq((0..).map(|n| n * period).take(seconds.len())),
             "{period}: {seconds:?}"
         );
         assert!(*seconds.last().unwrap() >= 7200 - 2 * period);
-        assert!(2 * rig.polls <= 3 * seconds.len(), "{period}: {} polls", rig.polls);
-        assert!(rig.gaps().is_empty());
+        assert!(2 * harness.polls <= 3 * seconds.len(), "{period}: {} polls", harness.polls);
+        assert!(harness.gaps().is_empty());
     }
 }
 
@@ -73,9 +73,9 @@ fn every_sample_is_taken_once_for_under_one_and_a_half_requests() {
 fn collectors_that_start_together_do_not_poll_together() {
     let mut polls_by_second = [0; 300];
     for seed in 0..100 {
-        let mut rig = rig(Pace::EverySample);
+        let mut harness = harness(Pace::EverySample);
         fastrand::seed(seed);
-        rig.run_until(300, |now| {
+        harness.run_until(300, |now| {
             polls_by_second[usize::try_from(now.as_secs()).unwrap()] += 1;
             scraping(15, 0)(now)
         });
@@ -87,112 +87,116 @@ fn collectors_that_start_together_do_not_poll_together() {
 #[test]
 fn an_interval_is_kept_without_drift_or_gaps_also_across_a_restart() {
     for (period, interval) in [(15, 30), (15, 20), (60, 300), (60, 5)] {
-        let mut rig = rig(Pace::Interval(Duration::from_secs(interval)));
-        rig.run_until(3010, scraping(period, 0));
-        rig.restart();
-        rig.see(&pod("first", -60));
-        rig.run_until(6000, scraping(period, 0));
+        let mut harness = harness(Pace::Interval(Duration::from_secs(interval)));
+        harness.run_until(3010, scraping(period, 0));
+        harness.restart();
+        harness.see(&pod("first", -60));
+        harness.run_until(6000, scraping(period, 0));
         let expected = 6000 / interval.max(period.unsigned_abs());
-        assert!(expected.abs_diff(rig.rows().len() as u64) <= 1, "{period}, {interval}: {:?}", seconds(&rig));
-        assert_eq!(rig.gaps(), [""; 0], "{period}, {interval}");
+        assert!(
+            expected.abs_diff(harness.rows().len() as u64) <= 1,
+            "{period}, {interval}: {:?}",
+            seconds(&harness)
+        );
+        assert_eq!(harness.gaps(), [""; 0], "{period}, {interval}");
         let hint = "the API publishes every 60s, so interval 5s gives nothing more";
-        assert_eq!(rig.recorder.standing().message.ends_with(hint), interval == 5);
+        assert_eq!(harness.recorder.status().message.ends_with(hint), interval == 5);
     }
 }
 
 #[test]
 fn a_schedule_has_a_gap_only_where_a_firing_went_without_a_sample() {
-    let mut rig = rig(Pace::Schedule(Cron::parse("*/5 * * * *", TimeZone::UTC).unwrap()));
+    let mut harness = harness(Pace::Schedule(Cron::parse("*/5 * * * *", TimeZone::UTC).unwrap()));
     for firing in 1..=6 {
         // The node's clock is ten minutes ahead, which a schedule on the collector's must not mind.
         if firing == 4 {
-            rig.run_until(firing * 300, down);
+            harness.run_until(firing * 300, down);
         } else {
-            rig.run_until(firing * 300, scraping(15, 600));
+            harness.run_until(firing * 300, scraping(15, 600));
         }
-        rig.step(Input::ScheduleFired);
+        harness.step(Input::ScheduleFired);
     }
-    assert_eq!(seconds(&rig)[..3], [900, 1200, 1800]);
-    assert_eq!(rig.gaps(), ["10:20:00 10:30:00 MetricsUnavailable"]);
+    assert_eq!(seconds(&harness)[..3], [900, 1200, 1800]);
+    assert_eq!(harness.gaps(), ["10:20:00 10:30:00 MetricsUnavailable"]);
 }
 
 #[test]
 fn an_outage_is_polled_gently_and_recovered_from_within_a_period() {
-    let mut rig = rig(Pace::EverySample);
-    rig.run_until(60, scraping(15, 0));
-    let (polls, last) = (rig.polls, *seconds(&rig).last().unwrap());
-    rig.run_until(660, down);
-    assert!((40..=85).contains(&(rig.polls - polls)), "{} polls", rig.polls - polls);
-    assert_eq!(rig.recorder.standing().state, State::MetricsUnavailable);
+    let mut harness = harness(Pace::EverySample);
+    harness.run_until(60, scraping(15, 0));
+    let (polls, last) = (harness.polls, *seconds(&harness).last().unwrap());
+    harness.run_until(660, down);
+    assert!((40..=85).contains(&(harness.polls - polls)), "{} polls", harness.polls - polls);
+    assert_eq!(harness.recorder.status().state, State::MetricsUnavailable);
     // A restarted metrics-server has no sample at first, which is not what the gap is for.
-    rig.run_until(690, |_| no_sample());
-    rig.run_until(705, scraping(15, 0));
-    assert_eq!(rig.recorder.standing().state, State::Recording);
-    assert_eq!(rig.gaps(), [format!("10:00:{last} 10:11:30 MetricsUnavailable")]);
+    harness.run_until(690, |_| no_sample());
+    harness.run_until(705, scraping(15, 0));
+    assert_eq!(harness.recorder.status().state, State::Recording);
+    assert_eq!(harness.gaps(), [format!("10:00:{last} 10:11:30 MetricsUnavailable")]);
 }
 
 #[test]
 fn a_long_window_hides_no_outage_and_is_no_gap_without_one() {
     for (is_down, gaps) in [(true, &["10:01:00 10:03:00 MetricsUnavailable"][..]), (false, &[])] {
-        let mut rig = rig(Pace::EverySample);
-        rig.run_until(74, scraping(15, 0));
-        rig.run_until(180, |now| if is_down { down(now) } else { sample(60, 15, &["app"]) });
+        let mut harness = harness(Pace::EverySample);
+        harness.run_until(74, scraping(15, 0));
+        harness.run_until(180, |now| if is_down { down(now) } else { sample(60, 15, &["app"]) });
         // A metrics-server that was frozen compares its new scrape with the one before the freeze.
-        rig.run_until(195, |_| sample(180, 120, &["app"]));
-        assert_eq!(rig.gaps(), gaps);
+        harness.run_until(195, |_| sample(180, 120, &["app"]));
+        assert_eq!(harness.gaps(), gaps);
     }
 }
 
 #[test]
 fn a_short_absence_is_no_gap_and_a_long_one_is() {
-    let mut rig = rig(Pace::EverySample);
+    let mut harness = harness(Pace::EverySample);
     for (until, absence) in [(29, 3), (89, 200)] {
-        rig.run_until(until, scraping(15, 0));
-        rig.mono += Duration::from_secs(absence);
-        rig.restart();
-        rig.see(&pod("first", -60));
+        harness.run_until(until, scraping(15, 0));
+        harness.mono += Duration::from_secs(absence);
+        harness.restart();
+        harness.see(&pod("first", -60));
     }
-    rig.run_until(330, scraping(15, 0));
-    assert_eq!(rig.gaps(), ["10:01:15 10:04:45 CollectorDown"]);
+    harness.run_until(330, scraping(15, 0));
+    assert_eq!(harness.gaps(), ["10:01:15 10:04:45 CollectorDown"]);
 }
 
 #[test]
 fn time_lost_before_the_first_sample_and_after_the_last_is_a_gap() {
-    let mut rig = rig(Pace::EverySample);
-    rig.run_until(300, down);
-    rig.run_until(359, scraping(15, 0));
-    rig.run_until(600, down);
-    rig.step(Input::Pod(Seen::Absent));
+    let mut harness = harness(Pace::EverySample);
+    harness.run_until(300, down);
+    harness.run_until(359, scraping(15, 0));
+    harness.run_until(600, down);
+    harness.step(Input::Pod(Seen::Absent));
     assert_eq!(
-        rig.told("Gap", &["from", "reason"]),
+        harness.told("Gap", &["from", "reason"]),
         ["10:00:00 MetricsUnavailable", "10:05:45 MetricsUnavailable"]
     );
 }
 
 #[test]
 fn a_pod_that_was_replaced_in_an_absence_does_not_get_the_old_ones_sample() {
-    let mut rig = rig(Pace::EverySample);
-    rig.run_until(29, scraping(15, 0));
-    rig.mono = Duration::from_secs(130);
-    rig.restart();
-    rig.see(&pod("second", 125));
-    rig.run_until(150, |_| sample(120, 15, &["app"]));
-    rig.run_until(164, scraping(15, 0));
-    assert_eq!(seconds(&rig), [0, 15, 150]);
-    assert_eq!(rig.gaps(), ["10:00:15 10:02:05 CollectorDown"]);
+    let mut harness = harness(Pace::EverySample);
+    harness.run_until(29, scraping(15, 0));
+    harness.mono = Duration::from_secs(130);
+    harness.restart();
+    harness.see(&pod("second", 125));
+    harness.run_until(150, |_| sample(120, 15, &["app"]));
+    harness.run_until(164, scraping(15, 0));
+    assert_eq!(seconds(&harness), [0, 15, 150]);
+    assert_eq!(harness.gaps(), ["10:00:15 10:02:05 CollectorDown"]);
 }
 
 #[test]
 fn a_clock_that_steps_back_loses_no_sample_however_far_it_steps() {
     for step in [45, 600, 86_400] {
-        let mut rig = rig(Pace::EverySample);
-        rig.run_until(299, scraping(15, 0));
+        let mut harness = harness(Pace::EverySample);
+        harness.run_until(299, scraping(15, 0));
         // One second off the grid, since real readings would differ where these made-up ones do not.
-        rig.run_until(599, |now| {
+        harness.run_until(599, |now| {
             if now.as_secs() < 300 { scraping(15, 0)(now) } else { scraping(15, -step - 1)(now) }
         });
         assert_eq!(
-            (rig.rows().len(), rig.events("ClockStepped").len(), rig.gaps().len()),
+            (harness.rows().len(), harness.events("ClockStepped").len(), harness.gaps().len()),
             (40, 1, 0),
             "{step}"
         );
@@ -201,70 +205,70 @@ fn a_clock_that_steps_back_loses_no_sample_however_far_it_steps() {
 
 #[test]
 fn a_duration_ends_on_the_samples_clock_and_what_follows_is_no_gap() {
-    let mut rig = rig(Pace::EverySample);
+    let mut harness = harness(Pace::EverySample);
     let lasting = |seconds| Settings { duration: Some(Duration::from_secs(seconds)), ..Settings::default() };
-    rig.set(lasting(60));
-    rig.run_until(600, scraping(15, 3600));
-    assert_eq!(seconds(&rig), [3600, 3615, 3630, 3645, 3660]);
-    assert_eq!(rig.recorder.standing().state, State::Finished);
-    rig.set(lasting(6000));
-    rig.run_until(629, scraping(15, 3600));
-    assert_eq!((rig.rows().len(), rig.gaps().len()), (7, 0));
+    harness.set(lasting(60));
+    harness.run_until(600, scraping(15, 3600));
+    assert_eq!(seconds(&harness), [3600, 3615, 3630, 3645, 3660]);
+    assert_eq!(harness.recorder.status().state, State::Finished);
+    harness.set(lasting(6000));
+    harness.run_until(629, scraping(15, 3600));
+    assert_eq!((harness.rows().len(), harness.gaps().len()), (7, 0));
 }
 
 #[test]
 fn a_sample_that_a_power_cut_tore_is_completed() {
-    let mut rig = rig(Pace::EverySample);
+    let mut harness = harness(Pace::EverySample);
     let source = |_| sample(0, 15, &["app", "proxy"]);
-    rig.run_until(1, source);
-    let whole = rig.rows();
-    let Some(Record::Sample(last)) = rig.records.last_mut() else { panic!() };
+    harness.run_until(1, source);
+    let whole = harness.rows();
+    let Some(Record::Sample(last)) = harness.records.last_mut() else { panic!() };
     last.readings.pop();
-    rig.restart();
-    rig.see(&pod("first", -60));
-    rig.run_until(30, source);
-    assert_eq!((rig.rows(), rig.recorder.summary().samples), (whole, 1));
+    harness.restart();
+    harness.see(&pod("first", -60));
+    harness.run_until(30, source);
+    assert_eq!((harness.rows(), harness.recorder.summary().samples), (whole, 1));
 }
 
 #[test]
 fn a_kill_between_a_gap_and_its_sample_leaves_no_time_unexplained_or_explained_twice() {
     for (absence, later) in [(0, None), (15, Some("10:02:00 10:02:15 CollectorDown"))] {
-        let mut rig = rig(Pace::EverySample);
-        rig.run_until(29, scraping(15, 0));
-        rig.mono = Duration::from_mins(2);
-        rig.restart();
-        rig.see(&pod("first", -60));
-        rig.answer(&sample(120, 15, &["app"]));
-        assert!(matches!(rig.records.pop(), Some(Record::Sample(_))));
+        let mut harness = harness(Pace::EverySample);
+        harness.run_until(29, scraping(15, 0));
+        harness.mono = Duration::from_mins(2);
+        harness.restart();
+        harness.see(&pod("first", -60));
+        harness.answer(&sample(120, 15, &["app"]));
+        assert!(matches!(harness.records.pop(), Some(Record::Sample(_))));
 
-        rig.mono += Duration::from_secs(absence);
-        rig.restart();
-        rig.see(&pod("first", -60));
-        rig.run_until(200, scraping(15, 0));
-        assert_eq!(rig.gaps(), [&["10:00:15 10:02:00 CollectorDown"], later.as_slice()].concat());
+        harness.mono += Duration::from_secs(absence);
+        harness.restart();
+        harness.see(&pod("first", -60));
+        harness.run_until(200, scraping(15, 0));
+        assert_eq!(harness.gaps(), [&["10:00:15 10:02:00 CollectorDown"], later.as_slice()].concat());
     }
 }
 
 #[test]
 fn a_containers_exit_brings_a_poll_at_once_and_its_answer_is_kept_though_the_pod_has_ended() {
-    let mut rig = rig(Pace::EverySample);
-    rig.run_until(16, scraping(15, 0));
+    let mut harness = harness(Pace::EverySample);
+    harness.run_until(16, scraping(15, 0));
     let mut ending = pod("first", -60);
     ending["status"]["containerStatuses"] =
         json!([{"name": "app", "state": {"terminated": {"exitCode": 1}}}]);
-    rig.see(&ending);
-    assert!(rig.recorder.next_poll().unwrap() <= rig.mono);
+    harness.see(&ending);
+    assert!(harness.recorder.next_poll().unwrap() <= harness.mono);
     ending["status"]["phase"] = json!("Failed");
-    rig.see(&ending);
-    rig.answer(&sample(15, 15, &["app"]));
-    assert_eq!(seconds(&rig), [0, 15]);
+    harness.see(&ending);
+    harness.answer(&sample(15, 15, &["app"]));
+    assert_eq!(seconds(&harness), [0, 15]);
 }
 
 #[test]
 fn one_odd_window_does_not_change_the_message() {
-    let mut rig = rig(Pace::Interval(Duration::from_secs(5)));
-    rig.run_until(299, scraping(60, 0));
-    let before = rig.recorder.standing();
-    rig.answer(&sample(300, 12, &["app"]));
-    assert_eq!(rig.recorder.standing(), before);
+    let mut harness = harness(Pace::Interval(Duration::from_secs(5)));
+    harness.run_until(299, scraping(60, 0));
+    let before = harness.recorder.status();
+    harness.answer(&sample(300, 12, &["app"]));
+    assert_eq!(harness.recorder.status(), before);
 }

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
-use podmonitor_api::condition::{BACKED_UP, READY, UP_TO_DATE};
+use podmonitor_api::conditions::{BACKED_UP, READY, UP_TO_DATE};
 use podmonitor_api::names::OPERATOR;
 use podmonitor_api::set::PodMonitorSet;
 use podmonitor_api::{PodMonitor, StoredMonitor};

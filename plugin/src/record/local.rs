@@ -9,7 +9,7 @@ use kube::Client;
 use podmonitor_api::State;
 use podmonitor_api::settings::Settings;
 use podmonitor_client::serves;
-use podmonitor_collector::recorder::{Earlier, Standing};
+use podmonitor_collector::recorder::{CollectorStatus, SavedStatus};
 use podmonitor_collector::{Collector, Progress};
 use podmonitor_recording::layout::Series;
 use podmonitor_recording::{Record, Target};
@@ -86,7 +86,7 @@ pub fn collector(
         target,
         data_dir,
         space: None,
-        earlier: Earlier::default(),
+        earlier: SavedStatus::default(),
         settings: watch::channel(settings).1,
         progress,
         on_record: Box::new(move |record| match record {
@@ -107,7 +107,7 @@ async fn ended(
     let mut is_armed = false;
     loop {
         news.changed().await?;
-        let Some(Progress { standing: Standing { state, message }, finish, summary, .. }) =
+        let Some(Progress { standing: CollectorStatus { state, message }, finish, summary, .. }) =
             news.borrow().clone()
         else {
             continue;

@@ -8,7 +8,7 @@ use futures::{AsyncBufReadExt, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ListParams, LogParams};
 use kube::{Api, ResourceExt};
-use podmonitor_api::condition::{FINISHED, READY};
+use podmonitor_api::conditions::{FINISHED, READY};
 use podmonitor_api::names::COLLECTOR_CONTAINER;
 use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor, Template, duration};
 use podmonitor_client::watch::{Seen, follow};
@@ -48,7 +48,7 @@ pub fn arm(cluster: &Cluster, monitor: &PodMonitor, deadline: Option<Instant>) -
 }
 
 pub fn announcement(armed: &StoredMonitor) -> String {
-    let state = armed.status.standing().map(|(state, message)| format!(" ({state}: {message})"));
+    let state = armed.status.state_and_message().map(|(state, message)| format!(" ({state}: {message})"));
     printable(&format!("Monitor {} is armed{}", armed.name(), state.unwrap_or_default()))
 }
 
@@ -93,7 +93,7 @@ pub fn see_through(
             tokio::select! {
                 Some(seen) = news.next() => {
                     let Some(monitor) = present(seen, &live)? else { continue };
-                    let standing = monitor.status.standing();
+                    let standing = monitor.status.state_and_message();
                     match standing {
                         // The collector's log tells of these.
                         Some((state, message)) if state.is_ready() => live.quiet_state(state, message),

@@ -9,7 +9,7 @@ use k8s_openapi::api::batch::v1::Job;
 use kube::core::Selector;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, ResourceExt};
-use podmonitor_api::condition::FINISHED;
+use podmonitor_api::conditions::FINISHED;
 use podmonitor_api::set::{PodMonitorSet, PodMonitorSetSpec, Scope, StoredSet};
 use podmonitor_api::{State, StoredMonitor};
 use podmonitor_client::watch::{follow, persistent};
@@ -136,7 +136,7 @@ pub fn see_through(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &m
             }
             let members: Vec<_> = all.values().filter(|monitor| belongs(monitor, &set)).collect();
             for monitor in &members {
-                let Some((state, message)) = monitor.status.standing() else { continue };
+                let Some((state, message)) = monitor.status.state_and_message() else { continue };
                 if told.insert(monitor.name_any(), state) != Some(state) {
                     live.line(format!("pm/{}  {state}: {message}", monitor.name()));
                 }

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use kube::api::ListParams;
-use podmonitor_api::condition::READY;
+use podmonitor_api::conditions::READY;
 use podmonitor_api::names::{DATA_DIR, MANAGED_BY_LABEL, MONITOR_ANNOTATION, MONITOR_UID_LABEL, OPERATOR};
 use podmonitor_api::{PodMonitorStatus, StoredMonitor};
 

@@ -37,7 +37,7 @@ pub struct Args {
     pub log_level: tracing::Level,
 
     /// Exit with an error when the loop has not turned for this long, such as on a hung volume
-    #[arg(long, env = "PODMONITOR_STUCK_AFTER", value_name = "DURATION", default_value = "2m", value_parser = patience)]
+    #[arg(long, env = "PODMONITOR_STUCK_AFTER", value_name = "DURATION", default_value = "2m", value_parser = limit)]
     pub stuck_after: Duration,
 
     #[command(flatten, next_help_heading = "Settings, as in a PodMonitor's spec")]
@@ -143,9 +143,9 @@ fn flag(field: &str) -> String {
     "--".chars().chain(kebab.flatten()).collect()
 }
 
-fn patience(text: &str) -> Result<Duration, String> {
+fn limit(text: &str) -> Result<Duration, String> {
     match duration::parse(text).map_err(|error| error.to_string())? {
-        patience if patience >= Duration::from_secs(30) => Ok(patience),
+        limit if limit >= Duration::from_secs(30) => Ok(limit),
         _ => Err("an idle loop rests for 20s; write 30s or more".to_owned()),
     }
 }

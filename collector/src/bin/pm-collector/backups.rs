@@ -9,23 +9,23 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use podmonitor_api::backup::{SECRETS_DIR, Schedule};
-use podmonitor_api::condition::{BACKED_UP, Finding, whole_seconds};
+use podmonitor_api::conditions::{BACKED_UP, DesiredCondition, whole_seconds};
 use podmonitor_api::settings::Settings;
 use podmonitor_backup::{Access, Bucket, Error, Identity, Outcome, Snapshot, back_up};
 use podmonitor_client::Backoff;
-use podmonitor_client::events::Notice;
+use podmonitor_client::event::NewEvent;
 use podmonitor_collector::{Progress, alarm};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+use crate::events::EventQueue;
 use crate::monitor::Monitor;
-use crate::notices::Notices;
 
 const RETRY_CEILING: Duration = Duration::from_mins(5);
 /// Within the grace period that the operator gives a pod with backups.
 const LAST_BACKUP_TIMEOUT: Duration = Duration::from_secs(110);
 
-/// How each schedule stands, by name.
+/// The last result of each schedule, by name.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Results(pub BTreeMap<String, LastRun>);
 
@@ -37,7 +37,7 @@ pub struct LastRun {
 
 impl Results {
     /// The `BackedUp` condition, if there are schedules.
-    pub fn finding(&self) -> Option<Finding> {
+    pub fn condition(&self) -> Option<DesiredCondition> {
         let failures: Vec<_> = self
             .0
             .iter()
@@ -49,7 +49,7 @@ impl Results {
             (true, Some((name, _))) => ("NotYet", format!("{name} has not run yet")),
             (true, None) => (BACKED_UP, String::new()),
         };
-        (!self.0.is_empty()).then(|| Finding::new(BACKED_UP, reason == BACKED_UP, reason, message))
+        (!self.0.is_empty()).then(|| DesiredCondition::new(BACKED_UP, reason == BACKED_UP, reason, message))
     }
 }
 
@@ -65,7 +65,7 @@ struct Context {
     data_dir: PathBuf,
     progress: watch::Receiver<Option<Progress>>,
     results: watch::Sender<Results>,
-    notices: Notices,
+    events: EventQueue,
     turn: tokio::sync::Mutex<()>,
 }
 
@@ -74,7 +74,7 @@ impl Backups {
         monitor: &Monitor,
         data_dir: &Path,
         progress: watch::Receiver<Option<Progress>>,
-        notices: Notices,
+        events: EventQueue,
     ) -> Self {
         let earlier = monitor.status.last_backup_times.iter();
         let earlier =
@@ -85,7 +85,7 @@ impl Backups {
             data_dir: data_dir.to_owned(),
             results: watch::Sender::new(Results(earlier.collect())),
             progress,
-            notices,
+            events,
             turn: tokio::sync::Mutex::default(),
         };
         let mut backups =
@@ -116,7 +116,7 @@ impl Backups {
             tracing::warn!("the last backup did not finish in time");
         }
         if !self.running.is_empty() {
-            self.context.notices.flush().await;
+            self.context.events.flush().await;
         }
     }
 
@@ -184,7 +184,7 @@ impl Context {
             (&schedule.name, self.last_run(schedule), whole_seconds(Timestamp::now()).0);
         let complain = |message: String| {
             tracing::warn!("{message}");
-            self.notices.tell(Notice::warning("BackupFailed", message, format!("{:?}", before.success)));
+            self.events.publish(NewEvent::warning("BackupFailed", message, format!("{:?}", before.success)));
         };
         let after = match self.attempt(schedule, now).await {
             Ok((url, outcome)) => {
@@ -194,7 +194,7 @@ impl Context {
                 if outcome.is_new {
                     let message = format!("Backup {name} holds {} rows at {url}", outcome.manifest.rows());
                     tracing::info!("{message}");
-                    self.notices.tell(Notice::normal("BackupSucceeded", message, ""));
+                    self.events.publish(NewEvent::normal("BackupSucceeded", message, ""));
                 }
                 let failure = outcome
                     .unpruned

@@ -2,49 +2,49 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Client;
 use podmonitor_api::names;
-use podmonitor_client::events::Notice;
-use podmonitor_client::{Backoff, explain};
+use podmonitor_client::event::NewEvent;
+use podmonitor_client::explain;
 use podmonitor_recording::{Event, EventKind, Record};
 use tokio::sync::{mpsc, oneshot};
 
 const QUEUED: usize = 32;
 /// With the backoff, about five minutes.
-const ATTEMPTS: u32 = 16;
+const RETRIES: usize = 16;
+/// The jitter adds up to as much again.
+const RETRY_CEILING: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
-pub struct Notices(mpsc::Sender<Message>);
+pub struct EventQueue(mpsc::Sender<Message>);
 
 enum Message {
-    Tell(Notice),
+    Publish(NewEvent),
     Flush { _done: oneshot::Sender<()> },
 }
 
-pub fn spawn(client: Client, monitor: ObjectReference) -> Notices {
+pub fn spawn(client: Client, monitor: ObjectReference) -> EventQueue {
     let (sender, mut queue) = mpsc::channel(QUEUED);
     tokio::spawn(async move {
         while let Some(message) = queue.recv().await {
             // A `Flush` is answered by being dropped.
-            let Message::Tell(notice) = message else { continue };
-            let mut backoff = Backoff::default();
-            while let Err(error) = notice.publish(&client, names::COLLECTOR, &monitor).await {
-                if backoff.failures() == ATTEMPTS {
-                    tracing::warn!("giving up on the {} Event: {}", notice.reason, explain(&error));
-                    break;
-                }
-                tokio::time::sleep(backoff.next_wait(Duration::from_secs(30))).await;
+            let Message::Publish(event) = message else { continue };
+            let backoff =
+                ExponentialBuilder::new().with_max_delay(RETRY_CEILING).with_jitter().with_max_times(RETRIES);
+            if let Err(error) = (|| event.publish(&client, names::COLLECTOR, &monitor)).retry(backoff).await {
+                tracing::warn!("giving up on the {} Event: {}", event.reason, explain(&error));
             }
         }
     });
-    Notices(sender)
+    EventQueue(sender)
 }
 
-impl Notices {
-    /// Events are a courtesy, and the recording is the record: with the queue full, this one is dropped.
-    pub fn tell(&self, notice: Notice) {
-        let _ = self.0.try_send(Message::Tell(notice));
+impl EventQueue {
+    /// If the queue is full, the Event is dropped. The recording does not depend on it.
+    pub fn publish(&self, event: NewEvent) {
+        let _ = self.0.try_send(Message::Publish(event));
     }
 
     /// Gives the queue a moment to empty, before the process ends.
@@ -54,7 +54,7 @@ impl Notices {
         let _ = tokio::time::timeout(Duration::from_secs(1), emptied).await;
     }
 
-    pub fn tell_of(&self, record: &Record) {
+    pub fn publish_if_oom_kill(&self, record: &Record) {
         if let Record::Event(Event {
             time,
             target,
@@ -68,7 +68,7 @@ impl Notices {
                 .map_or("no memory limit".to_owned(), |limit| format!("a limit of {limit}"));
             let message =
                 format!("Container {container} of pod {} was OOMKilled at {time}, with {limit}", target.pod);
-            self.tell(Notice::warning("OOMKilled", message, ""));
+            self.publish(NewEvent::warning("OOMKilled", message, ""));
         }
     }
 }

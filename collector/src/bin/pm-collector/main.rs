@@ -3,10 +3,10 @@
 mod args;
 mod backups;
 mod diagnostics;
+mod events;
 mod monitor;
-mod notices;
-mod output;
 mod status;
+mod stdout;
 mod watchdog;
 
 use std::pin::pin;
@@ -17,7 +17,7 @@ use clap::Parser;
 use futures::future::OptionFuture;
 use podmonitor_api::LogFormat;
 use podmonitor_client::{logging, termination};
-use podmonitor_collector::recorder::{Earlier, Finish};
+use podmonitor_collector::recorder::{FinishReason, SavedStatus};
 use podmonitor_collector::{Collector, Progress};
 use podmonitor_recording::Target;
 use tokio::sync::watch;
@@ -25,7 +25,7 @@ use tokio::sync::watch;
 use crate::args::Args;
 use crate::backups::Backups;
 use crate::monitor::Monitor;
-use crate::output::Output;
+use crate::stdout::Output;
 
 fn main() -> ExitCode {
     let args = Args::parse();
@@ -54,30 +54,30 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let namespace = args.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
     let (progress, mut latest) = watch::channel(None::<Progress>);
 
-    let (settings, earlier, notices, mut backups) = match args.monitor.as_deref() {
+    let (settings, earlier, events, mut backups) = match args.monitor.as_deref() {
         Some(name) => {
             let monitor = tokio::select! {
                 monitor = Monitor::follow(&client, name, args.monitor_uid.as_deref()) => monitor,
                 () = &mut terminated => return Ok(()),
             };
-            let notices = notices::spawn(client.clone(), monitor.reference.clone());
-            let backups = Backups::start(&monitor, &args.data_dir, latest.clone(), notices.clone());
+            let events = events::spawn(client.clone(), monitor.reference.clone());
+            let backups = Backups::start(&monitor, &args.data_dir, latest.clone(), events.clone());
             status::spawn(
                 &client,
                 &monitor,
                 &args.pod_uid,
                 latest.clone(),
                 backups.results(),
-                notices.clone(),
+                events.clone(),
             );
-            (monitor.settings, status::earlier(&monitor.status), Some(notices), Some(backups))
+            (monitor.settings, status::saved(&monitor.status), Some(events), Some(backups))
         }
-        None => (watch::channel(own_settings).1, Earlier::default(), None, None),
+        None => (watch::channel(own_settings).1, SavedStatus::default(), None, None),
     };
     watchdog::spawn(latest.clone(), args.stuck_after)?;
 
     let (mut output, printed) = Output::spawn()?;
-    let standalone = notices.is_none();
+    let standalone = events.is_none();
     let collector = Collector {
         client,
         target: Target { namespace, pod: args.pod.clone() },
@@ -88,14 +88,15 @@ async fn run(args: Args) -> anyhow::Result<()> {
         progress,
         on_record: Box::new(move |record| {
             output.print(record);
-            if let Some(notices) = &notices {
-                notices.tell_of(record);
+            if let Some(events) = &events {
+                events.publish_if_oom_kill(record);
             }
         }),
         wait_for_storage: !standalone,
     };
-    let is_over =
-        |now: &Option<Progress>| now.as_ref().is_some_and(|now| now.finish == Some(Finish::DurationReached));
+    let is_over = |now: &Option<Progress>| {
+        now.as_ref().is_some_and(|now| now.finish == Some(FinishReason::DurationReached))
+    };
     let stop = async {
         tokio::select! {
             () = terminated => {}

@@ -7,7 +7,7 @@ use kube::{Api, Client, Resource};
 use podmonitor_api::settings::Settings;
 use podmonitor_api::{PodMonitorStatus, StoredMonitor, Template};
 use podmonitor_client::watch::{Seen, follow};
-use podmonitor_client::{Complaint, logging, quantity};
+use podmonitor_client::{LogOnce, logging, quantity};
 use tokio::sync::watch;
 
 pub struct Monitor {
@@ -22,7 +22,7 @@ pub struct Monitor {
 impl Monitor {
     /// Waits for the monitor, then follows it for as long as the process lives.
     pub async fn follow(client: &Client, name: &str, uid: Option<&str>) -> Self {
-        let (uid, mut complaint) = (uid.map(str::to_owned), Complaint::default());
+        let (uid, mut warning) = (uid.map(str::to_owned), LogOnce::default());
         let ours = move |seen: Seen<StoredMonitor>| {
             let found = match seen {
                 Seen::Present(monitor) if uid.as_deref().is_none_or(|uid| uid == monitor.uid()) => {
@@ -33,7 +33,7 @@ impl Monitor {
                 }
                 _ => Err("the monitor is gone".to_owned()),
             };
-            complaint.update(found.as_ref().err().cloned());
+            warning.update(found.as_ref().err().cloned());
             std::future::ready(found.ok())
         };
         let mut versions = follow(Api::default_namespaced(client.clone()), name).filter_map(ours);
@@ -46,10 +46,10 @@ impl Monitor {
         let monitor =
             Self { reference: first.object_ref(&()), created, status: first.status.clone(), settings };
         tokio::spawn(async move {
-            let (mut latest, mut complaint) = (Some(first), Complaint::default());
+            let (mut latest, mut warning) = (Some(first), LogOnce::default());
             while let Some(monitor) = latest {
                 let settings = podmonitor_client::settings(&monitor);
-                complaint.update(
+                warning.update(
                     settings.as_ref().err().map(|invalid| format!("ignoring the new spec: {invalid}")),
                 );
                 if let Some(settings) = settings.ok().filter(|settings| *settings != *sender.borrow()) {

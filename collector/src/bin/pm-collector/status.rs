@@ -4,27 +4,27 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::{Api, Client};
-use podmonitor_api::condition::{FINISHED, Finding, RECORDING, whole_seconds};
+use podmonitor_api::conditions::{DesiredCondition, FINISHED, RECORDING, whole_seconds};
 use podmonitor_api::{OomKill, PodMonitorStatus, State, StoredMonitor, Usage, names};
-use podmonitor_client::events::Notice;
-use podmonitor_client::{Backoff, Complaint, apply_status, explain, jitter};
+use podmonitor_client::event::NewEvent;
+use podmonitor_client::{Backoff, LogOnce, apply_status, explain, jitter};
 use podmonitor_collector::Progress;
-use podmonitor_collector::recorder::{Earlier, Finish};
+use podmonitor_collector::recorder::{FinishReason, SavedStatus};
 use podmonitor_recording::{Event, EventKind};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use crate::backups::Results;
+use crate::events::EventQueue;
 use crate::monitor::Monitor;
-use crate::notices::Notices;
 
 const USAGE_EVERY: Duration = Duration::from_mins(1);
 const RETRY_CEILING: Duration = Duration::from_secs(10);
 
-pub fn earlier(status: &PodMonitorStatus) -> Earlier {
+pub fn saved(status: &PodMonitorStatus) -> SavedStatus {
     let reason = status.condition(FINISHED).map(|finished| finished.reason.as_str());
-    let finishes = [Finish::PodSucceeded, Finish::PodFailed, Finish::DurationReached];
-    Earlier {
+    let finishes = [FinishReason::PodSucceeded, FinishReason::PodFailed, FinishReason::DurationReached];
+    SavedStatus {
         recording_id: status.recording_id.clone(),
         start_time: status.start_time.as_ref().map(|time| time.0),
         finish: finishes.into_iter().find(|finish| reason == Some(&format!("{finish:?}"))),
@@ -37,14 +37,14 @@ pub fn spawn(
     pod_uid: &str,
     mut progress: watch::Receiver<Option<Progress>>,
     mut backups: watch::Receiver<Results>,
-    notices: Notices,
+    events: EventQueue,
 ) {
     let api = Api::<StoredMonitor>::default_namespaced(client.clone());
     let (about, mut written) = (monitor.reference.clone(), monitor.status.clone());
     let instance = format!("{pod_uid}/{:08x}", fastrand::u32(..));
     tokio::spawn(async move {
-        let (mut usage_due, mut backoff, mut complaint) =
-            (Instant::now(), Backoff::default(), Complaint::default());
+        let (mut usage_due, mut backoff, mut warning) =
+            (Instant::now(), Backoff::default(), LogOnce::default());
         loop {
             tokio::select! {
                 Ok(()) = progress.changed() => {}
@@ -67,10 +67,10 @@ pub fn spawn(
                 let message = format!(
                     "Recording {lost} is no longer on the volume, so a new one begins; spec.storage would keep it"
                 );
-                notices.tell(Notice::warning("RecordingLost", message, ""));
+                events.publish(NewEvent::warning("RecordingLost", message, ""));
             }
             let outcome = apply_status(&api, names::COLLECTOR, &about, &status).await;
-            complaint.update(
+            warning.update(
                 outcome.as_ref().err().map(|error| format!("cannot write the status: {}", explain(error))),
             );
             if outcome.is_ok() {
@@ -98,11 +98,16 @@ fn of(
     let (summary, standing) = (&progress.summary, &progress.standing);
     let count = |count: u64| Some(i64::try_from(count).unwrap_or(i64::MAX));
     let finish = progress.finish.map_or("InProgress".to_owned(), |finish| format!("{finish:?}"));
-    let findings = [
-        Finding::new(RECORDING, standing.state == State::Recording, standing.state, &standing.message),
-        Finding::new(FINISHED, progress.finish.is_some(), finish, ""),
+    let conditions = [
+        DesiredCondition::new(
+            RECORDING,
+            standing.state == State::Recording,
+            standing.state,
+            &standing.message,
+        ),
+        DesiredCondition::new(FINISHED, progress.finish.is_some(), finish, ""),
     ];
-    let dated = |finding: Finding| finding.dated(&written.conditions, None, Timestamp::now());
+    let dated = |condition: DesiredCondition| condition.dated(&written.conditions, None, Timestamp::now());
     PodMonitorStatus {
         usage: summary.last_sample.as_ref().map(|last| Usage {
             cpu: last.cpu().to_string(),
@@ -122,7 +127,7 @@ fn of(
             .iter()
             .filter_map(|(name, run)| Some((name.clone(), whole_seconds(run.success?))))
             .collect(),
-        conditions: findings.into_iter().chain(backups.finding()).map(dated).collect(),
+        conditions: conditions.into_iter().chain(backups.condition()).map(dated).collect(),
         ..PodMonitorStatus::default()
     }
 }

@@ -1,0 +1,61 @@
+//! What a recorder is given: at its start, and at each step.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_api::settings::Settings;
+use podmonitor_client::watch::Seen;
+use podmonitor_recording::{GapReason, Summary, Target};
+
+use crate::metrics::PollResult;
+use crate::pod::Pod;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    /// In whole seconds.
+    pub wall: Timestamp,
+    /// Since the collector started. Only this clock measures how long something took.
+    pub mono: Duration,
+}
+
+#[derive(Debug)]
+pub enum Input {
+    Settings(Box<Settings>),
+    Pod(Seen<Box<Pod>>),
+    /// A pod with a name like the missing one's.
+    Suggestion(Option<String>),
+    /// The result of the poll that was sent at that monotonic time.
+    Polled(Duration, PollResult),
+    ScheduleFired,
+    Tick,
+}
+
+/// What the monitor's status still says of the recording, even if the volume was lost.
+#[derive(Clone, Debug, Default)]
+pub struct SavedStatus {
+    pub recording_id: Option<String>,
+    pub start_time: Option<Timestamp>,
+    /// How the pod ended, if it did.
+    pub finish: Option<FinishReason>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FinishReason {
+    PodSucceeded,
+    PodFailed,
+    DurationReached,
+}
+
+/// What a recorder starts from.
+#[derive(Debug)]
+pub struct Start {
+    pub target: Target,
+    pub settings: Settings,
+    /// Of the recording on the volume.
+    pub summary: Summary,
+    pub earlier: SavedStatus,
+    /// For a new recording, if there is none to go on with.
+    pub new_id: String,
+    /// Why nothing was recorded since the last sample.
+    pub absence: GapReason,
+}
