@@ -34,16 +34,26 @@ impl Growth {
         // A few readings can rise in a row by chance, so they must rise further.
         let least = float(scale.0) * if readings.len() < SLICES { 0.1 } else { 0.05 };
         // A leak may begin late, or follow a warm-up that was much faster. So ever shorter endings are tried.
-        let starts = (1..6).map(|halvings| readings.len() - (readings.len() >> halvings));
-        let late = starts.filter_map(|start| {
-            let (earlier, ending) = readings.split_at(start);
-            let growth =
-                Self::steady(ending, float(scale.0) * 0.1).filter(|_| ending.len() > FEWEST_SLICES)?;
+        let lengths = std::iter::successors(Some(readings.len() / 2), |length| Some(length * 2 / 3));
+        let late = lengths.take_while(|length| *length > FEWEST_SLICES).filter_map(|length| {
+            let (earlier, ending) = readings.split_at(readings.len() - length);
+            let growth = Self::steady(ending, float(scale.0) * 0.1)?;
             // If memory was this high before and fell back, this is only one more tooth of a sawtooth.
             let halfway = Bytes(growth.from.0.midpoint(growth.to.0));
             earlier.iter().all(|point| point.memory < halfway).then_some(growth)
         });
         Self::steady(readings, least).into_iter().chain(late).min_by_key(|growth| growth.begins_calmly)
+    }
+
+    /// A rise of a quarter of `scale` from the start of the readings to their end, in whatever way it came.
+    pub fn overall(readings: &[Point], scale: Bytes) -> Option<Self> {
+        let (first, last, quarter) = (readings.first()?, readings.last()?, readings.len().div_ceil(4));
+        let from = readings[..quarter].iter().map(|point| point.memory).max()?;
+        let rise = last.memory.0.checked_sub(from.0).filter(|rise| *rise >= scale.0 / 4)?;
+        let span = elapsed(first.time, last.time).max(Duration::from_secs(1));
+        let bytes_per_second =
+            float(rise.max(last.memory.0.saturating_sub(first.memory.0))) / span.as_secs_f64();
+        Some(Self { from: first.memory, to: last.memory, span, bytes_per_second, begins_calmly: false })
     }
 
     fn steady(readings: &[Point], least_rise: f64) -> Option<Self> {

@@ -22,7 +22,9 @@ impl Scatter {
     pub fn new(all: &[Series<'_>]) -> Self {
         let samples = float(all.iter().map(|series| series.points.len() as u64).sum::<u64>().max(2));
         // Few samples also say little about their own scatter, which Student's t would allow for in the same way.
-        let error = |metric, factor: f64| deviation(all, metric) * factor * (1.0 + 4.0 / samples);
+        let error = |metric, factor: f64| {
+            (deviation(all, metric) * factor * (1.0 + 4.0 / samples)).min(spread_at_top(all, metric, samples))
+        };
         // The number of samples above a p95 is binomial. This goes down by two of its standard deviations.
         let percent = whole((95.0 - 200.0 * (0.95 * 0.05 / samples).sqrt()).floor());
         Self {
@@ -38,6 +40,14 @@ impl Scatter {
         let error = |scatter: Self| if metric == Metric::Cpu { scatter.cpu } else { scatter.memory };
         whole(STANDARD_ERRORS * error(self).hypot(error(other)))
     }
+}
+
+/// A regular cycle also has large steps, but it reaches the same top each time. So the error is at most the distance
+/// between the highest sample and the highest eighth of them, or the highest four.
+fn spread_at_top(all: &[Series<'_>], metric: Metric, samples: f64) -> f64 {
+    let (mut values, percent) =
+        (distribution(all, metric), whole((100.0 - 400.0 / samples).clamp(0.0, 87.0)));
+    float(values.percentile(100).zip(values.percentile(percent)).map_or(0, |(top, lower)| top - lower))
 }
 
 /// From the median step between neighbours, so that neither a trend nor a lone spike passes for noise.

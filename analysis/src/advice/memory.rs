@@ -50,10 +50,17 @@ pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
     let bound = if is_lower_bound { "a lower bound: " } else { "" };
     let basis = if advised > wanted { format!("the least that is advised; {basis} is less") } else { basis };
     let pod_limit = present.pod_limits.memory.filter(|limit| limit.0 / MEBIBYTE < advised);
+    let is_near = |(limit, peak): (Bytes, Bytes)| peak.0 >= limit.0 / 100 * 85;
     let cautions = [
         pod_limit.map(|limit| format!("Raise the pod's own memory limit of {limit} with it.")),
         (was(Cause::PodLimit) || was(Cause::NodeMemory)).then(|| {
             "It was OOM killed at a limit that is not its own, which is no reason to raise its own.".into()
+        }),
+        kills().filter_map(|kill| kill.rise).next_back().map(|rise| {
+            format!("Before the kill its memory rose {rise}. If it never levels off, no limit is enough.")
+        }),
+        (own_kill.is_some() && !kills().any(|kill| kill.limit_hit.zip(kill.peak).is_some_and(is_near))).then(|| {
+            "No sample shows that it reached its limit. If the node ran out, a higher limit does not help.".into()
         }),
         was(Cause::Unknown)
             .then(|| "It ended for an unknown reason. If that was memory, it needs more.".into()),

@@ -42,10 +42,11 @@ pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: 
 
 /// Why the samples are no evidence of the peak, if they are not.
 fn unknown_peak(container: &Container<'_>) -> Option<&'static str> {
-    let mut kills = container.terminations.iter().filter(|end| end.oom_killed);
-    let kill = kills.find(|end| end.memory_kill().is_none_or(|kill| kill.limit_hit.is_none()))?;
-    Some(match kill.memory_limit_bytes {
-        None => "it was OOM killed with no known limit",
-        Some(_) => "it was OOM killed, and nothing shows how much it held then",
+    let mut kills = container.terminations.iter().filter_map(|end| Some((end, end.memory_kill()?)));
+    kills.find_map(|(end, kill)| match (kill.is_reported, kill.limit_hit, end.memory_limit_bytes) {
+        (true, Some(_), _) => None,
+        (true, None, None) => Some("it was OOM killed with no known limit"),
+        (true, None, Some(_)) => Some("it was OOM killed, and nothing shows how much it held then"),
+        (false, ..) => Some("it was probably OOM killed, at a limit that is over the budget"),
     })
 }

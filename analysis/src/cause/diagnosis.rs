@@ -54,8 +54,10 @@ pub(crate) struct MemoryKill {
     pub limit_hit: Option<Bytes>,
     /// The highest reading of the run.
     pub peak: Option<Bytes>,
-    /// Steady growth that led up to the limit.
+    /// Steady growth that went on to the last reading.
     pub growth: Option<Growth>,
+    /// A large rise over the run, steady or not.
+    pub rise: Option<Growth>,
 }
 
 impl Diagnosis {

@@ -76,6 +76,12 @@ impl<'a> Evidence<'a> {
         [SIGKILL_EXIT, SIGTERM_EXIT].contains(&self.exit_code())
     }
 
+    /// Whether it is restarted even after exit code 0.
+    pub(super) fn is_service(&self) -> bool {
+        self.container.role != Some(Role::Init)
+            && self.pod.description.is_some_and(|pod| pod.restart_policy == "Always")
+    }
+
     pub(super) fn lifetime(&self) -> Option<Duration> {
         Some(elapsed(self.termination.started_at?, self.time))
     }

@@ -40,10 +40,17 @@ pub fn start_error(it: &Evidence<'_>) -> Option<Diagnosis> {
 pub fn by_exit_code(it: &Evidence<'_>) -> Option<Diagnosis> {
     match (it.termination.reason.as_str(), it.exit_code()) {
         (STATUS_UNKNOWN | "Unknown", _) => Some(lost(it)),
-        (_, 0) => None,
+        (_, 0) => clean_exit(it),
         (_, SIGKILL_EXIT) => Some(killed(it)),
         _ => Some(crashed(it)),
     }
+}
+
+/// A service has no reason to finish, and one that handles SIGTERM exits with 0 when it is killed for a probe.
+fn clean_exit(it: &Evidence<'_>) -> Option<Diagnosis> {
+    let doubt = doubt(it).filter(|_| it.is_service() && it.probes().is_some())?;
+    let remedy = "See whether the probe failed, in `kubectl describe pod` or the kubelet's log.";
+    Some(Diagnosis::probable(Cause::Unknown, vec![it.how_it_ended(), doubt], remedy))
 }
 
 fn lost(it: &Evidence<'_>) -> Diagnosis {
@@ -72,7 +79,8 @@ fn killed(it: &Evidence<'_>) -> Diagnosis {
         _ => "No OOM kill was reported, though a runtime sometimes misses one.".to_owned(),
     });
     evidence.extend(doubt(it));
-    let remedy = "The node's kernel log shows an OOM kill, and the kubelet's log shows a kill of its own.";
+    let remedy =
+        "Look for an OOM kill in the node's kernel log, and for a kill of its own in the kubelet's log.";
     Diagnosis::probable(Cause::Unknown, evidence, remedy)
 }
 

@@ -48,7 +48,7 @@ fn by_pod_reason(reason: &str, evidence: Vec<String>) -> Option<Diagnosis> {
     match reason {
         "Evicted" => {
             let remedy = "Give it enough of the resource that the kubelet names: a higher request if the node \
-                was short of it, or a higher limit if the pod passed its own.";
+                was short of it, or a higher limit or emptyDir sizeLimit if the pod passed its own.";
             Some(Diagnosis::certain(Cause::Evicted, evidence, remedy))
         }
         "DeadlineExceeded" => Some(past_deadline("pod", evidence)),
@@ -105,7 +105,8 @@ fn by_owner(it: &Evidence<'_>) -> Option<String> {
 fn restart_or_sidecar(it: &Evidence<'_>) -> Option<Diagnosis> {
     let is_after_main = it.container.role == Some(Role::Sidecar)
         && it.is_last_run
-        && it.pod.main_containers_ended.is_some_and(|ended| ended <= it.time);
+        && it.pod.main_containers_ended.is_some_and(|ended| ended <= it.time)
+        && (it.was_signalled() || it.exit_code() == 0 || it.killing(STOPPING).is_some());
     if is_after_main {
         return Some(stopped(it, "It is a sidecar, and the pod's main containers had ended.".to_owned()));
     }

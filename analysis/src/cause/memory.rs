@@ -47,13 +47,15 @@ pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
             "Compare its memory limit with what it needs. If it has none, the node ran out of memory.",
         ),
     };
-    diagnosis.evidence.insert(0, format!("The runtime reported an OOM kill{}.", it.after_start()));
-    if it.exit_code() != SIGKILL_EXIT {
-        diagnosis.evidence.push(format!(
-            "Its exit code is {}, so the kernel may have killed only a child process, at any time in this run.",
-            it.exit_code()
-        ));
-    }
+    let report = match it.exit_code() {
+        SIGKILL_EXIT => format!("The runtime reported an OOM kill{}.", it.after_start()),
+        code => format!(
+            "The runtime reported an OOM kill, but the container ended with exit code {code}{}. So the kernel may \
+             have killed only a child process, at any time in this run.",
+            it.after_start()
+        ),
+    };
+    diagnosis.evidence.insert(0, report);
     let kill = diagnosis.memory_kill.unwrap_or_default();
     diagnosis.memory_kill = Some(MemoryKill { is_reported: true, peak: peak(&it.container), ..kill });
     Some(diagnosis)
@@ -76,7 +78,13 @@ pub fn probable_oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
     let then = if growth.is_some() { "look for what grows" } else { "raise the limit" };
     let remedy = format!("Confirm it in the node's kernel log, then {then}.");
     Some(Diagnosis {
-        memory_kill: Some(MemoryKill { is_reported: false, limit_hit, peak: peak(&it.container), growth }),
+        memory_kill: Some(MemoryKill {
+            is_reported: false,
+            limit_hit,
+            peak: peak(&it.container),
+            growth,
+            rise: None,
+        }),
         ..Diagnosis::probable(Cause::OutOfMemory, evidence, remedy)
     })
 }
@@ -96,33 +104,46 @@ pub fn close_to_limit(it: &Evidence<'_>) -> Option<String> {
 }
 
 fn with_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
-    let growth = Growth::find(readings(it), limit).filter(|growth| leads_to(it, *growth, limit));
+    let growth = Growth::find(readings(it), limit);
+    let rise = Growth::overall(readings(it), limit);
     let could_reach = is_within_reach(peak(&it.container).unwrap_or_default(), limit);
     let mut diagnosis = match growth {
-        Some(growth) => leak(growth, limit),
+        Some(growth) if leads_to(it, growth, limit) => leak(growth, limit),
         None if is_near(it, limit) => Diagnosis::certain(
             Cause::OutOfMemory,
-            vec![
-                last_sample(it, limit),
-                "The samples show neither steady growth nor a sudden jump.".to_owned(),
-            ],
+            vec![last_sample(it, limit)],
             "It uses about all of its limit. Raise the limit, or make it use less.",
         ),
-        None if could_reach && rules_out_growth(it, limit) => spike(it, limit),
-        None if could_reach && is_starting(it) => Diagnosis::probable(
+        // Only a SIGKILL of the container itself shows when the kill was.
+        _ if growth.or(rise).is_some() || !could_reach || it.exit_code() != SIGKILL_EXIT => {
+            unexplained(it, limit)
+        }
+        _ if rules_out_growth(it, limit) => spike(it, limit),
+        _ if is_starting(it) => Diagnosis::probable(
             Cause::TooSmallAtStart,
-            vec![last_sample(it, limit)],
-            "Raise its limit until it starts, or make it load less at the start.",
+            vec![
+                last_sample(it, limit),
+                "A fast leak, or one large allocation, would look the same.".to_owned(),
+            ],
+            "Raise its limit. If it then only dies later, record it to see what grows.",
         ),
-        None => unexplained(it, limit),
+        _ => unexplained(it, limit),
     };
+    if let Some(climb) = growth.or(rise).filter(|_| diagnosis.cause != Cause::Leak) {
+        diagnosis.evidence.insert(1, format!("Its memory had risen {climb}."));
+        diagnosis.remedy += " If its memory never levels off, a higher limit only delays the kill.";
+    }
     if let Some(suspect) = volume_suspect(&it.container) {
         diagnosis.evidence.push(suspect);
         diagnosis.remedy +=
             " First check the size of the files in that volume: only deleting the pod frees them.";
     }
-    let limit_hit = (could_reach || growth.is_some()).then_some(limit);
-    Diagnosis { memory_kill: Some(MemoryKill { limit_hit, growth, ..MemoryKill::default() }), ..diagnosis }
+    let limit_hit = (could_reach || diagnosis.cause == Cause::Leak).then_some(limit);
+    let growth = growth.filter(|_| limit_hit.is_some());
+    Diagnosis {
+        memory_kill: Some(MemoryKill { limit_hit, growth, rise, ..MemoryKill::default() }),
+        ..diagnosis
+    }
 }
 
 fn leak(growth: Growth, limit: Bytes) -> Diagnosis {
@@ -152,7 +173,7 @@ fn unexplained(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     let remedy = if readings(it).is_empty() {
         "Record it to see how its memory grows. The node's kernel log says whose limit was hit."
     } else {
-        "The node's kernel log says whose limit was hit. A higher limit helps only if it was this container's."
+        "See in the node's kernel log whose limit was hit. A higher limit helps only if it was this container's."
     };
     Diagnosis::certain(Cause::OutOfMemory, vec![last_sample(it, limit), either], remedy)
 }
@@ -191,7 +212,7 @@ fn at_pod_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
         return Diagnosis::probable(Cause::PodLimit, evidence, remedy);
     }
     evidence.push(format!("Either they reached that limit unseen, or {ABOVE_THE_POD}."));
-    Diagnosis::certain(Cause::OutOfMemory, evidence, "The node's kernel log says whose limit was hit.")
+    Diagnosis::certain(Cause::OutOfMemory, evidence, "See in the node's kernel log whose limit was hit.")
 }
 
 pub fn volume_suspect(container: &ContainerEvidence<'_>) -> Option<String> {
@@ -218,7 +239,7 @@ fn readings<'a>(it: &Evidence<'a>) -> &'a [Point] {
 fn last_sample(it: &Evidence<'_>, limit: Bytes) -> String {
     match readings(it).last() {
         Some(last) => format!(
-            "Its limit was {limit}, and its last sample, {} before the kill, was {}.",
+            "Its limit was {limit}, and its last sample, {} before its end, was {}.",
             duration(elapsed(last.time, it.time)),
             last.memory
         ),
@@ -257,7 +278,9 @@ fn is_within_reach(used: Bytes, limit: Bytes) -> bool {
 fn is_starting(it: &Evidence<'_>) -> bool {
     // A restart that finds its memory-backed volume full also dies at once, whatever its limit.
     let may_be_files = it.termination.restart_count > 0 && volume_suspect(&it.container).is_some();
-    it.lifetime().is_some_and(|lifetime| lifetime <= STARTUP) && !may_be_files
+    let had_settled =
+        matches!(readings(it), [.., before, last] if !is_share(last.memory, before.memory, 110));
+    it.lifetime().is_some_and(|lifetime| lifetime <= STARTUP) && !may_be_files && !had_settled
 }
 
 /// Whether the growth, carried on from the top of the last readings, comes close to the limit by the kill.

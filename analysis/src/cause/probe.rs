@@ -1,6 +1,5 @@
 //! Kills by the kubelet because a container's own hook or probe failed.
 
-use podmonitor_recording::event::Role;
 use podmonitor_recording::evidence::KubernetesEvent;
 use podmonitor_recording::time::elapsed;
 
@@ -62,11 +61,10 @@ pub fn probable_probe_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
     let other_kill = probe_kills(it).next();
     let sign = other_kill.or_else(|| probe_failures(it).find(|event| it.is_during_run(event)))?;
     // A program that handles SIGTERM exits with a code of its own choice, so that takes more evidence.
-    let is_service = it.container.role != Some(Role::Init)
-        && it.pod.description.is_some_and(|pod| pod.restart_policy == "Always");
     let was_failing =
         probe_failures(it).any(|event| it.is_during_run(event) && elapsed(event.last, it.time) <= LAG);
-    if !(it.was_signalled() || (other_kill.is_some() && (was_failing || (is_service && it.exit_code() == 0))))
+    if !(it.was_signalled()
+        || (other_kill.is_some() && (was_failing || (it.is_service() && it.exit_code() == 0))))
     {
         return None;
     }

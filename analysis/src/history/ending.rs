@@ -22,6 +22,8 @@ pub struct Ending {
     /// `None` if it finished by itself with exit code 0.
     #[serde(flatten, serialize_with = "diagnosis_keys")]
     pub diagnosis: Option<Diagnosis>,
+    /// False also for a clean exit in a recording that does not hold the kubelet's kills.
+    pub(crate) certain: bool,
     /// Of this run.
     #[serde(skip)]
     pub last_sample: Option<Point>,
@@ -65,18 +67,12 @@ fn diagnosis_keys<S: Serializer>(diagnosis: &Option<Diagnosis>, serializer: S) -
     #[derive(Serialize)]
     struct Keys<'a> {
         cause: Option<Cause>,
-        certain: bool,
         evidence: &'a [String],
         remedy: Option<&'a str>,
     }
     match diagnosis {
-        Some(it) => Keys {
-            cause: Some(it.cause),
-            certain: it.certain,
-            evidence: &it.evidence,
-            remedy: Some(&it.remedy),
-        },
-        None => Keys { cause: None, certain: true, evidence: &[], remedy: None },
+        Some(it) => Keys { cause: Some(it.cause), evidence: &it.evidence, remedy: Some(&it.remedy) },
+        None => Keys { cause: None, evidence: &[], remedy: None },
     }
     .serialize(serializer)
 }

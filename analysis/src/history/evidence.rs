@@ -46,6 +46,7 @@ pub fn endings(key: &Key, life: &PodLife<'_>, recording: &Recording, span: Span)
             pod,
         };
         let lowest_limit = evidence.container.memory_limit.into_iter().chain(evidence.pod.memory_limit).min();
+        let diagnosis = diagnose(&evidence);
         endings.push(Ending {
             time,
             started_at: termination.started_at,
@@ -54,7 +55,8 @@ pub fn endings(key: &Key, life: &PodLife<'_>, recording: &Recording, span: Span)
             oom_killed: termination.is_oom_kill(),
             memory_limit_bytes: termination.memory_limit_bytes.or(lowest_limit),
             last_sample: evidence.container.readings.last().copied(),
-            diagnosis: diagnose(&evidence),
+            certain: diagnosis.as_ref().map_or(life.description.is_some(), |it| it.certain),
+            diagnosis,
         });
     }
     endings

@@ -37,15 +37,21 @@ pub fn count(key: &Key, life: &PodLife<'_>, points: &[Point], span: Span) -> u32
         accounted = accounted.max(step.restart_count).saturating_add(step.end.is_some().into());
         since = step.time;
     }
+    let Some((gone, pod_end)) = life.deleted else { return unseen };
     // The collector has the pod's last phase only if it saw the pod go.
-    let vanished = life.deleted.filter(|(_, end)| end.phase.is_none() && life.finished.is_none());
-    let may_have_run = |gone: Timestamp| match steps.last().and_then(|last| last.end) {
-        Some(end) => end.exit_code != 0 && life.deletion.is_none() && elapsed(since, gone) > FIRST_BACKOFF,
-        None => true,
+    let went_unseen = pod_end.phase.is_none() && life.finished.is_none();
+    let may_have_run = match steps.last().map(|last| last.end) {
+        // A forced deletion removes the pod while its containers still run.
+        Some(None) => true,
+        Some(Some(end)) => {
+            went_unseen
+                && end.exit_code != 0
+                && life.deletion.is_none()
+                && elapsed(since, gone) > FIRST_BACKOFF
+        }
+        None => went_unseen,
     };
-    unseen.saturating_add(
-        vanished.is_some_and(|(gone, _)| may_have_run(gone) && span.overlaps(since, gone)).into(),
-    )
+    unseen.saturating_add((may_have_run && span.overlaps(since, gone)).into())
 }
 
 /// Whether the runs before the first known one belong to the recording. Those of a service that was running

@@ -66,6 +66,7 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
         Some(subject) => {
             notes.extend(notes::on_pods(cluster, subject, &found.pods, &report, groups.is_empty())?);
         }
+        None if found.pods.is_empty() => notes.push("It has no pods. Check the namespace's name.".to_owned()),
         None => notes.extend(notes::on_namespace(&report, |death| !is_recent(death))),
     }
     let answer =

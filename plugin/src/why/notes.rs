@@ -36,13 +36,18 @@ pub fn on_pods(
     let mut notes = at_most(report.containers.iter().filter_map(restarts_without_death));
     let restarts: u64 = report.containers.iter().map(|it| it.restarts).sum();
     let known = report.containers.iter().map(|it| it.terminations.len() as u64).sum();
-    if !none_died && restarts > known && report.containers.iter().all(|it| it.points.is_empty()) {
+    let ended_now =
+        pods.iter().flat_map(Pod::statuses).filter(|it| it.state.running.is_none() && it.restart_count > 0);
+    if !none_died
+        && restarts + ended_now.count() as u64 > known
+        && report.containers.iter().all(|it| it.points.is_empty())
+    {
         let name = match subject {
             Subject::Pod(name) => name.clone(),
             Subject::Workload(target) => short_name(target),
         };
         notes.push(format!(
-            "There were {}, but a pod's status keeps only the last end. `kubectl pm record {name}{}` keeps each, with \
+            "It had {}, but a pod's status keeps only the last end. `kubectl pm record {name}{}` keeps each, with \
              the memory before it.",
             count(restarts, "restart"),
             cluster.flags()

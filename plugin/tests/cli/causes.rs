@@ -100,6 +100,8 @@ fn with_a_probe_and_no_event_a_signal_is_no_certain_crash() {
     probed(137).listed(30, &[(-9, PROBE_KILL)]).assert_cause("ProbeFailed", false, &["this very kill"]);
     probed(1).listed(30, &[]).assert_cause("Crashed", true, &[]);
     probed(1).assert_cause("Crashed", false, &["are not known"]);
+    probed(0).assert_cause("Unknown", false, &["are not known"]);
+    assert_eq!(probed(0).listed(30, &[]).first()["terminations"][0]["cause"], Value::Null);
 }
 
 #[test]
@@ -130,9 +132,12 @@ fn a_start_error_has_the_runtimes_words() {
 #[test]
 fn a_sidecar_that_is_killed_after_the_main_container_was_stopped() {
     let finished = json!({"type": "ContainerTerminated", "exit_code": 0, "reason": "Completed"});
-    let fixture = Fixture::new().pod_of(0, "Job/build").event(9, Some("main"), finished);
-    let fixture = fixture.event(0, Some("app"), json!({"type": "Resources", "role": "sidecar"}));
-    fixture.end(11, 137, "Error").assert_cause("Stopped", true, &["sidecar"]);
+    let sidecar = |code| {
+        let fixture = Fixture::new().pod_of(0, "Job/build").event(9, Some("main"), finished.clone());
+        fixture.event(0, Some("app"), json!({"type": "Resources", "role": "sidecar"})).end(11, code, "Error")
+    };
+    sidecar(137).assert_cause("Stopped", true, &["sidecar"]);
+    sidecar(4).listed(11, &[]).assert_cause("Crashed", true, &[]);
 }
 
 #[test]
@@ -150,6 +155,6 @@ fn stored_recordings_keep_their_causes() {
         let ends = report["containers"].as_array().unwrap().iter().map(last_end);
         ends.map(|end| json!([end["cause"], end["certain"]])).collect::<Value>()
     };
-    assert_eq!(causes("format-1"), json!([["Spike", false], [null, true]]));
+    assert_eq!(causes("format-1"), json!([["Spike", false], [null, false]]));
     assert_eq!(causes("format-1-evidence"), json!([["ProbeFailed", true], ["Stopped", true]]));
 }

@@ -31,6 +31,18 @@ fn a_rise_that_the_scatter_could_explain_cannot_be_told() {
 }
 
 #[test]
+fn a_regular_cycle_is_no_noise() {
+    for (period, step) in [(2, 100), (10, 11)] {
+        let cycle = |percent| {
+            Fixture::new().samples("app", 0..40, |i| {
+                (1.0, (100 + i.unsigned_abs() % period * step) * percent * MI / 100)
+            })
+        };
+        compare(&cycle(100), &cycle(130), &["--ignore-noise"]).assert(1, "+30.0%");
+    }
+}
+
+#[test]
 fn a_pipeline_runs_one_command_and_only_a_passing_run_becomes_the_baseline() {
     let scratch = Fixture::new();
     let baseline = scratch.file("cache/baseline");

@@ -110,6 +110,8 @@ fn a_sigkill_close_to_the_limit_is_a_probable_oom_kill() {
     let fixture = samples("256Mi", |_| 249).end(30, 137, "Error").listed(30, &[]);
     fixture.assert_cause("OutOfMemory", false, &["249Mi, of a limit of 256Mi"]);
     fixture.report(&["--no-oom"]).assert(3, "web/app was probably OOM killed");
+    fixture.report(&["--max-memory=250Mi"]).assert(3, "at a limit that is over the budget");
+    fixture.report(&["--max-memory=256Mi"]).assert(0, "Budget: within");
     samples("256Mi", |_| 230).end(30, 137, "Error").assert_cause("Unknown", false, &[]);
 }
 
@@ -118,6 +120,33 @@ fn a_reported_kill_counts_at_any_exit_code() {
     let fixture = samples("256Mi", |_| 249).end(30, 0, "OOMKilled");
     fixture.assert_cause("OutOfMemory", true, &["only a child process"]);
     fixture.report(&["--no-oom"]).assert(1, "1 OOM kill");
+    samples("256Mi", |_| 1).end(30, 0, "OOMKilled").assert_cause("OutOfMemory", true, &["at any time"]);
+}
+
+#[test]
+fn growth_is_never_denied_whatever_its_shape() {
+    let late = Fixture::new().limits(0, "1", "512Mi");
+    let late =
+        late.samples("app", 0..480, |index| (1.0, (100 + 57 * (index - 473).max(0).unsigned_abs()) * MI));
+    late.end(480, 137, "OOMKilled").assert_cause("Leak", false, &["Mi a minute"]);
+    let stairs = killed("256Mi", |index| 60 + index / 8 * 60);
+    stairs.assert_cause("OutOfMemory", true, &["had risen from 60Mi to 240Mi", "only delays"]);
+    assert!(stairs.first()["advice"]["cautions"].to_string().contains("no limit is enough"));
+    let then_a_jump = killed("512Mi", |index| 20 + 9 * index);
+    then_a_jump.assert_cause("OutOfMemory", true, &["had risen from 20Mi to 281Mi", "36Mi a minute"]);
+    assert_eq!(then_a_jump.first()["advice"]["memory_limit"], json!(null));
+}
+
+#[test]
+fn advice_says_when_no_sample_shows_that_the_limit_was_reached() {
+    let cautions = |memory| killed("256Mi", |_| memory).first()["advice"]["cautions"].to_string();
+    assert_eq!([200, 250].map(|memory| cautions(memory).contains("If the node ran out")), [true, false]);
+}
+
+#[test]
+fn a_container_that_had_settled_was_not_too_small_to_start() {
+    let settled = Fixture::new().limits(0, "1", "64Mi").samples("app", 0..2, |_| (1.0, MI));
+    settled.end(1, 137, "OOMKilled").assert_cause("OutOfMemory", true, &[]);
 }
 
 #[test]
@@ -134,6 +163,9 @@ fn an_end_that_the_collector_missed_is_no_pass() {
 fn a_pod_that_vanished_while_it_ran_is_no_pass() {
     let vanished = samples("256Mi", |_| 20).pod_event(31, json!({"type": "PodDeleted"}));
     vanished.report(&["--no-oom"]).assert(3, "1 end unaccounted for");
+    let forced = samples("256Mi", |_| 20).pod_event(31, json!({"type": "PodDeleting"}));
+    let forced = forced.pod_event(31, json!({"type": "PodDeleted", "phase": "Running"}));
+    forced.report(&["--no-oom"]).assert(3, "1 end unaccounted for");
     let lost = samples("256Mi", |_| 20).end(30, 137, "ContainerStatusUnknown");
     lost.report(&["--no-oom"]).assert(3, "1 end unaccounted for");
 }
