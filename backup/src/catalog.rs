@@ -1,13 +1,16 @@
-//! Finds backups by the names of their objects.
+//! Finds backups by the names of their objects, and reads their manifests.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use podmonitor_recording::layout::{parse_stamp, stamp};
+use serde::Deserialize;
 
 use crate::bucket::Bucket;
 use crate::error::Error;
-use crate::manifest::{self, Identity};
+use crate::manifest::{self, FORMAT, FileEntry, Identity, Manifest, NAME, is_file, object_name};
+
+const LARGEST_MANIFEST: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Backup {
@@ -46,7 +49,7 @@ impl Backup {
     /// Deletes its own objects, and leaves whatever else is in its folder.
     pub(crate) async fn delete(&self, bucket: &Bucket) -> Result<(), Error> {
         // The manifest first, so that a backup which is half gone does not count.
-        bucket.delete(&self.key(manifest::NAME)).await?;
+        bucket.delete(&self.key(NAME)).await?;
         let mut keys = Vec::new();
         let is_own = |key: &str| Self::of_object(key).is_some_and(|backup| backup.folder == self.folder);
         bucket.list(&self.folder, |key| keys.extend(is_own(key).then(|| key.to_owned()))).await?;
@@ -58,10 +61,47 @@ impl Backup {
 
     fn of_object(key: &str) -> Option<Self> {
         let (folder, name) =
-            key.rsplit_once('/').filter(|(_, name)| *name == manifest::NAME || manifest::is_object(name))?;
+            key.rsplit_once('/').filter(|(_, name)| *name == NAME || manifest::is_object(name))?;
         let mut parts = folder.rsplit('/').map(str::to_owned);
         let (time, schedule, recording_id) = (parse_stamp(&parts.next()?)?, parts.next()?, parts.next()?);
         let identity = Identity { schedule, recording_id, monitor: parts.next()?, namespace: parts.next()? };
-        Some(Self { folder: folder.to_owned(), identity, time, is_finished: name == manifest::NAME })
+        Some(Self { folder: folder.to_owned(), identity, time, is_finished: name == NAME })
     }
+}
+
+impl Manifest {
+    pub async fn fetch(bucket: &Bucket, backup: &Backup) -> Result<Self, Error> {
+        let (key, mut bytes) = (backup.key(NAME), Vec::new());
+        let damaged = |problem| Error::damaged(bucket.url(&key), problem);
+        let gather = |piece: &[u8]| {
+            bytes.extend(piece);
+            if bytes.len() > LARGEST_MANIFEST { Err(damaged("it is too large")) } else { Ok(()) }
+        };
+        bucket.get(&key, gather).await?;
+        let format = serde_json::from_slice(&bytes).map(|Versioned { format }| format);
+        if let Some(format) = format.ok().filter(|format| *format > FORMAT) {
+            return Err(Error::NewerFormat(bucket.url(&key), format));
+        }
+        let manifest: Self = serde_json::from_slice(&bytes).map_err(|_| damaged("it is not a manifest"))?;
+        let is_sound = |file: &FileEntry| {
+            is_file(&file.name)
+                && file
+                    .objects
+                    .iter()
+                    .enumerate()
+                    .all(|(n, object)| object.name == object_name(&file.name, n))
+        };
+        if manifest.identity != backup.identity
+            || manifest.time != backup.time
+            || !manifest.files.iter().all(is_sound)
+        {
+            return Err(damaged("it does not describe this backup"));
+        }
+        Ok(manifest)
+    }
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    format: u32,
 }

@@ -5,13 +5,8 @@ use podmonitor_recording::layout::{CHECKPOINT, Series};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::bucket::Bucket;
-use crate::catalog::Backup;
-use crate::error::Error;
-
 pub const NAME: &str = "manifest.json";
 pub const FORMAT: u32 = 1;
-const LARGEST: usize = 4 << 20;
 
 /// Whose backups these are: the four folders between the prefix and the time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,36 +53,6 @@ pub struct ObjectEntry {
 }
 
 impl Manifest {
-    pub async fn fetch(bucket: &Bucket, backup: &Backup) -> Result<Self, Error> {
-        let (key, mut bytes) = (backup.key(NAME), Vec::new());
-        let damaged = |problem| Error::damaged(bucket.url(&key), problem);
-        let gather = |piece: &[u8]| {
-            bytes.extend(piece);
-            if bytes.len() > LARGEST { Err(damaged("it is too large")) } else { Ok(()) }
-        };
-        bucket.get(&key, gather).await?;
-        let format = serde_json::from_slice(&bytes).map(|Versioned { format }| format);
-        if let Some(format) = format.ok().filter(|format| *format > FORMAT) {
-            return Err(Error::NewerFormat(bucket.url(&key), format));
-        }
-        let manifest: Self = serde_json::from_slice(&bytes).map_err(|_| damaged("it is not a manifest"))?;
-        let is_sound = |file: &FileEntry| {
-            is_file(&file.name)
-                && file
-                    .objects
-                    .iter()
-                    .enumerate()
-                    .all(|(n, object)| object.name == object_name(&file.name, n))
-        };
-        if manifest.identity != backup.identity
-            || manifest.time != backup.time
-            || !manifest.files.iter().all(is_sound)
-        {
-            return Err(damaged("it does not describe this backup"));
-        }
-        Ok(manifest)
-    }
-
     /// The rows of samples.
     pub fn rows(&self) -> u64 {
         let usage = self.files.iter().filter(|file| Series::of(&file.name) == Some(Series::Usage));
@@ -101,11 +66,6 @@ impl Manifest {
             .flat_map(|file| &file.objects)
             .fold(0, |sum, object| sum.saturating_add(object.size))
     }
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    format: u32,
 }
 
 /// Whether a file of this name belongs in a backup.

@@ -10,9 +10,11 @@ pub mod events {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn the_released_names_still_work() {
-        super::Complaint::default().update(None);
-        assert!(super::events::Notice::warning("OOMKilled", String::new(), "").warning);
+        Complaint::default().update(None);
+        assert!(events::Notice::warning("OOMKilled", String::new(), "").warning);
     }
 }

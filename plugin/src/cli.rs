@@ -1,12 +1,12 @@
 //! The commands and their help.
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use podmonitor_api::names;
 use podmonitor_client::Connection;
 
-use crate::answer::Question;
-use crate::source::Origin;
-use crate::{backups, export, record, variables, why};
+use crate::args::source::SourceArgs;
+use crate::args::{subject, variables};
+use crate::commands::report::ReportOptions;
+use crate::commands::{backups, export, record, why};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -115,7 +115,7 @@ pub struct Cli {
     pub command: Command,
 
     /// The namespace [default: the context's]
-    #[arg(short, long, global = true, value_parser = name, help_heading = "Cluster")]
+    #[arg(short, long, global = true, value_parser = subject::name, help_heading = "Cluster")]
     pub namespace: Option<String>,
 
     #[command(flatten, next_help_heading = "Cluster")]
@@ -136,9 +136,9 @@ pub enum Command {
     #[command(after_help = REPORT_EXAMPLES)]
     Report {
         #[command(flatten)]
-        origin: Origin,
+        origin: SourceArgs,
         #[command(flatten)]
-        question: Question,
+        report: ReportOptions,
     },
 
     /// Copy a recording, or write its samples as one stream
@@ -162,14 +162,6 @@ pub enum Command {
 pub fn parse() -> Cli {
     let matches = variables::add(Cli::command()).get_matches();
     Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
-}
-
-/// An object's name. It becomes part of a URL, so it is checked before anything is asked.
-pub fn name(text: &str) -> Result<String, String> {
-    if names::is_subdomain(text) {
-        return Ok(text.to_owned());
-    }
-    Err(format!("{text:?} is not a Kubernetes name; use lower-case letters, digits, '-' and '.'"))
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ use tokio::runtime::{Builder, Runtime};
 /// The remedy for a request that the API server refuses.
 pub const ASK_DOCTOR: &str = "`kubectl pm doctor` shows what is missing";
 
-/// The user pressed Ctrl-C, or the process was told to end.
+/// The user pressed Ctrl-C, or the process was shown to end.
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted;

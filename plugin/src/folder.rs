@@ -10,9 +10,10 @@ use podmonitor_recording::layout::{LOCK, Series};
 use podmonitor_recording::volume::Folder;
 use tempfile::TempDir;
 
+use crate::args::source::Source;
+use crate::fetch::disk;
+use crate::fetch::members::Members;
 use crate::render::samples::{self, Format};
-use crate::source::members::Members;
-use crate::source::{Source, disk};
 
 /// Makes sure that `folder` can be written, and is not the `source` of the run.
 pub fn prepare_to_save(folder: &Path, source: Option<&Path>) -> Result<()> {

@@ -1,28 +1,24 @@
 //! `kubectl pm`: records a pod, and turns a recording into an answer.
 //!
-//! A recording flows one way: a [`source`] yields its files, [`read`] makes samples and events of them,
-//! [`podmonitor_analysis`] draws the conclusions without any I/O, and [`render`] shows them.
+//! Data goes one way: [`args`] name a recording, [`fetch`] gets its files, [`parse`] makes samples and events of
+//! them, [`podmonitor_analysis`] draws the conclusions, and [`render`] shows them. [`commands`] ties these together.
 
-mod answer;
-mod backups;
-mod budget;
+mod args;
 mod cli;
 mod cluster;
+mod commands;
 mod completion;
-mod doctor;
-mod export;
+mod exit;
+mod fetch;
+mod file;
 mod folder;
 mod installation;
 mod job;
-mod read;
-mod record;
+mod load;
+mod parse;
 mod render;
-mod source;
-mod subject;
+mod run_facts;
 mod terminal;
-mod variables;
-mod why;
-mod witnessed;
 
 use std::process::ExitCode;
 
@@ -30,17 +26,9 @@ use anyhow::Result;
 
 use crate::cli::Command;
 use crate::cluster::Cluster;
-use crate::witnessed::Witnessed;
-
-/// The exit codes, which scripts rely on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Success = 0,
-    /// Over budget, a failed Job, a damaged backup, or a check of `doctor` failed.
-    Failure = 1,
-    Error = 2,
-    CannotTell = 3,
-}
+use crate::commands::{backups, doctor, export, record, why};
+use crate::exit::Exit;
+use crate::run_facts::RunFacts;
 
 fn main() -> ExitCode {
     let exit = run().unwrap_or_else(|error| {
@@ -58,11 +46,11 @@ fn run() -> Result<Exit> {
     let cluster = Cluster::new(cli.connection, cli.namespace)?;
     match cli.command {
         Command::Record(options) => record::run(&cluster, &options),
-        Command::Report { origin, question } => {
+        Command::Report { origin, report } => {
             let source = origin.source()?;
-            question
+            report
                 .prepare(&cluster, origin.image.as_deref(), source.path())?
-                .answer(&source, &Witnessed::default())
+                .print(&source, &RunFacts::default())
         }
         Command::Why(options) => why::run(&cluster, &options).map(|()| Exit::Success),
         Command::Export(options) => export::run(&cluster, &options).map(|()| Exit::Success),

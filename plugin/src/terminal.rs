@@ -44,18 +44,18 @@ fn unless_closed(written: io::Result<()>) -> Result<()> {
 }
 
 pub fn say(text: impl Display) {
-    tell(Style::new(), "", &text.to_string());
+    to_stderr(Style::new(), "", &text.to_string());
 }
 
 pub fn warn(text: &str) {
-    tell(DOUBTFUL, "warning: ", text);
+    to_stderr(DOUBTFUL, "warning: ", text);
 }
 
 pub fn error(error: &anyhow::Error) {
-    tell(BAD, "error: ", &format!("{error:#}"));
+    to_stderr(BAD, "error: ", &format!("{error:#}"));
 }
 
-fn tell(style: Style, label: &str, text: &str) {
+fn to_stderr(style: Style, label: &str, text: &str) {
     // With stderr closed there is nobody left to tell.
     let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", printable(text));
 }

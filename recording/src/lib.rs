@@ -3,12 +3,14 @@
 //! This crate knows nothing of Kubernetes' API. `docs/formats.md` describes the files.
 
 mod checkpoint;
+mod error;
 pub mod event;
 pub mod evidence;
 mod journal;
 pub mod layout;
 pub mod lines;
 pub mod quantity;
+mod record;
 pub mod sample;
 pub mod statistics;
 mod store;
@@ -18,18 +20,10 @@ pub mod time;
 pub mod volume;
 
 pub use checkpoint::Checkpoint;
+pub use error::OpenError;
 pub use event::{Event, EventKind, GapReason};
 pub use quantity::{Bytes, Nanocores};
+pub use record::{FORMAT, Record};
 pub use sample::{Reading, Row, Sample, Target};
-pub use store::{Limits, OpenError, Store, Surplus};
+pub use store::{Limits, Store, Surplus};
 pub use summary::Summary;
-
-/// The version of the files' format, which `RecordingStarted` holds.
-pub const FORMAT: u32 = 1;
-
-/// What a collector records.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Record {
-    Sample(Sample),
-    Event(Event),
-}

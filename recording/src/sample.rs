@@ -111,19 +111,19 @@ impl<'a> Row<'a> {
     /// stands alone and damage cannot spread to the next.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         let mut cells = str::from_utf8(line).ok()?.split(',');
-        let row = Self {
-            time: cells.next()?.parse().ok()?,
-            namespace: cells.next()?,
-            pod: cells.next()?,
-            container: cells.next()?,
-            cpu: Nanocores::from_millicores(cells.next()?).ok()?,
-            memory: Bytes(cells.next()?.parse().ok()?),
-            window: match cells.next()? {
-                "" => None,
-                seconds => Some(Duration::from_nanos(quantity::decimal(seconds, 9).ok()?)),
-            },
+        let mut next = || cells.next();
+        let row = Self::from_cells([next()?, next()?, next()?, next()?, next()?, next()?, next()?]);
+        row.filter(|_| next().is_none())
+    }
+
+    /// The reverse of [`Self::cells`].
+    pub fn from_cells([time, namespace, pod, container, cpu, memory, window]: [&'a str; 7]) -> Option<Self> {
+        let (cpu, memory) = (Nanocores::from_millicores(cpu).ok()?, Bytes(memory.parse().ok()?));
+        let window = match window {
+            "" => None,
+            seconds => Some(Duration::from_nanos(quantity::decimal(seconds, 9).ok()?)),
         };
-        cells.next().is_none().then_some(row)
+        Some(Self { time: time.parse().ok()?, namespace, pod, container, cpu, memory, window })
     }
 }
 

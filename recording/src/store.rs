@@ -3,28 +3,19 @@
 use std::io;
 
 use crate::checkpoint::Checkpoint;
+use crate::error::OpenError;
 use crate::event::Event;
 use crate::journal::Journal;
 use crate::layout::Series;
+use crate::record::{FORMAT, Record};
 use crate::sample::Row;
 use crate::summary::Summary;
 use crate::volume::Volume;
-use crate::{FORMAT, Record};
 
 /// How much is written between two checkpoints, and so how much a restart reads at most.
 const CHECKPOINT_EVERY: usize = 256 << 10;
 /// Events are rare, so their files need not take half of the volume.
 const LARGEST_EVENTS_FILE: u64 = 2 << 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("another collector is writing there; stop it, or choose another folder")]
-    Locked,
-    #[error("the recording there has format {0}, and this collector knows format {FORMAT}; upgrade it")]
-    NewerFormat(u32),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {

@@ -9,11 +9,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Record;
 use crate::event::{Event, EventKind, Pacing, PodIdentity, Resources};
 use crate::evidence::{ContainerDescription, PodDescription};
 use crate::layout::Series;
 use crate::quantity::{Bytes, Nanocores};
+use crate::record::Record;
 use crate::sample::{Reading, Row, Target};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,8 +4,8 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use crate::error::OpenError;
 use crate::layout;
-use crate::store::OpenError;
 
 /// A flat folder. A change that returns `Ok` survives a power cut; one that fails may have happened in part.
 pub trait Volume {

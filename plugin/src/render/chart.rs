@@ -5,7 +5,7 @@ use podmonitor_analysis::metric::{Metric, float, millicores};
 use podmonitor_analysis::{Container, Point};
 use serde::Serialize;
 
-use super::marks::{self, Marker, seconds};
+use crate::render::marks::{self, Marker, seconds};
 
 /// The slices of time in all charts of one metric together. With two points each, they bound the page's size.
 const SLICES_IN_ALL: usize = 24_000;

@@ -6,8 +6,8 @@ use anyhow::Result;
 use askama::Template;
 use podmonitor_analysis::Report;
 
-use super::chart::{Charts, Room};
-use super::phrases;
+use crate::render::chart::{Charts, Room};
+use crate::render::phrases;
 
 #[derive(Template)]
 #[template(path = "report.html", whitespace = "minimize")]

@@ -6,7 +6,7 @@ use anstyle::Style;
 use podmonitor_analysis::findings::Finding;
 use textwrap::core::display_width;
 
-use super::phrases;
+use crate::render::phrases;
 use crate::terminal::{BAD, BOLD, DIM, PLAIN};
 
 const WIDTH: usize = 100;

@@ -7,7 +7,7 @@ use podmonitor_analysis::Report;
 use podmonitor_analysis::budget::Check;
 use podmonitor_analysis::metric::Metric;
 
-use super::phrases;
+use crate::render::phrases;
 
 /// Of each list and table. GitHub refuses a comment of more than 65,536 characters.
 const MOST_ROWS: usize = 30;

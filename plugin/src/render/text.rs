@@ -9,9 +9,9 @@ use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Container, Report};
 use podmonitor_recording::event::Role;
 
-use super::layout::{details, heading, headline, paragraph, table};
-use super::phrases;
-use super::sparkline::sparkline;
+use crate::render::layout::{details, heading, headline, paragraph, table};
+use crate::render::phrases;
+use crate::render::sparkline::sparkline;
 use crate::terminal::{BAD, DIM, DOUBTFUL, GOOD, PLAIN};
 
 /// Of gaps, and of ends of a container. The HTML and the JSON have all.

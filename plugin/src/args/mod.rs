@@ -1,0 +1,6 @@
+//! The arguments that several commands share.
+
+pub mod budget;
+pub mod source;
+pub mod subject;
+pub mod variables;

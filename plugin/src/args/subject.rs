@@ -1,0 +1,155 @@
+//! What a command is pointed at: a pod, a workload, or the pods with some labels.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use podmonitor_api::names;
+use podmonitor_api::set::TargetRef;
+
+/// The API version, the kind, and kubectl's short name.
+const WORKLOADS: [(&str, &str, Option<&str>); 5] = [
+    ("apps/v1", "Deployment", Some("deploy")),
+    ("apps/v1", "StatefulSet", Some("sts")),
+    ("apps/v1", "DaemonSet", Some("ds")),
+    ("batch/v1", "Job", None),
+    ("batch/v1", "CronJob", Some("cj")),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Pod(String),
+    Workload(TargetRef),
+}
+
+/// Such as `deployment/web`.
+pub fn short_name(target: &TargetRef) -> String {
+    format!("{}/{}", target.kind.to_lowercase(), target.name)
+}
+
+/// An object's name. It becomes part of a URL, so it is checked before anything is asked.
+pub fn name(text: &str) -> Result<String, String> {
+    if names::is_subdomain(text) {
+        return Ok(text.to_owned());
+    }
+    Err(format!("{text:?} is not a Kubernetes name; use lower-case letters, digits, '-' and '.'"))
+}
+
+pub fn parse(text: &str) -> Result<Subject, String> {
+    let Some((kind, name)) = text.split_once('/') else { return name(text).map(Subject::Pod) };
+    let (word, name) = (kind.to_ascii_lowercase(), self::name(name)?);
+    if ["pod", "pods", "po"].contains(&&*word) {
+        return Ok(Subject::Pod(name));
+    }
+    let known = WORKLOADS.iter().find(|(api_version, kind, short)| {
+        // `kubectl get -o name` prints deployment.apps/web.
+        let group = format!(".{}", podmonitor_api::set::group(api_version));
+        let word = word.strip_suffix(&group).unwrap_or(&word);
+        Some(word) == *short || word.strip_suffix('s').unwrap_or(word).eq_ignore_ascii_case(kind)
+    });
+    let (api_version, kind, _) = known.ok_or_else(|| {
+        format!(
+            "{kind:?} is not pod, deployment, statefulset, daemonset, job or cronjob; for another kind, use -l, \
+             or write a PodMonitorSet with a targetRef"
+        )
+    })?;
+    Ok(Subject::Workload(TargetRef {
+        api_version: (*api_version).to_owned(),
+        kind: (*kind).to_owned(),
+        name,
+    }))
+}
+
+/// In kubectl's syntax.
+pub fn selector(text: &str) -> Result<LabelSelector, String> {
+    let (mut labels, mut expressions, mut in_list) = (BTreeMap::new(), Vec::new(), false);
+    let terms = text.split(|c| {
+        in_list = c == '(' || (in_list && c != ')');
+        c == ',' && !in_list
+    });
+    for term in terms.map(str::trim) {
+        let (key, operator, values) = requirement(term).ok_or_else(|| {
+            format!("{term:?} selects no label; write app=web, app!=web, 'app in (web,api)', app or '!app'")
+        })?;
+        if operator == "In" && values.len() == 1 && !labels.contains_key(key) {
+            labels.insert(key.to_owned(), values.concat());
+        } else {
+            let values = (!values.is_empty()).then(|| values.into_iter().map(str::to_owned).collect());
+            expressions.push(LabelSelectorRequirement { key: key.into(), operator: operator.into(), values });
+        }
+    }
+    Ok(LabelSelector {
+        match_labels: (!labels.is_empty()).then_some(labels),
+        match_expressions: (!expressions.is_empty()).then_some(expressions),
+    })
+}
+
+fn requirement(term: &str) -> Option<(&str, &'static str, Vec<&str>)> {
+    let (key, operator, values) = if let Some((head, list)) = term.split_once('(') {
+        let (key, word) = head.trim_end().rsplit_once(' ')?;
+        let operator = [("in", "In"), ("notin", "NotIn")].iter().find(|(known, _)| *known == word)?.1;
+        (key, operator, list.strip_suffix(')')?.split(',').map(str::trim).collect())
+    } else if let Some((key, value)) = term.split_once("!=") {
+        (key, "NotIn", vec![value.trim()])
+    } else if let Some((key, value)) = term.split_once("==").or_else(|| term.split_once('=')) {
+        (key, "In", vec![value.trim()])
+    } else {
+        term.strip_prefix('!').map_or((term, "Exists", Vec::new()), |key| (key, "DoesNotExist", Vec::new()))
+    };
+    let key = key.trim();
+    let is_key = match key.split_once('/') {
+        Some((prefix, name)) => names::is_subdomain(prefix) && is_label(name),
+        None => is_label(key),
+    };
+    (is_key && values.iter().all(|value| value.is_empty() || is_label(value)))
+        .then_some((key, operator, values))
+}
+
+fn is_label(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    text.len() <= 63
+        && text.starts_with(is_plain)
+        && text.ends_with(is_plain)
+        && text.chars().all(|c| is_plain(c) || "-_.".contains(c))
+}
+
+/// A set's name: the values that the selector asks for, if they make one.
+pub fn name_for(selector: &LabelSelector) -> Option<String> {
+    let values: Vec<_> = selector.match_labels.as_ref()?.values().map(|value| value.to_lowercase()).collect();
+    name(&values.join("-").replace('_', "-")).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn kinds_go_by_the_names_that_kubectl_takes() {
+        let kind = |text| match parse(text) {
+            Ok(Subject::Workload(target)) => target.kind,
+            Ok(Subject::Pod(_)) => "Pod".to_owned(),
+            Err(_) => "none".to_owned(),
+        };
+        let texts = ["a", "po/a", "deploy/a", "deployment.apps/a", "sts/a", "ds/a", "Jobs/a", "cj/a"];
+        let kinds = ["Pod", "Pod", "Deployment", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"];
+        assert_eq!(texts.map(kind), kinds);
+        assert_eq!(["svc/a", "job.apps/a", "job/", "job/a/b", "/a"].map(kind), ["none"; 5]);
+    }
+
+    #[test]
+    fn selectors_parse_as_in_kubectl() {
+        let parsed = selector("app==My_web, tier in (a, b),x.io/y!=z,!old,new").unwrap();
+        let expressions = json!([
+            {"key": "tier", "operator": "In", "values": ["a", "b"]},
+            {"key": "x.io/y", "operator": "NotIn", "values": ["z"]},
+            {"key": "old", "operator": "DoesNotExist"},
+            {"key": "new", "operator": "Exists"},
+        ]);
+        assert_eq!(json!(parsed), json!({"matchLabels": {"app": "My_web"}, "matchExpressions": expressions}));
+        assert_eq!(name_for(&parsed).as_deref(), Some("my-web"));
+        for text in ["", "a=b,", "=b", "a in (b", "a of (b)", "a=b c", "a>1"] {
+            assert!(selector(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `backups`: which backups there are, and whether they are whole.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, anyhow, ensure};
+use podmonitor_api::StoredMonitor;
+use podmonitor_api::backup::S3Url;
+use podmonitor_backup::{Backup, Bucket, Error, Manifest};
+use podmonitor_recording::Bytes;
+use podmonitor_recording::text::printable;
+
+use crate::args::subject;
+use crate::cluster::Cluster;
+use crate::exit::Exit;
+use crate::fetch::s3;
+use crate::terminal;
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// A monitor, or an s3:// URL if the monitor is gone
+    #[arg(value_name = "NAME")]
+    name: String,
+
+    /// Download each backup, and check every file's size, rows and SHA-256
+    #[arg(long)]
+    verify: bool,
+}
+
+pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
+    let (mut lines, mut exit) = (Vec::new(), Exit::Success);
+    let urls = places(cluster, &options.name)?;
+    for url in &urls {
+        let (bucket, backups) = s3::find(cluster, url)?;
+        for backup in backups {
+            let (state, manifest) =
+                match cluster.wait(async { Ok(inspect(&bucket, &backup, options.verify).await) })? {
+                    Ok(None) => ("Unfinished", None),
+                    Ok(manifest) => (if options.verify { "Verified" } else { "Stored" }, manifest),
+                    Err(damage @ Error::Damaged { .. }) => {
+                        terminal::warn(&damage.to_string());
+                        exit = Exit::Failure;
+                        ("Damaged", None)
+                    }
+                    Err(other) => return Err(other.into()),
+                };
+            let rows = manifest.as_ref().map_or("-".to_owned(), |manifest| manifest.rows().to_string());
+            let size = manifest.map_or("-".to_owned(), |manifest| Bytes(manifest.stored_bytes()).to_string());
+            lines.push(line(
+                &backup.time.to_string(),
+                state,
+                &rows,
+                &size,
+                &printable(&bucket.url(&backup.folder)),
+            ));
+        }
+    }
+    if lines.is_empty() {
+        terminal::say(format!(
+            "No backups in {}",
+            urls.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        ));
+        return Ok(exit);
+    }
+    terminal::print(|out| {
+        writeln!(out, "{}\n{}", line("TIME", "STATE", "ROWS", "SIZE", "URL"), lines.join("\n"))
+    })?;
+    Ok(exit)
+}
+
+fn line(time: &str, state: &str, rows: &str, size: &str, url: &str) -> String {
+    format!("{time:<20}   {state:<10}   {rows:>8}   {size:>7}   {url}")
+}
+
+async fn inspect(bucket: &Bucket, backup: &Backup, verify: bool) -> Result<Option<Manifest>, Error> {
+    if !backup.is_finished {
+        return Ok(None);
+    }
+    let manifest = Manifest::fetch(bucket, backup).await?;
+    if verify {
+        backup.verify(bucket, &manifest).await?;
+    }
+    Ok(Some(manifest))
+}
+
+/// The folders of the monitor's backups, those of its earlier recordings included.
+fn places(cluster: &Cluster, name: &str) -> Result<BTreeSet<S3Url>> {
+    if name.contains("://") {
+        return Ok([name.parse()?].into());
+    }
+    let name = subject::name(name.strip_prefix("pm/").unwrap_or(name)).map_err(|error| anyhow!(error))?;
+    let monitor = cluster.ask("read the monitor", cluster.api::<StoredMonitor>()?.get_opt(&name))?;
+    let namespace = cluster.namespace()?;
+    let gone = || {
+        anyhow!(
+            "there is no monitor {name} in {namespace}; give its backups' place, s3://BUCKET/PREFIX/{namespace}/{name}"
+        )
+    };
+    let schedules = monitor.ok_or_else(gone)?.spec?.template.backups.unwrap_or_default();
+    ensure!(
+        !schedules.is_empty(),
+        "the monitor {name} has no spec.backups; `kubectl explain pm.spec.backups` says how to add one"
+    );
+    let folder = |url: &str| Ok(format!("{}/{namespace}/{name}", url.trim_end_matches('/')).parse()?);
+    schedules.iter().map(|schedule| folder(&schedule.backup_url)).collect()
+}

@@ -1,0 +1,109 @@
+//! `export`: a recording's files, or its samples as one stream.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+use podmonitor_analysis::wording;
+
+use crate::args::source::{Source, SourceArgs};
+use crate::cluster::Cluster;
+use crate::fetch::members::Members;
+use crate::render::samples::{self, Format};
+use crate::{fetch, load, terminal};
+
+const ONLY_SAMPLES: &str = "this holds only the samples, without OOM kills, restarts or limits. To keep those, \
+    export to a folder: -o DIR, without --format";
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    origin: SourceArgs,
+
+    /// The folder to copy the files to, which must be new or empty; a set gets a folder for each pod. With --format, the file to write
+    #[arg(short, long, value_name = "DIR", required_unless_present = "format")]
+    output: Option<PathBuf>,
+
+    /// Write all samples as one stream, in the order of time, to stdout or --output
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+}
+
+pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
+    let (source, image) = (options.origin.source()?, options.origin.image.as_deref());
+    let output = options.output.as_deref();
+    let Some(format) = options.format else {
+        return copy(cluster, &source, image, output.context("name a folder with -o, or choose a --format")?);
+    };
+    let recording = load::recording(cluster, &source, image)?;
+    // A reader that stops early, such as `head`, keeps nothing, and is not shown.
+    let write = |out: &mut dyn io::Write| {
+        samples::write(&recording, format, out).map(|()| terminal::warn(ONLY_SAMPLES))
+    };
+    match output.filter(|path| *path != Path::new("-")) {
+        None => terminal::print(write)?,
+        Some(path) => fs::File::create(path)
+            .and_then(|file| write(&mut io::BufWriter::new(file)))
+            .with_context(|| format!("cannot write the file {}", path.display()))?,
+    }
+    for warning in recording.warnings.iter().chain(recording.omissions.iter().map(|omission| &omission.text))
+    {
+        terminal::warn(warning);
+    }
+    Ok(())
+}
+
+fn copy(cluster: &Cluster, source: &Source, image: Option<&str>, folder: &Path) -> Result<()> {
+    let (members, place) = (Members::of(cluster, source)?, folder.display());
+    let unwritable = || format!("cannot write to {place}");
+    fs::create_dir_all(folder).with_context(unwritable)?;
+    let is_empty = fs::read_dir(folder).with_context(unwritable)?.next().is_none();
+    ensure!(is_empty, "{place} is not empty, and two recordings would mix; name a new folder");
+    let Some(members) = members else {
+        let files = copy_files(cluster, source, image, folder, folder)?;
+        terminal::say(format!("Copied {} of {source} to {place}", wording::count(files, "file")));
+        return Ok(());
+    };
+    ensure!(!members.sources.is_empty(), "{source} has no monitor yet; `kubectl describe pms` says why");
+    let failures = members
+        .each(|pod, member| copy_files(cluster, member, image, folder, &folder.join(pod)).map(drop))?;
+    let copied = wording::count(members.sources.len() - failures.len(), "recording");
+    terminal::say(format!("Copied {copied} of {source} to {place}"));
+    failures
+        .iter()
+        .chain(members.missing.iter().map(|omission| &omission.text))
+        .for_each(|omission| terminal::warn(omission));
+    ensure!(
+        failures.is_empty(),
+        "the copy lacks {}; see the warnings",
+        wording::count(failures.len(), "recording")
+    );
+    Ok(())
+}
+
+/// The files are gathered aside first, so that a copy that breaks off does not pass for a recording.
+fn copy_files(
+    cluster: &Cluster,
+    source: &Source,
+    image: Option<&str>,
+    aside: &Path,
+    folder: &Path,
+) -> Result<usize> {
+    let unwritable = || format!("cannot write to {}", folder.display());
+    let draft = tempfile::Builder::new().prefix(".export").tempdir_in(aside).with_context(unwritable)?;
+    let (mut names, progress) = (BTreeSet::new(), terminal::spinner("{spinner} Copying  {bytes}"));
+    fetch::files(cluster, source, image, &mut |file| {
+        let is_new = names.insert(file.name.to_owned());
+        ensure!(is_new, "{source} holds more than one {}; use --format to join its recordings", file.name);
+        let mut copy = fs::File::create_new(draft.path().join(file.name)).with_context(unwritable)?;
+        io::copy(&mut progress.wrap_read(file.content), &mut copy)
+            .with_context(|| format!("cannot copy {}", file.label))?;
+        Ok(())
+    })?;
+    fs::create_dir_all(folder).with_context(unwritable)?;
+    for name in &names {
+        fs::rename(draft.path().join(name), folder.join(name)).with_context(unwritable)?;
+    }
+    Ok(names.len())
+}

@@ -1,0 +1,8 @@
+//! A module for each command, with its flags.
+
+pub mod backups;
+pub mod doctor;
+pub mod export;
+pub mod record;
+pub mod report;
+pub mod why;

@@ -1,0 +1,69 @@
+//! The flags of `record`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use podmonitor_api::{Scalar, StorageSpec, Template, duration};
+
+use crate::args::subject::{self, Subject};
+use crate::commands::report::ReportOptions;
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// A pod, or deployment/NAME, statefulset/NAME, daemonset/NAME, job/NAME or cronjob/NAME
+    #[arg(value_name = "POD|KIND/NAME", value_parser = subject::parse, required_unless_present = "selector")]
+    pub subject: Option<Subject>,
+
+    /// Record the pods with these labels, such as app=web
+    #[arg(short = 'l', long, value_parser = subject::selector, conflicts_with = "subject")]
+    pub selector: Option<LabelSelector>,
+
+    /// The most pods whose recordings a set holds [default: 50]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(i32).range(1..=1000))]
+    pub max_monitors: Option<i32>,
+
+    /// The name of the monitor or the set [default: the pod's, the workload's, or the labels' values]
+    #[arg(long, value_parser = subject::name)]
+    pub name: Option<String>,
+
+    /// Finish this long after the first sample, such as 10m or 7d
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration::parse)]
+    pub duration: Option<Duration>,
+
+    /// Keep the recording on a claim of this size, such as 1Gi [default: an emptyDir]
+    #[arg(long, value_name = "SIZE")]
+    pub storage: Option<String>,
+
+    /// Record from this machine into this folder, with no CRD and no operator
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["name", "storage", "max_monitors"])]
+    pub local: Option<PathBuf>,
+
+    /// First remove the earlier run: its monitor or set with their volumes, or its files in the --local folder
+    #[arg(long)]
+    pub replace: bool,
+
+    /// Show live usage until the pod or the Job ends, then the report
+    #[arg(long)]
+    pub wait: bool,
+
+    /// Give up after this long, such as 30m
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    pub timeout: Option<Duration>,
+
+    #[command(flatten)]
+    pub report: ReportOptions,
+}
+
+impl Options {
+    pub fn template(&self) -> Template {
+        Template {
+            duration: self.duration.map(|length| Scalar(duration::format(length))),
+            storage: self
+                .storage
+                .clone()
+                .map(|size| StorageSpec { size: Some(Scalar(size)), ..StorageSpec::default() }),
+            ..Template::default()
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Which pods a workload or a selector has, as they come and go.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, bail};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream, LocalBoxStream};
+use k8s_openapi::api::apps::v1::ReplicaSet;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::core::PartialObjectMeta;
+use kube::runtime::watcher::{self, Event, watcher};
+use kube::{Api, ResourceExt};
+use podmonitor_api::names::{MANAGED_BY_LABEL, OPERATOR};
+use podmonitor_api::set::{Scope, TargetRef};
+use podmonitor_client::watch::{WatchFailure, persistent};
+use podmonitor_client::{explain, status_code};
+
+use super::display::LiveOutput;
+use crate::cluster::Cluster;
+
+const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
+
+/// The UID of each, by its name.
+pub type Pods = BTreeMap<String, String>;
+type Metadata = PartialObjectMeta<Pod>;
+
+/// All of them after each change, and first once they have been listed.
+pub fn follow(
+    cluster: &Cluster,
+    scope: &Scope,
+    live: &LiveOutput,
+) -> Result<LocalBoxStream<'static, Result<Pods>>> {
+    let (labels, target) = match scope {
+        Scope::Selector(selector) => ((!selector.selects_all()).then(|| selector.to_string()), None),
+        Scope::Owner(job) if job.kind == "Job" => (Some(format!("{JOB_NAME_LABEL}={}", job.name)), Some(job)),
+        Scope::Owner(owner) => (None, Some(owner)),
+    };
+    let labels: Vec<_> = labels.into_iter().chain([format!("{MANAGED_BY_LABEL}!={OPERATOR}")]).collect();
+    let (api, config) = (cluster.api::<Metadata>()?, watcher::Config::default().labels(&labels.join(",")));
+    let follower = Follower {
+        events: persistent(move || watcher(api.clone(), config.clone())),
+        target: target.cloned(),
+        replica_sets: cluster.api()?,
+        jobs: cluster.api()?,
+        verdicts: HashMap::new(),
+        pods: Pods::new(),
+        live: live.clone(),
+    };
+    Ok(stream::unfold(follower, async |mut it| Some((it.next().await.transpose()?, it))).boxed_local())
+}
+
+struct Follower {
+    events: BoxStream<'static, Result<Event<Metadata>, WatchFailure>>,
+    target: Option<TargetRef>,
+    replica_sets: Api<ReplicaSet>,
+    jobs: Api<Job>,
+    /// Whether the target owns the pod's controller, by that one's UID.
+    verdicts: HashMap<String, bool>,
+    pods: Pods,
+    live: LiveOutput,
+}
+
+impl Follower {
+    async fn next(&mut self) -> Result<Option<Pods>> {
+        while let Some(event) = self.events.next().await {
+            let is_whole = matches!(event, Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_)));
+            match event {
+                Ok(Event::Init) => self.pods.clear(),
+                Ok(Event::InitApply(pod) | Event::Apply(pod)) => {
+                    if self.matches(&pod).await? {
+                        self.pods.insert(pod.name_any(), pod.uid().unwrap_or_default());
+                    }
+                }
+                Ok(Event::Delete(pod)) => drop(self.pods.remove(&pod.name_any())),
+                Err(failure) if failure.is_forbidden() => {
+                    bail!("{}; ask for the rights to list and watch pods", failure.message)
+                }
+                Err(failure) if !failure.is_expiry() => {
+                    self.live.state("Cannot watch the pods, and will keep trying", &failure.message);
+                }
+                Ok(Event::InitDone) | Err(_) => {}
+            }
+            if is_whole {
+                return Ok(Some(self.pods.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn matches(&mut self, pod: &Metadata) -> Result<bool> {
+        let Some(target) = &self.target else { return Ok(true) };
+        let is_target = |owner: &OwnerReference| target.is(&owner.api_version, &owner.kind, &owner.name);
+        let Some(owner) = pod.owner_references().iter().find(|owner| owner.controller == Some(true)) else {
+            return Ok(false);
+        };
+        if let Some(verdict) = self.verdicts.get(&owner.uid) {
+            return Ok(*verdict);
+        }
+        let between = match (&*target.kind, &*owner.kind) {
+            ("Deployment", "ReplicaSet") => {
+                self.replica_sets.get_metadata(&owner.name).await.map(|it| it.metadata)
+            }
+            ("CronJob", "Job") => self.jobs.get_metadata(&owner.name).await.map(|it| it.metadata),
+            _ => return Ok(is_target(owner)),
+        };
+        match between {
+            Ok(between) => {
+                let verdict = between.owner_references.iter().flatten().any(is_target);
+                self.verdicts.insert(owner.uid.clone(), verdict);
+                Ok(verdict)
+            }
+            Err(error) if matches!(status_code(&error), Some(401 | 403)) => {
+                bail!("{}; ask for that right, or select the pods with -l", explain(&error))
+            }
+            Err(error) if status_code(&error) == Some(404) => Ok(false),
+            Err(error) => {
+                let (pod, cause) = (pod.name_any(), explain(&error));
+                self.live
+                    .line(format!("Pod {pod} is left out until it changes: its owner is unknown: {cause}"));
+                Ok(false)
+            }
+        }
+    }
+}

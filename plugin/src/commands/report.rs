@@ -1,0 +1,236 @@
+//! From a source to a printed report and an exit code. `report` and `record --wait` both end here.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
+use podmonitor_analysis::budget::Verdict;
+use podmonitor_analysis::{Recording, Report, Span, wording};
+use podmonitor_api::duration;
+use podmonitor_recording::text::printable;
+
+use crate::args::budget::BudgetFlags;
+use crate::args::source::Source;
+use crate::cluster::Cluster;
+use crate::exit::Exit;
+use crate::fetch::error::{Lost, NotFound};
+use crate::parse::times;
+use crate::render::{self, Format};
+use crate::run_facts::RunFacts;
+use crate::{folder, load, terminal};
+
+/// What is asked of a recording.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Report")]
+pub struct ReportOptions {
+    /// Only from this time on: 2026-12-25T09:00:00Z, a day, or a time ago such as 6h. UTC by default
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Option<Timestamp>,
+
+    /// Only before this time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    until: Option<Timestamp>,
+
+    /// Only this container; may be repeated
+    #[arg(short, long = "container", value_name = "NAME", value_delimiter = ',')]
+    containers: Vec<String>,
+
+    /// The report's format
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
+    output: Format,
+
+    #[command(flatten)]
+    baseline: Baseline,
+
+    /// Keep this run in this folder as the next baseline, in place of the last, if it passes
+    #[arg(long, value_name = "DIR", help_heading = "Comparison")]
+    save: Option<PathBuf>,
+
+    /// Pass if the baseline does not exist yet, or lacks a container, and say so
+    #[arg(long, requires = "baseline", help_heading = "Comparison")]
+    allow_missing_baseline: bool,
+
+    #[command(flatten)]
+    budget: BudgetFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Comparison")]
+struct Baseline {
+    /// Compare with a folder, a .tar.gz, a CSV file, pm/NAME, pms/NAME, pvc/NAME or s3://… [default: this recording]
+    #[arg(id = "baseline", long, value_name = "SOURCE")]
+    source: Option<Source>,
+
+    /// Compare with the samples from this time on
+    #[arg(id = "baseline-since", long, value_name = "TIME", value_parser = moment)]
+    since: Option<Timestamp>,
+
+    /// Compare with the samples before this time
+    #[arg(id = "baseline-until", long, value_name = "TIME", value_parser = moment)]
+    until: Option<Timestamp>,
+}
+
+fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let ago = || Timestamp::now().checked_sub(duration::parse(text).ok()?).ok();
+    let day = || Offset::UTC.to_timestamp(Date::strptime("%Y-%m-%d", text).ok()?.into()).ok();
+    let time = times::parse(text).or_else(|| times::parse(&format!("{text}:00"))).or_else(ago).or_else(day);
+    time.ok_or(
+        "write a time such as 2026-12-25T09:00:00Z, a day such as 2026-12-25, or a time ago such as 6h",
+    )
+}
+
+fn span(flags: &str, since: Option<Timestamp>, until: Option<Timestamp>) -> Result<Span> {
+    ensure!(
+        since.zip(until).is_none_or(|(since, until)| since < until),
+        "{flags}since is not before {flags}until; swap them"
+    );
+    Ok(Span { since, until })
+}
+
+impl ReportOptions {
+    /// Whether it asks for anything but the plain report.
+    pub fn is_specific(&self) -> bool {
+        self.budget.is_set()
+            || self.has_baseline()
+            || self.save.is_some()
+            || self.since.or(self.until).is_some()
+            || !self.containers.is_empty()
+            || self.output != Format::Text
+    }
+
+    fn has_baseline(&self) -> bool {
+        self.baseline.source.is_some() || self.baseline.since.or(self.baseline.until).is_some()
+    }
+
+    fn spans(&self) -> Result<[Span; 2]> {
+        Ok([
+            span("--", self.since, self.until)?,
+            span("--baseline-", self.baseline.since, self.baseline.until)?,
+        ])
+    }
+
+    /// Does all that can fail before there is a recording, so that a long wait does not end in a typo.
+    /// `path` is where that recording will be, if it is on this machine.
+    pub fn prepare<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        image: Option<&'a str>,
+        path: Option<&Path>,
+    ) -> Result<PreparedReport<'a>> {
+        let [span, baseline_span] = self.spans()?;
+        let baseline =
+            match self.baseline.source.as_ref().map(|source| load::recording(cluster, source, image)) {
+                None if self.has_baseline() => LoadedBaseline::SameRecording,
+                None => LoadedBaseline::None,
+                Some(Ok(recording)) => LoadedBaseline::Other(recording),
+                Some(Err(error)) if !error.is::<NotFound>() => return Err(error),
+                Some(Err(_)) if self.allow_missing_baseline => LoadedBaseline::Missing,
+                Some(Err(error)) => {
+                    bail!("{error:#}. For a pipeline's first run, add --allow-missing-baseline")
+                }
+            };
+        if let Some(save) = &self.save {
+            folder::prepare_to_save(save, path)?;
+        }
+        Ok(PreparedReport { report: self, cluster, image, span, baseline_span, baseline })
+    }
+}
+
+/// What a run is compared with.
+enum LoadedBaseline {
+    None,
+    SameRecording,
+    Other(Recording),
+    /// It does not exist yet, and that is allowed.
+    Missing,
+}
+
+pub struct PreparedReport<'a> {
+    report: &'a ReportOptions,
+    cluster: &'a Cluster,
+    image: Option<&'a str>,
+    span: Span,
+    baseline_span: Span,
+    baseline: LoadedBaseline,
+}
+
+impl PreparedReport<'_> {
+    pub fn print(&self, source: &Source, facts: &RunFacts) -> Result<Exit> {
+        let ReportOptions { containers, budget, output, save, allow_missing_baseline, .. } = self.report;
+        let mut recording = match load::recording(self.cluster, source, self.image) {
+            Err(error) if error.is::<Lost>() && budget.is_set() => {
+                terminal::error(&error.context("cannot tell"));
+                return Ok(Exit::CannotTell);
+            }
+            other => other?,
+        };
+        facts.apply_to(&mut recording);
+        check_names(&recording, containers)?;
+        let mut report = Report::new(title(source, self.span), &recording, self.span, containers);
+        report.findings.splice(..0, facts.failure.clone().map(Into::into));
+        self.compare(&mut report, source, &recording);
+        if budget.is_set() {
+            report.judge(&budget.to_budget(*allow_missing_baseline), !containers.is_empty());
+        }
+        render::print(&report, *output)?;
+        for warning in &report.warnings {
+            terminal::warn(warning);
+        }
+        let exit = match report.budget.as_ref().map(|judgement| judgement.verdict) {
+            None | Some(Verdict::Within) => Exit::Success,
+            Some(Verdict::Over) => Exit::Failure,
+            Some(Verdict::CannotTell) => Exit::CannotTell,
+        };
+        match save {
+            // A run that failed would let the same failure pass the next time.
+            Some(path) if exit != Exit::Success || facts.failure.is_some() || facts.is_partial => {
+                terminal::say(format!("This run did not pass, so it was not saved to {}", path.display()));
+            }
+            Some(path) => {
+                recording.keep_only_span(self.span);
+                folder::save(&recording, path)?;
+                terminal::say(format!("Saved this run to {} as the next baseline", path.display()));
+            }
+            None => {}
+        }
+        Ok(exit)
+    }
+
+    fn compare(&self, report: &mut Report<'_>, source: &Source, recording: &Recording) {
+        let title = title(self.report.baseline.source.as_ref().unwrap_or(source), self.baseline_span);
+        let of =
+            |recording| Report::new(title.clone(), recording, self.baseline_span, &self.report.containers);
+        match &self.baseline {
+            LoadedBaseline::None => {}
+            LoadedBaseline::Missing => {
+                report.warnings.push(format!("there is no baseline at {title} yet, so nothing was compared"));
+            }
+            LoadedBaseline::SameRecording => report.compare_with(&of(recording)),
+            LoadedBaseline::Other(other) => {
+                let baseline = of(other);
+                report
+                    .warnings
+                    .extend(baseline.warnings.iter().map(|warning| format!("in the baseline, {warning}")));
+                report.compare_with(&baseline);
+            }
+        }
+    }
+}
+
+/// A mistyped name must not pass as a container that is within its budget.
+fn check_names(recording: &Recording, names: &[String]) -> Result<()> {
+    let known = recording.container_names();
+    if let Some(name) = names.iter().find(|name| !known.is_empty() && !known.contains(name.as_str())) {
+        bail!("the recording has no container {name}; choose from {}", Vec::from_iter(known).join(", "));
+    }
+    Ok(())
+}
+
+fn title(source: &Source, span: Span) -> String {
+    let bound = |word, time: Option<_>| {
+        time.map(|time| format!(" {word} {}", wording::time(time))).unwrap_or_default()
+    };
+    printable(&format!("{source}{}{}", bound("since", span.since), bound("until", span.until)))
+}

@@ -1,0 +1,108 @@
+//! What is no death, or none that can be explained, and would mislead by its absence.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1 as core;
+use kube::ResourceExt;
+use podmonitor_analysis::deaths::{self, Death};
+use podmonitor_analysis::wording::count;
+use podmonitor_analysis::{Container, Report};
+use podmonitor_collector::pod::Pod;
+use podmonitor_recording::event::Role;
+use podmonitor_recording::text::printable;
+
+use crate::args::subject::{Subject, short_name};
+use crate::cluster::Cluster;
+
+const MOST: usize = 5;
+
+pub fn on_namespace(report: &Report<'_>, is_old: impl Fn(&Death<'_>) -> bool) -> Vec<String> {
+    let old: usize = deaths::grouped(&report.containers, is_old).iter().map(|it| it.all().count()).sum();
+    let old = (old > 0).then(|| {
+        format!(
+            "This leaves out {} from before the last 24h. Name a pod to see its own.",
+            count(old, "death")
+        )
+    });
+    at_most(report.containers.iter().filter_map(restarts_without_death)).into_iter().chain(old).collect()
+}
+
+pub fn on_pods(
+    cluster: &Cluster,
+    subject: &Subject,
+    pods: &[Pod],
+    report: &Report<'_>,
+    none_died: bool,
+) -> Result<Vec<String>> {
+    let mut notes = at_most(report.containers.iter().filter_map(restarts_without_death));
+    let restarts: u64 = report.containers.iter().map(|it| it.restarts).sum();
+    let known = report.containers.iter().map(|it| it.terminations.len() as u64).sum();
+    let ended_now =
+        pods.iter().flat_map(Pod::statuses).filter(|it| it.state.running.is_none() && it.restart_count > 0);
+    if !none_died
+        && restarts + ended_now.count() as u64 > known
+        && report.containers.iter().all(|it| it.points.is_empty())
+    {
+        let name = match subject {
+            Subject::Pod(name) => name.clone(),
+            Subject::Workload(target) => short_name(target),
+        };
+        notes.push(format!(
+            "It had {}, but a pod's status keeps only the last end. `kubectl pm record {name}{}` keeps each, with \
+             the memory before it.",
+            count(restarts, "restart"),
+            cluster.flags()
+        ));
+    }
+    if none_died {
+        notes.extend(at_most(pods.iter().filter_map(refusal)));
+        if let Some(pod) = pods.iter().find(|pod| pod.status.phase == "Pending") {
+            notes.extend(obstacle(cluster, &pod.name_any())?);
+        }
+    }
+    Ok(notes)
+}
+
+fn at_most(notes: impl Iterator<Item = String>) -> Vec<String> {
+    let mut notes: Vec<_> = notes.collect();
+    let rest = notes.len().saturating_sub(MOST);
+    notes.truncate(MOST);
+    notes.extend((rest > 0).then(|| format!("The like holds for {rest} more.")));
+    notes
+}
+
+fn restarts_without_death(container: &Container<'_>) -> Option<String> {
+    let Container { key, role, restarts, terminations, .. } = container;
+    if *restarts == 0 || terminations.iter().any(|end| end.cause().is_some()) {
+        return None;
+    }
+    let times = count(*restarts, "time");
+    Some(match terminations.last().filter(|_| *role != Some(Role::Init)) {
+        Some(_) => format!("{key} was restarted {times}. It last finished by itself, with exit code 0."),
+        None => format!("{key} was restarted {times}, but the pod's status no longer shows why."),
+    })
+}
+
+/// For a pod that failed before any container ran, as when the kubelet does not admit it.
+fn refusal(pod: &Pod) -> Option<String> {
+    let (reason, message) = (pod.status.reason.as_ref()?, pod.status.message.as_deref().unwrap_or_default());
+    (pod.status.phase == "Failed")
+        .then(|| printable(&format!("Pod {} failed: {reason}: {message}", pod.name_any())))
+}
+
+/// Why a pod is Pending. The collector's small pod type does not hold that, so the pod is read again.
+fn obstacle(cluster: &Cluster, name: &str) -> Result<Option<String>> {
+    let api = cluster.api::<core::Pod>()?;
+    let status =
+        cluster.wait(async { Ok(api.get(name).await.ok().and_then(|pod| pod.status)) })?.unwrap_or_default();
+    let containers = status.init_container_statuses.into_iter().chain(status.container_statuses).flatten();
+    let waiting = containers.filter_map(|it| it.state?.waiting).map(|it| (it.reason, it.message));
+    let conditions = status
+        .conditions
+        .into_iter()
+        .flatten()
+        .filter(|it| it.status == "False")
+        .map(|it| (it.reason, it.message));
+    let words =
+        waiting.chain(conditions).find_map(|(reason, message)| Some(format!("{}: {}", reason?, message?)));
+    Ok(words.map(|words| printable(&format!("Pod {name} has not started: {words}"))))
+}

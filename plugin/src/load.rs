@@ -1,0 +1,51 @@
+//! Fetches and parses a source. If it has many recordings, they become one, in which what they share counts once.
+
+use anyhow::Result;
+use podmonitor_analysis::Recording;
+use podmonitor_recording::text::printable;
+
+use crate::args::source::Source;
+use crate::cluster::Cluster;
+use crate::fetch::exec::Snapshot;
+use crate::fetch::members::Members;
+use crate::file::File;
+use crate::parse::builder::RecordingBuilder;
+use crate::{fetch, parse, terminal};
+
+/// `image` is for the pod that reads a claim.
+pub fn recording(cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<Recording> {
+    if let Some(members) = Members::of(cluster, source)? {
+        return load_members(cluster, &members);
+    }
+    let mut builder = RecordingBuilder::default();
+    read(cluster, source, image, &mut builder)?;
+    Ok(builder.finish())
+}
+
+pub fn snapshots(snapshots: &[Snapshot]) -> Result<Recording> {
+    let mut builder = RecordingBuilder::default();
+    snapshots.iter().try_for_each(|snapshot| snapshot.read(&mut |file| parse::file(file, &mut builder)))?;
+    Ok(builder.finish())
+}
+
+fn load_members(cluster: &Cluster, members: &Members) -> Result<Recording> {
+    let mut builder = RecordingBuilder::default();
+    let failures = members.each(|_, source| read(cluster, source, None, &mut builder))?;
+    let failures = failures.iter().map(|failure| printable(failure).into());
+    let omissions = failures.chain(members.missing.iter().cloned()).collect();
+    Ok(Recording { is_of_set: true, omissions, ..builder.finish() })
+}
+
+fn read(
+    cluster: &Cluster,
+    source: &Source,
+    image: Option<&str>,
+    builder: &mut RecordingBuilder,
+) -> Result<()> {
+    let progress = terminal::spinner("{spinner} Reading {msg}  {bytes}");
+    progress.set_message(printable(&source.to_string()));
+    fetch::files(cluster, source, image, &mut |file| {
+        let content = &mut progress.wrap_read(file.content);
+        parse::file(File { content, name: file.name, label: file.label, kind: file.kind }, builder)
+    })
+}

@@ -1,0 +1,12 @@
+use crate::event::Event;
+use crate::sample::Sample;
+
+/// The version of the files' format, which `RecordingStarted` holds.
+pub const FORMAT: u32 = 1;
+
+/// What a collector records.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    Sample(Sample),
+    Event(Event),
+}
