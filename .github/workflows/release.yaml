@@ -50,7 +50,8 @@ jobs:
       run: |
         version=${GITHUB_REF_NAME#v}
         buildah login --username "$REGISTRY_USER" --password-stdin "${REGISTRY%%/*}" <<<"$REGISTRY_PASSWORD"
-        for image in podmonitor-operator podmonitor-collector; do
+        for folder in images/*; do
+          image=podmonitor-${folder#images/}
           buildah manifest create "$image"
           for arch in amd64 arm64; do
             buildah manifest add "$image" "oci-archive:target/dist/$image-$version-linux-$arch.tar"

@@ -6,10 +6,15 @@ image:
   # Names of Secrets in the release's namespace, for the operator's image.
   pullSecrets: []
 
-# One leads, and the others stand by.
+# One replica is the leader, and the others stand by.
 replicas: 1
-# Merged over the operator's own requests and limits.
-resources: {}
+# The operator's. The request is enough for 1,000 monitors, and the limit for 10,000.
+resources:
+  requests:
+    cpu: 10m
+    memory: 20Mi
+  limits:
+    memory: 256Mi
 nodeSelector: {}
 tolerations: []
 # For the operator's Deployment and its pods.
@@ -23,7 +28,7 @@ collector:
   pullSecrets: []
   # Defaults for a monitor's spec.collector: resources, nodeSelector and tolerations.
   defaults: {}
-  # Gives each new monitor without spec.storage a claim of this size. Empty for an emptyDir.
+  # Gives each new monitor without spec.storage a PersistentVolumeClaim of this size. Empty for an emptyDir.
   storageSize: ""
   labels: {}
   annotations: {}

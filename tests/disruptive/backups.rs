@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use jiff::Timestamp;
 use podmonitor_tests::s3::{self, keys, schedule, secret};
-use podmonitor_tests::{Finally, Scene, api, assert_has, cluster, eventually, eventually_within};
+use podmonitor_tests::{Finally, TestNamespace, api, assert_has, cluster, eventually, eventually_within};
 use serde_json::json;
 
 /// Seven closed files of 16 MiB, with readings as hard to compress as real ones. Gives their rows.
@@ -32,9 +32,9 @@ fn fill(data: &std::path::Path) -> usize {
 
 #[test]
 fn a_full_recording_is_backed_up_within_the_limits_even_after_a_kill_in_mid_upload() {
-    let scene = Scene::new("full-backup");
-    secret(&scene, "s3", &json!({}));
-    let monitor = scene.recorded(json!({"backups": [schedule("s", "0 0 29 2 *", "s3")]}));
+    let ns = TestNamespace::new("full-backup");
+    secret(&ns, "s3", &json!({}));
+    let monitor = ns.recorded(json!({"backups": [schedule("s", "0 0 29 2 *", "s3")]}));
     let uid = monitor.pod_uid();
     let volume =
         format!("root/var/lib/kubelet/pods/{}/volumes/kubernetes.io~empty-dir/data", uid.as_str().unwrap());
@@ -43,22 +43,21 @@ fn a_full_recording_is_backed_up_within_the_limits_even_after_a_kill_in_mid_uplo
     let firing = Timestamp::now() + jiff::SignedDuration::from_secs(5);
     monitor
         .set(&json!({"backups": [schedule("s", &firing.strftime("%-S %-M %-H * * *").to_string(), "s3")]}));
-    let folder = format!("test/{}", scene.namespace);
+    let folder = format!("test/{}", ns.name);
     eventually("the upload is under way", || keys(&folder).iter().any(|key| key.contains("usage-")));
     let abandoned = keys(&folder).remove(0);
-    let process =
-        cluster(&["node", "pgrep", "-f", &format!("^/pm-collector .*--namespace={}", scene.namespace)]);
+    let process = cluster(&["node", "pgrep", "-f", &format!("^/pm-collector .*--namespace={}", ns.name)]);
     cluster(&["node", "sh", "-c", &format!("kill -KILL {process}")]);
     eventually("it is back", || monitor.collector_restarts() == 1 && monitor.samples() > 0);
     let gaps = monitor.logs().matches("Gap").count();
 
-    let patience = std::time::Duration::from_mins(5);
-    eventually_within(patience, "it is backed up", || {
+    let timeout = std::time::Duration::from_mins(5);
+    eventually_within(timeout, "it is backed up", || {
         monitor.status()["lastBackupTimes"]["s"].as_str().map(drop)
     });
     assert_eq!((monitor.collector_restarts(), monitor.logs().matches("Gap").count()), (json!(1), gaps));
     assert!(!keys(&folder).contains(&abandoned));
-    let listing = s3::plugin(&["backups", "web", "-n", &scene.namespace, "--verify"]).unwrap();
+    let listing = s3::plugin(&["backups", "web", "-n", &ns.name, "--verify"]).unwrap();
     let cells: Vec<_> = listing.lines().nth(1).unwrap().split_whitespace().collect();
     assert!(cells[1] == "Verified" && (rows..rows + 200).contains(&cells[2].parse().unwrap()), "{listing}");
     monitor.set(&json!({"backups": null}));
@@ -66,9 +65,9 @@ fn a_full_recording_is_backed_up_within_the_limits_even_after_a_kill_in_mid_uplo
 
 #[test]
 fn a_server_that_is_down_or_hangs_is_reported_and_the_recording_goes_on() {
-    let scene = Scene::new("s3-down");
-    secret(&scene, "s3", &json!({}));
-    let monitor = scene.recorded(json!({"backups": [schedule("s", "*/4 * * * * *", "s3")]}));
+    let ns = TestNamespace::new("s3-down");
+    secret(&ns, "s3", &json!({}));
+    let monitor = ns.recorded(json!({"backups": [schedule("s", "*/4 * * * * *", "s3")]}));
     for (stop, start, cause) in [
         (&["signal", "s3", "STOP"][..], &["signal", "s3", "CONT"][..], "timed out"),
         (&["hold", "s3"], &["release", "s3"], "Connection refused"),
@@ -79,6 +78,6 @@ fn a_server_that_is_down_or_hangs_is_reported_and_the_recording_goes_on() {
         eventually("it says why", || monitor.wait_condition("BackedUp", "BackupFailed").contains(cause));
     }
     monitor.wait_condition("BackedUp", "BackedUp");
-    monitor.recording().assert_is(&scene.served("web"));
-    assert_has!(s3::plugin(&["backups", "web", "-n", &scene.namespace]).unwrap(), "Stored");
+    monitor.recording().assert_matches_served(&ns.served("web"));
+    assert_has!(s3::plugin(&["backups", "web", "-n", &ns.name]).unwrap(), "Stored");
 }

@@ -1,13 +1,14 @@
 //! Each way to install, upgrade and uninstall. A test ends with the installation that it found.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use podmonitor_tests::stand_down::wait_for_quiet;
+use podmonitor_tests::operator::wait_until_no_monitors;
 use podmonitor_tests::{
-    Credentials, Monitor, Process, Running, Scene, api, assert_has, eventually, kubectl, repository, run,
-    tag_image,
+    Credentials, Monitor, Process, Running, TestNamespace, api, assert_has, eventually, kubectl, repository,
+    run, tag_image,
 };
 use serde_json::{Value, json};
 
@@ -21,7 +22,7 @@ struct Reinstall;
 impl Drop for Reinstall {
     fn drop(&mut self) {
         kubectl(&["apply", "--kustomize=deploy"]);
-        Scene::system().kubectl(&["rollout", "status", "--timeout=3m", OPERATOR]);
+        TestNamespace::system().kubectl(&["rollout", "status", "--timeout=3m", OPERATOR]);
     }
 }
 
@@ -34,35 +35,35 @@ fn installed() -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_only_the_operator_is_gone(scene: &Scene, monitor: &Monitor<'_>) {
+fn assert_only_the_operator_is_gone(ns: &TestNamespace, monitor: &Monitor<'_>) {
     let operators = "/api/v1/pods?labelSelector=app.kubernetes.io/name=podmonitor-operator";
     eventually("the operator is gone", || api::list(operators).is_empty());
     let left = installed();
     assert!(left.iter().all(|name| !name.contains("podmonitor-operator")), "{left:?}");
     monitor.wait_samples(2);
-    assert_eq!(scene.get("persistentvolumeclaims/pm-web")["status"]["phase"], "Bound");
+    assert_eq!(ns.get("persistentvolumeclaims/pm-web")["status"]["phase"], "Bound");
 }
 
 #[track_caller]
-fn assert_only_the_claim_is_left(scene: &Scene) {
+fn assert_only_the_claim_is_left(ns: &TestNamespace) {
     eventually("nothing is installed", || installed().is_empty());
-    scene.wait_gone("pods/pm-web");
-    assert_eq!(scene.get("persistentvolumeclaims/pm-web")["status"]["phase"], "Bound");
+    ns.wait_gone("pods/pm-web");
+    assert_eq!(ns.get("persistentvolumeclaims/pm-web")["status"]["phase"], "Bound");
 }
 
 /// As an administrator who starts both by hand on a cluster that has nothing of ours.
-fn assert_the_operator_names_what_is_missing_and_why_needs_nothing(scene: &Scene) {
+fn assert_the_operator_names_what_is_missing_and_why_needs_nothing(ns: &TestNamespace) {
     let credentials = Credentials::administrator();
     let mut operator = Process::spawn("pm-operator", &["run", "--log-format=JSON"], &credentials);
     operator.wait_stderr("kubectl apply -k crds");
     operator.wait_stderr("kubectl apply -k rbac");
     // It tries once a second, and the scrapes are two seconds apart.
-    scene.wait_scrapes("web", 2);
+    ns.wait_scrapes("web", 2);
     operator.signal("TERM");
     assert!(operator.wait_exit().success());
     let level = |line| serde_json::from_str::<Value>(line).unwrap()["level"].take();
     assert_eq!(operator.stderr().lines().map(level).collect::<Vec<_>>(), ["WARN", "WARN"]);
-    let (answer, warnings) = Process::plugin(&scene.namespace, "why", &credentials).finish(0);
+    let (answer, warnings) = Process::plugin(&ns.name, "why", &credentials).finish(0);
     assert_eq!((answer.starts_with("No death is known"), &*warnings), (true, ""), "{answer}");
 }
 
@@ -82,35 +83,35 @@ fn helm(namespace: &str, args: &[&str], values: &Value) -> Result<String, String
 
 #[test]
 fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
-    wait_for_quiet();
+    wait_until_no_monitors();
     let _reinstall = Reinstall;
-    let scene = Scene::new("install");
+    let ns = TestNamespace::new("install");
     let on_a_claim = json!({"storage": {"size": "1Gi"}});
-    let monitor = scene.recorded(on_a_claim.clone());
+    let monitor = ns.recorded(on_a_claim.clone());
     let (first, by_kustomize) = (monitor.pod_uid(), installed());
     kubectl(&["delete", "--kustomize=deploy", "--selector=app.kubernetes.io/name=podmonitor-operator"]);
-    assert_only_the_operator_is_gone(&scene, &monitor);
+    assert_only_the_operator_is_gone(&ns, &monitor);
     drop(Reinstall);
     monitor.set(&json!({"interval": "2s"}));
     monitor.wait_state("Recording");
     assert_eq!(monitor.pod_uid(), first);
     kubectl(&["delete", "--kustomize=deploy"]);
-    assert_only_the_claim_is_left(&scene);
+    assert_only_the_claim_is_left(&ns);
 
-    assert_the_operator_names_what_is_missing_and_why_needs_nothing(&scene);
+    assert_the_operator_names_what_is_missing_and_why_needs_nothing(&ns);
 
-    let home = Scene::new("chart");
+    let home = TestNamespace::new("chart");
     let upgrade = |values: &Value| {
         let args = ["upgrade", "--install", "podmonitor", "deploy/chart", "--wait", "--values=-"];
-        helm(&home.namespace, &args, values).unwrap();
+        helm(&home.name, &args, values).unwrap();
     };
-    let uninstall = || helm(&home.namespace, &["uninstall", "podmonitor"], &Value::Null).unwrap();
+    let uninstall = || helm(&home.name, &["uninstall", "podmonitor"], &Value::Null).unwrap();
     upgrade(&json!({"collector": {"labels": {"team": "sre"}}}));
     assert_eq!(installed(), by_kustomize);
-    let monitor = scene.recorded(on_a_claim);
+    let monitor = ns.recorded(on_a_claim);
     assert_eq!(monitor.pod()["metadata"]["labels"]["team"], "sre");
-    let user = format!("--as=system:serviceaccount:{}:podmonitor-operator", home.namespace);
-    assert_has!(scene.try_kubectl(&[&user, "delete", "pod/web"]).unwrap_err(), "ValidatingAdmissionPolicy");
+    let user = format!("--as=system:serviceaccount:{}:podmonitor-operator", home.name);
+    assert_has!(ns.try_kubectl(&[&user, "delete", "pod/web"]).unwrap_err(), "ValidatingAdmissionPolicy");
 
     for name in ["operator", "collector"] {
         let [old, new] =
@@ -125,13 +126,36 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
     assert_eq!(home.get("deployments/podmonitor-operator")["status"]["readyReplicas"], 2);
     home.kubectl(&["get", "networkpolicy/podmonitor-operator"]);
     kubectl(&["auth", "can-i", &user, "watch", "controllerrevisions"]);
-    assert_has!(kubectl(&["pm", "doctor"]), format!("{}/podmonitor-operator is available", home.namespace));
+    assert_has!(kubectl(&["pm", "doctor"]), format!("{}/podmonitor-operator is available", home.name));
     uninstall();
-    assert_only_the_operator_is_gone(&scene, &monitor);
+    assert_only_the_operator_is_gone(&ns, &monitor);
 
     upgrade(&json!({"keepMonitors": false}));
     uninstall();
-    assert_only_the_claim_is_left(&scene);
+    assert_only_the_claim_is_left(&ns);
+}
+
+/// The objects in `manifests`, by kind and name.
+fn objects(manifests: &str) -> BTreeMap<String, Value> {
+    let objects = serde_saphyr::from_multiple::<Value>(manifests).unwrap().into_iter();
+    objects.map(|object| (format!("{}/{}", object["kind"], object["metadata"]["name"]), object)).collect()
+}
+
+#[test]
+fn the_chart_renders_the_same_objects_as_kustomize() {
+    let network_policy = fs::read_to_string(repository().join("deploy/network-policy.yaml")).unwrap();
+    let mut expected = objects(&[kubectl(&["kustomize", "deploy"]), network_policy].join("---\n"));
+    // With Helm, `--create-namespace` makes the namespace.
+    expected.retain(|_, object| object["kind"] != "Namespace");
+    let values = json!({"keepMonitors": false, "networkPolicy": {"enabled": true}});
+    let rendered = helm("podmonitor-system", &["template", "deploy/chart", "--values=-"], &values);
+    let rendered = objects(&rendered.unwrap());
+    assert_eq!(rendered.keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>());
+    for (name, object) in &rendered {
+        assert_eq!(*object, expected[name], "{name}");
+    }
+    let chart = fs::read_to_string(repository().join("deploy/chart/Chart.yaml")).unwrap();
+    assert_has!(chart, format!("\nversion: {}\n", env!("CARGO_PKG_VERSION")));
 }
 
 #[test]
@@ -167,7 +191,7 @@ fn start_registry(folder: &Path) -> Running {
 
 #[test]
 fn install_pushes_to_a_registry_that_the_node_then_pulls_from() {
-    wait_for_quiet();
+    wait_until_no_monitors();
     let install = |flags: &[&str]| {
         let line = [&["run", "xtask", "install", "--context=local", "--quick"], flags].concat();
         run("tests/cluster/cluster", &line, "")
@@ -177,12 +201,12 @@ fn install_pushes_to_a_registry_that_the_node_then_pulls_from() {
     let _reinstall = Reinstall;
     let folder = tempfile::tempdir().unwrap();
     let _registry = start_registry(folder.path());
-    let scene = Scene::new("registry");
-    let monitor = scene.recorded(json!({}));
+    let ns = TestNamespace::new("registry");
+    let monitor = ns.recorded(json!({}));
     let first = monitor.pod_uid();
     let doctor = install(&[&format!("--registry={REGISTRY}/team")]).unwrap();
     assert_has!(doctor, "ok    Operator");
     wait_image(&monitor, &format!("{REGISTRY}/team/podmonitor-collector:"));
     assert_eq!(monitor.pod_uid(), first);
-    scene.monitor("new", &json!({"podName": "db"})).wait_state("WaitingForPod");
+    ns.monitor("new", &json!({"podName": "db"})).wait_state("WaitingForPod");
 }

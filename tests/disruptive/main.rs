@@ -2,8 +2,8 @@
 
 mod backups;
 mod install;
+mod operator_crashes;
 mod outages;
 mod own_operator;
 mod sets;
-mod sieve;
 mod upgrade;

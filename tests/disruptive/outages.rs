@@ -2,8 +2,8 @@
 
 use podmonitor_tests::proxy::Proxy;
 use podmonitor_tests::{
-    Credentials, Finally, Process, Recording, Scene, assert_has, cluster, eventually, kubectl, rounds,
-    try_kubectl, workload,
+    Credentials, Finally, Process, Recording, TestNamespace, assert_has, cluster, eventually, kubectl,
+    rounds, try_kubectl, workload,
 };
 use serde_json::json;
 
@@ -11,12 +11,12 @@ const METRICS_API: &str = "--filename=tests/cluster/metrics-api.yaml";
 
 #[test]
 fn without_metrics_server_it_says_what_to_install_and_records_once_it_is() {
-    let scene = Scene::new("no-metrics");
+    let ns = TestNamespace::new("no-metrics");
     let removed = Finally(|| drop(kubectl(&["apply", METRICS_API])));
     // The Endpoints may go with the Service, before their own turn.
     kubectl(&["delete", METRICS_API, "--ignore-not-found"]);
-    scene.apply(&workload::idle("web"));
-    let monitor = scene.monitor("web", &json!({"podName": "web"}));
+    ns.apply(&workload::idle("web"));
+    let monitor = ns.monitor("web", &json!({"podName": "web"}));
     assert_has!(monitor.wait_state("MetricsNotInstalled"), "install metrics-server");
     drop(removed);
     monitor.wait_state("Recording");
@@ -25,8 +25,8 @@ fn without_metrics_server_it_says_what_to_install_and_records_once_it_is() {
 
 #[test]
 fn a_metrics_server_that_is_down_or_frozen_is_a_gap() {
-    let scene = Scene::new("metrics-down");
-    let monitor = scene.recorded(json!({}));
+    let ns = TestNamespace::new("metrics-down");
+    let monitor = ns.recorded(json!({}));
     for (stop, start) in [(&["hold"][..], &["release"][..]), (&["signal", "STOP"], &["signal", "CONT"])] {
         let command =
             |words: &[&str]| drop(cluster(&[&words[..1], &["metrics-server"], &words[1..]].concat()));
@@ -43,8 +43,8 @@ fn a_metrics_server_that_is_down_or_frozen_is_a_gap() {
 
 #[test]
 fn the_api_server_down_for_a_minute_is_ridden_out_without_a_restart() {
-    let scene = Scene::new("api-down");
-    let monitor = scene.recorded(json!({}));
+    let ns = TestNamespace::new("api-down");
+    let monitor = ns.recorded(json!({}));
     let stopped = Finally(|| {
         cluster(&["release", "kube-apiserver"]);
         eventually("the API server is back", || try_kubectl(&["get", "--raw=/readyz"]).is_ok());
@@ -58,23 +58,23 @@ fn the_api_server_down_for_a_minute_is_ridden_out_without_a_restart() {
     // Both watches are back.
     monitor.set(&json!({"interval": "1s"}));
     monitor.wait_log("SettingsChanged");
-    scene.delete("pods/web");
+    ns.delete("pods/web");
     monitor.wait_state("WaitingForPod");
     let recording = monitor.recording();
-    recording.assert_is(&scene.served("web"));
+    recording.assert_matches_served(&ns.served("web"));
     assert_eq!((recording.gap_reasons()[0], monitor.collector_restarts()), ("MetricsUnavailable", json!(0)));
 }
 
 #[test]
 fn a_watch_that_expires_misses_no_event() {
-    let (scene, dir, proxy) =
-        (Scene::new("expiry"), tempfile::tempdir().unwrap(), Proxy::start(Credentials::collector()));
+    let (ns, dir, proxy) =
+        (TestNamespace::new("expiry"), tempfile::tempdir().unwrap(), Proxy::start(Credentials::collector()));
     proxy.set(|traffic| traffic.expire_watches = true);
-    let args = ["--pod=web", "--namespace", &scene.namespace, "--data-dir", dir.path().to_str().unwrap()];
+    let args = ["--pod=web", "--namespace", &ns.name, "--data-dir", dir.path().to_str().unwrap()];
     let collector = Process::spawn("pm-collector", &args, &proxy.credentials);
-    scene.apply(&workload::idle("web"));
+    ns.apply(&workload::idle("web"));
     eventually("it records", || collector.stdout().contains("cpu="));
-    scene.delete("pods/web");
+    ns.delete("pods/web");
     eventually("it sees the deletion", || collector.stdout().contains("PodDeleted"));
     assert!(proxy.traffic().expired >= 2);
     assert_eq!(Recording::in_folder(dir.path()).of_type("PodStarted").len(), 1);

@@ -1,14 +1,14 @@
 //! A new collector image, rolled out in place.
 
-use podmonitor_tests::stand_down::{Operator, StandDown, wait_for_quiet};
-use podmonitor_tests::{Monitor, Scene, assert_has, eventually, tag_image, try_kubectl, workload};
+use podmonitor_tests::operator::{Operator, ScaledDown, wait_until_no_monitors};
+use podmonitor_tests::{Monitor, TestNamespace, assert_has, eventually, tag_image, try_kubectl, workload};
 use serde_json::{Value, json};
 
 const NEW: &str = "localhost/podmonitor-collector:next";
 const BROKEN: &str = "localhost/podmonitor-collector:missing";
 
-fn pods(scene: &Scene) -> Vec<Value> {
-    scene.list("pods?labelSelector=app.kubernetes.io/name=podmonitor-collector")
+fn pods(ns: &TestNamespace) -> Vec<Value> {
+    ns.list("pods?labelSelector=app.kubernetes.io/name=podmonitor-collector")
 }
 
 fn count(pods: &[Value], image: &str) -> usize {
@@ -17,11 +17,10 @@ fn count(pods: &[Value], image: &str) -> usize {
 
 #[test]
 fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_taken_back() {
-    wait_for_quiet();
-    let scene = Scene::new("upgrade");
-    scene.apply(&workload::idle("web"));
-    let monitors: Vec<_> =
-        (0..5).map(|n| scene.monitor(&format!("m{n}"), &json!({"podName": "web"}))).collect();
+    wait_until_no_monitors();
+    let ns = TestNamespace::new("upgrade");
+    ns.apply(&workload::idle("web"));
+    let monitors: Vec<_> = (0..5).map(|n| ns.monitor(&format!("m{n}"), &json!({"podName": "web"}))).collect();
     for monitor in &monitors {
         monitor.wait_state("Recording");
     }
@@ -29,11 +28,11 @@ fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_taken_back() {
     let old = monitors[0].pod()["spec"]["containers"][0]["image"].as_str().unwrap().to_owned();
     tag_image(&old, NEW);
 
-    let _down = StandDown::begin();
+    let _down = ScaledDown::start();
 
     let operator = Operator::start(&["--collector-image", NEW]);
     eventually("all have the new image", || {
-        let pods = pods(&scene);
+        let pods = pods(&ns);
         let on_trial = pods
             .iter()
             .filter(|pod| pod["metadata"]["annotations"]["lsalab.nthu/upgrade"].is_string())
@@ -44,7 +43,7 @@ fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_taken_back() {
     drop(operator);
 
     let operator = Operator::start(&["--collector-image", BROKEN, "--upgrade-timeout=15s"]);
-    eventually("the first three have the bad image", || count(&pods(&scene), BROKEN) == 3);
+    eventually("the first three have the bad image", || count(&pods(&ns), BROKEN) == 3);
     for (monitor, before) in monitors.iter().zip(before) {
         assert_has!(monitor.wait_condition("UpToDate", "UpgradeFailed"), BROKEN);
         monitor.wait_state("Recording");
@@ -53,11 +52,11 @@ fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_taken_back() {
         assert!(recording.rows.starts_with(&before.rows) && recording.of_type("RecordingStarted").len() == 1);
         recording.assert_holes_have_gaps();
     }
-    assert_eq!(count(&pods(&scene), NEW), 5);
-    assert_has!(scene.wait_event("UpgradeFailed"), BROKEN);
+    assert_eq!(count(&pods(&ns), NEW), 5);
+    assert_has!(ns.wait_event("UpgradeFailed"), BROKEN);
     assert_has!(operator.process.stderr(), "Upgrading: Moving pod");
     // It fails, since the deployed operator is down.
-    assert_has!(try_kubectl(&["pm", "doctor", "-n", &scene.namespace]).unwrap_err(), "5 UpgradeFailed");
+    assert_has!(try_kubectl(&["pm", "doctor", "-n", &ns.name]).unwrap_err(), "5 UpgradeFailed");
     let writes = operator.proxy.traffic().writes;
     assert_eq!(
         writes.iter().filter(|write| write.starts_with("PATCH") && write.contains("/pods/")).count(),

@@ -3,7 +3,7 @@
 use podmonitor_tests::s3::{self, exported_rows, keys, schedule, secret};
 use podmonitor_tests::workload::{WAIT_FOR_GO, container};
 use podmonitor_tests::{
-    Monitor, Recording, Scene, api, assert_has, cluster, eventually, eventually_some, workload,
+    Monitor, Recording, TestNamespace, api, assert_has, cluster, eventually, eventually_some, workload,
 };
 use serde_json::{Value, json};
 
@@ -14,18 +14,18 @@ fn never() -> String {
     format!("0 0 1 {} *", (jiff::Zoned::now().month() + 5) % 12 + 1)
 }
 
-fn with_secret(topic: &str) -> Scene {
-    let scene = Scene::new(topic);
-    secret(&scene, "s3", &json!({}));
-    scene
+fn with_secret(topic: &str) -> TestNamespace {
+    let ns = TestNamespace::new(topic);
+    secret(&ns, "s3", &json!({}));
+    ns
 }
 
-fn folder(scene: &Scene) -> String {
-    format!("test/{}/web", scene.namespace)
+fn folder(ns: &TestNamespace) -> String {
+    format!("test/{}/web", ns.name)
 }
 
-fn url(scene: &Scene) -> String {
-    format!("s3://recordings/{}", folder(scene))
+fn url(ns: &TestNamespace) -> String {
+    format!("s3://recordings/{}", folder(ns))
 }
 
 /// The folders that have a manifest.
@@ -34,8 +34,8 @@ fn finished(prefix: &str) -> Vec<String> {
 }
 
 /// The kubelet refreshes a pod's Secrets once a minute, and whenever the pod changes.
-fn refresh(scene: &Scene) {
-    scene.patch(
+fn refresh(ns: &TestNamespace) {
+    ns.patch(
         "pods/pm-web",
         &json!({"metadata": {"annotations": {"refresh": fastrand::u32(..).to_string()}}}),
     );
@@ -43,36 +43,36 @@ fn refresh(scene: &Scene) {
 
 #[test]
 fn after_the_monitor_is_deleted_the_export_equals_the_log_to_the_last_row() {
-    let scene = with_secret("last-backup");
-    scene.apply(&workload::pair("web"));
-    scene.kubectl(&["apply", "-f", "samples/backup.yaml"]);
-    let monitor = Monitor::existing(&scene, "web");
+    let ns = with_secret("last-backup");
+    ns.apply(&workload::pair("web"));
+    ns.kubectl(&["apply", "-f", "samples/backup.yaml"]);
+    let monitor = Monitor::existing(&ns, "web");
     monitor.wait_state("Recording");
     assert_has!(monitor.wait_condition("BackedUp", "NotYet"), "nightly");
     let log = std::thread::scope(|scope| {
-        let follower = scope.spawn(|| scene.kubectl(&["logs", "-f", "pm-web"]));
+        let follower = scope.spawn(|| ns.kubectl(&["logs", "-f", "pm-web"]));
         monitor.wait_samples(4);
-        scene.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
+        ns.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
         follower.join().unwrap()
     });
-    let url = format!("s3://recordings/pods/{}/web", scene.namespace);
+    let url = format!("s3://recordings/pods/{}/web", ns.name);
     let rows = exported_rows(&url);
     let logged: Vec<_> = log.lines().filter(|line| line.contains("  cpu=")).map(|line| &line[..20]).collect();
     assert_eq!(rows.iter().map(|row| &row[..20]).collect::<Vec<_>>(), logged);
-    assert_eq!(rows, Recording::rows_served(&scene.served("web"))[..rows.len()]);
-    assert_has!(scene.wait_event("BackupSucceeded"), format!("holds {} rows", rows.len()));
+    assert_eq!(rows, Recording::rows_served(&ns.served("web"))[..rows.len()]);
+    assert_has!(ns.wait_event("BackupSucceeded"), format!("holds {} rows", rows.len()));
     assert_has!(s3::plugin(&["report", "--from", &url]).unwrap(), "proxy");
 }
 
 #[test]
 fn retention_prunes_its_own_and_spares_a_lost_recordings_only_copy() {
-    let scene = with_secret("retention");
+    let ns = with_secret("retention");
     let mut often = schedule("often", OFTEN, "s3");
     often["retention"] = json!("6s");
-    let monitor = scene.recorded(json!({"backups": [often]}));
+    let monitor = ns.recorded(json!({"backups": [often]}));
     monitor.wait_condition("BackedUp", "BackedUp");
     assert!(monitor.status()["lastBackupTimes"]["often"].is_string());
-    let lost = format!("{}/{}/often", folder(&scene), monitor.status()["recordingID"].as_str().unwrap());
+    let lost = format!("{}/{}/often", folder(&ns), monitor.status()["recordingID"].as_str().unwrap());
     let strangers = [format!("{lost}/20200101T000000Z/notes.txt"), format!("{lost}/README")];
     let unfinished = format!("{lost}/20200101T000000Z/usage.log.gz");
     for key in strangers.iter().chain([&unfinished]) {
@@ -85,10 +85,10 @@ fn retention_prunes_its_own_and_spares_a_lost_recordings_only_copy() {
     assert!(strangers.iter().all(|key| keys(&lost).contains(key)));
 
     let (pod, old_rows) = (monitor.pod_uid(), monitor.recording().rows);
-    scene.kubectl(&["delete", "pod", "pm-web"]);
+    ns.kubectl(&["delete", "pod", "pm-web"]);
     let kept = keys(&lost);
-    monitor.wait_successor(&pod);
-    let fresh = format!("{}/{}", folder(&scene), monitor.status()["recordingID"].as_str().unwrap());
+    monitor.wait_new_collector(&pod);
+    let fresh = format!("{}/{}", folder(&ns), monitor.status()["recordingID"].as_str().unwrap());
     let first = eventually_some("the new recording is backed up", || finished(&fresh).first().cloned());
     eventually("it prunes too", || !finished(&fresh).contains(&first));
     assert_eq!(keys(&lost), kept);
@@ -97,34 +97,34 @@ fn retention_prunes_its_own_and_spares_a_lost_recordings_only_copy() {
     monitor.set(&json!({"backups": null}));
     eventually("the status forgets it", || !monitor.status().to_string().contains("Back"));
     let copy = tempfile::tempdir().unwrap();
-    s3::plugin(&["export", "--from", &url(&scene), "-o", copy.path().to_str().unwrap()]).unwrap();
+    s3::plugin(&["export", "--from", &url(&ns), "-o", copy.path().to_str().unwrap()]).unwrap();
     let joined = Recording::in_folder(copy.path());
     assert!(joined.rows.starts_with(&old_rows) && joined.of_type("RecordingStarted").len() == 2);
 }
 
 #[test]
 fn each_fault_of_the_secret_or_bucket_is_named_and_the_recording_goes_on() {
-    let scene = Scene::new("bad-keys");
-    let monitor = scene.recorded(json!({"backups": [schedule("often", OFTEN, "s3")]}));
+    let ns = TestNamespace::new("bad-keys");
+    let monitor = ns.recorded(json!({"backups": [schedule("often", OFTEN, "s3")]}));
     let wait_failure = |cause: &str| {
         eventually(&format!("BackedUp says {cause}"), || {
             monitor.wait_condition("BackedUp", "BackupFailed").contains(cause)
         });
     };
     wait_failure("the Secret s3 is missing, or has no AWS_ACCESS_KEY_ID");
-    assert_has!(scene.wait_event("BackupFailed"), "Backup often: the Secret s3");
+    assert_has!(ns.wait_event("BackupFailed"), "Backup often: the Secret s3");
     for (changes, cause) in [
         (json!({"AWS_SECRET_ACCESS_KEY": "wrong-secret", "unrelated": "private"}), "SignatureDoesNotMatch"),
         (json!({"AWS_ACCESS_KEY_ID": "wrong-key-id"}), "InvalidAccessKeyId"),
         (json!({"AWS_ENDPOINT_URL": "http://10.244.0.1:9"}), "Connection refused"),
     ] {
-        secret(&scene, "s3", &changes);
-        refresh(&scene);
+        secret(&ns, "s3", &changes);
+        refresh(&ns);
         wait_failure(cause);
         assert_eq!(monitor.sh("ls /run/podmonitor/secrets/s3").lines().count(), 3);
     }
-    secret(&scene, "s3", &json!({}));
-    refresh(&scene);
+    secret(&ns, "s3", &json!({}));
+    refresh(&ns);
     monitor.wait_condition("BackedUp", "BackedUp");
 
     let mut elsewhere = schedule("often", OFTEN, "s3");
@@ -134,9 +134,9 @@ fn each_fault_of_the_secret_or_bucket_is_named_and_the_recording_goes_on() {
     wait_failure("other: this pod does not mount the Secret other");
     assert_has!(monitor.wait_condition("UpToDate", "RestartRequired"), "names a Secret");
 
-    monitor.recording().assert_is(&scene.served("web"));
-    assert!(!exported_rows(&url(&scene)).is_empty());
-    let told = format!("{}{}{:?}", monitor.logs(), monitor.status(), scene.list("events"));
+    monitor.recording().assert_matches_served(&ns.served("web"));
+    assert!(!exported_rows(&url(&ns)).is_empty());
+    let told = format!("{}{}{:?}", monitor.logs(), monitor.status(), ns.list("events"));
     assert!(
         ["wrong-secret", "wrong-key-id", "local-backup"].iter().all(|secret| !told.contains(secret)),
         "{told}"
@@ -145,17 +145,17 @@ fn each_fault_of_the_secret_or_bucket_is_named_and_the_recording_goes_on() {
 
 #[test]
 fn a_finished_recording_is_backed_up_once_and_a_flipped_byte_is_found() {
-    let scene = with_secret("flipped");
+    let ns = with_secret("flipped");
     let mut pod = workload::pod("web", &[container("app", WAIT_FOR_GO)]);
     pod["spec"]["restartPolicy"] = json!("Never");
-    scene.apply(&pod);
+    ns.apply(&pod);
     let monitor =
-        scene.monitor("web", &json!({"podName": "web", "backups": [schedule("rare", &never(), "s3")]}));
+        ns.monitor("web", &json!({"podName": "web", "backups": [schedule("rare", &never(), "s3")]}));
     monitor.wait_state("Recording");
-    let _ = scene.try_kubectl(&["exec", "web", "--", "touch", "/tmp/go"]);
+    let _ = ns.try_kubectl(&["exec", "web", "--", "touch", "/tmp/go"]);
     monitor.wait_condition("BackedUp", "BackedUp");
-    eventually("the backup is the recording", || exported_rows(&url(&scene)) == monitor.recording().rows);
-    let list = ["backups", "web", "-n", &scene.namespace, "--verify"];
+    eventually("the backup is the recording", || exported_rows(&url(&ns)) == monitor.recording().rows);
+    let list = ["backups", "web", "-n", &ns.name, "--verify"];
     assert_has!(s3::plugin(&list).unwrap(), "Verified");
 
     let wait_run = || {
@@ -164,9 +164,9 @@ fn a_finished_recording_is_backed_up_once_and_a_flipped_byte_is_found() {
     };
     monitor.set(&json!({"backups": [schedule("rare", OFTEN, "s3")]}));
     wait_run();
-    let backups = finished(&folder(&scene));
+    let backups = finished(&folder(&ns));
     wait_run();
-    assert_eq!(finished(&folder(&scene)), backups);
+    assert_eq!(finished(&folder(&ns)), backups);
 
     let (object, file) = (
         format!("recordings/{}/usage.log.gz", backups.last().unwrap()),
@@ -181,18 +181,18 @@ fn a_finished_recording_is_backed_up_once_and_a_flipped_byte_is_found() {
     assert_has!(s3::plugin(&list).unwrap_err(), damage);
     let chosen = format!("s3://recordings/{}", backups.last().unwrap());
     assert_has!(s3::plugin(&["report", "--from", &chosen]).unwrap_err(), damage);
-    assert_has!(scene.wait_event("BackupFailed"), damage);
-    assert_eq!(exported_rows(&url(&scene)), monitor.recording().rows);
+    assert_has!(ns.wait_event("BackupFailed"), damage);
+    assert_eq!(exported_rows(&url(&ns)), monitor.recording().rows);
 }
 
 #[test]
 fn https_works_with_a_private_ca_and_a_host_name() {
-    let scene = Scene::new("https");
+    let ns = TestNamespace::new("https");
     let authority = std::fs::read_to_string(api::cluster_dir().join("pki/ca.crt")).unwrap();
-    secret(&scene, "trusting", &json!({"AWS_ENDPOINT_URL": "https://node:8443", "ca.crt": authority}));
-    secret(&scene, "doubting", &json!({"AWS_ENDPOINT_URL": "https://node:8443"}));
-    let monitor = scene
-        .recorded(json!({"backups": [schedule("a", OFTEN, "trusting"), schedule("b", OFTEN, "doubting")]}));
+    secret(&ns, "trusting", &json!({"AWS_ENDPOINT_URL": "https://node:8443", "ca.crt": authority}));
+    secret(&ns, "doubting", &json!({"AWS_ENDPOINT_URL": "https://node:8443"}));
+    let monitor =
+        ns.recorded(json!({"backups": [schedule("a", OFTEN, "trusting"), schedule("b", OFTEN, "doubting")]}));
     // The local cluster has no DNS, and a monitor cannot set hostAliases.
     let hosts = format!("/var/lib/kubelet/pods/{}/etc-hosts", monitor.pod_uid().as_str().unwrap());
     cluster(&["node", "sh", "-c", &format!("echo 10.244.0.1 node >>{hosts}")]);
@@ -205,13 +205,13 @@ fn https_works_with_a_private_ca_and_a_host_name() {
 
 #[test]
 fn a_run_missed_while_the_collector_was_down_is_made_up_once() {
-    let scene = with_secret("missed");
+    let ns = with_secret("missed");
     // One firing, soon, and the collector is kept from starting until after it.
     let firing = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(8);
     let cron = firing.strftime("%-S %-M %-H * * *").to_string();
-    scene.apply(&workload::idle("web"));
+    ns.apply(&workload::idle("web"));
     let nowhere = json!({"nodeSelector": {"no": "such-node"}});
-    let monitor = scene.monitor(
+    let monitor = ns.monitor(
         "web",
         &json!({"podName": "web", "collector": nowhere, "backups": [schedule("daily", &cron, "s3")]}),
     );
@@ -219,12 +219,12 @@ fn a_run_missed_while_the_collector_was_down_is_made_up_once() {
     monitor.set(&json!({"collector": null}));
     monitor.wait_condition("BackedUp", "BackedUp");
     monitor.wait_samples(3);
-    assert_eq!(finished(&folder(&scene)).len(), 1);
+    assert_eq!(finished(&folder(&ns)).len(), 1);
 }
 
 #[test]
 fn a_bad_schedule_is_refused_or_reported_by_index_and_field() {
-    let scene = Scene::new("bad-backup");
+    let ns = TestNamespace::new("bad-backup");
     let with = |field: &str, value: &str| -> Value {
         let mut second = schedule("b", "@daily", "s3");
         second[field] = json!(value);
@@ -236,9 +236,9 @@ fn a_bad_schedule_is_refused_or_reported_by_index_and_field() {
         ("retention", "1w", "30d"),
         ("cron", "nightly", "five fields"),
     ] {
-        let refusal = scene.try_apply(&Monitor::manifest("web", &with(field, value))).unwrap_err();
+        let refusal = ns.try_apply(&Monitor::manifest("web", &with(field, value))).unwrap_err();
         assert!(refusal.contains("spec.backups[1]") && refusal.contains(words), "{refusal}");
     }
-    let monitor = scene.monitor("web", &with("cron", "0 0 30 2 *"));
+    let monitor = ns.monitor("web", &with("cron", "0 0 30 2 *"));
     assert_has!(monitor.wait_state("ValidationFailed"), "spec.backups[1].cron: \"0 0 30 2 *\" never fires");
 }

@@ -2,7 +2,7 @@
 
 use podmonitor_tests::proxy::Proxy;
 use podmonitor_tests::workload::{self, OUTGROW_THE_LIMIT, WAIT_FOR_GO, container};
-use podmonitor_tests::{Credentials, Process, Scene, User, assert_has, eventually};
+use podmonitor_tests::{Credentials, Process, TestNamespace, User, assert_has, eventually};
 use serde_json::{Value, json};
 
 fn wait_samples(recorder: &Process) {
@@ -10,12 +10,12 @@ fn wait_samples(recorder: &Process) {
 }
 
 /// The first pod is OOM killed and deleted. The second is healthy, and the third is too short for a sample.
-fn each_run_is_judged_by_its_own_pod(scene: &Scene, flags: &str, between_runs: impl Fn()) {
-    let user = User::editor(scene);
+fn each_run_is_judged_by_its_own_pod(ns: &TestNamespace, flags: &str, between_runs: impl Fn()) {
+    let user = User::editor(ns);
     let start = |pod: &Value| {
         let recorder = user.start(&format!("record web --wait --no-oom --max-memory 32Mi -o json{flags}"));
         recorder.wait_stderr("is armed");
-        scene.apply(pod);
+        ns.apply(pod);
         recorder
     };
     let app = |recorder: Process, code| {
@@ -26,15 +26,15 @@ fn each_run_is_judged_by_its_own_pod(scene: &Scene, flags: &str, between_runs: i
         &[container("app", &format!("{WAIT_FOR_GO}; sleep 1; {OUTGROW_THE_LIMIT}"))],
     ));
     wait_samples(&recorder);
-    scene.go("web");
+    ns.go("web");
     recorder.wait_stderr("reason=OOMKilled");
-    scene.kubectl(&["delete", "pod", "web"]);
+    ns.kubectl(&["delete", "pod", "web"]);
     assert_eq!(app(recorder, 1)["oom_kills"], 1);
 
     between_runs();
     let recorder = start(&workload::idle("web"));
     wait_samples(&recorder);
-    scene.kubectl(&["delete", "pod", "web"]);
+    ns.kubectl(&["delete", "pod", "web"]);
     assert_eq!(app(recorder, 0)["oom_kills"], 0);
 
     between_runs();
@@ -43,14 +43,14 @@ fn each_run_is_judged_by_its_own_pod(scene: &Scene, flags: &str, between_runs: i
 
 #[test]
 fn a_monitor_that_is_taken_up_does_not_pool_runs() {
-    each_run_is_judged_by_its_own_pod(&Scene::new("gate-again"), "", || {});
+    each_run_is_judged_by_its_own_pod(&TestNamespace::new("gate-again"), "", || {});
 }
 
 #[test]
 fn a_retained_claim_does_not_pool_runs() {
-    let scene = Scene::new("gate-claim");
-    each_run_is_judged_by_its_own_pod(&scene, " --storage 1Gi", || {
-        scene.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
+    let ns = TestNamespace::new("gate-claim");
+    each_run_is_judged_by_its_own_pod(&ns, " --storage 1Gi", || {
+        ns.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
     });
 }
 
@@ -58,7 +58,7 @@ fn a_retained_claim_does_not_pool_runs() {
 fn a_local_folder_does_not_pool_runs() {
     let folder = tempfile::tempdir().unwrap();
     each_run_is_judged_by_its_own_pod(
-        &Scene::new("gate-local"),
+        &TestNamespace::new("gate-local"),
         &format!(" --local {}", folder.path().display()),
         || {},
     );
@@ -66,8 +66,8 @@ fn a_local_folder_does_not_pool_runs() {
 
 #[test]
 fn one_command_serves_every_run_of_a_job() {
-    let (scene, folder) = (Scene::new("gate-job"), tempfile::tempdir().unwrap());
-    let (user, baseline) = (User::editor(&scene), folder.path().join("baseline"));
+    let (ns, folder) = (TestNamespace::new("gate-job"), tempfile::tempdir().unwrap());
+    let (user, baseline) = (User::editor(&ns), folder.path().join("baseline"));
     let command = format!(
         "record job/web --wait --replace --baseline {0} --save {0} --allow-missing-baseline --max-increase 10% \
          --ignore-noise -o markdown",
@@ -77,11 +77,11 @@ fn one_command_serves_every_run_of_a_job() {
         let recorder = user.start(&command);
         recorder.wait_stderr("is armed");
         let hold = format!("dd if=/dev/zero bs={megabytes}M count=1 | sleep inf & {WAIT_FOR_GO}; sleep 1");
-        scene.apply(&workload::controller("Job", "web", &hold));
+        ns.apply(&workload::controller("Job", "web", &hold));
         eventually("six samples are shown", || recorder.stderr().matches("/app  cpu=").count() >= 6);
-        scene.go(&scene.names("pods?labelSelector=app=web")[0]);
+        ns.go(&ns.names("pods?labelSelector=app=web")[0]);
         let said = recorder.finish(code);
-        scene.kubectl(&["delete", "job", "web", "--cascade=foreground"]);
+        ns.kubectl(&["delete", "job", "web", "--cascade=foreground"]);
         said
     };
     let (summary, progress) = run(1, 0);
@@ -94,8 +94,8 @@ fn one_command_serves_every_run_of_a_job() {
 
 #[test]
 fn an_init_container_that_was_killed_once_fails_the_run() {
-    let scene = Scene::new("gate-init");
-    let user = User::editor(&scene);
+    let ns = TestNamespace::new("gate-init");
+    let user = User::editor(&ns);
     let recorder = user.start("record web --wait --no-oom");
     recorder.wait_stderr("is armed");
     let mut pod = workload::idle("web");
@@ -104,24 +104,24 @@ fn an_init_container_that_was_killed_once_fails_the_run() {
     init["volumeMounts"] = json!([{"name": "state", "mountPath": "/state"}]);
     pod["spec"]["initContainers"] = json!([init]);
     pod["spec"]["volumes"] = json!([{"name": "state", "emptyDir": {}}]);
-    scene.apply(&pod);
-    scene.wait_phase("web", "Running");
-    scene.kubectl(&["delete", "pod", "web"]);
+    ns.apply(&pod);
+    ns.wait_phase("web", "Running");
+    ns.kubectl(&["delete", "pod", "web"]);
     assert_has!(recorder.finish(1).0, "web/migrate: 1 OOM kill");
 }
 
 /// The pod is OOM killed and removed while the recorder has no network. Returns the report.
 fn killed_behind_a_cut(topic: &str, history_expires: bool, code: i32) -> String {
-    let (scene, folder) = (Scene::new(topic), tempfile::tempdir().unwrap());
+    let (ns, folder) = (TestNamespace::new(topic), tempfile::tempdir().unwrap());
     let proxy = Proxy::start(Credentials::administrator());
     let command = format!("record web --wait --no-oom --local {}", folder.path().display());
-    let recorder = Process::plugin(&scene.namespace, &command, &proxy.credentials);
-    scene.apply(&workload::once("web", &format!("{WAIT_FOR_GO}; sleep 1; {OUTGROW_THE_LIMIT}")));
+    let recorder = Process::plugin(&ns.name, &command, &proxy.credentials);
+    ns.apply(&workload::once("web", &format!("{WAIT_FOR_GO}; sleep 1; {OUTGROW_THE_LIMIT}")));
     wait_samples(&recorder);
     proxy.set(|traffic| traffic.reset = true);
-    scene.go("web");
-    scene.wait_phase("web", "Failed");
-    scene.kubectl(&["delete", "pod", "web"]);
+    ns.go("web");
+    ns.wait_phase("web", "Failed");
+    ns.kubectl(&["delete", "pod", "web"]);
     proxy.set(|traffic| (traffic.reset, traffic.expire_watches) = (false, history_expires));
     recorder.finish(code).0
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use podmonitor_tests::proxy::Proxy;
 use podmonitor_tests::workload::{self, WAIT_FOR_GO};
 use podmonitor_tests::{
-    Credentials, Process, Recording, Scene, User, assert_has, eventually, eventually_some,
+    Credentials, Process, Recording, TestNamespace, User, assert_has, eventually, eventually_some,
 };
 use serde_json::{Value, json};
 
@@ -13,19 +13,19 @@ fn first_container(report: &str) -> Value {
 }
 
 /// Starts the pod `job`, which runs `script` once `recorder` has shown three samples.
-fn run_job(scene: &Scene, recorder: &Process, script: &str) {
+fn run_job(ns: &TestNamespace, recorder: &Process, script: &str) {
     recorder.wait_stderr("is armed");
-    scene.apply(&workload::once("job", &format!("{WAIT_FOR_GO}; sleep 1; {script}")));
+    ns.apply(&workload::once("job", &format!("{WAIT_FOR_GO}; sleep 1; {script}")));
     eventually("three samples are shown", || recorder.stderr().matches("job/app  cpu=").count() >= 3);
-    scene.kubectl(&["exec", "job", "--", "touch", "/tmp/go"]);
+    ns.kubectl(&["exec", "job", "--", "touch", "/tmp/go"]);
 }
 
 #[test]
 fn a_job_that_is_killed_fails_the_run_and_the_report_says_why() {
-    let scene = Scene::new("pm-ci");
-    let user = User::editor(&scene);
+    let ns = TestNamespace::new("pm-ci");
+    let user = User::editor(&ns);
     let recorder = user.start("record job --wait --timeout 5m --max-memory 32Mi -o json");
-    run_job(&scene, &recorder, "exec dd if=/dev/zero of=/dev/null bs=128M count=1");
+    run_job(&ns, &recorder, "exec dd if=/dev/zero of=/dev/null bs=128M count=1");
     let app = first_container(&recorder.finish(1).0);
     assert_eq!([&app["oom_kills"], &app["limits"]["memory_bytes"]], [1, 64 << 20]);
     assert_has!(user.run("report job --max-memory 64Mi", 0).0, "Its limit was 64Mi");
@@ -34,52 +34,47 @@ fn a_job_that_is_killed_fails_the_run_and_the_report_says_why() {
 
 #[test]
 fn a_local_recording_needs_only_the_rights_to_read() {
-    let scene = Scene::new("pm-local");
-    scene.kubectl(&[
-        "create",
-        "role",
-        "reader",
-        "--verb=get,list,watch",
-        "--resource=pods,pods.metrics.k8s.io",
-    ]);
-    let (user, folder) = (User::with(&scene, "--role=reader"), tempfile::tempdir().unwrap());
+    let ns = TestNamespace::new("pm-local");
+    ns.kubectl(&["create", "role", "reader", "--verb=get,list,watch", "--resource=pods,pods.metrics.k8s.io"]);
+    let (user, folder) = (User::with(&ns, "--role=reader"), tempfile::tempdir().unwrap());
     let recorder =
         user.start(&format!("record job --local {} --wait --max-cpu 1 -o json", folder.path().display()));
-    run_job(&scene, &recorder, "true");
+    run_job(&ns, &recorder, "true");
     let app = first_container(&recorder.finish(0).0);
     let recording = Recording::in_folder(folder.path());
     assert_eq!(app["samples"], recording.rows.len());
     assert_eq!(recording.of_type("PodFinished").len(), 1);
-    assert!(scene.names("podmonitors").is_empty());
+    assert!(ns.names("podmonitors").is_empty());
     assert_has!(user.run("doctor", 1).0, "you lack: create podmonitors.lsalab.nthu");
 }
 
 #[test]
 fn a_wait_ends_at_the_timeout_or_when_the_pod_is_deleted() {
-    let scene = Scene::new("pm-wait");
-    let user = User::editor(&scene);
-    scene.recorded(json!({}));
+    let ns = TestNamespace::new("pm-wait");
+    let user = User::editor(&ns);
+    ns.recorded(json!({}));
     assert_has!(user.run("record web --wait --timeout 5s", 2).1, "did not end within --timeout");
     let recorder = user.start("record web --wait");
     recorder.wait_stderr("web/app  cpu=");
-    scene.kubectl(&["delete", "pod", "web"]);
+    ns.kubectl(&["delete", "pod", "web"]);
     assert_has!(recorder.finish(0).0, "web/proxy");
 }
 
 #[test]
 fn an_export_is_whole_while_the_files_rotate() {
-    let scene = Scene::new("pm-rotate");
-    let user = User::editor(&scene);
-    let monitor = scene.recorded(json!({"output": {"maxFileSize": "1Ki", "maxFiles": 100}}));
+    let ns = TestNamespace::new("pm-rotate");
+    let user = User::editor(&ns);
+    let monitor = ns.recorded(json!({"output": {"maxFileSize": "1Ki", "maxFiles": 100}}));
     let mut exports = Vec::new();
     eventually("the file has rotated twice", || {
         exports.push(user.run("export web --format csv", 0).0);
         monitor.sh("ls /data").matches("usage-").count() >= 2
     });
     let folder = tempfile::tempdir().unwrap();
+    let read_at = jiff::Timestamp::now();
     user.run(&format!("export web -o {}", folder.path().display()), 0);
-    let copy = Recording::in_folder(folder.path());
-    copy.assert_is(&scene.served("web"));
+    let copy = Recording { read_at, ..Recording::in_folder(folder.path()) };
+    copy.assert_matches_served(&ns.served("web"));
     let mut length = 0;
     for export in exports {
         let rows: Vec<_> = export.lines().skip(1).collect();
@@ -91,61 +86,61 @@ fn an_export_is_whole_while_the_files_rotate() {
 
 #[test]
 fn a_claim_is_read_after_its_monitor_is_gone_and_the_reader_is_removed() {
-    let scene = Scene::new("pm-claim");
-    scene.kubectl(&["label", "namespace", &scene.namespace, "pod-security.kubernetes.io/enforce=restricted"]);
-    let user = User::editor(&scene);
+    let ns = TestNamespace::new("pm-claim");
+    ns.kubectl(&["label", "namespace", &ns.name, "pod-security.kubernetes.io/enforce=restricted"]);
+    let user = User::editor(&ns);
     assert_has!(user.run("record web --storage 1Gi", 0).0, "is armed (WaitingForPod");
-    scene.apply(&workload::idle("web"));
+    ns.apply(&workload::idle("web"));
     let samples = |source: &str| {
         first_container(&user.run(&format!("report {source} -o json"), 0).0)["samples"].as_u64()
     };
     eventually("there are samples", || samples("web") >= Some(2));
     let before = samples("web");
-    let image = scene.get("pods/pm-web")["spec"]["containers"][0]["image"].as_str().unwrap().to_owned();
-    let claim = scene.get("persistentvolumeclaims/pm-web");
+    let image = ns.get("pods/pm-web")["spec"]["containers"][0]["image"].as_str().unwrap().to_owned();
+    let claim = ns.get("persistentvolumeclaims/pm-web");
     assert_eq!(claim["metadata"]["annotations"]["lsalab.nthu/collector-image"], image);
-    scene.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
+    ns.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
 
     assert_has!(user.run("report web", 2).1, "use `--from pvc/pm-web`");
     assert!(samples("--from pvc/pm-web") >= before);
     // This user may not see the operator, so the claim is what names the image.
     let missing = json!({"lsalab.nthu/collector-image": "localhost/podmonitor-collector:missing"});
-    scene.patch("persistentvolumeclaims/pm-web", &json!({"metadata": {"annotations": missing}}));
+    ns.patch("persistentvolumeclaims/pm-web", &json!({"metadata": {"annotations": missing}}));
     assert_has!(user.run("report --from pvc/pm-web", 2).1, "podmonitor-collector:missing");
     assert!(samples(&format!("--from pvc/pm-web --image {image}")) >= before);
     // An administrator may see the operator, and so which image it uses.
-    assert_has!(scene.pm(&["report", "--from", "pvc/pm-web"]), "web/app");
+    assert_has!(ns.pm(&["report", "--from", "pvc/pm-web"]), "web/app");
     assert_has!(user.run(&format!("report --from pvc/pm-web/other --image {image}"), 2).1, "/data/other");
-    eventually("the readers are gone", || scene.names("pods") == ["web"]);
+    eventually("the readers are gone", || ns.names("pods") == ["web"]);
 }
 
 #[test]
 fn a_reader_ends_within_a_minute_of_losing_its_plugin() {
-    let scene = Scene::new("pm-orphan");
-    scene.recorded(json!({"storage": {"size": "1Gi"}}));
+    let ns = TestNamespace::new("pm-orphan");
+    ns.recorded(json!({"storage": {"size": "1Gi"}}));
     let proxy = Proxy::start(Credentials::administrator());
     proxy.set(|traffic| traffic.write_limit = Some(1));
-    let mut plugin = Process::plugin(&scene.namespace, "report --from pvc/pm-web", &proxy.credentials);
+    let mut plugin = Process::plugin(&ns.name, "report --from pvc/pm-web", &proxy.credentials);
     let readers = "pods?labelSelector=app.kubernetes.io/managed-by=kubectl-pm";
-    let reader = eventually_some("there is a reader", || scene.names(readers).pop());
+    let reader = eventually_some("there is a reader", || ns.names(readers).pop());
     plugin.kill();
-    scene.wait_phase(&reader, "Succeeded");
-    let run = scene.list(readers)[0]["status"]["containerStatuses"][0]["state"]["terminated"].take();
+    ns.wait_phase(&reader, "Succeeded");
+    let run = ns.list(readers)[0]["status"]["containerStatuses"][0]["state"]["terminated"].take();
     let [start, end] =
         ["startedAt", "finishedAt"].map(|key| run[key].as_str().unwrap().parse::<Timestamp>().unwrap());
     assert!(end.duration_since(start).as_secs() < 60, "{run}");
-    scene.pm(&["report", "--from", "pvc/pm-web"]);
-    eventually("the next reading removes it", || scene.names(readers).is_empty());
+    ns.pm(&["report", "--from", "pvc/pm-web"]);
+    eventually("the next reading removes it", || ns.names(readers).is_empty());
 }
 
 #[test]
 fn a_lost_recording_cannot_be_within_budget() {
-    let scene = Scene::new("pm-lost");
-    let (user, monitor) = (User::editor(&scene), scene.recorded(json!({})));
+    let ns = TestNamespace::new("pm-lost");
+    let (user, monitor) = (User::editor(&ns), ns.recorded(json!({})));
     user.run("report web --max-memory 1Gi", 0);
     let pod = monitor.pod_uid();
-    scene.kubectl(&["delete", "pod", "pm-web"]);
-    monitor.wait_successor(&pod);
+    ns.kubectl(&["delete", "pod", "pm-web"]);
+    monitor.wait_new_collector(&pod);
     assert_has!(user.run("report web --max-memory 1Gi", 3).0, "was lost");
 }
 

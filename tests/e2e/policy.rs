@@ -1,23 +1,23 @@
 //! The admission policy, by dry runs under the operator's account. The other tests show that it admits the operator.
 
 use podmonitor_api::names::{COLLECTOR, MANAGED_BY_LABEL, OPERATOR};
-use podmonitor_tests::{Monitor, Scene, assert_has, run, s3, workload};
+use podmonitor_tests::{Monitor, TestNamespace, assert_has, run, s3, workload};
 use serde_json::{Value, json};
 
 const REPOSITORY: &str = "localhost/podmonitor-collector";
 const UNLABELLED: &str = "only what has the label";
 
-fn as_operator(scene: &Scene, args: &[&str], input: &str) -> Result<String, String> {
+fn as_operator(ns: &TestNamespace, args: &[&str], input: &str) -> Result<String, String> {
     let user = "--as=system:serviceaccount:podmonitor-system:podmonitor-operator";
-    run("kubectl", &[&[user, "--dry-run=server", "--namespace", &scene.namespace], args].concat(), input)
+    run("kubectl", &[&[user, "--dry-run=server", "--namespace", &ns.name], args].concat(), input)
 }
 
-fn create(scene: &Scene, manifest: &Value) -> Result<String, String> {
-    as_operator(scene, &["create", "--validate=false", "--filename=-"], &manifest.to_string())
+fn create(ns: &TestNamespace, manifest: &Value) -> Result<String, String> {
+    as_operator(ns, &["create", "--validate=false", "--filename=-"], &manifest.to_string())
 }
 
-fn patch(scene: &Scene, object: &str, patch: &Value) -> Result<String, String> {
-    as_operator(scene, &["patch", object, "--patch", &patch.to_string()], "")
+fn patch(ns: &TestNamespace, object: &str, patch: &Value) -> Result<String, String> {
+    as_operator(ns, &["patch", object, "--patch", &patch.to_string()], "")
 }
 
 #[track_caller]
@@ -42,20 +42,20 @@ fn with(manifest: &Value, pointer: &str, value: Value) -> Value {
 }
 
 /// A monitor whose collector no node takes, since only its manifest matters.
-fn unscheduled(scene: &Scene) -> Monitor<'_> {
+fn unscheduled(ns: &TestNamespace) -> Monitor<'_> {
     let backups = [s3::schedule("nightly", "@daily", "s3")];
     let spec = json!({"podName": "web", "backups": backups, "collector": {"nodeSelector": {"pool": "none"}}});
-    let monitor = scene.monitor("web", &spec);
+    let monitor = ns.monitor("web", &spec);
     monitor.wait_state("CollectorPending");
     monitor
 }
 
 #[test]
 fn the_operator_may_create_a_collector_and_no_other_pod() {
-    let scene = Scene::new("policy-pods");
-    let spec = unscheduled(&scene).pod()["spec"].take();
+    let ns = TestNamespace::new("policy-pods");
+    let spec = unscheduled(&ns).pod()["spec"].take();
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": ours("copy"), "spec": spec});
-    create(&scene, &pod).unwrap();
+    create(&ns, &pod).unwrap();
 
     let exec = json!({"exec": {"command": ["id"]}});
     let from_secret = json!({"secretKeyRef": {"name": "db", "key": "password"}});
@@ -79,7 +79,7 @@ fn the_operator_may_create_a_collector_and_no_other_pod() {
         ("volumeMounts/1/mountPath", json!("/etc/ssl/certs"), "its own place"),
     ];
     for (field, value, reason) in in_container {
-        assert_refused(create(&scene, &with(&pod, &format!("/spec/containers/0/{field}"), value)), reason);
+        assert_refused(create(&ns, &with(&pod, &format!("/spec/containers/0/{field}"), value)), reason);
     }
     let in_spec = [
         ("serviceAccountName", json!("default"), "under the account"),
@@ -94,83 +94,83 @@ fn the_operator_may_create_a_collector_and_no_other_pod() {
         ("volumes/2/projected/sources/1", json!({"secret": {"name": "db"}}), "volumes are"),
     ];
     for (field, value, reason) in in_spec {
-        assert_refused(create(&scene, &with(&pod, &format!("/spec/{field}"), value)), reason);
+        assert_refused(create(&ns, &with(&pod, &format!("/spec/{field}"), value)), reason);
     }
-    assert_refused(create(&scene, &with(&pod, "/metadata/labels", json!({}))), UNLABELLED);
+    assert_refused(create(&ns, &with(&pod, "/metadata/labels", json!({}))), UNLABELLED);
 }
 
 #[test]
 fn an_image_moves_within_the_repository_or_back_to_what_it_was() {
-    let scene = Scene::new("policy-images");
-    unscheduled(&scene);
+    let ns = TestNamespace::new("policy-images");
+    unscheduled(&ns);
     let image = |image: &str| json!({"spec": {"containers": [{"name": "collector", "image": image}]}});
     let digest = format!("@sha256:{}", "0".repeat(64));
     for version in [":next", &digest, &format!(":next{digest}")] {
-        patch(&scene, "pod/pm-web", &image(&format!("{REPOSITORY}{version}"))).unwrap();
+        patch(&ns, "pod/pm-web", &image(&format!("{REPOSITORY}{version}"))).unwrap();
     }
     let earlier = "earlier/collector:1";
-    assert_refused(patch(&scene, "pod/pm-web", &image(earlier)), "repository");
+    assert_refused(patch(&ns, "pod/pm-web", &image(earlier)), "repository");
 
     let trial = json!({"previousImage": earlier, "since": "2026-01-01T00:00:00Z"}).to_string();
     let on_trial = json!({"metadata": {"annotations": {"lsalab.nthu/upgrade": trial}}});
-    assert_refused(patch(&scene, "pod/pm-web", &on_trial), "the image that the pod had");
+    assert_refused(patch(&ns, "pod/pm-web", &on_trial), "the image that the pod had");
     // A pod of no monitor, so that the real operator leaves its trial alone.
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": ours("trial"), "spec": image(REPOSITORY)["spec"]});
     pod["metadata"]["annotations"] = on_trial["metadata"]["annotations"].clone();
     pod["spec"]["schedulerName"] = json!("none");
-    scene.apply(&pod);
-    patch(&scene, "pod/trial", &image(earlier)).unwrap();
+    ns.apply(&pod);
+    patch(&ns, "pod/trial", &image(earlier)).unwrap();
 }
 
 #[test]
 fn the_operator_changes_and_deletes_only_what_has_its_label() {
-    let scene = Scene::new("policy-label");
-    scene.apply(&workload::idle("web"));
-    unscheduled(&scene);
+    let ns = TestNamespace::new("policy-label");
+    ns.apply(&workload::idle("web"));
+    unscheduled(&ns);
     let claim = json!({
         "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "db"},
         "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
     });
-    scene.apply(&claim);
+    ns.apply(&claim);
     let label = format!("{MANAGED_BY_LABEL}={OPERATOR}");
     for object in ["pod/web", "pvc/db", "pm/web"] {
-        assert_refused(as_operator(&scene, &["label", object, &label], ""), UNLABELLED);
-        assert_refused(as_operator(&scene, &["delete", object], ""), UNLABELLED);
-        scene.kubectl(&["label", object, &label]);
-        as_operator(&scene, &["delete", object], "").unwrap();
+        assert_refused(as_operator(&ns, &["label", object, &label], ""), UNLABELLED);
+        assert_refused(as_operator(&ns, &["delete", object], ""), UNLABELLED);
+        ns.kubectl(&["label", object, &label]);
+        as_operator(&ns, &["delete", object], "").unwrap();
     }
     let claim = with(&claim, "/metadata", ours("new"));
-    create(&scene, &claim).unwrap();
-    assert_refused(create(&scene, &with(&claim, "/spec/volumeName", json!("theirs"))), "new and empty");
-    assert_refused(patch(&scene, "pvc/db", &json!({"spec": {"volumeName": "theirs"}})), "point a claim");
+    create(&ns, &claim).unwrap();
+    assert_refused(create(&ns, &with(&claim, "/spec/volumeName", json!("theirs"))), "new and empty");
+    assert_refused(patch(&ns, "pvc/db", &json!({"spec": {"volumeName": "theirs"}})), "point a claim");
 
     let monitor = Monitor::manifest("new", &json!({"podName": "web"}));
-    assert_refused(create(&scene, &monitor), UNLABELLED);
-    create(&scene, &with(&monitor, "/metadata", ours("new"))).unwrap();
+    assert_refused(create(&ns, &monitor), UNLABELLED);
+    create(&ns, &with(&monitor, "/metadata", ours("new"))).unwrap();
 }
 
 #[test]
 fn the_operator_makes_and_binds_only_the_collectors_account() {
-    let scene = Scene::new("policy-account");
+    let ns = TestNamespace::new("policy-account");
     let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": ours(COLLECTOR)});
-    create(&scene, &account).unwrap();
+    create(&ns, &account).unwrap();
     for (field, value) in
         [("/metadata/name", json!("other")), ("/metadata/annotations", json!({"role": "admin"}))]
     {
-        assert_refused(create(&scene, &with(&account, field, value)), "only the account");
+        assert_refused(create(&ns, &with(&account, field, value)), "only the account");
     }
     let binding = json!({
         "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": ours(COLLECTOR),
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": COLLECTOR},
-        "subjects": [{"kind": "ServiceAccount", "name": COLLECTOR, "namespace": scene.namespace}],
+        "subjects": [{"kind": "ServiceAccount", "name": COLLECTOR, "namespace": ns.name}],
     });
-    create(&scene, &binding).unwrap();
+    create(&ns, &binding).unwrap();
     for (field, value) in [
         ("/roleRef/name", json!("system:basic-user")),
         ("/subjects/0/name", json!("default")),
         ("/subjects/0/namespace", json!("default")),
         ("/subjects/0", json!({"kind": "Group", "name": "system:authenticated"})),
     ] {
-        assert_refused(create(&scene, &with(&binding, field, value)), "may bind only");
+        assert_refused(create(&ns, &with(&binding, field, value)), "may bind only");
     }
 }

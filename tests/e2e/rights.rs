@@ -1,6 +1,6 @@
 //! Each cell of the table of rights in `docs/security.md`.
 
-use podmonitor_tests::{Scene, assert_has, kubectl, try_kubectl};
+use podmonitor_tests::{TestNamespace, assert_has, kubectl, try_kubectl};
 use serde_json::json;
 
 /// Each line is `VERBS RESOURCE [FLAGS]`, with commas between the verbs.
@@ -74,10 +74,10 @@ fn the_operator_has_its_rights_and_no_more() {
 
 #[test]
 fn a_collector_reads_and_a_tenants_sees_its_own_namespace_alone() {
-    let scene = Scene::new("tenant");
-    scene.monitor("web", &json!({"podName": "web"})).wait_state("WaitingForPod");
+    let ns = TestNamespace::new("tenant");
+    ns.monitor("web", &json!({"podName": "web"})).wait_state("WaitingForPod");
     let (tenant, system) =
-        (format!("{}:podmonitor-collector", scene.namespace), "podmonitor-system:podmonitor-collector");
+        (format!("{}:podmonitor-collector", ns.name), "podmonitor-system:podmonitor-collector");
     let may_not = [
         "create,patch,delete pods",
         "create pods --subresource=exec",
@@ -86,32 +86,27 @@ fn a_collector_reads_and_a_tenants_sees_its_own_namespace_alone() {
         "watch events",
     ];
     for account in [&tenant, system] {
-        assert_answers(account, &scene.namespace, "yes", &COLLECTOR_MAY);
-        assert_answers(account, &scene.namespace, "no", &may_not);
+        assert_answers(account, &ns.name, "yes", &COLLECTOR_MAY);
+        assert_answers(account, &ns.name, "no", &may_not);
     }
     assert_answers(&tenant, "kube-system", "no", &COLLECTOR_MAY);
 
-    let nosy = scene.monitor("nosy", &json!({"podName": "web", "podNamespace": "kube-system"}));
+    let nosy = ns.monitor("nosy", &json!({"podName": "web", "podNamespace": "kube-system"}));
     assert_has!(
         nosy.wait_state("ValidationFailed"),
         "spec.podNamespace: only a monitor in podmonitor-system"
     );
-    assert_eq!(scene.names("pods"), ["pm-web"]);
+    assert_eq!(ns.names("pods"), ["pm-web"]);
 }
 
 #[test]
 fn the_standard_roles_cover_monitors() {
-    let scene = Scene::new("roles");
+    let ns = TestNamespace::new("roles");
     for (role, create) in [("view", "no"), ("edit", "yes"), ("admin", "yes")] {
-        let account = format!("{}:{role}", scene.namespace);
-        scene.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--serviceaccount", &account]);
-        assert_answers(&account, &scene.namespace, "yes", &["list podmonitors.lsalab.nthu"]);
-        assert_answers(&account, &scene.namespace, create, &["create podmonitors.lsalab.nthu"]);
-        assert_answers(
-            &account,
-            &scene.namespace,
-            "no",
-            &["patch podmonitors.lsalab.nthu --subresource=status"],
-        );
+        let account = format!("{}:{role}", ns.name);
+        ns.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--serviceaccount", &account]);
+        assert_answers(&account, &ns.name, "yes", &["list podmonitors.lsalab.nthu"]);
+        assert_answers(&account, &ns.name, create, &["create podmonitors.lsalab.nthu"]);
+        assert_answers(&account, &ns.name, "no", &["patch podmonitors.lsalab.nthu --subresource=status"]);
     }
 }

@@ -1,7 +1,7 @@
 //! Every field of the spec has its effect, on the running collector where it can.
 
 use jiff::Timestamp;
-use podmonitor_tests::{Scene, assert_has, eventually};
+use podmonitor_tests::{TestNamespace, assert_has, eventually};
 use serde_json::{Value, json};
 
 fn spacings(times: &[Timestamp]) -> Vec<i64> {
@@ -10,8 +10,8 @@ fn spacings(times: &[Timestamp]) -> Vec<i64> {
 
 #[test]
 fn format_containers_and_suspension_change_live() {
-    let scene = Scene::new("live");
-    let monitor = scene.recorded(json!({}));
+    let ns = TestNamespace::new("live");
+    let monitor = ns.recorded(json!({}));
     let pod = monitor.pod_uid();
 
     monitor.set(&json!({"output": {"logFormat": "CSV"}, "containers": ["proxy", "typo"]}));
@@ -25,7 +25,7 @@ fn format_containers_and_suspension_change_live() {
     monitor.set(&json!({"suspend": true, "output": {"logFormat": "JSON"}}));
     monitor.wait_state("Suspended");
     let rows = monitor.recording().rows;
-    scene.wait_scrapes("web", 3);
+    ns.wait_scrapes("web", 3);
     assert_eq!(monitor.recording().rows, rows);
     monitor.set(&json!({"suspend": false}));
     monitor.wait_samples(2);
@@ -44,8 +44,8 @@ fn format_containers_and_suspension_change_live() {
 
 #[test]
 fn an_interval_thins_the_samples_and_a_short_one_is_explained() {
-    let scene = Scene::new("interval");
-    let monitor = scene.recorded(json!({"interval": "8s"}));
+    let ns = TestNamespace::new("interval");
+    let monitor = ns.recorded(json!({"interval": "8s"}));
     monitor.wait_samples(3);
     let recording = monitor.recording();
     let spacings = spacings(&recording.times());
@@ -58,11 +58,11 @@ fn an_interval_thins_the_samples_and_a_short_one_is_explained() {
 
 #[test]
 fn a_schedule_samples_when_it_fires_in_its_time_zone() {
-    let scene = Scene::new("schedule");
+    let ns = TestNamespace::new("schedule");
     // These two hours in Taipei are never these two in UTC.
     let hour = Timestamp::now().in_tz("Asia/Taipei").unwrap().hour();
     let schedule = format!("*/10 * {hour},{} * * *", (hour + 1) % 24);
-    let monitor = scene.recorded(json!({"schedule": schedule, "timeZone": "Asia/Taipei"}));
+    let monitor = ns.recorded(json!({"schedule": schedule, "timeZone": "Asia/Taipei"}));
     monitor.wait_samples(3);
     let recording = monitor.recording();
     let spacings = spacings(&recording.times()[1..]);
@@ -72,10 +72,10 @@ fn a_schedule_samples_when_it_fires_in_its_time_zone() {
 
 #[test]
 fn a_duration_is_counted_across_restarts_and_can_be_extended() {
-    let scene = Scene::new("duration");
-    let monitor = scene.recorded(json!({"duration": "20s", "storage": {"size": "1Gi"}}));
+    let ns = TestNamespace::new("duration");
+    let monitor = ns.recorded(json!({"duration": "20s", "storage": {"size": "1Gi"}}));
     let start = monitor.status()["startTime"].clone();
-    scene.kubectl(&["delete", "pod", "pm-web"]);
+    ns.kubectl(&["delete", "pod", "pm-web"]);
     assert_has!(monitor.wait_state("Finished"), "spec.duration");
     let times = monitor.recording().times();
     assert_eq!((json!(times[0]), &monitor.status()["startTime"]), (start.clone(), &start));
@@ -87,8 +87,8 @@ fn a_duration_is_counted_across_restarts_and_can_be_extended() {
 
 #[test]
 fn files_rotate_and_the_oldest_is_dropped_with_an_event() {
-    let scene = Scene::new("rotation");
-    let monitor = scene.recorded(json!({}));
+    let ns = TestNamespace::new("rotation");
+    let monitor = ns.recorded(json!({}));
     monitor.set(&json!({"output": {"maxFileSize": "1Ki", "maxFiles": 2}}));
     monitor.wait_log("FileDropped  file=usage-");
     let recording = monitor.recording();
@@ -99,9 +99,9 @@ fn files_rotate_and_the_oldest_is_dropped_with_an_event() {
 
 #[test]
 fn a_change_that_needs_a_new_pod_waits_on_an_empty_dir_and_not_on_a_claim() {
-    let scene = Scene::new("restart");
-    let kept = scene.recorded(json!({}));
-    let replaced = scene.monitor("claim", &json!({"podName": "web", "storage": {"size": "1Gi"}}));
+    let ns = TestNamespace::new("restart");
+    let kept = ns.recorded(json!({}));
+    let replaced = ns.monitor("claim", &json!({"podName": "web", "storage": {"size": "1Gi"}}));
     replaced.wait_state("Recording");
     let pods = [kept.pod_uid(), replaced.pod_uid()];
     let toleration = json!({"key": "tools", "operator": "Exists"});
@@ -110,11 +110,11 @@ fn a_change_that_needs_a_new_pod_waits_on_an_empty_dir_and_not_on_a_claim() {
     kept.set(&change);
     replaced.set(&change);
 
-    replaced.wait_successor(&pods[1]);
+    replaced.wait_new_collector(&pods[1]);
     let spec = &replaced.pod()["spec"];
     assert_eq!(spec["containers"][0]["resources"]["limits"]["memory"], "48Mi");
     assert_eq!(spec["tolerations"][0], toleration);
-    assert_has!(scene.wait_event("SuccessfulDelete"), "spec.collector changed");
+    assert_has!(ns.wait_event("SuccessfulDelete"), "spec.collector changed");
     assert_has!(kept.wait_condition("UpToDate", "RestartRequired"), "kubectl delete pod pm-web");
     kept.wait_state("Recording");
     assert_eq!(kept.pod_uid(), pods[0]);

@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use podmonitor_tests::{
-    Running, Scene, api, assert_has, eventually, eventually_some, repository, run, s3, workload,
+    Running, TestNamespace, api, assert_has, eventually, eventually_some, repository, run, s3, workload,
 };
 use serde_json::json;
 
@@ -18,12 +18,12 @@ fn fetch(url: &str) -> Result<String, String> {
 
 #[test]
 fn the_metrics_pass_promtool_and_a_real_prometheus_scrapes_them() {
-    let scene = Scene::new("telemetry");
-    s3::secret(&scene, "s3", &json!({}));
-    scene.apply(&workload::idle("web"));
+    let ns = TestNamespace::new("telemetry");
+    s3::secret(&ns, "s3", &json!({}));
+    ns.apply(&workload::idle("web"));
     let spec = json!({"podName": "web", "backups": [s3::schedule("often", "*/5 * * * * *", "s3")]});
-    scene.monitor("web", &spec).wait_condition("BackedUp", "BackedUp");
-    let pods = Scene::system().list("pods?labelSelector=app.kubernetes.io/name=podmonitor-operator");
+    ns.monitor("web", &spec).wait_condition("BackedUp", "BackedUp");
+    let pods = TestNamespace::system().list("pods?labelSelector=app.kubernetes.io/name=podmonitor-operator");
     let operator = pods.iter().find(|pod| pod["metadata"]["deletionTimestamp"].is_null()).unwrap();
     let address = format!("{}:8080", operator["status"]["podIP"].as_str().unwrap());
     for probe in ["healthz", "readyz"] {
@@ -56,7 +56,7 @@ fn the_metrics_pass_promtool_and_a_real_prometheus_scrapes_them() {
     let query =
         "http://127.0.0.1:19090/api/v1/query?query=podmonitor_backup_last_success_timestamp_seconds%3E0";
     eventually_some("Prometheus answers", || fetch(query).ok());
-    eventually("it has the backup's time", || fetch(query).unwrap().contains(&scene.namespace));
+    eventually("it has the backup's time", || fetch(query).unwrap().contains(&ns.name));
 }
 
 #[test]

@@ -1,20 +1,20 @@
 //! A bad spec is refused or reported, with the field and what to write instead.
 
-use podmonitor_tests::{Monitor, Scene, assert_has, kubectl};
+use podmonitor_tests::{Monitor, TestNamespace, assert_has, kubectl};
 use serde_json::{Value, json};
 
 #[track_caller]
-fn assert_refused(scene: &Scene, spec: &Value, field: &str, remedy: &str) {
-    let refusal = scene.try_apply(&Monitor::manifest("web", spec)).expect_err(&spec.to_string());
+fn assert_refused(ns: &TestNamespace, spec: &Value, field: &str, remedy: &str) {
+    let refusal = ns.try_apply(&Monitor::manifest("web", spec)).expect_err(&spec.to_string());
     assert_has!(refusal, field);
     assert_has!(refusal, remedy);
 }
 
 #[test]
 fn what_the_schema_can_tell_is_refused_at_apply() {
-    let scene = Scene::new("refused");
-    assert_refused(&scene, &json!({}), "spec.podName", "Required");
-    assert_refused(&scene, &json!({"podName": "pod/web"}), "spec.podName", "the pod's name alone");
+    let ns = TestNamespace::new("refused");
+    assert_refused(&ns, &json!({}), "spec.podName", "Required");
+    assert_refused(&ns, &json!({"podName": "pod/web"}), "spec.podName", "the pod's name alone");
     for (mut spec, field, remedy) in [
         (json!({"interval": "0s"}), "spec.interval", "from 1s to 24h"),
         (json!({"interval": "25h"}), "spec.interval", "from 1s to 24h"),
@@ -34,47 +34,42 @@ fn what_the_schema_can_tell_is_refused_at_apply() {
         (json!({"collector": {"image": "mine"}}), "spec.collector.image", "unknown field"),
     ] {
         spec["podName"] = json!("web");
-        assert_refused(&scene, &spec, field, remedy);
+        assert_refused(&ns, &spec, field, remedy);
     }
 }
 
 #[test]
 fn what_is_immutable_cannot_be_changed_added_or_removed() {
-    let scene = Scene::new("immutable");
+    let ns = TestNamespace::new("immutable");
     // Its bad cron keeps it from getting a collector or a claim.
     let with = |mut spec: Value| {
         spec.as_object_mut().unwrap().entry("podName").or_insert(json!("web"));
         spec["schedule"] = json!("0 0 30 2 *");
         spec
     };
-    scene.monitor("web", &with(json!({})));
-    assert_refused(&scene, &with(json!({"podName": "db"})), "spec.podName", "make a new monitor");
-    assert_refused(&scene, &with(json!({"podNamespace": "shop"})), "spec.podNamespace", "make a new monitor");
+    ns.monitor("web", &with(json!({})));
+    assert_refused(&ns, &with(json!({"podName": "db"})), "spec.podName", "make a new monitor");
+    assert_refused(&ns, &with(json!({"podNamespace": "shop"})), "spec.podNamespace", "make a new monitor");
     assert_refused(
-        &scene,
+        &ns,
         &with(json!({"storage": {"size": "1Gi"}})),
         "spec.storage",
         "cannot be added or removed",
     );
 
-    scene.delete("podmonitors/web");
-    scene.monitor("web", &with(json!({"storage": {"size": "1Gi"}})));
-    assert_refused(&scene, &with(json!({})), "spec.storage", "cannot be added or removed");
-    assert_refused(&scene, &with(json!({"storage": {"size": "1000Mi"}})), "spec.storage.size", "only grow");
-    assert_refused(
-        &scene,
-        &with(json!({"storage": {"claimName": "c"}})),
-        "spec.storage.claimName",
-        "immutable",
-    );
+    ns.delete("podmonitors/web");
+    ns.monitor("web", &with(json!({"storage": {"size": "1Gi"}})));
+    assert_refused(&ns, &with(json!({})), "spec.storage", "cannot be added or removed");
+    assert_refused(&ns, &with(json!({"storage": {"size": "1000Mi"}})), "spec.storage.size", "only grow");
+    assert_refused(&ns, &with(json!({"storage": {"claimName": "c"}})), "spec.storage.claimName", "immutable");
     let class = json!({"storage": {"size": "1Gi", "storageClassName": "fast"}});
-    assert_refused(&scene, &with(class), "spec.storage.storageClassName", "immutable");
+    assert_refused(&ns, &with(class), "spec.storage.storageClassName", "immutable");
 }
 
 #[test]
 fn the_rest_is_reported_and_a_running_collector_goes_on() {
-    let scene = Scene::new("reported");
-    let monitor = scene.recorded(json!({}));
+    let ns = TestNamespace::new("reported");
+    let monitor = ns.recorded(json!({}));
     for (change, message) in [
         (json!({"schedule": "61 * * * *"}), "spec.schedule: \"61 * * * *\" is not a cron"),
         (json!({"schedule": "0 0 30 2 *"}), "never fires"),
@@ -90,7 +85,7 @@ fn the_rest_is_reported_and_a_running_collector_goes_on() {
     }
     monitor.set(&json!({"timeZone": "Asia/Taipei"}));
     monitor.wait_state("Recording");
-    monitor.recording().assert_is(&scene.served("web"));
+    monitor.recording().assert_matches_served(&ns.served("web"));
 }
 
 #[test]

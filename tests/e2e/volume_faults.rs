@@ -1,14 +1,14 @@
 //! Volumes that are full, read-only or closed to the collector: a small tmpfs on the node, as the user's claim.
 
-use podmonitor_tests::{Monitor, Scene, api, assert_has, cluster, eventually, workload};
+use podmonitor_tests::{Monitor, TestNamespace, api, assert_has, cluster, eventually, workload};
 use serde_json::json;
 
 struct Volume(String);
 
 impl Volume {
     /// Makes the claim `mine`.
-    fn new(scene: &Scene) -> Self {
-        let volume = Self(format!("{}/{}", api::cluster_dir().display(), scene.namespace));
+    fn new(ns: &TestNamespace) -> Self {
+        let volume = Self(format!("{}/{}", api::cluster_dir().display(), ns.name));
         cluster(&[
             "node",
             "sh",
@@ -19,13 +19,13 @@ impl Volume {
         let spec = json!({
             "accessModes": ["ReadWriteOnce"],
             "capacity": {"storage": "1Mi"},
-            "claimRef": {"namespace": scene.namespace, "name": "mine"},
+            "claimRef": {"namespace": ns.name, "name": "mine"},
             "local": {"path": volume.0},
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [node]}]}},
         });
-        scene.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": scene.namespace}, "spec": spec}));
+        ns.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": ns.name}, "spec": spec}));
         let spec = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Mi"}}});
-        scene.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "mine"}, "spec": spec}));
+        ns.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "mine"}, "spec": spec}));
         volume
     }
 
@@ -34,47 +34,47 @@ impl Volume {
     }
 }
 
-/// The state names the cause and stdout goes on; once `mend` has run, the file has every sample.
-fn assert_rides_out(scene: &Scene, monitor: &Monitor<'_>, cause: &str, mend: impl FnOnce()) {
+/// The state names the cause and stdout goes on; once `repair` has run, the file has every sample.
+fn assert_rides_out(ns: &TestNamespace, monitor: &Monitor<'_>, cause: &str, repair: impl FnOnce()) {
     assert_has!(monitor.wait_state("StorageFailed"), cause);
     monitor.wait_samples(2);
-    mend();
+    repair();
     monitor.wait_state("Recording");
     monitor.wait_samples(1);
-    monitor.recording().assert_is(&scene.served("web"));
+    monitor.recording().assert_matches_served(&ns.served("web"));
     assert_eq!(monitor.collector_restarts(), 0);
 }
 
 #[test]
 fn a_full_volume_and_then_a_read_only_file_lose_nothing() {
-    let scene = Scene::new("full");
-    let volume = Volume::new(&scene);
+    let ns = TestNamespace::new("full");
+    let volume = Volume::new(&ns);
     volume.sh("echo theirs >file; chown 7:7 file; chmod 640 file; mkdir -m 700 folder");
     let others = "stat -c '%n %u %g %a' . file folder";
     let before = volume.sh(others);
-    let monitor = scene.recorded(json!({"storage": {"claimName": "mine"}}));
+    let monitor = ns.recorded(json!({"storage": {"claimName": "mine"}}));
     assert_eq!(volume.sh(others), before);
     assert_has!(volume.sh("ls web"), "usage.log");
 
     // The file's last page still has room, so the write that fails is a short one.
     volume.sh("cat /dev/zero >ballast 2>/dev/null || true");
-    assert_rides_out(&scene, &monitor, "No space left on device", || drop(volume.sh("rm ballast")));
+    assert_rides_out(&ns, &monitor, "No space left on device", || drop(volume.sh("rm ballast")));
 
     // A file system with a file open for writing, such as the lock, cannot be made read-only from outside.
     volume.sh("chmod a-w web/usage.log");
-    assert_rides_out(&scene, &monitor, "Permission denied", || drop(volume.sh("chmod u+w web/usage.log")));
+    assert_rides_out(&ns, &monitor, "Permission denied", || drop(volume.sh("chmod u+w web/usage.log")));
 
-    scene.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
-    assert_eq!(scene.names("persistentvolumeclaims"), ["mine"]);
+    ns.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
+    assert_eq!(ns.names("persistentvolumeclaims"), ["mine"]);
 }
 
-fn starts_on(topic: &str, spoil: &str, cause: &str, mend: &str) {
-    let scene = Scene::new(topic);
-    let volume = Volume::new(&scene);
+fn starts_on(topic: &str, spoil: &str, cause: &str, repair: &str) {
+    let ns = TestNamespace::new(topic);
+    let volume = Volume::new(&ns);
     volume.sh(spoil);
-    scene.apply(&workload::idle("web"));
-    let monitor = scene.monitor("web", &json!({"podName": "web", "storage": {"claimName": "mine"}}));
-    assert_rides_out(&scene, &monitor, cause, || drop(volume.sh(mend)));
+    ns.apply(&workload::idle("web"));
+    let monitor = ns.monitor("web", &json!({"podName": "web", "storage": {"claimName": "mine"}}));
+    assert_rides_out(&ns, &monitor, cause, || drop(volume.sh(repair)));
 }
 
 #[test]
@@ -96,10 +96,10 @@ fn a_folder_that_is_not_the_collectors_is_written_once_it_is() {
 
 #[test]
 fn the_files_are_kept_within_the_pods_ephemeral_storage() {
-    let scene = Scene::new("ephemeral");
+    let ns = TestNamespace::new("ephemeral");
     let limits = json!([{"type": "Container", "default": {"ephemeral-storage": "8Mi"}}]);
-    scene.apply(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "small"}, "spec": {"limits": limits}}));
-    let monitor = scene.recorded(json!({"output": {"maxFileSize": "1Mi", "maxFiles": 4}}));
+    ns.apply(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "small"}, "spec": {"limits": limits}}));
+    let monitor = ns.recorded(json!({"output": {"maxFileSize": "1Mi", "maxFiles": 4}}));
     assert_eq!(monitor.pod()["spec"]["containers"][0]["resources"]["limits"]["ephemeral-storage"], "73Mi");
 
     monitor.set(&json!({"output": {"maxFiles": 100}}));

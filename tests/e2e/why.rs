@@ -1,7 +1,7 @@
 //! `kubectl pm why` on pods that nobody records.
 
 use podmonitor_tests::workload::{self, OUTGROW_THE_LIMIT, controller};
-use podmonitor_tests::{Scene, User, assert_has, eventually};
+use podmonitor_tests::{TestNamespace, User, assert_has, eventually};
 use serde_json::{Value, json};
 
 /// A pod that runs once. `change` is given its spec.
@@ -22,8 +22,8 @@ fn deaths(answer: &str) -> Vec<Value> {
 
 #[test]
 fn each_death_gets_its_cause_with_nothing_armed() {
-    let scene = Scene::new("why");
-    let user = User::with(&scene, "--clusterrole=view");
+    let ns = TestNamespace::new("why");
+    let user = User::with(&ns, "--clusterrole=view");
     assert_has!(user.run("why", 0).0, "No death is known");
     let hook = json!({"postStart": {"exec": {"command": ["false"]}}});
     let cases = [
@@ -38,18 +38,18 @@ fn each_death_gets_its_cause_with_nothing_armed() {
         ),
     ];
     for (pod, ..) in &cases {
-        scene.apply(pod);
+        ns.apply(pod);
     }
-    scene.apply(&workload::idle("well"));
-    scene.apply(&workload::once("done", "true"));
-    scene.apply(&workload::once("late", "exec sleep inf"));
-    scene.wait_phase("late", "Running");
-    scene.patch("pods/late", &json!({"spec": {"activeDeadlineSeconds": 1}}));
+    ns.apply(&workload::idle("well"));
+    ns.apply(&workload::once("done", "true"));
+    ns.apply(&workload::once("late", "exec sleep inf"));
+    ns.wait_phase("late", "Running");
+    ns.patch("pods/late", &json!({"spec": {"activeDeadlineSeconds": 1}}));
     for (pod, ..) in &cases {
-        scene.wait_phase(pod["metadata"]["name"].as_str().unwrap(), "Failed");
+        ns.wait_phase(pod["metadata"]["name"].as_str().unwrap(), "Failed");
     }
-    scene.wait_phase("done", "Succeeded");
-    scene.wait_phase("late", "Failed");
+    ns.wait_phase("done", "Succeeded");
+    ns.wait_phase("late", "Failed");
 
     let all = deaths(&user.run("why -o json", 0).0);
     assert_eq!(all.len(), cases.len() + 1, "{all:#?}");
@@ -82,17 +82,17 @@ fn each_death_gets_its_cause_with_nothing_armed() {
 
 #[test]
 fn the_deaths_of_a_workload_are_grouped() {
-    let scene = Scene::new("why-group");
-    let user = User::with(&scene, "--clusterrole=view");
+    let ns = TestNamespace::new("why-group");
+    let user = User::with(&ns, "--clusterrole=view");
     for (name, replicas) in [("web", 2), ("web-admin", 1)] {
         let mut deployment = controller("Deployment", name, "echo last words; exit 1");
         deployment["spec"]["replicas"] = json!(replicas);
-        scene.apply(&deployment);
+        ns.apply(&deployment);
     }
     eventually("each pod has restarted", || {
         let restarts =
             |pod: &&Value| pod["status"]["containerStatuses"][0]["restartCount"].as_u64() > Some(0);
-        scene.list("pods").iter().filter(restarts).count() == 3
+        ns.list("pods").iter().filter(restarts).count() == 3
     });
     let answer = user.run("why deploy/web", 0).0;
     assert_eq!(answer.matches("/app crashed").count(), 1, "{answer}");
@@ -103,11 +103,11 @@ fn the_deaths_of_a_workload_are_grouped() {
 
 #[test]
 fn a_missing_right_costs_only_its_evidence_and_is_named() {
-    let scene = Scene::new("why-rights");
-    scene.kubectl(&["create", "role", "reader", "--verb=get,list", "--resource=pods"]);
-    let user = User::with(&scene, "--role=reader");
-    scene.apply(&failing_probe("probe"));
-    scene.wait_phase("probe", "Failed");
+    let ns = TestNamespace::new("why-rights");
+    ns.kubectl(&["create", "role", "reader", "--verb=get,list", "--resource=pods"]);
+    let user = User::with(&ns, "--role=reader");
+    ns.apply(&failing_probe("probe"));
+    ns.wait_phase("probe", "Failed");
     let (answer, warnings) = user.run("why probe -o json", 0);
     let [death] = &deaths(&answer)[..] else { panic!("{answer}") };
     assert_eq!([&death["cause"], &death["certain"]], [&json!("Unknown"), &json!(false)]);

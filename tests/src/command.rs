@@ -1,3 +1,5 @@
+//! Runs kubectl and other programs against the local cluster.
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -8,7 +10,8 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned()
 }
 
-/// Runs a program in the repository's root, against the local cluster. Stdout, or on failure all that it said.
+/// Runs a program in the repository's root, against the local cluster. Returns its stdout, or on
+/// failure its stdout and stderr.
 pub fn run(program: &str, args: &[&str], input: &str) -> Result<String, String> {
     let mut command = Command::new(program);
     command.args(args).current_dir(repository()).env("KUBECONFIG", cluster_dir().join("admin.conf"));

@@ -1,4 +1,4 @@
-//! What is undone at the end of a test, however it ends.
+//! Guards that clean up at the end of a test, however it ends.
 
 use std::process::{Child, Command};
 
@@ -18,7 +18,7 @@ impl Drop for Running {
     }
 }
 
-/// Mends the cluster even if the test fails.
+/// Runs its closure when dropped, to repair the cluster even if the test fails.
 pub struct Finally<F: FnMut()>(pub F);
 
 impl<F: FnMut()> Drop for Finally<F> {

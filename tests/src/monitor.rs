@@ -1,19 +1,20 @@
+//! A PodMonitor and its collector, as a user sees them.
+
 use serde_json::{Value, json};
 
-use crate::api;
+use crate::namespace::TestNamespace;
 use crate::recording::{DUMP, Recording};
-use crate::scene::Scene;
 use crate::wait::{eventually, eventually_some};
+use crate::{api, workload};
 
-/// A PodMonitor and its collector, as a user sees them.
 pub struct Monitor<'a> {
-    scene: &'a Scene,
+    ns: &'a TestNamespace,
     pub name: String,
 }
 
 impl<'a> Monitor<'a> {
-    pub fn existing(scene: &'a Scene, name: &str) -> Self {
-        Self { scene, name: name.to_owned() }
+    pub fn existing(ns: &'a TestNamespace, name: &str) -> Self {
+        Self { ns, name: name.to_owned() }
     }
 
     pub fn manifest(name: &str, spec: &Value) -> Value {
@@ -21,7 +22,7 @@ impl<'a> Monitor<'a> {
     }
 
     pub fn get(&self) -> Value {
-        self.scene.get(&format!("podmonitors/{}", self.name))
+        self.ns.get(&format!("podmonitors/{}", self.name))
     }
 
     pub fn status(&self) -> Value {
@@ -31,7 +32,7 @@ impl<'a> Monitor<'a> {
     /// Merges into the spec.
     #[track_caller]
     pub fn set(&self, change: &Value) {
-        self.scene.patch(&format!("podmonitors/{}", self.name), &json!({"spec": change}));
+        self.ns.patch(&format!("podmonitors/{}", self.name), &json!({"spec": change}));
     }
 
     /// Waits until the condition has this reason for the latest spec, and gives its message.
@@ -59,7 +60,7 @@ impl<'a> Monitor<'a> {
     }
 
     pub fn pod(&self) -> Value {
-        self.scene.get(&format!("pods/{}", self.collector()))
+        self.ns.get(&format!("pods/{}", self.collector()))
     }
 
     pub fn pod_uid(&self) -> Value {
@@ -72,7 +73,7 @@ impl<'a> Monitor<'a> {
 
     /// Waits until a collector pod other than `old` records.
     #[track_caller]
-    pub fn wait_successor(&self, old: &Value) {
+    pub fn wait_new_collector(&self, old: &Value) {
         eventually("a new collector reports", || {
             let uid = self.pod_uid();
             let reporter = self.status()["collectorInstance"].as_str().unwrap_or_default().to_owned();
@@ -83,7 +84,7 @@ impl<'a> Monitor<'a> {
 
     /// Empty while the collector is not running.
     pub fn logs(&self) -> String {
-        let path = api::path(&self.scene.namespace, &format!("pods/{}/log", self.collector()));
+        let path = api::path(&self.ns.name, &format!("pods/{}/log", self.collector()));
         api::send("GET", &path, &Value::Null).unwrap_or_default()
     }
 
@@ -112,15 +113,32 @@ impl<'a> Monitor<'a> {
 
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        self.scene.kubectl(&["exec", &self.collector(), "--", "sh", "-c", script])
+        self.ns.kubectl(&["exec", &self.collector(), "--", "sh", "-c", script])
     }
 
     /// Its files, read through `kubectl exec`.
     #[track_caller]
     pub fn recording(&self) -> Recording {
         let (collector, script) = (self.collector(), format!("cd /data; {DUMP}"));
-        Recording::parse(&eventually_some("the files hold still", || {
-            self.scene.try_kubectl(&["exec", &collector, "--", "sh", "-c", &script]).ok()
-        }))
+        Recording::read(|| self.ns.try_kubectl(&["exec", &collector, "--", "sh", "-c", &script]).ok())
+    }
+}
+
+impl TestNamespace {
+    /// Applies a monitor.
+    #[track_caller]
+    pub fn monitor(&self, name: &str, spec: &Value) -> Monitor<'_> {
+        self.apply(&Monitor::manifest(name, spec));
+        Monitor::existing(self, name)
+    }
+
+    /// An idle pod `web` and its monitor `web`, with `more` in its spec, once it records.
+    #[track_caller]
+    pub fn recorded(&self, mut more: Value) -> Monitor<'_> {
+        self.apply(&workload::pair("web"));
+        more["podName"] = json!("web");
+        let monitor = self.monitor("web", &more);
+        monitor.wait_state("Recording");
+        monitor
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::api::{self, cluster_dir};
-use crate::command::run;
+use crate::command::{kubectl, run};
 use crate::wait::{eventually, eventually_some};
 
 /// A kubeconfig.
@@ -28,7 +28,7 @@ impl Credentials {
 
     pub fn administrator() -> Self {
         let credentials = Self(TempDir::new().unwrap());
-        fs::write(credentials.path(), crate::kubectl(&["config", "view", "--flatten"])).unwrap();
+        fs::write(credentials.path(), kubectl(&["config", "view", "--flatten"])).unwrap();
         credentials
     }
 

@@ -1,4 +1,4 @@
-//! A recording as plain text, and the oracle that it is held to. Nothing here uses the code under test.
+//! A recording as plain text, and the assertions about it. Nothing here uses the code under test.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -11,6 +11,8 @@ use crate::command::run;
 use crate::wait::eventually_some;
 
 const HEADER: &str = "timestamp,namespace,pod,container,cpu_millicores,memory_bytes,window_seconds";
+/// The longest that a collector may take to write a sample that it was served.
+const WRITE_DELAY: SignedDuration = SignedDuration::from_secs(5);
 /// Prints each file under its name, and fails if one was rotated meanwhile. In the C locale closed files sort first.
 pub(crate) const DUMP: &str = r#"set -e; export LC_ALL=C; files=$(ls usage*.log events*.log)
 for file in $files; do echo "==> $file"; cat "$file"; done; [ "$files" = "$(ls usage*.log events*.log)" ]"#;
@@ -21,17 +23,21 @@ pub struct Recording {
     /// Of all files, oldest first, without headers.
     pub rows: Vec<String>,
     pub events: Vec<Value>,
+    /// A time before the files were read.
+    pub read_at: Timestamp,
 }
 
 impl Recording {
     pub fn in_folder(dir: &Path) -> Self {
         let script = format!("cd '{}'; {DUMP}", dir.display());
-        Self::parse(&eventually_some("the files hold still", || run("sh", &["-c", &script], "").ok()))
+        Self::read(|| run("sh", &["-c", &script], "").ok())
     }
 
-    /// Panics unless every file has its header and every line is whole.
-    pub(crate) fn parse(dump: &str) -> Self {
-        let (mut recording, mut lines) = (Self::default(), dump.lines());
+    /// Parses the output of [`DUMP`]. Panics unless every file has its header and every line is whole.
+    pub(crate) fn read(dump: impl FnMut() -> Option<String>) -> Self {
+        let mut recording = Self { read_at: Timestamp::now(), ..Self::default() };
+        let dump = eventually_some("the files are read between two rotations", dump);
+        let mut lines = dump.lines();
         assert!(dump.ends_with('\n'), "a torn last line in:\n{dump}");
         while let Some(line) = lines.next() {
             if let Some(file) = line.strip_prefix("==> ") {
@@ -77,39 +83,51 @@ impl Recording {
         times
     }
 
-    /// The oracle: the rows are the distinct samples that were served, digit for digit, in order, each once, and
-    /// every hole has a `Gap`. Read `served` after the recording, so it may go on a little further.
+    /// Asserts that the rows are the distinct samples that were served, digit for digit, in order and each once,
+    /// and that every hole has a `Gap`. Get `served` after the recording, so that it is at least as long.
     #[track_caller]
-    pub fn assert_is(&self, served: &[Served]) {
-        let expected = Self::rows_served(served);
-        assert!(!self.rows.is_empty());
-        assert_eq!(self.rows, expected[..self.rows.len().min(expected.len())]);
+    pub fn assert_matches_served(&self, served: &[Served]) {
+        // A collector writes a reply before it asks again, so only the last reply may still have been unwritten
+        // when the files were read, and only if it was recent.
+        let mut due = served.partition_point(|reply| reply.at < self.read_at);
+        if due > 0 && self.read_at.duration_since(served[due - 1].at) < WRITE_DELAY {
+            due -= 1;
+        }
+        let (required, all) = (Self::rows_served(&served[..due]).len(), Self::rows_served(served));
+        assert_eq!(self.rows, all[..self.rows.len().max(required).max(1).min(all.len())]);
+        assert!(!self.rows.is_empty(), "no sample was served");
         self.assert_holes_have_gaps();
     }
 
+    /// A sample's window reaches back to the sample before it, so a longer distance means that one is missing.
     #[track_caller]
     pub fn assert_holes_have_gaps(&self) {
         for pair in self.rows.windows(2) {
             let (from, to) = (&pair[0][..20], &pair[1][..20]);
             let Ok(window) = pair[1].rsplit(',').next().unwrap().parse::<f64>() else { continue };
-            let hole = to.parse::<Timestamp>().unwrap().duration_since(from.parse().unwrap());
-            let is_excused = |event: &Value| {
-                matches!(event["type"].as_str(), Some("SettingsChanged" | "PodStarted"))
-                    && (from..=to).contains(&event["time"].as_str().unwrap())
-            };
-            let has_cause = self.is_told(from, to) || self.events.iter().any(is_excused);
+            let distance = to.parse::<Timestamp>().unwrap().duration_since(from.parse().unwrap());
+            // Timestamps are whole seconds, and the scrapes of a busy machine are uneven.
+            let is_on_time = distance.as_secs_f64() <= window + (window / 2.0).max(1.0);
             assert!(
-                has_cause || hole < SignedDuration::from_secs_f64(2.0 * window + 1.0),
-                "no Gap from {from} to {to}"
+                is_on_time || self.has_gap(from, to) || self.expects_no_samples(from, to),
+                "no Gap from {from} to {to} in {:#?}",
+                self.events
             );
         }
     }
 
-    /// A collector that is killed before the sample that ends a gap tells the rest in another.
-    fn is_told(&self, from: &str, to: &str) -> bool {
-        let mut ends =
-            self.events.iter().filter(|event| event["from"] == from).filter_map(|event| event["to"].as_str());
-        ends.any(|end| end == to || (from < end && end < to && self.is_told(end, to)))
+    /// Whether the pod was replaced, or the monitor suspended or given an interval, between these times.
+    fn expects_no_samples(&self, from: &str, to: &str) -> bool {
+        let later_pods = self.of_type("PodStarted").into_iter().skip(1);
+        let mut changes = later_pods.chain(self.of_type("SettingsChanged"));
+        changes.any(|event| (from..=to).contains(&event["time"].as_str().unwrap()))
+    }
+
+    /// If a collector is killed before the sample that ends a gap, the next one records the rest as a second gap.
+    fn has_gap(&self, from: &str, to: &str) -> bool {
+        let gaps = self.of_type("Gap").into_iter().filter(|gap| gap["from"] == from);
+        let mut ends = gaps.filter_map(|gap| gap["to"].as_str());
+        ends.any(|end| end == to || (from < end && end < to && self.has_gap(end, to)))
     }
 
     /// The rows of the distinct samples among the replies.

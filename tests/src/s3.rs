@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::api;
 use crate::command::run;
-use crate::scene::Scene;
+use crate::namespace::TestNamespace;
 
 const SCRIPT: &str = "tests/cluster/s3";
 
@@ -24,12 +24,12 @@ pub fn plugin(args: &[&str]) -> Result<String, String> {
     run(SCRIPT, &[&["run", "kubectl", "pm"], args].concat(), "")
 }
 
-/// Gives the scene a Secret with the working keys, and then `changes`.
-pub fn secret(scene: &Scene, name: &str, changes: &Value) {
+/// Gives the ns a Secret with the working keys, and then `changes`.
+pub fn secret(ns: &TestNamespace, name: &str, changes: &Value) {
     let data = api::get(&api::path("default", "secrets/s3"))["data"].take();
     assert!(data.is_object(), "these tests need `cargo xtask up --s3`");
     let secret = json!({"metadata": {"name": name}, "data": data, "stringData": changes});
-    let path = api::path(&scene.namespace, "secrets");
+    let path = api::path(&ns.name, "secrets");
     api::send("POST", &path, &secret)
         .or_else(|_| api::send("PUT", &format!("{path}/{name}"), &secret))
         .unwrap();

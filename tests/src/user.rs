@@ -2,32 +2,30 @@
 
 use serde_json::Value;
 
+use crate::namespace::TestNamespace;
 use crate::process::{Credentials, Process};
-use crate::scene::Scene;
 use crate::wait::eventually;
 
 pub struct User<'a> {
-    scene: &'a Scene,
+    ns: &'a TestNamespace,
     credentials: Credentials,
 }
 
 impl<'a> User<'a> {
-    pub fn editor(scene: &'a Scene) -> Self {
-        Self::with(scene, "--clusterrole=edit")
+    pub fn editor(ns: &'a TestNamespace) -> Self {
+        Self::with(ns, "--clusterrole=edit")
     }
 
-    pub fn with(scene: &'a Scene, role: &str) -> Self {
-        let account = format!("--serviceaccount={}:default", scene.namespace);
-        scene.kubectl(&["create", "rolebinding", "user", role, &account]);
-        let user = format!("--as=system:serviceaccount:{}:default", scene.namespace);
-        eventually("the role is bound", || {
-            scene.try_kubectl(&["auth", "can-i", "list", "pods", &user]).is_ok()
-        });
-        Self { scene, credentials: Credentials::of(&scene.namespace, "default") }
+    pub fn with(ns: &'a TestNamespace, role: &str) -> Self {
+        let account = format!("--serviceaccount={}:default", ns.name);
+        ns.kubectl(&["create", "rolebinding", "user", role, &account]);
+        let user = format!("--as=system:serviceaccount:{}:default", ns.name);
+        eventually("the role is bound", || ns.try_kubectl(&["auth", "can-i", "list", "pods", &user]).is_ok());
+        Self { ns, credentials: Credentials::of(&ns.name, "default") }
     }
 
     pub fn start(&self, command: &str) -> Process {
-        Process::plugin(&self.scene.namespace, command, &self.credentials)
+        Process::plugin(&self.ns.name, command, &self.credentials)
     }
 
     /// Its stdout and its stderr.

@@ -27,8 +27,8 @@ pub struct Options {
     only: Vec<Group>,
 }
 
-// They run in this order, each alone, since a busy machine bunches even the crowd's polls. `Scale` is last, since its
-// 10,000 pods would take minutes to delete.
+// The groups run in this order, one at a time, because a busy machine would disturb the timings. `Scale` is last,
+// because its 10,000 pods would take minutes to delete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Group {
     /// `kubectl pm report` beside pandas
@@ -62,13 +62,17 @@ impl Group {
         let debian = |name| anyhow::Ok(debian::unpack(workspace, name)?.join("usr/bin").join(name));
         Ok(match self {
             Self::Report => {
-                vec![compile::static_plugin(workspace)?, python_with_pandas(workspace)?, debian("time")?]
+                vec![
+                    compile::static_plugin(workspace, Profile::Release)?,
+                    python_with_pandas(workspace)?,
+                    debian("time")?,
+                ]
             }
             Self::Startup => vec![],
             Self::Footprint => vec![debian("prometheus")?, images::archive(workspace, "collector")],
             Self::Crowd => vec![debian("prometheus")?, program("pm-operator")?],
             Self::Endurance => vec![program("pm-collector")?],
-            Self::Why => vec![compile::static_plugin(workspace)?],
+            Self::Why => vec![compile::static_plugin(workspace, Profile::Release)?],
             Self::Scale => vec![program("pm-operator")?],
         })
     }
@@ -79,7 +83,7 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let groups: Vec<_> = Group::value_variants().iter().filter(is_chosen).collect();
     let needs_cluster = groups.iter().any(|group| group.needs_cluster());
     let cluster = needs_cluster.then(|| Cluster::private(workspace)).transpose()?;
-    // A path that cannot be written is better found out now than after the run.
+    // The file is created now, so that a bad path fails before the run and not after it.
     let json = options
         .json
         .as_ref()
@@ -93,7 +97,7 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let mut figures = Vec::new();
     let outcome = measure(workspace, cluster.as_ref(), &jobs, &mut figures);
     let removal = cluster.as_ref().map_or(Ok(()), Cluster::down);
-    // Even after a failure, since the groups before it took minutes.
+    // The figures are printed even after a failure, because the groups before it took minutes.
     print!("{}", figures::table(&figures));
     json.map_or(Ok(()), |file| serde_json::to_writer_pretty(file, &figures::by_key(&figures)))?;
     outcome.and(removal)
@@ -132,7 +136,7 @@ impl Job {
     }
 }
 
-/// In an environment of its own under `target/`, so the machine stays as it is.
+/// Installs pandas into a virtual environment under `target/`, so the machine stays as it is.
 fn python_with_pandas(workspace: &Workspace) -> Result<PathBuf> {
     let folder = workspace.target.join("python");
     let python = folder.join("bin/python");

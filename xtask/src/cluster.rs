@@ -27,14 +27,14 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// The one that `CLUSTER_DIR` and `CLUSTER_PORT` name, up or not.
+    /// The cluster that `CLUSTER_DIR` and `CLUSTER_PORT` name, whether or not it is up.
     pub fn from_env(workspace: &Workspace) -> Result<Self> {
         let dir = path::absolute(env::var_os("CLUSTER_DIR").unwrap_or_else(|| DEFAULT_DIR.into()))?;
         let port = env::var("CLUSTER_PORT").map_or(Ok(DEFAULT_PORT), |port| port.parse());
         Self::new(workspace, dir, port.context("CLUSTER_PORT is not a port")?)
     }
 
-    /// One that nobody else uses.
+    /// A cluster with its own port and folder, for one run of the tests or the benchmarks.
     pub fn private(workspace: &Workspace) -> Result<Self> {
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         Self::new(workspace, format!("/var/tmp/pm-test-{port}").into(), port)
@@ -63,7 +63,7 @@ impl Cluster {
         script
     }
 
-    /// It can reach no other cluster, whatever the user's current context is.
+    /// A kubectl that reaches only this cluster, whatever the user's current context is.
     pub fn kubectl(&self, args: &[&str]) -> Command {
         let mut kubectl = Command::new(self.tools.join("kubectl"));
         kubectl.args(args).env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.dir.join("cache"));

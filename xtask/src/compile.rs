@@ -9,6 +9,9 @@ use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
 
+/// The programs that run in the cluster. Each `NAME` is the package `podmonitor-NAME`, the program `pm-NAME`, and the
+/// image `podmonitor-NAME`, which `images/NAME/Containerfile` also builds.
+pub const COMPONENTS: [&str; 2] = ["operator", "collector"];
 const STATIC: &str = "-C target-feature=+crt-static -C relocation-model=static";
 
 #[derive(Clone, Copy)]
@@ -25,30 +28,30 @@ pub fn programs(workspace: &Workspace, selection: &str) -> Result<()> {
     })
 }
 
-/// Builds `pm-operator` and `pm-collector` to run in an empty image, and returns their folder.
+/// Builds the [`COMPONENTS`] to run in an empty image, and returns their folder.
 pub fn static_programs(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
     ensure!(
         cfg!(target_os = "linux"),
         "the images hold Linux programs; on this system, build images/*/Containerfile with Docker or Podman"
     );
-    build_static(workspace, profile, &["podmonitor-collector", "podmonitor-operator"])
+    build_static(workspace, profile, &COMPONENTS.map(|name| format!("podmonitor-{name}")))
 }
 
-/// Builds `kubectl-pm` for release, and returns its path. Apart from the images' programs, which would otherwise
-/// get the features that only it needs.
-pub fn static_plugin(workspace: &Workspace) -> Result<PathBuf> {
-    Ok(build_static(workspace, Profile::Release, &["kubectl-pm"])?.join("kubectl-pm"))
+/// Builds `kubectl-pm`, and returns its path. It is built on its own, because the
+/// components would otherwise get the features that only the plugin needs.
+pub fn static_plugin(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
+    Ok(build_static(workspace, profile, &["kubectl-pm".to_owned()])?.join("kubectl-pm"))
 }
 
 /// Returns the folder of the programs.
-pub fn build_static(workspace: &Workspace, profile: Profile, packages: &[&str]) -> Result<PathBuf> {
+fn build_static(workspace: &Workspace, profile: Profile, packages: &[String]) -> Result<PathBuf> {
     let profile = match profile {
         Profile::Quick => "quick",
         Profile::Release => "release",
     };
     // Naming the target keeps the flags away from build scripts and macros, which cannot be static.
     let triple = format!("{ARCH}-unknown-linux-gnu");
-    step(&format!("Building {} (static, profile {profile})", packages.join(" and ")), || {
+    step(&format!("Building {} (static, profile {profile})", packages.join(", ")), || {
         workspace
             .cargo()
             .env("RUSTFLAGS", STATIC)

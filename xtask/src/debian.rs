@@ -38,7 +38,7 @@ pub fn unpack(workspace: &Workspace, package: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// For the test of the HTML report. It needs dozens of libraries, so it is installed rather than unpacked.
+/// The tests of the HTML report use Chromium. It needs dozens of libraries, so it is installed rather than unpacked.
 pub fn install_chromium() -> Result<()> {
     let program = std::env::var_os("CHROMIUM").unwrap_or("chromium".into());
     if Command::new(program).arg("--version").succeeds() {
@@ -48,7 +48,7 @@ pub fn install_chromium() -> Result<()> {
         .context("cannot install Chromium; install it yourself, or set CHROMIUM to Chrome's path")
 }
 
-/// For pushing images. It needs its libraries and its files in `/etc`.
+/// skopeo pushes the images. It needs its libraries and its files in `/etc`.
 pub fn install_skopeo() -> Result<()> {
     if Command::new("skopeo").arg("--version").succeeds() {
         return Ok(());

@@ -12,7 +12,7 @@ use crate::progress::step;
 use crate::up;
 use crate::workspace::Workspace;
 
-const PATIENCE: Duration = Duration::from_mins(3);
+const TIMEOUT: Duration = Duration::from_mins(3);
 const POLL: Duration = Duration::from_secs(1);
 const READ_FILE: [&str; 5] = ["exec", "pm-web", "--", "cat", "/data/usage.log"];
 
@@ -41,7 +41,7 @@ pub fn run(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
 }
 
 fn await_recording(cluster: &Cluster) -> Result<()> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     let mut shown = String::new();
     while Instant::now() < deadline {
         let monitor = serde_json::from_str(&cluster.kubectl(&["get", "pm", "web", "--output=json"]).read()?)?;
@@ -50,7 +50,7 @@ fn await_recording(cluster: &Cluster) -> Result<()> {
             eprintln!("    {state}");
             state.clone_into(&mut shown);
         }
-        // The file is asked, since the count in the status is written only once a minute.
+        // The file is read, because the count in the status is written only once a minute.
         if state == "Recording" && cluster.kubectl(&READ_FILE).read().is_ok_and(|csv| samples(&csv) >= 2) {
             return Ok(());
         }

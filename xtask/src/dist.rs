@@ -1,4 +1,4 @@
-//! The files of a release.
+//! Builds the files of a release.
 
 use std::fmt::Write;
 use std::fs;
@@ -9,12 +9,12 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::compile::{self, Profile};
+use crate::compile::{self, COMPONENTS, Profile};
 use crate::layer::Layer;
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{chart, conda, images, manifests, oci};
+use crate::{conda, images, manifests, oci};
 
 const VERSION: &str = Workspace::VERSION;
 
@@ -26,7 +26,7 @@ pub struct Options {
     /// The URL of the folder where these files will be published, for the krew manifest
     #[arg(long, default_value = ".")]
     url: String,
-    /// Take in the programs and images that `dist` made on another architecture
+    /// Include the programs and images that `dist` made on another architecture
     #[arg(long, value_name = "FOLDER")]
     with: Option<PathBuf>,
     /// Skip link-time optimization, for larger programs minutes sooner
@@ -37,7 +37,8 @@ pub struct Options {
 pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let profile = if options.quick { Profile::Quick } else { Profile::Release };
     images::build(workspace, profile)?;
-    let programs = compile::build_static(workspace, profile, &["kubectl-pm"])?;
+    // All static programs of a profile are built into one folder.
+    let programs = compile::static_plugin(workspace, profile)?.with_file_name("");
     let folder = workspace.target.join("dist");
     step("Packing the release", || {
         if folder.exists() {
@@ -50,8 +51,8 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
             }
         }
         let architecture = oci::architecture();
-        fs::write(folder.join(programs_name(architecture)), pack_programs(workspace, &programs)?)?;
-        for name in images::NAMES {
+        fs::write(folder.join(programs_name(&architecture)), pack_programs(workspace, &programs)?)?;
+        for name in COMPONENTS {
             let copy = format!("podmonitor-{name}-{VERSION}-linux-{architecture}.tar");
             fs::copy(images::archive(workspace, name), folder.join(copy))?;
         }
@@ -73,17 +74,17 @@ fn programs_name(architecture: &str) -> String {
 fn pack_programs(workspace: &Workspace, programs: &Path) -> Result<Vec<u8>> {
     let mut archive = Layer::new();
     archive.file("LICENSE", &fs::read(workspace.root.join("LICENSE"))?)?;
-    for name in ["kubectl-pm", "pm-collector", "pm-operator"] {
-        archive.program(name, &fs::read(programs.join(name))?)?;
+    for name in COMPONENTS.map(|name| format!("pm-{name}")).into_iter().chain(["kubectl-pm".to_owned()]) {
+        archive.program(&name, &fs::read(programs.join(&name))?)?;
     }
     oci::gzip(&archive.into_tar()?)
 }
 
-/// From a copy whose default registry is the release's.
+/// Packs a copy of the chart, whose default registry is the release's.
 fn pack_chart(workspace: &Workspace, registry: &str, folder: &Path) -> Result<()> {
     let helm = conda::program(workspace, "helm", "kubernetes-helm")?;
     let copy = folder.join("chart");
-    Command::new("cp").arg("-R").arg(workspace.root.join(chart::FOLDER)).arg(&copy).run()?;
+    Command::new("cp").arg("-R").arg(workspace.root.join("deploy/chart")).arg(&copy).run()?;
     let values = copy.join("values.yaml");
     let line = |registry| format!("registry: {registry}\n");
     fs::write(&values, fs::read_to_string(&values)?.replace(&line(manifests::LOCAL), &line(registry)))?;
@@ -117,7 +118,7 @@ fn krew_manifest(folder: &Path, url: &str) -> Result<String> {
     }))?)
 }
 
-/// As `sha256sum` writes them.
+/// The checksums of the files in `folder`, in the format of `sha256sum`.
 fn checksums(folder: &Path) -> Result<String> {
     let mut text = String::new();
     for name in names(folder)? {

@@ -1,8 +1,8 @@
-//! The benchmarks' figures, as `pm-bench` prints them, for people and for programs.
+//! Turns the figures that `pm-bench` prints into a table and into one JSON object.
 
 use serde_json::Value;
 
-/// Those with a target first, then those that they are made of.
+/// Lists the figures that have a target first, then the measurements behind them.
 pub fn table(figures: &[Value]) -> String {
     let (held, plain): (Vec<_>, Vec<_>) = figures.iter().partition(|figure| figure["met"].is_boolean());
     let row = |figure: &&Value| {

@@ -1,4 +1,4 @@
-//! The files whose source is the Rust types, or another manifest.
+//! Writes the files that are generated from the Rust types: the CRDs and the API reference.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::process::Run;
 use crate::workspace::Workspace;
-use crate::{chart, compile, reference};
+use crate::{compile, reference};
 
 const NOTICE: &str = "Generated from api/ by `cargo xtask generate`. Do not edit.";
 
@@ -38,7 +38,6 @@ fn outdated(workspace: &Workspace) -> Result<Files> {
     let json = Command::new(workspace.programs().join("pm-operator")).arg("crds").read()?;
     let crds: Vec<Value> = serde_json::from_str(&json).context("`pm-operator crds` printed no JSON array")?;
     let mut files = render(&crds)?;
-    files.extend(chart::copies(workspace, &files)?);
     // Git may have checked them out with other line ends.
     files.retain(|path, content| {
         !fs::read_to_string(workspace.root.join(path)).is_ok_and(|found| found.lines().eq(content.lines()))
@@ -52,11 +51,14 @@ fn render(crds: &[Value]) -> Result<Files> {
     let mut resources = Vec::new();
     for crd in crds {
         let name = format!("{}.yaml", crd["metadata"]["name"].as_str().context("a CRD has no name")?);
-        files.insert(["crds", &name].iter().collect(), yaml(crd)?);
+        // Helm reads no file outside a chart, so the chart gets a copy.
+        for folder in ["crds", "deploy/chart/files"] {
+            files.insert([folder, &name].iter().collect(), yaml(crd)?);
+        }
         resources.push(name);
     }
     let kustomization = json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
-    // Without an extension, so that `kubectl apply -f crds` passes over it.
+    // Without an extension, so that `kubectl apply -f crds` skips it.
     files.insert("crds/Kustomization".into(), yaml(&kustomization)?);
     files.insert("docs/api.md".into(), format!("<!-- {NOTICE} -->\n\n{}", reference::page(crds)));
     Ok(files)

@@ -1,13 +1,13 @@
-//! What the two images hold. `images/*/Containerfile` say the same for Docker and Podman.
+//! Builds the images without a container engine. `images/*/Containerfile` build the same with Docker or Podman.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use serde_json::json;
+use oci_spec::image::ConfigBuilder;
 
-use crate::compile::{self, Profile};
+use crate::compile::{self, COMPONENTS, Profile};
 use crate::debian;
 use crate::layer::{Layer, ROOT};
 use crate::oci::Image;
@@ -18,21 +18,20 @@ use crate::workspace::Workspace;
 /// Numeric, so that the kubelet can check `runAsNonRoot`.
 const USER: u64 = 65532;
 const FOLDER: &str = "images";
-pub const NAMES: [&str; 2] = ["operator", "collector"];
 
 /// Returns the paths of the archives.
 pub fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {
     let programs = compile::static_programs(workspace, profile)?;
     let busybox = debian::unpack(workspace, "busybox-static")?;
-    // Not this machine's bundle, which may hold private roots.
+    // This machine's own bundle is not used, because it may hold private roots.
     let certificates = debian::unpack(workspace, "ca-certificates")?;
     step("Packing the images", || {
-        let operator = image("operator", &programs)?;
-        let mut collector = image("collector", &programs)?;
-        collector.layers.insert(0, collector_base(&busybox, &certificates)?);
-
         fs::create_dir_all(workspace.target.join(FOLDER))?;
-        let write = |(name, image): (&str, Image)| {
+        let write = |name: &str| {
+            let mut image = image(name, &programs)?;
+            if name == "collector" {
+                image.layers.insert(0, collector_base(&busybox, &certificates)?);
+            }
             let path = archive(workspace, name);
             // Renamed into place, since another cluster may be loading the old one.
             let partial = path.with_extension(std::process::id().to_string());
@@ -40,11 +39,11 @@ pub fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {
             fs::rename(partial, &path)?;
             Ok(path)
         };
-        [("operator", operator), ("collector", collector)].into_iter().map(write).collect()
+        COMPONENTS.into_iter().map(write).collect()
     })
 }
 
-/// Where [`build`] puts the image `collector` or `operator`.
+/// Where [`build`] puts the image of one of the [`COMPONENTS`].
 pub fn archive(workspace: &Workspace, name: &str) -> PathBuf {
     workspace.target.join(FOLDER).join(format!("podmonitor-{name}.tar"))
 }
@@ -56,9 +55,11 @@ fn image(name: &str, programs: &Path) -> Result<Image> {
     Ok(Image {
         repository: format!("localhost/podmonitor-{name}"),
         tag: Workspace::VERSION,
-        config: json!({
-            "Entrypoint": [format!("/{program}")], "User": format!("{USER}:{USER}"), "Env": ["PATH=/bin"],
-        }),
+        config: ConfigBuilder::default()
+            .entrypoint([format!("/{program}")])
+            .user(format!("{USER}:{USER}"))
+            .env(["PATH=/bin".to_owned()])
+            .build()?,
         layers: vec![layer],
     })
 }
@@ -72,7 +73,7 @@ fn collector_base(busybox: &Path, certificates: &Path) -> Result<Layer> {
     layer.folder("data", USER)?;
     layer.file("etc/ssl/certs/ca-certificates.crt", &bundle(certificates)?)?;
 
-    // Debian 13 moved it.
+    // Debian 13 moved busybox from /bin to /usr/bin.
     let places = ["usr/bin/busybox", "bin/busybox"].map(|place| busybox.join(place));
     let busybox = places.iter().find(|place| place.exists()).context("busybox-static holds no busybox")?;
     layer.program("bin/busybox", &read(busybox)?)?;

@@ -1,4 +1,4 @@
-//! The checks that run no test.
+//! The formatter and the linters.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -34,7 +34,7 @@ pub fn dependencies(workspace: &Workspace) -> Result<()> {
 pub fn workflows(workspace: &Workspace) -> Result<()> {
     let mut actionlint = Command::new(conda::program(workspace, "actionlint", "actionlint")?);
     let files = fs::read_dir(workspace.root.join(".github/workflows"))?;
-    // Named, since it would look for them by way of `.git`, which an exported tree lacks.
+    // The files are named, because actionlint finds them through `.git`, which an exported tree lacks.
     actionlint.args(files.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?);
     step("Running actionlint", || actionlint.run())
 }

@@ -2,7 +2,6 @@
 //! Kubernetes crate, so that the first one starts quickly.
 
 mod bench;
-mod chart;
 mod cluster;
 mod compile;
 mod conda;
@@ -63,7 +62,7 @@ enum Task {
     Install(install::Options),
     /// Build the files of a release into target/dist
     Dist(dist::Options),
-    /// Write the CRDs and the API reference from the Rust types, and the chart's copies of the manifests
+    /// Write the CRDs and the API reference from the Rust types
     Generate {
         /// Write nothing, and fail if a file is out of date
         #[arg(long)]

@@ -1,9 +1,10 @@
-//! All of `deploy/` as one document, for images in any registry.
+//! Renders all of `deploy/` as one document, for images in any registry.
 
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+use crate::compile::COMPONENTS;
 use crate::conda;
 use crate::process::Run;
 use crate::workspace::Workspace;
@@ -33,9 +34,9 @@ pub fn render(workspace: &Workspace, registry: &str, tag: &str) -> Result<String
     Ok(relocate(text, registry, tag))
 }
 
-/// As text, since the admission policy names the collectors' repository inside an expression.
+/// Replaces the registry and the tag as text, because the admission policy names the collectors' repository inside an expression.
 fn relocate(mut text: String, registry: &str, tag: &str) -> String {
-    for name in ["operator", "collector"] {
+    for name in COMPONENTS {
         text = text.replace(&image(LOCAL, name, Workspace::VERSION), &image(LOCAL, name, tag));
     }
     text.replace(&format!("{LOCAL}/podmonitor-"), &format!("{registry}/podmonitor-"))

@@ -1,24 +1,24 @@
 //! Packs layers into an archive that is both an OCI layout and what `docker save` writes.
 
 use std::collections::BTreeMap;
-use std::env::consts::ARCH;
 use std::io::Write;
 
 use anyhow::Result;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use serde_json::{Value, json};
+use oci_spec::image::{
+    Arch, Config, Descriptor, ImageConfigurationBuilder, ImageIndexBuilder, ImageManifestBuilder, MediaType,
+    RootFsBuilder, SCHEMA_VERSION,
+};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::layer::{Layer, ROOT};
 
-const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-
 pub struct Image {
     pub repository: String,
     pub tag: &'static str,
-    /// The `config` of the OCI image configuration: `Entrypoint`, `User` and so on.
-    pub config: Value,
+    pub config: Config,
     pub layers: Vec<Layer>,
 }
 
@@ -29,26 +29,32 @@ impl Image {
         for layer in self.layers {
             let tar = layer.into_tar()?;
             diff_ids.push(digest(&tar));
-            layers.push(blobs.add("application/vnd.oci.image.layer.v1.tar+gzip", gzip(&tar)?));
+            layers.push(blobs.add(MediaType::ImageLayerGzip, gzip(&tar)?)?);
         }
-        let config = json!({
-            "created": "1970-01-01T00:00:00Z", "architecture": architecture(), "os": "linux",
-            "config": self.config, "rootfs": {"type": "layers", "diff_ids": diff_ids},
-        });
-        let config = blobs.add("application/vnd.oci.image.config.v1+json", config.to_string().into());
-        let manifest = json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers});
-        let mut manifest = blobs.add(MANIFEST, manifest.to_string().into());
+        let config = ImageConfigurationBuilder::default()
+            .created("1970-01-01T00:00:00Z")
+            .config(self.config)
+            .rootfs(RootFsBuilder::default().diff_ids(diff_ids).build()?);
+        let config = blobs.add(MediaType::ImageConfig, serde_json::to_vec(&config.build()?)?)?;
         let name = format!("{}:{}", self.repository, self.tag);
-        manifest["annotations"] =
-            json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": self.tag});
-        let docker = json!([{
-            "Config": path(&config), "RepoTags": [name], "Layers": layers.iter().map(path).collect::<Value>(),
-        }]);
+        // Docker's own index is not part of the OCI specification, so oci-spec has no type for it.
+        let paths: Vec<_> = layers.iter().map(path).collect();
+        let docker = json!([{"Config": path(&config), "RepoTags": [name], "Layers": paths}]);
+        let manifest = ImageManifestBuilder::default()
+            .schema_version(SCHEMA_VERSION)
+            .media_type(MediaType::ImageManifest)
+            .config(config)
+            .layers(layers);
+        let mut manifest = blobs.add(MediaType::ImageManifest, serde_json::to_vec(&manifest.build()?)?)?;
+        let names = [("io.containerd.image.name", &*name), ("org.opencontainers.image.ref.name", self.tag)];
+        manifest.set_annotations(Some(names.map(|(key, value)| (key.into(), value.into())).into()));
+        let index = ImageIndexBuilder::default().schema_version(SCHEMA_VERSION).manifests([manifest]);
 
         let mut archive = Layer::new();
         for (name, content) in [
             ("oci-layout", json!({"imageLayoutVersion": "1.0.0"})),
-            ("index.json", json!({"schemaVersion": 2, "manifests": [manifest]})),
+            // A `Value` sorts its keys, which keeps the annotations in the same order in every build.
+            ("index.json", serde_json::to_value(index.build()?)?),
             ("manifest.json", docker),
         ] {
             archive.file(name, content.to_string().as_bytes())?;
@@ -67,16 +73,16 @@ impl Image {
 struct Blobs(BTreeMap<String, Vec<u8>>);
 
 impl Blobs {
-    /// Returns the blob's descriptor.
-    fn add(&mut self, media_type: &str, content: Vec<u8>) -> Value {
-        let descriptor = json!({"mediaType": media_type, "digest": digest(&content), "size": content.len()});
+    fn add(&mut self, media_type: MediaType, content: Vec<u8>) -> Result<Descriptor> {
+        let digest: oci_spec::image::Digest = digest(&content).parse()?;
+        let descriptor = Descriptor::new(media_type, content.len() as u64, digest);
         self.0.insert(path(&descriptor), content);
-        descriptor
+        Ok(descriptor)
     }
 }
 
-fn path(descriptor: &Value) -> String {
-    format!("blobs/{}", descriptor["digest"].as_str().unwrap_or_default().replace(':', "/"))
+fn path(descriptor: &Descriptor) -> String {
+    format!("blobs/sha256/{}", descriptor.digest().digest())
 }
 
 fn digest(content: &[u8]) -> String {
@@ -89,13 +95,9 @@ pub fn gzip(content: &[u8]) -> Result<Vec<u8>> {
     Ok(encoder.finish()?)
 }
 
-/// As Go names it.
-pub fn architecture() -> &'static str {
-    match ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        other => other,
-    }
+/// This machine's architecture, as Go names it.
+pub fn architecture() -> String {
+    Arch::default().to_string()
 }
 
 #[cfg(test)]
@@ -103,14 +105,19 @@ mod tests {
     use std::io::Read;
 
     use flate2::read::GzDecoder;
+    use serde_json::Value;
 
     use super::*;
 
     fn archive(program: &[u8]) -> Vec<u8> {
         let mut layer = Layer::new();
         layer.program("run", program).unwrap();
-        let image =
-            Image { repository: "localhost/x".into(), tag: "1", config: json!({}), layers: vec![layer] };
+        let image = Image {
+            repository: "localhost/x".into(),
+            tag: "1",
+            config: Config::default(),
+            layers: vec![layer],
+        };
         image.into_archive().unwrap()
     }
 
@@ -134,6 +141,7 @@ mod tests {
             files.insert(entry.path().unwrap().display().to_string(), read(entry));
         }
         let json = |name: &str| serde_json::from_slice::<Value>(&files[name]).unwrap();
+        let path = |descriptor: &Value| path(&serde_json::from_value(descriptor.clone()).unwrap());
         let manifest = json(&path(&json("index.json")["manifests"][0]));
         let layer = path(&manifest["layers"][0]);
         assert_eq!(json("manifest.json")[0]["Layers"][0], layer);

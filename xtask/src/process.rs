@@ -1,15 +1,16 @@
 //! Runs other programs. A failure is an error that names the command.
+//!
+//! This builds on `command-error` and not on `xshell`, whose commands cannot be interrupted.
 
 use std::io::Write;
-use std::iter;
-use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use command_error::{ChildExt, CommandExt};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -26,65 +27,42 @@ pub fn catch_interrupts() -> Result<()> {
 }
 
 pub trait Run {
-    /// With its output shown.
+    /// Runs it and shows its output.
     fn run(&mut self) -> Result<()>;
-    /// Returns its stdout. Its stderr is shown only if it fails.
+    /// Returns its stdout. Its output is shown only if it fails.
     fn read(&mut self) -> Result<String>;
-    /// With `input` as its stdin, and its stdout discarded.
+    /// Runs it with `input` as its stdin, and discards its stdout.
     fn feed(&mut self, input: &str) -> Result<()>;
-    /// In silence. A program that is not installed does not succeed.
+    /// Runs it and shows nothing. A program that is not installed does not succeed.
     fn succeeds(&mut self) -> bool;
 }
 
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
-        let mut child = self.spawn().with_context(|| cannot_start(self))?;
-        loop {
-            if INTERRUPTED.swap(false, Ordering::Relaxed) {
-                child.kill()?;
-                child.wait()?;
-                bail!("interrupted");
+        let mut child = self.spawn_checked()?;
+        while !INTERRUPTED.swap(false, Ordering::Relaxed) {
+            if child.try_wait_checked()?.is_some() {
+                return Ok(());
             }
-            match child.try_wait()? {
-                Some(status) => return check(self, status, ""),
-                None => thread::sleep(POLL),
-            }
+            thread::sleep(POLL);
         }
+        child.child_mut().kill()?;
+        child.child_mut().wait()?;
+        bail!("interrupted")
     }
 
     fn read(&mut self) -> Result<String> {
-        let output = self.output().with_context(|| cannot_start(self))?;
-        check(self, output.status, &String::from_utf8_lossy(&output.stderr))?;
-        Ok(String::from_utf8(output.stdout)?)
+        Ok(self.output_checked_utf8()?.stdout)
     }
 
     fn feed(&mut self, input: &str) -> Result<()> {
-        let mut child =
-            self.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().with_context(|| cannot_start(self))?;
-        let written = child.stdin.take().context("no stdin")?.write_all(input.as_bytes());
-        check(self, child.wait()?, "")?;
+        let mut child = self.stdin(Stdio::piped()).stdout(Stdio::null()).spawn_checked()?;
+        let written = child.child_mut().stdin.take().context("no stdin")?.write_all(input.as_bytes());
+        child.wait_checked()?;
         Ok(written?)
     }
 
     fn succeeds(&mut self) -> bool {
-        self.output().is_ok_and(|output| output.status.success())
+        self.output_checked().is_ok()
     }
-}
-
-fn check(command: &Command, status: ExitStatus, stderr: &str) -> Result<()> {
-    ensure!(status.success(), "{}", format!("`{}` failed ({status})\n{stderr}", words(command)).trim_end());
-    Ok(())
-}
-
-fn cannot_start(command: &Command) -> String {
-    format!("cannot start `{}`", words(command))
-}
-
-fn words(command: &Command) -> String {
-    let program = Path::new(command.get_program()).file_name().unwrap_or_default();
-    iter::once(program)
-        .chain(command.get_args())
-        .map(|word| word.to_string_lossy())
-        .collect::<Vec<_>>()
-        .join(" ")
 }

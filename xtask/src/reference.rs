@@ -41,7 +41,8 @@ fn rows(schema: &Value, prefix: &str, lines: &mut Vec<String>) {
         let built_in = BUILT_IN.iter().find(|(field, _)| field == name);
         let kind = built_in.map_or_else(|| kind(field), |(_, kind)| format!("list of {kind}"));
         lines.push(format!("| `{prefix}{name}` | {kind} | {default} | {} |", prose(&field["description"])));
-        if built_in.is_none() {
+        // A set's template is a monitor's spec, whose fields the page has already listed.
+        if built_in.is_none() && name != "template" {
             rows(field, &format!("{prefix}{name}."), lines);
             rows(&field["items"], &format!("{prefix}{name}[]."), lines);
         }

@@ -1,4 +1,4 @@
-//! Brings the local cluster to where the operator runs, from nothing or from an older build.
+//! Starts the local cluster with the operator, or updates a running one to the current build.
 
 use std::env;
 use std::path::{self, PathBuf};
@@ -34,7 +34,7 @@ fn seconds(text: &str) -> Result<u16> {
 }
 
 pub fn run(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Result<()> {
-    // Before the minutes of compiling, so that a machine that cannot run the cluster is told at once.
+    // This comes before compiling, so that a machine that cannot run the cluster fails at once.
     cluster.script("install").run()?;
     compile::programs(workspace, "--bins")?;
     let archives = images::build(workspace, if options.release { Profile::Release } else { Profile::Quick })?;

@@ -1,4 +1,4 @@
-//! The local cluster's storage. It has no provisioner, so its default StorageClass has volumes made ahead.
+//! The local cluster's storage. It has no provisioner, so its default StorageClass has volumes that are created in advance.
 
 use std::fs;
 use std::path::Path;
@@ -12,10 +12,10 @@ use crate::process::Run;
 
 const CLASS: &str = "standard";
 const COUNT: usize = 64;
-/// Only a label: a volume is a folder, and nothing holds it to this size.
+/// A volume is a folder, so nothing enforces this size.
 const CAPACITY: &str = "10Gi";
 
-/// Makes the volumes that are missing, and makes anew, empty, those whose claims are gone.
+/// Creates the volumes that are missing, and replaces each released volume with an empty one.
 pub fn provide(cluster: &Cluster) -> Result<()> {
     let names: Vec<_> = (0..COUNT).map(|number| format!("{CLASS}-{number:02}")).collect();
     let folder = |name: &str| cluster.dir.join("volumes").join(name);

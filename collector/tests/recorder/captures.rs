@@ -66,7 +66,7 @@ fn a_steady_pod_has_a_row_per_container_per_sample_its_sidecar_included() {
     assert_eq!(["app", "cache", "proxy"].map(|container| times(&harness, container).len()), [17; 3]);
     assert_eq!(harness.rows()[0], "2026-12-25T09:42:27Z,default,web,app,100.049469,274432,15");
     assert_eq!(
-        harness.told("Resources", &["container", "role"]),
+        harness.event_fields("Resources", &["container", "role"]),
         ["proxy sidecar", "app null", "cache null"]
     );
     assert!(harness.gaps().is_empty());
@@ -76,8 +76,8 @@ fn a_steady_pod_has_a_row_per_container_per_sample_its_sidecar_included() {
 fn a_five_second_job_has_its_events_and_no_row() {
     let harness = replay("five-second-job");
     assert!(harness.rows().is_empty() && harness.gaps().is_empty());
-    assert_eq!(harness.told("ContainerTerminated", &["exit_code", "reason"]), ["0 Completed"]);
-    assert_eq!(harness.told("PodFinished", &["phase"]), ["Succeeded"]);
+    assert_eq!(harness.event_fields("ContainerTerminated", &["exit_code", "reason"]), ["0 Completed"]);
+    assert_eq!(harness.event_fields("PodFinished", &["phase"]), ["Succeeded"]);
     let standing = harness.recorder.status();
     assert!(
         standing.state == State::Finished && standing.message.contains("before the metrics API had a sample")
@@ -90,7 +90,10 @@ fn an_init_containers_reading_is_its_own() {
     let harness = replay("job-with-init-container");
     assert_eq!(times(&harness, "setup"), ["09:43:27"]);
     assert_eq!(times(&harness, "main").len(), 4);
-    assert_eq!(harness.told("ContainerTerminated", &["container", "exit_code"]), ["setup 0", "main 0"]);
+    assert_eq!(
+        harness.event_fields("ContainerTerminated", &["container", "exit_code"]),
+        ["setup 0", "main 0"]
+    );
 }
 
 #[test]
@@ -103,7 +106,10 @@ fn a_container_that_is_down_has_no_row_and_a_scrape_without_the_pod_is_a_gap() {
     );
     assert_eq!(steady.len(), 13);
     assert_eq!(harness.gaps()[0], "09:43:42 09:44:12 NoSample");
-    assert_eq!(harness.told("ContainerTerminated", &["exit_code", "restart_count"]), ["3 0", "3 1", "3 2"]);
+    assert_eq!(
+        harness.event_fields("ContainerTerminated", &["exit_code", "restart_count"]),
+        ["3 0", "3 1", "3 2"]
+    );
     assert_eq!((harness.recorder.summary().restarts(), harness.recorder.summary().oom_kills), (2, 0));
 }
 
@@ -111,7 +117,7 @@ fn a_container_that_is_down_has_no_row_and_a_scrape_without_the_pod_is_a_gap() {
 fn an_oom_kill_that_no_sample_shows_is_recorded_with_its_limit() {
     let harness = replay("oom-between-samples");
     assert_eq!(
-        harness.told("ContainerTerminated", &["time", "reason", "memory_limit_bytes"]),
+        harness.event_fields("ContainerTerminated", &["time", "reason", "memory_limit_bytes"]),
         ["09:44:02 OOMKilled 67108864", "09:45:23 OOMKilled 67108864"]
     );
     assert_eq!(harness.gaps(), ["09:43:57 09:44:27 NoSample", "09:45:12 09:45:57 NoSample"]);
@@ -127,8 +133,11 @@ fn the_old_pods_sample_is_not_given_to_the_new_pod() {
         harness.rows()[3..5].iter().map(|row| &row[11..19]).collect::<Vec<_>>(),
         ["09:43:42", "09:44:12"]
     );
-    assert_eq!(harness.told("PodDeleted", &["uid"])[0], harness.told("PodStarted", &["uid"])[0]);
-    assert_eq!(harness.told("PodStarted", &["time"])[1], "09:43:48");
+    assert_eq!(
+        harness.event_fields("PodDeleted", &["uid"])[0],
+        harness.event_fields("PodStarted", &["uid"])[0]
+    );
+    assert_eq!(harness.event_fields("PodStarted", &["time"])[1], "09:43:48");
     assert!(harness.gaps().is_empty());
 }
 

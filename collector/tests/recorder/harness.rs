@@ -91,7 +91,7 @@ impl Harness {
     }
 
     /// These fields of each event of a type, joined by spaces, with times cut to the time of day.
-    pub fn told(&self, kind: &str, fields: &[&str]) -> Vec<String> {
+    pub fn event_fields(&self, kind: &str, fields: &[&str]) -> Vec<String> {
         let show =
             |value: &Value| value.to_string().replace("2026-12-25T", "").replace("Z\"", "").replace('"', "");
         let line =
@@ -100,7 +100,7 @@ impl Harness {
     }
 
     pub fn gaps(&self) -> Vec<String> {
-        self.told("Gap", &["from", "to", "reason"])
+        self.event_fields("Gap", &["from", "to", "reason"])
     }
 }
 

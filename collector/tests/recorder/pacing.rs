@@ -168,7 +168,7 @@ fn time_lost_before_the_first_sample_and_after_the_last_is_a_gap() {
     harness.run_until(600, down);
     harness.step(Input::Pod(Seen::Absent));
     assert_eq!(
-        harness.told("Gap", &["from", "reason"]),
+        harness.event_fields("Gap", &["from", "reason"]),
         ["10:00:00 MetricsUnavailable", "10:05:45 MetricsUnavailable"]
     );
 }
@@ -195,11 +195,12 @@ fn a_clock_that_steps_back_loses_no_sample_however_far_it_steps() {
         harness.run_until(599, |now| {
             if now.as_secs() < 300 { scraping(15, 0)(now) } else { scraping(15, -step - 1)(now) }
         });
-        assert_eq!(
-            (harness.rows().len(), harness.events("ClockStepped").len(), harness.gaps().len()),
-            (40, 1, 0),
-            "{step}"
-        );
+        let served = (0..600).step_by(15).map(|second| if second < 300 { second } else { second - step - 1 });
+        assert_eq!(seconds(&harness), served.collect::<Vec<_>>(), "{step}");
+        let jumps: Vec<_> =
+            harness.events("ClockStepped").iter().map(|e| json!([e["from"], e["to"]])).collect();
+        assert_eq!(jumps, [json!([time(285), time(299 - step)])]);
+        assert_eq!(harness.gaps(), [""; 0]);
     }
 }
 

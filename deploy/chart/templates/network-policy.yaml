@@ -1,7 +1,28 @@
 {{- if .Values.networkPolicy.enabled }}
-{{- $policy := (include "podmonitor.objects" (dict "root" . "glob" "deploy/network-policy.yaml") | fromYaml).items | first }}
-{{- range $direction, $rules := pick .Values.networkPolicy "ingress" "egress" }}
-{{- if $rules }}{{ $_ := set $policy.spec $direction $rules }}{{ end }}
-{{- end }}
-{{ toYaml $policy }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: podmonitor-operator
+  namespace: {{ .Release.Namespace }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "podmonitor.operatorLabels" . | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+  {{- with .Values.networkPolicy.ingress }}
+  {{- toYaml . | nindent 2 }}
+  {{- else }}
+  - ports:
+    - port: http
+  {{- end }}
+  egress:
+  {{- with .Values.networkPolicy.egress }}
+  {{- toYaml . | nindent 2 }}
+  {{- else }}
+  - ports:
+    - port: 443
+    - port: 6443
+    - port: 8443
+  {{- end }}
 {{- end }}

@@ -1,40 +1,89 @@
-{{- /* deploy/operator.yaml, with the values laid over it. */}}
-{{- $deployment := (include "podmonitor.objects" (dict "root" . "glob" "deploy/operator.yaml") | fromYaml).items | first }}
-{{- $pod := $deployment.spec.template }}
-{{- $container := first $pod.spec.containers }}
-{{- $image := printf "%s/podmonitor-%%s:%s" .Values.image.registry (.Values.image.tag | default .Chart.AppVersion) }}
-
-{{- $_ := set $deployment.spec "replicas" .Values.replicas }}
-{{- range list $deployment $pod }}
-{{- $_ := merge .metadata (pick $.Values "labels" "annotations" | deepCopy) }}
-{{- end }}
-{{- $_ := merge $pod.spec (pick .Values "nodeSelector" "tolerations") }}
-{{- range .Values.image.pullSecrets }}
-{{- $_ := set $pod.spec "imagePullSecrets" (append ($pod.spec.imagePullSecrets | default list) (dict "name" .)) }}
-{{- end }}
-{{- $_ := set $container "image" (printf $image "operator") }}
-{{- with .Values.env.PODMONITOR_LISTEN }}
-{{- $_ := set (first $container.ports) "containerPort" (splitList ":" . | last | int) }}
-{{- end }}
-{{- $_ := mergeOverwrite $container.resources .Values.resources }}
-
-{{- $kinds := list }}
-{{- range .Values.watchKinds }}{{ $kinds = append $kinds (printf "%s/%s/%s" .group .version .kind) }}{{ end }}
-{{- $collector := .Values.collector }}
-{{- $flags := merge (deepCopy .Values.env) (dict
-  "PODMONITOR_COLLECTOR_IMAGE" (printf $image "collector")
-  "PODMONITOR_COLLECTOR_PULL_SECRETS" (join "," $collector.pullSecrets)
-  "PODMONITOR_COLLECTOR_DEFAULTS" (toJson $collector.defaults)
-  "PODMONITOR_COLLECTOR_LABELS" (toJson $collector.labels)
-  "PODMONITOR_COLLECTOR_ANNOTATIONS" (toJson $collector.annotations)
-  "PODMONITOR_DEFAULT_STORAGE_SIZE" $collector.storageSize
-  "PODMONITOR_WATCH_KINDS" (join "," $kinds)) }}
-{{- $env := list }}
-{{- range $container.env }}
-{{- if not (get $flags .name) }}{{ $env = append $env . }}{{ end }}
-{{- end }}
-{{- range $name, $value := $flags }}
-{{- if not (has $value (list "" "{}")) }}{{ $env = append $env (dict "name" $name "value" $value) }}{{ end }}
-{{- end }}
-{{- $_ := set $container "env" $env }}
-{{ toYaml $deployment }}
+{{- $labels := merge (include "podmonitor.operatorLabels" . | fromYaml) .Values.labels }}
+{{- $env := merge (deepCopy .Values.env) (include "podmonitor.operatorEnv" . | fromYaml) }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podmonitor-operator
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- toYaml $labels | nindent 4 }}
+  {{- with .Values.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "podmonitor.operatorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- toYaml $labels | nindent 8 }}
+      {{- with .Values.annotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: podmonitor-operator
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - name: {{ quote . }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations:
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      containers:
+      - name: operator
+        image: {{ include "podmonitor.image" (list . "operator") }}
+        imagePullPolicy: IfNotPresent
+        args: [run]
+        env:
+        {{- range $name, $value := $env }}
+        {{- if $value }}
+        - name: {{ quote $name }}
+          value: {{ quote $value }}
+        {{- end }}
+        {{- end }}
+        {{- if not $env.PODMONITOR_NAMESPACE }}
+        - name: PODMONITOR_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        {{- end }}
+        {{- if not $env.PODMONITOR_IDENTITY }}
+        - name: PODMONITOR_IDENTITY
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
+        {{- end }}
+        ports:
+        - name: http
+          containerPort: {{ splitList ":" $env.PODMONITOR_LISTEN | last | int }}
+        livenessProbe:
+          httpGet: {path: /healthz, port: http}
+          periodSeconds: 20
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: http}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          {{- toYaml .Values.resources | nindent 10 }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop: [ALL]
+          readOnlyRootFilesystem: true

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use podmonitor_tests::workload::pair;
-use podmonitor_tests::{Monitor, Running, Scene, api, eventually_within};
+use podmonitor_tests::{Monitor, Running, TestNamespace, api, eventually_within};
 use serde_json::json;
 use test_metrics_server::API_PATH;
 
@@ -27,8 +27,8 @@ const WINDOW: Duration = Duration::from_mins(5);
 const MOST_IN_A_SECOND: f64 = COLLECTORS as f64 / 4.0;
 
 pub fn measure(prometheus: &Path, operator: &Path) -> Vec<Figure> {
-    let (scene, prometheus) = (Scene::new("crowd"), Prometheus::start(prometheus));
-    let monitors = record(&scene);
+    let (ns, prometheus) = (TestNamespace::new("crowd"), Prometheus::start(prometheus));
+    let monitors = record(&ns);
     // Only now: 110 pods starting can stall the API server past the Lease, and nothing would restart this one.
     let mut operator = Overheard::start(operator);
     wait_caught_up();
@@ -44,11 +44,8 @@ pub fn measure(prometheus: &Path, operator: &Path) -> Vec<Figure> {
 
     let (since, start, before) = (Timestamp::now(), Instant::now(), parts.each_ref().map(cpu));
     let earlier_writes = operator.writes().len();
-    let (published, status_writes) = changes_during(&scene, || {
-        Published::during(
-            WINDOW,
-            &[format!("{API_PATH}/namespaces/{}/pods?labelSelector=target", scene.namespace)],
-        )
+    let (published, status_writes) = changes_during(&ns, || {
+        Published::during(WINDOW, &[format!("{API_PATH}/namespaces/{}/pods?labelSelector=target", ns.name)])
     });
     let (until, operator_writes) = (Timestamp::now(), operator.writes().len() - earlier_writes);
     let costs = std::array::from_fn(|n| {
@@ -61,9 +58,9 @@ pub fn measure(prometheus: &Path, operator: &Path) -> Vec<Figure> {
             cpu: each(millicores(cpu(&parts[n]).saturating_sub(before[n]), start.elapsed())),
         }
     });
-    prometheus.assert_recorded(&scene.namespace);
+    prometheus.assert_recorded(&ns.name);
 
-    let served = (0..TARGETS).flat_map(|n| scene.served(&target(n)));
+    let served = (0..TARGETS).flat_map(|n| ns.served(&target(n)));
     let polls: Vec<_> = served.map(|served| served.at).filter(|at| (since..until).contains(at)).collect();
     let wrong: usize =
         monitors.iter().enumerate().map(|(n, monitor)| published.wrong_in(monitor, &target(n))).sum();
@@ -93,16 +90,14 @@ fn target(monitor: usize) -> String {
 }
 
 /// The monitors are made at once, as a PodMonitorSet or a node's restart would have it.
-fn record(scene: &Scene) -> Vec<Monitor<'_>> {
-    let create =
-        |resource, manifest| api::send("POST", &api::path(&scene.namespace, resource), &manifest).unwrap();
+fn record(ns: &TestNamespace) -> Vec<Monitor<'_>> {
+    let create = |resource, manifest| api::send("POST", &api::path(&ns.name, resource), &manifest).unwrap();
     for n in 0..TARGETS {
         let mut pod = pair(&target(n));
         pod["metadata"]["labels"] = json!({"target": ""});
         create("pods", pod);
     }
-    let monitors: Vec<_> =
-        (0..COLLECTORS).map(|n| Monitor::existing(scene, &format!("monitor-{n}"))).collect();
+    let monitors: Vec<_> = (0..COLLECTORS).map(|n| Monitor::existing(ns, &format!("monitor-{n}"))).collect();
     for (n, monitor) in monitors.iter().enumerate() {
         create("podmonitors", Monitor::manifest(&monitor.name, &json!({"podName": target(n)})));
     }
@@ -121,10 +116,10 @@ fn record(scene: &Scene) -> Vec<Monitor<'_>> {
 }
 
 /// What `work` returns, and the time of each change to a monitor meanwhile.
-fn changes_during<T>(scene: &Scene, work: impl FnOnce() -> T) -> (T, Vec<Timestamp>) {
+fn changes_during<T>(ns: &TestNamespace, work: impl FnOnce() -> T) -> (T, Vec<Timestamp>) {
     let mut watch = Running::start(
         Command::new("kubectl")
-            .args(["get", "pm", "--watch-only", "--output=name", "--namespace", &scene.namespace])
+            .args(["get", "pm", "--watch-only", "--output=name", "--namespace", &ns.name])
             .env("KUBECONFIG", api::cluster_dir().join("admin.conf"))
             .stdout(Stdio::piped()),
     );

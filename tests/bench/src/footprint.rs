@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use podmonitor_tests::workload::{IDLE, container, pod};
-use podmonitor_tests::{Monitor, Scene, eventually};
+use podmonitor_tests::{Monitor, TestNamespace, eventually};
 use serde_json::json;
 use test_metrics_server::{API_PATH, Script};
 
@@ -23,17 +23,16 @@ const WINDOW: Duration = Duration::from_mins(5);
 const PERIODS: [u16; 3] = [15, 10, 60];
 
 pub fn measure(prometheus: &Path, image: &Path) -> Vec<Figure> {
-    let (scene, prometheus) = (Scene::new("footprint"), Prometheus::start(prometheus));
-    let monitors = record(&scene);
-    let top = TopLoop::start(&scene.namespace, &monitors[0].name);
+    let (ns, prometheus) = (TestNamespace::new("footprint"), Prometheus::start(prometheus));
+    let monitors = record(&ns);
+    let top = TopLoop::start(&ns.name, &monitors[0].name);
     eventually("kubectl top has printed a sample", || top.has_recorded());
     operator::wait_for_deletions();
 
     let (collector, operator) = (Process::of_pod(&monitors[0].pod()), operator::in_pod());
     let processes = [collector, prometheus.process(), top.process(), operator];
-    let paths = monitors
-        .each_ref()
-        .map(|monitor| format!("{API_PATH}/namespaces/{}/pods/{}", scene.namespace, monitor.name));
+    let paths =
+        monitors.each_ref().map(|monitor| format!("{API_PATH}/namespaces/{}/pods/{}", ns.name, monitor.name));
     let (start, before) = (Instant::now(), processes.map(Process::cpu));
     let published = Published::during(WINDOW, &paths);
     let [cpu, prometheus_cpu, top_cpu, operator_cpu] =
@@ -56,36 +55,36 @@ pub fn measure(prometheus: &Path, image: &Path) -> Vec<Figure> {
         Millicores.of("prometheus_millicores", prometheus_cpu),
         Millicores.of("kubectl_top_millicores", top_cpu),
     ];
-    prometheus.assert_recorded(&scene.namespace);
-    figures.extend(sampling(&scene, &monitors, &published));
+    prometheus.assert_recorded(&ns.name);
+    figures.extend(sampling(&ns, &monitors, &published));
     figures
 }
 
 /// A pod of three containers for each period, and its monitor of the same name, once all record.
-fn record(scene: &Scene) -> [Monitor<'_>; 3] {
+fn record(ns: &TestNamespace) -> [Monitor<'_>; 3] {
     let name = |period| format!("every-{period}s");
     for period in PERIODS {
-        scene.apply(&pod(&name(period), &["app", "logs", "proxy"].map(|name| container(name, IDLE))));
+        ns.apply(&pod(&name(period), &["app", "logs", "proxy"].map(|name| container(name, IDLE))));
     }
     PERIODS.map(|period| {
         let name = name(period);
         // The period is set only once there is a sample, or the first would take two long periods.
-        scene.wait_scrapes(&name, 0);
-        scene.script(&name, &Script::default().period(period));
-        let monitor = scene.monitor(&name, &json!({"podName": name}));
+        ns.wait_scrapes(&name, 0);
+        ns.script(&name, &Script::default().period(period));
+        let monitor = ns.monitor(&name, &json!({"podName": name}));
         monitor.wait_state("Recording");
         monitor
     })
 }
 
-fn sampling(scene: &Scene, monitors: &[Monitor<'_>], published: &Published) -> Vec<Figure> {
+fn sampling(ns: &TestNamespace, monitors: &[Monitor<'_>], published: &Published) -> Vec<Figure> {
     let (mut figures, mut wrong, mut samples, mut most_requests) = (Vec::new(), 0, 0, 0.0_f64);
     for (monitor, period) in monitors.iter().zip(PERIODS) {
         let arrivals = published.arrivals(&monitor.name);
         wrong += published.wrong_in(monitor, &monitor.name);
         samples += arrivals.len();
         // A collector has settled once it has had a sample of the period.
-        let polls: Vec<_> = scene.served(&monitor.name).iter().map(|served| served.at).collect();
+        let polls: Vec<_> = ns.served(&monitor.name).iter().map(|served| served.at).collect();
         let settled = &polls[polls.partition_point(|at| *at <= arrivals[0])..];
         let requests = rate(settled) / rate(&arrivals);
         most_requests = most_requests.max(requests);

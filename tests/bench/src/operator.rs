@@ -4,15 +4,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use podmonitor_api::names::OPERATOR;
-use podmonitor_tests::stand_down::{Operator, StandDown};
-use podmonitor_tests::{Monitor, Scene, api, eventually_some, eventually_within};
+use podmonitor_tests::operator::{Operator, ScaledDown};
+use podmonitor_tests::{Monitor, TestNamespace, api, eventually_some, eventually_within};
 use serde_json::json;
 
 use crate::process::Process;
 
 /// The deployed operator, once it leads.
 pub fn in_pod() -> Process {
-    let system = Scene::system();
+    let system = TestNamespace::system();
     Process::of_pod(&eventually_some("the operator's pod leads", || {
         let lease = system.get(&format!("leases/{OPERATOR}"));
         let pod = system.get(&format!("pods/{}", lease["spec"]["holderIdentity"].as_str()?));
@@ -22,7 +22,7 @@ pub fn in_pod() -> Process {
 
 /// A new pod of the operator, once it has read the cluster.
 pub fn restarted() -> Process {
-    drop(StandDown::begin());
+    drop(ScaledDown::start());
     wait_caught_up();
     in_pod()
 }
@@ -30,11 +30,11 @@ pub fn restarted() -> Process {
 /// Waits until a new monitor is answered, which takes full caches. That one is invalid, so its status is all
 /// that is written for it. Returns its namespace.
 pub fn wait_caught_up() -> String {
-    let scene = Scene::new("probe");
+    let ns = TestNamespace::new("probe");
     let manifest = Monitor::manifest("probe", &json!({"podName": "probe", "podNamespace": "default"}));
-    api::send("POST", &api::path(&scene.namespace, "podmonitors"), &manifest).unwrap();
-    Monitor::existing(&scene, "probe").wait_state("ValidationFailed");
-    scene.namespace.clone()
+    api::send("POST", &api::path(&ns.name, "podmonitors"), &manifest).unwrap();
+    Monitor::existing(&ns, "probe").wait_state("ValidationFailed");
+    ns.name.clone()
 }
 
 /// Waits until what was measured before is gone, so that its removal is not measured too.
@@ -46,12 +46,12 @@ pub fn wait_for_deletions() {
 /// The image's program, in place of the pod.
 pub struct Overheard {
     operator: Operator,
-    _down: StandDown,
+    _down: ScaledDown,
 }
 
 impl Overheard {
     pub fn start(program: &Path) -> Self {
-        let (down, proxy) = (StandDown::begin(), Operator::proxy());
+        let (down, proxy) = (ScaledDown::start(), Operator::proxy());
         let process =
             podmonitor_tests::Process::spawn(program.to_str().unwrap(), &["run"], &proxy.credentials);
         process.wait_stderr("leading");

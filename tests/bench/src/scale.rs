@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use podmonitor_api::names::{COLLECTOR, MANAGED_BY_LABEL};
-use podmonitor_tests::{Monitor, Scene, api, eventually, eventually_within, workload};
+use podmonitor_tests::{Monitor, TestNamespace, api, eventually, eventually_within, workload};
 use serde_json::{Value, json};
 
 use crate::figure::Unit::{Bytes, Count, Ratio, Seconds};
@@ -15,15 +15,16 @@ use crate::operator::{self, Overheard};
 
 /// The operator's default.
 const CONCURRENCY: usize = 16;
-const PATIENCE: Duration = Duration::from_mins(15);
+const TIMEOUT: Duration = Duration::from_mins(15);
 /// Longer than the operator waits before it tries anything again.
 const WINDOW_AFTER_RESTART: Duration = Duration::from_secs(25);
 
 pub fn measure(program: &Path) -> Vec<Figure> {
-    let strangers = Scene::new("strangers");
+    let strangers = TestNamespace::new("strangers");
     let mut figures = among_strangers(&strangers);
 
-    let (few, bare, many) = (Scene::new("few"), Scene::new("bare"), Scene::new("many"));
+    let (few, bare, many) =
+        (TestNamespace::new("few"), TestNamespace::new("bare"), TestNamespace::new("many"));
     let operator = operator::in_pod();
     add_monitors(&few, 0..100);
     let (rss_100, template) = (operator.rss(), Monitor::existing(&few, &name(0)).pod());
@@ -54,11 +55,11 @@ pub fn measure(program: &Path) -> Vec<Figure> {
 }
 
 /// The larger of two: the operator that ran while the pods came, and one that started among them.
-fn among_strangers(scene: &Scene) -> Vec<Figure> {
+fn among_strangers(ns: &TestNamespace) -> Vec<Figure> {
     operator::wait_for_deletions();
     let operator = operator::restarted();
     let alone = operator.rss();
-    create(scene, "pods", 0..5000, |name| {
+    create(ns, "pods", 0..5000, |name| {
         let mut pod = workload::idle(name);
         pod["spec"]["schedulerName"] = json!("none");
         pod
@@ -68,35 +69,29 @@ fn among_strangers(scene: &Scene) -> Vec<Figure> {
 }
 
 /// Returns how long it took until each had its pod, once each also says that the pod is pending.
-fn add_monitors(scene: &Scene, numbers: Range<usize>) -> Duration {
+fn add_monitors(ns: &TestNamespace, numbers: Range<usize>) -> Duration {
     let start = Instant::now();
-    create(scene, "podmonitors", numbers.clone(), |name| {
+    create(ns, "podmonitors", numbers.clone(), |name| {
         Monitor::manifest(name, &json!({"podName": name, "collector": {"nodeSelector": {"pool": "none"}}}))
     });
-    eventually_within(PATIENCE, "each monitor has its pod", || {
-        (count_pods(scene) == numbers.end).then_some(())
-    });
+    eventually_within(TIMEOUT, "each monitor has its pod", || (count_pods(ns) == numbers.end).then_some(()));
     let took = start.elapsed();
     for number in numbers {
-        Monitor::existing(scene, &name(number)).wait_state("CollectorPending");
+        Monitor::existing(ns, &name(number)).wait_state("CollectorPending");
     }
     took
 }
 
 /// Returns how long it took to create them, once the scheduler is done with them too.
-fn add_pods_like(scene: &Scene, collector: &Value, count: usize) -> Duration {
-    api::send(
-        "POST",
-        &api::path(&scene.namespace, "serviceaccounts"),
-        &json!({"metadata": {"name": COLLECTOR}}),
-    )
-    .unwrap();
+fn add_pods_like(ns: &TestNamespace, collector: &Value, count: usize) -> Duration {
+    api::send("POST", &api::path(&ns.name, "serviceaccounts"), &json!({"metadata": {"name": COLLECTOR}}))
+        .unwrap();
     let mut labels = collector["metadata"]["labels"].clone();
     labels[MANAGED_BY_LABEL] = json!("pm-bench");
     let annotations = &collector["metadata"]["annotations"];
     let start = Instant::now();
     create(
-        scene,
+        ns,
         "pods",
         0..count,
         |name| json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}, "spec": collector["spec"]}),
@@ -104,9 +99,7 @@ fn add_pods_like(scene: &Scene, collector: &Value, count: usize) -> Duration {
     let took = start.elapsed();
     for number in 0..count {
         let pod = format!("pods/{}", name(number));
-        eventually("the scheduler has refused the pod", || {
-            scene.get(&pod)["status"]["conditions"].is_array()
-        });
+        eventually("the scheduler has refused the pod", || ns.get(&pod)["status"]["conditions"].is_array());
     }
     took
 }
@@ -125,8 +118,13 @@ fn name(number: usize) -> String {
     format!("web-{number}")
 }
 
-fn create(scene: &Scene, resource: &str, numbers: Range<usize>, manifest: impl Fn(&str) -> Value + Sync) {
-    let (path, manifest) = (&api::path(&scene.namespace, resource), &manifest);
+fn create(
+    ns: &TestNamespace,
+    resource: &str,
+    numbers: Range<usize>,
+    manifest: impl Fn(&str) -> Value + Sync,
+) {
+    let (path, manifest) = (&api::path(&ns.name, resource), &manifest);
     thread::scope(|scope| {
         for worker in 0..CONCURRENCY {
             let share = numbers.clone().skip(worker).step_by(CONCURRENCY);
@@ -140,8 +138,8 @@ fn create(scene: &Scene, resource: &str, numbers: Range<usize>, manifest: impl F
 }
 
 /// Without listing them, which would slow the API server that is being timed.
-fn count_pods(scene: &Scene) -> usize {
-    let page = scene.get("pods?limit=1");
+fn count_pods(ns: &TestNamespace) -> usize {
+    let page = ns.get("pods?limit=1");
     let remaining = page["metadata"]["remainingItemCount"].as_u64().unwrap_or_default();
     page["items"].as_array().map_or(0, Vec::len) + usize::try_from(remaining).unwrap()
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use podmonitor_tests::workload::{IDLE, container, idle, pod};
-use podmonitor_tests::{Monitor, Scene, api, eventually_some};
+use podmonitor_tests::{Monitor, TestNamespace, api, eventually_some};
 use serde_json::{Value, json};
 
 use crate::figure::Unit::Seconds;
@@ -12,18 +12,17 @@ const ROUNDS: usize = 7;
 
 pub fn measure() -> Vec<Figure> {
     // A namespace a round, since the first monitor in one also has to wait for its account and rights.
-    let scenes: Vec<_> = (0..ROUNDS).map(|_| Scene::new("startup")).collect();
-    for scene in &scenes {
-        scene.apply(&idle("web"));
+    let scenes: Vec<_> = (0..ROUNDS).map(|_| TestNamespace::new("startup")).collect();
+    for ns in &scenes {
+        ns.apply(&idle("web"));
     }
-    for scene in &scenes {
-        scene.wait_scrapes("web", 0);
+    for ns in &scenes {
+        ns.wait_scrapes("web", 0);
     }
     let bare = pod("bare", &[container("app", &format!("echo started; {IDLE}"))]);
     let monitor = Monitor::manifest("web", &json!({"podName": "web"}));
-    let round = |scene| {
-        (until_printed(scene, &bare, "bare", "started"), until_printed(scene, &monitor, "pm-web", " cpu="))
-    };
+    let round =
+        |ns| (until_printed(ns, &bare, "bare", "started"), until_printed(ns, &monitor, "pm-web", " cpu="));
     let (bare, first_row): (Vec<_>, Vec<_>) = scenes.iter().map(round).unzip();
     let (bare, first_row) = (median(bare), median(first_row));
     vec![
@@ -34,10 +33,10 @@ pub fn measure() -> Vec<Figure> {
 }
 
 /// By the time that containerd stamps on the line. The log itself can be read only a second or so later.
-fn until_printed(scene: &Scene, manifest: &Value, pod: &str, text: &str) -> f64 {
-    let log = api::path(&scene.namespace, &format!("pods/{pod}/log?timestamps=true"));
+fn until_printed(ns: &TestNamespace, manifest: &Value, pod: &str, text: &str) -> f64 {
+    let log = api::path(&ns.name, &format!("pods/{pod}/log?timestamps=true"));
     let start = Timestamp::now();
-    scene.apply(manifest);
+    ns.apply(manifest);
     let printed: Timestamp = eventually_some(&format!("{pod} prints {text:?}"), || {
         let log = api::send("GET", &log, &Value::Null).ok()?;
         log.lines().find(|line| line.contains(text))?.split(' ').next()?.parse().ok()

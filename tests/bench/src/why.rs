@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use jiff::Timestamp;
-use podmonitor_tests::{Scene, api, run, workload};
+use podmonitor_tests::{TestNamespace, api, run, workload};
 use serde_json::{Value, json};
 
 use crate::figure::Unit::Seconds;
@@ -20,12 +20,11 @@ const EVENTS: [(&str, &str); 3] = [
 ];
 
 pub fn measure(plugin: &Path) -> Vec<Figure> {
-    let scene = Scene::new("why");
-    (0..PODS).for_each(|number| add_dead_pod(&scene, &format!("web-{number}")));
+    let ns = TestNamespace::new("why");
+    (0..PODS).for_each(|number| add_dead_pod(&ns, &format!("web-{number}")));
     let round = |_| {
         let start = Instant::now();
-        let answer =
-            run(plugin.to_str().unwrap(), &["why", "-n", &scene.namespace, "-o", "json"], "").unwrap();
+        let answer = run(plugin.to_str().unwrap(), &["why", "-n", &ns.name, "-o", "json"], "").unwrap();
         let seconds = start.elapsed().as_secs_f64();
         assert_eq!(answer.matches(r#""ProbeFailed""#).count(), PODS);
         seconds
@@ -33,9 +32,8 @@ pub fn measure(plugin: &Path) -> Vec<Figure> {
     vec![Seconds.of("why_seconds_1000_pods", median((0..ROUNDS).map(round))).at_most(2.0)]
 }
 
-fn add_dead_pod(scene: &Scene, name: &str) {
-    let post =
-        |resource: &str, object: &Value| api::send("POST", &api::path(&scene.namespace, resource), object);
+fn add_dead_pod(ns: &TestNamespace, name: &str) {
+    let post = |resource: &str, object: &Value| api::send("POST", &api::path(&ns.name, resource), object);
     let mut pod = workload::idle(name);
     pod["spec"]["schedulerName"] = json!("none");
     let pod: Value = serde_json::from_str(&post("pods", &pod).unwrap()).unwrap();
@@ -44,9 +42,8 @@ fn add_dead_pod(scene: &Scene, name: &str) {
     let app = json!({"name": "app", "image": "app", "imageID": "", "ready": false, "restartCount": 1,
         "state": {"running": {"startedAt": ago(50)}}, "lastState": {"terminated": end}});
     let status = json!({"phase": "Running", "startTime": ago(300), "containerStatuses": [app]});
-    scene.patch(&format!("pods/{name}/status"), &json!({"status": status}));
-    let about =
-        json!({"kind": "Pod", "namespace": scene.namespace, "name": name, "uid": pod["metadata"]["uid"]});
+    ns.patch(&format!("pods/{name}/status"), &json!({"status": status}));
+    let about = json!({"kind": "Pod", "namespace": ns.name, "name": name, "uid": pod["metadata"]["uid"]});
     for (reason, message) in EVENTS {
         let event = json!({"metadata": {"generateName": name}, "involvedObject": about, "reason": reason,
             "message": message, "firstTimestamp": ago(90), "lastTimestamp": ago(90)});

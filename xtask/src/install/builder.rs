@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
-use crate::compile::Profile;
+use crate::compile::{COMPONENTS, Profile};
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
@@ -54,7 +54,7 @@ impl Builder {
             Self::Native(profile) => return images::build(workspace, *profile).map(drop),
             Self::Engine { engine, platform } => (engine, platform),
         };
-        for name in images::NAMES {
+        for name in COMPONENTS {
             let (image, archive) = (local_image(name), images::archive(workspace, name));
             step(&format!("Building {image} for {platform}"), || {
                 let file = format!("images/{name}/Containerfile");
@@ -71,7 +71,7 @@ impl Builder {
         Ok(())
     }
 
-    /// With the credentials of `docker login`, which skopeo reads too.
+    /// Uses the credentials of `docker login`, which skopeo reads too.
     pub fn push(&self, workspace: &Workspace, name: &str, image: &str) -> Result<()> {
         let no_tls = is_on_loopback(image);
         if let Self::Engine { engine, .. } = self {
@@ -94,7 +94,7 @@ fn local_image(name: &str) -> String {
     manifests::image(manifests::LOCAL, name, Workspace::VERSION)
 }
 
-/// Docker and containerd allow such a registry plain HTTP, and no other.
+/// Docker and containerd use plain HTTP only for a registry on loopback.
 fn is_on_loopback(image: &str) -> bool {
     let host = image.split(['/', ':']).next().unwrap_or_default();
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())

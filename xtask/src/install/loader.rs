@@ -1,11 +1,11 @@
-//! The clusters that take an image archive straight into their nodes.
+//! Loads an image archive straight into the nodes of kind, k3d or minikube.
 
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
-/// Each with the name that its tool knows the cluster by.
+/// Each variant holds the cluster's name in that tool.
 pub enum Loader {
     Kind(String),
     K3d(String),

@@ -1,4 +1,4 @@
-//! Puts PodMonitor on a user's own cluster: the images first, so that no pod ends in `ErrImagePull`.
+//! Installs PodMonitor on a user's own cluster. The images go first, so that no pod ends in `ErrImagePull`.
 
 mod builder;
 mod loader;
@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use self::builder::{Builder, Engine};
 use self::loader::Loader;
-use crate::compile::{self, Profile};
+use crate::compile::{self, COMPONENTS, Profile};
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
@@ -48,7 +48,7 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
         kubectl.arg(&context).args(args);
         kubectl
     };
-    // Whatever can be refused is, before the minutes of compiling.
+    // Check the cluster and the flags first, because compiling takes minutes.
     let nodes: Value = serde_json::from_str(&kubectl(&["get", "nodes", "--output=json"]).read()?)?;
     let nodes = nodes["items"].as_array().map_or(&[][..], Vec::as_slice);
     let destination = match &options.registry {
@@ -65,7 +65,7 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let (registry, tag) = match destination {
         Destination::Registry(registry) => (registry, push(workspace, &builder, registry)?),
         Destination::Nodes(loader) => {
-            for name in images::NAMES {
+            for name in COMPONENTS {
                 let archive = images::archive(workspace, name);
                 step(&format!("Loading the {name}'s image"), || loader.command(&archive).run())?;
             }
@@ -78,17 +78,17 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     compile::programs(workspace, "--bin=kubectl-pm")?;
     let mut doctor = Command::new(workspace.programs().join("kubectl-pm"));
     step("Running `kubectl pm doctor`", || doctor.args(["doctor", &context]).run())
-        .context("PodMonitor is installed, but cannot record until the failures above are mended")
+        .context("PodMonitor is installed, but cannot record until the failures above are fixed")
 }
 
-/// Returns the tag. It follows the content, since a node never pulls a tag that it has.
+/// Returns the tag. It is a hash of the content, because a node does not pull a tag that it already has.
 fn push(workspace: &Workspace, builder: &Builder, registry: &str) -> Result<String> {
     let mut hash = Sha256::new();
-    for name in images::NAMES {
+    for name in COMPONENTS {
         hash.update(fs::read(images::archive(workspace, name))?);
     }
     let tag = format!("{}-{:.12}", Workspace::VERSION, format!("{:x}", hash.finalize()));
-    for name in images::NAMES {
+    for name in COMPONENTS {
         let image = manifests::image(registry, name, &tag);
         step(&format!("Pushing {image}"), || builder.push(workspace, name, &image))?;
     }

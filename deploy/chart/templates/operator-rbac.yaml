@@ -1,14 +1,17 @@
-# Copied from rbac/operator.yaml by `cargo xtask generate`. Do not edit.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: podmonitor-operator
-  namespace: podmonitor-system
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "podmonitor.operatorLabels" . | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podmonitor-operator
+  labels:
+    {{- include "podmonitor.operatorLabels" . | nindent 4 }}
 rules:
 - apiGroups: [lsalab.nthu]
   resources: [podmonitors, podmonitorsets]
@@ -54,6 +57,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podmonitor-operator
+  labels:
+    {{- include "podmonitor.operatorLabels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -61,13 +66,15 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: podmonitor-operator
-  namespace: podmonitor-system
+  namespace: {{ .Release.Namespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: podmonitor-operator
-  namespace: podmonitor-system
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "podmonitor.operatorLabels" . | nindent 4 }}
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -81,7 +88,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: podmonitor-operator
-  namespace: podmonitor-system
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "podmonitor.operatorLabels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -89,4 +98,32 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: podmonitor-operator
-  namespace: podmonitor-system
+  namespace: {{ .Release.Namespace }}
+---
+# Read rights for other operators' resources: those between a pod and a set's targetRef, and those named by
+# --watch-kind. Add them with the value watchKinds, or in a ClusterRole with this label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmonitor-operator-kinds
+  labels:
+    {{- include "podmonitor.operatorLabels" . | nindent 4 }}
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels:
+      lsalab.nthu/aggregate-to-operator: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podmonitor-operator-kinds
+  labels:
+    {{- include "podmonitor.operatorLabels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podmonitor-operator-kinds
+subjects:
+- kind: ServiceAccount
+  name: podmonitor-operator
+  namespace: {{ .Release.Namespace }}

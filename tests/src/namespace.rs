@@ -1,36 +1,37 @@
+//! A namespace for one test, and the shortcuts that tests use in it.
+
 use serde_json::{Value, json};
 use test_metrics_server::{Script, Served, script_path, served_path};
 
-use crate::command::run;
-use crate::monitor::Monitor;
-use crate::wait::eventually;
-use crate::{api, workload};
+use crate::api;
+use crate::command::{kubectl, run};
+use crate::wait::{eventually, eventually_some};
 
 /// A namespace for one test. Its state is printed if the test fails.
-pub struct Scene {
-    pub namespace: String,
+pub struct TestNamespace {
+    pub name: String,
     is_own: bool,
 }
 
-impl Scene {
+impl TestNamespace {
     pub fn new(topic: &str) -> Self {
         Self::named(&format!("{topic}-{:04x}", fastrand::u16(..)))
     }
 
     pub fn named(namespace: &str) -> Self {
         api::send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).unwrap();
-        let scene = Self { namespace: namespace.to_owned(), is_own: true };
-        eventually("the namespace takes pods", || !scene.get("serviceaccounts/default").is_null());
-        scene
+        let ns = Self { name: namespace.to_owned(), is_own: true };
+        eventually("the namespace takes pods", || !ns.get("serviceaccounts/default").is_null());
+        ns
     }
 
     /// The operator's namespace, which stays.
     pub fn system() -> Self {
-        Self { namespace: podmonitor_api::names::SYSTEM_NAMESPACE.to_owned(), is_own: false }
+        Self { name: podmonitor_api::names::SYSTEM_NAMESPACE.to_owned(), is_own: false }
     }
 
     pub fn try_kubectl(&self, args: &[&str]) -> Result<String, String> {
-        run("kubectl", &[&["--namespace", &self.namespace], args].concat(), "")
+        run("kubectl", &[&["--namespace", &self.name], args].concat(), "")
     }
 
     #[track_caller]
@@ -41,11 +42,11 @@ impl Scene {
     /// `kubectl pm`, as an administrator.
     #[track_caller]
     pub fn pm(&self, args: &[&str]) -> String {
-        crate::kubectl(&[&["pm", "--namespace", &self.namespace], args].concat())
+        kubectl(&[&["pm", "--namespace", &self.name], args].concat())
     }
 
     pub fn try_apply(&self, manifest: &Value) -> Result<String, String> {
-        run("kubectl", &["--namespace", &self.namespace, "apply", "-f", "-"], &manifest.to_string())
+        run("kubectl", &["--namespace", &self.name, "apply", "-f", "-"], &manifest.to_string())
     }
 
     #[track_caller]
@@ -53,13 +54,13 @@ impl Scene {
         self.try_apply(manifest).unwrap();
     }
 
-    /// Such as `pods/web`. `Null` if there is none.
+    /// Gets an object such as `pods/web`, or `Null` if there is none.
     pub fn get(&self, resource: &str) -> Value {
-        api::get(&api::path(&self.namespace, resource))
+        api::get(&api::path(&self.name, resource))
     }
 
     pub fn list(&self, resource: &str) -> Vec<Value> {
-        api::list(&api::path(&self.namespace, resource))
+        api::list(&api::path(&self.name, resource))
     }
 
     /// The names in a collection, sorted.
@@ -69,13 +70,13 @@ impl Scene {
 
     #[track_caller]
     pub fn patch(&self, resource: &str, patch: &Value) {
-        api::send("PATCH", &api::path(&self.namespace, resource), patch).unwrap();
+        api::send("PATCH", &api::path(&self.name, resource), patch).unwrap();
     }
 
-    /// Does not wait.
+    /// Deletes an object, and does not wait until it is gone.
     #[track_caller]
     pub fn delete(&self, resource: &str) {
-        api::send("DELETE", &api::path(&self.namespace, resource), &Value::Null).unwrap();
+        api::send("DELETE", &api::path(&self.name, resource), &Value::Null).unwrap();
     }
 
     #[track_caller]
@@ -90,49 +91,31 @@ impl Scene {
         });
     }
 
-    /// Lets a pod go on that waits with [`workload::WAIT_FOR_GO`].
+    /// Releases a pod whose script waits with `WAIT_FOR_GO`.
     #[track_caller]
     pub fn go(&self, pod: &str) {
         self.wait_phase(pod, "Running");
         // The container may end before the exec does.
-        eventually("the container is told", || {
+        eventually("the file /tmp/go is made", || {
             self.try_kubectl(&["exec", pod, "--", "touch", "/tmp/go"]).is_ok()
         });
     }
 
-    /// Applies a monitor.
-    #[track_caller]
-    pub fn monitor(&self, name: &str, spec: &Value) -> Monitor<'_> {
-        self.apply(&Monitor::manifest(name, spec));
-        Monitor::existing(self, name)
-    }
-
-    /// An idle pod `web` and its monitor `web`, with `more` in its spec, once it records.
-    #[track_caller]
-    pub fn recorded(&self, mut more: Value) -> Monitor<'_> {
-        self.apply(&workload::pair("web"));
-        more["podName"] = json!("web");
-        let monitor = self.monitor("web", &more);
-        monitor.wait_state("Recording");
-        monitor
-    }
-
     #[track_caller]
     pub fn script(&self, pod: &str, script: &Script) {
-        api::send("PUT", &script_path(&self.namespace, pod), &json!(script)).unwrap();
+        api::send("PUT", &script_path(&self.name, pod), &json!(script)).unwrap();
     }
 
     /// Every reply that collectors have had about the pod.
     pub fn served(&self, pod: &str) -> Vec<Served> {
-        let all: Vec<Served> = serde_json::from_value(api::get(&served_path(&self.namespace, pod))).unwrap();
+        let all: Vec<Served> = serde_json::from_value(api::get(&served_path(&self.name, pod))).unwrap();
         all.into_iter().filter(|served| served.user.starts_with("system:serviceaccount:")).collect()
     }
 
     /// Lets time pass by the metrics server's clock, to show that something does not happen meanwhile.
     #[track_caller]
     pub fn wait_scrapes(&self, running_pod: &str, count: usize) {
-        let path =
-            format!("{}/namespaces/{}/pods/{running_pod}", test_metrics_server::API_PATH, self.namespace);
+        let path = format!("{}/namespaces/{}/pods/{running_pod}", test_metrics_server::API_PATH, self.name);
         let mut times = std::collections::BTreeSet::new();
         eventually("the pod is scraped", || {
             times.extend(api::get(&path)["timestamp"].as_str().map(str::to_owned));
@@ -144,7 +127,7 @@ impl Scene {
     #[track_caller]
     pub fn wait_event(&self, reason: &str) -> String {
         let events = format!("events?fieldSelector=reason={reason},involvedObject.apiVersion=lsalab.nthu/v1");
-        crate::eventually_some(&format!("there is a {reason} Event"), || {
+        eventually_some(&format!("there is a {reason} Event"), || {
             Some(self.list(&events).first()?["message"].as_str()?.to_owned())
         })
     }
@@ -162,14 +145,14 @@ impl Scene {
     }
 }
 
-impl Drop for Scene {
+impl Drop for TestNamespace {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.dump();
         }
         if self.is_own {
             // It may be gone already, or the test may have broken the cluster.
-            let _ = api::send("DELETE", &format!("/api/v1/namespaces/{}", self.namespace), &Value::Null);
+            let _ = api::send("DELETE", &format!("/api/v1/namespaces/{}", self.name), &Value::Null);
         }
     }
 }

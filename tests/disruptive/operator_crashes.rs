@@ -1,8 +1,8 @@
 //! The operator killed between any two writes, or acting on a stale view: the faults that Sieve (OSDI '22)
 //! found most bugs with.
 
-use podmonitor_tests::stand_down::{Operator, StandDown, wait_for_quiet};
-use podmonitor_tests::{Monitor, Scene, eventually};
+use podmonitor_tests::operator::{Operator, ScaledDown, wait_until_no_monitors};
+use podmonitor_tests::{Monitor, TestNamespace, eventually};
 use serde_json::{Value, json};
 
 fn spec(reclaim: &str, memory: &str) -> Value {
@@ -21,14 +21,14 @@ fn is_settled(monitor: &Monitor<'_>, memory: &str) -> bool {
 }
 
 /// All that the operator has made, without what differs from run to run.
-fn end_state(scene: &Scene) -> Value {
+fn end_state(ns: &TestNamespace) -> Value {
     let children = ["pods", "persistentvolumeclaims", "serviceaccounts", "rolebindings"].map(|kind| {
         let describe = |child: &Value| {
             json!([child["metadata"]["name"], child["metadata"]["ownerReferences"][0]["name"]])
         };
-        scene.list(kind).iter().map(describe).collect::<Vec<_>>()
+        ns.list(kind).iter().map(describe).collect::<Vec<_>>()
     });
-    let status = scene.get("podmonitors/web")["status"].take();
+    let status = ns.get("podmonitors/web")["status"].take();
     let mut reasons: Vec<_> = status["conditions"]
         .as_array()
         .unwrap()
@@ -41,21 +41,21 @@ fn end_state(scene: &Scene) -> Value {
 
 /// A monitor's life: made, then changed so that both its claim and its pod must change. `tend` keeps an operator going.
 fn live(mut tend: impl FnMut()) -> Value {
-    let scene = Scene::new("sieve");
+    let ns = TestNamespace::new("operator_crashes");
     for (reclaim, memory) in [("Retain", "40Mi"), ("Delete", "48Mi")] {
-        let monitor = scene.monitor("web", &spec(reclaim, memory));
+        let monitor = ns.monitor("web", &spec(reclaim, memory));
         eventually("it settles", || {
             tend();
             is_settled(&monitor, memory)
         });
     }
-    end_state(&scene)
+    end_state(&ns)
 }
 
 #[test]
 fn killed_after_each_write_it_reaches_the_same_end() {
-    wait_for_quiet();
-    let _down = StandDown::begin();
+    wait_until_no_monitors();
+    let _down = ScaledDown::start();
     let undisturbed = Operator::start(&[]);
     let expected = live(|| {});
     let writes = undisturbed.proxy.traffic().writes.len();
@@ -70,7 +70,7 @@ fn killed_after_each_write_it_reaches_the_same_end() {
     // write a run of its own, in which the operator dies there and only there.
     let soak = (1..=writes).take(podmonitor_tests::rounds(0, u32::MAX) as usize).map(|limit| (limit, None));
     for (first, later) in std::iter::once((1, Some(1))).chain(soak) {
-        wait_for_quiet();
+        wait_until_no_monitors();
         let (mut operator, mut kills) = (start(Some(first)), 0);
         let reached = live(|| {
             if operator.proxy.traffic().is_dead() {
@@ -83,39 +83,44 @@ fn killed_after_each_write_it_reaches_the_same_end() {
     }
 }
 
-fn assert_spares_the_new_monitor(scene: &Scene, monitor: &Monitor<'_>, claim: &Value, operator: &Operator) {
+fn assert_spares_the_new_monitor(
+    ns: &TestNamespace,
+    monitor: &Monitor<'_>,
+    claim: &Value,
+    operator: &Operator,
+) {
     eventually("it settles", || is_settled(monitor, "48Mi"));
     assert_eq!(monitor.pod()["metadata"]["ownerReferences"][0]["uid"], monitor.get()["metadata"]["uid"]);
-    assert_eq!(scene.names("pods"), ["pm-web"]);
-    let now = scene.get("persistentvolumeclaims/pm-web")["metadata"].take();
+    assert_eq!(ns.names("pods"), ["pm-web"]);
+    let now = ns.get("persistentvolumeclaims/pm-web")["metadata"].take();
     assert!(
         now["uid"] == *claim && now["deletionTimestamp"].is_null() && now["ownerReferences"].is_null(),
         "{now}"
     );
     let writes = operator.proxy.traffic().writes;
     assert!(
-        !writes.iter().any(|write| write.starts_with("DELETE") && write.contains(&scene.namespace)),
+        !writes.iter().any(|write| write.starts_with("DELETE") && write.contains(&ns.name)),
         "{writes:?}"
     );
 }
 
 #[test]
 fn a_monitor_made_again_unseen_keeps_its_pod_and_the_retained_claim() {
-    let _down = StandDown::begin();
+    let _down = ScaledDown::start();
     for held in [None, Some("podmonitors"), Some("pods"), Some("persistentvolumeclaims")] {
-        let (scene, mut operator) = (Scene::new("stale"), Operator::start(&[]));
-        let monitor = scene.monitor("web", &spec("Retain", "40Mi"));
+        let (ns, mut operator) = (TestNamespace::new("stale"), Operator::start(&[]));
+        let monitor = ns.monitor("web", &spec("Retain", "40Mi"));
         eventually("it settles", || is_settled(&monitor, "40Mi"));
         let (claim, pod) =
-            (scene.get("persistentvolumeclaims/pm-web")["metadata"]["uid"].take(), monitor.pod_uid());
+            (ns.get("persistentvolumeclaims/pm-web")["metadata"]["uid"].take(), monitor.pod_uid());
 
         match held {
             Some(_) => operator.proxy.set(|traffic| traffic.held = held),
             None => operator.process.kill(),
         }
-        scene.delete("podmonitors/web");
-        let monitor = scene.monitor("web", &spec("Delete", "48Mi"));
-        eventually("the old pod is gone", || scene.get("pods/pm-web")["metadata"]["uid"] != pod);
+        ns.delete("podmonitors/web");
+        let monitor = ns.monitor("web", &spec("Delete", "48Mi"));
+        eventually("the old pod is gone", || ns.get("pods/pm-web")["metadata"]["uid"] != pod);
         match held {
             // It now acts on the old monitor, whose pod has vanished.
             Some("podmonitors") => eventually("it makes a pod for the dead", || {
@@ -124,7 +129,7 @@ fn a_monitor_made_again_unseen_keeps_its_pod_and_the_retained_claim() {
                     .traffic()
                     .writes
                     .iter()
-                    .filter(|write| write.ends_with(&format!("{}/pods", scene.namespace)))
+                    .filter(|write| write.ends_with(&format!("{}/pods", ns.name)))
                     .count()
                     > 1
             }),
@@ -134,6 +139,6 @@ fn a_monitor_made_again_unseen_keeps_its_pod_and_the_retained_claim() {
             None => operator = Operator::start(&[]),
         }
         operator.proxy.set(|traffic| traffic.held = None);
-        assert_spares_the_new_monitor(&scene, &monitor, &claim, &operator);
+        assert_spares_the_new_monitor(&ns, &monitor, &claim, &operator);
     }
 }

@@ -1,15 +1,16 @@
-# Copied from rbac/collector.yaml by `cargo xtask generate`. Do not edit.
 # The collector reads. It cannot write pods, because it has no need to.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: podmonitor-collector
-  namespace: podmonitor-system
+  namespace: {{ .Release.Namespace }}
+  {{- include "podmonitor.keep" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podmonitor-collector
+  {{- include "podmonitor.keep" . | nindent 2 }}
 rules:
 - apiGroups: [""]
   resources: [pods]
@@ -34,6 +35,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podmonitor-collector
+  {{- include "podmonitor.keep" . | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -41,4 +43,4 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: podmonitor-collector
-  namespace: podmonitor-system
+  namespace: {{ .Release.Namespace }}

@@ -1,4 +1,3 @@
-# Copied from rbac/users.yaml by `cargo xtask generate`. Do not edit.
 # Whoever may view or edit a namespace may do the same with its monitors.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -6,6 +5,7 @@ metadata:
   name: podmonitor-view
   labels:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
+  {{- include "podmonitor.keep" . | nindent 2 }}
 rules:
 - apiGroups: [lsalab.nthu]
   resources: [podmonitors, podmonitors/status, podmonitorsets, podmonitorsets/status]
@@ -18,6 +18,7 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
+  {{- include "podmonitor.keep" . | nindent 2 }}
 rules:
 - apiGroups: [lsalab.nthu]
   resources: [podmonitors, podmonitorsets]

@@ -1,34 +1,35 @@
-//! Takes the deployed operator away, so that a test can run its own behind a proxy.
+//! Scales the deployed operator down, so that a test can run its own behind a proxy.
 
 use podmonitor_api::names::{OPERATOR, SYSTEM_NAMESPACE};
 use serde_json::json;
 
 use crate::api;
+use crate::namespace::TestNamespace;
 use crate::process::{Credentials, Process};
 use crate::proxy::Proxy;
-use crate::scene::Scene;
 use crate::wait::eventually;
 
 /// The deployed operator is scaled to zero for as long as this lives.
-pub struct StandDown(());
+pub struct ScaledDown(());
 
-impl StandDown {
-    pub fn begin() -> Self {
+impl ScaledDown {
+    pub fn start() -> Self {
         scale(0);
         let pods = "pods?labelSelector=app.kubernetes.io/name=podmonitor-operator";
-        eventually("the operator is gone", || Scene::system().list(pods).is_empty());
+        eventually("the operator is gone", || TestNamespace::system().list(pods).is_empty());
         Self(())
     }
 }
 
-impl Drop for StandDown {
+impl Drop for ScaledDown {
     fn drop(&mut self) {
         scale(1);
     }
 }
 
 fn scale(replicas: u8) {
-    Scene::system().patch("deployments/podmonitor-operator", &json!({"spec": {"replicas": replicas}}));
+    TestNamespace::system()
+        .patch("deployments/podmonitor-operator", &json!({"spec": {"replicas": replicas}}));
 }
 
 /// `pm-operator run`, with the operator's own rights.
@@ -66,7 +67,7 @@ impl Drop for Operator {
 }
 
 /// Earlier tests' namespaces would add their writes to a test's own.
-pub fn wait_for_quiet() {
+pub fn wait_until_no_monitors() {
     let monitors = || api::list("/apis/lsalab.nthu/v1/podmonitors");
     let accounts = || api::list("/api/v1/serviceaccounts?fieldSelector=metadata.name=podmonitor-collector");
     eventually("no monitor is left", || monitors().is_empty() && accounts().len() == 1);
