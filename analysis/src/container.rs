@@ -5,11 +5,11 @@ use podmonitor_recording::event::Role;
 use serde::Serialize;
 
 use crate::advice::{Advice, Observed};
-use crate::allowance::Allowance;
 use crate::cause::Cause;
 use crate::coverage::Coverage;
 use crate::growth::Growth;
 use crate::history::{Ending, History};
+use crate::resources::ContainerResources;
 use crate::series::{Key, Point};
 use crate::usage::{Series, Usage};
 use crate::wording::duration;
@@ -23,9 +23,9 @@ pub struct Container<'a> {
     pub gone: bool,
     #[serde(flatten)]
     pub usage: Usage,
-    /// At the end of the span.
+    /// The requests and limits at the end of the span.
     #[serde(flatten)]
-    pub allowance: Allowance,
+    pub resources: ContainerResources,
     pub core_hours: Option<f64>,
     #[serde(flatten)]
     pub coverage: Coverage,
@@ -41,7 +41,7 @@ pub struct Container<'a> {
     pub history: History,
     #[serde(skip)]
     smoothed_cpu_p95: Option<u64>,
-    /// Of the run that had not ended by the last sample.
+    /// Steady growth in the run that was still going at the last sample.
     #[serde(skip)]
     growth: Option<Growth>,
 }
@@ -65,7 +65,7 @@ impl<'a> Container<'a> {
             role: history.role,
             gone,
             usage,
-            allowance: history.allowances.last().map(|(_, allowance)| *allowance).unwrap_or_default(),
+            resources: history.resource_changes.last().map(|(_, resources)| *resources).unwrap_or_default(),
             core_hours: usage.cpu.map(|cpu| cpu.mean / 1e9 * coverage.covered_seconds / 3600.0),
             restarts: history.restarts.iter().map(|(_, count)| u64::from(*count)).sum::<u64>()
                 + history.dropped_restarts,
@@ -103,13 +103,13 @@ impl<'a> Container<'a> {
     }
 
     /// The requests and limits that advice would replace, if the recording holds them.
-    pub(crate) fn present(&self) -> Option<Allowance> {
-        if !self.history.allowances.is_empty() {
+    pub(crate) fn present(&self) -> Option<ContainerResources> {
+        if !self.history.resource_changes.is_empty() {
             return Some(self.history.latest);
         }
-        let mut allowance = Allowance::default();
-        allowance.limits.memory = Some(self.terminations.last()?.memory_limit_bytes?);
-        Some(allowance)
+        let mut resources = ContainerResources::default();
+        resources.limits.memory = Some(self.terminations.last()?.memory_limit_bytes?);
+        Some(resources)
     }
 
     /// An OOM kill at its own limit counts as a peak at that limit.

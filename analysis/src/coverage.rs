@@ -1,7 +1,7 @@
 //! How much of the time the samples stand for, and where they are missing.
 //!
 //! A sample stands for the time since the one before it, unless one is missing in between. Then it stands for
-//! its own window. The collector's `Gap` events say when that is; for a lone table, and for one container
+//! its own window. The collector's `Gap` events say when that is; for a CSV file without events, and for one container
 //! that was down while the others ran, the spacing does.
 
 use std::time::Duration;
@@ -77,8 +77,8 @@ impl Coverage {
             }
         }
         coverage.gaps.sort_by_key(|gap| gap.from);
-        let owed = coverage.covered_seconds + missing;
-        coverage.share = (owed > 0.0).then(|| coverage.covered_seconds / owed);
+        let expected = coverage.covered_seconds + missing;
+        coverage.share = (expected > 0.0).then(|| coverage.covered_seconds / expected);
         coverage
     }
 
@@ -195,6 +195,6 @@ fn describe(reason: GapReason) -> &'static str {
         GapReason::CollectorDown => "the collector was down",
         GapReason::StorageFailed => "the volume could not be written",
         GapReason::RecordingLost => "the recording was lost with its volume",
-        GapReason::Unknown => "for a reason that a later release knows",
+        GapReason::Unknown => "for a reason that only a newer kubectl pm knows",
     }
 }

@@ -58,7 +58,7 @@ impl Serialize for Finding {
     }
 }
 
-/// The gravest first.
+/// The most serious first.
 pub(crate) fn of(containers: &[Container<'_>], events: &[Event], span: Span, lost: bool) -> Vec<Finding> {
     let mut findings: Vec<_> = deaths::grouped(containers, |_| true).iter().map(Finding::from).collect();
     let deleted = events.iter().filter_map(|event| match &event.kind {

@@ -4,7 +4,6 @@
 //! judge. [`cause::diagnose`] is the only function that names the cause of a container's death.
 
 pub mod advice;
-pub mod allowance;
 pub mod budget;
 pub mod cause;
 pub mod comparison;
@@ -19,6 +18,7 @@ mod noise;
 mod percentile;
 mod recording;
 mod report;
+pub mod resources;
 mod series;
 pub mod totals;
 mod usage;

@@ -21,7 +21,7 @@ pub struct Report<'a> {
     /// The first and the last sample.
     pub from: Option<Timestamp>,
     pub to: Option<Timestamp>,
-    /// What a reader must know first, the gravest first.
+    /// What a reader must know first, the most serious first.
     pub findings: Vec<Finding>,
     pub containers: Vec<Container<'a>>,
     /// Of a set, or of more than one pod.

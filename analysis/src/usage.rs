@@ -90,7 +90,7 @@ impl Usage {
 }
 
 fn is_at_limit(point: &Point, history: &History) -> bool {
-    let limit = history.allowance_at(point.time).and_then(|allowance| allowance.limit(Metric::Cpu));
+    let limit = history.resources_at(point.time).and_then(|resources| resources.limit(Metric::Cpu));
     limit.is_some_and(|limit| u128::from(point.cpu.0) * 100 >= u128::from(limit) * AT_LIMIT_PERCENT)
 }
 

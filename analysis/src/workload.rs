@@ -7,9 +7,9 @@ use podmonitor_recording::Bytes;
 use serde::Serialize;
 
 use crate::advice::Advice;
-use crate::allowance::Allowance;
 use crate::container::Container;
 use crate::history::{History, WorkloadName};
+use crate::resources::ContainerResources;
 use crate::series::Key;
 use crate::totals::{Pod, Total, by_pod};
 
@@ -67,9 +67,9 @@ impl Workload {
 }
 
 fn advice_by_name<'a>(containers: impl Iterator<Item = &'a Container<'a>>) -> BTreeMap<String, Advice> {
-    let mut namesakes = BTreeMap::<_, Vec<_>>::new();
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for container in containers {
-        namesakes
+        by_name
             .entry(container.key.container.clone())
             .or_default()
             .extend((!container.gone).then_some(container));
@@ -81,12 +81,12 @@ fn advice_by_name<'a>(containers: impl Iterator<Item = &'a Container<'a>>) -> BT
             present(replicas),
         ),
     };
-    namesakes.into_iter().map(|(name, replicas)| (name, advice(&replicas))).collect()
+    by_name.into_iter().map(|(name, replicas)| (name, advice(&replicas))).collect()
 }
 
 /// What the template most likely says now. Where running pods differ, as in a rollout, the highest memory limit
 /// is taken, so that the advice lowers no pod's.
-fn present(replicas: &[&Container<'_>]) -> Option<Allowance> {
+fn present(replicas: &[&Container<'_>]) -> Option<ContainerResources> {
     let newest = replicas.iter().map(|it| it.history.last_pod_start).max()?;
     let current =
         replicas.iter().filter(|it| !it.history.pod_has_ended || it.history.last_pod_start == newest);

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Toleration;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::backup::BackupSpec;
 use crate::rules::{self, rule};
@@ -62,78 +63,67 @@ pub struct PodMonitorSpec {
 }
 
 /// How to record a pod: everything in a monitor's spec but the pod itself.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
 #[x_kube(validation = rule("!has(self.interval) || !has(self.schedule)", "write interval or schedule, not both").field_path(".schedule"))]
 pub struct Template {
     /// The containers whose samples are kept, 64 at most. Default: all, sidecars included.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), inner(length(max = 63)))]
     #[x_kube(merge_strategy = ListMerge::Set)]
     pub containers: Option<Vec<String>>,
 
     /// The time between samples, from 1s to 24h, such as 30s. Default: every sample that the metrics API publishes, which is one every 15s to 60s. A shorter interval gives nothing more.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = rules::interval())]
     pub interval: Option<Scalar>,
 
     /// When to take a sample, in place of interval: a CronJob's cron, such as "*/5 * * * *" or "@hourly", or six fields with seconds first.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     #[x_kube(validation = rules::cron())]
     pub schedule: Option<String>,
 
     /// The IANA time zone of every cron in this spec, such as Asia/Taipei.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), extend("default" = "UTC"))]
     pub time_zone: Option<String>,
 
     /// How long to record, such as 2h or 7d, counted from this monitor's first sample. Default: no end.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = rules::recording_duration())]
     pub duration: Option<Scalar>,
 
     /// Stops sampling while true. The collector stays, and the pod's events are still recorded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = false))]
     pub suspend: Option<bool>,
 
     /// The format of the collector's log, and the size of the recording.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = {}))]
     pub output: Option<OutputSpec>,
 
     /// Keeps the recording on a PersistentVolumeClaim. Default: an emptyDir, which is lost with the collector pod, or a claim of the operator's --default-storage-size. It cannot be added, removed or pointed elsewhere later.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storage: Option<StorageSpec>,
 
     /// The collector pod's resources and placement. A change needs a new pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collector: Option<CollectorSpec>,
 
     /// Schedules of backups to S3, 16 at most. Each also runs when the recording finishes, and when the collector is stopped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 16))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["name".to_owned()]))]
     pub backups: Option<Vec<BackupSpec>>,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OutputSpec {
     /// The format of `kubectl logs`: Text, JSON or CSV. The files do not depend on it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = "Text"))]
     pub log_format: Option<LogFormat>,
 
     /// The size at which usage.log is closed and a new one begun, from 1Ki to 1Gi.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = DEFAULT_MAX_FILE_SIZE))]
     #[x_kube(validation = rules::file_size())]
     pub max_file_size: Option<Scalar>,
 
     /// How many usage files are kept, the open one included. Past it the oldest is dropped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1000), extend("default" = DEFAULT_MAX_FILES))]
     pub max_files: Option<i32>,
 }
@@ -161,27 +151,24 @@ impl std::str::FromStr for LogFormat {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
 #[x_kube(validation = rule("has(self.size) != has(self.claimName)", "write either size, for a new claim, or claimName"))]
 #[x_kube(validation = rules::own_claim_has_no_settings())]
 pub struct StorageSpec {
     /// The size of the claim that the operator makes, pm-MONITOR, such as 1Gi. It may grow, if the StorageClass allows that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = rules::claim_size())]
     pub size: Option<Scalar>,
 
     /// The StorageClass of that claim. Default: the cluster's. Immutable.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub storage_class_name: Option<String>,
 
     /// What becomes of that claim when the monitor is deleted. With Retain it stays, and a new monitor of the same name and pod continues the recording.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reclaim_policy: Option<ReclaimPolicy>,
 
     /// A claim of your own, in place of size. The recording goes in the sub-path named after the monitor, and the claim is never deleted. Immutable.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     #[x_kube(validation = rules::dns_subdomain())]
     pub claim_name: Option<String>,
@@ -194,46 +181,41 @@ pub enum ReclaimPolicy {
     Delete,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CollectorSpec {
     /// Requests and limits, in place of the operator's defaults.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourcesSpec>,
 
     /// The labels of the nodes that the collector may run on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<BTreeMap<String, String>>,
 
     /// The taints that the collector tolerates.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub tolerations: Option<Vec<Toleration>>,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ResourcesSpec {
     /// What the scheduler sets aside for the collector.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requests: Option<ResourceList>,
 
     /// The most that the collector may use.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limits: Option<ResourceList>,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub struct ResourceList {
     /// CPU, such as 100m.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu: Option<Scalar>,
 
     /// Memory, such as 32Mi.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory: Option<Scalar>,
 
     /// Space on the node, such as 256Mi. On an emptyDir the collector keeps its files within the limit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ephemeral_storage: Option<Scalar>,
 }

@@ -10,6 +10,7 @@ use kube::core::Selector;
 use kube::{CustomResource, KubeSchema, Resource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::conditions::READY;
 use crate::duration;
@@ -31,6 +32,7 @@ pub const SET_UID_LABEL: &str = "lsalab.nthu/set-uid";
 pub const KEPT_SINCE_ANNOTATION: &str = "lsalab.nthu/kept-since";
 
 /// Which pods to record, and how.
+#[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[kube(
     group = "lsalab.nthu",
@@ -62,25 +64,20 @@ pub const KEPT_SINCE_ANNOTATION: &str = "lsalab.nthu/kept-since";
 #[x_kube(validation = rule("has(self.selector) != has(self.targetRef)", "write either selector or targetRef"))]
 pub struct PodMonitorSetSpec {
     /// The labels of the pods to record. Collectors never match. Write this or targetRef.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
 
     /// The object whose pods to record, however many owner references lie between. It need not exist yet.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_ref: Option<TargetRef>,
 
     /// The spec of each monitor, without podName and podNamespace. A change reaches existing monitors, except for what is immutable in them. Here storage.reclaimPolicy defaults to Delete.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = {}))]
     pub template: Option<Template>,
 
     /// The most monitors, kept ones included. The oldest kept one makes room for a live pod; past that, pods are skipped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1000), extend("default" = DEFAULT_MAX_MONITORS))]
     pub max_monitors: Option<i32>,
 
     /// How long the monitor of a deleted pod stays, such as 24h or 7d.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = DEFAULT_KEEP_DELETED_FOR))]
     #[x_kube(validation = rules::any_duration())]
     pub keep_deleted_for: Option<Scalar>,
@@ -112,38 +109,30 @@ pub fn group(api_version: &str) -> &str {
 }
 
 /// How many pods match, and what has become of them.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodMonitorSetStatus {
     /// The workload or the selector, in short.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     /// The pods that match now.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub matched: Option<i64>,
     /// The set's own monitors whose state is Recording.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recording: Option<i64>,
     /// Its monitors whose pods are gone, or no longer match.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept: Option<i64>,
     /// Matching pods that have no monitor, because of maxMonitors.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skipped: Option<i64>,
     /// Matching pods that are left to someone else's monitor.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub monitored_elsewhere: Option<i64>,
     /// The names of those monitors, for as long as they exist, even when their pods do not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_monitors: Vec<String>,
     /// How many kept monitors it has deleted so far, because they expired or made room. Reports lack their pods.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub removed: Option<i64>,
     /// When the last of those pods went. A report of a later span lacks none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub removed_until: Option<Time>,
     /// The generation of the spec that the operator last acted on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// Ready. Its reason is Following, Released, `ValidationFailed`, `MissingRight` or `MonitorRejected`, and its message says what to do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -5,39 +5,36 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::conditions::{READY, State};
 
 /// What is being recorded, and what stands in the way.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodMonitorStatus {
     /// The latest sample, summed over its containers. Written at most once a minute.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
 
     /// The identity of the recording on the volume. It changes when a recording is lost.
-    #[serde(default, rename = "recordingID", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "recordingID")]
     pub recording_id: Option<String>,
 
     /// The time of this monitor's first sample, from which spec.duration is counted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
 
     /// How many samples have been recorded, those in dropped files included.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub samples: Option<i64>,
 
     /// The restarts of all containers of all the pods in the recording.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restarts: Option<i64>,
 
     /// How many times a container was seen to have ended as `OOMKilled`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oom_kills: Option<i64>,
 
     /// The latest of those.
-    #[serde(default, rename = "lastOOMKill", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "lastOOMKill")]
     pub last_oom_kill: Option<OomKill>,
 
     /// When each backup schedule last made, or found, a checked copy of the recording.
@@ -45,19 +42,15 @@ pub struct PodMonitorStatus {
     pub last_backup_times: BTreeMap<String, Time>,
 
     /// The collector process that wrote the fields above, as POD-UID/RANDOM. It tells a live report from one that an earlier collector left.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collector_instance: Option<String>,
 
     /// The name of the collector pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collector_pod: Option<String>,
 
     /// Where the recording is: emptyDir, or pvc/NAME.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storage: Option<String>,
 
     /// The generation of the spec that the operator last acted on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
     /// Ready and `UpToDate`, from the operator; Recording, Finished and `BackedUp`, from the collector. Ready's reason is the STATE column, and its message says what to do.

@@ -28,7 +28,7 @@ impl Backup {
         Self { folder, identity: identity.clone(), time, is_finished: false }
     }
 
-    /// All below `folder`, oldest first. Objects that no collector would have written are passed over.
+    /// Lists the backups below `folder`, oldest first. Objects that no collector would have written are ignored.
     pub async fn find(bucket: &Bucket, folder: &str) -> Result<Vec<Self>, Error> {
         let mut found = BTreeMap::new();
         let note = |key: &str| {
@@ -48,7 +48,7 @@ impl Backup {
 
     /// Deletes its own objects, and leaves whatever else is in its folder.
     pub(crate) async fn delete(&self, bucket: &Bucket) -> Result<(), Error> {
-        // The manifest first, so that a backup which is half gone does not count.
+        // The manifest goes first, so that a half-deleted backup does not count.
         bucket.delete(&self.key(NAME)).await?;
         let mut keys = Vec::new();
         let is_own = |key: &str| Self::of_object(key).is_some_and(|backup| backup.folder == self.folder);

@@ -21,7 +21,7 @@ impl Error {
     }
 }
 
-/// Of S3's answer only the code is kept: the rest may quote the key and the session token back.
+/// Only the code of S3's answer is kept, because the rest may repeat the key and the session token.
 pub(crate) fn cause(error: &object_store::Error) -> String {
     let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| (*error).source());
     let (text, root) = (error.to_string(), chain.last().map(ToString::to_string).unwrap_or_default());

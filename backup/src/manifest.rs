@@ -53,13 +53,13 @@ pub struct ObjectEntry {
 }
 
 impl Manifest {
-    /// The rows of samples.
+    /// How many rows of samples it holds.
     pub fn rows(&self) -> u64 {
         let usage = self.files.iter().filter(|file| Series::of(&file.name) == Some(Series::Usage));
         usage.fold(0, |sum, file| sum.saturating_add(file.rows))
     }
 
-    /// In S3.
+    /// The compressed size in S3.
     pub fn stored_bytes(&self) -> u64 {
         self.files
             .iter()
@@ -87,13 +87,13 @@ pub(crate) fn is_object(name: &str) -> bool {
 
 /// The size, lines and hash of what is written to it.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct Checksum {
     pub size: u64,
     lines: u64,
     hash: Sha256,
 }
 
-impl Tally {
+impl Checksum {
     #[expect(clippy::naive_bytecount, reason = "hashing and compressing the same bytes take far longer")]
     pub fn add(&mut self, bytes: &[u8]) {
         self.size += bytes.len() as u64;

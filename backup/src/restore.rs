@@ -1,4 +1,4 @@
-//! Reads a backup back, and holds it to its manifest.
+//! Reads a backup back, and checks it against its manifest.
 
 use std::io::{self, Write};
 
@@ -7,7 +7,7 @@ use flate2::write::MultiGzDecoder;
 use crate::bucket::Bucket;
 use crate::catalog::Backup;
 use crate::error::Error;
-use crate::manifest::{FileEntry, Manifest, ObjectEntry, Tally};
+use crate::manifest::{Checksum, FileEntry, Manifest, ObjectEntry};
 
 const MISMATCH: &str = "its size or SHA-256 is not the manifest's";
 
@@ -29,21 +29,25 @@ async fn fetch(
     object: &ObjectEntry,
     mut sink: impl FnMut(&[u8]),
 ) -> Result<(), Error> {
-    let (key, mut tally) = (backup.key(&object.name), Tally::default());
+    let (key, mut checksum) = (backup.key(&object.name), Checksum::default());
     let mismatch = || Error::damaged(bucket.url(&key), MISMATCH);
     let count = |piece: &[u8]| {
-        tally.add(piece);
-        (tally.size <= object.size).then(|| sink(piece)).ok_or_else(mismatch)
+        checksum.add(piece);
+        (checksum.size <= object.size).then(|| sink(piece)).ok_or_else(mismatch)
     };
     bucket.get(&key, count).await?;
-    if tally.object(object.name.clone()) == *object { Ok(()) } else { Err(mismatch()) }
+    if checksum.object(object.name.clone()) == *object { Ok(()) } else { Err(mismatch()) }
 }
 
 impl Backup {
     /// Writes one file to `output`. After an error, what was written must not be used.
     pub async fn restore(&self, bucket: &Bucket, file: &FileEntry, output: impl Write) -> Result<(), Error> {
-        let mut decoder =
-            MultiGzDecoder::new(Counted { output, tally: Tally::default(), most: file.size, fault: None });
+        let mut decoder = MultiGzDecoder::new(CheckedWriter {
+            output,
+            checksum: Checksum::default(),
+            most: file.size,
+            fault: None,
+        });
         let mut unpacked = Ok(());
         for object in &file.objects {
             // A wrong hash says more than what gzip makes of the same damage, so each object is read to its end.
@@ -58,7 +62,7 @@ impl Backup {
         let counted = decoder.get_mut();
         counted.fault.take().map_or_else(|| counted.output.flush(), Err)?;
         if !is_unpacked
-            || std::mem::take(&mut counted.tally).file(file.name.clone(), file.objects.clone()) != *file
+            || std::mem::take(&mut counted.checksum).file(file.name.clone(), file.objects.clone()) != *file
         {
             return Err(Error::damaged(bucket.url(&self.key(&file.name)), MISMATCH));
         }
@@ -74,19 +78,19 @@ impl Backup {
     }
 }
 
-struct Counted<W> {
+struct CheckedWriter<W> {
     output: W,
-    tally: Tally,
+    checksum: Checksum,
     /// An object that unpacks to more than its manifest says must not fill the disk.
     most: u64,
-    /// The output's own, which is no damage to the backup.
+    /// An error of the output, which does not mean that the backup is damaged.
     fault: Option<io::Error>,
 }
 
-impl<W: Write> Write for Counted<W> {
+impl<W: Write> Write for CheckedWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.tally.add(bytes);
-        if self.tally.size <= self.most && self.fault.is_none() {
+        self.checksum.add(bytes);
+        if self.checksum.size <= self.most && self.fault.is_none() {
             self.fault = self.output.write_all(bytes).err();
             return Ok(bytes.len());
         }

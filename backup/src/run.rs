@@ -19,7 +19,7 @@ pub struct Outcome {
     pub manifest: Manifest,
     /// False if the newest backup already held it.
     pub is_new: bool,
-    /// What was wrong with the newest backup, which this one makes up for.
+    /// What was wrong with the newest backup, which this one replaces.
     pub damage: Option<Error>,
     /// Why older backups could not be removed.
     pub unpruned: Option<Error>,
@@ -35,7 +35,7 @@ pub async fn back_up(
 ) -> Result<Outcome, Error> {
     let folder = identity.folder(prefix);
     let mut earlier = Backup::find(bucket, &folder).await?;
-    // Somebody's prefix may happen to lie below ours.
+    // Another monitor's prefix may be a folder below this one.
     earlier.retain(|backup| backup.folder.rsplit_once('/').is_some_and(|(parent, _)| parent == folder));
 
     let (current, damage) = match still_current(bucket, &earlier, &snapshot).await {
@@ -47,7 +47,7 @@ pub async fn back_up(
     let (backup, manifest) = if let Some(current) = current {
         current
     } else {
-        // Later than every other, even if the clock is not.
+        // The new backup must sort after every other, even if the clock was set back.
         let after_last =
             earlier.last().and_then(|last| last.time.checked_add(SignedDuration::from_secs(1)).ok());
         let time = Timestamp::from_second(now.as_second()).ok().max(after_last).unwrap_or(now);
@@ -60,7 +60,7 @@ pub async fn back_up(
     Ok(Outcome { backup, manifest, is_new, damage, unpruned })
 }
 
-/// The newest backup, if it holds the snapshot. It is checked again, since older ones are about to go on its word.
+/// The newest backup, if it holds the snapshot. It is checked again, because older ones are about to be deleted.
 async fn still_current(
     bucket: &Bucket,
     earlier: &[Backup],

@@ -11,7 +11,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Nothing may write to the folder during this call. The collector has one thread, which sees to that.
+    /// Nothing may write to the folder during this call. That holds in the collector, which has one thread.
     pub fn take(folder: &Path) -> io::Result<Self> {
         let mut files = Vec::new();
         for entry in fs::read_dir(folder)? {

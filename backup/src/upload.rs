@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use crate::bucket::Bucket;
 use crate::catalog::Backup;
 use crate::error::Error;
-use crate::manifest::{self, FileEntry, Manifest, Tally, object_name};
+use crate::manifest::{self, Checksum, FileEntry, Manifest, object_name};
 use crate::restore;
 use crate::snapshot::Snapshot;
 
@@ -43,7 +43,7 @@ async fn upload_file(
     mut file: impl Read,
 ) -> Result<FileEntry, Error> {
     let (mut whole, mut objects, mut block, mut is_read) =
-        (Tally::default(), Vec::new(), vec![0; BLOCK], false);
+        (Checksum::default(), Vec::new(), vec![0; BLOCK], false);
     while !is_read {
         // The default level takes three times as long, which a last backup does not have.
         let mut encoder = GzEncoder::new(Vec::with_capacity(OBJECT_SIZE + 4 * BLOCK), Compression::new(2));
@@ -55,7 +55,7 @@ async fn upload_file(
             tokio::task::yield_now().await;
         }
         let (bytes, object, mut stored) =
-            (encoder.finish()?, object_name(&name, objects.len()), Tally::default());
+            (encoder.finish()?, object_name(&name, objects.len()), Checksum::default());
         stored.add(&bytes);
         bucket.put(&backup.key(&object), bytes).await?;
         objects.push(stored.object(object));

@@ -30,7 +30,7 @@ Exit codes: 0 it could answer, also if nothing died, 2 an error.";
 
 const RECORD_EXAMPLES: &str = "\
 Examples:
-  # Record for two hours, on a claim that outlives the collector
+  # Record for two hours, on a PersistentVolumeClaim that outlives the collector
   kubectl pm record web --for 2h --storage 1Gi
 
   # Fail a CI run when the pod is over budget; the pod need not exist yet
@@ -83,7 +83,7 @@ Examples:
 
 const BACKUPS_EXAMPLES: &str = "\
 Examples:
-  # Are they whole? The keys are your own AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+  # Are they intact? The keys are your own AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
   kubectl pm backups web --verify
 
   # After the monitor, or the cluster, is gone

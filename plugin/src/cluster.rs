@@ -16,7 +16,7 @@ use tokio::runtime::{Builder, Runtime};
 /// The remedy for a request that the API server refuses.
 pub const ASK_DOCTOR: &str = "`kubectl pm doctor` shows what is missing";
 
-/// The user pressed Ctrl-C, or the process was shown to end.
+/// The user pressed Ctrl-C, or the process got SIGTERM.
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted;
@@ -36,7 +36,7 @@ impl Cluster {
         Ok(Self { connection, namespace, client: OnceCell::new(), signal: RefCell::default(), runtime })
     }
 
-    /// Runs `work` to its end. A signal becomes the error [`Interrupted`], so that callers clean up.
+    /// Blocks until `work` is done. A signal becomes the error [`Interrupted`], so that callers clean up.
     pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let _context = self.runtime.enter();
         let mut signal = match self.signal.take() {
@@ -60,7 +60,11 @@ impl Cluster {
     }
 
     /// Makes one request. `action` completes "cannot …".
-    pub fn ask<T>(&self, action: impl Display, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    pub fn request<T>(
+        &self,
+        action: impl Display,
+        request: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T> {
         self.wait(async { request.await.map_err(|error| refusal(action, &error)) })
     }
 

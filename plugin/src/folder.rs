@@ -35,7 +35,7 @@ fn draft(folder: &Path) -> Result<TempDir> {
     draft.with_context(|| format!("cannot save to {}; name a folder that you can write", folder.display()))
 }
 
-/// The new files are whole before the old ones go.
+/// The old files are removed only once the new ones are completely written.
 pub fn save(recording: &Recording, folder: &Path) -> Result<()> {
     let draft = draft(folder)?;
     let write = || -> Result<()> {
@@ -52,7 +52,7 @@ pub fn save(recording: &Recording, folder: &Path) -> Result<()> {
     write().with_context(|| format!("cannot save to {}", folder.display()))
 }
 
-/// Returns whether `folder` held one.
+/// Returns whether `folder` held a recording.
 pub fn remove_recording(folder: &Path) -> Result<bool> {
     if !disk::list(folder).is_ok_and(|files| !files.is_empty()) {
         return Ok(false);

@@ -10,7 +10,7 @@ pub fn ending(job: &Job) -> Option<&JobCondition> {
     conditions.find(|it| it.status == "True" && ["Complete", "Failed"].contains(&&*it.type_))
 }
 
-/// A sentence, if it has failed.
+/// A sentence that says why the Job failed, if it did.
 pub fn failure(job: &Job) -> Option<String> {
     let end = ending(job).filter(|end| end.type_ == "Failed")?;
     let parts = [&end.reason, &end.message].into_iter().flatten();

@@ -1,4 +1,4 @@
-//! What `record --wait` saw of a run, and its recording cannot tell.
+//! What `record --wait` saw of a run that the recording does not hold.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use podmonitor_analysis::{Recording, keep_only_pods, wording};
 
 #[derive(Debug, Default)]
 pub struct RunFacts {
-    /// That of a Job.
+    /// A sentence, if the Job failed.
     pub failure: Option<String>,
     /// How many pods a Job had.
     pub pods: usize,

@@ -1,7 +1,7 @@
 //! The summary of a recording up to a place in its files.
 //!
-//! It carries the totals past the files that are dropped, and spares a starting collector from reading a full
-//! volume. Without it the files are read whole.
+//! It keeps the totals of files that are dropped, and lets a collector start without reading a full volume. If it is
+//! missing, all files are read.
 
 use std::io::{self, Read};
 

@@ -6,6 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
 use crate::evidence::{ContainerDescription, Deletion, ListedEvents, PodDescription};
 use crate::quantity::Bytes;
@@ -76,14 +77,12 @@ pub enum EventKind {
 }
 
 /// The settings that decide which samples are taken. The default takes all.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pacing {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub schedule: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
     pub suspend: bool,
     /// The monitor's duration is over.
@@ -98,16 +97,14 @@ pub struct PodIdentity {
     pub node: String,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PodEnd {
     #[serde(flatten)]
     pub identity: PodIdentity,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 
@@ -136,6 +133,7 @@ pub enum Role {
     Ephemeral,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Termination {
     #[serde(default)]
@@ -143,19 +141,15 @@ pub struct Termination {
     pub exit_code: i32,
     #[serde(default)]
     pub reason: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Timestamp>,
     /// The lower of the container's and the pod's limit at the time.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_limit_bytes: Option<Bytes>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub container_id: Option<String>,
 }
 
 impl Termination {
-    /// Exit code 137 alone is not one: any SIGKILL gives it.
+    /// Exit code 137 alone does not show an OOM kill, because any SIGKILL gives it.
     pub fn is_oom_kill(&self) -> bool {
         self.reason == OOM_KILLED
     }

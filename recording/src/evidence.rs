@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
-/// A recording that has none for its pod holds none of the other types here either.
+/// A pod's owner and policies. A recording without it is from an older collector, and has none of the types below.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PodDescription {
@@ -24,11 +25,11 @@ pub struct ObjectName {
     pub name: String,
 }
 
-/// It is recorded only for a container that has any of these.
+/// A container's probes, hook and memory-backed volumes. It is recorded only if the container has any.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ContainerDescription {
-    /// Those that can have it killed: `liveness` and `startup`.
+    /// The probes whose failure kills it: `liveness` and `startup`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub probes: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -39,13 +40,12 @@ pub struct ContainerDescription {
 }
 
 /// The reason and the message are those of the pod's condition `DisruptionTarget`, if it has one.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Deletion {
     pub uid: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 
@@ -60,7 +60,7 @@ pub struct ListedEvents {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KubernetesEvent {
-    /// Of the object that it is about: `Pod`, `Node`, or the kind of the pod's owner.
+    /// The kind of the object that it is about: `Pod`, `Node`, or the kind of the pod's owner.
     pub kind: String,
     pub reason: String,
     /// Empty for a node's Event, which may name another tenant's process.

@@ -1,7 +1,7 @@
 //! One series of line files, appended to and rotated.
 //!
 //! Invariants:
-//! - An append that returns `Ok` is on disk. One that fails is taken back before anything else is written.
+//! - An append that returns `Ok` is on disk. One that fails is undone before anything else is written.
 //! - No line follows a torn one: an unfinished last line is cut off first.
 //! - Every file begins with the series' header, and a closed file never changes.
 //! - Closed names sort in the order of writing, even when the clock stands still or steps back.
@@ -29,20 +29,20 @@ pub struct Journal {
     series: Series,
     /// Oldest first.
     closed: Vec<String>,
-    /// The newest closed name that there has been, though its file may be dropped.
+    /// The name of the newest closed file, even if that file has been dropped.
     newest: String,
-    /// How much of the open file is whole lines that we stand by.
+    /// The length of the open file's complete lines that were written successfully.
     size: u64,
     /// A change failed, so the folder may hold more or less than the fields above say.
-    in_doubt: bool,
+    needs_recovery: bool,
 }
 
 impl Journal {
     /// Only reads, so that a recording on a full volume still opens.
     pub fn open(volume: &impl Volume, series: Series, known: &Cursor) -> io::Result<Self> {
-        let size = whole_lines(volume, series.open_name())?;
+        let size = complete_length(volume, series.open_name())?;
         let mut journal =
-            Self { series, closed: Vec::new(), newest: known.after.clone(), size, in_doubt: true };
+            Self { series, closed: Vec::new(), newest: known.after.clone(), size, needs_recovery: true };
         journal.list(volume)?;
         Ok(journal)
     }
@@ -77,13 +77,13 @@ impl Journal {
     }
 
     /// Appends whole `lines`, to a new file if they would take the open one past `max_size`. With no lines it
-    /// only sees to it that the open file is there and sound.
+    /// only makes sure that the open file exists and ends with a complete line.
     pub fn append(&mut self, volume: &impl Volume, lines: &[u8], max_size: u64) -> io::Result<()> {
-        let result = self.settle(volume).and_then(|()| self.write(volume, lines, max_size));
+        let result = self.recover(volume).and_then(|()| self.write(volume, lines, max_size));
         if result.is_err() {
-            self.in_doubt = true;
+            self.needs_recovery = true;
             // Readers should not see a torn line while the fault lasts. If this fails, the next append tries again.
-            let _ = self.settle(volume);
+            let _ = self.recover(volume);
         }
         result
     }
@@ -116,21 +116,21 @@ impl Journal {
         Ok(())
     }
 
-    /// Brings the open file and our idea of it together, after a failure of ours or a change by someone else.
-    fn settle(&mut self, volume: &impl Volume) -> io::Result<()> {
+    /// Makes the open file and `size` agree again, after a failed write or a change by someone else.
+    fn recover(&mut self, volume: &impl Volume) -> io::Result<()> {
         let name = self.series.open_name();
         let actual = volume.size(name)?;
-        let ours = actual == self.size || (actual > self.size && self.in_doubt);
-        let size = if ours { self.size } else { whole_lines(volume, name)? };
+        let ours = actual == self.size || (actual > self.size && self.needs_recovery);
+        let size = if ours { self.size } else { complete_length(volume, name)? };
         // The list and the size make a cursor, so they change together or not at all.
-        if self.in_doubt {
+        if self.needs_recovery {
             self.list(volume)?;
         }
         self.size = size;
         if actual > self.size {
             volume.truncate(name, self.size)?;
         }
-        self.in_doubt = false;
+        self.needs_recovery = false;
         Ok(())
     }
 
@@ -173,7 +173,7 @@ impl Journal {
 }
 
 /// The size of a file up to its last end of line.
-fn whole_lines(volume: &impl Volume, name: &str) -> io::Result<u64> {
+fn complete_length(volume: &impl Volume, name: &str) -> io::Result<u64> {
     let (mut end, mut block) = (volume.size(name)?, Vec::new());
     while end > 0 {
         let start = end.saturating_sub(4096);

@@ -68,7 +68,7 @@ pub struct Store<V> {
 }
 
 impl<V: Volume> Store<V> {
-    /// Reads what is there and writes nothing. Damaged lines are passed over.
+    /// Reads what is there and writes nothing. Damaged lines are skipped.
     pub fn open(volume: V) -> Result<Self, OpenError> {
         let has_files = volume.list()?.iter().any(|name| Series::of(name).is_some());
         let from = if has_files { Checkpoint::load(&volume)? } else { Checkpoint::default() };
@@ -89,7 +89,7 @@ impl<V: Volume> Store<V> {
         Ok(Self { volume, usage, events, summary, since_checkpoint })
     }
 
-    /// Of all that is on disk, or was before it was dropped.
+    /// The summary of everything on disk, and of the files that were dropped.
     pub fn summary(&self) -> &Summary {
         &self.summary
     }
@@ -100,7 +100,7 @@ impl<V: Volume> Store<V> {
         self.events.append(&self.volume, b"", u64::MAX)
     }
 
-    /// On `Ok` the record is on disk and synced. On an error it is not in the recording, and may be given again.
+    /// On `Ok` the record is on disk and synced. On an error it is not in the recording, and may be appended again.
     pub fn append(&mut self, record: &Record, limits: Limits) -> io::Result<()> {
         let (journal, series, lines) = match record {
             Record::Sample(sample) => (&mut self.usage, Series::Usage, sample.to_csv()?),

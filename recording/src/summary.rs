@@ -1,4 +1,4 @@
-//! What a collector must know of a recording to go on with it: a fold over its rows and events.
+//! What a collector must know of a recording to continue it: a fold over its rows and events.
 //!
 //! The same fold runs over records as they are made and over the files at a restart, which is why nothing is
 //! recorded twice. Rows and events change separate fields, so their order among each other does not matter.
@@ -27,7 +27,7 @@ pub struct Summary {
     pub recording_id: Option<String>,
     pub format: u32,
     pub pacing: Pacing,
-    /// When samples were last newly to be expected: the start of the recording, of a pod, or of new settings.
+    /// Since when samples are expected: the latest start of the recording, of a pod, or of new settings.
     pub expected_since: Option<Timestamp>,
     /// The end of the last `Gap`.
     pub explained_until: Option<Timestamp>,

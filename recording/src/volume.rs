@@ -24,7 +24,7 @@ pub trait Volume {
 /// A real folder, locked against other collectors for as long as this value lives.
 ///
 /// Files are opened for each write. That costs microseconds beside the sync, and it means that a file which
-/// someone deleted or replaced is never written into the void.
+/// someone deleted or replaced is never written to in vain.
 #[derive(Debug)]
 pub struct Folder {
     path: PathBuf,

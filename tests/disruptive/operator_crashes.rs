@@ -53,7 +53,7 @@ fn live(mut tend: impl FnMut()) -> Value {
 }
 
 #[test]
-fn killed_after_each_write_it_reaches_the_same_end() {
+fn an_operator_killed_after_each_write_still_converges() {
     wait_until_no_monitors();
     let _down = ScaledDown::start();
     let undisturbed = Operator::start(&[]);
@@ -105,7 +105,7 @@ fn assert_spares_the_new_monitor(
 }
 
 #[test]
-fn a_monitor_made_again_unseen_keeps_its_pod_and_the_retained_claim() {
+fn a_monitor_recreated_behind_a_stale_cache_keeps_its_pod_and_claim() {
     let _down = ScaledDown::start();
     for held in [None, Some("podmonitors"), Some("pods"), Some("persistentvolumeclaims")] {
         let (ns, mut operator) = (TestNamespace::new("stale"), Operator::start(&[]));

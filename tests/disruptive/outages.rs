@@ -42,7 +42,7 @@ fn a_metrics_server_that_is_down_or_frozen_is_a_gap() {
 }
 
 #[test]
-fn the_api_server_down_for_a_minute_is_ridden_out_without_a_restart() {
+fn a_collector_survives_a_minute_without_the_api_server() {
     let ns = TestNamespace::new("api-down");
     let monitor = ns.recorded(json!({}));
     let stopped = Finally(|| {

@@ -16,7 +16,7 @@ fn count(pods: &[Value], image: &str) -> usize {
 }
 
 #[test]
-fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_taken_back() {
+fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_rolled_back() {
     wait_until_no_monitors();
     let ns = TestNamespace::new("upgrade");
     ns.apply(&workload::idle("web"));

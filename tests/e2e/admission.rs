@@ -9,7 +9,7 @@ fn quota(ns: &TestNamespace, hard: &Value) {
 }
 
 #[test]
-fn it_records_under_restricted_and_a_quota_on_limits() {
+fn a_collector_runs_under_the_restricted_level_and_a_quota() {
     let ns = TestNamespace::new("restricted");
     kubectl(&["label", "namespace", &ns.name, "pod-security.kubernetes.io/enforce=restricted"]);
     quota(&ns, &json!({"limits.cpu": "1", "limits.memory": "256Mi", "limits.ephemeral-storage": "1Gi"}));

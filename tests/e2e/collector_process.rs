@@ -50,7 +50,7 @@ fn flood(ns: &TestNamespace, samples: u32) {
 }
 
 #[test]
-fn it_runs_by_itself_holds_its_folder_and_ends_at_sigterm() {
+fn a_standalone_collector_locks_its_folder_and_exits_at_sigterm() {
     let (ns, dir, credentials) = (running_pod("standalone"), tempdir().unwrap(), Credentials::collector());
     let mut collector = start(&ns, dir.path(), &credentials, &[]);
     wait_rows(&collector, 4);

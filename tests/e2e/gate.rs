@@ -42,12 +42,12 @@ fn each_run_is_judged_by_its_own_pod(ns: &TestNamespace, flags: &str, between_ru
 }
 
 #[test]
-fn a_monitor_that_is_taken_up_does_not_pool_runs() {
+fn a_reused_monitor_does_not_mix_runs() {
     each_run_is_judged_by_its_own_pod(&TestNamespace::new("gate-again"), "", || {});
 }
 
 #[test]
-fn a_retained_claim_does_not_pool_runs() {
+fn a_retained_claim_does_not_mix_runs() {
     let ns = TestNamespace::new("gate-claim");
     each_run_is_judged_by_its_own_pod(&ns, " --storage 1Gi", || {
         ns.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
@@ -55,7 +55,7 @@ fn a_retained_claim_does_not_pool_runs() {
 }
 
 #[test]
-fn a_local_folder_does_not_pool_runs() {
+fn a_local_folder_does_not_mix_runs() {
     let folder = tempfile::tempdir().unwrap();
     each_run_is_judged_by_its_own_pod(
         &TestNamespace::new("gate-local"),
@@ -132,6 +132,6 @@ fn a_kill_behind_a_network_cut_is_learned_afterwards() {
 }
 
 #[test]
-fn an_end_that_cannot_be_learned_any_more_is_no_pass() {
+fn a_kill_that_cannot_be_learned_any_more_does_not_pass() {
     assert_has!(killed_behind_a_cut("gate-lost", true, 3), "1 end unaccounted for");
 }

@@ -57,7 +57,7 @@ fn a_reply_that_never_comes_is_given_up_on_and_retry_after_is_kept() {
 }
 
 #[test]
-fn a_reading_that_cannot_be_true_costs_only_its_own_row() {
+fn an_impossible_reading_costs_only_its_own_row() {
     let ns = TestNamespace::new("readings");
     let monitor = ns.recorded(json!({}));
     let entry = |name: &str| json!({"name": name, "usage": {"cpu": "777m", "memory": "1Mi"}});
@@ -103,13 +103,13 @@ fn a_node_clock_ten_minutes_off_loses_no_sample() {
 }
 
 #[test]
-fn a_clock_that_steps_is_told_and_loses_no_sample() {
+fn a_clock_step_is_recorded_and_loses_no_sample() {
     let ns = TestNamespace::new("step");
     let monitor = ns.recorded(json!({}));
     for (seconds, steps) in [(-600, 1), (0, 2)] {
         monitor.wait_samples(2);
         ns.script("web", &Script::default().shift(seconds));
-        eventually("the step is told", || monitor.logs().matches("ClockStepped").count() == steps);
+        eventually("the step is recorded", || monitor.logs().matches("ClockStepped").count() == steps);
     }
     assert_whole(&ns, &monitor);
 }

@@ -4,7 +4,7 @@ use podmonitor_tests::{TestNamespace, workload};
 use serde_json::json;
 
 #[test]
-fn two_monitors_of_one_pod_and_a_stranger_called_pm_web_coexist() {
+fn two_monitors_of_one_pod_and_an_unrelated_pod_called_pm_web_coexist() {
     let ns = TestNamespace::new("crowd");
     ns.apply(&workload::idle("pm-web"));
     ns.wait_phase("pm-web", "Running");

@@ -92,7 +92,8 @@ fn a_claim_is_read_after_its_monitor_is_gone_and_the_reader_is_removed() {
     assert_has!(user.run("record web --storage 1Gi", 0).0, "is armed (WaitingForPod");
     ns.apply(&workload::idle("web"));
     let samples = |source: &str| {
-        first_container(&user.run(&format!("report {source} -o json"), 0).0)["samples"].as_u64()
+        // Until the pod has started, the report has no container.
+        user.json(&format!("report {source}"), 0)["containers"][0]["samples"].as_u64()
     };
     eventually("there are samples", || samples("web") >= Some(2));
     let before = samples("web");
@@ -145,7 +146,7 @@ fn a_lost_recording_cannot_be_within_budget() {
 }
 
 #[test]
-fn doctor_passes_on_a_sound_cluster() {
+fn doctor_passes_on_a_healthy_cluster() {
     let findings = podmonitor_tests::kubectl(&["pm", "doctor"]);
     assert_eq!(findings.lines().filter(|line| line.starts_with("ok")).count(), 10, "{findings}");
 }

@@ -71,7 +71,7 @@ fn a_claim_can_grow_and_goes_with_its_monitor_under_delete() {
 }
 
 #[test]
-fn a_strangers_claim_of_the_same_name_is_left_alone() {
+fn an_unrelated_claim_of_the_same_name_is_left_alone() {
     let ns = TestNamespace::new("their-claim");
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}});
     ns.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "pm-web"}, "spec": spec}));

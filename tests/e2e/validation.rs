@@ -11,7 +11,7 @@ fn assert_refused(ns: &TestNamespace, spec: &Value, field: &str, remedy: &str) {
 }
 
 #[test]
-fn what_the_schema_can_tell_is_refused_at_apply() {
+fn the_schema_refuses_invalid_specs_at_apply() {
     let ns = TestNamespace::new("refused");
     assert_refused(&ns, &json!({}), "spec.podName", "Required");
     assert_refused(&ns, &json!({"podName": "pod/web"}), "spec.podName", "the pod's name alone");
@@ -67,7 +67,7 @@ fn what_is_immutable_cannot_be_changed_added_or_removed() {
 }
 
 #[test]
-fn the_rest_is_reported_and_a_running_collector_goes_on() {
+fn other_invalid_specs_are_reported_and_a_running_collector_continues() {
     let ns = TestNamespace::new("reported");
     let monitor = ns.recorded(json!({}));
     for (change, message) in [

@@ -35,7 +35,7 @@ impl Volume {
 }
 
 /// The state names the cause and stdout goes on; once `repair` has run, the file has every sample.
-fn assert_rides_out(ns: &TestNamespace, monitor: &Monitor<'_>, cause: &str, repair: impl FnOnce()) {
+fn assert_recovers(ns: &TestNamespace, monitor: &Monitor<'_>, cause: &str, repair: impl FnOnce()) {
     assert_has!(monitor.wait_state("StorageFailed"), cause);
     monitor.wait_samples(2);
     repair();
@@ -58,11 +58,11 @@ fn a_full_volume_and_then_a_read_only_file_lose_nothing() {
 
     // The file's last page still has room, so the write that fails is a short one.
     volume.sh("cat /dev/zero >ballast 2>/dev/null || true");
-    assert_rides_out(&ns, &monitor, "No space left on device", || drop(volume.sh("rm ballast")));
+    assert_recovers(&ns, &monitor, "No space left on device", || drop(volume.sh("rm ballast")));
 
     // A file system with a file open for writing, such as the lock, cannot be made read-only from outside.
     volume.sh("chmod a-w web/usage.log");
-    assert_rides_out(&ns, &monitor, "Permission denied", || drop(volume.sh("chmod u+w web/usage.log")));
+    assert_recovers(&ns, &monitor, "Permission denied", || drop(volume.sh("chmod u+w web/usage.log")));
 
     ns.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
     assert_eq!(ns.names("persistentvolumeclaims"), ["mine"]);
@@ -74,7 +74,7 @@ fn starts_on(topic: &str, spoil: &str, cause: &str, repair: &str) {
     volume.sh(spoil);
     ns.apply(&workload::idle("web"));
     let monitor = ns.monitor("web", &json!({"podName": "web", "storage": {"claimName": "mine"}}));
-    assert_rides_out(&ns, &monitor, cause, || drop(volume.sh(repair)));
+    assert_recovers(&ns, &monitor, cause, || drop(volume.sh(repair)));
 }
 
 #[test]

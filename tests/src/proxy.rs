@@ -18,6 +18,9 @@ use tokio::task::{JoinHandle, JoinSet};
 use crate::api::{RUNTIME, connect};
 use crate::process::Credentials;
 
+const EXPIRED: &str = r#"{"type":"ERROR","object":{"status":"Failure","reason":"Expired","code":410}}
+"#;
+
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {
     /// `METHOD path` of each write that was passed on, those of the Lease aside.
@@ -28,9 +31,9 @@ pub struct Traffic {
     pub cut: bool,
     /// Every connection is closed, old or new.
     pub reset: bool,
-    /// What the watches of this resource tell is held back.
+    /// The events of this resource's watches are held back.
     pub held: Option<&'static str>,
-    /// Watches resume from the dawn of time, which the API server refuses as expired.
+    /// The proxy answers each watch with a simulated expiry. A young API server still has all of its history.
     pub expire_watches: bool,
     pub expired: usize,
 }
@@ -97,25 +100,24 @@ async fn forward(
     let (mut head, body) = request.into_parts();
     let (body, path) = (body.collect().await?.to_bytes(), head.uri.path().to_owned());
     let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
-    let mut is_dead = false;
+    let (mut is_dead, mut is_expired) = (false, false);
     traffic.send_modify(|traffic| {
         is_dead = traffic.is_dead();
         if !is_dead && head.method != Method::GET && !path.contains("/leases") {
             traffic.writes.push(format!("{} {path}", head.method));
         }
-        if is_watch && traffic.expire_watches {
-            let uri = head.uri.to_string();
-            head.uri = format!("{}resourceVersion=1", uri.split("resourceVersion=").next().unwrap())
-                .parse()
-                .unwrap();
-            traffic.expired += 1;
-        }
+        is_expired = is_watch && traffic.expire_watches;
+        traffic.expired += usize::from(is_expired);
     });
     if is_dead {
         std::future::pending::<()>().await;
     }
     head.headers.remove("host");
-    let response = client.send(Request::from_parts(head, body.to_vec().into())).await?;
+    let response = if is_expired {
+        Response::new(EXPIRED.as_bytes().to_vec().into())
+    } else {
+        client.send(Request::from_parts(head, body.to_vec().into())).await?
+    };
     traffic.subscribe().wait_for(|traffic| !traffic.is_dead()).await?;
     Ok(response.map(|body| {
         StreamBody::new(BodyStream::new(body).then(move |frame| {

@@ -125,7 +125,8 @@ impl Recording {
 
     /// If a collector is killed before the sample that ends a gap, the next one records the rest as a second gap.
     fn has_gap(&self, from: &str, to: &str) -> bool {
-        let gaps = self.of_type("Gap").into_iter().filter(|gap| gap["from"] == from);
+        let gaps = [self.of_type("Gap"), self.of_type("ClockStepped")].concat();
+        let gaps = gaps.into_iter().filter(|gap| gap["from"] == from);
         let mut ends = gaps.filter_map(|gap| gap["to"].as_str());
         ends.any(|end| end == to || (from < end && end < to && self.has_gap(end, to)))
     }

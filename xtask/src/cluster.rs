@@ -6,6 +6,7 @@ use std::path::{self, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use shell_words::quote;
 
 use crate::process::Run;
 use crate::progress::step;
@@ -106,24 +107,5 @@ impl Cluster {
 
     fn path(&self) -> String {
         [&self.programs, &self.home, &self.tools].map(|folder| folder.display().to_string()).join(":")
-    }
-}
-
-fn quote(word: &str) -> String {
-    if word.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-:".contains(letter)) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_word_is_quoted_only_if_a_shell_would_change_it() {
-        assert_eq!(quote("/var/tmp/pm-cluster"), "/var/tmp/pm-cluster");
-        assert_eq!(quote("/my $HOME/it's"), r"'/my $HOME/it'\''s'");
     }
 }

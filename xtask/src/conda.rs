@@ -1,6 +1,5 @@
 //! Programs from conda-forge, installed under `target/`, so the machine stays as it is.
 
-use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -13,31 +12,14 @@ use crate::workspace::Workspace;
 /// The program `name` on the `PATH`, or else the one in `package`.
 pub fn program(workspace: &Workspace, name: &str, package: &str) -> Result<PathBuf> {
     let prefix = workspace.target.join("conda").join(package);
-    let (path, own) = (env::var_os("PATH").unwrap_or_default(), prefix.join("bin").join(name));
-    let file = format!("{name}{}", env::consts::EXE_SUFFIX);
-    if let Some(found) = env::split_paths(&path).map(|folder| folder.join(&file)).find(|path| path.is_file())
-    {
-        return Ok(found);
+    let program = which::which(name).unwrap_or(prefix.join("bin").join(name));
+    if !program.exists() {
+        let mut create = Command::new("micromamba");
+        create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", package]);
+        let title =
+            format!("Installing conda-forge's {package} into {}", workspace.relative(&prefix).display());
+        step(&title, || create.arg("--prefix").arg(&prefix).read())
+            .context(format!("cannot install {name}; put it on the PATH, or micromamba to fetch it"))?;
     }
-    if !own.exists() {
-        step(
-            &format!("Installing conda-forge's {package} into {}", workspace.relative(&prefix).display()),
-            || {
-                Command::new("micromamba")
-                    .args([
-                        "create",
-                        "--yes",
-                        "--quiet",
-                        "--override-channels",
-                        "--channel=conda-forge",
-                        "--prefix",
-                    ])
-                    .arg(&prefix)
-                    .arg(package)
-                    .read()
-                    .context(format!("cannot install {name}; put it on the PATH, or micromamba to fetch it"))
-            },
-        )?;
-    }
-    Ok(own)
+    Ok(program)
 }

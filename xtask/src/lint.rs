@@ -1,11 +1,11 @@
 //! The formatter and the linters.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use walkdir::WalkDir;
 
 use crate::process::Run;
 use crate::progress::step;
@@ -45,28 +45,19 @@ pub fn shellcheck(workspace: &Workspace) -> Result<()> {
     } else {
         debian::unpack(workspace, "shellcheck")?.join("usr/bin/shellcheck")
     };
-    let mut scripts = Vec::new();
-    find_scripts(workspace, &workspace.root, &mut scripts)?;
+    let scripts = find_scripts(workspace)?;
     step(&format!("Running shellcheck on {} scripts", scripts.len()), || {
         Command::new(program).args(&scripts).run()
     })
 }
 
-fn find_scripts(workspace: &Workspace, folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let (path, kind) = (entry.path(), entry.file_type()?);
-        if kind.is_dir() && path != workspace.target && !path.ends_with("target") && !path.ends_with(".git") {
-            find_scripts(workspace, &path, found)?;
-        } else if kind.is_file() {
-            let mut start = Vec::new();
-            File::open(&path)?.take(80).read_to_end(&mut start)?;
-            if is_shell(&String::from_utf8_lossy(&start)) {
-                found.push(path);
-            }
-        }
-    }
-    Ok(())
+fn find_scripts(workspace: &Workspace) -> Result<Vec<PathBuf>> {
+    let is_source =
+        |path: &Path| path != workspace.target && !path.ends_with("target") && !path.ends_with(".git");
+    let entries = WalkDir::new(&workspace.root).into_iter().filter_entry(|entry| is_source(entry.path()));
+    let mut paths = entries.map(|entry| Ok(entry?.into_path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| fs::read_to_string(path).is_ok_and(|text| is_shell(&text)));
+    Ok(paths)
 }
 
 fn is_shell(start: &str) -> bool {

@@ -3,8 +3,8 @@
 use podmonitor_recording::Nanocores;
 
 use super::observed::Observed;
-use crate::allowance::Allowance;
 use crate::metric::Metric;
+use crate::resources::ContainerResources;
 use crate::wording::count;
 
 const LEAST_MILLICORES: u64 = 10;
@@ -16,7 +16,7 @@ pub struct Request {
     pub cautions: Vec<String>,
 }
 
-pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
+pub fn request(observed: &Observed<'_>, present: &ContainerResources) -> Request {
     let (usage, mut cautions) = (observed.usage, Vec::new());
     if usage.cpu_at_limit {
         cautions.push(
@@ -44,7 +44,11 @@ pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
 }
 
 /// A program that works in bursts can be throttled in each of them while its mean stays far below its limit.
-pub fn throttling_caution(millicores: u64, observed: &Observed<'_>, present: &Allowance) -> Option<String> {
+pub fn throttling_caution(
+    millicores: u64,
+    observed: &Observed<'_>,
+    present: &ContainerResources,
+) -> Option<String> {
     let (limit, request) = (present.limit(Metric::Cpu)?, present.requests.cpu?);
     let is_lowered = millicores < request.0 / MILLICORE;
     (is_lowered && !observed.usage.cpu_at_limit && millicores >= limit / MILLICORE / 5).then(|| {

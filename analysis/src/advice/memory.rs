@@ -3,9 +3,9 @@
 use podmonitor_recording::Bytes;
 
 use super::observed::Observed;
-use crate::allowance::Allowance;
 use crate::cause::{Cause, MemoryKill};
 use crate::history::Ending;
+use crate::resources::ContainerResources;
 use crate::wording::duration;
 
 const PEAK_PERCENT: u128 = 115;
@@ -23,7 +23,7 @@ pub struct Request {
     pub cautions: Vec<String>,
 }
 
-pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
+pub fn request(observed: &Observed<'_>, present: &ContainerResources) -> Request {
     if let Some(basis) = reason_to_withhold(observed, present) {
         return Request { withheld: true, basis, ..Request::default() };
     }
@@ -75,7 +75,7 @@ pub fn request(observed: &Observed<'_>, present: &Allowance) -> Request {
 }
 
 /// Only kills at the present limit count here, since a limit that was raised may have been the cure.
-fn reason_to_withhold(observed: &Observed<'_>, present: &Allowance) -> Option<String> {
+fn reason_to_withhold(observed: &Observed<'_>, present: &ContainerResources) -> Option<String> {
     let limit = present.limits.memory?;
     let may_be_own = |ending: &&Ending| {
         ending.memory_limit_bytes >= Some(limit)
@@ -109,7 +109,7 @@ fn reason_to_withhold(observed: &Observed<'_>, present: &Allowance) -> Option<St
 }
 
 /// The limit in Mi that goes with a request, and the reason for it.
-pub fn limit(request_mebibytes: u64, present: Option<Allowance>) -> (Option<u64>, String) {
+pub fn limit(request_mebibytes: u64, present: Option<ContainerResources>) -> (Option<u64>, String) {
     const WHY: &str = "because samples miss the spikes between them";
     let Some(present) = present else {
         return (None, format!("Its present limit is not known, and none is advised, {WHY}"));

@@ -8,7 +8,7 @@ use podmonitor_recording::Bytes;
 use serde::Serialize;
 
 pub(crate) use self::observed::Observed;
-use crate::allowance::Allowance;
+use crate::resources::ContainerResources;
 
 const DAY_SECONDS: f64 = 86_400.0;
 
@@ -28,12 +28,12 @@ pub struct Advice {
 
 impl Advice {
     /// `present` holds the requests and limits in force, if they are known.
-    pub(crate) fn for_one(observed: &Observed<'_>, present: Option<Allowance>) -> Self {
+    pub(crate) fn for_one(observed: &Observed<'_>, present: Option<ContainerResources>) -> Self {
         Self::largest(std::slice::from_ref(observed), present, |_| String::new())
     }
 
     /// For containers of one name in several pods, which share one template. Each value is the largest of theirs.
-    pub(crate) fn for_replicas(all: &[Observed<'_>], present: Option<Allowance>) -> Self {
+    pub(crate) fn for_replicas(all: &[Observed<'_>], present: Option<ContainerResources>) -> Self {
         Self::largest(all, present, |observed| format!(" (pod {})", observed.pod))
     }
 
@@ -48,12 +48,12 @@ impl Advice {
 
     fn largest(
         all: &[Observed<'_>],
-        present: Option<Allowance>,
+        present: Option<ContainerResources>,
         source: impl Fn(&Observed<'_>) -> String,
     ) -> Self {
-        let allowance = present.unwrap_or_default();
-        let cpus: Vec<_> = all.iter().map(|it| (cpu::request(it, &allowance), it)).collect();
-        let memories: Vec<_> = all.iter().map(|it| (memory::request(it, &allowance), it)).collect();
+        let resources = present.unwrap_or_default();
+        let cpus: Vec<_> = all.iter().map(|it| (cpu::request(it, &resources), it)).collect();
+        let memories: Vec<_> = all.iter().map(|it| (memory::request(it, &resources), it)).collect();
         let by_cpu = cpus.iter().max_by_key(|(cpu, it)| (cpu.millicores, it.usage.samples));
         // No figure from the other pods is known to be enough for a leak or a sudden allocation.
         let by_memory =
@@ -80,10 +80,10 @@ impl Advice {
             .flat_map(|(it, _)| &it.cautions)
             .chain(memories.iter().flat_map(|(it, _)| &it.cautions));
         let of_whole = [
-            cpu.millicores.and_then(|request| cpu::throttling_caution(request, cpu_pod, &allowance)),
+            cpu.millicores.and_then(|request| cpu::throttling_caution(request, cpu_pod, &resources)),
             memories.iter().find_map(|(_, it)| memory::growth_caution(it)).filter(|_| !memory.withheld),
             memory.mebibytes.and_then(|request| higher_peak(all, request)),
-            advice.has_values().then(|| guaranteed_caution(&allowance)).flatten(),
+            advice.has_values().then(|| guaranteed_caution(&resources)).flatten(),
             (advice.has_values() && all.iter().any(|it| it.covered_seconds < DAY_SECONDS))
                 .then(|| "Under a day of data: a daily peak may be missing.".to_owned()),
         ];
@@ -102,8 +102,8 @@ fn higher_peak(all: &[Observed<'_>], request_mebibytes: u64) -> Option<String> {
         .then(|| format!("Pod {pod} reached {}, with too few samples for advice.", Bytes(peak)))
 }
 
-fn guaranteed_caution(present: &Allowance) -> Option<String> {
-    let Allowance { requests, limits, .. } = present;
+fn guaranteed_caution(present: &ContainerResources) -> Option<String> {
+    let ContainerResources { requests, limits, .. } = present;
     (requests == limits && limits.cpu.is_some() && limits.memory.is_some()).then(|| {
         "Its requests equal its limits. With a lower request, the pod is no longer Guaranteed.".to_owned()
     })

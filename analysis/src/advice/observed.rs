@@ -1,4 +1,4 @@
-//! What advice is drawn from.
+//! The input of the advice.
 
 use crate::growth::Growth;
 use crate::history::Ending;
@@ -11,9 +11,9 @@ const FEWEST_SAMPLES: usize = 20;
 pub struct Observed<'a> {
     pub pod: &'a str,
     pub usage: &'a Usage,
-    /// Over means of 15 s.
+    /// The p95 of CPU, over means of 15 s.
     pub smoothed_cpu_p95: Option<u64>,
-    /// Of the run that had not ended by the last sample.
+    /// Steady growth in the run that was still going at the last sample.
     pub growth: Option<Growth>,
     pub endings: &'a [Ending],
     pub covered_seconds: f64,
@@ -25,6 +25,6 @@ impl Observed<'_> {
     }
 
     pub fn too_few_samples(&self) -> String {
-        format!("{}, and advice takes {FEWEST_SAMPLES}", count(self.usage.samples, "sample"))
+        format!("{}, and advice needs {FEWEST_SAMPLES}", count(self.usage.samples, "sample"))
     }
 }

@@ -1,5 +1,5 @@
-//! Whether each container stayed within a budget. What is over is over at any number of samples; what is
-//! within must be shown to be.
+//! Whether each container stayed within a budget. One sample is enough to show that it did not,
+//! but it takes enough samples to show that it did.
 
 mod ceiling;
 mod increase;

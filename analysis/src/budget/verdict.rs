@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::wording::count;
 
-/// In rising order of weight: the gravest check decides.
+/// Ordered so that the maximum of several checks is the overall verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {

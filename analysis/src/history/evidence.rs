@@ -6,13 +6,13 @@ use podmonitor_recording::evidence::KubernetesEvent;
 use podmonitor_recording::text::printable;
 
 use super::ending::Ending;
-use super::lives::{ContainerLife, PodLife, Step, resources_at};
+use super::pods::{ContainerEvents, PodEvents, Step, resources_at};
 use crate::cause::{ContainerEvidence, Evidence, PodEvidence, diagnose};
 use crate::recording::Recording;
 use crate::series::{Key, Point, Span};
 
 /// The ends within `span`. A run's readings count even where they lie before the span.
-pub fn endings(key: &Key, life: &PodLife<'_>, recording: &Recording, span: Span) -> Vec<Ending> {
+pub fn endings(key: &Key, life: &PodEvents<'_>, recording: &Recording, span: Span) -> Vec<Ending> {
     let Some(container) = life.containers.get(&key.container) else { return Vec::new() };
     let series =
         |name: &str| life.span.cut(recording.series.get(&key.sibling(name)).map_or(&[], Vec::as_slice));
@@ -65,7 +65,7 @@ pub fn endings(key: &Key, life: &PodLife<'_>, recording: &Recording, span: Span)
 /// Of the run that follows the `earlier` steps, up to `time`.
 fn container_evidence<'a>(
     name: &'a str,
-    container: &ContainerLife<'a>,
+    container: &ContainerEvents<'a>,
     earlier: &[Step<'_>],
     points: &'a [Point],
     time: Timestamp,
@@ -82,7 +82,11 @@ fn container_evidence<'a>(
     }
 }
 
-fn pod_evidence<'a>(life: &PodLife<'a>, container: &ContainerLife<'_>, time: Timestamp) -> PodEvidence<'a> {
+fn pod_evidence<'a>(
+    life: &PodEvents<'a>,
+    container: &ContainerEvents<'_>,
+    time: Timestamp,
+) -> PodEvidence<'a> {
     PodEvidence {
         description: life.description,
         limits_known: !container.resources.is_empty(),
@@ -94,7 +98,7 @@ fn pod_evidence<'a>(life: &PodLife<'a>, container: &ContainerLife<'_>, time: Tim
     }
 }
 
-fn main_containers_ended(life: &PodLife<'_>) -> Option<Timestamp> {
+fn main_containers_ended(life: &PodEvents<'_>) -> Option<Timestamp> {
     let policy = life.description.map(|pod| pod.restart_policy.as_str());
     let is_final = |end: &Termination| {
         life.finished.is_some()
@@ -112,7 +116,7 @@ fn main_containers_ended(life: &PodLife<'_>) -> Option<Timestamp> {
 
 /// The collector and `kubectl pm why` may each have listed them.
 fn listed_events<'a>(
-    container: &ContainerLife<'a>,
+    container: &ContainerEvents<'a>,
     time: Timestamp,
     termination: &Termination,
 ) -> Option<Vec<&'a KubernetesEvent>> {

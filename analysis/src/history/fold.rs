@@ -7,25 +7,25 @@ use podmonitor_recording::event::{Pacing, Resources, Role};
 use podmonitor_recording::{Event, EventKind, GapReason, Summary};
 
 use super::ending::Ending;
-use super::lives::Lives;
 use super::owner::WorkloadName;
+use super::pods::PodsByName;
 use super::{evidence, owner, unseen};
-use crate::allowance::{Allowance, Amounts};
 use crate::metric::Metric;
 use crate::recording::Recording;
+use crate::resources::{Amounts, ContainerResources};
 use crate::series::{Key, Span};
 
 /// One container within the span, over all pods of that name.
 #[derive(Debug, Default)]
 pub struct History {
     pub(crate) role: Option<Role>,
-    /// Each holds from its time on, and the first before that too.
-    pub allowances: Vec<(Timestamp, Allowance)>,
-    /// The last in the whole recording, which advice must not undercut.
-    pub(crate) latest: Allowance,
-    /// When, and how many: a collector that was away sees several at once.
+    /// Each entry is in force from its time on. The first also stands for the time before it.
+    pub resource_changes: Vec<(Timestamp, ContainerResources)>,
+    /// The last requests and limits in the whole recording. Advice must not go below that limit.
+    pub(crate) latest: ContainerResources,
+    /// When restarts were seen, and how many. A collector that was down sees several at once.
     pub restarts: Vec<(Timestamp, u32)>,
-    /// Those that only the checkpoint remembers.
+    /// The restarts that were in dropped files, which only the checkpoint still counts.
     pub(crate) dropped_restarts: u64,
     pub(crate) endings: Vec<Ending>,
     /// Runs that ended while the collector could not see how.
@@ -40,34 +40,34 @@ pub struct History {
 }
 
 impl History {
-    pub(crate) fn allowance_at(&self, time: Timestamp) -> Option<&Allowance> {
-        let next = self.allowances.partition_point(|(since, _)| *since <= time);
-        self.allowances.get(next.saturating_sub(1)).map(|(_, allowance)| allowance)
+    pub(crate) fn resources_at(&self, time: Timestamp) -> Option<&ContainerResources> {
+        let next = self.resource_changes.partition_point(|(since, _)| *since <= time);
+        self.resource_changes.get(next.saturating_sub(1)).map(|(_, resources)| resources)
     }
 
     /// The most that it could ever have used, if it always had a limit.
     pub(crate) fn ceiling(&self, metric: Metric) -> Option<u64> {
-        let limits: Option<Vec<_>> = self.allowances.iter().map(|(_, a)| a.limit(metric)).collect();
+        let limits: Option<Vec<_>> = self.resource_changes.iter().map(|(_, a)| a.limit(metric)).collect();
         limits?.into_iter().max()
     }
 
     fn resize(&mut self, time: Timestamp, resources: &Resources, pod_limits: Amounts, span: Span) {
         self.role = resources.role;
         let [requests, limits] = [&resources.requests, &resources.limits].map(Amounts::new);
-        self.allow(time, Allowance { requests, limits, pod_limits }, span);
+        self.set_resources(time, ContainerResources { requests, limits, pod_limits }, span);
     }
 
-    fn allow(&mut self, time: Timestamp, allowance: Allowance, span: Span) {
-        self.latest = allowance;
+    fn set_resources(&mut self, time: Timestamp, resources: ContainerResources, span: Span) {
+        self.latest = resources;
         if !span.has_begun(time) {
-            self.allowances.clear();
+            self.resource_changes.clear();
         }
-        if self.allowances.last().is_none_or(|(_, last)| *last != allowance && !span.has_ended(time)) {
-            self.allowances.push((time, allowance));
+        if self.resource_changes.last().is_none_or(|(_, last)| *last != resources && !span.has_ended(time)) {
+            self.resource_changes.push((time, resources));
         }
     }
 
-    fn reach(&mut self, time: Timestamp, restart_count: u32, span: Span) {
+    fn count_restarts(&mut self, time: Timestamp, restart_count: u32, span: Span) {
         if restart_count > self.restart_count && span.contains(time) {
             self.restarts.push((time, restart_count - self.restart_count));
         }
@@ -105,13 +105,13 @@ impl Histories {
         for key in recording.series.keys() {
             histories.containers.entry(key.clone()).or_default();
         }
-        histories.add_lives(recording, span);
+        histories.add_pod_events(recording, span);
         histories
     }
 
     /// Adds what depends on which pod of a name it was.
-    fn add_lives(&mut self, recording: &Recording, span: Span) {
-        let lives = Lives::new(recording);
+    fn add_pod_events(&mut self, recording: &Recording, span: Span) {
+        let lives = PodsByName::new(recording);
         let workloads = owner::workloads(self.containers.keys(), &lives);
         for ((key, history), workload) in self.containers.iter_mut().zip(workloads) {
             let points = recording.series.get(key).map_or(&[][..], Vec::as_slice);
@@ -146,10 +146,10 @@ impl Histories {
                     history.or_default().resize(time, resources, pod.limits, span);
                 }
                 EventKind::ContainerStarted { restart_count, .. } => {
-                    history.or_default().reach(time, *restart_count, span);
+                    history.or_default().count_restarts(time, *restart_count, span);
                 }
                 EventKind::ContainerTerminated(end) => {
-                    history.or_default().reach(time, end.restart_count, span);
+                    history.or_default().count_restarts(time, end.restart_count, span);
                 }
                 _ => {}
             }
@@ -167,8 +167,12 @@ impl Histories {
             }
             EventKind::Resources(resources) => {
                 pod.limits = Amounts::new(&resources.limits);
-                for (_, history) in members.filter(|(_, history)| !history.allowances.is_empty()) {
-                    history.allow(time, Allowance { pod_limits: pod.limits, ..history.latest }, span);
+                for (_, history) in members.filter(|(_, history)| !history.resource_changes.is_empty()) {
+                    history.set_resources(
+                        time,
+                        ContainerResources { pod_limits: pod.limits, ..history.latest },
+                        span,
+                    );
                 }
             }
             _ => {}
@@ -185,7 +189,8 @@ impl Histories {
         let pod_limits = pod.resources.as_ref().map(|pod| Amounts::new(&pod.limits)).unwrap_or_default();
         for (name, known) in &pod.containers {
             let history = self.containers.entry(Key::new(&pod.target, name)).or_default();
-            if let Some(resources) = known.resources.as_ref().filter(|_| history.allowances.is_empty()) {
+            if let Some(resources) = known.resources.as_ref().filter(|_| history.resource_changes.is_empty())
+            {
                 history.resize(Timestamp::MIN, resources, pod_limits, span);
             }
             if span.since.is_none() && span.until.is_none() {

@@ -3,8 +3,8 @@
 mod ending;
 mod evidence;
 mod fold;
-mod lives;
 mod owner;
+mod pods;
 mod selection;
 mod unseen;
 

@@ -6,7 +6,7 @@ use std::fmt;
 use podmonitor_recording::text::printable;
 use serde::Serialize;
 
-use super::lives::Lives;
+use super::pods::PodsByName;
 use crate::series::Key;
 
 /// The letters and digits that Kubernetes makes its random suffixes and hashes of.
@@ -30,7 +30,7 @@ impl fmt::Display for WorkloadName {
 }
 
 /// The workload of each of these containers, in their order.
-pub fn workloads<'a>(keys: impl Iterator<Item = &'a Key>, lives: &Lives<'_>) -> Vec<WorkloadName> {
+pub fn workloads<'a>(keys: impl Iterator<Item = &'a Key>, lives: &PodsByName<'_>) -> Vec<WorkloadName> {
     let name = |key: &Key| {
         let recorded = lives.of(key).iter().rev().find_map(|life| life.description).map(|pod| &pod.workload);
         WorkloadName {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use podmonitor_recording::EventKind;
 
-use super::lives::{Lives, PodLife, pod_uid};
+use super::pods::{PodEvents, PodsByName, pod_uid};
 use crate::recording::Recording;
 use crate::series::{Key, Span};
 
@@ -44,11 +44,11 @@ pub fn keep_only_pods(recording: &mut Recording, uids: &BTreeSet<String>) {
 
 /// The lives of the wanted pods, for each name that another pod has had too.
 fn wanted_spans(recording: &Recording, uids: &BTreeSet<String>) -> BTreeMap<Key, Vec<Span>> {
-    let is_wanted = |life: &&PodLife<'_>| match life.uid {
+    let is_wanted = |life: &&PodEvents<'_>| match life.uid {
         Some(uid) => uids.contains(uid),
         None => life.span.until.is_none() && !uids.is_empty(),
     };
-    let lives = Lives::new(recording);
+    let lives = PodsByName::new(recording);
     let shared = lives.iter().filter(|(_, lives)| !lives.iter().all(|life| is_wanted(&life)));
     shared
         .map(|(pod, lives)| (pod.clone(), lives.iter().filter(is_wanted).map(|life| life.span).collect()))

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use podmonitor_recording::time::elapsed;
 
-use super::lives::{PodLife, Step};
+use super::pods::{PodEvents, Step};
 use crate::series::{Key, Point, Span};
 
 /// After this long, the kubelet may have started a failed container again.
@@ -17,7 +17,7 @@ const FIRST_BACKOFF: Duration = Duration::from_secs(10);
 const STARTED_TOGETHER: Duration = Duration::from_mins(2);
 
 /// `points` are the container's in this pod.
-pub fn count(key: &Key, life: &PodLife<'_>, points: &[Point], span: Span) -> u32 {
+pub fn count(key: &Key, life: &PodEvents<'_>, points: &[Point], span: Span) -> u32 {
     let steps = match life.containers.get(&key.container) {
         Some(container) => &container.steps[..],
         None if points.is_empty() => return 0,
@@ -56,7 +56,7 @@ pub fn count(key: &Key, life: &PodLife<'_>, points: &[Point], span: Span) -> u32
 
 /// Whether the runs before the first known one belong to the recording. Those of a service that was running
 /// long before it do not. Those of a Job's pod do, because its whole life is what a budget is about.
-fn counts_from_start(life: &PodLife<'_>, first: &Step<'_>, points: &[Point]) -> bool {
+fn counts_from_start(life: &PodEvents<'_>, first: &Step<'_>, points: &[Point]) -> bool {
     let Some(recorded_since) = life.recorded_since else { return false };
     let first_start = first.end.and_then(|end| end.started_at).unwrap_or(first.time);
     life.span.since.is_some_and(|start| elapsed(start, recorded_since) <= STARTED_TOGETHER)

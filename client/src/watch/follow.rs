@@ -17,7 +17,7 @@ use crate::backoff::Backoff;
 use crate::failure::{explain, status_code};
 
 /// The API server sends the changes that were missed at once, so a silence this long means that there were none.
-const REPLAY_PATIENCE: Duration = Duration::from_secs(2);
+const REPLAY_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Watch<K> = BoxStream<'static, kube::Result<WatchEvent<K>>>;
 
@@ -94,7 +94,7 @@ impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static> Follower<K
         let object_version = object.as_ref().and_then(ResourceExt::resource_version);
         self.step = Step::StartWatch;
         if self.position.is_some() && (object_version.is_none() || object_version != self.object_version) {
-            if let Ok(Ok(seen)) = timeout(REPLAY_PATIENCE, self.next_change()).await {
+            if let Ok(Ok(seen)) = timeout(REPLAY_TIMEOUT, self.next_change()).await {
                 return Ok(seen);
             }
             self.step = Step::StartWatch;

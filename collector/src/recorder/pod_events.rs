@@ -1,7 +1,7 @@
 //! The events that a pod's status holds and the recording does not yet.
 //!
 //! The comparison is with the recording's summary, not with the pod's previous version. So what happened while
-//! the collector was down is found in the same way, and nothing is told twice.
+//! the collector was down is found in the same way, and nothing is recorded twice.
 
 use std::collections::BTreeMap;
 

@@ -38,7 +38,7 @@ impl Situation<'_> {
         let (state, message) = match (self.finish, &self.target.watch_failure, &self.target.pod) {
             (Some(finish), ..) => (State::Finished, self.finish_message(finish)),
             _ if self.sampler.settings.suspend => {
-                (State::Suspended, "set spec.suspend to false to go on".to_owned())
+                (State::Suspended, "set spec.suspend to false to resume".to_owned())
             }
             (_, Some(failure), _) if failure.is_forbidden() => {
                 (State::Forbidden, forbidden(&failure.message))

@@ -17,7 +17,7 @@ pub struct SourceArgs {
     #[arg(value_name = "NAME|KIND/NAME", required_unless_present = "from", conflicts_with = "from")]
     name: Option<String>,
 
-    /// Read a folder, a .tar.gz, a CSV file, a claim as pvc/NAME or pvc/NAME/MONITOR, or backups as s3://…
+    /// Read a folder, a .tar.gz, a CSV file, a PersistentVolumeClaim as pvc/NAME or pvc/NAME/MONITOR, or backups as s3://…
     #[arg(long, value_name = "SOURCE")]
     from: Option<Source>,
 
@@ -46,7 +46,7 @@ impl SourceArgs {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
-    /// A folder, an archive or a lone table.
+    /// A folder, an archive or a single CSV file.
     Disk(PathBuf),
     Monitor(String),
     /// It has no files of its own, only those of its monitors.

@@ -28,7 +28,7 @@ pub struct Options {
 
 pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
     let (mut lines, mut exit) = (Vec::new(), Exit::Success);
-    let urls = places(cluster, &options.name)?;
+    let urls = backup_urls(cluster, &options.name)?;
     for url in &urls {
         let (bucket, backups) = s3::find(cluster, url)?;
         for backup in backups {
@@ -83,16 +83,16 @@ async fn inspect(bucket: &Bucket, backup: &Backup, verify: bool) -> Result<Optio
 }
 
 /// The folders of the monitor's backups, those of its earlier recordings included.
-fn places(cluster: &Cluster, name: &str) -> Result<BTreeSet<S3Url>> {
+fn backup_urls(cluster: &Cluster, name: &str) -> Result<BTreeSet<S3Url>> {
     if name.contains("://") {
         return Ok([name.parse()?].into());
     }
     let name = subject::name(name.strip_prefix("pm/").unwrap_or(name)).map_err(|error| anyhow!(error))?;
-    let monitor = cluster.ask("read the monitor", cluster.api::<StoredMonitor>()?.get_opt(&name))?;
+    let monitor = cluster.request("read the monitor", cluster.api::<StoredMonitor>()?.get_opt(&name))?;
     let namespace = cluster.namespace()?;
     let gone = || {
         anyhow!(
-            "there is no monitor {name} in {namespace}; give its backups' place, s3://BUCKET/PREFIX/{namespace}/{name}"
+            "there is no monitor {name} in {namespace}; give its backups' URL, s3://BUCKET/PREFIX/{namespace}/{name}"
         )
     };
     let schedules = monitor.ok_or_else(gone)?.spec?.template.backups.unwrap_or_default();

@@ -37,7 +37,7 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
         return copy(cluster, &source, image, output.context("name a folder with -o, or choose a --format")?);
     };
     let recording = load::recording(cluster, &source, image)?;
-    // A reader that stops early, such as `head`, keeps nothing, and is not shown.
+    // A reader that stops early, such as `head`, keeps nothing, so it gets no warning.
     let write = |out: &mut dyn io::Write| {
         samples::write(&recording, format, out).map(|()| terminal::warn(ONLY_SAMPLES))
     };
@@ -82,7 +82,7 @@ fn copy(cluster: &Cluster, source: &Source, image: Option<&str>, folder: &Path) 
     Ok(())
 }
 
-/// The files are gathered aside first, so that a copy that breaks off does not pass for a recording.
+/// The files go to a temporary folder first, so that an interrupted copy does not look like a whole recording.
 fn copy_files(
     cluster: &Cluster,
     source: &Source,

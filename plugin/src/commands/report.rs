@@ -1,4 +1,4 @@
-//! From a source to a printed report and an exit code. `report` and `record --wait` both end here.
+//! `report`: loads a recording, prints its report and picks the exit code. `record --wait` ends here too.
 
 use std::path::{Path, PathBuf};
 
@@ -134,7 +134,7 @@ impl ReportOptions {
         if let Some(save) = &self.save {
             folder::prepare_to_save(save, path)?;
         }
-        Ok(PreparedReport { report: self, cluster, image, span, baseline_span, baseline })
+        Ok(PreparedReport { options: self, cluster, image, span, baseline_span, baseline })
     }
 }
 
@@ -148,7 +148,7 @@ enum LoadedBaseline {
 }
 
 pub struct PreparedReport<'a> {
-    report: &'a ReportOptions,
+    options: &'a ReportOptions,
     cluster: &'a Cluster,
     image: Option<&'a str>,
     span: Span,
@@ -158,7 +158,7 @@ pub struct PreparedReport<'a> {
 
 impl PreparedReport<'_> {
     pub fn print(&self, source: &Source, facts: &RunFacts) -> Result<Exit> {
-        let ReportOptions { containers, budget, output, save, allow_missing_baseline, .. } = self.report;
+        let ReportOptions { containers, budget, output, save, allow_missing_baseline, .. } = self.options;
         let mut recording = match load::recording(self.cluster, source, self.image) {
             Err(error) if error.is::<Lost>() && budget.is_set() => {
                 terminal::error(&error.context("cannot tell"));
@@ -199,9 +199,9 @@ impl PreparedReport<'_> {
     }
 
     fn compare(&self, report: &mut Report<'_>, source: &Source, recording: &Recording) {
-        let title = title(self.report.baseline.source.as_ref().unwrap_or(source), self.baseline_span);
+        let title = title(self.options.baseline.source.as_ref().unwrap_or(source), self.baseline_span);
         let of =
-            |recording| Report::new(title.clone(), recording, self.baseline_span, &self.report.containers);
+            |recording| Report::new(title.clone(), recording, self.baseline_span, &self.options.containers);
         match &self.baseline {
             LoadedBaseline::None => {}
             LoadedBaseline::Missing => {

@@ -40,8 +40,8 @@ pub fn read(
     image: Option<&str>,
     visit: VisitFile<'_>,
 ) -> Result<()> {
-    let found =
-        cluster.ask(format!("read claim {claim}"), cluster.api::<PersistentVolumeClaim>()?.get_opt(claim))?;
+    let found = cluster
+        .request(format!("read claim {claim}"), cluster.api::<PersistentVolumeClaim>()?.get_opt(claim))?;
     let Some(found) = found else {
         let (namespace, flags) = (cluster.namespace()?, cluster.flags());
         bail!(NotFound(format!(
@@ -51,7 +51,7 @@ pub fn read(
     let pods = cluster.api::<Pod>()?;
     cluster.wait(async { Ok(remove_ended_readers(&pods).await.ok()) })?;
     let running =
-        cluster.ask("list pods", pods.list(&ListParams::default().fields("status.phase=Running")))?;
+        cluster.request("list pods", pods.list(&ListParams::default().fields("status.phase=Running")))?;
     let client = cluster.client()?;
     let operator = cluster.wait(async { Ok(installation::operator(&client).await.ok().flatten()) })?;
     let usual = Image::find(operator.as_ref(), &running.items, &found);
@@ -62,13 +62,14 @@ pub fn read(
     let name = names::with_hash("pm-reader", &fastrand::u64(..).to_string(), 63);
     let pod = reader_pod(&name, claim, &image, neighbour);
     let _removal = Removal { cluster, pods: &pods, name: &name };
-    cluster.ask(format!("start a pod to read claim {claim}"), pods.create(&PostParams::default(), &pod))?;
+    cluster
+        .request(format!("start a pod to read claim {claim}"), pods.create(&PostParams::default(), &pod))?;
     cluster.wait(started(pods.clone(), &name))?;
     let folder = folder.map(|folder| format!("/{folder}")).unwrap_or_default();
     exec::read(cluster, &name, &format!("{DATA_DIR}{folder}"), &format!("pvc/{claim}{folder}"), visit)
 }
 
-/// Those that a plugin left when it was killed. Until they are deleted, their claims cannot be.
+/// Removes the reader pods that a killed plugin left behind, because they keep their claims from being deleted.
 async fn remove_ended_readers(pods: &Api<Pod>) -> kube::Result<()> {
     let ended = ListParams::default()
         .labels(&format!("{MANAGED_BY_LABEL}={READER}"))
@@ -85,7 +86,7 @@ fn mounts(pod: &PodSpec, claim: &str) -> bool {
     claims.any(|source| source.claim_name == claim)
 }
 
-/// It meets the `restricted` Pod Security level. It has no `fsGroup`, which would change the files' owner.
+/// The pod meets the `restricted` Pod Security level. It has no `fsGroup`, which would change the files' owner.
 /// Most volumes attach to one node at a time, so it joins a `neighbour` that has the claim mounted.
 fn reader_pod(name: &str, claim: &str, image: &Image, neighbour: Option<&PodSpec>) -> Pod {
     let map =

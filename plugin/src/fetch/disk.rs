@@ -1,4 +1,4 @@
-//! A recording on this machine: a folder, an archive or a lone table.
+//! A recording on this machine: a folder, an archive or a single CSV file.
 
 use std::fs;
 use std::io::{self, Cursor, Read};

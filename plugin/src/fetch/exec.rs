@@ -23,8 +23,8 @@ const LONGEST_SILENCE: Duration = Duration::from_mins(1);
 
 /// The stream ended before the recording did.
 #[derive(Debug, thiserror::Error)]
-#[error("the stream broke off; try again")]
-struct BrokenOff;
+#[error("the connection to the pod was cut; try again")]
+struct StreamCut;
 
 /// `label` names the source in messages.
 pub fn read(cluster: &Cluster, pod: &str, folder: &str, label: &str, visit: VisitFile<'_>) -> Result<()> {
@@ -32,10 +32,10 @@ pub fn read(cluster: &Cluster, pod: &str, folder: &str, label: &str, visit: Visi
     let (stdout, stderr) = process.stdout().zip(process.stderr()).context("exec gave no output streams")?;
     let mut stream = BufReader::with_capacity(BUFFER, Blocking { cluster, stream: stdout });
     let mut outcome = unpack(&mut stream, label, visit);
-    if outcome.as_ref().is_err_and(anyhow::Error::is::<BrokenOff>) {
-        let mut complaint = String::new();
-        let _ = Blocking { cluster, stream: stderr }.take(4096).read_to_string(&mut complaint);
-        if let Some(line) = complaint.lines().last() {
+    if outcome.as_ref().is_err_and(anyhow::Error::is::<StreamCut>) {
+        let mut message = String::new();
+        let _ = Blocking { cluster, stream: stderr }.take(4096).read_to_string(&mut message);
+        if let Some(line) = message.lines().last() {
             outcome = Err(anyhow!("{}", line.trim()));
         }
     }
@@ -81,18 +81,18 @@ fn unpack(stream: &mut impl BufRead, label: &str, visit: VisitFile<'_>) -> Resul
     loop {
         let mut line = String::new();
         stream.take(512).read_line(&mut line)?;
-        let (size, name) = match line.strip_suffix('\n').ok_or(BrokenOff)? {
+        let (size, name) = match line.strip_suffix('\n').ok_or(StreamCut)? {
             "end" => return Ok(()),
-            heading => heading.split_once(' ').ok_or(BrokenOff)?,
+            heading => heading.split_once(' ').ok_or(StreamCut)?,
         };
-        let size = size.parse().map_err(|_| BrokenOff)?;
+        let size = size.parse().map_err(|_| StreamCut)?;
         let mut content = stream.take(size);
         if let Some(kind) = Kind::of(name).filter(|_| size > 0) {
             visit(File { name, label: format!("{label}/{name}"), kind, content: &mut content })?;
         }
         io::copy(&mut content, &mut io::sink())?;
         if content.limit() > 0 {
-            bail!(BrokenOff);
+            bail!(StreamCut);
         }
     }
 }
@@ -171,7 +171,7 @@ mod tests {
         let stream = b"3 events.log\n{}\n2 usage.log\na\nend\n";
         assert_eq!(sizes(&stream[..], || {}).unwrap().len(), 2);
         for length in 0..stream.len() {
-            assert!(sizes(&stream[..length], || {}).unwrap_err().is::<BrokenOff>(), "{length}");
+            assert!(sizes(&stream[..length], || {}).unwrap_err().is::<StreamCut>(), "{length}");
         }
     }
 }

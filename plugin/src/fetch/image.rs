@@ -12,7 +12,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// From the freshest source that the user may see. Most users may not see the operator.
+    /// Takes it from the most recent source that the user may read. Most users may not see the operator.
     pub fn find(operator: Option<&Deployment>, running: &[Pod], claim: &PersistentVolumeClaim) -> Self {
         (operator.and_then(Self::of_operator))
             .or_else(|| running.iter().find_map(Self::of_collector))

@@ -106,7 +106,7 @@ fn missing(set: &StoredSet) -> Vec<Omission> {
 
 fn set_named(cluster: &Cluster, name: &str) -> Result<StoredSet> {
     let (namespace, flags) = (cluster.namespace()?, cluster.flags());
-    let set = cluster.ask(format!("read set {name}"), cluster.api::<StoredSet>()?.get_opt(name))?;
+    let set = cluster.request(format!("read set {name}"), cluster.api::<StoredSet>()?.get_opt(name))?;
     Ok(set.ok_or(NotFound(format!(
         "there is no set {name} in namespace {namespace}; `kubectl get pms{flags}` lists them, and \
          `kubectl pm record deployment/NAME{flags}` makes one"
@@ -116,7 +116,7 @@ fn set_named(cluster: &Cluster, name: &str) -> Result<StoredSet> {
 /// Of several sets, it is the one that has the workload's name, or else the first.
 fn set_of(cluster: &Cluster, target: &TargetRef) -> Result<StoredSet> {
     let (namespace, flags, workload) = (cluster.namespace()?, cluster.flags(), short_name(target));
-    let sets = cluster.ask("list the sets", cluster.api::<StoredSet>()?.list(&ListParams::default()))?;
+    let sets = cluster.request("list the sets", cluster.api::<StoredSet>()?.list(&ListParams::default()))?;
     let records_target = |set: &StoredSet| {
         let recorded = set.spec.as_ref().ok().and_then(|spec| spec.target_ref.as_ref());
         recorded.is_some_and(|it| target.is(&it.api_version, &it.kind, &it.name))
@@ -130,7 +130,7 @@ fn set_of(cluster: &Cluster, target: &TargetRef) -> Result<StoredSet> {
 
 pub fn monitors(cluster: &Cluster) -> Result<Vec<StoredMonitor>> {
     let all = ListParams::default();
-    Ok(cluster.ask("list the monitors", cluster.api::<StoredMonitor>()?.list(&all))?.items)
+    Ok(cluster.request("list the monitors", cluster.api::<StoredMonitor>()?.list(&all))?.items)
 }
 
 pub fn is_own(monitor: &StoredMonitor, set: &StoredSet) -> bool {

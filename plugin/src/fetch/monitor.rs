@@ -15,7 +15,7 @@ use crate::file::VisitFile;
 
 pub fn read(cluster: &Cluster, name: &str, visit: VisitFile<'_>) -> Result<()> {
     let monitor =
-        cluster.ask(format!("read monitor {name}"), cluster.api::<StoredMonitor>()?.get_opt(name))?;
+        cluster.request(format!("read monitor {name}"), cluster.api::<StoredMonitor>()?.get_opt(name))?;
     let Some(monitor) = monitor else { return Err(no_monitor(cluster, name)?) };
     let pods = collectors(cluster, &monitor)?;
     match pods.iter().find(|pod| is_running(pod)) {
@@ -30,7 +30,7 @@ pub fn running_collector(cluster: &Cluster, monitor: &StoredMonitor) -> Result<O
 
 fn collectors(cluster: &Cluster, monitor: &StoredMonitor) -> Result<Vec<Pod>> {
     let selector = ListParams::default().labels(&format!("{MONITOR_UID_LABEL}={}", monitor.uid()));
-    Ok(cluster.ask("look for the collector", cluster.api::<Pod>()?.list(&selector))?.items)
+    Ok(cluster.request("look for the collector", cluster.api::<Pod>()?.list(&selector))?.items)
 }
 
 pub(super) fn is_running(pod: &Pod) -> bool {
@@ -42,7 +42,7 @@ fn no_monitor(cluster: &Cluster, name: &str) -> Result<anyhow::Error> {
     let (namespace, flags) = (cluster.namespace()?, cluster.flags());
     let ours = ListParams::default().labels(&format!("{MANAGED_BY_LABEL}={OPERATOR}"));
     // Only for a better message, so a user who may not list claims gets the plain one.
-    let claims = cluster.ask("list claims", cluster.api::<PersistentVolumeClaim>()?.list(&ours));
+    let claims = cluster.request("list claims", cluster.api::<PersistentVolumeClaim>()?.list(&ours));
     let left = claims
         .into_iter()
         .flatten()

@@ -37,7 +37,7 @@ pub fn read(cluster: &Cluster, url: &S3Url, visit: VisitFile<'_>) -> Result<()> 
             else {
                 continue;
             };
-            // Through a file, so that nothing is believed before its hash is.
+            // It goes through a temporary file, so that nothing is parsed before its hash is checked.
             let mut copy = tempfile::tempfile().context("cannot make a temporary file")?;
             cluster
                 .wait(async { Ok(backup.restore(&bucket, file, BufWriter::new(&copy)).await?) })

@@ -10,7 +10,7 @@ use podmonitor_api::names;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, Row, Summary, Target};
 
-use super::rows::{Placed, Rows};
+use super::rows::{RowAt, Rows};
 
 const MOST_CONTAINERS: usize = 10_000;
 /// Repeats and lines that are no rows count too, so that a small archive cannot keep the reader busy for long.
@@ -93,7 +93,7 @@ impl RecordingBuilder {
             None => self.add_series(row, line)?,
         };
         let point = Point::new(row.time, row.cpu, row.memory, row.window);
-        self.series[index].1.add(Placed { point, place: (u32::try_from(self.labels.len() - 1)?, line) })
+        self.series[index].1.add(RowAt { point, place: (u32::try_from(self.labels.len() - 1)?, line) })
     }
 
     fn add_series(&mut self, row: &Row<'_>, line: u32) -> Result<usize> {
@@ -148,7 +148,7 @@ impl RecordingBuilder {
             let rows = rows.finish();
             for pair in rows.windows(2).filter(|pair| pair[0].point.time == pair[1].point.time) {
                 let place =
-                    |Placed { place: (file, line), .. }| format!("{}, line {line}", labels[file as usize]);
+                    |RowAt { place: (file, line), .. }| format!("{}, line {line}", labels[file as usize]);
                 conflicts.add(|| {
                     format!("{key} at {}, in {} and {}", pair[0].point.time, place(pair[0]), place(pair[1]))
                 });

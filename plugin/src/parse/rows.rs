@@ -7,23 +7,23 @@ use podmonitor_recording::{Bytes, Nanocores};
 
 /// A point, and where it was read.
 #[derive(Clone, Copy, Debug)]
-pub struct Placed {
+pub struct RowAt {
     pub point: Point,
     /// The number of its file, and its line.
     pub place: (u32, u32),
 }
 
-impl Placed {
+impl RowAt {
     fn reading(&self) -> (Timestamp, Nanocores, Bytes) {
         (self.point.time, self.point.cpu, self.point.memory)
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Rows(Vec<Placed>);
+pub struct Rows(Vec<RowAt>);
 
 impl Rows {
-    pub fn add(&mut self, row: Placed) -> Result<()> {
+    pub fn add(&mut self, row: RowAt) -> Result<()> {
         if self.0.len() == self.0.capacity() {
             self.remove_repeats();
             // At least half is then free, so the sorting takes a constant time for each row.
@@ -37,7 +37,7 @@ impl Rows {
     }
 
     /// In the order of time, each reading once.
-    pub fn finish(mut self) -> Vec<Placed> {
+    pub fn finish(mut self) -> Vec<RowAt> {
         self.remove_repeats();
         self.0
     }
@@ -58,7 +58,7 @@ mod tests {
             let mut rows = Rows::default();
             for line in 0..100_000 {
                 let time = Timestamp::from_second(i64::from(line % distinct)).unwrap();
-                rows.add(Placed { point: Point::new(time, Nanocores(1), Bytes(1), None), place: (0, line) })
+                rows.add(RowAt { point: Point::new(time, Nanocores(1), Bytes(1), None), place: (0, line) })
                     .unwrap();
             }
             assert!(rows.0.capacity() <= 2 * distinct as usize + 32, "{}", rows.0.capacity());

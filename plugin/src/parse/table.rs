@@ -1,7 +1,7 @@
 //! Reads a table of samples, as a collector wrote it or as a spreadsheet saved it.
 //!
-//! A line becomes a row, is passed over because it is plainly no data, is skipped and counted as damaged, or
-//! ends the reading because it could mean two things. None is guessed at.
+//! A line becomes a row, is ignored because it is clearly not data, is skipped and counted as damaged, or
+//! ends the reading because it could mean two things. Nothing is guessed.
 
 use std::io::BufRead;
 use std::mem;

@@ -1,7 +1,7 @@
 //! What the HTML report's charts draw. `assets/report.js` describes the same types.
 
-use podmonitor_analysis::allowance::Allowance;
 use podmonitor_analysis::metric::{Metric, float, millicores};
+use podmonitor_analysis::resources::ContainerResources;
 use podmonitor_analysis::{Container, Point};
 use serde::Serialize;
 
@@ -14,13 +14,13 @@ const MARKS_IN_ALL: usize = 3_000;
 
 /// What each container may take of the page.
 #[derive(Clone, Copy, Debug)]
-pub struct Room {
+pub struct PageShare {
     slices: usize,
     /// Of each kind. What calm containers do not use goes to the others.
     pub marks: usize,
 }
 
-impl Room {
+impl PageShare {
     pub fn new(containers: &[Container<'_>]) -> Self {
         let wanted: Vec<_> = containers.iter().flat_map(marks::wanted).filter(|count| *count > 0).collect();
         let fits = |most: &usize| wanted.iter().map(|count| count.min(most)).sum::<usize>() <= MARKS_IN_ALL;
@@ -49,15 +49,15 @@ struct Series {
 }
 
 impl Charts {
-    pub fn new(container: &Container<'_>, room: Room) -> Self {
+    pub fn new(container: &Container<'_>, share: PageShare) -> Self {
         let breaks = breaks(container);
         let [cpu, memory] =
-            [Metric::Cpu, Metric::Memory].map(|metric| Series::new(container, metric, &breaks, room));
+            [Metric::Cpu, Metric::Memory].map(|metric| Series::new(container, metric, &breaks, share));
         Self {
             cpu,
             memory,
-            gaps: marks::gaps(container, room.marks),
-            markers: marks::markers(container, room.marks),
+            gaps: marks::gaps(container, share.marks),
+            markers: marks::markers(container, share.marks),
         }
     }
 }
@@ -77,11 +77,11 @@ fn breaks(container: &Container<'_>) -> Vec<usize> {
 }
 
 impl Series {
-    fn new(container: &Container<'_>, metric: Metric, breaks: &[usize], room: Room) -> Self {
+    fn new(container: &Container<'_>, metric: Metric, breaks: &[usize], share: PageShare) -> Self {
         let scale = |value| if metric == Metric::Cpu { millicores(value) } else { float(value) };
         let run_of = |index: usize| breaks.partition_point(|start| *start <= index);
         let (all, mut points, mut previous) = (container.points, Vec::new(), None::<usize>);
-        for index in thin(all, metric, breaks, room) {
+        for index in thin(all, metric, breaks, share) {
             let time = seconds(all[index].time);
             // However few points are kept, two that have a break between them are never joined.
             if let Some(previous) =
@@ -91,9 +91,10 @@ impl Series {
             }
             points.push((time, Some(scale(all[index].value(metric)))));
         }
-        let steps = |pick: &dyn Fn(&Allowance) -> Option<u64>| {
-            let allowances = container.history.allowances.iter();
-            let mut steps: Vec<_> = allowances.map(|(time, allowance)| (*time, pick(allowance))).collect();
+        let steps = |pick: &dyn Fn(&ContainerResources) -> Option<u64>| {
+            let resource_changes = container.history.resource_changes.iter();
+            let mut steps: Vec<_> =
+                resource_changes.map(|(time, resources)| (*time, pick(resources))).collect();
             steps.dedup_by_key(|(_, value)| *value);
             steps.into_iter().map(|(time, value)| (seconds(time), value.map(scale))).collect()
         };
@@ -103,15 +104,15 @@ impl Series {
 
 /// The indices to draw: the lowest and the highest of each slice, so that no peak is averaged away, and the
 /// points on both sides of each break if there is room for them.
-fn thin(points: &[Point], metric: Metric, breaks: &[usize], room: Room) -> Vec<usize> {
-    let (slice_length, mut kept) = (points.len().div_ceil(room.slices).max(1), Vec::new());
+fn thin(points: &[Point], metric: Metric, breaks: &[usize], share: PageShare) -> Vec<usize> {
+    let (slice_length, mut kept) = (points.len().div_ceil(share.slices).max(1), Vec::new());
     for start in (0..points.len()).step_by(slice_length) {
         let (slice, value) =
             (start..points.len().min(start + slice_length), |index: &usize| points[*index].value(metric));
         kept.extend(slice.clone().min_by_key(value).into_iter().chain(slice.max_by_key(value)));
     }
     kept.extend(points.len().checked_sub(1).into_iter().flat_map(|last| [0, last]));
-    if breaks.len() <= 2 * room.marks {
+    if breaks.len() <= 2 * share.marks {
         kept.extend(breaks.iter().flat_map(|start| [start - 1, *start]));
     }
     kept.sort_unstable();

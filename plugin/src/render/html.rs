@@ -6,7 +6,7 @@ use anyhow::Result;
 use askama::Template;
 use podmonitor_analysis::Report;
 
-use crate::render::chart::{Charts, Room};
+use crate::render::chart::{Charts, PageShare};
 use crate::render::phrases;
 
 #[derive(Template)]
@@ -24,8 +24,8 @@ struct Page<'a> {
 }
 
 pub fn page(report: &Report<'_>) -> Result<String> {
-    let room = Room::new(&report.containers);
-    let charts: Vec<_> = report.containers.iter().map(|container| Charts::new(container, room)).collect();
+    let share = PageShare::new(&report.containers);
+    let charts: Vec<_> = report.containers.iter().map(|container| Charts::new(container, share)).collect();
     let pods: BTreeSet<_> = report.containers.iter().map(|c| (&c.key.namespace, &c.key.pod)).collect();
     let title = match Vec::from_iter(pods)[..] {
         [(namespace, pod)] => format!("{namespace}/{pod}"),
@@ -34,7 +34,7 @@ pub fn page(report: &Report<'_>) -> Result<String> {
     let page = Page {
         report,
         title,
-        most_listed: room.marks.max(5),
+        most_listed: share.marks.max(5),
         // In JSON a `<` can only be in a string, where it could otherwise end the script element.
         charts: serde_json::to_string(&charts)?.replace('<', "\\u003c"),
         scripts: [

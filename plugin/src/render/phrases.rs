@@ -63,7 +63,7 @@ pub fn usage(container: &Container<'_>) -> Vec<[String; 8]> {
         };
         let [mean, p50, p95, p99, max] =
             [whole(figures.mean), figures.p50, figures.p95, figures.p99, figures.max].map(|v| metric.show(v));
-        let request = share(figures.p95, container.allowance.requests.get(metric));
+        let request = share(figures.p95, container.resources.requests.get(metric));
         Some([
             metric.name().to_owned(),
             mean,
@@ -72,7 +72,7 @@ pub fn usage(container: &Container<'_>) -> Vec<[String; 8]> {
             p99,
             max,
             request,
-            share(figures.max, container.allowance.limit(metric)),
+            share(figures.max, container.resources.limit(metric)),
         ])
     };
     [Metric::Cpu, Metric::Memory].into_iter().filter_map(row).collect()

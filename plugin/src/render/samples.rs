@@ -23,7 +23,7 @@ pub fn write(recording: &Recording, format: Format, out: &mut dyn Write) -> io::
             let mut table = csv::Writer::from_writer(&mut *out);
             for row in rows(recording) {
                 // csv's own conversion would hide that the error is a closed pipe.
-                table.write_record(row.cells().map(inert)).map_err(|error| match error.kind() {
+                table.write_record(row.cells().map(escape_formula)).map_err(|error| match error.kind() {
                     csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
                     _ => error.into(),
                 })?;
@@ -62,7 +62,7 @@ fn rows(recording: &Recording) -> impl Iterator<Item = Row<'_>> {
 
 /// A spreadsheet takes a cell that starts with one of these for a formula, and one that starts with an
 /// apostrophe for text. Where it splits at semicolons, a cell starts after each of those too.
-fn inert(cell: String) -> String {
+fn escape_formula(cell: String) -> String {
     const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
     let is_formula = |part: &str| {
         part.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(FORMULA_STARTS)

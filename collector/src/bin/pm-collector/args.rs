@@ -25,18 +25,18 @@ pub struct Args {
     #[arg(long, short, env = "PODMONITOR_NAMESPACE")]
     pub namespace: Option<String>,
 
-    /// The folder of the recording. One that is there is continued
+    /// The folder of the recording. An existing recording is continued
     #[arg(long, env = "PODMONITOR_DATA_DIR", value_name = "DIR")]
     pub data_dir: PathBuf,
 
     #[command(flatten)]
     pub connection: Connection,
 
-    /// How much to tell on stderr: error, warn, info or debug
+    /// How much to log on stderr: error, warn, info or debug
     #[arg(long, env = "PODMONITOR_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     pub log_level: tracing::Level,
 
-    /// Exit with an error when the loop has not turned for this long, such as on a hung volume
+    /// Exit with an error when the main loop is stuck for this long, such as on a hung volume
     #[arg(long, env = "PODMONITOR_STUCK_AFTER", value_name = "DURATION", default_value = "2m", value_parser = limit)]
     pub stuck_after: Duration,
 
@@ -146,7 +146,7 @@ fn flag(field: &str) -> String {
 fn limit(text: &str) -> Result<Duration, String> {
     match duration::parse(text).map_err(|error| error.to_string())? {
         limit if limit >= Duration::from_secs(30) => Ok(limit),
-        _ => Err("an idle loop rests for 20s; write 30s or more".to_owned()),
+        _ => Err("the main loop may wait for 20s when it is idle; write 30s or more".to_owned()),
     }
 }
 

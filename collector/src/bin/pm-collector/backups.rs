@@ -120,7 +120,7 @@ impl Backups {
         }
     }
 
-    /// A schedule that has never run owes the firings since `since`.
+    /// Starts and stops tasks to match the spec. A schedule that has never run makes up for a firing after `since`.
     fn align(&mut self, since: Timestamp) {
         let wanted = self.settings.borrow_and_update().backups.clone();
         for (_, task) in self.running.extract_if(.., |(schedule, _)| !wanted.contains(schedule)) {
@@ -146,7 +146,7 @@ impl Context {
         let (last, mut progress) = (self.last_run(&schedule), self.progress.clone());
         let is_finished =
             |progress: &Option<Progress>| progress.as_ref().is_some_and(|now| now.finish.is_some());
-        // A firing that was missed is in the past, so it comes at once, and once. So does a correction's proof.
+        // A missed firing is in the past, so it runs at once. So does a schedule that was changed after it failed.
         let mut next = if last.failure.is_some() {
             Some(since)
         } else {
@@ -182,14 +182,14 @@ impl Context {
     async fn run(&self, schedule: &Schedule) -> bool {
         let (name, before, now) =
             (&schedule.name, self.last_run(schedule), whole_seconds(Timestamp::now()).0);
-        let complain = |message: String| {
+        let warn = |message: String| {
             tracing::warn!("{message}");
             self.events.publish(NewEvent::warning("BackupFailed", message, format!("{:?}", before.success)));
         };
         let after = match self.attempt(schedule, now).await {
             Ok((url, outcome)) => {
                 if let Some(damage) = outcome.damage {
-                    complain(format!("Backup {name} is made again, because {damage}"));
+                    warn(format!("Backup {name} is made again, because {damage}"));
                 }
                 if outcome.is_new {
                     let message = format!("Backup {name} holds {} rows at {url}", outcome.manifest.rows());
@@ -204,7 +204,7 @@ impl Context {
             Err(error) => LastRun { success: before.success, failure: Some(error.to_string()) },
         };
         if let Some(failure) = after.failure.as_ref().filter(|_| after.failure != before.failure) {
-            complain(format!("Backup {name}: {failure}"));
+            warn(format!("Backup {name}: {failure}"));
         }
         let succeeded = after.failure.is_none();
         self.results.send_modify(|Results(all)| drop(all.insert(name.clone(), after)));

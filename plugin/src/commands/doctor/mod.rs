@@ -23,12 +23,12 @@ use crate::exit::Exit;
 use crate::installation::{self, INSTALL};
 use crate::terminal::{self, BAD, DOUBTFUL, GOOD};
 
-/// The reasons of a false condition that need only time.
+/// The reasons for a false condition that go away by themselves.
 const TRANSIENT: [&str; 3] = ["Starting", "Upgrading", "NotYet"];
 
 pub fn run(cluster: &Cluster) -> Result<Exit> {
     let (client, namespace) = (cluster.client()?, cluster.namespace()?);
-    let version = cluster.ask("reach the cluster", client.apiserver_version())?.git_version;
+    let version = cluster.request("reach the cluster", client.apiserver_version())?.git_version;
     let mut checks = vec![("Cluster", Check::Pass(format!("Kubernetes {version}")))];
     cluster.wait(async {
         let (crd, operator, metrics, clash) =
@@ -94,7 +94,7 @@ async fn operator(client: &Client) -> Check {
     }
 }
 
-/// Only if some need attention. The other checks tell why they cannot be listed.
+/// Gives a check only if some monitors need attention. If they cannot be listed, the other checks say why.
 async fn monitors(client: &Client, namespace: &str) -> Option<Check> {
     let all = Api::<StoredMonitor>::namespaced(client.clone(), namespace)
         .list(&ListParams::default())

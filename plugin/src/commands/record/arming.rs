@@ -1,4 +1,4 @@
-//! Makes a monitor or a set, or takes up the one that is there, and waits until it is ready for its pods.
+//! Creates a monitor or a set, or reuses the existing one, and waits until it is armed: ready to record its pods.
 
 use std::time::Duration;
 
@@ -31,14 +31,14 @@ pub trait Armable: Namespaced {
     fn readiness(&self) -> Option<Readiness<'_>>;
 }
 
-/// An obstacle is a reason and its message.
+/// `Waiting` and `Refused` hold the condition's reason and message.
 pub enum Readiness<'a> {
     Armed,
     Waiting(&'a str, &'a str),
     Refused(&'a str, &'a str),
 }
 
-/// `conflict` says why one of that name that is there already cannot serve.
+/// `conflict` says why an existing object of that name cannot be reused.
 pub fn arm<K: Armable, New: Namespaced + Serialize>(
     cluster: &Cluster,
     new: &New,
@@ -47,19 +47,20 @@ pub fn arm<K: Armable, New: Namespaced + Serialize>(
 ) -> Result<K> {
     let (client, api, name, noun) = (cluster.client()?, cluster.api::<K>()?, new.name_any(), K::NOUN);
     let is_installed =
-        cluster.ask("look for the CRD", serves(&client, &K::api_version(&()), &K::plural(&())))?;
+        cluster.request("look for the CRD", serves(&client, &K::api_version(&()), &K::plural(&())))?;
     ensure!(is_installed, "this cluster has no CRD {}.{}; {INSTALL}", K::plural(&()), K::group(&()));
 
-    if let Some(existing) = cluster.ask(format!("read {noun} {name}"), api.get_opt(&name))? {
+    if let Some(existing) = cluster.request(format!("read {noun} {name}"), api.get_opt(&name))? {
         if let Some(conflict) = conflict(&existing)? {
             let (prefix, kind, flags) = (K::REPORT_PREFIX, K::SHORT_NAME, cluster.flags());
             bail!(
                 "{noun} {name} exists, and {conflict}. Read it with `kubectl pm report {prefix}{name}{flags}`. To \
-                 record anew, add --replace, choose another --name, or first run `kubectl delete {kind} {name}{flags}`"
+                 record again, add --replace, choose another --name, or first run `kubectl delete {kind} {name}{flags}`"
             );
         }
     } else {
-        cluster.ask(format!("create {noun} {name}"), cluster.api()?.create(&PostParams::default(), new))?;
+        cluster
+            .request(format!("create {noun} {name}"), cluster.api()?.create(&PostParams::default(), new))?;
     }
     let deadline = deadline.unwrap_or_else(|| Instant::now() + LONGEST_ARMING);
     cluster
@@ -85,7 +86,7 @@ async fn armed<K: Armable>(api: Api<K>, name: &str, deadline: Instant) -> Result
     Err(anyhow!(obstacle))
 }
 
-/// `None` for a failure that may pass.
+/// The object that a watch saw, or `None` after a failure that may be temporary.
 pub fn present<K: Armable>(seen: Seen<K>, live: &LiveOutput) -> Result<Option<K>> {
     match seen {
         Seen::Present(object) => Ok(Some(object)),

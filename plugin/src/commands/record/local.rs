@@ -20,7 +20,7 @@ use super::display::LiveOutput;
 use super::wait_end::{WaitEnd, sleep_until_deadline};
 use crate::cluster::Cluster;
 
-/// Also returns the UID of the pod, if there was one.
+/// Records until the pod ends. Also returns the UID of the pod, if there was one.
 pub fn record(
     cluster: &Cluster,
     pod: &str,
@@ -28,12 +28,12 @@ pub fn record(
     settings: Settings,
     deadline: Option<Instant>,
 ) -> Result<(WaitEnd, Option<String>)> {
-    // The collector would wait for this to be mended. Someone at a prompt wants to handle_job_update of it at once.
-    cluster.ask(format!("read pod {pod}"), cluster.api::<Pod>()?.get_opt(pod))?;
+    // A collector would retry if it may not read the pod, but someone at a prompt wants the error at once.
+    cluster.request(format!("read pod {pod}"), cluster.api::<Pod>()?.get_opt(pod))?;
     prepare(cluster, folder)?;
     let live = LiveOutput::new();
     if folder.join(Series::Events.open_name()).exists() {
-        live.line(format!("{} holds a recording already. This goes on with it", folder.display()));
+        live.line(format!("{} already holds a recording, which is continued", folder.display()));
     }
     let target = Target { namespace: cluster.namespace()?, pod: pod.to_owned() };
     let (collector, updates) = collector(cluster.client()?, target, folder.to_owned(), settings, &live);
@@ -52,15 +52,17 @@ pub fn record(
     Ok((WaitEnd::of(outcome)?, uid))
 }
 
-/// Fails at once for what a collector would wait out.
+/// Fails at once for the problems that a collector in the cluster would retry.
 pub fn prepare(cluster: &Cluster, folder: &Path) -> Result<()> {
-    if !cluster.ask("reach the metrics API", serves(&cluster.client()?, "metrics.k8s.io/v1beta1", "pods"))? {
+    if !cluster
+        .request("reach the metrics API", serves(&cluster.client()?, "metrics.k8s.io/v1beta1", "pods"))?
+    {
         bail!("this cluster has no metrics API; install metrics-server");
     }
     fs::create_dir_all(folder).with_context(|| unusable(folder))
 }
 
-/// As [`prepare`], for what shows only once a collector runs.
+/// Like [`prepare`], for the problems that show only once a collector runs.
 pub fn fail_if_blocked(state: State, message: &str) -> Result<()> {
     match state {
         State::Forbidden => bail!("{message}. With --local, those are the rights that you need"),
@@ -73,7 +75,7 @@ pub fn unusable(folder: &Path) -> String {
     format!("cannot record into {}", folder.display())
 }
 
-/// A collector that shows what it records, and the updates of where it stands.
+/// Makes a collector that prints what it records, and returns it with the updates of its state.
 pub fn collector(
     client: Client,
     target: Target,

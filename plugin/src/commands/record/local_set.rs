@@ -42,7 +42,7 @@ pub fn record(
         (cluster.client()?, cluster.namespace()?, LiveOutput::new(), Notify::new());
     let mut updates = pods::follow(cluster, scope, &live)?;
     let outcome = cluster.wait(async {
-        // A StatefulSet's pod comes back under its name. Its collector starts anew once the last has let go.
+        // A StatefulSet's pod comes back under its name. Its new collector starts once the old one has released the folder.
         let (mut pods, mut started, mut busy) = (None::<Pods>, Pods::new(), BTreeMap::new());
         let mut collectors = FuturesUnordered::new();
         loop {
@@ -124,7 +124,7 @@ async fn ended(
         if std::mem::replace(&mut shown, standing.state) != shown {
             live.line(format!("{pod}  {shown}: {message}"));
         }
-        // A collector waits alike for a pod that is pending and for one whose deletion it has written down.
+        // The state is WaitingForPod both for a pending pod and for a deleted one, so `gone` tells them apart.
         let is_gone = *gone.borrow() && shown == State::WaitingForPod;
         if finish.is_some() || is_gone {
             return Ok(());

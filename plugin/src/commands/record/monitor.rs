@@ -21,7 +21,7 @@ use super::wait_end::{WaitEnd, sleep_until_deadline};
 use crate::cluster::Cluster;
 use crate::fetch::monitor::running_collector;
 
-/// How long the collector gets to write down that its pod was deleted.
+/// How long the collector gets to record that its pod was deleted.
 const DELETION_GRACE: Duration = Duration::from_secs(10);
 const LOG_RETRY: Duration = Duration::from_secs(2);
 
@@ -29,7 +29,8 @@ impl Armable for StoredMonitor {
     const NOUN: &str = "monitor";
     const SHORT_NAME: &str = "pm";
     const REPORT_PREFIX: &str = "";
-    const DELETED: &str = "someone deleted the monitor; a recording on a claim outlives that";
+    const DELETED: &str =
+        "someone deleted the monitor; a recording on a PersistentVolumeClaim is still there";
 
     fn readiness(&self) -> Option<Readiness<'_>> {
         let (state, ready) = self.status.state().zip(self.status.condition(READY))?;
@@ -53,7 +54,7 @@ pub fn announcement(armed: &StoredMonitor) -> String {
     printable(&format!("Monitor {} is armed{}", armed.name(), state.unwrap_or_default()))
 }
 
-/// Why a monitor that is there cannot serve for `wanted`.
+/// Why an existing monitor cannot be reused for `wanted`.
 fn conflict(existing: &StoredMonitor, wanted: &PodMonitorSpec) -> Option<String> {
     match &existing.spec {
         Err(invalid) => Some(format!("is not valid ({invalid})")),
@@ -64,7 +65,7 @@ fn conflict(existing: &StoredMonitor, wanted: &PodMonitorSpec) -> Option<String>
     }
 }
 
-/// How settings that are there differ from what the flags ask for.
+/// How the existing settings differ from what the flags ask for.
 pub fn mismatch(existing: &Template, wanted: &Template) -> Option<String> {
     let length = |template: &Template| duration::parse(&template.duration.as_ref()?.0).ok();
     if length(wanted).is_some() && length(existing) != length(wanted) {
@@ -83,7 +84,7 @@ pub fn wait(
 ) -> Result<(WaitEnd, Option<String>)> {
     let (monitors, pods, live) = (cluster.api::<StoredMonitor>()?, cluster.api::<Pod>()?, LiveOutput::new());
     let collector = running_collector(cluster, monitor)?;
-    // A pod that has ended already finishes the monitor before the watch has updates of it.
+    // A pod that has ended already finishes the monitor before the watch reports that pod.
     let mut uid = pod_uid(cluster, pod)?;
     let outcome = cluster.wait(async {
         let (mut updates, mut target) = (follow(monitors, monitor.name()), follow(pods.clone(), pod));
@@ -94,14 +95,14 @@ pub fn wait(
             tokio::select! {
                 Some(seen) = updates.next() => {
                     let Some(monitor) = present(seen, &live)? else { continue };
-                    let standing = monitor.status.state_and_message();
-                    match standing {
-                        // The collector's log tells of these.
+                    let state = monitor.status.state_and_message();
+                    match state {
+                        // The collector's log already shows these states.
                         Some((state, message)) if state.is_ready() => live.quiet_state(state, message),
                         Some((state, message)) => live.state(state, message),
                         None => {}
                     }
-                    let has_noticed = leave_at.is_some() && matches!(standing, Some((State::WaitingForPod, _)));
+                    let has_noticed = leave_at.is_some() && matches!(state, Some((State::WaitingForPod, _)));
                     if monitor.status.is(FINISHED) || has_noticed {
                         return Ok(WaitEnd::Finished);
                     }
@@ -131,7 +132,7 @@ fn pod_uid(cluster: &Cluster, pod: &str) -> Result<Option<String>> {
     let (pods, by_name) =
         (cluster.api::<Pod>()?, ListParams::default().fields(&format!("metadata.name={pod}")));
     Ok(cluster
-        .ask(format!("read pod {pod}"), pods.list_metadata(&by_name))?
+        .request(format!("read pod {pod}"), pods.list_metadata(&by_name))?
         .iter()
         .find_map(ResourceExt::uid))
 }

@@ -31,7 +31,7 @@ pub struct Options {
     #[arg(long = "for", value_name = "DURATION", value_parser = duration::parse)]
     pub duration: Option<Duration>,
 
-    /// Keep the recording on a claim of this size, such as 1Gi [default: an emptyDir]
+    /// Keep the recording on a PersistentVolumeClaim of this size, such as 1Gi [default: an emptyDir]
     #[arg(long, value_name = "SIZE")]
     pub storage: Option<String>,
 

@@ -22,11 +22,11 @@ use crate::cluster::Cluster;
 
 const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 
-/// The UID of each, by its name.
+/// Each pod's UID, by its name.
 pub type Pods = BTreeMap<String, String>;
 type Metadata = PartialObjectMeta<Pod>;
 
-/// All of them after each change, and first once they have been listed.
+/// Yields all matching pods, first when they have been listed and then after each change.
 pub fn follow(
     cluster: &Cluster,
     scope: &Scope,

@@ -31,7 +31,7 @@ pub fn in_folder(path: &Path, remove: fn(&Path) -> Result<bool>) -> Result<()> {
 
 pub fn monitor(cluster: &Cluster, name: &str, pod: &str, deadline: Option<Instant>) -> Result<()> {
     let existing =
-        cluster.ask(format!("read monitor {name}"), cluster.api::<StoredMonitor>()?.get_opt(name))?;
+        cluster.request(format!("read monitor {name}"), cluster.api::<StoredMonitor>()?.get_opt(name))?;
     if let Some(monitor) = existing {
         let records_pod =
             monitor.spec.as_ref().is_ok_and(|spec| spec.pod_name == pod && spec.pod_namespace.is_none());
@@ -42,7 +42,7 @@ pub fn monitor(cluster: &Cluster, name: &str, pod: &str, deadline: Option<Instan
         }
         remove(cluster, &monitor, deadline)?;
     }
-    // A retained claim outlives its monitor, and the next monitor would go on with its recording.
+    // A retained claim outlives its monitor, and the next monitor would continue its recording.
     let (claims, target) =
         (cluster.api::<PersistentVolumeClaim>()?, format!("{}/{pod}", cluster.namespace()?));
     let list = async {
@@ -52,7 +52,7 @@ pub fn monitor(cluster: &Cluster, name: &str, pod: &str, deadline: Option<Instan
             other => other.map(|list| list.items),
         }
     };
-    for claim in cluster.ask("list the PersistentVolumeClaims", list)? {
+    for claim in cluster.request("list the PersistentVolumeClaims", list)? {
         let has = |key: &str, value: &str| claim.annotations().get(key).is_some_and(|it| it == value);
         if has(MONITOR_ANNOTATION, name) && has(TARGET_ANNOTATION, &target) {
             remove(cluster, &claim, deadline)?;
@@ -67,7 +67,7 @@ pub fn set(
     wanted: &PodMonitorSetSpec,
     deadline: Option<Instant>,
 ) -> Result<()> {
-    let Some(set) = cluster.ask(format!("read set {name}"), cluster.api::<StoredSet>()?.get_opt(name))?
+    let Some(set) = cluster.request(format!("read set {name}"), cluster.api::<StoredSet>()?.get_opt(name))?
     else {
         return Ok(());
     };
@@ -81,7 +81,7 @@ pub fn set(
     remove(cluster, &set, deadline)
 }
 
-/// In the foreground, so that its collectors are gone too and their names are free.
+/// Deletes in the foreground, so that its collectors are gone too and their names are free.
 fn remove<K: Namespaced>(cluster: &Cluster, object: &K, deadline: Option<Instant>) -> Result<()> {
     let (api, name, kind) = (cluster.api::<K>()?, object.name_any(), K::kind(&()));
     let params =
@@ -92,7 +92,7 @@ fn remove<K: Namespaced>(cluster: &Cluster, object: &K, deadline: Option<Instant
             _ => Ok(()),
         }
     };
-    cluster.ask(format!("delete {kind} {name}"), delete)?;
+    cluster.request(format!("delete {kind} {name}"), delete)?;
     let deadline = deadline.unwrap_or_else(|| Instant::now() + LONGEST_REMOVAL);
     cluster.wait(async {
         let mut updates = follow(api.clone(), &name);

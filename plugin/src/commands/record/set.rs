@@ -66,7 +66,7 @@ pub fn arm(
     arming::arm(cluster, set, conflict, deadline)
 }
 
-/// Why a set that is there cannot serve for `wanted`.
+/// Why an existing set cannot be reused for `wanted`.
 fn conflict(existing: &StoredSet, wanted: &PodMonitorSetSpec) -> Option<String> {
     let template = |spec: &PodMonitorSetSpec| spec.template.clone().unwrap_or_default();
     match &existing.spec {
@@ -84,7 +84,7 @@ fn conflict(existing: &StoredSet, wanted: &PodMonitorSetSpec) -> Option<String> 
 
 /// Waiting for such a set would judge the last run with, or in place of, the next.
 fn earlier_run(cluster: &Cluster, set: &StoredSet, job: &str) -> Result<Option<String>> {
-    let running = cluster.ask(format!("read job {job}"), cluster.api::<Job>()?.get_opt(job))?;
+    let running = cluster.request(format!("read job {job}"), cluster.api::<Job>()?.get_opt(job))?;
     let start = running.filter(|job| ending(job).is_none()).and_then(|job| job.creation_timestamp());
     let is_earlier = |monitor: &StoredMonitor| match &start {
         Some(_) => is_own(monitor, set) && monitor.creation_timestamp() < start,
@@ -93,7 +93,7 @@ fn earlier_run(cluster: &Cluster, set: &StoredSet, job: &str) -> Result<Option<S
     Ok(monitors(cluster)?.iter().any(is_earlier).then(|| format!("holds an earlier run of Job {job}")))
 }
 
-/// Shows the collectors' logs until the run is over and they have written its end down.
+/// Shows the collectors' logs until the run is over and they have recorded its end.
 pub fn wait(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &mut Run) -> Result<WaitEnd> {
     let (sets, api, collectors) =
         (cluster.api::<StoredSet>()?, cluster.api::<StoredMonitor>()?, cluster.api()?);
@@ -127,7 +127,7 @@ pub fn wait(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &mut Run)
                     Ok(Event::InitApply(it) | Event::Apply(it)) => drop(all.insert(it.name_any(), it)),
                     Ok(Event::Delete(it)) => drop(all.remove(it.name())),
                     Ok(Event::InitDone) => is_listed = true,
-                    // The set's watch tells of any other problem.
+                    // The set's watch reports any other problem.
                     Err(failure) => fail_if_forbidden(&failure)?,
                 },
                 Some(entry) = logs.next() => {

@@ -20,7 +20,7 @@ use crate::cluster::Cluster;
 
 const LINES: i64 = 10;
 const LARGEST: i64 = 256 << 10;
-/// The node of a dead pod may be in problem itself, and must not hold up the answer.
+/// The node of a dead pod may be in trouble itself, and must not hold up the answer.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The lines of the latest death of each of the first groups, in their order.

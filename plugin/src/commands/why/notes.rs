@@ -1,4 +1,4 @@
-//! What is no death, or none that can be explained, and would mislead by its absence.
+//! Notes on what `why` does not list as a death, such as a restart whose cause is no longer known.
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1 as core;
@@ -66,7 +66,7 @@ fn at_most(notes: impl Iterator<Item = String>) -> Vec<String> {
     let mut notes: Vec<_> = notes.collect();
     let rest = notes.len().saturating_sub(MOST);
     notes.truncate(MOST);
-    notes.extend((rest > 0).then(|| format!("The like holds for {rest} more.")));
+    notes.extend((rest > 0).then(|| format!("The same goes for {rest} more.")));
     notes
 }
 

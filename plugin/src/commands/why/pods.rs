@@ -1,4 +1,4 @@
-//! Finds the pods that the report is about.
+//! Finds the pods that `why` was asked about.
 
 use std::collections::BTreeSet;
 
@@ -26,11 +26,12 @@ pub struct Found {
 
 pub fn find(cluster: &Cluster, subject: Option<&Subject>) -> Result<Found> {
     let (api, namespace, flags) = (cluster.api::<Pod>()?, cluster.namespace()?, cluster.flags());
-    let all = || Ok::<_, anyhow::Error>(cluster.ask("list pods", api.list(&ListParams::default()))?.items);
+    let all =
+        || Ok::<_, anyhow::Error>(cluster.request("list pods", api.list(&ListParams::default()))?.items);
     match subject {
         None => Ok(Found { pods: all()?, ..Found::default() }),
         Some(Subject::Pod(name)) => {
-            let pod = cluster.ask(format!("read pod {name}"), api.get_opt(name))?;
+            let pod = cluster.request(format!("read pod {name}"), api.get_opt(name))?;
             let absence = pod.is_none().then(|| {
                 format!(
                     "there is no pod {name} in namespace {namespace}, and no recording of one. A deleted pod takes its \

@@ -1,4 +1,4 @@
-//! Reads the recordings of the monitors that bear on the report, if there are any.
+//! Reads the recordings of the monitors for the pods that `why` was asked about, if there are any.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,7 +24,7 @@ use crate::cluster::{Cluster, Interrupted};
 use crate::fetch::exec::Snapshot;
 use crate::load;
 
-/// Each takes an exec into its collector.
+/// Each recording takes an exec into its collector.
 const MOST_AT_ONCE: usize = 25;
 /// The list of a whole namespace must come at once, however slow a node is.
 const NAMESPACE_TIMEOUT: Duration = Duration::from_millis(1200);
@@ -80,7 +80,7 @@ pub fn read(
     Ok(recording)
 }
 
-/// Those of the first monitors that can be had in time.
+/// Loads the recordings of the first monitors, and leaves out those that take longer than `limit`.
 fn load_many(
     cluster: &Cluster,
     monitors: &[&StoredMonitor],

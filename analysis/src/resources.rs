@@ -36,14 +36,14 @@ impl Amounts {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Allowance {
+pub struct ContainerResources {
     pub requests: Amounts,
     pub limits: Amounts,
     /// Shared by all containers of the pod.
     pub pod_limits: Amounts,
 }
 
-impl Allowance {
+impl ContainerResources {
     /// The lower of the container's and the pod's.
     pub fn limit(&self, metric: Metric) -> Option<u64> {
         self.limits.get(metric).into_iter().chain(self.pod_limits.get(metric)).min()

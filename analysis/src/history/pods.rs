@@ -13,7 +13,7 @@ use crate::series::{Key, Span};
 
 /// One pod, from its start to the start of the next pod of its name.
 #[derive(Debug, Default)]
-pub struct PodLife<'a> {
+pub struct PodEvents<'a> {
     /// Unknown if the file with its start was dropped.
     pub uid: Option<&'a str>,
     pub span: Span,
@@ -24,11 +24,11 @@ pub struct PodLife<'a> {
     pub deletion: Option<(Timestamp, &'a Deletion)>,
     pub finished: Option<(Timestamp, &'a PodEnd)>,
     pub deleted: Option<(Timestamp, &'a PodEnd)>,
-    pub containers: BTreeMap<String, ContainerLife<'a>>,
+    pub containers: BTreeMap<String, ContainerEvents<'a>>,
 }
 
 #[derive(Debug, Default)]
-pub struct ContainerLife<'a> {
+pub struct ContainerEvents<'a> {
     pub description: Option<&'a ContainerDescription>,
     pub resources: Vec<(Timestamp, &'a Resources)>,
     pub steps: Vec<Step<'a>>,
@@ -46,9 +46,9 @@ pub struct Step<'a> {
 
 /// The pods of each name, oldest first, under a key with no container.
 #[derive(Debug, Default)]
-pub struct Lives<'a>(BTreeMap<Key, Vec<PodLife<'a>>>);
+pub struct PodsByName<'a>(BTreeMap<Key, Vec<PodEvents<'a>>>);
 
-impl<'a> Lives<'a> {
+impl<'a> PodsByName<'a> {
     pub fn new(recording: &'a Recording) -> Self {
         let mut all = BTreeMap::<_, Vec<_>>::new();
         for event in &recording.events {
@@ -62,11 +62,11 @@ impl<'a> Lives<'a> {
     }
 
     /// Those that had the name of this container's pod.
-    pub fn of(&self, key: &Key) -> &[PodLife<'a>] {
+    pub fn of(&self, key: &Key) -> &[PodEvents<'a>] {
         self.0.get(&key.sibling("")).map_or(&[], Vec::as_slice)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Key, &Vec<PodLife<'a>>)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&Key, &Vec<PodEvents<'a>>)> {
         self.0.iter()
     }
 
@@ -94,7 +94,7 @@ impl<'a> Lives<'a> {
     }
 }
 
-fn add<'a>(lives: &mut Vec<PodLife<'a>>, event: &'a Event) {
+fn add<'a>(lives: &mut Vec<PodEvents<'a>>, event: &'a Event) {
     let time = event.time;
     let uid = pod_uid(event);
     if let EventKind::PodStarted(_) = event.kind
@@ -103,10 +103,10 @@ fn add<'a>(lives: &mut Vec<PodLife<'a>>, event: &'a Event) {
     {
         last.span.until = Some(time);
         let recorded_since = last.recorded_since;
-        lives.push(PodLife { recorded_since, ..PodLife::default() });
+        lives.push(PodEvents { recorded_since, ..PodEvents::default() });
     }
     if lives.is_empty() {
-        lives.push(PodLife::default());
+        lives.push(PodEvents::default());
     }
     // The collector may learn that a pod is gone only after the next has started.
     let index = lives.iter().rposition(|life| uid.is_some() && life.uid == uid).unwrap_or(lives.len() - 1);
@@ -135,7 +135,7 @@ pub fn pod_uid(event: &Event) -> Option<&str> {
     }
 }
 
-impl PodLife<'_> {
+impl PodEvents<'_> {
     fn has_begun(&self) -> bool {
         self.uid.is_some()
             || self.finished.or(self.deleted).is_some()
@@ -143,7 +143,7 @@ impl PodLife<'_> {
     }
 }
 
-impl<'a> ContainerLife<'a> {
+impl<'a> ContainerEvents<'a> {
     fn add(&mut self, time: Timestamp, kind: &'a EventKind) {
         match kind {
             EventKind::Resources(resources) => self.resources.push((time, resources)),
