@@ -24,7 +24,7 @@ pub struct Growth {
     to: Bytes,
     span: Duration,
     bytes_per_second: f64,
-    /// Then the rate is lower than it was at the end, and a shorter ending gives a truer one.
+    /// Growth was slow at first, so a fit to only the last readings gives a truer rate.
     begins_calmly: bool,
 }
 
@@ -33,11 +33,11 @@ impl Growth {
     pub fn find(readings: &[Point], scale: Bytes) -> Option<Self> {
         // A few readings can rise in a row by chance, so they must rise further.
         let least = float(scale.0) * if readings.len() < SLICES { 0.1 } else { 0.05 };
-        // A leak may begin late, or follow a warm-up that was much faster. So ever shorter endings are tried.
+        // A leak may begin late, or follow a warm-up that was much faster. So ever shorter tails are tried.
         let lengths = std::iter::successors(Some(readings.len() / 2), |length| Some(length * 2 / 3));
         let late = lengths.take_while(|length| *length > FEWEST_SLICES).filter_map(|length| {
-            let (earlier, ending) = readings.split_at(readings.len() - length);
-            let growth = Self::steady(ending, float(scale.0) * 0.1)?;
+            let (earlier, tail) = readings.split_at(readings.len() - length);
+            let growth = Self::steady(tail, float(scale.0) * 0.1)?;
             // If memory was this high before and fell back, this is only one more tooth of a sawtooth.
             let halfway = Bytes(growth.from.0.midpoint(growth.to.0));
             earlier.iter().all(|point| point.memory < halfway).then_some(growth)

@@ -48,7 +48,7 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// Records until `stop` resolves. Whatever the volume took is synced at any time, so it may also be dropped.
+    /// Records until `stop` resolves. Every write is synced at once, so this future may also be dropped.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), OpenError> {
         let mut writer = BufferedWriter::new(self.data_dir.clone(), self.target.clone());
         if let Err(error) = writer.open()

@@ -41,7 +41,7 @@ pub fn start(client: &Client, pod: &Pod, records: &[Record]) -> Option<BoxFuture
     Some(lookup.boxed())
 }
 
-/// A task that completes is spared the request.
+/// False for a container that simply ran to completion, so that no Events are listed for it.
 fn may_be_a_kill(event: &Event, pod: &Pod) -> bool {
     let EventKind::ContainerTerminated(end) = &event.kind else { return false };
     let declared = pod.containers().find(|(container, _)| Some(&container.name) == event.container.as_ref());

@@ -110,7 +110,7 @@ impl CollectorPod {
     }
 
     /// Why the condition is false, if it is.
-    pub fn lacks(&self, condition: &str) -> Option<&ReasonAndMessage> {
+    pub fn false_condition(&self, condition: &str) -> Option<&ReasonAndMessage> {
         self.status.conditions.iter().find(|c| c.kind == condition && c.status == "False").map(|c| &c.cause)
     }
 }

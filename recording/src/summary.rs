@@ -126,7 +126,7 @@ impl Summary {
     }
 
     pub fn add_row(&mut self, row: &Row<'_>) {
-        // Within a sample the containers ascend, which also bounds what a damaged file can pile up here.
+        // A sample's rows are sorted by container, so a name that does not sort later starts a new sample.
         self.last_sample.take_if(|last| {
             last.time != row.time
                 || last.readings.last().is_some_and(|reading| *reading.container >= *row.container)

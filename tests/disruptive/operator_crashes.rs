@@ -41,7 +41,7 @@ fn end_state(ns: &TestNamespace) -> Value {
 
 /// A monitor's life: made, then changed so that both its claim and its pod must change. `tend` keeps an operator going.
 fn live(mut tend: impl FnMut()) -> Value {
-    let ns = TestNamespace::new("operator_crashes");
+    let ns = TestNamespace::new("crashes");
     for (reclaim, memory) in [("Retain", "40Mi"), ("Delete", "48Mi")] {
         let monitor = ns.monitor("web", &spec(reclaim, memory));
         eventually("it settles", || {

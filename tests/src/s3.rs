@@ -24,7 +24,7 @@ pub fn plugin(args: &[&str]) -> Result<String, String> {
     run(SCRIPT, &[&["run", "kubectl", "pm"], args].concat(), "")
 }
 
-/// Gives the ns a Secret with the working keys, and then `changes`.
+/// Creates a Secret in the namespace with valid S3 keys, overridden by `changes`.
 pub fn secret(ns: &TestNamespace, name: &str, changes: &Value) {
     let data = api::get(&api::path("default", "secrets/s3"))["data"].take();
     assert!(data.is_object(), "these tests need `cargo xtask up --s3`");

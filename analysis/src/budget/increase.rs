@@ -81,7 +81,7 @@ impl MaxIncrease {
         let is_over = self.is_over(before, after) && !(self.ignore_noise && noise.is_some());
         let fewest = baseline.usage.samples.min(current.usage.samples);
         match (pair.inconclusive.filter(|_| metric == Metric::Cpu), noise) {
-            // Throttling now can only hide more of a rise. Throttling then may have made up all of it.
+            // If this run was throttled, the true rise is only larger. If the baseline was, it may not be real.
             (Some(why), _) if !is_over || baseline.usage.cpu_at_limit => {
                 cannot_tell(&format!("inconclusive: {why}"))
             }

@@ -14,7 +14,7 @@ use crate::series::Point;
 use crate::wording::{count, duration};
 
 /// A jump to the limit and a kill from above the pod look the same in samples. The more room a container had
-/// left, the less likely is the jump. From this much room on, and half of the limit, neither is preferred.
+/// left, the less likely is the jump. With this much room, and half of the limit, both are given.
 const LARGEST_LIKELY_JUMP: u64 = 512 << 20;
 const STARTUP: Duration = Duration::from_secs(20);
 /// An older sample says little about the moment of the kill.
@@ -34,7 +34,7 @@ pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
             node_memory("The node reported running out of memory at that moment (SystemOOM).")
         }
         (_, Some(shared)) if own.is_none_or(|own| own >= shared) => at_pod_limit(it, shared),
-        (_, Some(shared)) if !is_at_own_limit && is_share(pod_total(it), shared, 85) => {
+        (_, Some(shared)) if !is_at_own_limit && exceeds(pod_total(it), shared, 85) => {
             at_pod_limit(it, shared)
         }
         (Some(limit), _) => with_own_limit(it, limit),
@@ -93,10 +93,10 @@ pub fn probable_oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
 pub fn close_to_limit(it: &Evidence<'_>) -> Option<String> {
     let last = readings(it).last()?.memory;
     match (it.container.memory_limit, it.pod.memory_limit) {
-        (Some(limit), _) if is_share(last, limit, 90) => {
+        (Some(limit), _) if exceeds(last, limit, 90) => {
             Some(format!("Its last sample was {last}, of a limit of {limit}."))
         }
-        (_, Some(limit)) if is_share(pod_total(it), limit, 90) => {
+        (_, Some(limit)) if exceeds(pod_total(it), limit, 90) => {
             Some(format!("The pod's last sample was {}, of the pod's limit of {limit}.", pod_total(it)))
         }
         _ => None,
@@ -193,7 +193,7 @@ fn at_pod_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
         evidence.push(format!("At the last sample they held {total}, and {name} held the most: {most}."));
         evidence
             .extend(Growth::find(holder.readings, limit).map(|growth| format!("It grew steadily {growth}.")));
-        if is_share(total, limit, 50) {
+        if exceeds(total, limit, 50) {
             format!(
                 "Make {name} use less, or raise the pod's limit. The kernel need not kill the one that holds most."
             )
@@ -251,7 +251,7 @@ fn peak(container: &ContainerEvidence<'_>) -> Option<Bytes> {
     container.readings.iter().map(|point| point.memory).max()
 }
 
-/// A container that has no sample beside the killed one's last had ended by then, and held nothing.
+/// What `container` used at the killed one's last sample. It is `None` if that container had ended by then.
 fn held(it: &Evidence<'_>, container: &ContainerEvidence<'_>) -> Option<Bytes> {
     let moment = readings(it).last().map_or(it.time, |last| last.time);
     let last = container.readings.iter().rfind(|point| point.time <= moment)?;
@@ -263,23 +263,22 @@ fn pod_total(it: &Evidence<'_>) -> Bytes {
     Bytes(each.fold(0, |sum: u64, memory| sum.saturating_add(memory.0)))
 }
 
-fn is_share(used: Bytes, limit: Bytes, percent: u128) -> bool {
+fn exceeds(used: Bytes, limit: Bytes, percent: u128) -> bool {
     u128::from(used.0) * 100 > u128::from(limit.0) * percent
 }
 
 fn is_near(it: &Evidence<'_>, limit: Bytes) -> bool {
-    readings(it).last().is_some_and(|last| is_share(last.memory, limit, 85))
+    readings(it).last().is_some_and(|last| exceeds(last.memory, limit, 85))
 }
 
 fn is_within_reach(used: Bytes, limit: Bytes) -> bool {
-    limit.0.saturating_sub(used.0) < LARGEST_LIKELY_JUMP || is_share(used, limit, 50)
+    limit.0.saturating_sub(used.0) < LARGEST_LIKELY_JUMP || exceeds(used, limit, 50)
 }
 
 fn is_starting(it: &Evidence<'_>) -> bool {
     // A restart that finds its memory-backed volume full also dies at once, whatever its limit.
     let may_be_files = it.termination.restart_count > 0 && volume_suspect(&it.container).is_some();
-    let had_settled =
-        matches!(readings(it), [.., before, last] if !is_share(last.memory, before.memory, 110));
+    let had_settled = matches!(readings(it), [.., before, last] if !exceeds(last.memory, before.memory, 110));
     it.lifetime().is_some_and(|lifetime| lifetime <= STARTUP) && !may_be_files && !had_settled
 }
 
@@ -288,7 +287,7 @@ fn leads_to(it: &Evidence<'_>, growth: Growth, limit: Bytes) -> bool {
     let readings = readings(it);
     let latest = &readings[readings.len() - readings.len().div_ceil(8)..];
     let reached = |point: &Point| point.memory.0.saturating_add(growth.gain(elapsed(point.time, it.time)).0);
-    latest.iter().any(|point| is_share(Bytes(reached(point)), limit, 80))
+    latest.iter().any(|point| exceeds(Bytes(reached(point)), limit, 80))
 }
 
 /// Whether it was well below the limit just before the kill, and would have stayed there at its latest pace.
@@ -300,7 +299,7 @@ fn rules_out_growth(it: &Evidence<'_>, limit: Bytes) -> bool {
     let gain = 2.0 * float(last.memory.0.saturating_sub(before.memory.0)) * unseen.div_duration_f64(step);
     unseen <= RECENT
         && unseen <= elapsed(first.time, last.time)
-        && !is_share(Bytes(last.memory.0.saturating_add(whole(gain))), limit, 75)
+        && !exceeds(Bytes(last.memory.0.saturating_add(whole(gain))), limit, 75)
 }
 
 fn has_system_oom(it: &Evidence<'_>) -> bool {

@@ -90,7 +90,7 @@ impl Applier<'_> {
             }
             (Step::GrowClaim(patch), _, Some(claim)) => writes::patch(client, claim, patch.clone()).await,
             (Step::CreatePod(manifest), ..) => {
-                self.context.states.update(monitor, |state| state.has_created = true);
+                self.context.states.update(monitor, |state| state.has_requested_pod = true);
                 self.create::<CollectorPod>("pod", manifest).await
             }
             (Step::ReplacePod(reason), Some(pod), _) => {

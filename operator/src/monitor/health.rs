@@ -99,7 +99,7 @@ fn pod_problem(pod: &CollectorPod) -> Option<Health> {
             format!("{name} ended: {}", words(&pod.status.cause)),
         ));
     }
-    if let Some(cause) = pod.lacks("PodScheduled") {
+    if let Some(cause) = pod.false_condition("PodScheduled") {
         return Some(Health::new(
             State::CollectorPending,
             format!("{name} cannot be scheduled: {}", cause.message),
@@ -135,7 +135,7 @@ fn pod_problem(pod: &CollectorPod) -> Option<Health> {
         return Some(Health::new(State::CollectorPending, message));
     }
     // When a node goes quiet, the control plane marks the pod and leaves the container as it was last told.
-    (container.ready && pod.lacks("Ready").is_some())
+    (container.ready && pod.false_condition("Ready").is_some())
         .then(|| Health::new(State::CollectorFailed, format!("the node of {name} does not respond")))
 }
 

@@ -37,7 +37,7 @@ pub async fn observe<'a>(
         // The first attempt trusts the cache. If someone else's pod has the name, it fails, and the next one asks the server.
         let names = names::collector_pods(&target.pod, monitor.name());
         let holder = |pod: &CollectorPod| pod_holder(pod, monitor, &caches.monitors);
-        locate(client, &caches.pods, namespace, names, holder, state.has_created).await?
+        locate(client, &caches.pods, namespace, names, holder, state.has_requested_pod).await?
     } else {
         let own = caches.pods.find(|pod| pod.monitor().is_some_and(|owner| owner.uid == monitor.uid()));
         own.map_or(Child::NamesTaken(Vec::new()), Child::Exists)

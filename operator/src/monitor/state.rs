@@ -15,7 +15,7 @@ use super::status::SILENT;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ReconcileState {
     /// A pod was asked for, so one may exist that the cache does not show yet.
-    pub has_created: bool,
+    pub has_requested_pod: bool,
     pub retries: Backoff,
     /// The backoff for replacing collector pods that fail one after another.
     pub replacements: Backoff,

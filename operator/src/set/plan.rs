@@ -179,7 +179,7 @@ fn set_ready_condition(
         let message = format!(
             "the operator may not get {resource}, so the owners of some pods are unknown; grant that in a ClusterRole labelled lsalab.nthu/aggregate-to-operator=true"
         );
-        // They may be another workload's pods. If some match, this one's owners can be followed.
+        // Pods with unreadable owners may be another workload's. If any pod matches, this target's can be read.
         let is_ready = plan.status.matched > Some(0);
         plan.ready = DesiredCondition::new(
             READY,

@@ -6,7 +6,7 @@ use podmonitor_client::quantity;
 pub fn for_new(template: &Template) -> Template {
     let mut spec = template.clone();
     if let Some(storage) = &mut spec.storage {
-        // Or each run of a CronJob would leave a claim behind.
+        // Claims default to Delete, or each run of a CronJob would leave one behind.
         let default =
             if storage.claim_name.is_some() { ReclaimPolicy::Retain } else { ReclaimPolicy::Delete };
         storage.reclaim_policy.get_or_insert(default);

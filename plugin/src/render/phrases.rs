@@ -136,7 +136,7 @@ pub fn total_note(workload: &AllPods) -> String {
     used.unwrap_or_default() + "The total adds up what ran at the same moment."
 }
 
-/// Each advice of a report of several pods, after what it is for.
+/// The advice for each container of each workload, with a heading that names them.
 pub fn workload_advice<'a>(report: &'a Report<'_>) -> Vec<(String, &'a Advice)> {
     let has_namespaces =
         report.workloads.windows(2).any(|pair| pair[0].name.namespace != pair[1].name.namespace);

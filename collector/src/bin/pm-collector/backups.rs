@@ -120,7 +120,7 @@ impl Backups {
         }
     }
 
-    /// Starts and stops tasks to match the spec. A schedule that has never run makes up for a firing after `since`.
+    /// Starts and stops tasks to match the spec. A new schedule runs at once if it missed a firing after `since`.
     fn align(&mut self, since: Timestamp) {
         let wanted = self.settings.borrow_and_update().backups.clone();
         for (_, task) in self.running.extract_if(.., |(schedule, _)| !wanted.contains(schedule)) {
@@ -134,15 +134,17 @@ impl Backups {
         });
         for schedule in wanted {
             if !self.running.iter().any(|(running, _)| *running == schedule) {
-                self.running
-                    .push((schedule.clone(), tokio::spawn(Arc::clone(&self.context).keep(schedule, since))));
+                self.running.push((
+                    schedule.clone(),
+                    tokio::spawn(Arc::clone(&self.context).repeat(schedule, since)),
+                ));
             }
         }
     }
 }
 
 impl Context {
-    async fn keep(self: Arc<Self>, schedule: Schedule, since: Timestamp) {
+    async fn repeat(self: Arc<Self>, schedule: Schedule, since: Timestamp) {
         let (last, mut progress) = (self.last_run(&schedule), self.progress.clone());
         let is_finished =
             |progress: &Option<Progress>| progress.as_ref().is_some_and(|now| now.finish.is_some());

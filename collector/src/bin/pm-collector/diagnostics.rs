@@ -17,14 +17,14 @@ const QUEUED_LINES: usize = 256;
 /// Dropping the guard flushes what is queued.
 pub fn init(level: tracing::Level, data_dir: &Path) -> WorkerGuard {
     let builder = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).thread_name("diagnostics");
-    let (writer, guard) = builder.finish(Both(data_dir.join(DIAGNOSTICS)));
+    let (writer, guard) = builder.finish(FileAndStderr(data_dir.join(DIAGNOSTICS)));
     logging::init(level, writer);
     guard
 }
 
-struct Both(PathBuf);
+struct FileAndStderr(PathBuf);
 
-impl Write for Both {
+impl Write for FileAndStderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         // A full volume is reported on stderr, so it must not keep a line from getting there.
         let _ = append_bounded(&self.0, line);

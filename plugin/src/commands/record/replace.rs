@@ -47,7 +47,7 @@ pub fn monitor(cluster: &Cluster, name: &str, pod: &str, deadline: Option<Instan
         (cluster.api::<PersistentVolumeClaim>()?, format!("{}/{pod}", cluster.namespace()?));
     let list = async {
         match claims.list(&ListParams::default().labels(&format!("{MANAGED_BY_LABEL}={OPERATOR}"))).await {
-            // The run is judged by its own pod in any case.
+            // An old claim then stays. That is safe, because the budget covers only this run's pod.
             Err(error) if status_code(&error) == Some(403) => Ok(Vec::new()),
             other => other.map(|list| list.items),
         }
