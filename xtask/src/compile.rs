@@ -11,7 +11,7 @@ use crate::workspace::Workspace;
 
 /// The programs that run in the cluster. Each `NAME` is the package `podmonitor-NAME`, the program `pm-NAME`, and the
 /// image `podmonitor-NAME`, which `images/NAME/Containerfile` also builds.
-pub const COMPONENTS: [&str; 2] = ["operator", "collector"];
+pub const COMPONENTS: [&str; 3] = ["operator", "collector", "agent"];
 const STATIC: &str = "-C target-feature=+crt-static -C relocation-model=static";
 
 #[derive(Clone, Copy)]

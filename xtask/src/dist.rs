@@ -20,7 +20,7 @@ const VERSION: &str = Workspace::VERSION;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Where the images will be published, for install.yaml and the chart
+    /// Where the images will be published, for the manifests and the chart
     #[arg(long, default_value = manifests::LOCAL, value_parser = manifests::registry)]
     registry: String,
     /// The URL of the folder where these files will be published, for the krew manifest
@@ -56,7 +56,11 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
             let copy = format!("podmonitor-{name}-{VERSION}-linux-{architecture}.tar");
             fs::copy(images::archive(workspace, name), folder.join(copy))?;
         }
-        fs::write(folder.join("install.yaml"), manifests::render(workspace, &options.registry, VERSION)?)?;
+        for (name, source) in
+            [("install.yaml", manifests::OPERATOR), ("install-agent.yaml", manifests::AGENT)]
+        {
+            fs::write(folder.join(name), manifests::render(workspace, source, &options.registry, VERSION)?)?;
+        }
         pack_chart(workspace, &options.registry, &folder)?;
         fs::write(folder.join("pm.yaml"), krew_manifest(&folder, &options.url)?)?;
         Ok(fs::write(folder.join("SHA256SUMS"), checksums(&folder)?)?)

@@ -1,6 +1,7 @@
 //! The project's own commands. They run cargo, kubectl and `tests/cluster/cluster`, and link no
 //! Kubernetes crate, so that the first one starts quickly.
 
+mod agent;
 mod bench;
 mod cluster;
 mod compile;
@@ -50,7 +51,7 @@ enum Task {
     },
     /// Measure the release build beside its peers, on a cluster of its own
     Bench(bench::Options),
-    /// Start the local cluster with the operator, or bring a running one up to date
+    /// Start the local cluster with the operator and the agent, or bring a running one up to date
     Up(up::Options),
     /// Remove the local cluster, with all that is in it
     Down,

@@ -1,4 +1,4 @@
-//! Renders all of `deploy/` as one document, for images in any registry.
+//! Renders a kustomization of `deploy/` as one document, for images in any registry.
 
 use std::process::Command;
 
@@ -11,6 +11,9 @@ use crate::workspace::Workspace;
 
 /// The registry that the manifests and the archives name. No node pulls from it.
 pub const LOCAL: &str = "localhost";
+/// The folders of the two kustomizations.
+pub const OPERATOR: &str = "deploy";
+pub const AGENT: &str = "deploy/agent";
 
 /// Parses a registry, with or without a path below its host.
 pub fn registry(text: &str) -> Result<String> {
@@ -28,9 +31,9 @@ pub fn image(registry: &str, name: &str, tag: &str) -> String {
     format!("{registry}/podmonitor-{name}:{tag}")
 }
 
-pub fn render(workspace: &Workspace, registry: &str, tag: &str) -> Result<String> {
+pub fn render(workspace: &Workspace, folder: &str, registry: &str, tag: &str) -> Result<String> {
     let kubectl = conda::program(workspace, "kubectl", "kubernetes-client")?;
-    let text = Command::new(kubectl).arg("kustomize").arg(workspace.root.join("deploy")).read()?;
+    let text = Command::new(kubectl).arg("kustomize").arg(workspace.root.join(folder)).read()?;
     Ok(relocate(text, registry, tag))
 }
 
@@ -47,12 +50,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_images_and_the_policy_move_to_the_registry() {
-        let sources = [include_str!("../../deploy/operator.yaml"), include_str!("../../deploy/policy.yaml")];
+    fn the_images_and_the_policy_move_to_the_registry() {
+        let sources = [
+            include_str!("../../deploy/operator.yaml"),
+            include_str!("../../deploy/policy.yaml"),
+            include_str!("../../deploy/agent/daemonset.yaml"),
+        ];
         let text = relocate(sources.concat(), "r:5000/a", "next");
         for part in [
             "r:5000/a/podmonitor-operator:next",
             "r:5000/a/podmonitor-collector:next",
+            "r:5000/a/podmonitor-agent:next",
             "'r:5000/a/podmonitor-collector'",
         ] {
             assert!(text.contains(part), "{part}");

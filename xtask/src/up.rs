@@ -1,4 +1,4 @@
-//! Starts the local cluster with the operator, or updates a running one to the current build.
+//! Starts the local cluster with the operator and the agent, or updates a running one to the current build.
 
 use std::env;
 use std::path::{self, PathBuf};
@@ -10,7 +10,7 @@ use crate::compile::{self, Profile};
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{images, rollout, volumes};
+use crate::{agent, images, manifests, rollout, volumes};
 
 /// metrics-server refuses a resolution close to its 10 s timeout. This is what its manifests set.
 const UPSTREAM_RESOLUTION: u16 = 15;
@@ -47,8 +47,11 @@ pub fn run(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Resul
     }
     step("Providing volumes", || volumes::provide(cluster))?;
     step("Loading the images", || load(cluster, &archives))?;
-    let manifests = cluster.kubectl(&["kustomize"]).arg(workspace.root.join("deploy")).read()?;
-    step("Starting the operator", || rollout::run(|args| cluster.kubectl(args), &manifests))
+    let kubectl = |args: &[&str]| cluster.kubectl(args);
+    let render = |folder| kubectl(&["kustomize"]).arg(workspace.root.join(folder)).read();
+    step("Starting the operator", || rollout::run(kubectl, &render(manifests::OPERATOR)?))?;
+    // A second node is slow, and may still be booting.
+    step("Starting the agent", || agent::roll_out_to("node", kubectl, &render(manifests::AGENT)?))
 }
 
 /// A real metrics-server to run in place of the test metrics server.

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
-use crate::compile::{COMPONENTS, Profile};
+use crate::compile::Profile;
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
@@ -48,13 +48,13 @@ impl Builder {
         Ok(Self::Engine { engine, platform })
     }
 
-    /// Leaves each image in its [`images::archive`].
-    pub fn build(&self, workspace: &Workspace) -> Result<()> {
+    /// Leaves the image of each of the `components` in its [`images::archive`].
+    pub fn build(&self, workspace: &Workspace, components: &[&str]) -> Result<()> {
         let (engine, platform) = match self {
             Self::Native(profile) => return images::build(workspace, *profile).map(drop),
             Self::Engine { engine, platform } => (engine, platform),
         };
-        for name in COMPONENTS {
+        for name in components {
             let (image, archive) = (local_image(name), images::archive(workspace, name));
             step(&format!("Building {image} for {platform}"), || {
                 let file = format!("images/{name}/Containerfile");

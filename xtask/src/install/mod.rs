@@ -17,7 +17,7 @@ use crate::compile::{self, COMPONENTS, Profile};
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{conda, images, manifests, rollout};
+use crate::{agent, conda, images, manifests, rollout};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -33,6 +33,9 @@ pub struct Options {
     /// Skip link-time optimization, for larger images minutes sooner
     #[arg(long, conflicts_with = "engine")]
     quick: bool,
+    /// Also install or upgrade the node agent. Without this, an agent that is installed stays as it is
+    #[arg(long)]
+    agent: bool,
 }
 
 enum Destination<'a> {
@@ -61,19 +64,24 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let profile = if options.quick { Profile::Quick } else { Profile::Release };
     let builder = Builder::choose(architecture(nodes)?, options.engine, profile)?;
 
-    builder.build(workspace)?;
+    let components: Vec<_> =
+        COMPONENTS.into_iter().filter(|name| options.agent || *name != "agent").collect();
+    builder.build(workspace, &components)?;
     let (registry, tag) = match destination {
-        Destination::Registry(registry) => (registry, push(workspace, &builder, registry)?),
+        Destination::Registry(registry) => (registry, push(workspace, &builder, &components, registry)?),
         Destination::Nodes(loader) => {
-            for name in COMPONENTS {
+            for name in components {
                 let archive = images::archive(workspace, name);
                 step(&format!("Loading the {name}'s image"), || loader.command(&archive).run())?;
             }
             (manifests::LOCAL, Workspace::VERSION.to_owned())
         }
     };
-    let manifests = manifests::render(workspace, registry, &tag)?;
-    step("Starting the operator", || rollout::run(kubectl, &manifests))?;
+    let render = |folder| manifests::render(workspace, folder, registry, &tag);
+    step("Starting the operator", || rollout::run(kubectl, &render(manifests::OPERATOR)?))?;
+    if options.agent {
+        step("Starting the agent", || agent::roll_out(kubectl, &render(manifests::AGENT)?))?;
+    }
 
     compile::programs(workspace, "--bin=kubectl-pm")?;
     let mut doctor = Command::new(workspace.programs().join("kubectl-pm"));
@@ -82,13 +90,13 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
 }
 
 /// Returns the tag. It is a hash of the content, because a node does not pull a tag that it already has.
-fn push(workspace: &Workspace, builder: &Builder, registry: &str) -> Result<String> {
+fn push(workspace: &Workspace, builder: &Builder, components: &[&str], registry: &str) -> Result<String> {
     let mut hash = Sha256::new();
-    for name in COMPONENTS {
+    for name in components {
         hash.update(fs::read(images::archive(workspace, name))?);
     }
     let tag = format!("{}-{:.12}", Workspace::VERSION, format!("{:x}", hash.finalize()));
-    for name in COMPONENTS {
+    for name in components {
         let image = manifests::image(registry, name, &tag);
         step(&format!("Pushing {image}"), || builder.push(workspace, name, &image))?;
     }
