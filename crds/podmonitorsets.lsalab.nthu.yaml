@@ -356,6 +356,15 @@ spec:
                         maximum: 1000.0
                         minimum: 1.0
                         type: integer
+                      maxKernelSize:
+                        description: "How much the node agent's readings may take in all, from 64Ki to 1Gi. Past it the oldest are dropped. On an emptyDir only a new collector pod gets room for more. Default: 32Mi."
+                        maxLength: 64
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a size from 64Ki to 1Gi, such as 32Mi
+                          rule: >-
+                            isQuantity(string(self)) &&
+                            !quantity(string(self)).isLessThan(quantity('64Ki')) && !quantity(string(self)).isGreaterThan(quantity('1Gi'))
                     type: object
                   schedule:
                     description: "When to take a sample, in place of interval: a CronJob's cron, such as \"*/5 * * * *\" or \"@hourly\", or six fields with seconds first."

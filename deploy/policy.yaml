@@ -119,7 +119,7 @@ spec:
       'ALL' in variables.container.securityContext.?capabilities.?drop.orValue([]) &&
       !has(variables.container.securityContext.capabilities.add) &&
       !object.metadata.?annotations.orValue({}).exists(key, key.startsWith('container.apparmor.'))
-  - message: a collector's volumes are an emptyDir or a claim, the backup keys of Secrets, and its own token
+  - message: a collector's volumes are an emptyDir or a claim, the backup keys of Secrets, and its own tokens
     expression: >-
       variables.creates != 'pods' ||
       variables.spec.?volumes.orValue([]).all(volume,
@@ -129,6 +129,10 @@ spec:
           volume.secret.items.all(item, item.path == item.key && item.key in [
             'AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN', 'AWS_REGION', 'AWS_ENDPOINT_URL',
             'ca.crt']) :
+        volume.name == 'agent-token' ?
+          size(volume.?projected.?sources.orValue([])) == 1 &&
+          volume.projected.sources[0].?serviceAccountToken.?audience.orValue('') == 'podmonitor-agent' &&
+          volume.projected.sources[0].serviceAccountToken.?expirationSeconds.orValue(0) == 600 :
         volume.name.startsWith('kube-api-access-') && has(volume.projected) &&
           volume.projected.sources.all(source,
             has(source.downwardAPI) ||
@@ -142,6 +146,7 @@ spec:
         mount.all(field, field in ['mountPath', 'name', 'readOnly', 'subPath']) &&
         (mount.name == 'data' ? mount.mountPath == '/data' :
          mount.name.startsWith('backup-') ? mount.mountPath.matches('^/run/podmonitor/secrets/[a-z0-9][a-z0-9.-]*$') :
+         mount.name == 'agent-token' ? mount.mountPath == '/var/run/secrets/podmonitor' :
          mount.mountPath == '/var/run/secrets/kubernetes.io/serviceaccount'))
 
   - message: the operator's claims are new and empty, with no volumeName, selector or data source

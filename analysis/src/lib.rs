@@ -13,6 +13,7 @@ pub mod deaths;
 pub mod findings;
 mod growth;
 mod history;
+pub mod kernel;
 pub mod metric;
 mod noise;
 mod percentile;

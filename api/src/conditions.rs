@@ -12,6 +12,7 @@ pub const UP_TO_DATE: &str = "UpToDate";
 pub const RECORDING: &str = "Recording";
 pub const FINISHED: &str = "Finished";
 pub const BACKED_UP: &str = "BackedUp";
+pub const KERNEL_READINGS: &str = "KernelReadings";
 
 /// The STATE column: the reason of `Ready`, and of `Recording` for the states that a collector reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

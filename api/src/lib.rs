@@ -1,5 +1,6 @@
 //! PodMonitor's custom resources: their types, defaults, validation and derived names. No I/O.
 
+pub mod agent;
 mod aliases;
 pub mod backup;
 pub mod conditions;

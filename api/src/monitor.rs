@@ -126,6 +126,9 @@ pub struct OutputSpec {
     /// How many usage files are kept, the open one included. Past it the oldest is dropped.
     #[schemars(range(min = 1, max = 1000), extend("default" = DEFAULT_MAX_FILES))]
     pub max_files: Option<i32>,
+    /// How much the node agent's readings may take in all, from 64Ki to 1Gi. Past it the oldest are dropped. On an emptyDir only a new collector pod gets room for more. Default: 32Mi.
+    #[x_kube(validation = rules::kernel_size())]
+    pub max_kernel_size: Option<Scalar>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

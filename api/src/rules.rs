@@ -67,9 +67,17 @@ fn quantity_from(least: &str) -> String {
 }
 
 pub fn file_size() -> Rule {
+    size_up_to_a_gibibyte("1Ki", "16Mi")
+}
+
+pub fn kernel_size() -> Rule {
+    size_up_to_a_gibibyte("64Ki", "32Mi")
+}
+
+fn size_up_to_a_gibibyte(least: &str, example: &str) -> Rule {
     let is_valid =
-        format!("{} && !quantity(string(self)).isGreaterThan(quantity('1Gi'))", quantity_from("1Ki"));
-    rule(is_valid, "write a size from 1Ki to 1Gi, such as 16Mi")
+        format!("{} && !quantity(string(self)).isGreaterThan(quantity('1Gi'))", quantity_from(least));
+    rule(is_valid, &format!("write a size from {least} to 1Gi, such as {example}"))
 }
 
 pub fn claim_size() -> Rule {

@@ -31,6 +31,7 @@ pub struct Settings {
     pub log_format: LogFormat,
     pub max_file_size: u64,
     pub max_files: u32,
+    pub max_kernel_size: u64,
     pub storage: Option<Storage>,
     pub collector: CollectorSpec,
     pub backups: Vec<Schedule>,
@@ -61,6 +62,7 @@ impl Default for Settings {
             log_format: LogFormat::Text,
             max_file_size: 16 << 20,
             max_files: DEFAULT_MAX_FILES.unsigned_abs(),
+            max_kernel_size: 32 << 20,
             storage: None,
             collector: CollectorSpec::default(),
             backups: Vec::new(),
@@ -97,6 +99,9 @@ impl Settings {
             log_format: output.log_format.unwrap_or(defaults.log_format),
             max_file_size: max_file_size.unwrap_or(defaults.max_file_size),
             max_files: output.max_files.map_or(Ok(defaults.max_files), file_count)?,
+            max_kernel_size: output
+                .max_kernel_size
+                .map_or(Ok(defaults.max_kernel_size), |size| kernel_size(&size, quantity))?,
             storage: spec.storage.as_ref().map(|spec| storage(spec, quantity)).transpose()?,
             collector,
             backups: backup::schedules(spec.backups.as_deref().unwrap_or_default(), &zone)?,
@@ -138,6 +143,13 @@ fn file_size(text: &Scalar, quantity: ParseQuantity) -> Result<u64, Invalid> {
             "spec.output.maxFileSize",
             format!("{text} is not a size from 1Ki to 1Gi; write 16Mi, say"),
         )
+    })
+}
+
+fn kernel_size(text: &Scalar, quantity: ParseQuantity) -> Result<u64, Invalid> {
+    quantity(&text.0).filter(|bytes| (64 << 10..=1 << 30).contains(bytes)).ok_or_else(|| {
+        let problem = format!("{text} is not a size from 64Ki to 1Gi; write 32Mi, say");
+        Invalid::new("spec.output.maxKernelSize", problem)
     })
 }
 

@@ -93,7 +93,7 @@ impl Manifest {
         };
         if manifest.identity != backup.identity
             || manifest.time != backup.time
-            || !manifest.files.iter().all(is_sound)
+            || !manifest.all_files().all(is_sound)
         {
             return Err(damaged("it does not describe this backup"));
         }

@@ -31,6 +31,10 @@ pub struct Manifest {
     pub identity: Identity,
     pub time: Timestamp,
     pub files: Vec<FileEntry>,
+    /// They are listed apart, because the first release calls a manifest damaged if `files` has a name that it does
+    /// not know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernel_files: Vec<FileEntry>,
 }
 
 /// A file as it was on the volume.
@@ -53,6 +57,10 @@ pub struct ObjectEntry {
 }
 
 impl Manifest {
+    pub fn all_files(&self) -> impl Iterator<Item = &FileEntry> {
+        self.files.iter().chain(&self.kernel_files)
+    }
+
     /// How many rows of samples it holds.
     pub fn rows(&self) -> u64 {
         let usage = self.files.iter().filter(|file| Series::of(&file.name) == Some(Series::Usage));
@@ -61,16 +69,17 @@ impl Manifest {
 
     /// The compressed size in S3.
     pub fn stored_bytes(&self) -> u64 {
-        self.files
-            .iter()
-            .flat_map(|file| &file.objects)
-            .fold(0, |sum, object| sum.saturating_add(object.size))
+        self.all_files().flat_map(|file| &file.objects).fold(0, |sum, object| sum.saturating_add(object.size))
     }
 }
 
 /// Whether a file of this name belongs in a backup.
 pub(crate) fn is_file(name: &str) -> bool {
     Series::of(name).is_some() || name == CHECKPOINT
+}
+
+pub(crate) fn is_kernel_file(name: &str) -> bool {
+    Series::of(name) == Some(Series::Kernel)
 }
 
 /// `usage.log.gz`, then `usage.log.gz.1` and so on.
@@ -106,7 +115,7 @@ impl Checksum {
     }
 
     pub fn file(self, name: String, objects: Vec<ObjectEntry>) -> FileEntry {
-        let header = u64::from(Series::of(&name) == Some(Series::Usage));
+        let header = u64::from(Series::of(&name).is_some_and(|series| !series.header().is_empty()));
         let rows = if name == CHECKPOINT { 0 } else { self.lines.saturating_sub(header) };
         FileEntry { name, size: self.size, rows, sha256: format!("{:x}", self.hash.finalize()), objects }
     }

@@ -17,7 +17,7 @@ pub(crate) async fn check_objects(
     backup: &Backup,
     manifest: &Manifest,
 ) -> Result<(), Error> {
-    for object in manifest.files.iter().flat_map(|file| &file.objects) {
+    for object in manifest.all_files().flat_map(|file| &file.objects) {
         fetch(bucket, backup, object, |_| {}).await?;
     }
     Ok(())
@@ -71,7 +71,7 @@ impl Backup {
 
     /// Unpacks every file and checks it.
     pub async fn verify(&self, bucket: &Bucket, manifest: &Manifest) -> Result<(), Error> {
-        for file in &manifest.files {
+        for file in manifest.all_files() {
             self.restore(bucket, file, io::sink()).await?;
         }
         Ok(())

@@ -2,7 +2,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Take};
 use std::path::Path;
 
-use crate::manifest::{Manifest, is_file};
+use crate::manifest::{Manifest, is_file, is_kernel_file};
 
 /// A recording's files at one moment. It holds them open, and they only ever grow, so neither a rotation nor a
 /// drop changes what it reads.
@@ -21,13 +21,14 @@ impl Snapshot {
                 files.push((name.to_owned(), file.take(size)));
             }
         }
-        files.sort_by(|a, b| a.0.cmp(&b.0));
+        // This is the order of `Manifest::all_files`.
+        files.sort_by_key(|(name, _)| (is_kernel_file(name), name.clone()));
         Ok(Self { files })
     }
 
     /// Files that only grow are the same when their names and sizes are.
     pub(crate) fn is_in(&self, manifest: &Manifest) -> bool {
-        let stored = manifest.files.iter().map(|file| (&file.name, file.size));
+        let stored = manifest.all_files().map(|file| (&file.name, file.size));
         self.files.iter().map(|(name, file)| (name, file.limit())).eq(stored)
     }
 }

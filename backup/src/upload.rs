@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use crate::bucket::Bucket;
 use crate::catalog::Backup;
 use crate::error::Error;
-use crate::manifest::{self, Checksum, FileEntry, Manifest, object_name};
+use crate::manifest::{self, Checksum, FileEntry, Manifest, is_kernel_file, object_name};
 use crate::restore;
 use crate::snapshot::Snapshot;
 
@@ -25,8 +25,9 @@ pub async fn upload(bucket: &Bucket, backup: &Backup, snapshot: Snapshot) -> Res
     for (name, file) in snapshot.files {
         files.push(upload_file(bucket, backup, name, file).await?);
     }
-    let manifest =
-        Manifest { format: manifest::FORMAT, identity: backup.identity.clone(), time: backup.time, files };
+    let (kernel_files, files) = files.into_iter().partition(|file| is_kernel_file(&file.name));
+    let (identity, time) = (backup.identity.clone(), backup.time);
+    let manifest = Manifest { format: manifest::FORMAT, identity, time, files, kernel_files };
     restore::check_objects(bucket, backup, &manifest).await?;
     let key = backup.key(manifest::NAME);
     bucket.put(&key, serde_json::to_vec_pretty(&manifest).map_err(std::io::Error::from)?).await?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 use kube::Client;
 use podmonitor_api::State;
@@ -13,7 +14,8 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::inputs::{Inputs, Wakeup, now};
-use crate::recorder::{CollectorStatus, FinishReason, Recorder, SavedStatus, Start};
+use crate::kernel::{AgentFollower, KernelRecorder, KernelStatus};
+use crate::recorder::{CollectorStatus, FinishReason, Input, Recorder, SavedStatus, Start};
 use crate::writer::BufferedWriter;
 
 /// The loop turns at least this often, and [`Collector::progress`] is updated each time.
@@ -29,6 +31,8 @@ pub struct Progress {
     pub recording_id: Option<String>,
     pub start_time: Option<Timestamp>,
     pub summary: Summary,
+    /// `None` if the agent is not used, or there is no pod yet.
+    pub kernel: Option<KernelStatus>,
 }
 
 pub struct Collector {
@@ -49,7 +53,20 @@ pub struct Collector {
 
 impl Collector {
     /// Records until `stop` resolves. Every write is synced at once, so this future may also be dropped.
-    pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), OpenError> {
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), OpenError> {
+        self.run_with_agent(None, stop).await
+    }
+
+    /// Like [`Self::run`]. Given the file that holds a token for the node agent, it also records the kernel's readings.
+    pub async fn run_with_agent(
+        mut self,
+        token_file: Option<PathBuf>,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), OpenError> {
+        let mut kernel = token_file.map(|token_file| {
+            let follower = AgentFollower::new(self.client.clone(), token_file, self.target.clone());
+            KernelRecorder::new(follower, self.target.clone())
+        });
         let mut writer = BufferedWriter::new(self.data_dir.clone(), self.target.clone());
         if let Err(error) = writer.open()
             && !self.wait_for_storage
@@ -61,7 +78,7 @@ impl Collector {
             tokio::select! {
                 biased;
                 () = &mut stop => break,
-                () = self.record(&mut writer, epoch, absence) => absence = GapReason::StorageFailed,
+                () = self.record(&mut writer, &mut kernel, epoch, absence) => absence = GapReason::StorageFailed,
             }
         }
         writer.write(&mut Vec::new(), self.limits(), now(epoch).wall);
@@ -70,7 +87,13 @@ impl Collector {
 
     /// Returns if the folder could be opened only later and turns out to hold a recording. The caller then starts
     /// again from that recording.
-    async fn record(&mut self, writer: &mut BufferedWriter, epoch: Instant, absence: GapReason) {
+    async fn record(
+        &mut self,
+        writer: &mut BufferedWriter,
+        kernel: &mut Option<KernelRecorder>,
+        epoch: Instant,
+        absence: GapReason,
+    ) {
         let mut earlier = self.earlier.clone();
         if writer.summary().is_none() {
             // A folder that cannot be read is not known to be empty.
@@ -94,19 +117,49 @@ impl Collector {
                     return writer.forget_backlog();
                 }
             }
-            writer.write(&mut records, self.limits(), now(epoch).wall);
+            self.write(&mut records, writer, kernel.as_mut(), now(epoch).wall);
             records.iter().for_each(&mut self.on_record);
-            // Whoever waits for the end reads the files at once, so the end is reported only when they hold its Events.
-            if !inputs.is_listing_events() {
-                self.report(&recorder, writer);
+            kernel.iter_mut().for_each(|kernel| kernel.follow(recorder.summary()));
+            // Whoever waits for the end reads the files at once, so the end is reported only when they hold its Events
+            // and its last readings.
+            if !inputs.is_listing_events() && !kernel.as_ref().is_some_and(KernelRecorder::is_catching_up) {
+                self.report(&recorder, writer, kernel.as_ref().and_then(KernelRecorder::status));
             }
             let wait = if writer.failure().is_some() { STORAGE_RETRY } else { LONGEST_WAIT };
-            records = match inputs.next(&mut self.settings, &recorder, wait).await {
-                Wakeup::Input(input) => recorder.step(input, now(epoch)),
-                Wakeup::ListedEvents(events) => recorder.add(events),
+            records = tokio::select! {
+                biased;
+                wakeup = inputs.next(&mut self.settings, &recorder, wait) => match wakeup {
+                    Wakeup::Input(input) => recorder.step(input, now(epoch)),
+                    Wakeup::ListedEvents(events) => recorder.add(events),
+                },
+                Some(update) = OptionFuture::from(kernel.as_mut().map(KernelRecorder::next)) => {
+                    let wanted = &self.settings.borrow().containers;
+                    let gaps = kernel.as_mut().map(|kernel| kernel.handle(update, wanted, recorder.summary()));
+                    [recorder.add(gaps.unwrap_or_default()), recorder.step(Input::Tick, now(epoch))].concat()
+                }
             };
             inputs.list_events_for(&records);
         }
+    }
+
+    /// The samples and events come first, and the kernel's readings get the room that is left.
+    fn write(
+        &self,
+        records: &mut Vec<Record>,
+        writer: &mut BufferedWriter,
+        kernel: Option<&mut KernelRecorder>,
+        now: Timestamp,
+    ) {
+        let limits = self.limits();
+        writer.write(records, limits, now);
+        let Some(kernel) = kernel else { return };
+        while writer.is_full && kernel.give_way(writer) {
+            let mut dropped = Vec::new();
+            writer.write(&mut dropped, limits, now);
+            records.append(&mut dropped);
+        }
+        let room = self.space.map_or(u64::MAX, |space| space.0.saturating_sub(limits.footprint()));
+        kernel.write(writer, room.min(self.settings.borrow().max_kernel_size));
     }
 
     fn wanted_limits(&self) -> Limits {
@@ -118,7 +171,7 @@ impl Collector {
         self.space.map_or(self.wanted_limits(), |space| self.wanted_limits().within(space.0))
     }
 
-    fn report(&self, recorder: &Recorder, writer: &BufferedWriter) {
+    fn report(&self, recorder: &Recorder, writer: &BufferedWriter, kernel: Option<KernelStatus>) {
         let mut standing = recorder.status();
         let Limits { file_size, files } = self.limits();
         if let Some(failure) = writer.failure() {
@@ -146,6 +199,7 @@ impl Collector {
             recording_id: on_disk.or(self.earlier.recording_id.as_ref()).cloned(),
             start_time: recorder.start_time(),
             summary: recorder.summary().clone(),
+            kernel,
         }));
     }
 }

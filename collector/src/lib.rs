@@ -10,6 +10,7 @@ mod collector;
 pub mod describe;
 mod event_lookup;
 mod inputs;
+pub mod kernel;
 pub mod metrics;
 pub mod pod;
 mod poller;

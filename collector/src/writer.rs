@@ -23,6 +23,8 @@ pub struct BufferedWriter {
     announced: Option<String>,
     /// Why the volume cannot be written, in the words of the first failure.
     failure: Option<String>,
+    /// The last write failed for lack of space.
+    pub is_full: bool,
 }
 
 impl BufferedWriter {
@@ -35,6 +37,7 @@ impl BufferedWriter {
             backlog: Backlog::default(),
             announced: None,
             failure: None,
+            is_full: false,
         }
     }
 
@@ -45,6 +48,10 @@ impl BufferedWriter {
     /// Of what is on disk, once the folder is open.
     pub fn summary(&self) -> Option<&Summary> {
         self.store.as_ref().map(Store::summary)
+    }
+
+    pub fn volume(&self) -> Option<&Folder> {
+        self.store.as_ref().map(Store::volume)
     }
 
     pub fn open(&mut self) -> Result<(), OpenError> {
@@ -71,7 +78,9 @@ impl BufferedWriter {
         if self.store.is_some() {
             let written = self.flush(limits, now);
             // Even after a failure: with a lower `maxFiles` it is what makes room.
-            match written.and(self.prune(records, limits, now)) {
+            let outcome = written.and(self.prune(records, limits, now));
+            self.is_full = outcome.as_ref().is_err_and(is_full);
+            match outcome {
                 Ok(()) => self.failure = None,
                 Err(error) if self.failure.is_none() => self.failure = Some(self.describe(&error.into())),
                 Err(_) => {}
@@ -129,6 +138,10 @@ impl BufferedWriter {
         };
         format!("cannot write to {}: {error}{remedy}. Samples still go to the log", self.path.display())
     }
+}
+
+pub fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 fn event(target: &Target, time: Timestamp, kind: EventKind) -> Record {

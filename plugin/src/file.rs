@@ -19,6 +19,7 @@ impl Kind {
         match Series::of(name) {
             Some(Series::Usage) => Some(Self::Usage),
             Some(Series::Events) => Some(Self::Events),
+            Some(Series::Kernel) => None,
             None => (name == CHECKPOINT).then_some(Self::Checkpoint),
         }
     }

@@ -71,6 +71,12 @@ pub enum EventKind {
     PodDeleting(Deletion),
     /// Its time is that of the `ContainerTerminated` that it belongs to.
     EventsListed(ListedEvents),
+    /// A container's kernel readings are missing for this time. Its own time is `to`.
+    KernelGap {
+        from: Timestamp,
+        to: Timestamp,
+        reason: KernelGapReason,
+    },
     /// A type that a later release added.
     #[serde(other)]
     Unknown,
@@ -167,6 +173,19 @@ pub enum GapReason {
     StorageFailed,
     /// An earlier recording of this monitor went with its volume.
     RecordingLost,
+    /// A reason that a later release added.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum KernelGapReason {
+    /// The agent was down, and lost what it had not yet sent.
+    AgentRestarted,
+    /// The agent took no reading, as when it is frozen. The next one still has the CPU time and the peak.
+    AgentStalled,
+    /// The agent could not be reached until it no longer had them, or until the pod was gone.
+    NotReceived,
     /// A reason that a later release added.
     #[serde(other)]
     Unknown,

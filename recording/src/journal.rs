@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use crate::event::Event;
 use crate::layout::Series;
 use crate::lines::{Line, Lines};
-use crate::sample::{self, Row};
 use crate::volume::Volume;
 
 /// A place in a series: `offset` bytes into the file that follows the closed file `after`.
@@ -22,6 +21,13 @@ use crate::volume::Volume;
 pub struct Cursor {
     after: String,
     offset: u64,
+}
+
+impl Cursor {
+    /// The start of the file that follows this closed one.
+    pub(crate) fn after(closed: &str) -> Self {
+        Self { after: closed.to_owned(), offset: 0 }
+    }
 }
 
 #[derive(Debug)]
@@ -97,10 +103,7 @@ impl Journal {
     }
 
     fn header(&self) -> &'static [u8] {
-        match self.series {
-            Series::Usage => sample::HEADER.as_bytes(),
-            Series::Events => b"",
-        }
+        self.series.header().as_bytes()
     }
 
     fn write(&mut self, volume: &impl Volume, lines: &[u8], max_size: u64) -> io::Result<()> {
@@ -160,8 +163,11 @@ impl Journal {
         let mut lines = Lines::new(BufReader::new(volume.read(self.series.open_name(), 0)?));
         while let Some(line) = lines.next_line()? {
             let time = match (line, self.series) {
-                (Line::Whole(line), Series::Usage) => Row::parse(line).map(|row| row.time),
                 (Line::Whole(line), Series::Events) => Event::parse(line).map(|event| event.time),
+                // A row begins with its time.
+                (Line::Whole(line), _) => {
+                    String::from_utf8_lossy(line).split(',').next().and_then(|it| it.parse().ok())
+                }
                 _ => None,
             };
             if time.is_some() {

@@ -1,4 +1,4 @@
-//! The names of the files in a recording's folder.
+//! The names and the headers of the files in a recording's folder.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -8,27 +8,47 @@ pub const CHECKPOINT: &str = "checkpoint.json";
 pub const DIAGNOSTICS: &str = "collector.log";
 pub const LOCK: &str = ".lock";
 
+pub(crate) const USAGE_HEADER: &str =
+    "timestamp,namespace,pod,container,cpu_millicores,memory_bytes,window_seconds\n";
+pub const KERNEL_HEADER: &str = "timestamp,namespace,pod,container,window_seconds,cpu_millicores,periods,throttled_periods,\
+memory_bytes,anon_bytes,shmem_bytes,cache_bytes,peak_bytes,oom_kills,mapped_bytes,leftover_bytes,cpu_stall_seconds,\
+memory_stall_seconds,run,limit_hit,end\n";
+
 const STAMP: &str = "%Y%m%dT%H%M%SZ";
 
-/// One of the two series of files: closed ones, whose names sort in the order of writing, then an open one.
+/// A series of files: closed ones, whose names sort in the order of writing, then an open one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Series {
     Usage,
     Events,
+    /// Only a recording that was made with the node agent has it.
+    Kernel,
 }
 
 impl Series {
+    /// The series that every recording has.
     pub const ALL: [Self; 2] = [Self::Usage, Self::Events];
 
     /// The series that the file `name` belongs to.
     pub fn of(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|series| name == series.open_name() || series.closed_time(name).is_some())
+        let mut all = Self::ALL.into_iter().chain([Self::Kernel]);
+        all.find(|series| name == series.open_name() || series.closed_time(name).is_some())
     }
 
     pub fn open_name(self) -> &'static str {
         match self {
             Self::Usage => "usage.log",
             Self::Events => "events.log",
+            Self::Kernel => "kernel.log",
+        }
+    }
+
+    /// The first line of each of its files, if it has one.
+    pub fn header(self) -> &'static str {
+        match self {
+            Self::Usage => USAGE_HEADER,
+            Self::Events => "",
+            Self::Kernel => KERNEL_HEADER,
         }
     }
 

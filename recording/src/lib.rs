@@ -7,6 +7,7 @@ mod error;
 pub mod event;
 pub mod evidence;
 mod journal;
+pub mod kernel;
 pub mod layout;
 pub mod lines;
 pub mod quantity;

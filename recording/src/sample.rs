@@ -6,9 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::layout;
 use crate::quantity::{self, Bytes, Decimal, Nanocores};
 
-pub const HEADER: &str = "timestamp,namespace,pod,container,cpu_millicores,memory_bytes,window_seconds\n";
+pub const HEADER: &str = layout::USAGE_HEADER;
 
 /// The pod that is recorded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -44,10 +44,7 @@ impl Limits {
     }
 
     fn size_of(self, series: Series) -> u64 {
-        match series {
-            Series::Usage => self.file_size,
-            Series::Events => self.file_size.min(LARGEST_EVENTS_FILE),
-        }
+        if series == Series::Usage { self.file_size } else { self.file_size.min(LARGEST_EVENTS_FILE) }
     }
 }
 
@@ -70,7 +67,8 @@ pub struct Store<V> {
 impl<V: Volume> Store<V> {
     /// Reads what is there and writes nothing. Damaged lines are skipped.
     pub fn open(volume: V) -> Result<Self, OpenError> {
-        let has_files = volume.list()?.iter().any(|name| Series::of(name).is_some());
+        let has_files =
+            volume.list()?.iter().any(|name| Series::of(name).is_some_and(|it| it != Series::Kernel));
         let from = if has_files { Checkpoint::load(&volume)? } else { Checkpoint::default() };
         let usage = Journal::open(&volume, Series::Usage, &from.usage)?;
         let events = Journal::open(&volume, Series::Events, &from.events)?;
@@ -92,6 +90,10 @@ impl<V: Volume> Store<V> {
     /// The summary of everything on disk, and of the files that were dropped.
     pub fn summary(&self) -> &Summary {
         &self.summary
+    }
+
+    pub fn volume(&self) -> &V {
+        &self.volume
     }
 
     /// Repairs a torn last line and makes the open files, so that they can be read before the first record.
@@ -136,10 +138,8 @@ impl<V: Volume> Store<V> {
             }
             other => other.map(|()| true)?,
         };
-        match surplus.series {
-            Series::Usage => self.usage.drop_oldest(&self.volume)?,
-            Series::Events => self.events.drop_oldest(&self.volume)?,
-        }
+        let journal = if surplus.series == Series::Usage { &mut self.usage } else { &mut self.events };
+        journal.drop_oldest(&self.volume)?;
         if saved { Ok(()) } else { self.checkpoint() }
     }
 

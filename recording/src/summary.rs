@@ -29,6 +29,9 @@ pub struct Summary {
     pub pacing: Pacing,
     /// Since when samples are expected: the latest start of the recording, of a pod, or of new settings.
     pub expected_since: Option<Timestamp>,
+    /// When the monitor was last resumed, or its duration extended after it was over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resumed_at: Option<Timestamp>,
     /// The end of the last `Gap`.
     pub explained_until: Option<Timestamp>,
     /// The latest pod.
@@ -83,6 +86,9 @@ pub struct ContainerSummary {
     pub terminated: Runs,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<ContainerDescription>,
+    /// Where its last `KernelGap` began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel_gap_from: Option<Timestamp>,
 }
 
 /// The last few runs of a container. A pod's status shows two at most, so older ones cannot come up again.
@@ -146,6 +152,9 @@ impl Summary {
                 self.expected_since = Some(event.time);
             }
             EventKind::SettingsChanged(pacing) => {
+                if self.pacing.suspend || self.pacing.expired {
+                    self.resumed_at = Some(event.time);
+                }
                 self.pacing.clone_from(pacing);
                 self.expected_since = Some(event.time);
             }
@@ -181,6 +190,7 @@ impl PodSummary {
                 kind @ (EventKind::Resources(_)
                 | EventKind::ContainerDescribed(_)
                 | EventKind::ContainerStarted { .. }
+                | EventKind::KernelGap { .. }
                 | EventKind::ContainerTerminated(_)),
             ) => {
                 self.containers.entry(name.clone()).or_default().add(kind);
@@ -206,6 +216,7 @@ impl ContainerSummary {
                 (&mut self.terminated, &end.container_id, end.restart_count)
             }
             EventKind::Resources(resources) => return self.resources = Some(resources.clone()),
+            EventKind::KernelGap { from, .. } => return self.kernel_gap_from = Some(*from),
             EventKind::ContainerDescribed(description) => {
                 return self.description = Some(description.clone());
             }

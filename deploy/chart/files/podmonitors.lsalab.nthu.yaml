@@ -271,6 +271,15 @@ spec:
                     maximum: 1000.0
                     minimum: 1.0
                     type: integer
+                  maxKernelSize:
+                    description: "How much the node agent's readings may take in all, from 64Ki to 1Gi. Past it the oldest are dropped. On an emptyDir only a new collector pod gets room for more. Default: 32Mi."
+                    maxLength: 64
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a size from 64Ki to 1Gi, such as 32Mi
+                      rule: >-
+                        isQuantity(string(self)) &&
+                        !quantity(string(self)).isLessThan(quantity('64Ki')) && !quantity(string(self)).isGreaterThan(quantity('1Gi'))
                 type: object
               podName:
                 description: The pod to record. It need not exist yet. Immutable.
@@ -397,9 +406,9 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  Ready and `UpToDate`, from the operator; Recording, Finished and `BackedUp`,
-                  from the collector. Ready's reason is the STATE column, and its message says what
-                  to do.
+                  Ready and `UpToDate`, from the operator; Recording, Finished, `KernelReadings`
+                  and `BackedUp`, from the collector. Ready's reason is the STATE column, and its
+                  message says what to do.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -137,10 +137,40 @@ fn a_default_request_or_limit_is_adjusted_to_a_written_one() {
     assert_eq!(
         Case::new(json!({"collector": {"resources": resources}})).new_pod()["spec"]["containers"][0]["resources"],
         json!({
-            "requests": {"cpu": "2m", "memory": "1Gi", "ephemeral-storage": "209Mi"},
-            "limits": {"cpu": "2m", "memory": "1Gi", "ephemeral-storage": "209Mi"},
+            "requests": {"cpu": "2m", "memory": "1Gi", "ephemeral-storage": "241Mi"},
+            "limits": {"cpu": "2m", "memory": "1Gi", "ephemeral-storage": "241Mi"},
         })
     );
+}
+
+#[test]
+fn a_new_pod_has_room_for_kernel_readings_unless_they_go_to_a_claim() {
+    let limit = |spec| {
+        Case::new(spec).new_pod()["spec"]["containers"][0]["resources"]["limits"]["ephemeral-storage"].take()
+    };
+    assert_eq!(limit(json!({"output": {"maxKernelSize": "64Ki"}})), "210Mi");
+    assert_eq!(limit(json!({"output": {"maxKernelSize": "1Gi"}})), "1233Mi");
+    assert_eq!(limit(json!({"output": {"maxKernelSize": "1Gi"}, "storage": {"size": "2Gi"}})), "64Mi");
+}
+
+#[test]
+fn neither_the_agents_token_nor_the_room_for_its_readings_makes_a_pod_outdated() {
+    let earlier = include_str!("../../tests/pod-before-the-agent.json");
+    let earlier: Value =
+        serde_json::from_str(&earlier.replace("MONITOR_UID", "m1").replace("ACCOUNT_UID", "a1")).unwrap();
+    let mut case = Case::recording(json!({}));
+    let pod = case.pod.as_mut().unwrap();
+    (pod["spec"], pod["metadata"]["annotations"]) =
+        (earlier["spec"].clone(), earlier["metadata"]["annotations"].clone());
+    pod["spec"]["containers"][0]["image"] = json!(case.collectors.image);
+    for (output, reason) in [
+        (json!({}), "UpToDate"),
+        (json!({"maxKernelSize": "1Gi"}), "UpToDate"),
+        (json!({"maxFileSize": "1Gi"}), "RestartRequired"),
+    ] {
+        case.monitor["spec"]["output"] = output;
+        assert_eq!((case.plan().steps, case.plan().status.up_to_date.reason), (vec![], reason.into()));
+    }
 }
 
 #[test]

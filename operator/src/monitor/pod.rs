@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{
     Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, KeyToPath, LocalObjectReference,
     ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSecurityContext, PodSpec,
-    ResourceFieldSelector, SecretVolumeSource, ServiceAccount, Volume, VolumeMount,
+    ProjectedVolumeSource, ResourceFieldSelector, SecretVolumeSource, ServiceAccount,
+    ServiceAccountTokenProjection, Volume, VolumeMount, VolumeProjection,
 };
 use kube::api::ObjectMeta;
+use podmonitor_api::agent::{AGENT, TOKEN_DIR, TOKEN_FILE};
 use podmonitor_api::backup::{SECRET_KEYS, SECRETS_DIR};
 use podmonitor_api::names;
 use podmonitor_api::settings::{Settings, Storage};
@@ -26,6 +28,9 @@ const BACKUP_GRACE_SECONDS: i64 = 120;
 /// The image's group.
 const GROUP: i64 = 65532;
 const DATA_VOLUME: &str = "data";
+const TOKEN_VOLUME: &str = "agent-token";
+/// The shortest that Kubernetes allows.
+const TOKEN_SECONDS: i64 = 600;
 
 pub fn storage_label(claim: Option<&str>) -> String {
     claim.map_or(EMPTY_DIR.to_owned(), |claim| format!("pvc/{claim}"))
@@ -70,7 +75,10 @@ pub fn manifest(
             BACKUP_GRACE_SECONDS
         }),
         volumes: Some(
-            [data].into_iter().chain(secrets(settings).into_iter().enumerate().map(secret_volume)).collect(),
+            [data, agent_token()]
+                .into_iter()
+                .chain(secrets(settings).into_iter().enumerate().map(secret_volume))
+                .collect(),
         ),
         ..PodSpec::default()
     };
@@ -159,6 +167,12 @@ fn container(observed: &Observed<'_>, settings: &Settings) -> Container {
         sub_path: matches!(settings.storage, Some(Storage::Given { .. })).then(|| monitor.name().into()),
         ..VolumeMount::default()
     };
+    let token = VolumeMount {
+        name: TOKEN_VOLUME.into(),
+        mount_path: TOKEN_DIR.into(),
+        read_only: Some(true),
+        ..VolumeMount::default()
+    };
     let secret_mounts = secrets(settings).into_iter().enumerate().map(|(index, secret)| VolumeMount {
         name: format!("backup-{index}"),
         mount_path: format!("{SECRETS_DIR}/{secret}"),
@@ -175,9 +189,21 @@ fn container(observed: &Observed<'_>, settings: &Settings) -> Container {
         ]),
         env: Some(env),
         resources: Some(resources::of_collector(&collectors.defaults, settings)),
-        volume_mounts: Some([data].into_iter().chain(secret_mounts).collect()),
+        volume_mounts: Some([data, token].into_iter().chain(secret_mounts).collect()),
         ..restricted::container(&collectors.image)
     }
+}
+
+/// A token that only the node agent accepts. It travels unencrypted, so it must be of no use at the API server.
+fn agent_token() -> Volume {
+    let token = ServiceAccountTokenProjection {
+        audience: Some(AGENT.into()),
+        expiration_seconds: Some(TOKEN_SECONDS),
+        path: TOKEN_FILE.into(),
+    };
+    let source = VolumeProjection { service_account_token: Some(token), ..VolumeProjection::default() };
+    let projected = ProjectedVolumeSource { sources: Some(vec![source]), default_mode: None };
+    Volume { name: TOKEN_VOLUME.into(), projected: Some(projected), ..Volume::default() }
 }
 
 fn secrets(settings: &Settings) -> BTreeSet<&str> {

@@ -19,7 +19,8 @@ const MEMORY: (&str, &str) = ("16Mi", "32Mi");
 /// lose its emptyDir.
 pub fn of_collector(defaults: &CollectorSpec, settings: &Settings) -> ResourceRequirements {
     type Pick = fn(&ResourceList) -> &Option<Scalar>;
-    let storage = format!("{}Mi", ephemeral_mebibytes(settings));
+    let kernel = if settings.storage.is_none() { settings.max_kernel_size.div_ceil(1 << 20) } else { 0 };
+    let storage = format!("{}Mi", ephemeral_mebibytes(settings) + kernel);
     let kinds: [(&str, Pick, (&str, &str)); 3] = [
         ("cpu", |list| &list.cpu, CPU),
         ("memory", |list| &list.memory, MEMORY),
@@ -51,7 +52,8 @@ fn amount(text: &str) -> (Option<u64>, Option<Nanocores>) {
     (quantity(text), text.parse().ok())
 }
 
-/// The ephemeral storage that the pod needs, in mebibytes.
+/// The ephemeral storage that the pod needs, in mebibytes. The kernel's readings are left out, because they give way
+/// when there is no room, and so never make a pod outdated.
 pub fn ephemeral_mebibytes(settings: &Settings) -> u64 {
     let files = Limits { file_size: settings.max_file_size, files: settings.max_files }.footprint();
     LOG_MEBIBYTES + if settings.storage.is_none() { files.div_ceil(1 << 20) } else { 0 }

@@ -117,6 +117,7 @@ impl Args {
                 log_format: own.log_format,
                 max_file_size: own.max_file_size.clone().map(Scalar),
                 max_files: own.max_files,
+                max_kernel_size: None,
             }),
             ..Template::default()
         };

@@ -9,6 +9,7 @@ mod status;
 mod stdout;
 mod watchdog;
 
+use std::path::Path;
 use std::pin::pin;
 use std::process::ExitCode;
 
@@ -16,6 +17,7 @@ use anyhow::Context;
 use clap::Parser;
 use futures::future::OptionFuture;
 use podmonitor_api::LogFormat;
+use podmonitor_api::agent::{TOKEN_DIR, TOKEN_FILE};
 use podmonitor_client::{logging, termination};
 use podmonitor_collector::recorder::{FinishReason, SavedStatus};
 use podmonitor_collector::{Collector, Progress};
@@ -78,6 +80,8 @@ async fn run(args: Args) -> anyhow::Result<()> {
 
     let (mut output, printed) = Output::spawn()?;
     let standalone = events.is_none();
+    // Only a collector in a pod has a token for the agent, and a network that reaches it.
+    let token_file = (!standalone).then(|| Path::new(TOKEN_DIR).join(TOKEN_FILE));
     let collector = Collector {
         client,
         target: Target { namespace, pod: args.pod.clone() },
@@ -104,7 +108,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
             _ = latest.wait_for(is_over), if standalone => {}
         }
     };
-    let outcome = collector.run(stop).await;
+    let outcome = collector.run_with_agent(token_file, stop).await;
     printed.wait();
     OptionFuture::from(backups.map(Backups::finish)).await;
     outcome.with_context(|| format!("cannot record in {}", args.data_dir.display()))

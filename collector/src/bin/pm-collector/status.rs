@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::{Api, Client};
-use podmonitor_api::conditions::{DesiredCondition, FINISHED, RECORDING, whole_seconds};
+use podmonitor_api::conditions::{DesiredCondition, FINISHED, KERNEL_READINGS, RECORDING, whole_seconds};
 use podmonitor_api::{OomKill, PodMonitorStatus, State, StoredMonitor, Usage, names};
 use podmonitor_client::event::NewEvent;
 use podmonitor_client::{Backoff, LogOnce, apply_status, explain, jitter};
 use podmonitor_collector::Progress;
+use podmonitor_collector::kernel::KernelState;
 use podmonitor_collector::recorder::{FinishReason, SavedStatus};
 use podmonitor_recording::{Event, EventKind};
 use tokio::sync::watch;
@@ -107,6 +108,10 @@ fn of(
         ),
         DesiredCondition::new(FINISHED, progress.finish.is_some(), finish, ""),
     ];
+    let kernel = progress.kernel.as_ref().map(|kernel| {
+        let (holds, reason) = (kernel.state == KernelState::Streaming, format!("{:?}", kernel.state));
+        DesiredCondition::new(KERNEL_READINGS, holds, reason, &kernel.message)
+    });
     let dated = |condition: DesiredCondition| condition.dated(&written.conditions, None, Timestamp::now());
     PodMonitorStatus {
         usage: summary.last_sample.as_ref().map(|last| Usage {
@@ -127,7 +132,7 @@ fn of(
             .iter()
             .filter_map(|(name, run)| Some((name.clone(), whole_seconds(run.success?))))
             .collect(),
-        conditions: conditions.into_iter().chain(backups.condition()).map(dated).collect(),
+        conditions: conditions.into_iter().chain(kernel).chain(backups.condition()).map(dated).collect(),
         ..PodMonitorStatus::default()
     }
 }

@@ -1,0 +1,45 @@
+//! The command line.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use podmonitor_api::LogFormat;
+use podmonitor_api::agent::PORT;
+use podmonitor_client::Connection;
+use podmonitor_recording::Bytes;
+
+/// Reads the kernel's figures for every container of one node, and serves them to collectors and to Prometheus.
+#[derive(Debug, clap::Parser)]
+#[command(name = "pm-agent", version)]
+pub struct Args {
+    /// The name of the node that the agent runs on
+    #[arg(long, env = "PODMONITOR_NODE", value_name = "NAME")]
+    pub node: String,
+    /// Where the node's cgroups are mounted
+    #[arg(long, env = "PODMONITOR_CGROUP_ROOT", value_name = "DIR", default_value = "/sys/fs/cgroup")]
+    pub cgroup_root: PathBuf,
+    /// The address to listen on
+    #[arg(long, env = "PODMONITOR_ADDRESS", value_name = "IP", default_value = "127.0.0.1")]
+    pub address: IpAddr,
+    /// The port to listen on. Collectors look for the agent only on the default one
+    #[arg(long, env = "PODMONITOR_PORT", default_value_t = PORT)]
+    pub port: u16,
+    /// The most memory for readings. Past it, the containers that ended first are dropped
+    #[arg(long, env = "PODMONITOR_RING_SIZE", value_name = "SIZE", default_value = "32Mi", value_parser = ring_size)]
+    pub ring_size: Bytes,
+    #[command(flatten)]
+    pub connection: Connection,
+    /// The format of the log: Text or JSON
+    #[arg(long, env = "PODMONITOR_LOG_FORMAT", value_name = "FORMAT", default_value = "Text")]
+    pub log_format: LogFormat,
+    /// How much to log: error, warn, info or debug
+    #[arg(long, env = "PODMONITOR_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
+}
+
+fn ring_size(text: &str) -> Result<Bytes, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|size| *size >= Bytes(64 << 10))
+        .ok_or("write a size of 64Ki or more, such as 32Mi")
+}

@@ -1,0 +1,173 @@
+//! Accepts connections and routes requests. A request is authorized before anything is looked up for it.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::StreamExt;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use kube::Client;
+use podmonitor_api::names::{is_label, is_subdomain};
+use podmonitor_recording::kernel::RunId;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::Semaphore;
+
+use super::auth::{Access, Authorizer};
+use super::metrics::{self, Requests};
+use super::stream::{self, OpenStreams};
+use crate::clock::SECOND;
+use crate::store::SharedStore;
+
+/// All streams, and some room for scrapes, probes and requests that will be refused.
+const MOST_CONNECTIONS: usize = 700;
+const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
+/// For a request's head, and for what waits to be sent. The kernel's buffer counts as the agent's memory too.
+const BUFFER: u16 = 16 << 10;
+/// If the containers have not been read for this long, the sampler is stuck.
+const LONGEST_STALL: u64 = 30 * SECOND;
+
+type Body = UnsyncBoxBody<Bytes, Infallible>;
+
+struct Server {
+    store: Arc<SharedStore>,
+    authorizer: Authorizer,
+    streams: Arc<OpenStreams>,
+    refusals: AtomicU64,
+}
+
+pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    socket.set_reuseaddr(true)?;
+    socket.set_send_buffer_size(BUFFER.into())?;
+    socket.bind(address)?;
+    socket.listen(512)
+}
+
+pub async fn serve(listener: TcpListener, client: Client, store: Arc<SharedStore>) {
+    let server = Server {
+        store,
+        authorizer: Authorizer::new(client),
+        streams: Arc::default(),
+        refusals: AtomicU64::new(0),
+    };
+    let (server, connections) = (Arc::new(server), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
+    while let Ok(permit) = Arc::clone(&connections).acquire_owned().await {
+        let Ok((socket, peer)) = listener.accept().await else {
+            // It is most likely out of file descriptors, until some connections time out.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            continue;
+        };
+        let server = Arc::clone(&server);
+        tokio::spawn(async move {
+            let service =
+                service_fn(async |request| Ok::<_, Infallible>(server.respond(&request, peer.ip()).await));
+            let mut http = http1::Builder::new();
+            http.keep_alive(false)
+                .timer(TokioTimer::new())
+                .header_read_timeout(HEADER_TIMEOUT)
+                .max_buf_size(BUFFER.into());
+            let connection = http.serve_connection(TokioIo::new(socket), service);
+            // A stream ends by itself, unless its reader has stopped reading.
+            let _ = tokio::time::timeout(stream::LIFETIME + Duration::from_mins(1), connection).await;
+            drop(permit);
+        });
+    }
+}
+
+impl Server {
+    async fn respond(&self, request: &Request<Incoming>, peer: IpAddr) -> Response<Body> {
+        let (status, body) = self
+            .route(request, peer)
+            .await
+            .map_or_else(|status| (status, self.refusal(status)), |body| (StatusCode::OK, body));
+        let mut response = Response::new(body);
+        *response.status_mut() = status;
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+        response
+    }
+
+    async fn route(&self, request: &Request<Incoming>, peer: IpAddr) -> Result<Body, StatusCode> {
+        let token = request
+            .headers()
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+        let (health, now) = (self.store.read(|store| store.health), self.store.clock.now());
+        let is_reading = now.mono < health.read_at.map_or(0, |at| at.mono) + LONGEST_STALL;
+        let segments: Vec<_> = request.uri().path().split('/').skip(1).collect();
+        match segments[..] {
+            _ if request.method() != Method::GET => Err(StatusCode::METHOD_NOT_ALLOWED),
+            ["healthz"] if is_reading => Ok(text("ok\n")),
+            ["readyz"] if is_reading && health.has_listed_pods => Ok(text("ok\n")),
+            ["healthz" | "readyz"] => Err(StatusCode::SERVICE_UNAVAILABLE),
+            ["metrics"] => {
+                self.authorizer.check(token, Access::Metrics, peer).await?;
+                let [reviews, refusals] =
+                    [&self.authorizer.reviews, &self.refusals].map(|it| it.load(Ordering::Relaxed));
+                let requests = Requests { streams: self.streams.count(), reviews, refusals };
+                let page = self.store.read(|store| metrics::render(store, &requests, self.store.clock.now()));
+                page.map(text).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+            }
+            ["v1", "namespaces", namespace, "pods", name, uid]
+                if is_label(namespace) && is_subdomain(name) =>
+            {
+                let [namespace, name, uid] = [namespace, name, uid].map(str::to_owned);
+                self.authorizer
+                    .check(token, Access::Pod { namespace: namespace.clone(), name: name.clone() }, peer)
+                    .await?;
+                // Until the pods are listed, every one would seem to be gone.
+                if !health.has_listed_pods {
+                    return Err(StatusCode::SERVICE_UNAVAILABLE);
+                }
+                let permit = self.streams.admit(&namespace).ok_or(StatusCode::TOO_MANY_REQUESTS)?;
+                let after =
+                    request.uri().query().and_then(|query| query.strip_prefix("after=")).unwrap_or_default();
+                let after = after.split(',').filter_map(parse_cursor).collect();
+                let rows = stream::of(
+                    stream::Request { namespace, name, uid, after },
+                    Arc::clone(&self.store),
+                    permit,
+                );
+                Ok(BodyExt::boxed_unsync(StreamBody::new(rows.map(|text| Ok(Frame::data(text.into()))))))
+            }
+            _ => Err(StatusCode::NOT_FOUND),
+        }
+    }
+
+    fn refusal(&self, status: StatusCode) -> Body {
+        let is_refused = [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN, StatusCode::TOO_MANY_REQUESTS]
+            .contains(&status);
+        self.refusals.fetch_add(is_refused.into(), Ordering::Relaxed);
+        text(match status {
+            StatusCode::UNAUTHORIZED => "send a valid bearer token whose audience is podmonitor-agent\n",
+            StatusCode::FORBIDDEN => "this account may not get that pod, or /metrics\n",
+            StatusCode::TOO_MANY_REQUESTS => "too many tokens or streams; try again in a minute\n",
+            StatusCode::SERVICE_UNAVAILABLE => {
+                "the agent cannot read its node or reach the API server; its log says why\n"
+            }
+            _ => "there are GET /healthz, /readyz, /metrics and /v1/namespaces/NAMESPACE/pods/NAME/UID\n",
+        })
+    }
+}
+
+/// Reads `RUN:MILLISECONDS`. One that is malformed is ignored, which only has readings sent again.
+fn parse_cursor(text: &str) -> Option<(RunId, i64)> {
+    let (run, millis) = text.split_once(':')?;
+    Some((RunId::parse(run)?, millis.parse().ok()?))
+}
+
+fn text(body: impl Into<Bytes>) -> Body {
+    http_body_util::Full::new(body.into()).boxed_unsync()
+}

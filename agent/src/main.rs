@@ -1,0 +1,63 @@
+//! `pm-agent`: reads the cgroup of every container on one node each second, and serves the readings.
+//!
+//! Data goes one way. The [`sampler`] thread turns cgroup files into readings, the [`store`] keeps 15 minutes of them
+//! and gets their names from [`pods`], and [`http`] serves them to collectors and to Prometheus.
+
+mod args;
+mod clock;
+mod http;
+mod pods;
+mod sampler;
+mod store;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use podmonitor_cgroup::Tree;
+use podmonitor_client::{logging, termination};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::args::Args;
+use crate::clock::Clock;
+use crate::sampler::Sampler;
+use crate::store::SharedStore;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let args = Args::parse();
+    logging::set_format(args.log_format);
+    logging::init(args.log_level, std::io::stderr);
+    run(args)
+        .await
+        .inspect_err(|error| tracing::error!("{error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+async fn run(args: Args) -> Result<()> {
+    let terminated = termination()?;
+    // Each container keeps up to eight files open.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
+    let tree = Tree::open(&args.cgroup_root).with_context(|| {
+        format!(
+            "cannot use {}; mount the node's /sys/fs/cgroup there, or set --cgroup-root",
+            args.cgroup_root.display()
+        )
+    })?;
+    tracing::info!(version = %env!("CARGO_PKG_VERSION"), "reading cgroup {:?} on node {}", tree.version(), args.node);
+
+    let store = Arc::new(SharedStore::new(Clock::start(), usize::try_from(args.ring_size.0)?));
+    let sampler = Sampler::new(tree, Arc::clone(&store));
+    std::thread::Builder::new().name("sampler".to_owned()).spawn(move || sampler.run())?;
+    let client = args.connection.client().await?;
+    let listener = http::listen((args.address, args.port).into())
+        .with_context(|| format!("cannot listen on {}, port {}", args.address, args.port))?;
+    tokio::select! {
+        () = terminated => {}
+        () = pods::follow(client.clone(), &args.node, &store) => {}
+        () = http::serve(listener, client, Arc::clone(&store)) => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Watches the node's pods, whose statuses say which container each cgroup is.
+
+use std::collections::HashSet;
+
+use futures::StreamExt;
+use kube::api::ObjectMeta;
+use kube::runtime::watcher::{Config, Event, watcher};
+use kube::{Api, Client, Resource};
+use podmonitor_client::LogOnce;
+use podmonitor_client::watch::persistent;
+use podmonitor_recording::event::OOM_KILLED;
+use podmonitor_recording::kernel::RunId;
+use serde::Deserialize;
+
+use crate::store::{PodNames, RunName, SharedStore};
+
+/// A page is held whole while it is parsed, so its size is the agent's peak memory.
+const PAGE: u32 = 20;
+/// The kubelet names a static pod's cgroup after this, and not after the UID of the pod that mirrors it.
+const STATIC_POD_UID: &str = "kubernetes.io/config.hash";
+
+/// The few fields of a pod that are needed.
+#[derive(Resource, Clone, Debug, Default, Deserialize)]
+#[resource(inherit = k8s_openapi::api::core::v1::Pod)]
+#[serde(default)]
+struct Pod {
+    metadata: ObjectMeta,
+    status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    phase: String,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+    ephemeral_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: String,
+    #[serde(rename = "containerID")]
+    container_id: String,
+    state: State,
+    last_state: State,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct State {
+    terminated: Option<Terminated>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Terminated {
+    #[serde(rename = "containerID")]
+    container_id: String,
+    reason: String,
+}
+
+pub async fn follow(client: Client, node: &str, store: &SharedStore) {
+    let config = Config::default().fields(&format!("spec.nodeName={node}")).page_size(PAGE);
+    let mut events = persistent(move || watcher(Api::<Pod>::all(client.clone()), config.clone()));
+    let (mut listed, mut warning) = (HashSet::new(), LogOnce::default());
+    while let Some(event) = events.next().await {
+        store.update(|store, now| match event {
+            Ok(Event::Init) => listed.clear(),
+            Ok(Event::InitApply(pod)) => {
+                listed.insert(cgroup_uid(&pod));
+                store.pod(&cgroup_uid(&pod)).set_names(names(pod, false));
+            }
+            Ok(Event::InitDone) => {
+                warning.update(None);
+                store.finish_listing(&std::mem::take(&mut listed), now);
+            }
+            Ok(Event::Apply(pod)) => store.pod(&cgroup_uid(&pod)).set_names(names(pod, false)),
+            Ok(Event::Delete(pod)) => store.pod(&cgroup_uid(&pod)).set_names(names(pod, true)),
+            Err(failure) => {
+                store.health.watching_since = None;
+                let problem =
+                    format!("cannot watch pods, so new containers have no names yet: {}", failure.message);
+                warning.update(Some(problem).filter(|_| !failure.is_expiry()));
+            }
+        });
+    }
+}
+
+fn cgroup_uid(pod: &Pod) -> String {
+    // Anyone can write that annotation, to claim another pod's cgroup. Only a kubelet can make a mirror pod.
+    let annotations =
+        pod.metadata.annotations.as_ref().filter(|all| all.contains_key("kubernetes.io/config.mirror"));
+    let is_mirror = pod.metadata.owner_references.iter().flatten().any(|owner| owner.kind == "Node");
+    let hash =
+        annotations.and_then(|all| all.get(STATIC_POD_UID)).filter(|hash| is_mirror && !hash.contains('-'));
+    hash.or(pod.metadata.uid.as_ref()).cloned().unwrap_or_default()
+}
+
+fn names(pod: Pod, is_deleted: bool) -> PodNames {
+    let Status { phase, init_container_statuses, container_statuses, ephemeral_container_statuses } =
+        pod.status;
+    let mut runs = Vec::new();
+    for status in
+        init_container_statuses.into_iter().chain(container_statuses).chain(ephemeral_container_statuses)
+    {
+        let ends =
+            [&status.last_state, &status.state].into_iter().filter_map(|state| state.terminated.as_ref());
+        // The ends come first, since the status also keeps the ID of a container that waits to be restarted.
+        let ids =
+            ends.map(|end| (&end.container_id, Some(&end.reason))).chain([(&status.container_id, None)]);
+        runs.extend(ids.filter_map(|(id, reason)| {
+            let (has_terminated, was_oom_killed) =
+                (reason.is_some(), reason.is_some_and(|it| it == OOM_KILLED));
+            Some((
+                RunId::parse(id)?,
+                RunName { container: status.name.clone(), has_terminated, was_oom_killed },
+            ))
+        }));
+    }
+    let ObjectMeta { uid, namespace, name, .. } = pod.metadata;
+    let [uid, namespace, name] = [uid, namespace, name].map(Option::unwrap_or_default);
+    PodNames { uid, namespace, name, is_deleted, has_ended: ["Succeeded", "Failed"].contains(&&*phase), runs }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_mirror_pod_has_the_cgroup_of_its_config_hash() {
+        let uid = |hash: &str, owner: &str| {
+            let annotations = json!({STATIC_POD_UID: hash, "kubernetes.io/config.mirror": hash});
+            let owners = json!([{"apiVersion": "v1", "kind": owner, "name": "a", "uid": "b"}]);
+            let pod =
+                json!({"metadata": {"uid": "own", "annotations": annotations, "ownerReferences": owners}});
+            cgroup_uid(&serde_json::from_value(pod).unwrap())
+        };
+        assert_eq!(
+            [uid("0abc", "Node"), uid("0abc", "Job"), uid("0abc-1def", "Node")],
+            ["0abc", "own", "own"]
+        );
+    }
+}

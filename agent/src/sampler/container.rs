@@ -1,0 +1,143 @@
+//! Follows one container's cgroup, and turns two sets of its counters into a reading.
+
+use podmonitor_cgroup::{ContainerDir, Counters, Gone, Reader};
+use podmonitor_recording::kernel::{Field, KernelReading, RunId};
+
+use crate::clock::{Now, SECOND};
+
+/// A container that uses no CPU changes little, so its other files are read only this often.
+const FULL_READING_EVERY: u64 = 10 * SECOND;
+/// A new container is checked between readings, since it may be gone before its first.
+const YOUNG: u64 = 2 * SECOND;
+/// The processes of one group are killed within this time, and count as one kill.
+const SAME_KILL: u64 = SECOND / 2;
+
+#[derive(Debug)]
+pub struct Container {
+    pub dir: ContainerDir,
+    pub run: RunId,
+    pub reader: Reader,
+    /// As last read. A counter that could not be read keeps its value from before.
+    pub last: Counters,
+    pub limit: Option<u64>,
+    times: Times,
+}
+
+#[derive(Debug, Default)]
+struct Times {
+    /// When its cgroup was created, if the agent saw that.
+    created: Option<u64>,
+    /// Where the next window begins, if that is known.
+    window_start: Option<u64>,
+    last_wall: i64,
+    full_reading: Option<u64>,
+    kill: Option<u64>,
+}
+
+impl Container {
+    /// With `created`, all that its counters hold belongs to its first reading.
+    pub fn new(dir: ContainerDir, run: RunId, reader: Reader, created: Option<Now>) -> Self {
+        let zero = created.map(|_| 0);
+        let last = Counters {
+            cpu_nanos: zero,
+            periods: zero,
+            throttled_periods: zero,
+            killed_processes: zero,
+            cpu_stall_micros: zero,
+            memory_stall_micros: zero,
+            ..Counters::default()
+        };
+        let (mono, last_wall) = (created.map(|now| now.mono), created.map_or(0, |now| now.wall));
+        let times = Times { created: mono, window_start: mono, last_wall, ..Times::default() };
+        Self { dir, run, reader, last, limit: None, times }
+    }
+
+    /// Stops reading it. If it is read again, that begins as for a container that was already running.
+    pub fn pause(&mut self) {
+        self.reader.close();
+        (self.last, self.times) = (Counters::default(), Times::default());
+    }
+
+    pub fn counters(&mut self, now: Now) -> Result<Counters, Gone> {
+        if self.is_young(now)
+            || self.times.full_reading.is_none_or(|time| now.mono >= time + FULL_READING_EVERY)
+        {
+            self.reader.retry_missing();
+            (self.limit, self.times.full_reading) = (self.reader.limit(), Some(now.mono));
+        } else if self.reader.cpu_nanos()?.is_some_and(|cpu| Some(cpu) == self.last.cpu_nanos) {
+            return Ok(self.last);
+        }
+        self.reader.counters()
+    }
+
+    /// Whether it should be checked between two readings.
+    pub fn is_at_risk(&self, now: Now) -> bool {
+        let held = self.last.anon.zip(self.last.shmem).map(|(anon, shmem)| anon.saturating_add(shmem));
+        self.is_young(now) || held.zip(self.limit).is_some_and(|(held, limit)| held >= limit / 10 * 8)
+    }
+
+    /// Whether a process was killed or the high-water mark rose since the last reading, which is cheap to learn.
+    pub fn has_news(&mut self) -> Result<bool, Gone> {
+        let [peak, kills] = self.reader.peak_and_kills()?;
+        let known = self.last.peak.unwrap_or(0);
+        Ok(kills > self.last.killed_processes || peak > Some(known.saturating_add((known / 50).max(1 << 20))))
+    }
+
+    pub fn reading(&mut self, counters: Counters, now: Now) -> KernelReading {
+        let window =
+            self.times.window_start.replace(now.mono).map(|start| now.mono.saturating_sub(start).max(1));
+        self.times.last_wall = now.wall.max(self.times.last_wall + 1);
+        let mut reading = KernelReading::new(self.times.last_wall, Some(self.run));
+        let mut last = std::mem::replace(&mut self.last, counters);
+        let mut rise = |pick: fn(&mut Counters) -> &mut Option<u64>| {
+            let (before, after) = (*pick(&mut last), pick(&mut self.last));
+            // A counter that went back gives no figure, and counts on from where it is.
+            let rise = after.zip(before).and_then(|(after, before)| after.checked_sub(before));
+            *after = after.or(before);
+            rise
+        };
+        let cpu = rise(|it| &mut it.cpu_nanos).zip(window);
+        let killed = rise(|it| &mut it.killed_processes);
+        let is_same_kill = self.times.kill.is_some_and(|time| now.mono < time + SAME_KILL);
+        for (field, value) in [
+            (Field::Window, window),
+            (Field::Cpu, cpu.and_then(|(nanos, window)| Some(nanos.checked_mul(SECOND)? / window))),
+            (Field::Periods, rise(|it| &mut it.periods)),
+            (Field::ThrottledPeriods, rise(|it| &mut it.throttled_periods)),
+            (
+                Field::Memory,
+                counters
+                    .usage
+                    .zip(counters.inactive_file)
+                    .map(|(all, inactive)| all.saturating_sub(inactive)),
+            ),
+            (Field::Anon, counters.anon),
+            (Field::Shmem, counters.shmem),
+            (Field::Cache, counters.cache),
+            (Field::Peak, counters.peak),
+            (Field::OomKills, killed.map(|processes| u64::from(processes > 0 && !is_same_kill))),
+            (Field::Mapped, counters.mapped),
+            (Field::CpuStall, rise(|it| &mut it.cpu_stall_micros)),
+            (Field::MemoryStall, rise(|it| &mut it.memory_stall_micros)),
+        ] {
+            reading.set(field, value);
+        }
+        if reading.has_kill() {
+            self.times.kill = Some(now.mono);
+        }
+        reading
+    }
+
+    /// When a cgroup that is found to be gone at `now` ended. If the agent was stalled, all that is known is that it
+    /// was after its last reading.
+    pub fn end_time(&self, now: Now) -> Now {
+        match self.times.window_start {
+            Some(last) if now.mono > last + 5 * SECOND => Now { mono: last, wall: self.times.last_wall },
+            _ => now,
+        }
+    }
+
+    fn is_young(&self, now: Now) -> bool {
+        self.times.created.is_some_and(|created| now.mono < created + YOUNG)
+    }
+}

@@ -1,0 +1,83 @@
+//! Works out a container's final counters from its pod's, for when its own cgroup was removed before they were read.
+//!
+//! A pod's cgroup keeps the CPU time, the kills, the high-water mark and the files of its dead containers. What the
+//! other containers cannot account for is this one's. Whatever may be another's is left out.
+
+use podmonitor_cgroup::Counters;
+use podmonitor_recording::kernel::{RunEnd, RunId};
+
+/// A container that ran for less than this cannot have changed its memory by much.
+const IDLE_NANOS: u64 = 2_000_000;
+/// The runtime's own start adds up to 7Mi to a high-water mark, so a smaller doubt does not matter.
+const NOISE: u64 = 8 << 20;
+
+/// A pod's counters, and at the same moment those of its containers that still have a cgroup.
+#[derive(Clone, Debug, Default)]
+pub struct PodCounters {
+    pub pod: Counters,
+    pub containers: Vec<(RunId, Counters)>,
+}
+
+impl PodCounters {
+    /// The part of a figure that belongs to none of these containers.
+    pub fn unclaimed(&self, pick: fn(&Counters) -> Option<u64>) -> Option<u64> {
+        self.containers
+            .iter()
+            .try_fold(pick(&self.pod)?, |rest, (_, it)| Some(rest.saturating_sub(pick(it)?)))
+    }
+}
+
+/// What is known of the pod around one container's run.
+pub struct Surroundings<'a> {
+    /// When the container was found.
+    pub at_start: &'a PodCounters,
+    /// When another container last ended, or the pod was found.
+    pub at_last_end: &'a PodCounters,
+    /// Now, without this container.
+    pub at_end: &'a PodCounters,
+    /// The sum of the high-water marks of the containers that ended during this run.
+    pub ended_peaks: u64,
+}
+
+impl Surroundings<'_> {
+    /// `last` holds the container's own last counters.
+    pub fn final_counters(&self, last: &Counters) -> (Counters, RunEnd) {
+        let since = |earlier: &PodCounters, pick| {
+            Some(self.at_end.unclaimed(pick)?.saturating_sub(earlier.unclaimed(pick)?))
+        };
+        let total = |pick: fn(&Counters) -> Option<u64>| {
+            since(self.at_last_end, pick).map(|it| it.max(pick(last).unwrap_or(0)))
+        };
+        let (peak, is_peak_final) = self.peak(last.peak);
+        let counters = Counters {
+            cpu_nanos: total(|it| it.cpu_nanos),
+            // Only cgroup v2, which also has `ooms`, counts a container's kills in its pod.
+            killed_processes: self.at_end.pod.ooms.and(total(|it| it.killed_processes)),
+            shmem: since(self.at_last_end, |it| it.shmem),
+            cache: since(self.at_last_end, |it| it.cache),
+            peak,
+            ..Counters::default()
+        };
+        (counters, if is_peak_final && counters.cpu_nanos.is_some() { RunEnd::Read } else { RunEnd::Missed })
+    }
+
+    /// The least that its high-water mark can have been, and whether it cannot have been much more.
+    fn peak(&self, last: Option<u64>) -> (Option<u64>, bool) {
+        let Some(pod_peak) = self.at_end.pod.peak else { return (last, false) };
+        let (mut idle, mut busy) = (0_u64, Some(self.ended_peaks));
+        for (run, now) in &self.at_end.containers {
+            let then = self.at_start.containers.iter().find(|(earlier, _)| earlier == run);
+            match then.and_then(|(_, then)| now.cpu_nanos?.checked_sub(then.cpu_nanos?)).zip(now.usage) {
+                Some((ran, usage)) if ran < IDLE_NANOS => idle = idle.saturating_add(usage),
+                _ => busy = busy.zip(now.peak).map(|(sum, peak)| sum.saturating_add(peak)),
+            }
+        }
+        let most = pod_peak.saturating_sub(idle);
+        // A mark that has not risen since this run began is an earlier run's.
+        let others = busy
+            .zip(self.at_start.unclaimed(|it| it.usage))
+            .filter(|_| Some(pod_peak) > self.at_start.pod.peak);
+        let least = others.map(|(busy, left)| most.saturating_sub(busy).saturating_sub(left)).max(last);
+        (least, least.is_some_and(|least| most.saturating_sub(least) <= NOISE.max(least / 20)))
+    }
+}

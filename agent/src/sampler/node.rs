@@ -1,0 +1,202 @@
+//! The sampler's loop: it reads all containers each second, and learns of new ones at once.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use podmonitor_cgroup::{Change, ContainerDir, PodDir, Tree, Watcher};
+use podmonitor_client::LogOnce;
+
+use super::pod::Pod;
+use crate::clock::{Now, SECOND};
+use crate::store::{SharedStore, Store};
+
+/// Containers that are new or close to their limits are checked this often.
+const AT_RISK_PERIOD: u64 = SECOND / 10;
+/// A scan finds what inotify missed. Without inotify it comes with every reading.
+const SCAN_PERIOD: u64 = 30 * SECOND;
+const MOST_CONTAINERS: usize = 2000;
+
+pub struct Sampler {
+    tree: Arc<Tree>,
+    store: Arc<SharedStore>,
+    /// `None` where inotify is denied, as SELinux may do.
+    watcher: Option<Watcher>,
+    pods: BTreeMap<String, Pod>,
+    last_step: Option<Now>,
+    last_scan: Option<Now>,
+    /// When the next reading of all containers is due.
+    next_reading: u64,
+    /// The IDs of the containers past [`MOST_CONTAINERS`].
+    skipped: HashSet<String>,
+    warning: LogOnce,
+}
+
+impl Sampler {
+    pub fn new(tree: Tree, store: Arc<SharedStore>) -> Self {
+        let tree = Arc::new(tree);
+        let watcher = Watcher::new(Arc::clone(&tree)).inspect_err(warn_of_inotify).ok();
+        let (pods, skipped, warning) = Default::default();
+        Self {
+            tree,
+            store,
+            watcher,
+            pods,
+            last_step: None,
+            last_scan: None,
+            next_reading: 0,
+            skipped,
+            warning,
+        }
+    }
+
+    pub fn run(mut self) {
+        let (shared, mut changes) = (Arc::clone(&self.store), Vec::new());
+        loop {
+            let wake_at = shared.update(|store, now| self.step(changes, store, now));
+            changes = self.wait(Duration::from_millis(wake_at.saturating_sub(shared.clock.now().mono)));
+        }
+    }
+
+    pub(super) fn wait(&mut self, timeout: Duration) -> Vec<Change> {
+        let Some(watcher) = &mut self.watcher else {
+            std::thread::sleep(timeout);
+            return Vec::new();
+        };
+        watcher.wait(timeout)
+    }
+
+    /// Returns when the next step is due.
+    pub(super) fn step(&mut self, mut changes: Vec<Change>, store: &mut Store, now: Now) -> u64 {
+        // After a stall, what was created meanwhile may be as old as the last step.
+        let created =
+            self.last_step.replace(now).filter(|last| now.mono > last.mono + 2 * SECOND).unwrap_or(now);
+        // New containers come first, so that what they use is not taken for that of one which has just ended.
+        changes.sort_by_key(|change| !matches!(change, Change::PodCreated(_) | Change::ContainerCreated(..)));
+        for change in changes {
+            self.apply(change, created, store, now);
+        }
+        if now.mono >= self.next_reading {
+            if self.watcher.is_none() || self.last_scan.is_none_or(|last| now.mono >= last.mono + SCAN_PERIOD)
+            {
+                self.scan(store, now);
+            }
+            self.pods.iter_mut().for_each(|(uid, pod)| pod.read_all(store.pod(uid), now));
+            self.next_reading = (now.mono / SECOND + 1) * SECOND;
+            (store.health.read_at, store.health.containers) = (Some(now), self.containers());
+            store.health.skipped_containers = self.skipped.len();
+            store.prune(now);
+        } else {
+            let at_risk = self.pods.iter_mut().filter(|(_, pod)| pod.is_at_risk(now));
+            at_risk.for_each(|(uid, pod)| pod.read_those_at_risk(store.pod(uid), now));
+        }
+        let has_risk = self.pods.values().any(|pod| pod.is_at_risk(now));
+        self.next_reading.min(if has_risk { now.mono + AT_RISK_PERIOD } else { u64::MAX })
+    }
+
+    fn apply(&mut self, change: Change, created: Now, store: &mut Store, now: Now) {
+        match change {
+            Change::PodCreated(pod) => self.scan_pod(&pod, Some(created), store, now),
+            Change::ContainerCreated(pod, container) => {
+                self.add(&pod, vec![container], Some(created), store, now)
+            }
+            Change::ProcessesChanged(PodDir { uid, .. }, container) => {
+                if let Some(pod) = self.pods.get_mut(&uid) {
+                    pod.processes_changed(&container, store.pod(&uid), now);
+                }
+            }
+            Change::ContainerRemoved(pod, container) => self.remove(&pod, &container, store, now),
+            Change::Overflow => self.scan(store, now),
+        }
+    }
+
+    fn scan(&mut self, store: &mut Store, now: Now) {
+        let found = self.tree.scan();
+        self.warning
+            .update(found.as_ref().err().map(|error| format!("cannot list the pods' cgroups: {error}")));
+        let Ok(found) = found else { return };
+        for parent in &found.parents {
+            self.watch(|watcher| watcher.watch_children(parent));
+        }
+        // A skipped container may be of any age, so what its counters hold is not put into its first reading.
+        let created = self.last_scan.replace(now).filter(|_| std::mem::take(&mut self.skipped).is_empty());
+        let present: HashSet<_> = found.pods.iter().map(|pod| &pod.uid).collect();
+        let gone: Vec<_> =
+            self.pods.values().map(|pod| pod.dir.clone()).filter(|it| !present.contains(&it.uid)).collect();
+        for pod in found.pods.iter().chain(&gone) {
+            self.scan_pod(pod, created, store, now);
+        }
+        for pod in gone {
+            self.pods.remove(&pod.uid);
+            self.watcher.iter_mut().for_each(|watcher| watcher.forget(&pod.path));
+        }
+    }
+
+    fn scan_pod(&mut self, dir: &PodDir, created: Option<Now>, store: &mut Store, now: Now) {
+        // The watch comes before the listing, so that a container which is made in between is in one or the other.
+        if !self.pods.contains_key(&dir.uid) {
+            self.pods.insert(dir.uid.clone(), Pod::new(Arc::clone(&self.tree), dir.clone()));
+            self.watch(|watcher| watcher.watch_children(&dir.path));
+        }
+        let present = match self.tree.containers(dir) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => return,
+            listed => listed.unwrap_or_default(),
+        };
+        let known: Vec<_> = self.pods[&dir.uid].containers().cloned().collect();
+        let new = present.iter().filter(|container| !known.contains(container)).cloned().collect();
+        self.add(dir, new, created, store, now);
+        for container in known.iter().filter(|container| !present.contains(container)) {
+            self.remove(dir, container, store, now);
+        }
+    }
+
+    fn add(
+        &mut self,
+        pod: &PodDir,
+        mut new: Vec<ContainerDir>,
+        created: Option<Now>,
+        store: &mut Store,
+        now: Now,
+    ) {
+        if new.is_empty() {
+            return;
+        }
+        let room = MOST_CONTAINERS.saturating_sub(self.containers()).min(new.len());
+        if room < new.len() && self.skipped.is_empty() && store.health.skipped_containers == 0 {
+            tracing::warn!(
+                "this node has more than {MOST_CONTAINERS} containers, so the newest are not read"
+            );
+        }
+        self.skipped.extend(new.drain(room..).map(|container| container.id));
+        for container in &new {
+            self.watch(|watcher| watcher.watch_processes(container));
+        }
+        if let Some(known) = self.pods.get_mut(&pod.uid) {
+            known.add(new, created, store.pod(&pod.uid), now);
+        }
+    }
+
+    fn remove(&mut self, pod: &PodDir, container: &ContainerDir, store: &mut Store, now: Now) {
+        if let Some(known) = self.pods.get_mut(&pod.uid) {
+            known.remove(container, store.pod(&pod.uid), now);
+        }
+        self.watcher.iter_mut().for_each(|watcher| watcher.forget(&container.path));
+    }
+
+    fn watch(&mut self, add: impl FnOnce(&mut Watcher) -> std::io::Result<()>) {
+        // A cgroup may be gone before it is watched. Any other failure would repeat, so scans take over.
+        let failure = self.watcher.as_mut().and_then(|watcher| add(watcher).err());
+        if let Some(error) = failure.filter(|error| error.kind() != std::io::ErrorKind::NotFound) {
+            warn_of_inotify(&error);
+            self.watcher = None;
+        }
+    }
+
+    fn containers(&self) -> usize {
+        self.pods.values().map(Pod::containers_being_read).sum()
+    }
+}
+
+fn warn_of_inotify(error: &std::io::Error) {
+    tracing::warn!("cannot use inotify, so a container that lives for under a second may be missed: {error}");
+}

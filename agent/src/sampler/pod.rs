@@ -1,0 +1,239 @@
+//! Follows the containers of one pod. The pod's own cgroup is read only when one of them starts, ends or is killed.
+
+use std::sync::Arc;
+
+use podmonitor_cgroup::{ContainerDir, Counters, Gone, LimitCounters, PodDir, Reader, Tree};
+use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd, RunId};
+
+use super::container::Container;
+use super::last_reading::{PodCounters, Surroundings};
+use super::limits::{self, Highest, Level, LimitState};
+use crate::clock::{Now, SECOND};
+use crate::store::{Attention, PodEntry};
+
+/// One shortage can kill several containers. Once this long has passed, the next kill is judged apart from it.
+const AFTER_KILL: u64 = 5 * SECOND;
+/// Files that dead containers left in memory may be deleted.
+const LEFTOVER_REFRESH: u64 = 10 * SECOND;
+
+#[derive(Debug)]
+pub struct Pod {
+    pub dir: PodDir,
+    tree: Arc<Tree>,
+    members: Vec<Member>,
+    at_last_end: PodCounters,
+    leftover: Option<u64>,
+    refresh_at: Option<u64>,
+}
+
+#[derive(Debug)]
+struct Member {
+    container: Container,
+    is_paused: bool,
+    at_start: PodCounters,
+    ended_peaks: u64,
+    limits: LimitState,
+    highest: Highest,
+}
+
+impl Pod {
+    pub fn new(tree: Arc<Tree>, dir: PodDir) -> Self {
+        Self {
+            dir,
+            tree,
+            members: Vec::new(),
+            at_last_end: PodCounters::default(),
+            leftover: None,
+            refresh_at: None,
+        }
+    }
+
+    pub fn containers(&self) -> impl Iterator<Item = &ContainerDir> {
+        self.members.iter().map(|member| &member.container.dir)
+    }
+
+    pub fn containers_being_read(&self) -> usize {
+        self.members.iter().filter(|member| !member.is_paused).count()
+    }
+
+    pub fn is_at_risk(&self, now: Now) -> bool {
+        self.members.iter().any(|member| member.container.is_at_risk(now))
+    }
+
+    /// `created` is when their cgroups were made, or `None` if they were there before the agent.
+    pub fn add(&mut self, dirs: Vec<ContainerDir>, created: Option<Now>, entry: &mut PodEntry, now: Now) {
+        let first_new = self.members.len();
+        for (run, dir) in dirs.into_iter().filter_map(|dir| Some((RunId::parse(&dir.id)?, dir))) {
+            if !entry.has_run(run) {
+                entry.begin_run(run, created.is_some(), now);
+                let reader = Reader::new(Arc::clone(&self.tree), dir.path.clone());
+                self.members.push(Member::new(Container::new(dir, run, reader, created)));
+            }
+        }
+        if first_new == self.members.len() {
+            return;
+        }
+        let (mut at_start, pod_limit) = self.read_pod();
+        // A new container that is gone already has left its figures in the pod's, and they are still its own.
+        if at_start.containers.iter().any(|(_, counters)| counters.usage.is_none()) && created.is_some() {
+            at_start = self.at_last_end.clone();
+        } else {
+            self.at_last_end.clone_from(&at_start);
+        }
+        self.note_leftover(&at_start, now);
+        for member in &mut self.members[first_new..] {
+            member.set_baseline(Level { counters: at_start.pod, limit: pod_limit }, created.is_none());
+            member.at_start.clone_from(&at_start);
+        }
+    }
+
+    /// Reads every container.
+    pub fn read_all(&mut self, entry: &mut PodEntry, now: Now) {
+        if self.refresh_at.take_if(|time| *time <= now.mono).is_some() {
+            let (counters, limit) = self.read_pod();
+            self.note_leftover(&counters, now);
+            self.members
+                .iter_mut()
+                .for_each(|it| it.set_baseline(Level { counters: counters.pod, limit }, true));
+        }
+        for index in (0..self.members.len()).rev() {
+            let member = &mut self.members[index];
+            let attention = entry.attention(member.container.run, now);
+            member.is_paused = attention == Attention::Skip;
+            match attention {
+                Attention::Skip => member.container.pause(),
+                Attention::Read => self.read(index, entry, now),
+                Attention::Finish => self.finish(index, entry, now),
+            }
+        }
+    }
+
+    /// Reads the containers that are close to their limits or new, if something has happened to them.
+    pub fn read_those_at_risk(&mut self, entry: &mut PodEntry, now: Now) {
+        for index in (0..self.members.len()).rev() {
+            let container = &mut self.members[index].container;
+            if container.is_at_risk(now) && container.has_news() != Ok(false) {
+                self.read(index, entry, now);
+            }
+        }
+    }
+
+    /// On cgroup v2 this is the last chance to read a container whose processes have ended.
+    pub fn processes_changed(&mut self, dir: &ContainerDir, entry: &mut PodEntry, now: Now) {
+        let Some(index) = self.position(dir).filter(|index| !self.members[*index].is_paused) else { return };
+        let container = &mut self.members[index].container;
+        // A new cgroup is also empty, until its first process is put in it.
+        if container.reader.is_empty() && container.reader.cpu_nanos() != Ok(Some(0)) {
+            self.finish(index, entry, now);
+        }
+    }
+
+    pub fn remove(&mut self, dir: &ContainerDir, entry: &mut PodEntry, now: Now) {
+        if let Some(index) = self.position(dir) {
+            self.finish(index, entry, now);
+        }
+    }
+
+    fn position(&self, dir: &ContainerDir) -> Option<usize> {
+        self.containers().position(|known| known == dir)
+    }
+
+    fn read(&mut self, index: usize, entry: &mut PodEntry, now: Now) {
+        let Ok(counters) = self.members[index].container.counters(now) else {
+            return self.finish(index, entry, now);
+        };
+        let mut reading = self.members[index].container.reading(counters, now);
+        if reading.has_kill() {
+            reading.limit_hit = self.limit_hit(index, counters, now);
+        }
+        self.members[index].highest.note(&counters);
+        self.record(reading, entry, now);
+    }
+
+    /// Takes a container's last reading, from its own cgroup if that is still there.
+    fn finish(&mut self, index: usize, entry: &mut PodEntry, now: Now) {
+        let own =
+            self.members[index].container.reader.counters().and_then(|it| it.usage.map(|_| it).ok_or(Gone));
+        let (mut at_end, _) = self.read_pod();
+        let member = &self.members[index];
+        at_end.containers.retain(|(run, _)| *run != member.container.run);
+        let (at_start, at_last_end, ended_peaks) = (&member.at_start, &self.at_last_end, member.ended_peaks);
+        let surroundings = Surroundings { at_start, at_last_end, at_end: &at_end, ended_peaks };
+        let (counters, end) = own
+            .map_or_else(|Gone| surroundings.final_counters(&member.container.last), |it| (it, RunEnd::Read));
+
+        let limit_hit = self.limit_hit(index, counters, now);
+        let mut container = self.members.remove(index).container;
+        let mut reading = container.reading(counters, container.end_time(now));
+        reading.limit_hit = limit_hit.filter(|_| reading.get(Field::OomKills) != Some(0));
+        reading.end = Some(end);
+        self.record(reading, entry, now);
+
+        // If its peak is not known, it may have been all of the pod's.
+        let peak = if end == RunEnd::Read { counters.peak } else { at_end.pod.peak };
+        self.members
+            .iter_mut()
+            .for_each(|it| it.ended_peaks = it.ended_peaks.saturating_add(peak.unwrap_or(u64::MAX)));
+        self.note_leftover(&at_end, now);
+        self.at_last_end = at_end;
+    }
+
+    fn record(&self, mut reading: KernelReading, entry: &mut PodEntry, now: Now) {
+        reading.set(Field::Leftover, self.leftover);
+        entry.add(&reading, now);
+    }
+
+    fn limit_hit(&mut self, index: usize, counters: Counters, now: Now) -> Option<LimitHit> {
+        let mut pod = self.reader();
+        let pod = Level { counters: pod.counters().unwrap_or_default(), limit: pod.limit_counters() };
+        let of_pod = self.members.iter().fold(Highest::default(), |sum, member| sum.plus(member.highest));
+        let member = &mut self.members[index];
+        let limit =
+            LimitCounters { limit: member.container.limit, ..member.container.reader.limit_counters() };
+        self.refresh_at = Some(now.mono + AFTER_KILL);
+        limits::limit_hit(
+            &member.limits,
+            &LimitState { own: Level { counters, limit }, pod },
+            member.highest,
+            of_pod,
+        )
+    }
+
+    fn note_leftover(&mut self, counters: &PodCounters, now: Now) {
+        self.leftover = counters.unclaimed(|it| it.shmem).or(self.leftover);
+        if self.leftover > Some(0) {
+            self.refresh_at.get_or_insert(now.mono + LEFTOVER_REFRESH);
+        }
+    }
+
+    /// The containers are read first, so that what they use meanwhile cannot make the pod's share negative.
+    fn read_pod(&mut self) -> (PodCounters, LimitCounters) {
+        let containers = self.members.iter_mut().map(|Member { container, .. }| {
+            container.reader.retry_missing();
+            (container.run, container.reader.counters().unwrap_or_default())
+        });
+        let (containers, mut pod) = (containers.collect(), self.reader());
+        (PodCounters { containers, pod: pod.counters().unwrap_or_default() }, pod.limit_counters())
+    }
+
+    fn reader(&self) -> Reader {
+        Reader::new(Arc::clone(&self.tree), self.dir.path.clone())
+    }
+}
+
+impl Member {
+    fn new(container: Container) -> Self {
+        let (at_start, limits, highest) = Default::default();
+        Self { container, is_paused: false, at_start, ended_peaks: 0, limits, highest }
+    }
+
+    /// Kills from now on are judged against these counters. Those of a new container start at zero.
+    fn set_baseline(&mut self, pod: Level, has_history: bool) {
+        let reader = &mut self.container.reader;
+        let own = has_history.then(|| Level {
+            counters: reader.counters().unwrap_or_default(),
+            limit: reader.limit_counters(),
+        });
+        self.limits = LimitState { own: own.unwrap_or_default(), pod };
+    }
+}

@@ -1,0 +1,8 @@
+//! The readings of the last 15 minutes, by pod and run, in bounded memory.
+
+mod node;
+mod pod;
+mod ring;
+
+pub use self::node::{SharedStore, Store};
+pub use self::pod::{Attention, PodEntry, PodNames, Run, RunName, Totals};

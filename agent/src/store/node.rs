@@ -1,0 +1,208 @@
+//! All pods of the node, and what is dropped from them as time passes or memory runs short.
+
+use std::collections::{HashMap, HashSet};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::pod::{PodEntry, Run};
+use crate::clock::{Clock, Now, SECOND};
+
+const KEPT: u64 = 15 * 60 * SECOND;
+/// After an outage of the API server, a kubelet takes up to a minute to write its pods' statuses again.
+const WAIT_FOR_NAME: u64 = 120 * SECOND;
+/// What a run takes beside its readings, with its share of its pod's names.
+const RUN_OVERHEAD: usize = 1024;
+
+#[derive(Debug, Default)]
+pub struct Store {
+    /// By the UID that their cgroups are named after.
+    pods: HashMap<String, PodEntry>,
+    bound: usize,
+    pub health: Health,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Health {
+    /// When the containers were last read.
+    pub read_at: Option<Now>,
+    pub has_listed_pods: bool,
+    /// Since when the watch of pods has worked.
+    pub watching_since: Option<u64>,
+    pub containers: usize,
+    /// Containers that are not read, because the node has too many.
+    pub skipped_containers: usize,
+    pub bytes: usize,
+    pub evicted_runs: u64,
+    pub unnamed_runs: u64,
+}
+
+impl Store {
+    pub fn pod(&mut self, cgroup_uid: &str) -> &mut PodEntry {
+        self.pods.entry(cgroup_uid.to_owned()).or_default()
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &PodEntry> {
+        self.pods.values()
+    }
+
+    /// A pod that a new list does not have was deleted while the watch was down.
+    pub fn finish_listing(&mut self, listed: &HashSet<String>, now: Now) {
+        let missing = self.pods.iter_mut().filter(|(uid, _)| !listed.contains(*uid));
+        missing.filter_map(|(_, pod)| pod.names.as_mut()).for_each(|names| names.is_deleted = true);
+        (self.health.has_listed_pods, self.health.watching_since) = (true, Some(now.mono));
+    }
+
+    /// Drops what is too old, what was never named, and then what does not fit.
+    pub fn prune(&mut self, now: Now) {
+        let has_ended_for = |run: &Run, span| run.ended_at.is_some_and(|ended| now.mono >= ended + span);
+        let has_names = self.health.watching_since.is_some_and(|since| now.mono >= since + WAIT_FOR_NAME);
+        let is_over = |run: &Run| {
+            has_ended_for(run, KEPT) || (has_names && run.name.is_none() && has_ended_for(run, WAIT_FOR_NAME))
+        };
+        for pod in self.pods.values_mut() {
+            let unnamed =
+                pod.drop_runs(is_over).into_iter().filter(|run| run.name.is_none() && !run.may_be_sandbox);
+            self.health.unnamed_runs += unnamed.count() as u64;
+            pod.runs.iter_mut().for_each(|run| run.ring.keep_last(KEPT.cast_signed()));
+        }
+        self.health.bytes = self.runs().map(size).sum();
+        if self.health.bytes > self.bound {
+            self.evict();
+        }
+        self.pods.retain(|_, pod| {
+            !pod.runs.is_empty() || pod.names.as_ref().is_some_and(|names| !names.is_deleted)
+        });
+    }
+
+    /// The runs that ended first go first. Only then do the running ones lose their oldest minutes.
+    fn evict(&mut self) {
+        let mut ended: Vec<_> =
+            self.runs().filter_map(|run| Some((run.ended_at?, run.id, size(run)))).collect();
+        ended.sort_unstable();
+        let mut evicted = HashSet::new();
+        for (_, id, size) in ended {
+            if self.health.bytes > self.bound && evicted.insert(id) {
+                self.health.bytes -= size;
+            }
+        }
+        for pod in self.pods.values_mut() {
+            self.health.evicted_runs += pod.drop_runs(|run| evicted.contains(&run.id)).len() as u64;
+        }
+        while self.health.bytes > self.bound {
+            let runs = self.pods.values_mut().flat_map(|pod| &mut pod.runs);
+            if runs.map(|run| run.ring.drop_oldest()).filter(|dropped| *dropped).count() == 0 {
+                return;
+            }
+            self.health.bytes = self.runs().map(size).sum();
+        }
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.pods.values().flat_map(|pod| &pod.runs)
+    }
+}
+
+fn size(run: &Run) -> usize {
+    RUN_OVERHEAD + run.ring.bytes()
+}
+
+/// The store, between the sampler's thread and the one that serves it.
+#[derive(Debug)]
+pub struct SharedStore {
+    store: Mutex<Store>,
+    pub clock: Clock,
+    /// The sum of the pods' versions.
+    version: watch::Sender<u64>,
+}
+
+impl SharedStore {
+    pub fn new(clock: Clock, bound: usize) -> Self {
+        Self { store: Mutex::new(Store { bound, ..Store::default() }), clock, version: watch::Sender::new(0) }
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&Store) -> T) -> T {
+        look(&self.store.lock())
+    }
+
+    pub fn update<T>(&self, change: impl FnOnce(&mut Store, Now) -> T) -> T {
+        let mut store = self.store.lock();
+        let outcome = change(&mut store, self.clock.now());
+        let version = store.pods().map(|pod| pod.version).sum();
+        self.version.send_if_modified(|old| std::mem::replace(old, version) != version);
+        outcome
+    }
+
+    /// It changes when some pod has news that should not wait for the next batch.
+    pub fn subscribe(&self) -> watch::Receiver<u64> {
+        self.version.subscribe()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use podmonitor_recording::kernel::{Field, KernelReading, RunEnd, RunId};
+
+    use super::super::pod::{PodNames, RunName};
+    use super::*;
+
+    fn at(second: u64) -> Now {
+        Now { mono: second * SECOND, wall: (second * SECOND).cast_signed() }
+    }
+
+    fn id(number: u64) -> RunId {
+        RunId::parse(&format!("{number:012}")).unwrap()
+    }
+
+    fn read(store: &mut Store, pod: &str, run: u64, second: u64, is_last: bool) {
+        let (pod, mut reading) = (store.pod(pod), KernelReading::new(at(second).wall, Some(id(run))));
+        if !pod.has_run(id(run)) {
+            pod.begin_run(id(run), true, at(second));
+        }
+        reading.set(Field::Periods, Some(second % 2 * 10));
+        reading.end = is_last.then_some(RunEnd::Read);
+        pod.add(&reading, at(second));
+    }
+
+    fn name(store: &mut Store, pod: &str, run: u64) {
+        let name = RunName { container: "app".into(), has_terminated: false, was_oom_killed: false };
+        store.pod(pod).set_names(PodNames { runs: vec![(id(run), name)], ..PodNames::default() });
+    }
+
+    #[test]
+    fn under_any_churn_the_oldest_ended_runs_go_first_and_are_counted() {
+        let mut store = Store { bound: 200 << 10, ..Store::default() };
+        for second in 1..=2000 {
+            read(&mut store, "service", 0, second, false);
+            (0..5).for_each(|job| {
+                read(&mut store, &format!("{second}-{job}"), second * 10 + job, second, true)
+            });
+            store.prune(at(second));
+            assert!(store.health.bytes <= store.bound && store.pods.len() <= 200);
+        }
+        assert!(store.pod("service").runs[0].ring.after(0, id(0)).count() >= 900);
+        assert!(store.runs().all(|run| run.ended_at.is_none_or(|ended| ended > 1960 * SECOND)));
+        assert_eq!(store.health.evicted_runs + store.runs().count() as u64, 10_001);
+
+        store.bound = 2 << 10;
+        store.prune(at(2000));
+        let newest = store.pod("service").runs[0].ring.after(0, id(0)).last().unwrap();
+        assert!(store.health.bytes <= store.bound && newest.millis == at(2000).wall);
+    }
+
+    #[test]
+    fn a_run_waits_out_an_outage_for_its_name_and_is_counted_if_none_comes() {
+        let mut store = Store { bound: 1 << 20, ..Store::default() };
+        (1..=3).for_each(|run| read(&mut store, "pod", run, run, true));
+        store.prune(at(300));
+        store.finish_listing(&["pod".to_owned()].into(), at(300));
+        name(&mut store, "pod", 3);
+        store.prune(at(419));
+        assert_eq!((store.runs().count(), store.health.unnamed_runs), (3, 0));
+        // The first is the pause container, which no status names.
+        store.prune(at(420));
+        assert_eq!((store.runs().count(), store.health.unnamed_runs), (1, 1));
+        store.prune(at(903));
+        assert_eq!((store.runs().count(), store.pod("pod").totals("app").periods), (0, 10));
+    }
+}

@@ -1,0 +1,171 @@
+//! One pod's runs, and the names that its status gives them.
+
+use std::collections::BTreeMap;
+
+use podmonitor_recording::kernel::{Field, KernelReading, RunId};
+
+use super::ring::Ring;
+use crate::clock::{Now, SECOND};
+
+/// How long a pod's status may take to name a container that started with those that it does name.
+const NAMING_DELAY: u64 = 10 * SECOND;
+
+#[derive(Clone, Debug, Default)]
+pub struct PodNames {
+    pub uid: String,
+    pub namespace: String,
+    pub name: String,
+    pub has_ended: bool,
+    pub is_deleted: bool,
+    /// If a run is here twice, the first counts.
+    pub runs: Vec<(RunId, RunName)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunName {
+    pub container: String,
+    pub has_terminated: bool,
+    pub was_oom_killed: bool,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub id: RunId,
+    pub name: Option<RunName>,
+    pub ring: Ring,
+    pub found_at: u64,
+    pub ended_at: Option<u64>,
+    /// The agent has read it since its cgroup was created.
+    pub has_start: bool,
+    /// It came first in its pod, or no status has named it. It is expected to stay without a name.
+    pub may_be_sandbox: bool,
+    totals: Totals,
+}
+
+/// The counters of a container, since the agent started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub periods: u64,
+    pub throttled_periods: u64,
+    pub oom_kills: u64,
+}
+
+/// What the sampler should do about a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attention {
+    Read,
+    /// It is the pod's pause container.
+    Skip,
+    /// It has terminated, though its cgroup is still there.
+    Finish,
+}
+
+#[derive(Debug, Default)]
+pub struct PodEntry {
+    pub names: Option<PodNames>,
+    /// Oldest first.
+    pub runs: Vec<Run>,
+    /// It rises with each change that a stream should pass on at once.
+    pub version: u64,
+    /// The totals of the runs that were dropped, so that a counter never falls.
+    dropped: BTreeMap<String, Totals>,
+}
+
+impl PodEntry {
+    pub fn set_names(&mut self, names: PodNames) {
+        for run in &mut self.runs {
+            run.name = name_of(&names, run.id).or(run.name.take());
+        }
+        (self.names, self.version) = (Some(names), self.version + 1);
+    }
+
+    pub fn has_run(&self, id: RunId) -> bool {
+        self.runs.iter().any(|run| run.id == id)
+    }
+
+    pub fn begin_run(&mut self, id: RunId, has_start: bool, now: Now) {
+        self.runs.push(Run {
+            id,
+            name: self.names.as_ref().and_then(|names| name_of(names, id)),
+            ring: Ring::default(),
+            found_at: now.mono,
+            ended_at: None,
+            has_start,
+            may_be_sandbox: self.runs.is_empty(),
+            totals: Totals::default(),
+        });
+    }
+
+    pub fn add(&mut self, reading: &KernelReading, now: Now) {
+        let Some(run) = self.runs.iter_mut().rfind(|run| Some(run.id) == reading.run) else { return };
+        run.ring.push(reading);
+        run.ended_at = reading.end.map(|_| now.mono);
+        let [periods, throttled_periods, oom_kills] =
+            [Field::Periods, Field::ThrottledPeriods, Field::OomKills]
+                .map(|field| reading.get(field).unwrap_or(0));
+        run.totals.add(Totals { periods, throttled_periods, oom_kills });
+        self.version += u64::from(reading.has_kill() || reading.end.is_some());
+    }
+
+    pub fn attention(&mut self, id: RunId, now: Now) -> Attention {
+        let last_named = self.runs.iter().filter(|run| run.name.is_some()).map(|run| run.found_at).max();
+        match self.runs.iter_mut().rfind(|run| run.id == id) {
+            Some(Run { name: Some(name), .. }) if name.has_terminated => Attention::Finish,
+            Some(run @ Run { name: None, .. })
+                if Some(run.found_at) <= last_named && now.mono > run.found_at + NAMING_DELAY =>
+            {
+                (run.ring, run.has_start, run.may_be_sandbox) = (Ring::default(), false, true);
+                Attention::Skip
+            }
+            _ => Attention::Read,
+        }
+    }
+
+    /// Whether no run of it that has a name will get another reading.
+    pub fn is_over(&self) -> bool {
+        self.names.as_ref().is_some_and(|names| names.has_ended || names.is_deleted)
+            && self.runs.iter().all(|run| run.name.is_none() || run.ended_at.is_some())
+    }
+
+    pub fn totals(&self, container: &str) -> Totals {
+        let mut totals = self.dropped.get(container).copied().unwrap_or_default();
+        self.runs
+            .iter()
+            .filter(|run| run.container() == Some(container))
+            .for_each(|run| totals.add(run.totals()));
+        totals
+    }
+
+    /// Drops the runs for which `should_drop` holds, and returns them.
+    pub(super) fn drop_runs(&mut self, should_drop: impl Fn(&Run) -> bool) -> Vec<Run> {
+        let runs: Vec<_> = self.runs.extract_if(.., |run| should_drop(run)).collect();
+        for (run, container) in runs.iter().filter_map(|run| Some((run, run.container()?))) {
+            self.dropped.entry(container.to_owned()).or_default().add(run.totals());
+        }
+        runs
+    }
+}
+
+fn name_of(names: &PodNames, id: RunId) -> Option<RunName> {
+    names.runs.iter().find(|(known, _)| *known == id).map(|(_, name)| name.clone())
+}
+
+impl Run {
+    pub fn container(&self) -> Option<&str> {
+        Some(&self.name.as_ref()?.container)
+    }
+
+    /// On cgroup v1 a container's last kill is often known only from the pod's status.
+    fn totals(&self) -> Totals {
+        let reported = self.name.as_ref().is_some_and(|name| name.was_oom_killed);
+        Totals { oom_kills: self.totals.oom_kills.max(reported.into()), ..self.totals }
+    }
+}
+
+impl Totals {
+    fn add(&mut self, other: Self) {
+        self.periods += other.periods;
+        self.throttled_periods += other.throttled_periods;
+        self.oom_kills += other.oom_kills;
+    }
+}

@@ -1,0 +1,175 @@
+//! The readings of one run, compressed.
+//!
+//! Invariants:
+//! - Readings come out as they went in, in order. Their times rise.
+//! - Each reading is a mask of the values that changed, and the differences of those, as variable-length integers.
+//! - A chunk begins from zero, so it can be read alone, and the oldest can be dropped.
+
+use std::collections::VecDeque;
+
+use integer_encoding::VarInt;
+use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd, RunId};
+
+const CHUNK_READINGS: usize = 60;
+const FIELDS: usize = Field::ALL.len();
+const LIMITS: [Option<LimitHit>; 4] =
+    [None, Some(LimitHit::Container), Some(LimitHit::Pod), Some(LimitHit::Neither)];
+const ENDS: [Option<RunEnd>; 3] = [None, Some(RunEnd::Read), Some(RunEnd::Missed)];
+
+/// The time, the fields, the limit that was hit, and the end.
+type Values = [i64; FIELDS + 3];
+
+#[derive(Debug, Default)]
+pub struct Ring {
+    chunks: VecDeque<Chunk>,
+    last: Values,
+    bytes: usize,
+}
+
+#[derive(Debug, Default)]
+struct Chunk {
+    data: Vec<u8>,
+    readings: usize,
+    last_millis: i64,
+}
+
+impl Ring {
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn push(&mut self, reading: &KernelReading) {
+        let mut chunk =
+            self.chunks.pop_back_if(|chunk| chunk.readings < CHUNK_READINGS).unwrap_or_else(|| {
+                (self.last, self.bytes) = (Values::default(), self.bytes + size_of::<Chunk>());
+                Chunk::default()
+            });
+        let values = to_values(reading);
+        let mut differences: Values =
+            std::array::from_fn(|index| values[index].wrapping_sub(self.last[index]));
+        // The time nearly always moves by the window.
+        differences[0] = differences[0].wrapping_sub(values[1] - 1);
+        let mask =
+            differences.iter().rev().fold(0, |mask, difference| mask << 1 | i64::from(*difference != 0));
+        self.bytes -= chunk.data.capacity();
+        for number in [mask].into_iter().chain(differences.into_iter().filter(|difference| *difference != 0))
+        {
+            let mut buffer = [0; 10];
+            let length = number.encode_var(&mut buffer);
+            chunk.data.extend(&buffer[..length]);
+        }
+        (self.last, chunk.last_millis, chunk.readings) = (values, reading.millis, chunk.readings + 1);
+        if chunk.readings == CHUNK_READINGS || reading.end.is_some() {
+            chunk.data.shrink_to_fit();
+        }
+        self.bytes += chunk.data.capacity();
+        self.chunks.push_back(chunk);
+    }
+
+    /// The readings that are later than `millis`.
+    pub fn after(&self, millis: i64, run: RunId) -> impl Iterator<Item = KernelReading> {
+        let chunks = self.chunks.iter().filter(move |chunk| chunk.last_millis > millis);
+        chunks.flat_map(move |chunk| decode(&chunk.data, run)).filter(move |reading| reading.millis > millis)
+    }
+
+    /// Drops the chunks that end more than `span_millis` before the newest reading.
+    pub fn keep_last(&mut self, span_millis: i64) {
+        while self.chunks.front().is_some_and(|oldest| oldest.last_millis < self.last[0] - span_millis) {
+            self.drop_oldest();
+        }
+    }
+
+    /// Returns false if only the newest chunk is left, which stays.
+    pub fn drop_oldest(&mut self) -> bool {
+        let oldest = if self.chunks.len() > 1 { self.chunks.pop_front() } else { None };
+        oldest.inspect(|chunk| self.bytes -= size_of::<Chunk>() + chunk.data.capacity()).is_some()
+    }
+}
+
+fn to_values(reading: &KernelReading) -> Values {
+    let mut values = [reading.millis; FIELDS + 3];
+    for (value, field) in values[1..].iter_mut().zip(Field::ALL) {
+        *value = reading.get(field).map_or(0, |known| (known / field.step() + 1).cast_signed());
+    }
+    values[FIELDS + 1] =
+        (0..).zip(LIMITS).find(|(_, limit)| *limit == reading.limit_hit).map_or(0, |it| it.0);
+    values[FIELDS + 2] = (0..).zip(ENDS).find(|(_, end)| *end == reading.end).map_or(0, |it| it.0);
+    values
+}
+
+fn decode(mut data: &[u8], run: RunId) -> impl Iterator<Item = KernelReading> {
+    let mut values = Values::default();
+    std::iter::from_fn(move || {
+        let mut next = || i64::decode_var(data).map(|(number, length)| (data = &data[length..], number).1);
+        let mask = next()?;
+        for (_, value) in values.iter_mut().enumerate().filter(|(index, _)| mask >> index & 1 == 1) {
+            *value = value.wrapping_add(next()?);
+        }
+        values[0] = values[0].wrapping_add(values[1] - 1);
+        let mut reading = KernelReading::new(values[0], Some(run));
+        for (value, field) in values[1..].iter().zip(Field::ALL) {
+            reading.set(field, u64::try_from(value - 1).ok().map(|steps| steps * field.step()));
+        }
+        reading.limit_hit = *LIMITS.get(usize::try_from(values[FIELDS + 1]).ok()?)?;
+        reading.end = *ENDS.get(usize::try_from(values[FIELDS + 2]).ok()?)?;
+        Some(reading)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn random_pushes_and_drops_agree_with_a_plain_list() {
+        let (mut rng, run) = (fastrand::Rng::with_seed(1), RunId::parse("0123456789ab").unwrap());
+        let (mut ring, mut model, mut reading) =
+            (Ring::default(), Vec::new(), KernelReading::new(1, Some(run)));
+        for _ in 0..3000 {
+            reading.millis += [1, 1000, 86_400_000][rng.usize(..3)];
+            for field in Field::ALL {
+                if rng.bool() {
+                    reading.set(
+                        field,
+                        [None, Some(0), Some(rng.u64(..1 << 20)), Some(rng.u64(..1 << 44))][rng.usize(..4)],
+                    );
+                }
+            }
+            (reading.limit_hit, reading.end) = (LIMITS[rng.usize(..4)], ENDS[rng.usize(..3)]);
+            ring.push(&reading);
+            model.push(reading);
+            if rng.u8(..100) == 0 && ring.drop_oldest() {
+                model.drain(..CHUNK_READINGS);
+            }
+            let from = rng.usize(..model.len());
+            assert_eq!(ring.after(model[from].millis - 1, run).collect::<Vec<_>>(), model[from..]);
+            let bytes = ring.chunks.iter().map(|chunk| size_of::<Chunk>() + chunk.data.capacity());
+            assert_eq!(ring.bytes(), bytes.sum::<usize>());
+        }
+    }
+
+    #[test]
+    fn fifteen_minutes_of_a_busy_container_take_under_sixteen_bytes_a_reading() {
+        let (mut rng, run) = (fastrand::Rng::with_seed(1), RunId::parse("0123456789ab").unwrap());
+        let (mut ring, mut reading) = (Ring::default(), KernelReading::new(1 << 40, Some(run)));
+        for _ in 0..2000 {
+            let (window, heap) = (rng.u64(999..1002), (100 << 20) + rng.u64(..8 << 20));
+            reading.millis += window.cast_signed();
+            let changing = [
+                (Field::Window, window),
+                (Field::Cpu, rng.u64(..500_000_000)),
+                (Field::Periods, rng.u64(..11)),
+            ];
+            for (field, value) in
+                changing.into_iter().chain([(Field::Anon, heap), (Field::Memory, heap + 8192)])
+            {
+                reading.set(field, Some(value));
+            }
+            ring.push(&reading);
+            ring.keep_last(900_000);
+        }
+        let kept = ring.after(0, run).count();
+        assert!((900..=961).contains(&kept) && ring.bytes() < 16 * kept, "{kept} in {} bytes", ring.bytes());
+    }
+}

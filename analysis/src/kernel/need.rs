@@ -1,0 +1,72 @@
+//! How much memory a container needed: what cannot be reclaimed, and the files that it has mapped.
+//!
+//! The kernel's high-water mark shows the spikes between two readings, but it includes page cache. So when the mark
+//! rises, only the part that the cache cannot account for counts.
+
+use podmonitor_recording::Bytes;
+use podmonitor_recording::kernel::{Field, KernelReading};
+
+/// `memory.stat`, which has the cache, can lag behind the mark by this long.
+const STAT_LAG_MILLIS: i64 = 2000;
+
+/// The readings of one run of a container.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Run<'a> {
+    pub readings: &'a [KernelReading],
+    /// The files that dead containers left in memory are this container's to make room for.
+    pub counts_leftover: bool,
+}
+
+impl Run<'_> {
+    fn leftover(self, reading: &KernelReading) -> u64 {
+        reading.get(Field::Leftover).filter(|_| self.counts_leftover).unwrap_or(0)
+    }
+
+    /// What it needed at the instant of a reading.
+    pub fn level(self, reading: &KernelReading) -> Option<u64> {
+        // The working set also has the kernel's own memory for it, such as socket buffers.
+        let without_cache =
+            reading.get(Field::Memory).map(|set| set.saturating_sub(reading.get(Field::Cache).unwrap_or(0)));
+        Some(held(reading).map(|held| held + mapped(reading)).max(without_cache)? + self.leftover(reading))
+    }
+
+    /// The most that it is known to have needed since the reading before. With `has_start` the first reading's mark
+    /// counts too, which otherwise may be from long before.
+    pub fn needs(self, has_start: bool) -> impl Iterator<Item = Option<u64>> {
+        let mut mark = has_start.then_some(0);
+        self.readings.iter().enumerate().map(move |(index, reading)| {
+            let peak = reading.get(Field::Peak);
+            let has_risen = mark.is_some() && peak > mark;
+            mark = mark.max(peak);
+            self.level(reading).max(has_risen.then(|| self.spike(index)).flatten())
+        })
+    }
+
+    fn spike(self, index: usize) -> Option<u64> {
+        let (reading, before) = (&self.readings[index], index.saturating_sub(1));
+        let is_near = |other: &&KernelReading| (other.millis - reading.millis).abs() <= STAT_LAG_MILLIS;
+        let later = self.readings[index..].iter().take_while(is_near);
+        let around = later
+            .chain(self.readings[..index].iter().rev().take_while(is_near))
+            .chain([&self.readings[before]]);
+        let cache = around.filter_map(|other| other.get(Field::Cache)).max()?;
+        let (peak, mapped) = (reading.get(Field::Peak)?, mapped(reading).max(mapped(&self.readings[before])));
+        Some((peak.saturating_sub(cache) + mapped).min(peak) + self.leftover(reading))
+    }
+}
+
+/// The memory that the kernel cannot take back: the heap, and its own files in memory.
+pub fn held(reading: &KernelReading) -> Option<u64> {
+    Some(reading.get(Field::Anon)? + reading.get(Field::Shmem)?)
+}
+
+/// The kernel's figure includes mapped shared memory, which is in [`held`] already.
+fn mapped(reading: &KernelReading) -> u64 {
+    reading.get(Field::Mapped).min(reading.get(Field::Cache)).unwrap_or(0)
+}
+
+/// The most that one run needed after `since_millis`. `has_start` says that the readings begin with the run.
+pub fn highest_need(readings: &[KernelReading], has_start: bool, since_millis: i64) -> Option<Bytes> {
+    let needs = Run { readings, counts_leftover: false }.needs(has_start).zip(readings);
+    needs.filter(|(_, reading)| reading.millis > since_millis).filter_map(|(need, _)| need).max().map(Bytes)
+}

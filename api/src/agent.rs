@@ -1,0 +1,20 @@
+//! How a collector finds the node agent, and the stream between the two. `docs/agent.md` describes it.
+
+/// The agent's namespace, DaemonSet and ServiceAccount, and the audience of the tokens that it accepts.
+pub const AGENT: &str = "podmonitor-agent";
+pub const POD_SELECTOR: &str = "app.kubernetes.io/name=podmonitor-agent";
+pub const PORT: u16 = 8080;
+
+/// Where a collector pod has its token for the agent.
+pub const TOKEN_DIR: &str = "/var/run/secrets/podmonitor";
+pub const TOKEN_FILE: &str = "agent-token";
+
+/// The line that follows each batch of rows. It also shows that the agent is alive when it has none.
+pub const END_OF_BATCH: &str = "#";
+/// The last line for a pod that has ended or is gone, once all of its rows were sent.
+pub const END_OF_POD: &str = "# done";
+
+/// The path of the stream of one pod's readings.
+pub fn stream_path(namespace: &str, pod: &str, uid: &str) -> String {
+    format!("/v1/namespaces/{namespace}/pods/{pod}/{uid}")
+}

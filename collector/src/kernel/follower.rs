@@ -1,0 +1,206 @@
+//! Keeps a stream open to the agent for the pod that is being recorded, and drains it when that pod is over.
+
+use std::future::pending;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use kube::Client;
+use podmonitor_client::Backoff;
+use podmonitor_recording::{Event, Summary, Target};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::connection::{Batch, Connection, Endpoint};
+use super::log::KernelLog;
+use super::status::{KernelState, KernelStatus};
+
+/// How long the status waits for the first readings, so that a report right after `kubectl pm record` has them.
+const LONGEST_START: Duration = Duration::from_secs(4);
+/// `kubectl pm record --wait` gives the collector 10 s after a pod's deletion.
+const LONGEST_DRAIN: Duration = Duration::from_secs(8);
+const RETRY_CEILING: Duration = Duration::from_secs(15);
+/// On a node that has had no agent, the waits are this many times as long. The agent's ring covers even those.
+const NO_AGENT_SLOWDOWN: u32 = 16;
+
+pub enum Update {
+    Batch(Connection, Batch),
+    /// An open stream has ended, as each does after ten minutes.
+    Closed,
+    Failed(KernelStatus),
+    /// The wait for the first or the last readings is over.
+    TimedOut,
+}
+
+pub struct AgentFollower {
+    client: Client,
+    token_file: PathBuf,
+    target: Target,
+    stream: Option<PodStream>,
+    status: Option<KernelStatus>,
+}
+
+struct PodStream {
+    endpoint: Endpoint,
+    phase: Phase,
+    /// Gives the next update. It lives here so that another input does not cancel it.
+    task: BoxFuture<'static, Update>,
+    backoff: Backoff,
+    has_streamed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Starting { until: Instant },
+    Following,
+    Draining { until: Instant },
+    Drained,
+}
+
+impl AgentFollower {
+    pub fn new(client: Client, token_file: PathBuf, target: Target) -> Self {
+        Self { client, token_file, target, stream: None, status: None }
+    }
+
+    /// It is `None` until there is a pod, since only then is its node known.
+    pub fn status(&self) -> Option<KernelStatus> {
+        self.status.clone()
+    }
+
+    /// Whether readings are about to arrive that a reader of the status would expect to find in the files.
+    pub fn is_catching_up(&self) -> bool {
+        self.stream.as_ref().is_some_and(|stream| stream.deadline().is_some())
+    }
+
+    /// Starts, drains or stops the stream to match the recording.
+    pub fn follow(&mut self, summary: &Summary, log: &KernelLog) {
+        let Some(pod) = summary.pod.as_ref().filter(|_| !summary.pacing.suspend) else {
+            return (self.stream, self.status) = (None, None);
+        };
+        self.stream.take_if(|old| old.phase == Phase::Drained && old.endpoint.pod != pod.identity);
+        if summary.pacing.expired && self.stream.is_none() {
+            return;
+        }
+        // A duration that was extended starts the stream again.
+        let has_ended = pod.finished || pod.deleted || summary.pacing.expired;
+        self.stream.take_if(|old| old.phase == Phase::Drained && !has_ended);
+        let stream = self.stream.get_or_insert_with(|| {
+            let (client, token_file, target) =
+                (self.client.clone(), self.token_file.clone(), self.target.clone());
+            let endpoint = Endpoint { client, token_file, target, pod: pod.identity.clone() };
+            let (task, until) = (connect(&endpoint, log, Duration::ZERO), Instant::now() + LONGEST_START);
+            PodStream {
+                endpoint,
+                phase: Phase::Starting { until },
+                task,
+                backoff: Backoff::default(),
+                has_streamed: false,
+            }
+        });
+        let is_over = has_ended || stream.endpoint.pod != pod.identity;
+        if is_over && matches!(stream.phase, Phase::Starting { .. } | Phase::Following) {
+            stream.phase = Phase::Draining { until: Instant::now() + LONGEST_DRAIN };
+            stream.task = connect(&stream.endpoint, log, Duration::ZERO);
+        }
+    }
+
+    /// It may be cancelled. While the log has lines that it could not write, only a time limit ends it.
+    pub async fn next(&mut self, log: &KernelLog) -> Update {
+        let Some(stream) = self.stream.as_mut().filter(|it| it.phase != Phase::Drained) else {
+            return pending().await;
+        };
+        let deadline = stream.deadline();
+        let update = async { if log.has_pending() { pending().await } else { (&mut stream.task).await } };
+        match deadline {
+            Some(deadline) => timeout_at(deadline, update).await.unwrap_or(Update::TimedOut),
+            None => update.await,
+        }
+    }
+
+    /// Returns the gaps to record. `wanted` is empty for all containers.
+    pub fn handle(
+        &mut self,
+        update: Update,
+        log: &mut KernelLog,
+        wanted: &[String],
+        summary: &Summary,
+    ) -> Vec<Event> {
+        let Some(stream) = &mut self.stream else { return Vec::new() };
+        let mut gaps = Vec::new();
+        let (is_caught_up, is_drained) = match update {
+            Update::Batch(connection, batch) => {
+                gaps = log.add(batch.readings, wanted, summary);
+                let message = format!(
+                    "reading the kernel's figures from the agent on node {}",
+                    stream.endpoint.pod.node
+                );
+                (self.status, stream.has_streamed) =
+                    (Some(KernelStatus::new(KernelState::Streaming, message)), true);
+                if batch.is_last {
+                    // The agent may see the pod's end first, or may not know a new pod yet.
+                    stream.retry(log, 1);
+                } else {
+                    stream.backoff.reset();
+                    stream.task = read(connection).boxed();
+                }
+                (batch.is_caught_up, batch.is_last || (batch.is_caught_up && summary.pacing.expired))
+            }
+            Update::Closed => {
+                stream.retry(log, 1);
+                (false, false)
+            }
+            Update::Failed(status) => {
+                let is_lasting = status.state != KernelState::AgentUnreachable && !stream.has_streamed;
+                stream.retry(log, if is_lasting { NO_AGENT_SLOWDOWN } else { 1 });
+                self.status = Some(status);
+                (true, !log.cursors.has_open_runs())
+            }
+            Update::TimedOut => (true, true),
+        };
+        match stream.phase {
+            Phase::Starting { .. } if is_caught_up => stream.phase = Phase::Following,
+            Phase::Draining { .. } if is_drained => {
+                (stream.phase, stream.task) = (Phase::Drained, pending().boxed());
+                if !summary.pacing.expired {
+                    gaps.extend(log.close(Timestamp::now(), wanted, summary));
+                }
+            }
+            _ => {}
+        }
+        gaps
+    }
+}
+
+impl PodStream {
+    fn deadline(&self) -> Option<Instant> {
+        match self.phase {
+            Phase::Starting { until } | Phase::Draining { until } => Some(until),
+            Phase::Following | Phase::Drained => None,
+        }
+    }
+
+    fn retry(&mut self, log: &KernelLog, slowdown: u32) {
+        self.task = connect(&self.endpoint, log, self.backoff.next_wait(RETRY_CEILING) * slowdown);
+    }
+}
+
+fn connect(endpoint: &Endpoint, log: &KernelLog, wait: Duration) -> BoxFuture<'static, Update> {
+    let (endpoint, after) = (endpoint.clone(), log.cursors.to_query());
+    let first_batch = async move {
+        sleep(wait).await;
+        let silent = endpoint.unreachable("its stream ends without any reading");
+        match endpoint.connect(after).await {
+            Ok(connection) => match read(connection).await {
+                Update::Closed => Update::Failed(silent),
+                batch => batch,
+            },
+            Err(status) => Update::Failed(status),
+        }
+    };
+    first_batch.boxed()
+}
+
+async fn read(mut connection: Connection) -> Update {
+    connection.next_batch().await.map_or(Update::Closed, |batch| Update::Batch(connection, batch))
+}

@@ -1,0 +1,9 @@
+//! The node agent's readings of a container's cgroup: the rows of `kernel.log`, and the files that hold them.
+
+mod files;
+mod reading;
+mod row;
+
+pub use self::files::KernelFiles;
+pub use self::reading::{Field, KernelReading, LimitHit, RunEnd, RunId};
+pub use self::row::{COLUMNS, KernelRow};
