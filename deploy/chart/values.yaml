@@ -1,5 +1,5 @@
 image:
-  # What comes before /podmonitor-operator and /podmonitor-collector.
+  # What comes before /podmonitor-operator, /podmonitor-collector and /podmonitor-agent.
   registry: localhost
   # Empty for the chart's appVersion.
   tag: ""
@@ -32,6 +32,32 @@ collector:
   storageSize: ""
   labels: {}
   annotations: {}
+
+# The node agent: a DaemonSet in the namespace podmonitor-agent, which the chart makes.
+agent:
+  enabled: false
+  # The most memory for readings, in Mi or Gi. Raise the memory limit by as much as you raise this.
+  ringSize: 32Mi
+  # The limit is the ring, and 160Mi for the open files of 2,000 containers and the buffers of 500 streams.
+  resources:
+    requests:
+      cpu: 10m
+      memory: 24Mi
+    limits:
+      memory: 192Mi
+  # It is needed most when its node is short of memory. Empty for no class.
+  priorityClassName: system-node-critical
+  # In addition to kubernetes.io/os: linux.
+  nodeSelector: {}
+  tolerations:
+  - operator: Exists
+  # Names of Secrets in podmonitor-agent, for the agent's image.
+  pullSecrets: []
+  # For the DaemonSet and its pods.
+  labels: {}
+  annotations: {}
+  # More of the agent's flags, by their variables, such as PODMONITOR_LOG_FORMAT: JSON.
+  env: {}
 
 # More kinds of workload to watch. The operator is given the right to read each.
 # - {group: argoproj.io, version: v1alpha1, kind: Rollout, resource: rollouts}

@@ -40,3 +40,10 @@ PODMONITOR_DEFAULT_STORAGE_SIZE: {{ quote . }}
 PODMONITOR_WATCH_KINDS: {{ range $index, $_ := . }}{{ if $index }},{{ end }}{{ .group }}/{{ .version }}/{{ .kind }}{{ end }}
 {{- end }}
 {{- end }}
+
+{{/* The mebibytes in a size such as 32Mi or 1Gi, and nothing for a size that is written in another way. */}}
+{{- define "podmonitor.mebibytes" -}}
+{{- if regexMatch "^[0-9]+[MG]i$" (toString .) -}}
+{{ mul (regexFind "[0-9]+" . | atoi) (hasSuffix "Gi" . | ternary 1024 1) }}
+{{- end }}
+{{- end }}
