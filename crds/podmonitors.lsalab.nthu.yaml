@@ -408,7 +408,9 @@ spec:
                 description: >-
                   Ready and `UpToDate`, from the operator; Recording, Finished, `KernelReadings`
                   and `BackedUp`, from the collector. Ready's reason is the STATE column, and its
-                  message says what to do.
+                  message says what to do. `KernelReadings` is true with the reason `Streaming`, and
+                  false with `NoAgent`, `AgentUnreachable`, or `RestartRequired` for a collector
+                  pod that has no token for the node agent. Ready does not depend on it.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
