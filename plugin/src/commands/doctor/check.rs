@@ -4,6 +4,8 @@ use podmonitor_client::explain;
 
 pub enum Check {
     Pass(String),
+    /// An optional part that is missing, and how to get it.
+    Note(String, String),
     /// What is wrong, and the remedy.
     Warn(String, String),
     Fail(String, String),

@@ -1,5 +1,6 @@
 //! `doctor`: what recording needs from the cluster, and the remedy for whatever is missing.
 
+mod agent;
 mod check;
 mod rights;
 
@@ -21,7 +22,7 @@ use self::check::{Check, unchecked};
 use crate::cluster::Cluster;
 use crate::exit::Exit;
 use crate::installation::{self, INSTALL};
-use crate::terminal::{self, BAD, DOUBTFUL, GOOD};
+use crate::terminal::{self, BAD, BOLD, DOUBTFUL, GOOD};
 
 /// The reasons for a false condition that go away by themselves.
 const TRANSIENT: [&str; 3] = ["Starting", "Upgrading", "NotYet"];
@@ -31,9 +32,14 @@ pub fn run(cluster: &Cluster) -> Result<Exit> {
     let version = cluster.request("reach the cluster", client.apiserver_version())?.git_version;
     let mut checks = vec![("Cluster", Check::Pass(format!("Kubernetes {version}")))];
     cluster.wait(async {
-        let (crd, operator, metrics, clash) =
-            tokio::join!(crd(&client), operator(&client), metrics(&client), clash(&client));
-        checks.extend([("CRD", crd), ("Operator", operator), ("Metrics", metrics)]);
+        let (crd, operator, metrics, agent, clash) = tokio::join!(
+            crd(&client),
+            operator(&client),
+            metrics(&client),
+            agent::check(&client),
+            clash(&client)
+        );
+        checks.extend([("CRD", crd), ("Operator", operator), ("Metrics", metrics), ("Agent", agent)]);
         checks.extend(rights::check(&client, &namespace).await.into_iter().map(|check| ("Rights", check)));
         checks.push(("Name", clash));
         checks.extend(monitors(&client, &namespace).await.map(|check| ("Monitors", check)));
@@ -43,6 +49,7 @@ pub fn run(cluster: &Cluster) -> Result<Exit> {
     for (subject, check) in &checks {
         let (style, label, what, remedy) = match check {
             Check::Pass(what) => (GOOD, "ok", what, None),
+            Check::Note(what, remedy) => (BOLD, "note", what, Some(remedy)),
             Check::Warn(what, remedy) => (DOUBTFUL, "warn", what, Some(remedy)),
             Check::Fail(what, remedy) => (BAD, "FAIL", what, Some(remedy)),
         };
