@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::container::Container;
 use crate::metric::{Metric, float};
 use crate::noise::Scatter;
+use crate::source::Source;
 use crate::usage::Usage;
 
 #[derive(Debug, Serialize)]
@@ -20,6 +21,8 @@ pub struct Comparison {
 #[derive(Debug, Serialize)]
 pub struct Pair {
     pub container: String,
+    /// The best one that both sides have.
+    pub source: Source,
     pub baseline: Side,
     pub current: Side,
     cpu_p95_change_percent: Option<f64>,
@@ -37,6 +40,9 @@ pub struct Side {
     memory_peak_bytes: Option<Bytes>,
     #[serde(skip)]
     pub(crate) scatter: Scatter,
+    /// Every run was read to its end, so it needs no more rows than it has.
+    #[serde(skip)]
+    pub(crate) is_whole: bool,
 }
 
 impl Comparison {
@@ -48,19 +54,33 @@ impl Comparison {
     ) -> Self {
         let names: BTreeSet<_> =
             current.iter().chain(baseline).map(|container| &container.key.container).collect();
-        let pair = |name: &String| Pair::new(name, Side::new(baseline, name), Side::new(current, name));
+        let pair = |name: &String| {
+            let has_kernel = |side: &[Container<'_>]| {
+                let mut measured = side
+                    .iter()
+                    .filter(|it| it.key.container == *name && it.best_usage().samples > 0)
+                    .peekable();
+                measured.peek().is_some() && measured.all(|it| it.source() == Source::Kernel)
+            };
+            let source =
+                if has_kernel(baseline) && has_kernel(current) { Source::Kernel } else { Source::Metrics };
+            Pair::new(name, source, Side::new(baseline, name, source), Side::new(current, name, source))
+        };
         Self { baseline: title, baseline_lost, containers: names.into_iter().map(pair).collect() }
     }
 }
 
 impl Side {
-    fn new(containers: &[Container<'_>], name: &str) -> Self {
+    fn new(containers: &[Container<'_>], name: &str, source: Source) -> Self {
         let replicas = || containers.iter().filter(|container| container.key.container == name);
-        let series: Vec<_> = replicas().map(Container::series).collect();
+        let series: Vec<_> = replicas().map(|replica| replica.series(source)).collect();
+        let kernel = replicas().filter(|_| source == Source::Kernel);
+        let kernel: Vec<_> = kernel.filter_map(|it| Some((it.kernel_in_use()?, &it.history))).collect();
         Self {
-            usage: Usage::new(&series),
+            usage: Usage::of_kernel(&kernel).unwrap_or_else(|| Usage::new(&series)),
+            is_whole: !kernel.is_empty() && kernel.iter().all(|(kernel, _)| kernel.is_whole),
             oom_kills: replicas().map(|replica| replica.oom_kills).sum(),
-            memory_peak_bytes: replicas().filter_map(Container::peak_memory).max(),
+            memory_peak_bytes: replicas().filter_map(|replica| replica.peak_memory(source)).max(),
             scatter: Scatter::new(&series),
         }
     }
@@ -75,10 +95,11 @@ impl Side {
 }
 
 impl Pair {
-    fn new(name: &str, baseline: Side, current: Side) -> Self {
+    fn new(name: &str, source: Source, baseline: Side, current: Side) -> Self {
         let change = |metric| change_percent(baseline.figure(metric)?, current.figure(metric)?);
         Self {
             container: name.to_owned(),
+            source,
             cpu_p95_change_percent: change(Metric::Cpu),
             memory_peak_change_percent: change(Metric::Memory),
             inconclusive: match (baseline.usage.cpu_at_limit, current.usage.cpu_at_limit) {

@@ -6,11 +6,13 @@ use serde::Serialize;
 
 use crate::advice::{Advice, Observed};
 use crate::cause::Cause;
-use crate::coverage::Coverage;
+use crate::coverage::{Coverage, Gap};
 use crate::growth::Growth;
 use crate::history::{Ending, History};
+use crate::kernel::{KernelRun, KernelUsage};
 use crate::resources::ContainerResources;
-use crate::series::{Key, Point};
+use crate::series::{Key, Point, Span};
+use crate::source::Source;
 use crate::usage::{Series, Usage};
 use crate::wording::duration;
 
@@ -32,13 +34,20 @@ pub struct Container<'a> {
     pub restarts: u64,
     pub oom_kills: usize,
     pub terminations: Vec<Ending>,
+    /// The processes that the kernel killed while the container lived on. They count in `oom_kills` too.
+    pub child_kills: Vec<Ending>,
     /// Runs that ended while the collector could not see how.
     pub(crate) unseen_ends: u32,
+    /// `None` without readings from the node agent.
+    pub kernel: Option<KernelUsage<'a>>,
     pub advice: Advice,
     #[serde(skip)]
     pub points: &'a [Point],
     #[serde(skip)]
     pub history: History,
+    /// Like `usage`, from the kernel readings.
+    #[serde(skip)]
+    kernel_usage: Option<Usage>,
     #[serde(skip)]
     smoothed_cpu_p95: Option<u64>,
     /// Steady growth in the run that was still going at the last sample.
@@ -53,8 +62,12 @@ impl<'a> Container<'a> {
         mut history: History,
         coverage: Coverage,
         gone: bool,
+        (runs, span): (&[KernelRun<'a>], Span),
     ) -> Self {
-        let terminations = std::mem::take(&mut history.endings);
+        let (terminations, child_kills) =
+            (std::mem::take(&mut history.endings), std::mem::take(&mut history.child_kills));
+        let gaps = history.kernel_gaps.iter().map(Gap::in_kernel_readings).collect();
+        let kernel = KernelUsage::new(runs, points, gaps, span, history.latest.limits.memory);
         let series = Series { points, coverage: &coverage, history: &history };
         let usage = Usage::new(&[series]);
         let last_start = terminations.last().map(|end| end.time).max(history.last_pod_start);
@@ -69,13 +82,16 @@ impl<'a> Container<'a> {
             core_hours: usage.cpu.map(|cpu| cpu.mean / 1e9 * coverage.covered_seconds / 3600.0),
             restarts: history.restarts.iter().map(|(_, count)| u64::from(*count)).sum::<u64>()
                 + history.dropped_restarts,
-            oom_kills: terminations.iter().filter(|ending| ending.oom_killed).count(),
+            oom_kills: terminations.iter().filter(|ending| ending.oom_killed).count() + child_kills.len(),
             unseen_ends: history.unseen_ends,
             advice: Advice::default(),
             smoothed_cpu_p95: series.smoothed_cpu_p95(),
             growth: scale.and_then(|scale| Growth::find(last_run, scale)),
+            kernel_usage: kernel.as_ref().and_then(|kernel| Usage::of_kernel(&[(kernel, &history)])),
+            kernel,
             coverage,
             terminations,
+            child_kills,
             points,
             history,
         };
@@ -87,18 +103,59 @@ impl<'a> Container<'a> {
         container
     }
 
-    pub(crate) fn series(&self) -> Series<'_> {
-        Series { points: self.points, coverage: &self.coverage, history: &self.history }
+    /// The best source that it has.
+    pub fn source(&self) -> Source {
+        if self.kernel_usage.is_some() { Source::Kernel } else { Source::Metrics }
+    }
+
+    /// The statistics from [`Self::source`].
+    pub fn best_usage(&self) -> &Usage {
+        self.kernel_usage.as_ref().unwrap_or(&self.usage)
+    }
+
+    /// The kernel readings, if they are what [`Self::best_usage`] is made from.
+    pub fn kernel_in_use(&self) -> Option<&KernelUsage<'a>> {
+        self.kernel.as_ref().filter(|_| self.kernel_usage.is_some())
+    }
+
+    /// The finest points that it has, and where they have holes.
+    pub fn curve(&self) -> (&[Point], &Coverage) {
+        self.kernel_in_use()
+            .map_or((self.points, &self.coverage), |kernel| (&kernel.points, &kernel.coverage))
+    }
+
+    /// Its ends, and then the kills that it outlived.
+    pub fn endings(&self) -> impl DoubleEndedIterator<Item = &Ending> + Clone {
+        self.terminations.iter().chain(&self.child_kills)
+    }
+
+    /// From the kernel, these are means of 15 s.
+    pub(crate) fn series(&self, source: Source) -> Series<'_> {
+        match self.kernel_in_use().filter(|_| source == Source::Kernel) {
+            Some(kernel) => {
+                Series { points: &kernel.means, coverage: &kernel.coverage, history: &self.history }
+            }
+            None => Series { points: self.points, coverage: &self.coverage, history: &self.history },
+        }
+    }
+
+    /// A run that was read to its end needs no more rows than it has.
+    pub(crate) fn has_enough(&self, min_samples: usize) -> bool {
+        self.best_usage().samples >= min_samples || self.kernel_in_use().is_some_and(|kernel| kernel.is_whole)
     }
 
     pub(crate) fn observed(&self) -> Observed<'_> {
+        let (kernel, usage) = (self.kernel_in_use(), self.best_usage());
         Observed {
             pod: &self.key.pod,
-            usage: &self.usage,
-            smoothed_cpu_p95: self.smoothed_cpu_p95,
-            growth: self.growth,
-            endings: &self.terminations,
-            covered_seconds: self.coverage.covered_seconds,
+            usage,
+            samples: self.usage.samples,
+            kernel,
+            peak: kernel.and_then(|it| it.peak_bytes).or(usage.memory.map(|memory| Bytes(memory.max))),
+            smoothed_cpu_p95: kernel.and(usage.cpu).map(|cpu| cpu.p95).or(self.smoothed_cpu_p95),
+            growth: kernel.map_or(self.growth, |it| it.growth),
+            endings: self.endings().collect(),
+            covered_seconds: self.curve().1.covered_seconds,
         }
     }
 
@@ -113,9 +170,10 @@ impl<'a> Container<'a> {
     }
 
     /// An OOM kill at its own limit counts as a peak at that limit.
-    pub(crate) fn peak_memory(&self) -> Option<Bytes> {
-        let kills = self.terminations.iter().filter_map(Ending::memory_kill).filter(|kill| kill.is_reported);
-        kills.filter_map(|kill| kill.limit_hit).chain(self.usage.memory.map(|memory| Bytes(memory.max))).max()
+    pub(crate) fn peak_memory(&self, source: Source) -> Option<Bytes> {
+        let usage = if source == Source::Kernel { self.best_usage() } else { &self.usage };
+        let kills = self.endings().filter_map(Ending::memory_kill).filter(|kill| kill.is_reported);
+        kills.filter_map(|kill| kill.limit_hit).chain(usage.memory.map(|memory| Bytes(memory.max))).max()
     }
 
     /// Why there is no sample, if there is none.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use jiff::{SpanRelativeTo, Timestamp};
 use podmonitor_recording::GapReason;
-use podmonitor_recording::event::{Pacing, Role};
+use podmonitor_recording::event::{KernelGapReason, Pacing, Role};
 use podmonitor_recording::time::elapsed;
 use serde::Serialize;
 
@@ -26,6 +26,16 @@ pub struct Gap {
 }
 
 impl Gap {
+    pub(crate) fn in_kernel_readings(&(from, to, reason): &(Timestamp, Timestamp, KernelGapReason)) -> Self {
+        let cause = match reason {
+            KernelGapReason::AgentRestarted => "the agent was down",
+            KernelGapReason::AgentStalled => "the agent took no readings",
+            KernelGapReason::NotReceived => "the agent could not be reached",
+            KernelGapReason::Unknown => "for a reason that only a newer kubectl pm knows",
+        };
+        Self { from, to, cause }
+    }
+
     pub fn length(&self) -> Duration {
         elapsed(self.from, self.to)
     }

@@ -9,7 +9,7 @@ use crate::history::Ending;
 use crate::series::Key;
 use crate::wording::{count, time};
 
-/// An end of a container, other than finishing by itself with exit code 0.
+/// An end of a container, other than finishing by itself with exit code 0, or an OOM kill that it outlived.
 #[derive(Clone, Copy, Debug)]
 pub struct Death<'a> {
     pub key: &'a Key,
@@ -28,9 +28,9 @@ pub struct Repeats<'a> {
 /// The worst cause comes first, and then the most frequent.
 pub fn grouped<'a>(containers: &'a [Container<'_>], wanted: impl Fn(&Death<'_>) -> bool) -> Vec<Repeats<'a>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for Container { key, terminations, history, .. } in containers {
-        let deaths = terminations
-            .iter()
+    for container @ Container { key, history, .. } in containers {
+        let deaths = container
+            .endings()
             .filter_map(|ending| Some(Death { key, ending, diagnosis: ending.diagnosis.as_ref()? }));
         for death in deaths.filter(&wanted) {
             groups.entry((&history.workload, &key.container, death.diagnosis.cause)).or_default().push(death);

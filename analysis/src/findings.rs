@@ -10,6 +10,7 @@ use serde::{Serialize, Serializer};
 use crate::cause::{Cause, Diagnosis};
 use crate::container::Container;
 use crate::deaths::{self, Repeats};
+use crate::kernel::Throttling;
 use crate::recording::Recording;
 use crate::series::Span;
 use crate::wording::{self, count};
@@ -94,8 +95,12 @@ fn unseen(container: &Container<'_>) -> Option<String> {
 }
 
 fn throttled(container: &Container<'_>) -> Option<String> {
-    let text = || format!("The CPU of {} is at its limit, so the demand is unknown.", container.key);
-    container.usage.cpu_at_limit.then(text)
+    let (key, counted) =
+        (&container.key, container.kernel_in_use().map(|it| it.throttling).filter(|it| it.throttled));
+    container.best_usage().cpu_at_limit.then(|| match counted.and_then(Throttling::describe) {
+        Some(throttled) => format!("{key} was {throttled}, so its demand for CPU is unknown."),
+        None => format!("The CPU of {key} is at its limit, so the demand is unknown."),
+    })
 }
 
 /// A pod that is deleted ends as `Failed` if a container had to be killed, which is no failure.

@@ -76,6 +76,10 @@ impl Growth {
         })
     }
 
+    pub(crate) fn span(self) -> Duration {
+        self.span
+    }
+
     /// By how much it grows in this time.
     pub(crate) fn gain(self, time: Duration) -> Bytes {
         Bytes(whole(self.bytes_per_second * time.as_secs_f64()))

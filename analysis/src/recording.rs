@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
+use podmonitor_recording::kernel::KernelReading;
 use podmonitor_recording::{Event, EventKind, Summary};
 
 use crate::series::{Key, Point, Span};
@@ -11,6 +12,8 @@ use crate::series::{Key, Point, Span};
 pub struct Recording {
     /// Each in the order of time.
     pub series: BTreeMap<Key, Vec<Point>>,
+    /// The node agent's readings, each as [`crate::kernel::sort_by_run`] leaves them.
+    pub kernel: BTreeMap<Key, Vec<KernelReading>>,
     /// In the order of time.
     pub events: Vec<Event>,
     /// The collectors' totals, which reach back past the files that were dropped.
@@ -39,16 +42,21 @@ impl From<String> for Omission {
 }
 
 impl Recording {
+    /// The containers that have samples or kernel readings. One that has both comes twice.
+    pub(crate) fn measured(&self) -> impl Iterator<Item = &Key> {
+        self.series.keys().chain(self.kernel.keys())
+    }
+
     /// How many pods it knows a container of.
     pub fn pods(&self) -> usize {
-        let sampled = self.series.keys().map(|key| &key.pod);
+        let sampled = self.measured().map(|key| &key.pod);
         let seen =
             self.events.iter().filter(|event| event.container.is_some()).map(|event| &event.target.pod);
         sampled.chain(seen).collect::<HashSet<_>>().len()
     }
 
     pub fn container_names(&self) -> BTreeSet<&str> {
-        let sampled = self.series.keys().map(|key| key.container.as_str());
+        let sampled = self.measured().map(|key| key.container.as_str());
         sampled.chain(self.events.iter().filter_map(|event| event.container.as_deref())).collect()
     }
 
@@ -57,8 +65,13 @@ impl Recording {
         for points in self.series.values_mut() {
             points.retain(|point| span.contains(point.time));
         }
+        for readings in self.kernel.values_mut() {
+            readings.retain(|reading| span.contains(reading.time()));
+        }
         self.events.retain(|event| match event.kind {
-            EventKind::Gap { from, to, .. } => span.overlaps(from, to),
+            EventKind::Gap { from, to, .. } | EventKind::KernelGap { from, to, .. } => {
+                span.overlaps(from, to)
+            }
             EventKind::ContainerTerminated(_) => span.contains(event.time),
             _ => !span.has_ended(event.time),
         });

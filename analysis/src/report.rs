@@ -18,7 +18,7 @@ use crate::workload::{self, AllPods, Workload};
 #[derive(Debug, Serialize)]
 pub struct Report<'a> {
     pub source: String,
-    /// The first and the last sample.
+    /// The first and the last sample or kernel reading.
     pub from: Option<Timestamp>,
     pub to: Option<Timestamp>,
     /// What a reader must know first, the most serious first.
@@ -53,10 +53,16 @@ impl<'a> Report<'a> {
                 let points = span.cut(recording.series.get(&key).map_or(&[], Vec::as_slice));
                 let (coverage, is_gone) =
                     (Coverage::new(points, &history, histories.pod(&key), span), gone.contains(&key));
-                Container::new(key, points, history, coverage, is_gone)
+                let runs = histories.runs.get(&key).map_or(&[][..], Vec::as_slice);
+                Container::new(key, points, history, coverage, is_gone, (runs, span))
             })
             .collect();
-        let times = || containers.iter().flat_map(|c| c.points.first().into_iter().chain(c.points.last()));
+        let times = || {
+            containers
+                .iter()
+                .flat_map(|c| [c.points, c.curve().0])
+                .flat_map(|all| all.first().into_iter().chain(all.last()))
+        };
         let lost = recording.events.iter().any(|event| {
             matches!(event.kind, EventKind::Gap { from, to, reason: GapReason::RecordingLost } if span.overlaps(from, to))
         });

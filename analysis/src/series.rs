@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use podmonitor_recording::kernel::KernelReading;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Bytes, Nanocores, Target};
 use serde::Serialize;
@@ -87,6 +88,11 @@ impl Span {
 
     pub(crate) fn overlaps(self, from: Timestamp, to: Timestamp) -> bool {
         self.has_begun(to) && !self.has_ended(from)
+    }
+
+    pub(crate) fn cut_readings(self, readings: &[KernelReading]) -> &[KernelReading] {
+        let readings = &readings[readings.partition_point(|reading| !self.has_begun(reading.time()))..];
+        &readings[..readings.partition_point(|reading| !self.has_ended(reading.time()))]
     }
 
     pub(crate) fn cut(self, points: &[Point]) -> &[Point] {

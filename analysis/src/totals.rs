@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::container::Container;
 use crate::coverage::median_spacing;
 use crate::metric::{as_millicores, whole};
+use crate::usage::Series;
 
 #[derive(Debug, Serialize)]
 pub struct Pod {
@@ -22,7 +23,7 @@ pub struct Pod {
     pub total: Total,
 }
 
-/// The usage is the sum over the containers that ran at the same moment, so a rollout does not count twice.
+/// From each container's best source. The usage is the sum over the containers that ran at the same moment, so a rollout does not count twice.
 #[derive(Debug, Default, Serialize)]
 pub struct Total {
     pub samples: usize,
@@ -45,11 +46,11 @@ impl Total {
     pub(crate) fn new(containers: &[Container<'_>]) -> Self {
         let mut total = Self {
             samples: containers.iter().map(|c| c.usage.samples).sum(),
-            core_hours: containers.iter().filter_map(|c| c.core_hours).reduce(|a, b| a + b),
+            core_hours: containers.iter().filter_map(core_hours).reduce(|a, b| a + b),
             restarts: containers.iter().map(|c| c.restarts).sum(),
             oom_kills: containers.iter().map(|c| c.oom_kills).sum(),
-            cpu_max: containers.iter().filter_map(|c| Some(Nanocores(c.usage.cpu?.max))).max(),
-            memory_max: containers.iter().filter_map(|c| Some(Bytes(c.usage.memory?.max))).max(),
+            cpu_max: containers.iter().filter_map(|c| Some(Nanocores(c.best_usage().cpu?.max))).max(),
+            memory_max: containers.iter().filter_map(|c| Some(Bytes(c.best_usage().memory?.max))).max(),
             cpu_mean: None,
         };
         let busy = total.add_peaks(containers).as_secs_f64();
@@ -86,13 +87,17 @@ impl Total {
     }
 }
 
+fn core_hours(container: &Container<'_>) -> Option<f64> {
+    Some(container.best_usage().cpu?.mean / 1e9 * container.curve().1.covered_seconds / 3600.0)
+}
+
 /// CPU and memory, or `None` while there is no sample.
 type Level = Option<[u64; 2]>;
 
 /// Each level holds from its time on. As for coverage, a sample stands for the time since the one before it, and
 /// after a gap for its own window.
 fn steps<'a>(container: &'a Container<'_>) -> impl Iterator<Item = (Timestamp, Level)> + 'a {
-    let Container { points, coverage, .. } = container;
+    let Series { points, coverage, .. } = container.series(container.source());
     let is_last_of_run =
         move |index: usize| index + 1 == points.len() || coverage.breaks_after(points[index].time);
     let spacing = median_spacing(points);

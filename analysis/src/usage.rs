@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use crate::coverage::Coverage;
 use crate::history::History;
+use crate::kernel::KernelUsage;
 use crate::metric::{Metric, float, millicores, whole};
 use crate::percentile::{Distribution, milliseconds};
 use crate::series::Point;
@@ -79,6 +80,24 @@ impl Usage {
             [Metric::Cpu, Metric::Memory].map(|metric| distribution(all, metric).statistics());
         let samples = all.iter().map(|series| series.points.len()).sum();
         Self { samples, cpu, memory, cpu_at_limit: throttled > total / 20 }
+    }
+
+    /// CPU is over means of 15 s, and memory over what each reading needed. `None` if no reading has both.
+    pub(crate) fn of_kernel<'a>(all: &[(&'a KernelUsage<'a>, &'a History)]) -> Option<Self> {
+        let series = |pick: fn(&'a KernelUsage<'a>) -> &'a [Point]| -> Vec<_> {
+            all.iter()
+                .map(|(kernel, history)| Series { points: pick(kernel), coverage: &kernel.coverage, history })
+                .collect()
+        };
+        let of_means = Self::new(&series(|kernel| &kernel.means));
+        let is_counted = all.iter().all(|(kernel, _)| kernel.throttling.periods > Some(0));
+        let is_throttled = all.iter().any(|(kernel, _)| kernel.throttling.throttled);
+        Some(Self {
+            samples: all.iter().map(|(kernel, _)| kernel.readings).sum(),
+            cpu: Some(of_means.cpu?),
+            memory: distribution(&series(|kernel| &kernel.points), Metric::Memory).statistics(),
+            cpu_at_limit: is_throttled || (of_means.cpu_at_limit && !is_counted),
+        })
     }
 
     pub fn of(&self, metric: Metric) -> Option<Statistics> {

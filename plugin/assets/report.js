@@ -7,7 +7,8 @@
  * @typedef {{points: Point[], request: Point[], limit: Point[]}} Series
  * @typedef {{time: number, kind: "oom" | "exit" | "restart", count: number, text: string, sample: number | null}} Marker
  * @typedef {[from: number, to: number, text: string]} Gap
- * @typedef {{cpu: Series, memory: Series, gaps: Gap[], markers: Marker[]}} Charts
+ * @typedef {{from: number, to: number, parts: number[] | null, throttled: string | null}} Slice
+ * @typedef {{cpu: Series, memory: Series, gaps: Gap[], markers: Marker[], slices: Slice[]}} Charts
  * @typedef {"cpu" | "memory"} Metric
  */
 
@@ -23,6 +24,12 @@ const MARKERS = {
   exit: { colour: "doubtful", label: "exit", dash: [], side: "left" },
   restart: { colour: "restart", label: "restart", dash: [2, 3], side: "right" },
 };
+/** From the bottom up. */
+const PARTS = [
+  { colour: "heap", label: "heap" },
+  { colour: "files", label: "files in memory" },
+  { colour: "cache", label: "page cache" },
+];
 
 /** @type {Charts[]} */
 const containers = JSON.parse(document.getElementById("charts")?.textContent ?? "[]");
@@ -98,6 +105,66 @@ function columns({ points, request, limit }) {
 }
 
 /**
+ * @param {Slice[]} slices
+ * @param {number | undefined} time
+ */
+function sliceAt(slices, time) {
+  return time == null ? undefined : slices.find(({ from, to }) => from < time && time <= to);
+}
+
+/**
+ * Under the lines, it stacks the parts of memory, or shades the time in which the CPU was throttled.
+ * @param {uPlot} plot
+ * @param {Metric} metric
+ * @param {Slice[]} slices
+ */
+function underlay(plot, metric, slices) {
+  const { ctx, bbox } = plot;
+  /** @type {(value: number, scale: string) => number} */
+  const pixel = (value, scale) => Math.round(plot.valToPos(value, scale, true));
+  const [fills, shade] = [PARTS.map((part) => colour(part.colour)), `${colour("files")}59`];
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+  ctx.clip();
+  for (const { from, to, parts, throttled } of slices) {
+    const [left, width] = [pixel(from, "x"), pixel(to, "x") - pixel(from, "x")];
+    if (metric === "cpu" && throttled) {
+      ctx.fillStyle = shade;
+      ctx.fillRect(left, bbox.top, width, bbox.height);
+    }
+    let below = 0;
+    for (const [index, bytes] of (metric === "memory" ? (parts ?? []) : []).entries()) {
+      ctx.fillStyle = fills[index];
+      ctx.fillRect(left, pixel(below, "y"), width, pixel(below + bytes, "y") - pixel(below, "y"));
+      below += bytes;
+    }
+  }
+  ctx.restore();
+}
+
+/**
+ * The legend's entries for what `underlay` draws. They have no line of their own.
+ * @param {Metric} metric
+ * @param {Slice[]} slices
+ * @returns {uPlot.Series[]}
+ */
+function underlayKeys(metric, slices) {
+  /** @type {(label: string, name: string, text: (slice?: Slice) => string) => uPlot.Series} */
+  const key = (label, name, text) => ({
+    label,
+    stroke: () => colour(name),
+    fill: () => colour(name),
+    paths: () => null,
+    points: { show: false },
+    value: (plot) => text(sliceAt(slices, plot.data[0][plot.cursor.idx ?? -1])),
+  });
+  if (metric === "cpu") return slices.some((slice) => slice.throttled) ? [key("throttled", "files", () => "")] : [];
+  const parts = slices.length > 0 ? PARTS : [];
+  return parts.map((part, index) => key(part.label, part.colour, (slice) => quantity(metric, slice?.parts?.[index] ?? null)));
+}
+
+/**
  * @param {uPlot} plot
  * @param {Charts} charts
  */
@@ -168,7 +235,7 @@ function hovered(plot, markers, nearest) {
  * @param {Charts} charts
  * @param {HTMLElement} tip
  */
-function explain(plot, { gaps, markers }, tip) {
+function explain(plot, { gaps, markers, slices }, tip) {
   const left = plot.cursor.left ?? -1;
   const time = plot.posToVal(left, "x");
   const here = near(plot, markers, left);
@@ -176,6 +243,7 @@ function explain(plot, { gaps, markers }, tip) {
     ...here.slice(0, MOST_IN_TIP).map((marker) => `${clock(marker.time)}  ${marker.text}`),
     ...(here.length > MOST_IN_TIP ? [`${here.length - MOST_IN_TIP} more marks are here; zoom in to see them`] : []),
     ...gaps.filter(([from, to]) => from < time && time < to).map(([, , text]) => text),
+    ...[sliceAt(slices, time)?.throttled].filter(Boolean),
   ];
   tip.textContent = left < 0 ? "" : lines.join("\n");
   tip.style.left = `${Math.max(Math.min(left + 10, plot.over.clientWidth - tip.offsetWidth), 0)}px`;
@@ -209,7 +277,11 @@ function draw(element, charts) {
     dash,
     value,
   });
-  const data = columns(charts[metric]);
+  const keys = underlayKeys(metric, charts.slices);
+  const lines = columns(charts[metric]);
+  const data = /** @type {uPlot.AlignedData} */ ([...lines, ...keys.map(() => Array.from(lines[0], () => null))]);
+  const stacked = metric === "memory" ? charts.slices : [];
+  const top = stacked.reduce((top, { parts }) => Math.max(top, parts ? parts[0] + parts[1] + parts[2] : 0), 0);
   const plot = new uPlot(
     {
       width: element.clientWidth,
@@ -222,7 +294,7 @@ function draw(element, charts) {
         sync: { key: "time", filters: { pub: (type) => /^mouse(move|leave)$/.test(type) } },
         dataIdx: (plot, _series, nearest) => hovered(plot, charts.markers, nearest),
       },
-      scales: { y: { range: (_plot, _min, max) => [0, max * 1.06 || 1] } },
+      scales: { y: { range: (_plot, _min, max) => [0, Math.max(max, top) * 1.06 || 1] } },
       axes: [
         { ...axis, size: 26, space: 90, values: timeLabels },
         {
@@ -238,7 +310,7 @@ function draw(element, charts) {
         {
           label: metric === "cpu" ? "CPU" : "Memory",
           stroke: () => colour(metric),
-          fill: () => `${colour(metric)}1f`,
+          fill: () => (stacked.length > 0 ? "transparent" : `${colour(metric)}1f`),
           width: 1.25,
           // A sample between two gaps has no line to be part of.
           points: { show: true, size: 4, filter: () => lonely(data[1]) },
@@ -246,8 +318,10 @@ function draw(element, charts) {
         },
         bound("request", "quiet", [3, 3], charts[metric].request),
         bound("limit", "bad", [8, 4], charts[metric].limit),
+        ...keys,
       ],
       hooks: {
+        drawAxes: [(plot) => underlay(plot, metric, charts.slices)],
         draw: [(plot) => annotate(plot, charts)],
         setCursor: [(plot) => explain(plot, charts, tip)],
         setScale: [shareZoom],

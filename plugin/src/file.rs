@@ -8,7 +8,8 @@ use podmonitor_recording::layout::{CHECKPOINT, Series};
 /// What a file of a recording holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    Usage,
+    /// Samples or kernel readings. Its header says which.
+    Table,
     Events,
     Checkpoint,
 }
@@ -17,9 +18,8 @@ impl Kind {
     /// Only these names count, and none of them can lead out of a folder.
     pub fn of(name: &str) -> Option<Self> {
         match Series::of(name) {
-            Some(Series::Usage) => Some(Self::Usage),
+            Some(Series::Usage | Series::Kernel) => Some(Self::Table),
             Some(Series::Events) => Some(Self::Events),
-            Some(Series::Kernel) => None,
             None => (name == CHECKPOINT).then_some(Self::Checkpoint),
         }
     }

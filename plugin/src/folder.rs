@@ -45,7 +45,11 @@ pub fn save(recording: &Recording, folder: &Path) -> Result<()> {
         let mut events = create(Series::Events)?;
         recording.events.iter().try_for_each(|event| writeln!(events, "{}", event.to_json()))?;
         events.flush()?;
-        let names = Series::ALL.map(Series::open_name);
+        let mut names = Series::ALL.map(Series::open_name).to_vec();
+        if !recording.kernel.is_empty() {
+            samples::write_kernel_readings(recording, create(Series::Kernel)?)?;
+            names.push(Series::Kernel.open_name());
+        }
         remove_files(folder, &names)?;
         names.iter().try_for_each(|name| Ok(fs::rename(draft.path().join(name), folder.join(name))?))
     };

@@ -5,7 +5,6 @@ use podmonitor_recording::Nanocores;
 use super::observed::Observed;
 use crate::metric::Metric;
 use crate::resources::ContainerResources;
-use crate::wording::count;
 
 const LEAST_MILLICORES: u64 = 10;
 const MILLICORE: u64 = 1_000_000;
@@ -19,9 +18,10 @@ pub struct Request {
 pub fn request(observed: &Observed<'_>, present: &ContainerResources) -> Request {
     let (usage, mut cautions) = (observed.usage, Vec::new());
     if usage.cpu_at_limit {
-        cautions.push(
-            "CPU is at its limit, so the demand is unknown. Raise the limit and record again.".to_owned(),
-        );
+        let throttled = observed.kernel.and_then(|kernel| kernel.throttling.describe());
+        let fact =
+            throttled.map_or("CPU is at its limit".to_owned(), |throttled| format!("It was {throttled}"));
+        cautions.push(format!("{fact}, so the demand is unknown. Raise the limit and record again."));
     }
     let Some(p95) = observed.smoothed_cpu_p95.filter(|_| observed.has_enough_samples()) else {
         return Request { millicores: None, basis: observed.too_few_samples(), cautions };
@@ -35,10 +35,10 @@ pub fn request(observed: &Observed<'_>, present: &ContainerResources) -> Request
         }
         least if limit < least => (limit, format!("its limit, which no request may pass; p95 is {shown}")),
         least if least > wanted => (least, format!("the least that is advised; p95 is {shown}")),
-        _ if usage.cpu.is_some_and(|cpu| cpu.p95 == p95) => {
-            (wanted, format!("p95 of {}, rounded up", count(usage.samples, "sample")))
+        _ if observed.kernel.is_none() && usage.cpu.is_some_and(|cpu| cpu.p95 == p95) => {
+            (wanted, format!("p95 of {}, rounded up", observed.rows()))
         }
-        _ => (wanted, format!("p95 of the 15 s means of {}, rounded up", count(usage.samples, "sample"))),
+        _ => (wanted, format!("p95 of the 15 s means of {}, rounded up", observed.rows())),
     };
     Request { millicores: Some(millicores), basis, cautions }
 }
@@ -51,7 +51,8 @@ pub fn throttling_caution(
 ) -> Option<String> {
     let (limit, request) = (present.limit(Metric::Cpu)?, present.requests.cpu?);
     let is_lowered = millicores < request.0 / MILLICORE;
-    (is_lowered && !observed.usage.cpu_at_limit && millicores >= limit / MILLICORE / 5).then(|| {
+    let is_unseen = observed.kernel.is_none() && !observed.usage.cpu_at_limit;
+    (is_lowered && is_unseen && millicores >= limit / MILLICORE / 5).then(|| {
         format!(
             "Samples do not show throttling. If it works in bursts, its limit of {} may be holding it back.",
             Nanocores(limit)

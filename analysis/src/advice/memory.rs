@@ -1,4 +1,4 @@
-//! The memory request and limit. Samples miss what happens between them, so they never lower a limit.
+//! The memory request.
 
 use podmonitor_recording::Bytes;
 
@@ -28,16 +28,17 @@ pub fn request(observed: &Observed<'_>, present: &ContainerResources) -> Request
         return Request { withheld: true, basis, ..Request::default() };
     }
     let was = |cause| observed.endings.iter().any(|ending| ending.cause() == Some(cause));
-    let kills = || observed.endings.iter().filter_map(Ending::memory_kill);
+    let kills = || observed.endings.iter().filter_map(|ending| ending.memory_kill());
     let own_kill = kills().filter_map(|kill| Some((kill.limit_hit?, kill.is_reported))).max();
     // With no limit of its own to stop it, the peak is all that is known of what it wanted.
     let may_have_caused_kill =
         present.limits.memory.is_none() && kills().next().is_some() && !was(Cause::PodLimit);
     let is_lower_bound = own_kill.is_some() || may_have_caused_kill;
 
-    let peak = observed.usage.memory.filter(|_| is_lower_bound || observed.has_enough_samples());
+    let peak = observed.peak.filter(|_| is_lower_bound || observed.has_enough_samples());
+    let source = if observed.kernel.is_some() { ", from kernel readings" } else { "" };
     let by_peak =
-        peak.map(|it| (u128::from(it.max) * PEAK_PERCENT, format!("the peak of {} × 1.15", Bytes(it.max))));
+        peak.map(|it| (u128::from(it.0) * PEAK_PERCENT, format!("the peak of {it} × 1.15{source}")));
     let by_kill = own_kill.map(|(limit, is_reported)| {
         let probable = if is_reported { "" } else { "probable " };
         (u128::from(limit.0) * KILL_PERCENT, format!("the limit of {limit} at the {probable}OOM kill × 1.25"))
@@ -59,8 +60,12 @@ pub fn request(observed: &Observed<'_>, present: &ContainerResources) -> Request
         kills().filter_map(|kill| kill.rise).next_back().map(|rise| {
             format!("Before the kill its memory rose {rise}. If it never levels off, no limit is enough.")
         }),
-        (own_kill.is_some() && !kills().any(|kill| kill.limit_hit.zip(kill.peak).is_some_and(is_near))).then(|| {
-            "No sample shows that it reached its limit. If the node ran out, a higher limit does not help.".into()
+        (own_kill.is_some()
+            && !kills()
+                .any(|kill| kill.is_limit_known || kill.limit_hit.zip(kill.peak).is_some_and(is_near)))
+        .then(|| {
+            "No sample shows that it reached its limit. If the node ran out, a higher limit does not help."
+                .into()
         }),
         was(Cause::Unknown)
             .then(|| "It ended for an unknown reason. If that was memory, it needs more.".into()),
@@ -81,10 +86,13 @@ fn reason_to_withhold(observed: &Observed<'_>, present: &ContainerResources) -> 
         ending.memory_limit_bytes >= Some(limit)
             && !matches!(ending.cause(), Some(Cause::PodLimit | Cause::NodeMemory))
     };
-    let kills: Vec<_> = observed.endings.iter().filter(may_be_own).filter_map(Ending::memory_kill).collect();
+    let kills: Vec<_> =
+        observed.endings.iter().copied().filter(may_be_own).filter_map(Ending::memory_kill).collect();
     if let Some(growth) = kills.iter().rev().find_map(|kill| kill.growth) {
+        let is_files = observed.endings.iter().any(|ending| ending.cause() == Some(Cause::Tmpfs));
+        let culprit = if is_files { "what writes the files in memory" } else { "the leak" };
         return Some(format!(
-            "find the leak. At about {}, a limit of {} would last only {} longer than {limit}",
+            "find {culprit}. At about {}, a limit of {} would last only {} longer than {limit}",
             growth.rate(),
             Bytes(limit.0.saturating_mul(2)),
             duration(growth.time_for(limit))
@@ -106,21 +114,6 @@ fn reason_to_withhold(observed: &Observed<'_>, present: &ContainerResources) -> 
         }
     };
     Some(reason.to_owned())
-}
-
-/// The limit in Mi that goes with a request, and the reason for it.
-pub fn limit(request_mebibytes: u64, present: Option<ContainerResources>) -> (Option<u64>, String) {
-    const WHY: &str = "because samples miss the spikes between them";
-    let Some(present) = present else {
-        return (None, format!("Its present limit is not known, and none is advised, {WHY}"));
-    };
-    match present.limits.memory.map(|limit| (limit, limit.0.div_ceil(MEBIBYTE))) {
-        None => (None, format!("It has no limit, and none is advised, {WHY}")),
-        Some((limit, kept)) if kept >= request_mebibytes => {
-            (Some(kept), format!("The limit stays at {limit}, {WHY}"))
-        }
-        Some((limit, _)) => (Some(request_mebibytes), format!("The limit rises from {limit} with it")),
-    }
 }
 
 pub fn growth_caution(observed: &Observed<'_>) -> Option<String> {

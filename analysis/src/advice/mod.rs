@@ -1,6 +1,7 @@
 //! What a container's requests and limits should be. The factors are Robusta KRR's, with its OOM option on.
 
 mod cpu;
+mod limit;
 mod memory;
 mod observed;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 
 pub(crate) use self::observed::Observed;
 use crate::resources::ContainerResources;
+use crate::source::Source;
 
 const DAY_SECONDS: f64 = 86_400.0;
 
@@ -16,7 +18,7 @@ const DAY_SECONDS: f64 = 86_400.0;
 pub struct Advice {
     pub cpu_request: Option<String>,
     pub memory_request: Option<String>,
-    /// Never lower than the present limit, and `None` where there is none.
+    /// From samples it is never lower than the present limit, and `None` where there is none.
     pub memory_limit: Option<String>,
     /// The container was killed, so it needs at least this much, and perhaps more.
     memory_is_lower_bound: bool,
@@ -24,6 +26,7 @@ pub struct Advice {
     pub cpu_basis: String,
     pub memory_basis: String,
     pub cautions: Vec<String>,
+    source: Source,
 }
 
 impl Advice {
@@ -62,7 +65,7 @@ impl Advice {
             return Self::default();
         };
 
-        let limit = memory.mebibytes.map(|request| memory::limit(request, present));
+        let limit = memory.mebibytes.map(|request| limit::limit(request, all, present));
         let mut advice = Self {
             cpu_request: cpu.millicores.map(|request| format!("{request}m")),
             memory_request: memory.mebibytes.map(|request| format!("{request}Mi")),
@@ -72,6 +75,7 @@ impl Advice {
             cpu_basis: format!("{}{}", cpu.basis, source(cpu_pod)),
             memory_basis: format!("{}{}", memory.basis, source(memory_pod)),
             cautions: Vec::new(),
+            source: memory_pod.source(),
         };
         advice.memory_basis.extend(limit.iter().flat_map(|(_, reason)| [". ", reason]));
 
@@ -97,7 +101,7 @@ impl Advice {
 }
 
 fn higher_peak(all: &[Observed<'_>], request_mebibytes: u64) -> Option<String> {
-    let (peak, pod) = all.iter().filter_map(|it| Some((it.usage.memory?.max, it.pod))).max()?;
+    let (peak, pod) = all.iter().filter_map(|it| Some((it.peak?.0, it.pod))).max()?;
     (peak.div_ceil(1 << 20) > request_mebibytes)
         .then(|| format!("Pod {pod} reached {}, with too few samples for advice.", Bytes(peak)))
 }

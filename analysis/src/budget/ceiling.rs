@@ -3,14 +3,15 @@
 use super::verdict::{Outcome, Verdict, too_few};
 use crate::container::Container;
 use crate::metric::Metric;
+use crate::source::Source;
 
 pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: usize) -> Outcome {
-    let name = metric.figure_name();
+    let (name, usage, source) = (metric.figure_name(), container.best_usage(), container.source());
     let figure = match metric {
-        Metric::Cpu => container.usage.cpu.map(|cpu| cpu.p95),
-        Metric::Memory => container.peak_memory().map(|peak| peak.0),
+        Metric::Cpu => usage.cpu.map(|cpu| cpu.p95),
+        Metric::Memory => container.peak_memory(source).map(|peak| peak.0),
     };
-    let is_kill = metric == Metric::Memory && figure > container.usage.memory.map(|memory| memory.max);
+    let is_kill = metric == Metric::Memory && figure > usage.memory.map(|memory| memory.max);
     let describe = |figure, relation| {
         let looks_equal = figure != most && metric.show(figure) == metric.show(most);
         let [figure, most] = [figure, most]
@@ -23,7 +24,7 @@ pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: 
     let unknown_peak = unknown_peak(container).filter(|_| metric == Metric::Memory);
     match (figure, container.history.ceiling(metric)) {
         (Some(figure), _) if figure > most => (Verdict::Over, describe(figure, "over")),
-        (Some(figure), _) if container.usage.samples >= min_samples && unknown_peak.is_none() => {
+        (Some(figure), _) if container.has_enough(min_samples) && unknown_peak.is_none() => {
             (Verdict::Within, describe(figure, "within"))
         }
         (_, Some(limit)) if limit <= most => (
@@ -31,10 +32,12 @@ pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: 
             format!("its {} limit of {} is within {}", metric.name(), metric.show(limit), metric.show(most)),
         ),
         _ => {
-            let why = unknown_peak.map(str::to_owned).or_else(|| container.absence());
+            let why = unknown_peak
+                .map(str::to_owned)
+                .or_else(|| container.absence().filter(|_| source == Source::Metrics));
             (
                 Verdict::CannotTell,
-                format!("{name}: {}", why.unwrap_or_else(|| too_few(container.usage.samples, min_samples))),
+                format!("{name}: {}", why.unwrap_or_else(|| too_few(usage.samples, source, min_samples))),
             )
         }
     }
@@ -42,7 +45,10 @@ pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: 
 
 /// Why the samples are no evidence of the peak, if they are not.
 fn unknown_peak(container: &Container<'_>) -> Option<&'static str> {
-    let mut kills = container.terminations.iter().filter_map(|end| Some((end, end.memory_kill()?)));
+    if container.kernel_in_use().is_some_and(|kernel| kernel.has_missed_end) {
+        return Some("a short run ended before its peak was read");
+    }
+    let mut kills = container.endings().filter_map(|end| Some((end, end.memory_kill()?)));
     kills.find_map(|(end, kill)| match (kill.is_reported, kill.limit_hit, end.memory_limit_bytes) {
         (true, Some(_), _) => None,
         (true, None, None) => Some("it was OOM killed with no known limit"),

@@ -35,12 +35,13 @@ impl MaxIncrease {
         comparison: Option<&Comparison>,
         min_samples: usize,
     ) -> Vec<(&'a str, Outcome)> {
-        let mut samples = BTreeMap::<&str, usize>::new();
+        let mut by_name = BTreeMap::<&str, Vec<_>>::new();
         for container in containers {
-            *samples.entry(&container.key.container).or_default() += container.usage.samples;
+            by_name.entry(&container.key.container).or_default().push(container);
         }
         let mut outcomes = Vec::new();
-        for (name, samples) in samples {
+        for (name, replicas) in by_name {
+            let samples = replicas.iter().map(|it| it.best_usage().samples).sum();
             let pair = comparison.and_then(|it| it.containers.iter().find(|pair| pair.container == name));
             match pair.filter(|pair| !self.allow_missing_baseline || pair.baseline.usage.samples > 0) {
                 Some(pair) => {
@@ -49,8 +50,11 @@ impl MaxIncrease {
                     );
                 }
                 // Such a run could not serve as the next one's baseline.
-                None if samples < min_samples => {
-                    outcomes.push((name, (Verdict::CannotTell, too_few(samples, min_samples))));
+                None if samples < min_samples && !replicas.iter().all(|it| it.has_enough(min_samples)) => {
+                    outcomes.push((
+                        name,
+                        (Verdict::CannotTell, too_few(samples, replicas[0].source(), min_samples)),
+                    ));
                 }
                 None => outcomes
                     .push((name, (Verdict::Within, "it has no baseline yet, so no rise was checked".into()))),
@@ -79,7 +83,8 @@ impl MaxIncrease {
         );
         let noise = self.is_over(before, after).then(|| self.noise(pair, metric, before, after)).flatten();
         let is_over = self.is_over(before, after) && !(self.ignore_noise && noise.is_some());
-        let fewest = baseline.usage.samples.min(current.usage.samples);
+        let fewest =
+            [baseline, current].iter().filter(|side| !side.is_whole).map(|side| side.usage.samples).min();
         match (pair.inconclusive.filter(|_| metric == Metric::Cpu), noise) {
             // If this run was throttled, the true rise is only larger. If the baseline was, it may not be real.
             (Some(why), _) if !is_over || baseline.usage.cpu_at_limit => {
@@ -89,7 +94,9 @@ impl MaxIncrease {
                 (Verdict::Over, format!("{detail}. This may be noise: see --ignore-noise"))
             }
             _ if is_over => (Verdict::Over, detail),
-            _ if fewest < min_samples => cannot_tell(&too_few(fewest, min_samples)),
+            _ if let Some(fewest) = fewest.filter(|it| *it < min_samples) => {
+                cannot_tell(&too_few(fewest, pair.source, min_samples))
+            }
             (_, Some(Noise::Small(floor))) => {
                 (Verdict::Within, format!("{detail}. A rise under {} is ignored", metric.show(floor)))
             }

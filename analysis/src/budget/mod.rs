@@ -15,6 +15,7 @@ pub use self::verdict::{Check, Judgement, Verdict};
 use crate::comparison::Comparison;
 use crate::container::Container;
 use crate::metric::Metric;
+use crate::source::Source;
 
 #[derive(Debug)]
 pub struct Budget {
@@ -42,32 +43,39 @@ impl Budget {
         let is_measured = |container: &&Container<'_>| subject.named || container.role != Some(Role::Init);
         let measured: Vec<_> = subject.containers.iter().filter(is_measured).collect();
         let mut checks = Vec::new();
-        let mut add = |subject: &str, (verdict, detail): Outcome| {
-            checks.push(Check { subject: subject.to_owned(), verdict, detail });
+        let mut add = |subject: &str, source: Option<Source>, (verdict, detail): Outcome| {
+            checks.push(Check { subject: subject.to_owned(), verdict, detail, source });
         };
         for container in subject.containers {
             let ceilings = [
                 (Metric::Memory, self.max_memory.map(|it| it.0)),
                 (Metric::Cpu, self.max_cpu.map(|it| it.0)),
             ];
-            let ceilings = ceilings.into_iter().filter(|_| is_measured(&container));
+            let ceilings = ceilings
+                .into_iter()
+                .filter(|_| is_measured(&container) || container.source() == Source::Kernel);
             let outcomes = ceilings
                 .filter_map(|(metric, most)| Some(ceiling::check(container, metric, most?, self.min_samples)))
                 .chain(self.no_oom.then(|| oom::check(container, subject.events_known)));
-            outcomes.for_each(|outcome| add(&container.key.to_string(), outcome));
+            outcomes.for_each(|outcome| add(&container.key.to_string(), Some(container.source()), outcome));
         }
         if let Some(most) = &self.max_increase {
             for (name, outcome) in most.check(&measured, subject.comparison, self.min_samples) {
-                add(name, outcome);
+                let pair = subject
+                    .comparison
+                    .iter()
+                    .flat_map(|it| &it.containers)
+                    .find(|pair| pair.container == name);
+                add(name, pair.map(|pair| pair.source), outcome);
             }
         }
         for omission in subject.omissions {
-            add("recording", (Verdict::CannotTell, omission.clone()));
+            add("recording", None, (Verdict::CannotTell, omission.clone()));
         }
         if subject.lost {
-            add("recording", (Verdict::CannotTell, "a part of it was lost".to_owned()));
+            add("recording", None, (Verdict::CannotTell, "a part of it was lost".to_owned()));
         } else if measured.is_empty() {
-            add("recording", (Verdict::CannotTell, "it holds no container to judge".to_owned()));
+            add("recording", None, (Verdict::CannotTell, "it holds no container to judge".to_owned()));
         }
         Judgement {
             verdict: checks.iter().map(|check| check.verdict).max().unwrap_or(Verdict::CannotTell),

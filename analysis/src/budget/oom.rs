@@ -6,12 +6,14 @@ use crate::wording::{count, time};
 
 pub fn check(container: &Container<'_>, events_known: bool) -> Outcome {
     let kills = |is_reported: bool| {
-        let all = container.terminations.iter();
+        let all = container.endings();
         all.filter(move |end| end.memory_kill().is_some_and(|kill| kill.is_reported == is_reported))
     };
     let lost = container.terminations.iter().filter(|end| end.is_lost()).count();
     let unseen = u64::from(container.unseen_ends) + lost as u64;
-    match (kills(true).count(), kills(false).next_back()) {
+    // The kernel also counts the kills of runs whose end no status showed.
+    let counted = container.kernel.as_ref().map_or(0, |kernel| kernel.kills);
+    match (kills(true).count().max(counted), kills(false).next_back()) {
         (kills @ 1.., _) => (Verdict::Over, count(kills, "OOM kill")),
         (_, Some(end)) => (
             Verdict::CannotTell,

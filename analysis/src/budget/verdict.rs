@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::source::Source;
 use crate::wording::count;
 
 /// Ordered so that the maximum of several checks is the overall verdict.
@@ -34,11 +35,13 @@ pub struct Check {
     pub subject: String,
     pub verdict: Verdict,
     pub detail: String,
+    /// `None` for a check of the recording itself.
+    pub source: Option<Source>,
 }
 
 /// A verdict, and the detail that explains it.
 pub type Outcome = (Verdict, String);
 
-pub fn too_few(samples: usize, min_samples: usize) -> String {
-    format!("{}, and --min-samples is {min_samples}", count(samples, "sample"))
+pub fn too_few(samples: usize, source: Source, min_samples: usize) -> String {
+    format!("{}, and --min-samples is {min_samples}", count(samples, source.noun()))
 }

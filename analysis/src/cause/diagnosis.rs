@@ -12,11 +12,13 @@ use crate::growth::Growth;
 #[non_exhaustive]
 pub enum Cause {
     Leak,
+    Tmpfs,
     PodLimit,
     NodeMemory,
     Spike,
     TooSmallAtStart,
     OutOfMemory,
+    ChildKilled,
     Evicted,
     StartError,
     HookFailed,
@@ -48,10 +50,12 @@ pub struct Diagnosis {
 /// What the advice and the budgets need to know of a kill for memory.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct MemoryKill {
-    /// The runtime reported it. Otherwise it is inferred from a SIGKILL close to the limit.
+    /// The runtime reported it, or the kernel counted it. Otherwise it is inferred from a SIGKILL close to the limit.
     pub is_reported: bool,
     /// The container's own limit, if that is probably what it hit.
     pub limit_hit: Option<Bytes>,
+    /// The kernel's counters show whose limit it was.
+    pub is_limit_known: bool,
     /// The highest reading of the run.
     pub peak: Option<Bytes>,
     /// Steady growth that went on to the last reading.
@@ -74,6 +78,8 @@ impl Diagnosis {
         let probably = if self.certain { "" } else { "probably " };
         match self.cause {
             Cause::Leak => format!("ran out of memory, {probably}from a leak"),
+            Cause::Tmpfs => format!("ran out of memory, {probably}as files in memory filled its limit"),
+            Cause::ChildKilled => "had a process OOM killed, and lived on".to_owned(),
             Cause::PodLimit => format!("was OOM killed, {probably}at the limit of the whole pod"),
             Cause::NodeMemory => format!("was OOM killed, {probably}because the node ran out of memory"),
             Cause::Spike => format!("ran out of memory, {probably}in a sudden allocation"),

@@ -6,9 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use podmonitor_recording::Bytes;
 use podmonitor_recording::event::{PodEnd, Role, Termination};
 use podmonitor_recording::evidence::{ContainerDescription, Deletion, KubernetesEvent, PodDescription};
+use podmonitor_recording::kernel::Field;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::{elapsed, shifted};
 
+use crate::kernel::Run;
 use crate::series::Point;
 use crate::wording::duration;
 
@@ -46,6 +48,8 @@ pub struct ContainerEvidence<'a> {
     pub description: Option<&'a ContainerDescription>,
     /// From the start of the run that ended to its end, at any spacing. Never those of another run.
     pub readings: &'a [Point],
+    /// The node agent's readings of that run, if they reach its end.
+    pub kernel: Run<'a>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -74,6 +78,12 @@ impl<'a> Evidence<'a> {
     /// Whether the exit code is that of one of the two signals that the kubelet sends.
     pub(super) fn was_signalled(&self) -> bool {
         [SIGKILL_EXIT, SIGTERM_EXIT].contains(&self.exit_code())
+    }
+
+    /// Whether the kernel's counter was read at the run's end, and shows no kill then.
+    pub(crate) fn rules_out_oom_kill(&self) -> bool {
+        let last = self.container.kernel.readings.last();
+        last.is_some_and(|last| last.end.is_some() && last.get(Field::OomKills) == Some(0))
     }
 
     /// Whether it is restarted even after exit code 0.

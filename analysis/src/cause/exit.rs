@@ -9,8 +9,12 @@ use super::memory::volume_suspect;
 /// The reasons that containerd and Docker give.
 const START_ERRORS: [&str; 2] = ["StartError", "ContainerCannotRun"];
 
+pub fn is_start_error(it: &Evidence<'_>) -> bool {
+    START_ERRORS.contains(&it.termination.reason.as_str())
+}
+
 pub fn start_error(it: &Evidence<'_>) -> Option<Diagnosis> {
-    if !START_ERRORS.contains(&it.termination.reason.as_str()) {
+    if !is_start_error(it) {
         return None;
     }
     let words = it.termination.message.as_deref().unwrap_or_default();
@@ -70,6 +74,7 @@ fn killed(it: &Evidence<'_>) -> Diagnosis {
         it.after_start()
     )];
     evidence.push(match (it.container.readings.last(), it.container.memory_limit) {
+        _ if it.rules_out_oom_kill() => "The kernel counted no OOM kill.".to_owned(),
         (Some(last), Some(limit)) => {
             format!(
                 "No OOM kill was reported, and its last sample was {} of a limit of {limit}.",
@@ -79,8 +84,11 @@ fn killed(it: &Evidence<'_>) -> Diagnosis {
         _ => "No OOM kill was reported, though a runtime sometimes misses one.".to_owned(),
     });
     evidence.extend(doubt(it));
-    let remedy =
-        "Look for an OOM kill in the node's kernel log, and for a kill of its own in the kubelet's log.";
+    let remedy = if it.rules_out_oom_kill() {
+        "Look for a kill in the kubelet's log, and for what else on the node sends signals."
+    } else {
+        "Look for an OOM kill in the node's kernel log, and for a kill of its own in the kubelet's log."
+    };
     Diagnosis::probable(Cause::Unknown, evidence, remedy)
 }
 

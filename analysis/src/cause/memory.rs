@@ -21,15 +21,34 @@ const STARTUP: Duration = Duration::from_secs(20);
 const RECENT: Duration = Duration::from_mins(1);
 /// How far the time of the node's Event may be from that of the container's end.
 const SAME_MOMENT: Duration = Duration::from_secs(5);
-const ABOVE_THE_POD: &str = "the node or a cgroup above the pod ran out of memory";
+pub const ABOVE_THE_POD: &str = "the node or a cgroup above the pod ran out of memory";
+pub const SPIKE_REMEDY: &str = "Find the allocation, such as a large request or file. Its size is unknown, so a \
+    slightly higher limit may not be enough.";
 
 pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
     if !it.termination.is_oom_kill() {
         return None;
     }
+    let mut diagnosis = infer_oom_cause(it);
+    let report = match it.exit_code() {
+        SIGKILL_EXIT => format!("The runtime reported an OOM kill{}.", it.after_start()),
+        code => format!(
+            "The runtime reported an OOM kill, but the container ended with exit code {code}{}. So the kernel may \
+             have killed only a child process, at any time in this run.",
+            it.after_start()
+        ),
+    };
+    diagnosis.evidence.insert(0, report);
+    let kill = diagnosis.memory_kill.unwrap_or_default();
+    diagnosis.memory_kill = Some(MemoryKill { is_reported: true, peak: peak(&it.container), ..kill });
+    Some(diagnosis)
+}
+
+/// Whose limit a known kill was for, and why, as far as the readings suggest.
+pub fn infer_oom_cause(it: &Evidence<'_>) -> Diagnosis {
     let own = it.container.memory_limit;
     let is_at_own_limit = own.is_some_and(|limit| is_near(it, limit));
-    let mut diagnosis = match (own, it.pod.memory_limit) {
+    match (own, it.pod.memory_limit) {
         _ if !is_at_own_limit && has_system_oom(it) => {
             node_memory("The node reported running out of memory at that moment (SystemOOM).")
         }
@@ -46,24 +65,12 @@ pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
             vec!["It has no known limit.".to_owned()],
             "Compare its memory limit with what it needs. If it has none, the node ran out of memory.",
         ),
-    };
-    let report = match it.exit_code() {
-        SIGKILL_EXIT => format!("The runtime reported an OOM kill{}.", it.after_start()),
-        code => format!(
-            "The runtime reported an OOM kill, but the container ended with exit code {code}{}. So the kernel may \
-             have killed only a child process, at any time in this run.",
-            it.after_start()
-        ),
-    };
-    diagnosis.evidence.insert(0, report);
-    let kill = diagnosis.memory_kill.unwrap_or_default();
-    diagnosis.memory_kill = Some(MemoryKill { is_reported: true, peak: peak(&it.container), ..kill });
-    Some(diagnosis)
+    }
 }
 
 /// Some runtimes report an OOM kill as no more than a SIGKILL.
 pub fn probable_oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
-    let fact = close_to_limit(it).filter(|_| it.exit_code() == SIGKILL_EXIT)?;
+    let fact = close_to_limit(it).filter(|_| it.exit_code() == SIGKILL_EXIT && !it.rules_out_oom_kill())?;
     let limit_hit = it.container.memory_limit;
     let growth = limit_hit.and_then(|limit| Growth::find(readings(it), limit));
     let mut evidence = vec![
@@ -83,7 +90,7 @@ pub fn probable_oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
             limit_hit,
             peak: peak(&it.container),
             growth,
-            rise: None,
+            ..MemoryKill::default()
         }),
         ..Diagnosis::probable(Cause::OutOfMemory, evidence, remedy)
     })
@@ -146,7 +153,7 @@ fn with_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     }
 }
 
-fn leak(growth: Growth, limit: Bytes) -> Diagnosis {
+pub fn leak(growth: Growth, limit: Bytes) -> Diagnosis {
     let evidence = vec![format!("Its memory grew steadily {growth}, towards its limit of {limit}.")];
     let remedy = format!(
         "Look for what grows. A higher limit only delays it: twice the limit would last {} longer.",
@@ -163,9 +170,7 @@ fn spike(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
             count(readings(it).len(), "sample")
         ),
     ];
-    let remedy = "Find the allocation, such as a large request or file. Its size is unknown, so a slightly \
-        higher limit may not be enough.";
-    Diagnosis::probable(Cause::Spike, evidence, remedy)
+    Diagnosis::probable(Cause::Spike, evidence, SPIKE_REMEDY)
 }
 
 fn unexplained(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
@@ -178,7 +183,7 @@ fn unexplained(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     Diagnosis::certain(Cause::OutOfMemory, vec![last_sample(it, limit), either], remedy)
 }
 
-fn node_memory(fact: &str) -> Diagnosis {
+pub fn node_memory(fact: &str) -> Diagnosis {
     let evidence = vec![fact.to_owned(), format!("So {ABOVE_THE_POD}.")];
     let remedy = "A higher limit would not help. Give the node's pods memory requests that match their use.";
     Diagnosis::probable(Cause::NodeMemory, evidence, remedy)
@@ -263,7 +268,7 @@ fn pod_total(it: &Evidence<'_>) -> Bytes {
     Bytes(each.fold(0, |sum: u64, memory| sum.saturating_add(memory.0)))
 }
 
-fn exceeds(used: Bytes, limit: Bytes, percent: u128) -> bool {
+pub fn exceeds(used: Bytes, limit: Bytes, percent: u128) -> bool {
     u128::from(used.0) * 100 > u128::from(limit.0) * percent
 }
 
@@ -283,7 +288,7 @@ fn is_starting(it: &Evidence<'_>) -> bool {
 }
 
 /// Whether the growth, carried on from the top of the last readings, comes close to the limit by the kill.
-fn leads_to(it: &Evidence<'_>, growth: Growth, limit: Bytes) -> bool {
+pub fn leads_to(it: &Evidence<'_>, growth: Growth, limit: Bytes) -> bool {
     let readings = readings(it);
     let latest = &readings[readings.len() - readings.len().div_ceil(8)..];
     let reached = |point: &Point| point.memory.0.saturating_add(growth.gain(elapsed(point.time, it.time)).0);

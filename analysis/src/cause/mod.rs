@@ -3,6 +3,7 @@
 mod diagnosis;
 mod evidence;
 mod exit;
+mod kernel;
 mod kubelet;
 mod memory;
 mod probe;
@@ -11,12 +12,15 @@ pub(crate) use self::diagnosis::MemoryKill;
 pub use self::diagnosis::{Cause, Diagnosis};
 pub(crate) use self::evidence::STATUS_UNKNOWN;
 pub use self::evidence::{ContainerEvidence, Evidence, PodEvidence};
+pub use self::kernel::child_killed;
+pub(crate) use self::kernel::{FATAL_MILLIS, fatal_kill};
 
 /// Names the cause of one run's end. It is `None` for a container that finished by itself with exit code 0.
 ///
 /// An OOM kill outranks every other cause, and what is known outranks what is inferred.
 pub fn diagnose(evidence: &Evidence<'_>) -> Option<Diagnosis> {
-    memory::oom_kill(evidence)
+    kernel::oom_kill(evidence)
+        .or_else(|| memory::oom_kill(evidence))
         .or_else(|| exit::start_error(evidence))
         .or_else(|| probe::failed_hook(evidence))
         .or_else(|| probe::failed_probe(evidence))

@@ -6,6 +6,7 @@ use podmonitor_recording::time::elapsed;
 use super::diagnosis::{Cause, Diagnosis};
 use super::evidence::{Evidence, LAG, STOPPING, quoted};
 use super::memory::close_to_limit;
+use crate::kernel::Throttling;
 use crate::wording::time;
 
 const HOOK_REMEDY: &str = "Run the hook's command by hand in the image. The kubelet's log has its output.";
@@ -92,5 +93,14 @@ fn probe_details(it: &Evidence<'_>) -> Vec<String> {
     let failure = probe_failures(it).max_by_key(|event| (it.is_during_run(event), event.last));
     let failure = failure.map(|event| format!("The probe's failure was: {}.", quoted(&event.message)));
     let memory = close_to_limit(it).map(|fact| format!("{fact} Lack of memory may be what slowed it."));
-    failure.into_iter().chain(memory).chain([it.how_it_ended()]).collect()
+    failure.into_iter().chain(memory).chain(throttling(it)).chain([it.how_it_ended()]).collect()
+}
+
+fn throttling(it: &Evidence<'_>) -> Option<String> {
+    let readings = it.container.kernel.readings;
+    let last_minute =
+        &readings[readings.partition_point(|reading| elapsed(reading.time(), it.time).as_secs() > 60)..];
+    let throttling = Throttling::of(last_minute);
+    let then = if throttling.throttled { " Its CPU limit may be what slowed it." } else { "" };
+    Some(format!("In its last minute it was {}.{then}", throttling.describe()?))
 }

@@ -1,4 +1,4 @@
-//! The end of one run of a container, with its cause.
+//! The end of one run of a container, or of a process that the kernel killed in it, with its cause.
 
 use std::time::Duration;
 
@@ -15,7 +15,8 @@ use crate::wording;
 pub struct Ending {
     pub time: Timestamp,
     pub started_at: Option<Timestamp>,
-    pub exit_code: i32,
+    /// `None` if the container lived on.
+    pub exit_code: Option<i32>,
     pub reason: String,
     pub oom_killed: bool,
     pub memory_limit_bytes: Option<Bytes>,
@@ -51,12 +52,12 @@ impl Ending {
     pub fn describe(&self) -> String {
         let after = self.lifetime().map(|time| format!(", {} after its start", wording::duration(time)));
         let after = after.unwrap_or_default();
-        match &self.diagnosis {
-            Some(diagnosis) => {
-                let summary = diagnosis.summary();
-                format!("{} (exit code {}{after})", summary.trim_start_matches("was "), self.exit_code)
+        match (self.diagnosis.as_ref().map(Diagnosis::summary), self.exit_code) {
+            (Some(summary), Some(code)) => {
+                format!("{} (exit code {code}{after})", summary.trim_start_matches("was "))
             }
-            None => format!("completed{after}"),
+            (Some(summary), None) => summary + &after,
+            (None, _) => format!("completed{after}"),
         }
     }
 }

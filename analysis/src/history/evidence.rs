@@ -1,65 +1,160 @@
 //! Gathers the evidence about each end of a container from a recording, and has it diagnosed.
 
 use jiff::Timestamp;
+use podmonitor_recording::Bytes;
 use podmonitor_recording::event::{Resources, Termination};
 use podmonitor_recording::evidence::KubernetesEvent;
 use podmonitor_recording::text::printable;
 
 use super::ending::Ending;
+use super::kernel::{self, PodRuns};
 use super::pods::{ContainerEvents, PodEvents, Step, resources_at};
-use crate::cause::{ContainerEvidence, Evidence, PodEvidence, diagnose};
+use crate::cause::{ContainerEvidence, Evidence, PodEvidence, child_killed, diagnose, fatal_kill};
+use crate::kernel::{KernelRun, Run};
 use crate::recording::Recording;
 use crate::series::{Key, Point, Span};
 
-/// The ends within `span`. A run's readings count even where they lie before the span.
-pub fn endings(key: &Key, life: &PodEvents<'_>, recording: &Recording, span: Span) -> Vec<Ending> {
-    let Some(container) = life.containers.get(&key.container) else { return Vec::new() };
-    let series =
-        |name: &str| life.span.cut(recording.series.get(&key.sibling(name)).map_or(&[], Vec::as_slice));
-    let mut endings = Vec::new();
-    for (index, step) in container.steps.iter().enumerate().filter(|(_, step)| span.contains(step.time)) {
-        let (time, Some(termination)) = (step.time, step.end) else { continue };
-        let pod = pod_evidence(life, container, time);
-        let mut own = container_evidence(
-            &key.container,
-            container,
-            &container.steps[..index],
-            series(&key.container),
-            time,
-        );
+/// How many readings before a child's kill are looked at.
+const BEFORE_CHILD_KILL: usize = 900;
+
+/// All that a recording holds about one container of one pod.
+pub struct Records<'a> {
+    pub key: &'a Key,
+    pub life: &'a PodEvents<'a>,
+    pub recording: &'a Recording,
+    pub runs: &'a PodRuns<'a>,
+}
+
+impl<'a> Records<'a> {
+    /// The ends within `span`. A run's readings count even where they lie before the span.
+    pub fn endings(&self, span: Span) -> Vec<Ending> {
+        let Some(container) = self.life.containers.get(&self.key.container) else { return Vec::new() };
+        let steps = container.steps.iter().enumerate().filter(|(_, step)| span.contains(step.time));
+        steps.filter_map(|(index, step)| Some(self.ending(container, index, step.end?))).collect()
+    }
+
+    /// The kills within `span` that the container outlived.
+    pub fn child_kills(&self, span: Span) -> Vec<Ending> {
+        let unknown = ContainerEvents::default();
+        let container = self.life.containers.get(&self.key.container).unwrap_or(&unknown);
+        let mut kills = Vec::new();
+        for it in self.runs_of(&self.key.container) {
+            let end =
+                container.steps.iter().find(|step| step.end.is_some_and(|end| it.ended_with(end, step.time)));
+            let survived = kernel::survived_kills(it.run.readings, end.map(|step| step.time));
+            for index in survived.filter(|index| span.contains(it.run.readings[*index].time())) {
+                let readings = &it.run.readings[index.saturating_sub(BEFORE_CHILD_KILL)..=index];
+                kills.push(self.child_kill(
+                    container,
+                    Run { readings, ..it.run },
+                    readings[readings.len() - 1].time(),
+                ));
+            }
+        }
+        kills
+    }
+
+    fn ending(&self, container: &ContainerEvents<'a>, index: usize, termination: &Termination) -> Ending {
+        let (name, time) = (&self.key.container, container.steps[index].time);
+        let pod = pod_evidence(self.life, container, time);
+        let mut own =
+            container_evidence(name, container, &container.steps[..index], self.samples(name), time);
         own.readings = Span { since: termination.started_at, until: None }.cut(own.readings);
         // The termination holds the lower of the container's and the pod's limit, as they were at that time.
         let recorded = termination.memory_limit_bytes.filter(|limit| Some(*limit) != pod.memory_limit);
         own.memory_limit = recorded.or(own.memory_limit);
-        let others = life.containers.iter().filter(|(name, _)| **name != key.container);
-        let neighbours = others.map(|(name, other)| {
-            let earlier = &other.steps[..other.steps.partition_point(|step| step.time < time)];
-            container_evidence(name, other, earlier, series(name), time)
-        });
-        let evidence = Evidence {
+        let run = self
+            .runs_of(name)
+            .iter()
+            .rfind(|it| it.ended_with(termination, time))
+            .filter(|it| it.reaches(time));
+        let held = run.map(|it| it.run.held_points());
+        (own.kernel, own.readings) =
+            (run.map(|it| it.run).unwrap_or_default(), held.as_deref().unwrap_or(own.readings));
+        let plain_end = kernel::without_oom_reason(termination);
+        let mut evidence = Evidence {
             time,
             termination,
             is_last_run: index + 1 == container.steps.len(),
             container: own,
-            neighbours: neighbours.collect(),
+            neighbours: self.neighbours(time),
             events: listed_events(container, time, termination),
             pod,
         };
-        let lowest_limit = evidence.container.memory_limit.into_iter().chain(evidence.pod.memory_limit).min();
+        let is_counted = fatal_kill(&evidence).is_some();
+        let had_child_kill =
+            kernel::survived_kills(evidence.container.kernel.readings, Some(time)).next().is_some();
+        let has_other_cause =
+            termination.exit_code != 137 || evidence.rules_out_oom_kill() || evidence.pod.deletion.is_some();
+        if termination.is_oom_kill() && had_child_kill && !is_counted && has_other_cause {
+            evidence.termination = &plain_end;
+        }
         let diagnosis = diagnose(&evidence);
-        endings.push(Ending {
+        Ending {
             time,
             started_at: termination.started_at,
-            exit_code: termination.exit_code,
+            exit_code: Some(termination.exit_code),
             reason: printable(&termination.reason),
-            oom_killed: termination.is_oom_kill(),
-            memory_limit_bytes: termination.memory_limit_bytes.or(lowest_limit),
+            oom_killed: is_counted || evidence.termination.is_oom_kill(),
+            memory_limit_bytes: termination.memory_limit_bytes.or(lowest_limit(&evidence)),
             last_sample: evidence.container.readings.last().copied(),
-            certain: diagnosis.as_ref().map_or(life.description.is_some(), |it| it.certain),
+            certain: diagnosis.as_ref().map_or(self.life.description.is_some(), |it| it.certain),
             diagnosis,
-        });
+        }
     }
-    endings
+
+    fn child_kill(&self, container: &ContainerEvents<'a>, run: Run<'_>, time: Timestamp) -> Ending {
+        let (held, own) =
+            (run.held_points(), container_evidence(&self.key.container, container, &[], &[], time));
+        let started_at = container
+            .steps
+            .iter()
+            .rfind(|step| step.time <= time)
+            .filter(|step| step.end.is_none())
+            .map(|step| step.time);
+        let evidence = Evidence {
+            time,
+            termination: &Termination { started_at, ..Termination::default() },
+            is_last_run: true,
+            container: ContainerEvidence { kernel: run, readings: &held, ..own },
+            neighbours: Vec::new(),
+            events: None,
+            pod: pod_evidence(self.life, container, time),
+        };
+        Ending {
+            time,
+            started_at,
+            exit_code: None,
+            reason: String::new(),
+            oom_killed: true,
+            memory_limit_bytes: lowest_limit(&evidence),
+            last_sample: held.last().copied(),
+            certain: true,
+            diagnosis: Some(child_killed(&evidence)),
+        }
+    }
+
+    fn neighbours(&self, time: Timestamp) -> Vec<ContainerEvidence<'a>> {
+        let others = self.life.containers.iter().filter(|(name, _)| **name != self.key.container);
+        let evidence = others.map(|(name, other)| {
+            let earlier = &other.steps[..other.steps.partition_point(|step| step.time < time)];
+            let kernel = kernel::run_at(self.runs_of(name), time).map(|it| it.run).unwrap_or_default();
+            ContainerEvidence { kernel, ..container_evidence(name, other, earlier, self.samples(name), time) }
+        });
+        evidence.collect()
+    }
+
+    fn samples(&self, container: &str) -> &'a [Point] {
+        self.life.span.cut(self.recording.series.get(&self.key.sibling(container)).map_or(&[], Vec::as_slice))
+    }
+
+    fn runs_of(&self, container: &str) -> &'a [KernelRun<'a>] {
+        self.runs.get(container).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn lowest_limit(evidence: &Evidence<'_>) -> Option<Bytes> {
+    evidence.container.memory_limit.into_iter().chain(evidence.pod.memory_limit).min()
 }
 
 /// Of the run that follows the `earlier` steps, up to `time`.
@@ -79,6 +174,7 @@ fn container_evidence<'a>(
         memory_limit: resources.and_then(Resources::memory_limit),
         description: container.description,
         readings: &points[..points.partition_point(|point| point.time <= time)],
+        kernel: Run::default(),
     }
 }
 

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podmonitor_recording::event::{Pacing, Resources, Role};
+use podmonitor_recording::event::{KernelGapReason, Pacing, Resources, Role};
 use podmonitor_recording::{Event, EventKind, GapReason, Summary};
 
 use super::ending::Ending;
+use super::evidence::Records;
 use super::owner::WorkloadName;
-use super::pods::PodsByName;
-use super::{evidence, owner, unseen};
+use super::pods::{PodEvents, PodsByName};
+use super::{kernel, owner, unseen};
+use crate::kernel::KernelRun;
 use crate::metric::Metric;
 use crate::recording::Recording;
 use crate::resources::{Amounts, ContainerResources};
@@ -28,6 +30,9 @@ pub struct History {
     /// The restarts that were in dropped files, which only the checkpoint still counts.
     pub(crate) dropped_restarts: u64,
     pub(crate) endings: Vec<Ending>,
+    /// The kills that it outlived.
+    pub(crate) child_kills: Vec<Ending>,
+    pub(crate) kernel_gaps: Vec<(Timestamp, Timestamp, KernelGapReason)>,
     /// Runs that ended while the collector could not see how.
     pub(crate) unseen_ends: u32,
     /// When each pod of this name started.
@@ -84,14 +89,16 @@ pub struct PodHistory {
 }
 
 #[derive(Debug, Default)]
-pub struct Histories {
+pub struct Histories<'a> {
     pub containers: BTreeMap<Key, History>,
+    /// The runs that have kernel readings, oldest first.
+    pub runs: BTreeMap<Key, Vec<KernelRun<'a>>>,
     /// Under a key with no container.
     pods: BTreeMap<Key, PodHistory>,
 }
 
-impl Histories {
-    pub fn new(recording: &Recording, span: Span) -> Self {
+impl<'a> Histories<'a> {
+    pub fn new(recording: &'a Recording, span: Span) -> Self {
         let mut histories = Self::default();
         for event in &recording.events {
             histories.add(event, span);
@@ -102,7 +109,7 @@ impl Histories {
         for pod in histories.pods.values_mut() {
             pod.gaps.sort_unstable();
         }
-        for key in recording.series.keys() {
+        for key in recording.measured() {
             histories.containers.entry(key.clone()).or_default();
         }
         histories.add_pod_events(recording, span);
@@ -110,14 +117,15 @@ impl Histories {
     }
 
     /// Adds what depends on which pod of a name it was.
-    fn add_pod_events(&mut self, recording: &Recording, span: Span) {
+    fn add_pod_events(&mut self, recording: &'a Recording, span: Span) {
         let lives = PodsByName::new(recording);
         let workloads = owner::workloads(self.containers.keys(), &lives);
         for ((key, history), workload) in self.containers.iter_mut().zip(workloads) {
             let points = recording.series.get(key).map_or(&[][..], Vec::as_slice);
             history.workload = workload;
-            for life in
-                lives.of(key).iter().filter(|life| !span.has_ended(life.span.since.unwrap_or(Timestamp::MIN)))
+            let without_events = [PodEvents::default()];
+            let lives = Some(lives.of(key)).filter(|lives| !lives.is_empty()).unwrap_or(&without_events);
+            for life in lives.iter().filter(|life| !span.has_ended(life.span.since.unwrap_or(Timestamp::MIN)))
             {
                 history.pod_starts.extend(life.span.since);
                 let points = life.span.cut(points);
@@ -125,7 +133,14 @@ impl Histories {
                     history.last_pod_start = life.span.since;
                     history.pod_has_ended = life.finished.or(life.deleted).is_some();
                 }
-                history.endings.extend(evidence::endings(key, life, recording, span));
+                let runs = kernel::of_pod(key, life, recording);
+                let records = Records { key, life, recording, runs: &runs };
+                history.endings.extend(records.endings(span));
+                history.child_kills.extend(records.child_kills(span));
+                self.runs
+                    .entry(key.clone())
+                    .or_default()
+                    .extend(runs.get(key.container.as_str()).into_iter().flatten());
                 history.unseen_ends =
                     history.unseen_ends.saturating_add(unseen::count(key, life, points, span));
             }
@@ -150,6 +165,9 @@ impl Histories {
                 }
                 EventKind::ContainerTerminated(end) => {
                     history.or_default().count_restarts(time, end.restart_count, span);
+                }
+                EventKind::KernelGap { from, to, reason } if span.overlaps(*from, *to) => {
+                    history.or_default().kernel_gaps.push((*from, *to, *reason));
                 }
                 _ => {}
             }

@@ -3,6 +3,7 @@
 mod ending;
 mod evidence;
 mod fold;
+mod kernel;
 mod owner;
 mod pods;
 mod selection;

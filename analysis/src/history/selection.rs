@@ -20,6 +20,11 @@ pub fn keep_only_pods(recording: &mut Recording, uids: &BTreeSet<String>) {
         points.retain(|point| is_wanted(&pod, point.time));
         !points.is_empty()
     });
+    recording.kernel.retain(|key, readings| {
+        let pod = key.sibling("");
+        readings.retain(|reading| is_wanted(&pod, reading.time()));
+        !readings.is_empty()
+    });
     recording.events.retain(|event| {
         let pod = Key::new(&event.target, "");
         match (&event.kind, pod_uid(event)) {

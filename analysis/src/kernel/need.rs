@@ -3,8 +3,10 @@
 //! The kernel's high-water mark shows the spikes between two readings, but it includes page cache. So when the mark
 //! rises, only the part that the cache cannot account for counts.
 
-use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::{Field, KernelReading};
+use podmonitor_recording::{Bytes, Nanocores};
+
+use crate::series::Point;
 
 /// `memory.stat`, which has the cache, can lag behind the mark by this long.
 const STAT_LAG_MILLIS: i64 = 2000;
@@ -14,16 +16,31 @@ const STAT_LAG_MILLIS: i64 = 2000;
 pub struct Run<'a> {
     pub readings: &'a [KernelReading],
     /// The files that dead containers left in memory are this container's to make room for.
-    pub counts_leftover: bool,
+    pub(crate) counts_leftover: bool,
 }
 
 impl Run<'_> {
+    /// Its own files in memory, and those left by earlier runs.
+    pub fn files(self, reading: &KernelReading) -> u64 {
+        reading.get(Field::Shmem).unwrap_or(0) + self.leftover(reading)
+    }
+
+    /// What could not be reclaimed at each reading. A kill or the end has freed memory, so those are left out.
+    pub(crate) fn held_points(self) -> Vec<Point> {
+        let alive = self.readings.iter().filter(|reading| reading.end.is_none() && !reading.has_kill());
+        let point = |it: &KernelReading| {
+            let cpu = Nanocores(it.get(Field::Cpu).unwrap_or(0));
+            Some(Point::new(it.time(), cpu, Bytes(held(it)? + self.leftover(it)), it.window()))
+        };
+        alive.filter_map(point).collect()
+    }
+
     fn leftover(self, reading: &KernelReading) -> u64 {
         reading.get(Field::Leftover).filter(|_| self.counts_leftover).unwrap_or(0)
     }
 
     /// What it needed at the instant of a reading.
-    pub fn level(self, reading: &KernelReading) -> Option<u64> {
+    pub(crate) fn level(self, reading: &KernelReading) -> Option<u64> {
         // The working set also has the kernel's own memory for it, such as socket buffers.
         let without_cache =
             reading.get(Field::Memory).map(|set| set.saturating_sub(reading.get(Field::Cache).unwrap_or(0)));
@@ -32,7 +49,7 @@ impl Run<'_> {
 
     /// The most that it is known to have needed since the reading before. With `has_start` the first reading's mark
     /// counts too, which otherwise may be from long before.
-    pub fn needs(self, has_start: bool) -> impl Iterator<Item = Option<u64>> {
+    pub(crate) fn needs(self, has_start: bool) -> impl Iterator<Item = Option<u64>> {
         let mut mark = has_start.then_some(0);
         self.readings.iter().enumerate().map(move |(index, reading)| {
             let peak = reading.get(Field::Peak);
@@ -56,7 +73,7 @@ impl Run<'_> {
 }
 
 /// The memory that the kernel cannot take back: the heap, and its own files in memory.
-pub fn held(reading: &KernelReading) -> Option<u64> {
+fn held(reading: &KernelReading) -> Option<u64> {
     Some(reading.get(Field::Anon)? + reading.get(Field::Shmem)?)
 }
 

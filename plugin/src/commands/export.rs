@@ -13,7 +13,7 @@ use crate::fetch::members::Members;
 use crate::render::samples::{self, Format};
 use crate::{fetch, load, terminal};
 
-const ONLY_SAMPLES: &str = "this holds only the samples, without OOM kills, restarts or limits. To keep those, \
+const ONLY_SAMPLES: &str = "this holds only the samples, without OOM kills, restarts, limits or kernel readings. To keep those, \
     export to a folder: -o DIR, without --format";
 
 #[derive(Debug, clap::Args)]

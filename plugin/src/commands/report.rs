@@ -37,6 +37,10 @@ pub struct ReportOptions {
     #[arg(short, long = "container", value_name = "NAME", value_delimiter = ',')]
     containers: Vec<String>,
 
+    /// What to draw on
+    #[arg(id = "readings", long = "source", value_enum, value_name = "KIND", default_value_t)]
+    readings: Readings,
+
     /// The report's format
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
     output: Format,
@@ -54,6 +58,15 @@ pub struct ReportOptions {
 
     #[command(flatten)]
     budget: BudgetFlags,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Readings {
+    /// The node agent's kernel readings where there are any, and samples elsewhere
+    #[default]
+    Best,
+    /// Only the samples of the metrics API, as without the agent
+    Metrics,
 }
 
 #[derive(Debug, clap::Args)]
@@ -98,6 +111,15 @@ impl ReportOptions {
             || self.since.or(self.until).is_some()
             || !self.containers.is_empty()
             || self.output != Format::Text
+            || self.readings != Readings::Best
+    }
+
+    fn load(&self, cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<Recording> {
+        let mut recording = load::recording(cluster, source, image)?;
+        if self.readings == Readings::Metrics {
+            recording.kernel.clear();
+        }
+        Ok(recording)
     }
 
     fn has_baseline(&self) -> bool {
@@ -120,17 +142,16 @@ impl ReportOptions {
         path: Option<&Path>,
     ) -> Result<PreparedReport<'a>> {
         let [span, baseline_span] = self.spans()?;
-        let baseline =
-            match self.baseline.source.as_ref().map(|source| load::recording(cluster, source, image)) {
-                None if self.has_baseline() => LoadedBaseline::SameRecording,
-                None => LoadedBaseline::None,
-                Some(Ok(recording)) => LoadedBaseline::Other(recording),
-                Some(Err(error)) if !error.is::<NotFound>() => return Err(error),
-                Some(Err(_)) if self.allow_missing_baseline => LoadedBaseline::Missing,
-                Some(Err(error)) => {
-                    bail!("{error:#}. For a pipeline's first run, add --allow-missing-baseline")
-                }
-            };
+        let baseline = match self.baseline.source.as_ref().map(|source| self.load(cluster, source, image)) {
+            None if self.has_baseline() => LoadedBaseline::SameRecording,
+            None => LoadedBaseline::None,
+            Some(Ok(recording)) => LoadedBaseline::Other(recording),
+            Some(Err(error)) if !error.is::<NotFound>() => return Err(error),
+            Some(Err(_)) if self.allow_missing_baseline => LoadedBaseline::Missing,
+            Some(Err(error)) => {
+                bail!("{error:#}. For a pipeline's first run, add --allow-missing-baseline")
+            }
+        };
         if let Some(save) = &self.save {
             folder::prepare_to_save(save, path)?;
         }
@@ -159,7 +180,7 @@ pub struct PreparedReport<'a> {
 impl PreparedReport<'_> {
     pub fn print(&self, source: &Source, facts: &RunFacts) -> Result<Exit> {
         let ReportOptions { containers, budget, output, save, allow_missing_baseline, .. } = self.options;
-        let mut recording = match load::recording(self.cluster, source, self.image) {
+        let mut recording = match self.options.load(self.cluster, source, self.image) {
             Err(error) if error.is::<Lost>() && budget.is_set() => {
                 terminal::error(&error.context("cannot tell"));
                 return Ok(Exit::CannotTell);

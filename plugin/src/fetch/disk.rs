@@ -40,7 +40,7 @@ pub fn read(path: &Path, visit: VisitFile<'_>) -> Result<()> {
     if start.get(TAR_MAGIC.0..).is_some_and(|rest| rest.starts_with(TAR_MAGIC.1)) {
         return archive(&label, content, visit);
     }
-    visit(File { name: Series::Usage.open_name(), label, kind: Kind::Usage, content: &mut content })
+    visit(File { name: Series::Usage.open_name(), label, kind: Kind::Table, content: &mut content })
 }
 
 /// The first bytes, and the whole. It does not seek, so a pipe works too.
@@ -85,7 +85,7 @@ fn folder(path: &Path, visit: VisitFile<'_>) -> Result<()> {
     let list = || list(path).with_context(|| format!("cannot list {}", path.display()));
     for _ in 0..ATTEMPTS {
         let names = list()?;
-        let may_rotate = |name: &str| Series::ALL.iter().any(|series| series.open_name() == name);
+        let may_rotate = |name: &str| Series::of(name).is_some_and(|series| series.open_name() == name);
         let held: Vec<_> = names.iter().map(|(name, _)| may_rotate(name).then(|| open(name))).collect();
         if names != list()? {
             continue;

@@ -18,7 +18,7 @@ use crate::file::{File, Kind, VisitFile};
 
 const SNAPSHOT: &str = include_str!("snapshot.sh");
 const BUFFER: usize = 256 << 10;
-const LARGEST_SNAPSHOT: u64 = 8 << 20;
+const LARGEST_SNAPSHOT: u64 = 12 << 20;
 const LONGEST_SILENCE: Duration = Duration::from_mins(1);
 
 /// The stream ended before the recording did.
@@ -28,7 +28,7 @@ struct StreamCut;
 
 /// `label` names the source in messages.
 pub fn read(cluster: &Cluster, pod: &str, folder: &str, label: &str, visit: VisitFile<'_>) -> Result<()> {
-    let mut process = cluster.wait(start(&cluster.api()?, pod, folder))?;
+    let mut process = cluster.wait(start(&cluster.api()?, pod, folder, "all"))?;
     let (stdout, stderr) = process.stdout().zip(process.stderr()).context("exec gave no output streams")?;
     let mut stream = BufReader::with_capacity(BUFFER, Blocking { cluster, stream: stdout });
     let mut outcome = unpack(&mut stream, label, visit);
@@ -43,18 +43,18 @@ pub fn read(cluster: &Cluster, pod: &str, folder: &str, label: &str, visit: Visi
     outcome.with_context(|| format!("cannot read {label}"))
 }
 
-async fn start(pods: &Api<Pod>, pod: &str, folder: &str) -> Result<AttachedProcess> {
+async fn start(pods: &Api<Pod>, pod: &str, folder: &str, extent: &str) -> Result<AttachedProcess> {
     let options = AttachParams::default()
         .container(COLLECTOR_CONTAINER)
         .max_stdout_buf_size(BUFFER)
         .max_stderr_buf_size(BUFFER);
-    pods.exec(pod, ["sh", "-c", SNAPSHOT, "sh", folder], &options).await.map_err(|error| {
+    pods.exec(pod, ["sh", "-c", SNAPSHOT, "sh", folder, extent], &options).await.map_err(|error| {
         let (cause, remedy) = (explain(&error), "this needs the rights to get and create pods/exec");
         anyhow!("cannot exec into pod {pod}: {cause}; {remedy}, which `kubectl pm doctor` checks")
     })
 }
 
-/// A small recording, copied into memory. Unlike [`read`], many can be fetched at the same time.
+/// A small recording with only its newest kernel readings, copied into memory. Unlike [`read`], many can be fetched at the same time.
 pub struct Snapshot {
     label: String,
     stream: Vec<u8>,
@@ -62,7 +62,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub async fn fetch(pods: &Api<Pod>, collector: &str, label: String) -> Result<Self> {
-        let (mut process, mut stream) = (start(pods, collector, DATA_DIR).await?, Vec::new());
+        let (mut process, mut stream) = (start(pods, collector, DATA_DIR, "recent").await?, Vec::new());
         let stdout = process.stdout().context("exec gave no output stream")?;
         let length = stdout.take(LARGEST_SNAPSHOT).read_to_end(&mut stream).await?;
         process.abort();

@@ -32,7 +32,7 @@ pub fn read(cluster: &Cluster, url: &S3Url, visit: VisitFile<'_>) -> Result<()> 
             || format!("cannot use the backup; `kubectl pm backups {url} --verify` shows which are good");
         let manifest =
             cluster.wait(async { Ok(Manifest::fetch(&bucket, backup).await?) }).with_context(remedy)?;
-        for file in &manifest.files {
+        for file in manifest.all_files() {
             let Some((name, kind)) = joined_name(&file.name, backup, index + 1 == chosen.len(), &mut names)
             else {
                 continue;

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Writes the recording in the folder $1 as it is at one moment: for each file a line "SIZE NAME" and that many
-# bytes, and at last the line "end".
+# bytes, and at last the line "end". If $2 is "recent", the closed kernel files are left out.
 set -u
 
 fail() {
@@ -8,7 +8,11 @@ fail() {
     exit 1
 }
 
-closed() { echo events-*.log usage-*.log; }
+extent=${2-all}
+closed() {
+    echo events-*.log usage-*.log
+    [ "$extent" = recent ] || echo kernel-*.log
+}
 if_there() { if [ -e "$1" ]; then echo "$1"; else echo /dev/null; fi; }
 
 # Sends standard input up to its present size, since the collector may be appending to it.
@@ -30,8 +34,8 @@ fi
 attempts=0
 until
     names=$(closed)
-    command exec 3<"$(if_there events.log)" 4<"$(if_there usage.log)" 5<"$(if_there checkpoint.json)" &&
-        [ "$names" = "$(closed)" ]
+    command exec 3<"$(if_there events.log)" 4<"$(if_there usage.log)" 5<"$(if_there checkpoint.json)" \
+        6<"$(if_there kernel.log)" && [ "$names" = "$(closed)" ]
 do
     attempts=$((attempts + 1))
     [ "$attempts" -lt 20 ] || fail "the files cannot be opened"
@@ -50,5 +54,6 @@ for name in $names; do
 done
 send events.log <&3
 send usage.log <&4
+send kernel.log <&6
 send checkpoint.json <&5
 echo end

@@ -5,12 +5,15 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use fnv::FnvHashMap;
+use podmonitor_analysis::kernel::sort_by_run;
 use podmonitor_analysis::{Key, Point, Recording};
 use podmonitor_api::names;
+use podmonitor_recording::kernel::KernelReading;
 use podmonitor_recording::text::printable;
-use podmonitor_recording::{Event, Row, Summary, Target};
+use podmonitor_recording::{Event, Summary, Target};
 
 use super::rows::{RowAt, Rows};
+use super::schema::AnyRow;
 
 const MOST_CONTAINERS: usize = 10_000;
 /// Repeats and lines that are no rows count too, so that a small archive cannot keep the reader busy for long.
@@ -44,7 +47,7 @@ impl ProblemCount {
 pub struct RecordingBuilder {
     recording: Recording,
     labels: Vec<String>,
-    series: Vec<(Key, Rows)>,
+    series: Vec<(Key, Rows<RowAt>, Rows<KernelReading>)>,
     lines: u64,
     /// The place in `series` of a row's names, joined by line ends, which no name can hold.
     index: FnvHashMap<String, usize>,
@@ -85,34 +88,40 @@ impl RecordingBuilder {
         self.rounded.add(|| format!("{label}, line {line}; save the column as plain numbers"));
     }
 
-    pub fn add_row(&mut self, row: &Row<'_>, line: u32) -> Result<()> {
+    pub fn add_row(&mut self, row: AnyRow<'_>, line: u32) -> Result<()> {
+        let [namespace, pod, container] = row.names();
         self.joined_names.clear();
-        self.joined_names.extend([row.namespace, "\n", row.pod, "\n", row.container]);
+        self.joined_names.extend([namespace, "\n", pod, "\n", container]);
         let index = match self.index.get(&self.joined_names) {
             Some(index) => *index,
-            None => self.add_series(row, line)?,
+            None => self.add_series(row.names(), line)?,
         };
-        let point = Point::new(row.time, row.cpu, row.memory, row.window);
-        self.series[index].1.add(RowAt { point, place: (u32::try_from(self.labels.len() - 1)?, line) })
+        let (_, samples, readings) = &mut self.series[index];
+        match row {
+            AnyRow::Sample(row) => {
+                let point = Point::new(row.time, row.cpu, row.memory, row.window);
+                samples.add(RowAt { point, place: (u32::try_from(self.labels.len() - 1)?, line) })
+            }
+            AnyRow::Kernel(row) => readings.add(row.reading),
+        }
     }
 
-    fn add_series(&mut self, row: &Row<'_>, line: u32) -> Result<usize> {
+    fn add_series(&mut self, [namespace, pod, container]: [&str; 3], line: u32) -> Result<usize> {
         ensure!(
             self.index.len() < MOST_CONTAINERS,
             "line {line}: more than {MOST_CONTAINERS} containers; split the file"
         );
-        let strange =
-            [row.namespace, row.pod, row.container].into_iter().find(|name| !names::is_subdomain(name));
+        let strange = [namespace, pod, container].into_iter().find(|name| !names::is_subdomain(name));
         if let Some(name) = strange {
             let place = format!("{}, line {line}: {name:?}", self.label());
             self.strange_names.add(|| place);
         }
-        let target = Target { namespace: row.namespace.to_owned(), pod: row.pod.to_owned() };
-        let key = Key::new(&target, row.container);
+        let target = Target { namespace: namespace.to_owned(), pod: pod.to_owned() };
+        let key = Key::new(&target, container);
         // Two strange names can be the same once they are made safe to print.
-        let namesake = strange.and_then(|_| self.series.iter().position(|(known, _)| *known == key));
+        let namesake = strange.and_then(|_| self.series.iter().position(|(known, ..)| *known == key));
         let index = namesake.unwrap_or_else(|| {
-            self.series.push((key, Rows::default()));
+            self.series.push((key, Rows::new(), Rows::new()));
             self.series.len() - 1
         });
         self.index.insert(self.joined_names.clone(), index);
@@ -144,8 +153,12 @@ impl RecordingBuilder {
         let Self { mut recording, labels, .. } = self;
         recording.events.sort_by_key(|event| event.time);
         let mut conflicts = ProblemCount::default();
-        for (key, rows) in self.series {
-            let rows = rows.finish();
+        for (key, samples, readings) in self.series {
+            if let Some(mut readings) = readings.finish() {
+                sort_by_run(&mut readings);
+                recording.kernel.insert(key.clone(), readings);
+            }
+            let Some(rows) = samples.finish() else { continue };
             for pair in rows.windows(2).filter(|pair| pair[0].point.time == pair[1].point.time) {
                 let place =
                     |RowAt { place: (file, line), .. }| format!("{}, line {line}", labels[file as usize]);

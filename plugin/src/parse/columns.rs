@@ -4,19 +4,13 @@ use std::io::{Cursor, SeekFrom};
 
 use anyhow::{Result, ensure};
 use csv::{ByteRecord, Position, ReaderBuilder};
-use podmonitor_recording::Row;
-use podmonitor_recording::sample::HEADER;
 
 use super::numbers::{self, Numbers, Unit};
+use super::schema::{self, AnyRow, NAMED, Schema};
 use super::times;
 
-const COLUMNS: [&str; 7] =
-    ["timestamp", "namespace", "pod", "container", "cpu_millicores", "memory_bytes", "window_seconds"];
-const TIME: usize = 0;
-const CPU: usize = 4;
-const MEMORY: usize = 5;
-/// The only column that may be missing.
-const WINDOW: usize = 6;
+/// Only kernel.log has these columns, here without their underscores.
+const KERNEL_WORDS: [&str; 3] = ["anonbytes", "peakbytes", "throttledperiods"];
 
 pub enum BadLine {
     Damaged(String),
@@ -31,13 +25,14 @@ pub struct Columns {
     header_line: u32,
     is_standard: bool,
     pub separator: u8,
-    /// Where each of [`COLUMNS`] is.
-    positions: [Option<usize>; 7],
+    schema: Schema,
+    /// The schema's columns, and where each is.
+    positions: Vec<(&'static str, Option<usize>)>,
     width: usize,
     pub numbers: Numbers,
     splitter: Splitter,
     /// The cells of the last line that had to be rewritten.
-    rewritten: [String; 7],
+    rewritten: Vec<String>,
 }
 
 impl Columns {
@@ -47,66 +42,76 @@ impl Columns {
         };
         // Making a CSV reader is too slow to do for each damaged line.
         let words = String::from_utf8(letters(line))?;
-        if COLUMNS[..CPU].iter().filter(|name| words.contains(**name)).count() < 3 {
+        let schema =
+            if KERNEL_WORDS.iter().any(|word| words.contains(word)) { Schema::Kernel } else { Schema::Usage };
+        let columns: Vec<_> = schema.header().split(',').collect();
+        if columns[..NAMED].iter().filter(|name| words.contains(**name)).count() < 3 {
             return Ok(None);
         }
         for separator in [b',', b';', b'\t', b'|'] {
             let mut splitter = Splitter::new(separator);
             let names: Vec<_> = splitter.split(line).iter().map(letters).collect();
-            let found = COLUMNS.map(|column| {
+            let found = columns.iter().map(|column| {
                 let column = letters(column.as_bytes());
                 (0..names.len()).filter(|index| names[*index] == column).collect::<Vec<_>>()
             });
+            let found: Vec<_> = found.collect();
             if found.iter().filter(|places| !places.is_empty()).count() < 3 {
                 continue;
             }
-            for (index, (column, places)) in COLUMNS.iter().zip(&found).enumerate() {
+            for (index, (column, places)) in columns.iter().zip(&found).enumerate() {
                 ensure!(
                     places.len() < 2,
                     "line {number}: two columns are named {column}; remove or rename one"
                 );
                 ensure!(
-                    index == WINDOW || !places.is_empty(),
+                    index >= schema.required() || !places.is_empty(),
                     "line {number}: there is no column {column}; the table needs {}",
-                    COLUMNS[..WINDOW].join(", ")
+                    columns[..schema.required()].join(", ")
                 );
             }
             return Ok(Some(Self {
                 header_line: number,
-                is_standard: line == HEADER.trim_end().as_bytes(),
+                is_standard: line == schema.header().as_bytes(),
                 separator,
-                positions: found.map(|places| places.first().copied()),
+                schema,
+                positions: columns
+                    .iter()
+                    .zip(found)
+                    .map(|(column, places)| (*column, places.first().copied()))
+                    .collect(),
                 width: names.len(),
                 numbers: Numbers::default(),
                 splitter,
-                rewritten: Default::default(),
+                rewritten: Vec::new(),
             }));
         }
         Ok(None)
     }
 
     /// The row, and whether a spreadsheet seems to have rounded its memory.
-    pub fn row<'a>(&'a mut self, line: &'a [u8]) -> Result<(Row<'a>, bool), BadLine> {
+    pub fn row<'a>(&'a mut self, line: &'a [u8]) -> Result<(AnyRow<'a>, bool), BadLine> {
         // Nearly every line is as a collector wrote it, and needs no rewriting.
         let is_plain = |name: &str| !name.is_empty() && name.bytes().all(|byte| byte > b'"');
         if self.is_standard
             && (self.numbers.decimal_mark == Some('.') || !line.contains(&b'.'))
-            && let Some(row) = Row::parse(line)
-            && [row.namespace, row.pod, row.container].into_iter().all(is_plain)
+            && let Some(row) = self.schema.parse(line)
+            && row.names().into_iter().all(is_plain)
         {
             return Ok((row, false));
         }
-        let has_exponent = self.rewrite(line)?;
-        let row = Row::from_cells(self.rewritten.each_ref().map(String::as_str));
-        let row = row.ok_or_else(|| BadLine::Damaged("it is not a row of samples".to_owned()))?;
-        // The kubelet counts memory in whole KiB.
-        Ok((row, has_exponent && !row.memory.0.is_multiple_of(1024)))
+        let is_rounded = self.rewrite(line)?;
+        let row = self.schema.row_of(&self.rewritten);
+        Ok((
+            row.ok_or_else(|| BadLine::Damaged("a cell has a value that its column cannot have".to_owned()))?,
+            is_rounded,
+        ))
     }
 
-    /// Returns whether the memory had an exponent.
+    /// Returns whether some memory looks rounded.
     fn rewrite(&mut self, line: &[u8]) -> Result<bool, BadLine> {
         let (cells, width) = (self.splitter.split(line), self.width);
-        let needed = self.positions.iter().flatten().max().map_or(0, |last| last + 1);
+        let needed = self.positions.iter().filter_map(|(_, at)| *at).max().map_or(0, |last| last + 1);
         // A cell too many may be half of a number, which has moved the others.
         let has_extra = cells.len() > width
             && (needed < width || cells.iter().skip(width).any(|it| !trim(it).is_empty()));
@@ -116,32 +121,41 @@ impl Columns {
                 cells.len()
             )));
         }
-        let text =
-            |column: usize| match str::from_utf8(self.positions[column].map_or(b"", |at| trim(&cells[at]))) {
-                Ok("") if column != WINDOW => Err(BadLine::Damaged(format!("{} is empty", COLUMNS[column]))),
-                Ok(text) => Ok(text),
-                Err(_) => Err(BadLine::Damaged(format!("{} is not UTF-8", COLUMNS[column]))),
-            };
-        let mut number = |column: usize, unit| match text(column)? {
-            "" => Ok(String::new()),
-            text => self.numbers.rewrite(text, unit).map_err(|fault| match fault {
-                numbers::Fault::Ambiguous(mark) => BadLine::AmbiguousMark(mark, text.to_owned()),
-                numbers::Fault::Malformed => {
-                    BadLine::Damaged(format!("{} cannot be {text:?}", COLUMNS[column]))
+        let mut texts = Vec::new();
+        for (index, (column, at)) in self.positions.iter().enumerate() {
+            texts.push(match str::from_utf8(at.map_or(b"", |at| trim(&cells[at]))) {
+                Ok("") if index < self.schema.filled() => {
+                    return Err(BadLine::Damaged(format!("{column} is empty")));
                 }
-            }),
-        };
-        let stamp = text(TIME)?;
+                Ok(text) => text,
+                Err(_) => return Err(BadLine::Damaged(format!("{column} is not UTF-8"))),
+            });
+        }
+        let stamp = texts[0];
         let time = times::parse(stamp).ok_or_else(|| match times::ambiguity(stamp) {
             Some(cause) => BadLine::AmbiguousTime(format!("the timestamp {stamp:?} {cause}")),
             None => BadLine::Damaged(format!("the timestamp {stamp:?} is not a time")),
         })?;
-        // CPU comes last, because the other numbers may show which the decimal mark is.
-        let (window, memory) = (number(WINDOW, Unit::Seconds)?, number(MEMORY, Unit::Bytes)?);
-        let cpu = number(CPU, Unit::Millicores)?;
         self.rewritten =
-            [time.to_string(), text(1)?.into(), text(2)?.into(), text(3)?.into(), cpu, memory, window];
-        Ok(text(MEMORY)?.contains(['e', 'E']))
+            [time.to_string()].into_iter().chain(texts[1..].iter().map(|text| (*text).to_owned())).collect();
+        let mut is_rounded = false;
+        // CPU comes last, because the other numbers may show which the decimal mark is.
+        for unit in [Unit::Seconds, Unit::Whole, Unit::Millicores] {
+            for (((column, _), text), cell) in self.positions.iter().zip(&texts).zip(&mut self.rewritten) {
+                if text.is_empty() || schema::unit(column) != Some(unit) {
+                    continue;
+                }
+                *cell = self.numbers.rewrite(text, unit).map_err(|fault| match fault {
+                    numbers::Fault::Ambiguous(mark) => BadLine::AmbiguousMark(mark, (*text).to_owned()),
+                    numbers::Fault::Malformed => BadLine::Damaged(format!("{column} cannot be {text:?}")),
+                })?;
+                // The kubelet counts memory in whole KiB, and the kernel in pages.
+                is_rounded |= column.ends_with("bytes")
+                    && text.contains(['e', 'E'])
+                    && !cell.parse().is_ok_and(|bytes: u64| bytes.is_multiple_of(1024));
+            }
+        }
+        Ok(is_rounded)
     }
 
     /// Whether a line that is no row may once have been one. Blank lines, titles and the comments in a collector's

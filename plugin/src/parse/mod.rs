@@ -1,12 +1,13 @@
-//! Makes samples and events of a recording's files.
+//! Makes samples, kernel readings and events of a recording's files.
 //!
-//! Rows are read by [`podmonitor_recording::Row`], as in the collector. The code here only undoes what a spreadsheet
+//! Rows are read by the crate `podmonitor_recording`, as in the collector. The code here only undoes what a spreadsheet
 //! does to them.
 
 pub mod builder;
 mod columns;
 mod numbers;
 mod rows;
+mod schema;
 mod table;
 pub mod times;
 
@@ -28,7 +29,7 @@ pub fn file(file: File<'_>, builder: &mut RecordingBuilder) -> Result<()> {
     let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file.content);
     let text = BufReader::with_capacity(64 << 10, LF::wrap_reader(decoded));
     let outcome = match file.kind {
-        Kind::Usage => table::read(text, builder),
+        Kind::Table => table::read(text, builder),
         Kind::Events => events(text, builder),
         Kind::Checkpoint => {
             // A damaged one is ignored, as by the collector. Only the totals of dropped files are lost with it.
@@ -74,7 +75,7 @@ mod tests {
             let mut builder = RecordingBuilder::with_room_for(3);
             let content = &mut HEADER.as_bytes().chain(rows);
             file(
-                File { name: "usage.log", label: "big.csv".to_owned(), kind: Kind::Usage, content },
+                File { name: "usage.log", label: "big.csv".to_owned(), kind: Kind::Table, content },
                 &mut builder,
             )
         };

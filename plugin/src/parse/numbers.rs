@@ -9,7 +9,8 @@ const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Millicores,
-    Bytes,
+    /// Bytes, or a count.
+    Whole,
     Seconds,
 }
 
@@ -31,7 +32,7 @@ impl Numbers {
     pub fn rewrite(&mut self, text: &str, unit: Unit) -> Result<String, Fault> {
         let places: u8 = match unit {
             Unit::Millicores => 6,
-            Unit::Bytes => 0,
+            Unit::Whole => 0,
             Unit::Seconds => 9,
         };
         let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
@@ -41,7 +42,7 @@ impl Numbers {
         let whole = ungrouped(whole).ok_or(Fault::Malformed)?;
         let is_fractional =
             i64::try_from(fraction.trim_end_matches('0').len()).is_ok_and(|n| n > exponent.into());
-        if !fraction.bytes().all(|byte| byte.is_ascii_digit()) || unit == Unit::Bytes && is_fractional {
+        if !fraction.bytes().all(|byte| byte.is_ascii_digit()) || unit == Unit::Whole && is_fractional {
             return Err(Fault::Malformed);
         }
         let scaled = format!("{whole}.{fraction}e{}", i16::from(exponent) + i16::from(places));
@@ -60,8 +61,8 @@ impl Numbers {
             _ if !may_group => Ok(Some(mark)),
             // No window lasts a thousand seconds, and there are no parts of a byte.
             Unit::Seconds => Ok(Some(mark)),
-            Unit::Bytes if self.decimal_mark == Some(mark) => Ok(Some(mark)),
-            Unit::Bytes => Ok(Some(other)),
+            Unit::Whole if self.decimal_mark == Some(mark) => Ok(Some(mark)),
+            Unit::Whole => Ok(Some(other)),
             Unit::Millicores => self.decimal_mark.map(Some).ok_or(Fault::Ambiguous(mark)),
         }
     }
@@ -90,14 +91,14 @@ mod tests {
             assert_eq!(alone(text, Unit::Millicores), Ok("1234.5".into()), "{text}");
         }
         for text in ["274432", "274432.0", "274,432", "274.432", "274 432", "2.74432E+05"] {
-            assert_eq!(alone(text, Unit::Bytes), Ok("274432".into()), "{text}");
+            assert_eq!(alone(text, Unit::Whole), Ok("274432".into()), "{text}");
         }
     }
 
     #[test]
     fn what_is_no_number_is_refused() {
         for text in ["", "NaN", "inf", "-1", "5m", "1Mi", "1,2,3", "12.5", "1e99", "#N/A", "１２", "."] {
-            assert_eq!(alone(text, Unit::Bytes), Err(Fault::Malformed), "{text}");
+            assert_eq!(alone(text, Unit::Whole), Err(Fault::Malformed), "{text}");
         }
     }
 

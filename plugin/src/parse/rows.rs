@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use podmonitor_analysis::Point;
+use podmonitor_recording::kernel::KernelReading;
 use podmonitor_recording::{Bytes, Nanocores};
 
 /// A point, and where it was read.
@@ -19,13 +20,36 @@ impl RowAt {
     }
 }
 
-#[derive(Debug, Default)]
-pub struct Rows(Vec<RowAt>);
+pub trait Repeatable: Sized {
+    /// Also puts the rows in the order of time.
+    fn remove_repeats(rows: &mut Vec<Self>);
+}
 
-impl Rows {
-    pub fn add(&mut self, row: RowAt) -> Result<()> {
+impl Repeatable for RowAt {
+    fn remove_repeats(rows: &mut Vec<Self>) {
+        rows.sort_unstable_by_key(|row| (row.reading(), row.place));
+        rows.dedup_by_key(|row| row.reading());
+    }
+}
+
+impl Repeatable for KernelReading {
+    fn remove_repeats(rows: &mut Vec<Self>) {
+        rows.sort_unstable();
+        rows.dedup();
+    }
+}
+
+#[derive(Debug)]
+pub struct Rows<T>(Vec<T>);
+
+impl<T: Repeatable> Rows<T> {
+    pub fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub fn add(&mut self, row: T) -> Result<()> {
         if self.0.len() == self.0.capacity() {
-            self.remove_repeats();
+            T::remove_repeats(&mut self.0);
             // At least half is then free, so the sorting takes a constant time for each row.
             self.0
                 .try_reserve_exact(self.0.len().max(16))
@@ -36,15 +60,10 @@ impl Rows {
         Ok(())
     }
 
-    /// In the order of time, each reading once.
-    pub fn finish(mut self) -> Vec<RowAt> {
-        self.remove_repeats();
-        self.0
-    }
-
-    fn remove_repeats(&mut self) {
-        self.0.sort_unstable_by_key(|row| (row.reading(), row.place));
-        self.0.dedup_by_key(|row| row.reading());
+    /// In the order of time, each reading once. It is `None` if there are no rows.
+    pub fn finish(mut self) -> Option<Vec<T>> {
+        T::remove_repeats(&mut self.0);
+        Some(self.0).filter(|rows| !rows.is_empty())
     }
 }
 
@@ -55,14 +74,14 @@ mod tests {
     #[test]
     fn repeats_take_no_memory_in_any_order() {
         for distinct in [1, 2, 1000] {
-            let mut rows = Rows::default();
+            let mut rows = Rows::new();
             for line in 0..100_000 {
                 let time = Timestamp::from_second(i64::from(line % distinct)).unwrap();
                 rows.add(RowAt { point: Point::new(time, Nanocores(1), Bytes(1), None), place: (0, line) })
                     .unwrap();
             }
             assert!(rows.0.capacity() <= 2 * distinct as usize + 32, "{}", rows.0.capacity());
-            assert_eq!(rows.finish().len(), distinct as usize);
+            assert_eq!(rows.finish().unwrap().len(), distinct as usize);
         }
     }
 }

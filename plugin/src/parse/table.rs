@@ -1,4 +1,4 @@
-//! Reads a table of samples, as a collector wrote it or as a spreadsheet saved it.
+//! Reads a table of samples or kernel readings, as a collector wrote it or as a spreadsheet saved it.
 //!
 //! A line becomes a row, is ignored because it is clearly not data, is skipped and counted as damaged, or
 //! ends the reading because it could mean two things. Nothing is guessed.
@@ -70,7 +70,7 @@ impl Reader<'_> {
                 if is_rounded {
                     self.builder.note_rounding(number);
                 }
-                self.builder.add_row(&row, number)?;
+                self.builder.add_row(row, number)?;
                 if !self.held.is_empty() && columns.numbers.decimal_mark.is_some() {
                     self.retry_held()?;
                 }

@@ -6,6 +6,7 @@ use podmonitor_analysis::{Container, Point};
 use serde::Serialize;
 
 use crate::render::marks::{self, Marker, seconds};
+use crate::render::split::{self, Slice};
 
 /// The slices of time in all charts of one metric together. With two points each, they bound the page's size.
 const SLICES_IN_ALL: usize = 24_000;
@@ -37,6 +38,8 @@ pub struct Charts {
     memory: Series,
     gaps: Vec<(f64, f64, String)>,
     markers: Vec<Marker>,
+    /// Empty without kernel readings.
+    slices: Vec<Slice>,
 }
 
 #[derive(Debug, Serialize)]
@@ -58,18 +61,27 @@ impl Charts {
             memory,
             gaps: marks::gaps(container, share.marks),
             markers: marks::markers(container, share.marks),
+            slices: container
+                .kernel_in_use()
+                .map_or(Vec::new(), |kernel| split::slices(kernel, share.slices.div_ceil(4))),
         }
     }
 }
 
 /// The ascending indices of the points that follow a gap, or begin a new run. No line leads to them.
 fn breaks(container: &Container<'_>) -> Vec<usize> {
-    let Container { points, coverage, terminations, history, .. } = container;
-    let times = (coverage.gaps.iter().chain(&coverage.pauses).map(|gap| gap.from))
-        .chain(terminations.iter().map(|end| end.time))
-        .chain(history.restarts.iter().map(|(time, _)| *time))
-        .chain(history.pod_starts.iter().copied());
-    let indices = times.map(|time| points.partition_point(|point| point.time <= time));
+    let (Container { terminations, history, .. }, (points, coverage)) = (container, container.curve());
+    let mut times: Vec<_> = coverage.gaps.iter().chain(&coverage.pauses).map(|gap| gap.from).collect();
+    match container.kernel_in_use() {
+        // The times in a pod's status are whole seconds, which would cut a run before its last reading.
+        Some(kernel) => times.extend(kernel.runs.iter().filter_map(|run| Some(run.readings.last()?.time()))),
+        None => times.extend(
+            (terminations.iter().map(|end| end.time))
+                .chain(history.restarts.iter().map(|(time, _)| *time))
+                .chain(history.pod_starts.iter().copied()),
+        ),
+    }
+    let indices = times.into_iter().map(|time| points.partition_point(|point| point.time <= time));
     let mut breaks: Vec<_> = indices.filter(|index| (1..points.len()).contains(index)).collect();
     breaks.sort_unstable();
     breaks.dedup();
@@ -80,7 +92,7 @@ impl Series {
     fn new(container: &Container<'_>, metric: Metric, breaks: &[usize], share: PageShare) -> Self {
         let scale = |value| if metric == Metric::Cpu { millicores(value) } else { float(value) };
         let run_of = |index: usize| breaks.partition_point(|start| *start <= index);
-        let (all, mut points, mut previous) = (container.points, Vec::new(), None::<usize>);
+        let (all, mut points, mut previous) = (container.curve().0, Vec::new(), None::<usize>);
         for index in thin(all, metric, breaks, share) {
             let time = seconds(all[index].time);
             // However few points are kept, two that have a break between them are never joined.

@@ -7,7 +7,7 @@ use askama::Template;
 use podmonitor_analysis::Report;
 
 use crate::render::chart::{Charts, PageShare};
-use crate::render::phrases;
+use crate::render::{kernel, phrases};
 
 #[derive(Template)]
 #[template(path = "report.html", whitespace = "minimize")]

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::fmt::{self, Formatter};
 
-use podmonitor_analysis::Report;
 use podmonitor_analysis::budget::Check;
 use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::wording::count;
+use podmonitor_analysis::{Report, Source};
 
-use crate::render::phrases;
+use crate::render::{kernel, phrases};
 
 /// Of each list and table. GitHub refuses a comment of more than 65,536 characters.
 const MOST_ROWS: usize = 30;
@@ -31,7 +32,8 @@ impl fmt::Display for Markdown<'_> {
         if let Some(budget) = &report.budget {
             let mut checks: Vec<_> = budget.checks.iter().collect();
             checks.sort_by_key(|check| Reverse(check.verdict));
-            let row = |it: &&Check| [it.verdict.label().to_owned(), it.subject.clone(), it.detail.clone()];
+            let row =
+                |it: &&Check| [it.verdict.label().to_owned(), it.subject.clone(), kernel::check(it, report)];
             table(f, ["verdict", "of", "check"], &checks.iter().map(row).collect::<Vec<_>>())?;
         }
         if let Some(comparison) = &report.comparison {
@@ -48,10 +50,13 @@ fn usage(report: &Report<'_>) -> Vec<[String; 6]> {
         let known = |count: u64| phrases::or_dash((report.events_known || count > 0).then_some(count));
         [
             phrases::title(container),
-            container.usage.samples.to_string(),
-            phrases::or_dash(container.usage.of(Metric::Cpu).map(|cpu| Metric::Cpu.show(cpu.p95))),
+            match container.source() {
+                Source::Metrics => container.usage.samples.to_string(),
+                source @ Source::Kernel => count(container.best_usage().samples, source.noun()),
+            },
+            phrases::or_dash(container.best_usage().of(Metric::Cpu).map(|cpu| Metric::Cpu.show(cpu.p95))),
             phrases::or_dash(
-                container.usage.of(Metric::Memory).map(|memory| Metric::Memory.show(memory.max)),
+                container.best_usage().of(Metric::Memory).map(|memory| Metric::Memory.show(memory.max)),
             ),
             known(container.restarts),
             known(container.oom_kills as u64),

@@ -9,6 +9,8 @@ use podmonitor_analysis::{Container, Ending};
 use podmonitor_recording::time::elapsed;
 use serde::Serialize;
 
+use crate::render::phrases;
+
 #[derive(Debug, Serialize)]
 pub struct Marker {
     time: f64,
@@ -30,17 +32,16 @@ enum Kind {
 
 /// How many marks of each kind the container has.
 pub fn wanted(container: &Container<'_>) -> [usize; 4] {
-    let Container { coverage, terminations, oom_kills, history, .. } = container;
-    [
-        coverage.gaps.len() + coverage.pauses.len(),
-        *oom_kills,
-        terminations.len() - oom_kills,
-        history.restarts.len(),
-    ]
+    let kills = container.oom_kills;
+    [holes(container).count(), kills, container.endings().count() - kills, container.history.restarts.len()]
+}
+
+fn holes<'a>(container: &'a Container<'_>) -> impl Iterator<Item = &'a Gap> {
+    phrases::gaps(container).iter().chain(&container.coverage.pauses)
 }
 
 pub fn gaps(container: &Container<'_>, most: usize) -> Vec<(f64, f64, String)> {
-    let mut all: Vec<_> = container.coverage.gaps.iter().chain(&container.coverage.pauses).collect();
+    let mut all: Vec<_> = holes(container).collect();
     all.sort_by_key(|gap| gap.from);
     let mark = |gaps: &[&Gap]| {
         let text = if let [gap] = gaps {
@@ -56,7 +57,8 @@ pub fn gaps(container: &Container<'_>, most: usize) -> Vec<(f64, f64, String)> {
 
 /// At `most` so many of each kind.
 pub fn markers(container: &Container<'_>, most: usize) -> Vec<Marker> {
-    let (kills, exits): (Vec<_>, Vec<_>) = container.terminations.iter().partition(|end| end.oom_killed);
+    let (mut kills, exits): (Vec<_>, Vec<_>) = container.endings().partition(|end| end.oom_killed);
+    kills.sort_by_key(|kill| kill.time);
     let mut markers = Vec::new();
     for (kind, noun, ends) in [(Kind::Oom, "OOM kill", kills), (Kind::Exit, "exit", exits)] {
         markers.extend(merged(&ends, most, |end| end.time).map(|ends| end_marker(kind, noun, ends)));

@@ -2,12 +2,14 @@
 
 mod chart;
 mod html;
+mod kernel;
 pub mod layout;
 mod markdown;
 mod marks;
 mod phrases;
 pub mod samples;
 mod sparkline;
+mod split;
 mod text;
 
 use anyhow::Result;

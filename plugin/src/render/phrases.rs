@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use podmonitor_analysis::advice::Advice;
 use podmonitor_analysis::comparison::{Comparison, Pair, change_percent};
+use podmonitor_analysis::coverage::Gap;
 use podmonitor_analysis::findings::Finding;
 use podmonitor_analysis::metric::{Metric, float, whole};
 use podmonitor_analysis::totals::Total;
 use podmonitor_analysis::wording::{self, count, duration};
 use podmonitor_analysis::workload::AllPods;
-use podmonitor_analysis::{Container, Report};
+use podmonitor_analysis::{Container, Report, Source};
 use podmonitor_recording::event::Role;
 use podmonitor_recording::time::elapsed;
 
@@ -41,6 +42,11 @@ pub fn period(report: &Report<'_>) -> String {
     })
 }
 
+/// Why there are no figures, if there are none.
+pub fn absence(container: &Container<'_>) -> Option<String> {
+    container.absence().filter(|_| container.source() == Source::Metrics)
+}
+
 pub fn title(container: &Container<'_>) -> String {
     let role = match container.role {
         None => "",
@@ -55,7 +61,7 @@ pub fn title(container: &Container<'_>) -> String {
 /// The rows under [`USAGE_HEADINGS`].
 pub fn usage(container: &Container<'_>) -> Vec<[String; 8]> {
     let row = |metric: Metric| {
-        let figures = container.usage.of(metric)?;
+        let figures = container.best_usage().of(metric)?;
         let share = |used: u64, of: Option<u64>| {
             of.map_or("-".to_owned(), |of| {
                 format!("{} ({:.0}%)", metric.show(of), float(used) * 100.0 / float(of))
@@ -81,8 +87,12 @@ pub fn usage(container: &Container<'_>) -> Vec<[String; 8]> {
 pub fn totals(container: &Container<'_>, report: &Report<'_>) -> String {
     let Container { usage, coverage, .. } = container;
     let mut parts = Vec::new();
-    if let Some(core_hours) = container.core_hours {
-        let covered = duration(Duration::try_from_secs_f64(coverage.covered_seconds).unwrap_or_default());
+    let covered =
+        duration(Duration::try_from_secs_f64(container.curve().1.covered_seconds).unwrap_or_default());
+    if let Some(kernel) = container.kernel_in_use() {
+        parts.push(format!("{} over {covered}", count(kernel.readings, Source::Kernel.noun())));
+        parts.extend([count(kernel.gaps.len(), "gap"), count(usage.samples, "sample")]);
+    } else if let Some(core_hours) = container.core_hours {
         parts.push(format!("{} over {covered}", count(usage.samples, "sample")));
         // Rounded down, so that only a recording without gaps shows 100%.
         parts.extend(coverage.share.map(|share| format!("{}% coverage", (share * 1000.0).floor() / 10.0)));
@@ -151,10 +161,15 @@ pub fn workload_advice<'a>(report: &'a Report<'_>) -> Vec<(String, &'a Advice)> 
     all
 }
 
+/// Those of the source that its figures are from.
+pub fn gaps<'a>(container: &'a Container<'_>) -> &'a [Gap] {
+    container.kernel_in_use().map_or(&container.coverage.gaps, |kernel| &kernel.gaps)
+}
+
 /// The latest ends and the longest gaps, at `most` so many of each, in the order of time. What is left out is
 /// said first.
 pub fn timeline(container: &Container<'_>, most: usize) -> Vec<String> {
-    let (ends, mut gaps) = (&container.terminations, Vec::from_iter(&container.coverage.gaps));
+    let (ends, mut gaps) = (&container.terminations, Vec::from_iter(gaps(container)));
     gaps.sort_by_key(|gap| Reverse(gap.length()));
     let skipped = ends.len().saturating_sub(most);
     let notes = [
@@ -175,7 +190,8 @@ pub fn timeline(container: &Container<'_>, most: usize) -> Vec<String> {
         .iter()
         .take(most)
         .map(|gap| (gap.from, format!("gap of {}: {}", duration(gap.length()), gap.cause)));
-    let mut entries: Vec<_> = gaps.chain(ends).collect();
+    let kills = container.child_kills.iter().rev().take(most).map(|kill| (kill.time, kill.describe()));
+    let mut entries: Vec<_> = gaps.chain(ends).chain(kills).collect();
     entries.sort_by_key(|(time, _)| *time);
     let entries = entries.iter().map(|(time, what)| format!("{}  {what}", wording::time(*time)));
     notes.into_iter().flatten().chain(entries).collect()
@@ -226,11 +242,11 @@ pub fn changes(comparison: &Comparison) -> Vec<[String; 5]> {
             rows.push([name, metric.figure_name().to_owned(), before, after, change.unwrap_or_default()]);
         }
         let counts = [
-            ("OOM kills", baseline.oom_kills, current.oom_kills),
-            ("samples", baseline.usage.samples, current.usage.samples),
+            ("OOM kills".to_owned(), baseline.oom_kills, current.oom_kills),
+            (format!("{}s", pair.source.noun()), baseline.usage.samples, current.usage.samples),
         ];
         for (name, before, after) in counts.into_iter().filter(|(_, before, after)| before + after > 0) {
-            rows.push([String::new(), name.to_owned(), before.to_string(), after.to_string(), String::new()]);
+            rows.push([String::new(), name, before.to_string(), after.to_string(), String::new()]);
         }
     }
     rows

@@ -1,4 +1,4 @@
-//! A recording's samples as one stream, in the order of time.
+//! A recording's samples or kernel readings as one stream.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,6 +7,8 @@ use std::iter;
 
 use podmonitor_analysis::Recording;
 use podmonitor_recording::Row;
+use podmonitor_recording::kernel::KernelRow;
+use podmonitor_recording::layout::KERNEL_HEADER;
 use podmonitor_recording::sample::HEADER;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -15,6 +17,7 @@ pub enum Format {
     Jsonl,
 }
 
+/// The samples, in the order of time.
 pub fn write(recording: &Recording, format: Format, out: &mut dyn Write) -> io::Result<()> {
     match format {
         Format::Jsonl => rows(recording).try_for_each(|row| writeln!(out, "{}", row.to_json()))?,
@@ -32,6 +35,24 @@ pub fn write(recording: &Recording, format: Format, out: &mut dyn Write) -> io::
         }
     }
     out.flush()
+}
+
+/// As CSV, container by container.
+pub fn write_kernel_readings(recording: &Recording, mut out: impl Write) -> io::Result<()> {
+    out.write_all(KERNEL_HEADER.as_bytes())?;
+    let mut table = csv::Writer::from_writer(out);
+    for (key, readings) in &recording.kernel {
+        // A file may have brought names that need quotes, which a row by itself does not write.
+        let names = [&key.namespace, &key.pod, &key.container].map(|name| escape_formula(name.clone()));
+        for reading in readings {
+            let line = KernelRow { namespace: "", pod: "", container: "", reading: *reading }.to_string();
+            let cells = line.split(',');
+            table.write_record(
+                cells.clone().take(1).chain(names.iter().map(String::as_str)).chain(cells.skip(4)),
+            )?;
+        }
+    }
+    table.flush()
 }
 
 /// Merges the containers' series, as a collector would have written them.

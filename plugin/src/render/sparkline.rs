@@ -14,15 +14,17 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
     reason = "shares from 0 to 1 become indices"
 )]
 pub fn sparkline(container: &Container<'_>, metric: Metric) -> String {
-    let Container { points, coverage, usage, .. } = container;
+    let ((points, coverage), usage) = (container.curve(), container.best_usage());
     let (Some(first), Some(last), Some(figures)) = (points.first(), points.last(), usage.of(metric)) else {
         return String::new();
     };
+    // One reading of CPU can be higher than the highest mean of 15 s.
+    let highest = points.iter().map(|point| point.value(metric)).fold(figures.max, u64::max);
     let index = |share: f64, count: usize| ((share * float(count as u64)) as usize).min(count - 1);
     let (width, length) = (points.len().min(SPARKLINE_WIDTH), elapsed(first.time, last.time));
     let slice = |time| index(elapsed(first.time, time).div_duration_f64(length), width);
     let mut peaks = vec![None; width];
-    for point in *points {
+    for point in points {
         let peak = &mut peaks[slice(point.time)];
         *peak = (*peak).max(Some(point.value(metric)));
     }
@@ -34,7 +36,7 @@ pub fn sparkline(container: &Container<'_>, metric: Metric) -> String {
     let mut bar = ' ';
     let bars = peaks.iter().zip(is_missing).map(|(peak, is_missing)| {
         bar = match peak {
-            Some(peak) => BARS[index(float(*peak) / float(figures.max), BARS.len())],
+            Some(peak) => BARS[index(float(*peak) / float(highest), BARS.len())],
             None if is_missing => ' ',
             None => bar,
         };

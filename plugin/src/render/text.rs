@@ -10,8 +10,8 @@ use podmonitor_analysis::{Container, Report};
 use podmonitor_recording::event::Role;
 
 use crate::render::layout::{details, heading, headline, paragraph, table};
-use crate::render::phrases;
 use crate::render::sparkline::sparkline;
+use crate::render::{kernel, phrases};
 use crate::terminal::{BAD, DIM, DOUBTFUL, GOOD, PLAIN};
 
 /// Of gaps, and of ends of a container. The HTML and the JSON have all.
@@ -33,6 +33,7 @@ impl fmt::Display for Text<'_> {
             }
         }
         paragraph(f, DIM, "", &format!("{}: {}", report.source, phrases::period(report)))?;
+        kernel::absence(report).map_or(Ok(()), |note| paragraph(f, DIM, "", note))?;
         // A set may have hundreds of pods, and each can be asked for by itself.
         for container in report.containers.iter().filter(|_| !report.is_of_set) {
             usage(f, container, report)?;
@@ -44,14 +45,16 @@ impl fmt::Display for Text<'_> {
             for container in
                 report.containers.iter().filter(|c| report.is_of_set && c.role != Some(Role::Init))
             {
-                let Some(absence) = container.absence() else { continue };
+                let Some(absence) = phrases::absence(container) else { continue };
                 paragraph(f, PLAIN, "  ", &format!("{}: {absence}", container.key))?;
             }
             for (subject, largest) in phrases::workload_advice(report) {
                 advice(f, &subject, largest)?;
             }
         } else {
-            for container in report.containers.iter().filter(|c| c.usage.samples > 0 || c.oom_kills > 0) {
+            for container in
+                report.containers.iter().filter(|c| c.best_usage().samples > 0 || c.oom_kills > 0)
+            {
                 advice(f, &container.key.to_string(), &container.advice)?;
             }
         }
@@ -62,19 +65,22 @@ impl fmt::Display for Text<'_> {
                 paragraph(f, DOUBTFUL, "  ", &doubt)?;
             }
         }
-        report.budget.as_ref().map_or(Ok(()), |judgement| budget(f, judgement))
+        report.budget.as_ref().map_or(Ok(()), |judgement| budget(f, judgement, report))
     }
 }
 
 fn usage(f: &mut Formatter<'_>, container: &Container<'_>, report: &Report<'_>) -> fmt::Result {
     heading(f, &phrases::title(container))?;
-    if let Some(absence) = container.absence() {
+    if let Some(absence) = phrases::absence(container) {
         paragraph(f, PLAIN, "  ", &absence)?;
     } else {
         table(f, phrases::USAGE_HEADINGS, &phrases::usage(container), 1)?;
         for metric in [Metric::Cpu, Metric::Memory] {
             writeln!(f, "  {:<8}{}", metric.name(), sparkline(container, metric))?;
         }
+    }
+    for (label, text) in kernel::details(container) {
+        paragraph(f, PLAIN, "  ", &format!("{label:<8}{text}"))?;
     }
     paragraph(f, PLAIN, "  ", &phrases::totals(container, report))?;
     phrases::timeline(container, MOST_LISTED).iter().try_for_each(|entry| paragraph(f, PLAIN, "  ", entry))
@@ -88,7 +94,7 @@ fn advice(f: &mut Formatter<'_>, subject: &str, advice: &Advice) -> fmt::Result 
     phrases::basis(advice).iter().try_for_each(|line| paragraph(f, PLAIN, "  # ", line))
 }
 
-fn budget(f: &mut Formatter<'_>, judgement: &Judgement) -> fmt::Result {
+fn budget(f: &mut Formatter<'_>, judgement: &Judgement, report: &Report<'_>) -> fmt::Result {
     let style = |verdict| match verdict {
         Verdict::Within => GOOD,
         Verdict::CannotTell => DOUBTFUL,
@@ -102,7 +108,7 @@ fn budget(f: &mut Formatter<'_>, judgement: &Judgement) -> fmt::Result {
             f,
             style,
             "  ",
-            &format!("{:<13}{}: {}", check.verdict.label(), check.subject, check.detail),
+            &format!("{:<13}{}: {}", check.verdict.label(), check.subject, kernel::check(check, report)),
         )
     })
 }

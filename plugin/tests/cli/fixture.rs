@@ -14,7 +14,7 @@ use tempfile::TempDir;
 pub const MI: u64 = 1 << 20;
 pub const PERIOD: i64 = 15;
 /// 2026-12-25T09:00:00Z
-const START: i64 = 1_798_189_200;
+pub const START: i64 = 1_798_189_200;
 
 /// The time of sample number `index`.
 pub fn at(index: i64) -> String {
@@ -23,7 +23,7 @@ pub fn at(index: i64) -> String {
 
 pub struct Fixture {
     folder: TempDir,
-    pod: String,
+    pub pod: String,
 }
 
 impl Fixture {
@@ -120,7 +120,7 @@ impl Fixture {
         self.event(to, None, json!({"type": "Gap", "from": at(from), "to": at(to), "reason": reason}))
     }
 
-    fn append(&self, name: &str, text: &str) {
+    pub fn append(&self, name: &str, text: &str) {
         let mut file = OpenOptions::new().create(true).append(true).open(self.file(name)).unwrap();
         file.write_all(text.as_bytes()).unwrap();
     }

@@ -4,12 +4,13 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, MI};
+use crate::kernel_rows::{Second, heap};
 
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)>";
 
-/// What `probe.js` sees of the report in headless Chromium.
-fn browse(fixture: &Fixture) -> Value {
-    let probe = format!("<script>{}</script></body>", include_str!("probe.js"));
+/// What the script `probe` sees of the report in headless Chromium.
+fn browse(fixture: &Fixture, probe: &str) -> Value {
+    let probe = format!("<script>{probe}</script></body>");
     let page =
         fixture.write("report.html", fixture.report(&["-o", "html"]).stdout.replace("</body>", &probe));
     let mut chromium = Command::new(env::var_os("CHROMIUM").unwrap_or("chromium".into()));
@@ -57,7 +58,7 @@ fn the_page_draws_hovers_and_zooms_offline_and_keeps_text_as_text() {
     let fixture = fixture.limits(0, "1", "256Mi").gap(99, 140, "CollectorDown").end(160, 137, "OOMKilled");
     let fixture =
         fixture.restart(160, 1).end(190, 1, HOSTILE).samples(&format!("z{HOSTILE}"), 0..5, |_| (1.0, MI));
-    let seen = browse(&fixture);
+    let seen = browse(&fixture, include_str!("probe.js"));
     for (key, value) in [("charts", 4), ("breaks", 3), ("images", 0), ("requests", 0)] {
         assert_eq!(seen[key], value, "{key}: {seen:#}");
     }
@@ -118,4 +119,19 @@ fn on_a_full_page_no_line_crosses_a_gap_and_no_mark_is_dropped() {
             assert!(pair[1][0].as_f64().unwrap() - pair[0][0].as_f64().unwrap() <= 45.0, "{pair:?}");
         }
     }
+}
+
+#[test]
+fn the_page_stacks_the_parts_of_memory_and_shades_throttled_time() {
+    let usage =
+        |second| Second { files: 30, cache: 30, throttled: if second > 200 { 6 } else { 0 }, ..heap(30) };
+    let fixture = Fixture::new().limits(0, "1", "128Mi").running(0..30, usage);
+    let seen = browse(&fixture, include_str!("probe-kernel.js"));
+    assert_eq!(seen["stack"], json!(["heap", "files", "cache", null]), "{seen:#}");
+    assert_eq!(seen["shaded"], json!([false, true]));
+    assert_eq!(seen["tip"], "It was throttled in 6 of 10 CPU periods (60%)");
+    assert!(
+        seen["legend"].as_str().unwrap().ends_with("heap30Mifiles in memory30Mipage cache30Mi"),
+        "{seen:#}"
+    );
 }

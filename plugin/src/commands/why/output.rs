@@ -44,7 +44,7 @@ struct JsonDeath<'a> {
     #[serde(flatten)]
     key: &'a Key,
     time: Timestamp,
-    exit_code: i32,
+    exit_code: Option<i32>,
     cause: Cause,
     certain: bool,
     evidence: Vec<String>,

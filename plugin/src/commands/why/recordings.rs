@@ -11,6 +11,7 @@ use kube::{Resource, ResourceExt};
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Key, Recording};
 use podmonitor_api::StoredMonitor;
+use podmonitor_api::conditions::KERNEL_READINGS;
 use podmonitor_api::set::TargetRef;
 use podmonitor_client::{explain, serves, status_code};
 use podmonitor_collector::pod::Pod;
@@ -42,8 +43,10 @@ pub fn read(
     let monitors = monitors(cluster, warnings)?;
     let mut wanted: Vec<_> = monitors.iter().filter_map(|it| Some((pod_name(it)?, it))).collect();
     wanted.retain(|(name, monitor)| {
-        // A pod that is running and has never restarted has nothing in its recording.
-        let may_add = live.get(*name).is_none_or(|pod| has_ends(pod)) || monitor.status.restarts > Some(0);
+        // A pod that is running and has never restarted has nothing in its recording but killed children.
+        let may_add = live.get(*name).is_none_or(|pod| has_ends(pod))
+            || monitor.status.restarts > Some(0)
+            || has_agent(monitor);
         let has_begun = monitor.status.recording_id.is_some();
         has_begun
             && match subject {
@@ -124,6 +127,10 @@ fn monitors(cluster: &Cluster, warnings: &mut Vec<String>) -> Result<Vec<StoredM
     })
 }
 
+fn has_agent(monitor: &StoredMonitor) -> bool {
+    monitor.status.conditions.iter().any(|it| it.type_ == KERNEL_READINGS && it.status == "True")
+}
+
 /// `None` for a monitor of a pod in another namespace.
 fn pod_name(monitor: &StoredMonitor) -> Option<&str> {
     let spec = monitor.spec.as_ref().ok()?;
@@ -142,5 +149,6 @@ fn keep_workload(recording: &mut Recording, target: &TargetRef, mut own: BTreeSe
     }));
     recording.events.retain(|event| own.contains(&event.target.pod));
     recording.series.retain(|Key { pod, .. }, _| own.contains(pod));
+    recording.kernel.retain(|Key { pod, .. }, _| own.contains(pod));
     recording.summaries.retain(|summary| summary.pod.as_ref().is_some_and(|it| own.contains(&it.target.pod)));
 }

@@ -1,0 +1,232 @@
+//! Kills for memory that the node agent's readings show. The kernel's counters say that there was a kill and whose
+//! limit it was for, so these causes are certain.
+
+use std::time::Duration;
+
+use podmonitor_recording::Bytes;
+use podmonitor_recording::kernel::{Field, KernelReading, LimitHit};
+use podmonitor_recording::time::elapsed;
+
+use super::diagnosis::{Cause, Diagnosis, MemoryKill};
+use super::evidence::{ContainerEvidence, Evidence, quoted};
+use super::exit::is_start_error;
+use super::memory::{self, exceeds};
+use crate::growth::Growth;
+use crate::kernel::Run;
+use crate::series::Point;
+use crate::wording::duration;
+
+/// A kill this close to a container's end is what ended it. After an earlier one it lived on.
+pub const FATAL_MILLIS: i64 = 3000;
+/// A rise to the limit within this time is a sudden one.
+const SUDDEN: Duration = Duration::from_secs(5);
+const STARTUP: Duration = Duration::from_secs(20);
+/// Growth over less time than this may be a program that is still loading.
+const SURE_LEAK: Duration = Duration::from_secs(30);
+
+/// Whose limit a kill was for, by the pod's spec.
+#[derive(Clone, Copy)]
+enum Scope {
+    Own(Bytes),
+    Pod(Bytes),
+    Above,
+}
+
+/// The reading of the kill that ended the run, if the kernel counted one.
+pub fn fatal_kill<'a>(it: &Evidence<'a>) -> Option<&'a KernelReading> {
+    let last = it.container.kernel.readings.iter().rfind(|reading| reading.has_kill())?;
+    (last.end.is_some() || last.millis + FATAL_MILLIS >= it.time.as_millisecond()).then_some(last)
+}
+
+/// `None` if there was no kill, or the readings do not show whose limit it was for.
+pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
+    let (run, counted) = (it.container.kernel, fatal_kill(it));
+    let last = counted.or(run.readings.last())?;
+    let files = Bytes(run.readings.iter().rev().take(3).map(|reading| run.files(reading)).max()?);
+    let words = it.termination.message.as_deref().filter(|_| is_start_error(it));
+    let own = it.container.memory_limit;
+    // The runtime has many ways to fail when files in memory leave it no room.
+    let is_full = own.filter(|limit| exceeds(files, *limit, 85));
+    let is_killed = counted.is_some()
+        || it.termination.is_oom_kill()
+        || words.is_some_and(|it| it.contains("OOM-killed"));
+    if !is_killed && words.and(is_full).is_none() {
+        return None;
+    }
+    let scope = is_full.map(Scope::Own).or_else(|| scope(it, last));
+    let mut diagnosis = match scope {
+        Some(Scope::Own(limit)) if exceeds(files, limit, 50) => tmpfs(it, files, limit),
+        Some(Scope::Own(limit)) => at_own_limit(it, limit),
+        Some(Scope::Pod(limit)) => at_pod_limit(it, limit),
+        Some(Scope::Above) => above_the_pod(it, last),
+        // The runtime missed this kill, so the inference from the readings would not run.
+        None => counted.map(|_| memory::infer_oom_cause(it))?,
+    };
+    let report = match words {
+        Some(words) => format!("It could not start. The runtime said: {}.", quoted(words)),
+        None => format!("The kernel killed it for memory{}.", it.after_start()),
+    };
+    diagnosis.evidence.insert(0, report);
+    diagnosis.certain &= is_killed;
+    let kill = diagnosis.memory_kill.unwrap_or_default();
+    let limit_hit = if let Some(Scope::Own(limit)) = scope { Some(limit) } else { kill.limit_hit };
+    let peak = before_the_end(it).iter().map(|point| point.memory).max();
+    diagnosis.memory_kill =
+        Some(MemoryKill { is_reported: true, limit_hit, is_limit_known: scope.is_some(), peak, ..kill });
+    Some(diagnosis)
+}
+
+/// `it` is the evidence up to a kill that the container outlived, which its last reading counts.
+pub fn child_killed(it: &Evidence<'_>) -> Diagnosis {
+    let scope = it.container.kernel.readings.last().and_then(|kill| scope(it, kill));
+    let (whose, remedy) = match scope {
+        Some(Scope::Own(limit)) => (
+            format!("The container had reached its limit of {limit}."),
+            "Raise its limit, or make that process use less.",
+        ),
+        Some(Scope::Pod(limit)) => (
+            format!("The pod had reached the limit of {limit} in its spec.resources."),
+            "Raise the pod's limit.",
+        ),
+        Some(Scope::Above) => (
+            format!("It was below its limits, so {}.", memory::ABOVE_THE_POD),
+            "A higher limit would not help. Give the node's pods memory requests that match their use.",
+        ),
+        None => (
+            "Nothing shows whose limit was hit.".to_owned(),
+            "See in the node's kernel log whose limit was hit.",
+        ),
+    };
+    let fact = "The kernel killed one of its processes for memory. The container kept running, so the pod's status \
+                shows nothing.";
+    let remedy =
+        format!("{remedy} The node's kernel log names the process. Check what work was lost with it.");
+    let limit_hit = if let Some(Scope::Own(limit)) = scope { Some(limit) } else { None };
+    let peak = before_the_end(it).iter().map(|point| point.memory).max();
+    Diagnosis {
+        memory_kill: Some(MemoryKill {
+            is_reported: true,
+            limit_hit,
+            is_limit_known: scope.is_some(),
+            peak,
+            ..MemoryKill::default()
+        }),
+        ..Diagnosis::certain(Cause::ChildKilled, vec![fact.to_owned(), whose], remedy)
+    }
+}
+
+fn scope(it: &Evidence<'_>, kill: &KernelReading) -> Option<Scope> {
+    let (own, shared) = (it.container.memory_limit, it.pod.memory_limit);
+    // Where the agent could not tell, a mark at the limit that cache did not make is evidence enough.
+    let shows_own_limit = |limit: Bytes| {
+        let readings = it.container.kernel.readings;
+        let is_low =
+            |reading: &KernelReading| !exceeds(Bytes(reading.get(Field::Cache).unwrap_or(0)), limit, 10);
+        kill.get(Field::Peak).is_some_and(|peak| exceeds(Bytes(peak), limit, 98))
+            && readings.iter().all(is_low)
+    };
+    match kill.limit_hit.or(own.is_some_and(shows_own_limit).then_some(LimitHit::Container))? {
+        LimitHit::Neither => Some(Scope::Above),
+        LimitHit::Container if own.is_some_and(|own| shared.is_none_or(|shared| own < shared)) => {
+            own.map(Scope::Own)
+        }
+        // Without one in the spec, the pod's limit is only the sum of its containers', and counts as this one's own.
+        LimitHit::Container | LimitHit::Pod => shared.map(Scope::Pod).or(own.map(Scope::Own)),
+    }
+}
+
+/// The run's readings, without those of a sudden rise at its end.
+fn before_the_end<'a>(it: &Evidence<'a>) -> &'a [Point] {
+    let readings = it.container.readings;
+    &readings[..readings.partition_point(|point| elapsed(point.time, it.time) >= SUDDEN)]
+}
+
+fn at_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
+    let (readings, earlier) = (it.container.readings, before_the_end(it));
+    let growth = Growth::find(readings, limit).filter(|growth| memory::leads_to(it, *growth, limit));
+    let level = earlier.last().map(|point| point.memory).filter(|level| !exceeds(*level, limit, 75));
+    let has_settled = earlier.len() >= 5
+        && !exceeds(earlier[earlier.len() - 1].memory, earlier[earlier.len() - 5].memory, 110);
+    let reached = format!("It had reached its own limit of {limit}.");
+    let diagnosis = match (growth, level) {
+        (Some(growth), _) => Diagnosis { certain: growth.span() >= SURE_LEAK, ..memory::leak(growth, limit) },
+        _ if it.lifetime().is_some_and(|lifetime| lifetime <= STARTUP) && !has_settled => Diagnosis::certain(
+            Cause::TooSmallAtStart,
+            vec![format!("It reached its own limit of {limit} while it was starting.")],
+            "Raise its limit. If it then only dies later, look for what grows.",
+        ),
+        (None, Some(level)) => Diagnosis::certain(
+            Cause::Spike,
+            vec![format!(
+                "It held {level}, and then reached its own limit of {limit} within {}.",
+                duration(SUDDEN)
+            )],
+            memory::SPIKE_REMEDY,
+        ),
+        (None, None) => {
+            let level = earlier.last().map(|last| {
+                format!("It already held {} {} before.", last.memory, duration(elapsed(last.time, it.time)))
+            });
+            let remedy = "It uses about all of its limit. Raise the limit, or make it use less.";
+            Diagnosis::certain(Cause::OutOfMemory, [reached].into_iter().chain(level).collect(), remedy)
+        }
+    };
+    let rise = Growth::overall(earlier, limit);
+    Diagnosis { memory_kill: Some(MemoryKill { growth, rise, ..MemoryKill::default() }), ..diagnosis }
+}
+
+fn tmpfs(it: &Evidence<'_>, files: Bytes, limit: Bytes) -> Diagnosis {
+    let mut evidence = vec![format!("Files in memory took {files} of its limit of {limit}.")];
+    let growth = Growth::find(it.container.readings, limit);
+    evidence.extend(growth.map(|growth| format!("Its memory grew steadily {growth}.")));
+    let run = it.container.kernel;
+    let left = run.readings.last().map(|last| Bytes(run.files(last) - last.get(Field::Shmem).unwrap_or(0)));
+    evidence.extend(
+        left.filter(|left| exceeds(*left, files, 10))
+            .map(|left| format!("{left} of them were left by earlier runs.")),
+    );
+    let volumes =
+        it.container.description.map(|it| it.memory_volumes.join(" and ")).filter(|names| !names.is_empty());
+    let place = volumes
+        .map_or("/dev/shm, or to shared memory".to_owned(), |names| format!("the volume {}", quoted(&names)));
+    let remedy = format!(
+        "Delete the pod: the files outlive a restart. Then find what writes to {place}, or put that on disk."
+    );
+    Diagnosis {
+        memory_kill: Some(MemoryKill { growth, ..MemoryKill::default() }),
+        ..Diagnosis::certain(Cause::Tmpfs, evidence, remedy)
+    }
+}
+
+fn at_pod_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
+    // What a container took in the last moment shows in the reading after the kill, or only in its mark.
+    let at_kill = |container: &ContainerEvidence<'_>| {
+        let run = Run { counts_leftover: false, ..container.kernel };
+        let is_near =
+            |reading: &KernelReading| (reading.millis - it.time.as_millisecond()).abs() <= FATAL_MILLIS;
+        run.needs(false)
+            .zip(run.readings)
+            .filter(|(_, reading)| is_near(reading))
+            .filter_map(|(need, _)| need)
+            .max()
+    };
+    let all = it.neighbours.iter().chain([&it.container]);
+    let largest = all.filter_map(|container| Some((at_kill(container)?, container.name))).max();
+    let mut evidence = vec![format!("The pod had reached the limit of {limit} in its spec.resources.")];
+    evidence.extend(
+        largest.map(|(most, name)| format!("Of its containers, {name} held the most: {}.", Bytes(most))),
+    );
+    let remedy = largest.map_or("Raise the pod's limit.".to_owned(), |(_, name)| {
+        format!("Make {name} use less, or raise the pod's limit. The kernel need not kill the one that holds most.")
+    });
+    Diagnosis::certain(Cause::PodLimit, evidence, remedy)
+}
+
+fn above_the_pod(it: &Evidence<'_>, kill: &KernelReading) -> Diagnosis {
+    let most = kill.get(Field::Peak).zip(it.container.memory_limit);
+    let most =
+        most.map(|(peak, limit)| format!(" Its high-water mark was {}, of a limit of {limit}.", Bytes(peak)));
+    let fact =
+        format!("Neither the container nor its pod had reached a memory limit.{}", most.unwrap_or_default());
+    Diagnosis { certain: true, ..memory::node_memory(&fact) }
+}

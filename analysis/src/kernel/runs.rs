@@ -1,0 +1,81 @@
+//! Cuts a container's readings into its runs, and matches those with the starts and ends in the events.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use podmonitor_recording::event::Termination;
+use podmonitor_recording::kernel::{Field, KernelReading, RunEnd, RunId};
+
+use super::need::Run;
+
+/// The times in a pod's status are whole seconds, and a cgroup is made before the start and removed after the end.
+const SLACK_MILLIS: i64 = 3000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct KernelRun<'a> {
+    /// It has at least one reading.
+    pub run: Run<'a>,
+    /// The readings begin with the run.
+    pub has_start: bool,
+}
+
+/// Orders readings by time, except that those of one run stay together. A repeat is dropped.
+pub fn sort_by_run(readings: &mut Vec<KernelReading>) {
+    readings.sort_unstable();
+    readings.dedup();
+    let mut starts = HashMap::new();
+    readings.sort_by_cached_key(|it| it.run.map_or(it.millis, |run| *starts.entry(run).or_insert(it.millis)));
+}
+
+/// `starts` are the times at which the container is known to have started.
+pub fn runs<'a>(
+    readings: &'a [KernelReading],
+    starts: &[Timestamp],
+    counts_leftover: bool,
+) -> Vec<KernelRun<'a>> {
+    // If the column `run` was removed from the file, a mark that falls or a start within a hole shows a new run.
+    let is_restart = |a: &KernelReading, b: &KernelReading| {
+        let (has_hole, between) = (b.start_millis() > a.millis + 1000, a.millis..=b.millis);
+        a.get(Field::Peak).zip(b.get(Field::Peak)).is_some_and(|(before, after)| after < before)
+            || (has_hole && starts.iter().any(|start| between.contains(&start.as_millisecond())))
+    };
+    let is_same_run = |a: &_, b: &KernelReading| {
+        let KernelReading { run, end, .. } = a;
+        *run == b.run && end.is_none() && (run.is_some() || !is_restart(a, b))
+    };
+    let run = |readings: &'a [KernelReading]| {
+        let first = &readings[0];
+        // A slow runtime makes the cgroup long before the start, but the agent cannot have come upon it after that.
+        let latest = readings[readings.len() - 1].millis + SLACK_MILLIS;
+        let is_own = |start: &Timestamp| {
+            (first.start_millis() - SLACK_MILLIS..=latest).contains(&start.as_millisecond())
+        };
+        KernelRun {
+            run: Run { readings, counts_leftover },
+            has_start: first.window().is_some() && starts.iter().any(is_own),
+        }
+    };
+    readings.chunk_by(is_same_run).map(run).collect()
+}
+
+impl<'a> KernelRun<'a> {
+    pub fn last(&self) -> &'a KernelReading {
+        &self.run.readings[self.run.readings.len() - 1]
+    }
+
+    /// Whether it is the run that ended at `time`.
+    pub fn ended_with(&self, termination: &Termination, time: Timestamp) -> bool {
+        if let Some((own, id)) =
+            self.last().run.zip(termination.container_id.as_deref().and_then(RunId::parse))
+        {
+            return own == id;
+        }
+        let start = termination.started_at.unwrap_or(time).as_millisecond();
+        (start..=time.as_millisecond() + SLACK_MILLIS).contains(&self.last().millis)
+    }
+
+    /// Whether the readings reach the run's end at `time`.
+    pub fn reaches(&self, time: Timestamp) -> bool {
+        self.last().end == Some(RunEnd::Read) || self.last().millis + SLACK_MILLIS >= time.as_millisecond()
+    }
+}

@@ -1,0 +1,229 @@
+//! The figures of one container from its kernel readings. Where it has none, the metrics API's samples fill in.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_recording::kernel::{Field, KernelReading, RunEnd};
+use podmonitor_recording::time::elapsed;
+use podmonitor_recording::{Bytes, Nanocores};
+use serde::Serialize;
+
+use super::need::Run;
+use super::runs::KernelRun;
+use super::throttling::Throttling;
+use crate::coverage::{Coverage, Gap};
+use crate::growth::Growth;
+use crate::metric::{float, whole};
+use crate::series::{Point, Span};
+
+/// A collector writes the readings in batches, so the newest samples may be this much ahead of them.
+const WRITE_LAG_MILLIS: i64 = 30_000;
+/// A mark that is this close to the need hides nothing. The runtime's own start leaves up to 7Mi in it.
+const MARK_NOISE: u64 = 8 << 20;
+/// In a run of fewer readings than this, the last second is a notable part.
+const SHORT_RUN: usize = 30;
+
+#[derive(Debug, Serialize)]
+pub struct KernelUsage<'a> {
+    pub readings: usize,
+    /// The most that it needed, over the whole life of each run in the span.
+    pub peak_bytes: Option<Bytes>,
+    /// The most that it needed at the instant of any reading. Anything above that was a spike between two.
+    pub highest_reading_bytes: Option<Bytes>,
+    /// The kernel's mark, which includes page cache.
+    pub high_water_bytes: Option<Bytes>,
+    /// The highest of each part, which need not be of the same moment.
+    pub heap_bytes: Option<Bytes>,
+    pub files_in_memory_bytes: Option<Bytes>,
+    pub cache_bytes: Option<Bytes>,
+    pub cpu_seconds: Option<f64>,
+    #[serde(flatten)]
+    pub throttling: Throttling,
+    pub cpu_stall_seconds: Option<f64>,
+    pub memory_stall_seconds: Option<f64>,
+    pub gaps: Vec<Gap>,
+    /// The runs that have readings in the span, each cut to it.
+    #[serde(skip)]
+    pub runs: Vec<Run<'a>>,
+    /// The CPU and the need of each reading in the span, and the samples for which there is none.
+    #[serde(skip)]
+    pub points: Vec<Point>,
+    #[serde(skip)]
+    pub coverage: Coverage,
+    /// Steady growth in a run that has not ended.
+    #[serde(skip)]
+    pub(crate) growth: Option<Growth>,
+    /// The mean CPU and the highest need of each 15 s, which can be compared with samples.
+    #[serde(skip)]
+    pub(crate) means: Vec<Point>,
+    /// Why its peak may be higher than the readings show.
+    #[serde(skip)]
+    pub(crate) doubt: Option<&'static str>,
+    /// Every run was read from its start to its end.
+    #[serde(skip)]
+    pub(crate) is_whole: bool,
+    /// A short run ended before its final figures were read, so much of it is unknown.
+    #[serde(skip)]
+    pub(crate) has_missed_end: bool,
+    /// The kills that the kernel counted.
+    #[serde(skip)]
+    pub(crate) kills: usize,
+}
+
+impl<'a> KernelUsage<'a> {
+    /// `None` if no run has a reading in the span. `limit` is the container's memory limit.
+    pub(crate) fn new(
+        all: &[KernelRun<'a>],
+        samples: &[Point],
+        gaps: Vec<Gap>,
+        span: Span,
+        limit: Option<Bytes>,
+    ) -> Option<Self> {
+        let cut = |it: &KernelRun<'a>| Run { readings: span.cut_readings(it.run.readings), ..it.run };
+        let all: Vec<_> = all.iter().filter(|it| !cut(it).readings.is_empty()).collect();
+        let (runs, last) = (all.iter().map(|it| cut(it)).collect::<Vec<_>>(), all.last()?.last());
+        let readings = || runs.iter().flat_map(|run| run.readings.iter().map(move |reading| (*run, reading)));
+        let highest = |value: fn(Run<'a>, &KernelReading) -> Option<u64>| {
+            readings().filter_map(|(run, reading)| value(run, reading)).max().map(Bytes)
+        };
+        let sum =
+            |field| readings().filter_map(|(_, reading)| reading.get(field)).reduce(u64::saturating_add);
+        let core_seconds =
+            |it: &KernelReading| Some(float(it.get(Field::Cpu)?) / 1e9 * it.window()?.as_secs_f64());
+
+        let unread: Vec<_> =
+            samples.iter().filter(|sample| !is_read(&all, sample.time, last)).copied().collect();
+        let mut points: Vec<_> =
+            all.iter().flat_map(|it| points(it, span)).chain(unread.iter().copied()).collect();
+        points.sort_by_key(|point| point.time);
+        let coverage = Coverage::of_readings(&points);
+        let high_water_bytes =
+            all.iter().flat_map(|it| it.run.readings).filter_map(|it| it.get(Field::Peak)).max().map(Bytes);
+        let has_missed_end =
+            all.iter().any(|it| it.last().end == Some(RunEnd::Missed) && it.run.readings.len() < SHORT_RUN);
+        let doubt = if unread.last().is_some_and(|sample| sample.time > last.time()) {
+            Some("the kernel readings end before the samples do")
+        } else if has_missed_end {
+            Some("a short run ended before its peak was read")
+        } else {
+            let is_partial = !gaps.is_empty() || all.iter().any(|it| !it.has_start);
+            (high_water_bytes.is_none() && is_partial)
+                .then_some("this kernel has no high-water mark, and a part of the run was not read")
+        };
+        let peak_bytes =
+            all.iter().filter_map(|it| life_peak(it, limit)).chain(unread.iter().map(|it| it.memory)).max();
+        let live = runs.last().filter(|_| last.end.is_none()).map(|run| run.held_points());
+        Some(Self {
+            readings: readings().count(),
+            peak_bytes,
+            highest_reading_bytes: highest(Run::level),
+            high_water_bytes,
+            heap_bytes: highest(|_, reading| reading.get(Field::Anon)),
+            files_in_memory_bytes: highest(|run, reading| {
+                reading.get(Field::Shmem).map(|_| run.files(reading))
+            }),
+            cache_bytes: highest(|_, reading| reading.get(Field::Cache)),
+            cpu_seconds: readings().filter_map(|(_, reading)| core_seconds(reading)).reduce(|a, b| a + b),
+            throttling: Throttling::of(readings().map(|(_, reading)| reading)),
+            cpu_stall_seconds: sum(Field::CpuStall).map(|micros| float(micros) / 1e6),
+            memory_stall_seconds: sum(Field::MemoryStall).map(|micros| float(micros) / 1e6),
+            growth: live.zip(limit.or(peak_bytes)).and_then(|(points, scale)| Growth::find(&points, scale)),
+            means: means(&points, &coverage),
+            is_whole: gaps.is_empty()
+                && all.iter().all(|it| it.has_start && it.last().end == Some(RunEnd::Read)),
+            has_missed_end,
+            kills: readings().filter(|(_, reading)| reading.has_kill()).count(),
+            gaps,
+            points,
+            coverage,
+            doubt,
+            runs,
+        })
+    }
+
+    /// The high-water mark, if page cache may account for it. A spike below the mark would then not show.
+    pub fn mark_above_need(&self) -> Option<Bytes> {
+        let need = self.peak_bytes?.0;
+        self.high_water_bytes.filter(|mark| mark.0 > need + MARK_NOISE.max(need / 20))
+    }
+
+    /// Whether its peak was well above every reading.
+    pub fn peaks_in_spikes(&self) -> bool {
+        self.peak_bytes
+            .zip(self.highest_reading_bytes)
+            .is_some_and(|(peak, read)| peak.0 > read.0 + MARK_NOISE.max(read.0 / 10))
+    }
+}
+
+fn means(points: &[Point], coverage: &Coverage) -> Vec<Point> {
+    let (mut means, mut open) = (Vec::new(), (0.0, Bytes(0), Duration::ZERO));
+    for (index, (point, weight)) in points.iter().zip(coverage.weights(points)).enumerate() {
+        open = (
+            open.0 + float(point.cpu.0) * weight.as_secs_f64(),
+            open.1.max(point.memory),
+            open.2.saturating_add(weight),
+        );
+        if open.2.as_secs_f64() >= 14.5 || coverage.breaks_after(point.time) || index + 1 == points.len() {
+            let (used, memory, window) = std::mem::take(&mut open);
+            means.push(Point::new(
+                point.time,
+                Nanocores(whole(used / window.as_secs_f64())),
+                memory,
+                Some(window),
+            ));
+        }
+    }
+    means
+}
+
+/// Whether readings cover the time of a sample.
+fn is_read(runs: &[&KernelRun<'_>], time: Timestamp, last: &KernelReading) -> bool {
+    let millis = time.as_millisecond();
+    let covers = |it: &&KernelRun<'_>| {
+        let next =
+            it.run.readings.get(it.run.readings.partition_point(|reading| reading.millis < millis - 2000));
+        next.is_some_and(|reading| reading.start_millis() <= millis + 2000)
+    };
+    (last.millis..last.millis + WRITE_LAG_MILLIS).contains(&millis) || runs.iter().any(covers)
+}
+
+fn points(it: &KernelRun<'_>, span: Span) -> impl Iterator<Item = Point> {
+    let mut level = None;
+    let points = it.run.readings.iter().zip(it.run.needs(it.has_start)).filter_map(move |(reading, need)| {
+        // A last reading comes after the processes have ended, so the level before it stands for its window.
+        let need = need.max(level.filter(|_| reading.end.is_some()));
+        level = it.run.level(reading);
+        Some(Point::new(reading.time(), Nanocores(reading.get(Field::Cpu)?), Bytes(need?), reading.window()))
+    });
+    points.filter(move |point| span.contains(point.time))
+}
+
+fn life_peak(it: &KernelRun<'_>, limit: Option<Bytes>) -> Option<Bytes> {
+    // Cache that has been dropped since is the usual way for a container to reach its limit and live.
+    let was_at_limit =
+        it.run.readings[0].get(Field::Peak).zip(limit).is_some_and(|(mark, limit)| mark >= limit.0 / 50 * 49);
+    it.run.needs(it.has_start || !was_at_limit).flatten().max().map(Bytes)
+}
+
+impl Coverage {
+    /// Each hole between two points is a pause here, which only says that neither stands for it.
+    pub(crate) fn of_readings(points: &[Point]) -> Self {
+        let window = |point: &Point| point.window().unwrap_or_default();
+        let mut coverage = Self {
+            covered_seconds: points.first().map_or(0.0, |it| window(it).as_secs_f64()),
+            ..Self::default()
+        };
+        for (before, point) in points.iter().zip(points.iter().skip(1)) {
+            let hole = elapsed(before.time, point.time);
+            if hole > window(point) + Duration::from_secs(1) {
+                coverage.pauses.push(Gap {
+                    from: before.time,
+                    to: point.time,
+                    cause: "there are no readings",
+                });
+            }
+            coverage.covered_seconds += hole.min(window(point)).as_secs_f64();
+        }
+        coverage
+    }
+}

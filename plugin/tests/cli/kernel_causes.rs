@@ -1,0 +1,128 @@
+//! The causes that simulated kernel readings make certain.
+
+use serde_json::{Value, json};
+
+use crate::fixture::{Fixture, MI};
+use crate::kernel_rows::{Second, heap};
+
+fn started() -> Fixture {
+    Fixture::new().pod_of(0, "Deployment/web").limits(0, "1", "100Mi").restart(0, 0)
+}
+
+/// It is killed after two minutes, for the limit `hit`. The runtime misses that, as it can on cgroup v2.
+fn killed(fixture: Fixture, hit: &'static str, usage: impl Fn(u64) -> Second) -> Fixture {
+    let spike = if hit == "container" { 100 } else { 0 };
+    let last = Second { spike, kill: Some(hit), files: usage(120).files, ..Second::default() };
+    fixture
+        .readings("app", 0..8, "read", |second| if second < 120 { usage(second) } else { last })
+        .end(8, 137, "Error")
+}
+
+#[test]
+fn each_way_to_reach_its_own_limit_has_its_cause() {
+    let leak = killed(started(), "container", |second| heap(39 + second / 2));
+    leak.assert_cause("Leak", true, &["30Mi a minute"]);
+    assert_eq!(
+        (&leak.first()["oom_kills"], &leak.first()["advice"]["memory_limit"]),
+        (&json!(1), &Value::Null)
+    );
+    leak.report(&["--no-oom"]).assert(1, "1 OOM kill (from kernel readings)");
+    killed(started(), "container", |_| heap(20)).assert_cause("Spike", true, &["It held 20Mi"]);
+    killed(started(), "container", |_| heap(95)).assert_cause("OutOfMemory", true, &["already held 95Mi"]);
+    let files = killed(started(), "container", |second| Second { files: second * 3 / 4, ..heap(5) });
+    files.assert_cause("Tmpfs", true, &["Delete the pod"]);
+    files.report(&[]).assert(0, "find what writes the files in memory");
+}
+
+#[test]
+fn a_cache_that_fills_before_a_spike_is_no_leak() {
+    killed(started(), "container", |second| Second { cache: second * 2 / 3, ..heap(20) }).assert_cause(
+        "Spike",
+        true,
+        &[],
+    );
+}
+
+#[test]
+fn a_run_that_finds_its_limit_full_of_files_is_tmpfs_too() {
+    let end = json!({"type": "ContainerTerminated", "exit_code": 128, "reason": "StartError",
+        "message": "container init was OOM-killed (memory limit too low?)", "container_id": "containerd://000000000000"});
+    let fixture = started().readings("app", 0..1, "read", |_| Second { leftover: 98, ..heap(1) });
+    fixture.event(1, Some("app"), end).assert_cause(
+        "Tmpfs",
+        true,
+        &["left by earlier runs", "init was OOM-killed"],
+    );
+}
+
+#[test]
+fn a_kill_for_another_limit_never_raises_its_own() {
+    let node = killed(started(), "neither", |_| heap(40));
+    node.assert_cause("NodeMemory", true, &["A higher limit would not help"]);
+    assert_eq!(node.first()["advice"]["memory_limit"], "100Mi");
+
+    let shared = Fixture::new().pod_of(0, "Pod/web").event(
+        0,
+        None,
+        json!({"type": "Resources", "limits": {"memory": "96Mi"}}),
+    );
+    let shared =
+        shared
+            .event(0, Some("cache"), json!({"type": "Resources"}))
+            .readings("cache", 0..9, "", |_| heap(90));
+    killed(shared.restart(0, 0), "pod", |_| heap(2)).assert_cause(
+        "PodLimit",
+        true,
+        &["cache held the most: 90Mi"],
+    );
+}
+
+#[test]
+fn a_killed_child_fails_the_gate_and_does_not_make_a_later_exit_an_oom_kill() {
+    let usage = |second| {
+        if second % 50 == 0 { Second { spike: 100, kill: Some("container"), ..heap(10) } } else { heap(10) }
+    };
+    let fixture = started().readings("app", 0..8, "read", usage).end(8, 0, "OOMKilled");
+    let app = fixture.first();
+    assert_eq!(json!([app["oom_kills"], app["terminations"][0]["cause"]]), json!([2, null]));
+    assert_eq!(
+        json!([app["child_kills"][1]["cause"], app["child_kills"][1]["exit_code"]]),
+        json!(["ChildKilled", null])
+    );
+    fixture.report(&["--no-oom"]).assert(1, "had a process OOM killed, and lived on");
+}
+
+#[test]
+fn a_sigkill_near_the_limit_is_no_oom_kill_if_the_kernel_counted_none() {
+    let fixture = started()
+        .samples("app", 0..8, |_| (20.0, 97 * MI))
+        .readings("app", 0..8, "read", |_| heap(97))
+        .end(8, 137, "Error");
+    fixture.assert_cause("Unknown", false, &["The kernel counted no OOM kill"]);
+    fixture.report(&["--no-oom"]).assert(0, "no OOM kill");
+    fixture.report(&["--no-oom", "--source", "metrics"]).assert(3, "killed close to its memory limit");
+}
+
+#[test]
+fn a_run_is_never_judged_by_the_readings_of_another() {
+    let first = started().readings("app", 0..8, "read", |second| heap(39 + second / 2)).end(8, 1, "Error");
+    let second = first.restart(9, 1).samples("app", 10..16, |_| (20.0, 10 * MI)).end_of_run(
+        1,
+        9..16,
+        137,
+        "OOMKilled",
+    );
+    second.assert_cause("Spike", false, &["10Mi"]);
+}
+
+#[test]
+fn a_kill_for_a_probe_shows_the_throttling_at_that_time() {
+    let fixture =
+        started().with_probe().readings("app", 0..8, "read", |_| Second { throttled: 9, ..heap(9) });
+    let kill = [(7, "Pod Killing: Container app failed liveness probe, will be restarted")];
+    fixture.end(8, 137, "Error").listed(8, &kill).assert_cause(
+        "ProbeFailed",
+        true,
+        &["(90%). Its CPU limit may be"],
+    );
+}
