@@ -66,7 +66,7 @@ pub async fn follow(client: Client, node: &str, store: &SharedStore) {
     let mut events = persistent(move || watcher(Api::<Pod>::all(client.clone()), config.clone()));
     let (mut listed, mut warning) = (HashSet::new(), LogOnce::default());
     while let Some(event) = events.next().await {
-        store.update(|store, now| match event {
+        store.update(|store, _| match event {
             Ok(Event::Init) => listed.clear(),
             Ok(Event::InitApply(pod)) => {
                 listed.insert(cgroup_uid(&pod));
@@ -74,12 +74,12 @@ pub async fn follow(client: Client, node: &str, store: &SharedStore) {
             }
             Ok(Event::InitDone) => {
                 warning.update(None);
-                store.finish_listing(&std::mem::take(&mut listed), now);
+                store.finish_listing(&std::mem::take(&mut listed));
             }
             Ok(Event::Apply(pod)) => store.pod(&cgroup_uid(&pod)).set_names(names(pod, false)),
             Ok(Event::Delete(pod)) => store.pod(&cgroup_uid(&pod)).set_names(names(pod, true)),
             Err(failure) => {
-                store.health.watching_since = None;
+                store.health.is_watching = false;
                 let problem =
                     format!("cannot watch pods, so new containers have no names yet: {}", failure.message);
                 warning.update(Some(problem).filter(|_| !failure.is_expiry()));

@@ -34,11 +34,7 @@ pub fn render(store: &Store, requests: &Requests, now: Now) -> prometheus::Resul
             health.skipped_containers as u64,
         ),
         ("agent_last_reading_timestamp_seconds", "When the containers were last read.", read_at),
-        (
-            "agent_pod_watch_up",
-            "1 while the agent can watch its node's pods.",
-            health.watching_since.is_some().into(),
-        ),
+        ("agent_pod_watch_up", "1 while the agent can watch its node's pods.", health.is_watching.into()),
         ("agent_ring_bytes", "The memory that the readings take.", health.bytes as u64),
         ("agent_streams", "Open streams.", requests.streams as u64),
     ] {

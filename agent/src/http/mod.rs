@@ -2,6 +2,7 @@
 
 mod auth;
 mod metrics;
+mod quota;
 mod server;
 mod stream;
 

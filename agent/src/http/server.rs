@@ -21,16 +21,19 @@ use kube::Client;
 use podmonitor_api::names::{is_label, is_subdomain};
 use podmonitor_recording::kernel::RunId;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::Semaphore;
 
 use super::auth::{Access, Authorizer};
 use super::metrics::{self, Requests};
-use super::stream::{self, OpenStreams};
+use super::quota::Quota;
+use super::stream;
 use crate::clock::SECOND;
 use crate::store::SharedStore;
 
+const MOST_STREAMS: usize = 500;
 /// All streams, and some room for scrapes, probes and requests that will be refused.
 const MOST_CONNECTIONS: usize = 700;
+/// A collector needs one. Without this limit, any pod could keep out the others and the kubelet's probes.
+const CONNECTIONS_PER_ADDRESS: usize = 32;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
 /// For a request's head, and for what waits to be sent. The kernel's buffer counts as the agent's memory too.
 const BUFFER: u16 = 16 << 10;
@@ -42,7 +45,8 @@ type Body = UnsyncBoxBody<Bytes, Infallible>;
 struct Server {
     store: Arc<SharedStore>,
     authorizer: Authorizer,
-    streams: Arc<OpenStreams>,
+    /// By namespace.
+    streams: Arc<Quota<String>>,
     refusals: AtomicU64,
 }
 
@@ -58,16 +62,17 @@ pub async fn serve(listener: TcpListener, client: Client, store: Arc<SharedStore
     let server = Server {
         store,
         authorizer: Authorizer::new(client),
-        streams: Arc::default(),
+        streams: Quota::new(MOST_STREAMS, MOST_STREAMS / 3),
         refusals: AtomicU64::new(0),
     };
-    let (server, connections) = (Arc::new(server), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
-    while let Ok(permit) = Arc::clone(&connections).acquire_owned().await {
+    let (server, connections) = (Arc::new(server), Quota::new(MOST_CONNECTIONS, CONNECTIONS_PER_ADDRESS));
+    loop {
         let Ok((socket, peer)) = listener.accept().await else {
             // It is most likely out of file descriptors, until some connections time out.
             tokio::time::sleep(Duration::from_secs(1)).await;
             continue;
         };
+        let Some(permit) = connections.admit(peer.ip()) else { continue };
         let server = Arc::clone(&server);
         tokio::spawn(async move {
             let service =
@@ -131,7 +136,7 @@ impl Server {
                 if !health.has_listed_pods {
                     return Err(StatusCode::SERVICE_UNAVAILABLE);
                 }
-                let permit = self.streams.admit(&namespace).ok_or(StatusCode::TOO_MANY_REQUESTS)?;
+                let permit = self.streams.admit(namespace.clone()).ok_or(StatusCode::TOO_MANY_REQUESTS)?;
                 let after =
                     request.uri().query().and_then(|query| query.strip_prefix("after=")).unwrap_or_default();
                 let after = after.split(',').filter_map(parse_cursor).collect();

@@ -9,20 +9,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::Stream;
-use parking_lot::Mutex;
 use podmonitor_api::agent::{END_OF_BATCH, END_OF_POD};
 use podmonitor_recording::kernel::{KernelRow, RunId};
 use podmonitor_recording::layout::Series;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
+use super::quota::Permit;
 use crate::store::{PodEntry, SharedStore, Store};
 
 const BATCH_PERIOD: Duration = Duration::from_secs(5);
 /// The reader then connects again, and so has its rights checked again.
 pub const LIFETIME: Duration = Duration::from_mins(10);
 const ROWS_AT_ONCE: usize = 100;
-const MOST_STREAMS: usize = 500;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -33,37 +32,6 @@ pub struct Request {
     pub after: HashMap<RunId, i64>,
 }
 
-/// How many streams each namespace has open.
-#[derive(Debug, Default)]
-pub struct OpenStreams(Mutex<HashMap<String, usize>>);
-
-/// A stream's place among the [`OpenStreams`], until it is dropped.
-pub struct Permit(Arc<OpenStreams>, String);
-
-impl OpenStreams {
-    pub fn count(&self) -> usize {
-        self.0.lock().values().sum()
-    }
-
-    /// One namespace may have a third of them.
-    pub fn admit(self: &Arc<Self>, namespace: &str) -> Option<Permit> {
-        let has_room =
-            self.count() < MOST_STREAMS && self.0.lock().get(namespace) < Some(&(MOST_STREAMS / 3));
-        has_room.then(|| {
-            *self.0.lock().entry(namespace.to_owned()).or_default() += 1;
-            Permit(Arc::clone(self), namespace.to_owned())
-        })
-    }
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        let mut open = self.0.0.lock();
-        open.entry(self.1.clone()).and_modify(|count| *count -= 1);
-        open.retain(|_, count| *count > 0);
-    }
-}
-
 struct Sender {
     request: Request,
     store: Arc<SharedStore>,
@@ -71,10 +39,10 @@ struct Sender {
     /// The pod's version at the last batch, if that batch had all that there was.
     sent_version: Option<u64>,
     ends_at: Instant,
-    _permit: Permit,
+    _permit: Permit<String>,
 }
 
-pub fn of(request: Request, store: Arc<SharedStore>, permit: Permit) -> impl Stream<Item = String> {
+pub fn of(request: Request, store: Arc<SharedStore>, permit: Permit<String>) -> impl Stream<Item = String> {
     let (changes, ends_at) = (store.subscribe(), Instant::now() + LIFETIME);
     let sender = Sender { request, store, changes, sent_version: None, ends_at, _permit: permit };
     let header = Series::Kernel.header().to_owned();
@@ -135,19 +103,4 @@ fn write_rows(pod: &PodEntry, request: &mut Request, text: &mut String) -> bool 
         }
     }
     true
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_namespace_gets_a_third_of_the_streams_and_gives_them_back() {
-        let open = Arc::new(OpenStreams::default());
-        let take = |namespace| std::iter::from_fn(|| open.admit(namespace)).collect::<Vec<_>>();
-        let permits = ["a", "b", "c", "d"].map(take);
-        assert_eq!(permits.each_ref().map(Vec::len), [166, 166, 166, 2]);
-        drop(permits);
-        assert!(open.0.lock().is_empty());
-    }
 }

@@ -19,6 +19,8 @@ pub struct Container {
     pub reader: Reader,
     /// As last read. A counter that could not be read keeps its value from before.
     pub last: Counters,
+    /// As last read, with nothing kept from before. It stands in for a reading while nothing runs.
+    while_idle: Counters,
     pub limit: Option<u64>,
     times: Times,
 }
@@ -49,7 +51,7 @@ impl Container {
         };
         let (mono, last_wall) = (created.map(|now| now.mono), created.map_or(0, |now| now.wall));
         let times = Times { created: mono, window_start: mono, last_wall, ..Times::default() };
-        Self { dir, run, reader, last, limit: None, times }
+        Self { dir, run, reader, last, while_idle: Counters::default(), limit: None, times }
     }
 
     /// Stops reading it. If it is read again, that begins as for a container that was already running.
@@ -64,8 +66,8 @@ impl Container {
         {
             self.reader.retry_missing();
             (self.limit, self.times.full_reading) = (self.reader.limit(), Some(now.mono));
-        } else if self.reader.cpu_nanos()?.is_some_and(|cpu| Some(cpu) == self.last.cpu_nanos) {
-            return Ok(self.last);
+        } else if self.reader.cpu_nanos()?.is_some_and(|cpu| Some(cpu) == self.while_idle.cpu_nanos) {
+            return Ok(self.while_idle);
         }
         self.reader.counters()
     }
@@ -88,6 +90,7 @@ impl Container {
             self.times.window_start.replace(now.mono).map(|start| now.mono.saturating_sub(start).max(1));
         self.times.last_wall = now.wall.max(self.times.last_wall + 1);
         let mut reading = KernelReading::new(self.times.last_wall, Some(self.run));
+        self.while_idle = counters;
         let mut last = std::mem::replace(&mut self.last, counters);
         let mut rise = |pick: fn(&mut Counters) -> &mut Option<u64>| {
             let (before, after) = (*pick(&mut last), pick(&mut self.last));
@@ -126,15 +129,6 @@ impl Container {
             self.times.kill = Some(now.mono);
         }
         reading
-    }
-
-    /// When a cgroup that is found to be gone at `now` ended. If the agent was stalled, all that is known is that it
-    /// was after its last reading.
-    pub fn end_time(&self, now: Now) -> Now {
-        match self.times.window_start {
-            Some(last) if now.mono > last + 5 * SECOND => Now { mono: last, wall: self.times.last_wall },
-            _ => now,
-        }
     }
 
     fn is_young(&self, now: Now) -> bool {

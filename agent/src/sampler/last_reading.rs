@@ -10,6 +10,8 @@ use podmonitor_recording::kernel::{RunEnd, RunId};
 const IDLE_NANOS: u64 = 2_000_000;
 /// The runtime's own start adds up to 7Mi to a high-water mark, so a smaller doubt does not matter.
 const NOISE: u64 = 8 << 20;
+/// Each container remembers this many others, so that memory does not grow with the square of a pod's size.
+const MOST_NEIGHBOURS: usize = 32;
 
 /// A pod's counters, and at the same moment those of its containers that still have a cgroup.
 #[derive(Clone, Debug, Default)]
@@ -27,10 +29,31 @@ impl PodCounters {
     }
 }
 
+/// How the pod stood when a container was found.
+#[derive(Debug, Default)]
+pub struct Start {
+    pod_peak: Option<u64>,
+    /// The memory that dead containers had left.
+    left: Option<u64>,
+    /// A container that is not here counts as busy.
+    cpu_nanos: Vec<(RunId, Option<u64>)>,
+}
+
+impl Start {
+    pub fn of(counters: &PodCounters) -> Self {
+        let cpu_nanos =
+            counters.containers.iter().take(MOST_NEIGHBOURS).map(|(run, it)| (*run, it.cpu_nanos));
+        Self {
+            pod_peak: counters.pod.peak,
+            left: counters.unclaimed(|it| it.usage),
+            cpu_nanos: cpu_nanos.collect(),
+        }
+    }
+}
+
 /// What is known of the pod around one container's run.
 pub struct Surroundings<'a> {
-    /// When the container was found.
-    pub at_start: &'a PodCounters,
+    pub at_start: &'a Start,
     /// When another container last ended, or the pod was found.
     pub at_last_end: &'a PodCounters,
     /// Now, without this container.
@@ -66,17 +89,15 @@ impl Surroundings<'_> {
         let Some(pod_peak) = self.at_end.pod.peak else { return (last, false) };
         let (mut idle, mut busy) = (0_u64, Some(self.ended_peaks));
         for (run, now) in &self.at_end.containers {
-            let then = self.at_start.containers.iter().find(|(earlier, _)| earlier == run);
-            match then.and_then(|(_, then)| now.cpu_nanos?.checked_sub(then.cpu_nanos?)).zip(now.usage) {
+            let then = self.at_start.cpu_nanos.iter().find(|(earlier, _)| earlier == run);
+            match then.and_then(|(_, then)| now.cpu_nanos?.checked_sub((*then)?)).zip(now.usage) {
                 Some((ran, usage)) if ran < IDLE_NANOS => idle = idle.saturating_add(usage),
                 _ => busy = busy.zip(now.peak).map(|(sum, peak)| sum.saturating_add(peak)),
             }
         }
         let most = pod_peak.saturating_sub(idle);
         // A mark that has not risen since this run began is an earlier run's.
-        let others = busy
-            .zip(self.at_start.unclaimed(|it| it.usage))
-            .filter(|_| Some(pod_peak) > self.at_start.pod.peak);
+        let others = busy.zip(self.at_start.left).filter(|_| Some(pod_peak) > self.at_start.pod_peak);
         let least = others.map(|(busy, left)| most.saturating_sub(busy).saturating_sub(left)).max(last);
         (least, least.is_some_and(|least| most.saturating_sub(least) <= NOISE.max(least / 20)))
     }

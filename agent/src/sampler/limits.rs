@@ -79,8 +79,9 @@ fn on_v1(before: &LimitState, now: &LimitState, own: Highest, pod: Highest) -> O
     // The pod's mark is at least the container's, so it can stand in for one whose cgroup is gone.
     let own_peak = now.own.limit.hits.and(now.own.counters.peak).or(now.pod.counters.peak);
     let was_below = |peak: Option<u64>, limit: Option<u64>| limit.is_none_or(|limit| !is_at(peak, limit));
-    let is_pod_ruled_out =
-        was_below(now.pod.counters.peak, now.pod.limit.limit) || now.pod.limit.hits > Some(0);
+    // A pod's count of hits that works and has not risen rules its limit out, but only beside the container's own.
+    let has_counts = now.pod.limit.hits > Some(0) && now.own.limit.hits.is_some();
+    let is_pod_ruled_out = was_below(now.pod.counters.peak, now.pod.limit.limit) || has_counts;
     (now.pod.counters.peak.is_some() && was_below(own_peak, now.own.limit.limit) && is_pod_ruled_out)
         .then_some(LimitHit::Neither)
 }

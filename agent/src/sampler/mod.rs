@@ -4,6 +4,10 @@ mod container;
 mod last_reading;
 mod limits;
 mod node;
+#[cfg(test)]
+mod node_tests;
 mod pod;
+#[cfg(test)]
+mod test_node;
 
 pub use self::node::Sampler;

@@ -6,7 +6,7 @@ use podmonitor_cgroup::{ContainerDir, Counters, Gone, LimitCounters, PodDir, Rea
 use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd, RunId};
 
 use super::container::Container;
-use super::last_reading::{PodCounters, Surroundings};
+use super::last_reading::{PodCounters, Start, Surroundings};
 use super::limits::{self, Highest, Level, LimitState};
 use crate::clock::{Now, SECOND};
 use crate::store::{Attention, PodEntry};
@@ -30,7 +30,7 @@ pub struct Pod {
 struct Member {
     container: Container,
     is_paused: bool,
-    at_start: PodCounters,
+    at_start: Start,
     ended_peaks: u64,
     limits: LimitState,
     highest: Highest,
@@ -83,7 +83,7 @@ impl Pod {
         self.note_leftover(&at_start, now);
         for member in &mut self.members[first_new..] {
             member.set_baseline(Level { counters: at_start.pod, limit: pod_limit }, created.is_none());
-            member.at_start.clone_from(&at_start);
+            member.at_start = Start::of(&at_start);
         }
     }
 
@@ -164,7 +164,7 @@ impl Pod {
 
         let limit_hit = self.limit_hit(index, counters, now);
         let mut container = self.members.remove(index).container;
-        let mut reading = container.reading(counters, container.end_time(now));
+        let mut reading = container.reading(counters, now);
         reading.limit_hit = limit_hit.filter(|_| reading.get(Field::OomKills) != Some(0));
         reading.end = Some(end);
         self.record(reading, entry, now);

@@ -9,8 +9,6 @@ use super::pod::{PodEntry, Run};
 use crate::clock::{Clock, Now, SECOND};
 
 const KEPT: u64 = 15 * 60 * SECOND;
-/// After an outage of the API server, a kubelet takes up to a minute to write its pods' statuses again.
-const WAIT_FOR_NAME: u64 = 120 * SECOND;
 /// What a run takes beside its readings, with its share of its pod's names.
 const RUN_OVERHEAD: usize = 1024;
 
@@ -27,8 +25,7 @@ pub struct Health {
     /// When the containers were last read.
     pub read_at: Option<Now>,
     pub has_listed_pods: bool,
-    /// Since when the watch of pods has worked.
-    pub watching_since: Option<u64>,
+    pub is_watching: bool,
     pub containers: usize,
     /// Containers that are not read, because the node has too many.
     pub skipped_containers: usize,
@@ -47,20 +44,21 @@ impl Store {
     }
 
     /// A pod that a new list does not have was deleted while the watch was down.
-    pub fn finish_listing(&mut self, listed: &HashSet<String>, now: Now) {
+    pub fn finish_listing(&mut self, listed: &HashSet<String>) {
         let missing = self.pods.iter_mut().filter(|(uid, _)| !listed.contains(*uid));
         missing.filter_map(|(_, pod)| pod.names.as_mut()).for_each(|names| names.is_deleted = true);
-        (self.health.has_listed_pods, self.health.watching_since) = (true, Some(now.mono));
+        (self.health.has_listed_pods, self.health.is_watching) = (true, true);
     }
 
     /// Drops what is too old, what was never named, and then what does not fit.
     pub fn prune(&mut self, now: Now) {
-        let has_ended_for = |run: &Run, span| run.ended_at.is_some_and(|ended| now.mono >= ended + span);
-        let has_names = self.health.watching_since.is_some_and(|since| now.mono >= since + WAIT_FOR_NAME);
-        let is_over = |run: &Run| {
-            has_ended_for(run, KEPT) || (has_names && run.name.is_none() && has_ended_for(run, WAIT_FOR_NAME))
-        };
         for pod in self.pods.values_mut() {
+            // Until its pod's last status, a name may still come: a watch can be silent through a long outage.
+            let has_all_names = pod.has_final_status();
+            let is_over = |run: &Run| {
+                run.ended_at
+                    .is_some_and(|ended| now.mono >= ended + KEPT || (has_all_names && run.name.is_none()))
+            };
             let unnamed =
                 pod.drop_runs(is_over).into_iter().filter(|run| run.name.is_none() && !run.may_be_sandbox);
             self.health.unnamed_runs += unnamed.count() as u64;
@@ -194,15 +192,18 @@ mod tests {
     fn a_run_waits_out_an_outage_for_its_name_and_is_counted_if_none_comes() {
         let mut store = Store { bound: 1 << 20, ..Store::default() };
         (1..=3).for_each(|run| read(&mut store, "pod", run, run, true));
-        store.prune(at(300));
-        store.finish_listing(&["pod".to_owned()].into(), at(300));
+        (4..=5).for_each(|run| read(&mut store, "other", run, 3, true));
+        store.finish_listing(&["pod".to_owned()].into());
         name(&mut store, "pod", 3);
-        store.prune(at(419));
-        assert_eq!((store.runs().count(), store.health.unnamed_runs), (3, 0));
-        // The first is the pause container, which no status names.
-        store.prune(at(420));
-        assert_eq!((store.runs().count(), store.health.unnamed_runs), (1, 1));
+        store.prune(at(600));
+        assert_eq!((store.runs().count(), store.health.unnamed_runs), (5, 0));
+        // The first of each pod is its pause container, which no status names.
+        store.finish_listing(&HashSet::new());
+        store.prune(at(601));
+        assert_eq!((store.runs().count(), store.health.unnamed_runs), (3, 1));
+        name(&mut store, "pod", 3);
         store.prune(at(903));
-        assert_eq!((store.runs().count(), store.pod("pod").totals("app").periods), (0, 10));
+        assert_eq!((store.runs().count(), store.health.unnamed_runs), (0, 2));
+        assert_eq!(store.pod("pod").totals("app").periods, 10);
     }
 }

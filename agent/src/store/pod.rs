@@ -121,10 +121,13 @@ impl PodEntry {
         }
     }
 
+    pub(super) fn has_final_status(&self) -> bool {
+        self.names.as_ref().is_some_and(|names| names.has_ended || names.is_deleted)
+    }
+
     /// Whether no run of it that has a name will get another reading.
     pub fn is_over(&self) -> bool {
-        self.names.as_ref().is_some_and(|names| names.has_ended || names.is_deleted)
-            && self.runs.iter().all(|run| run.name.is_none() || run.ended_at.is_some())
+        self.has_final_status() && self.runs.iter().all(|run| run.name.is_none() || run.ended_at.is_some())
     }
 
     pub fn totals(&self, container: &str) -> Totals {
