@@ -156,3 +156,36 @@ async fn a_backup_of_format_1_is_read_whole() {
     backup.verify(&bucket, &manifest).await.unwrap();
     assert_eq!((manifest.files.len(), manifest.rows()), (5, 19));
 }
+
+#[tokio::test]
+async fn kernel_files_are_listed_apart_and_come_back_whole() {
+    let (case, names) = (Case::new(), ["kernel-20261225T131054Z.log", "kernel.log"]);
+    let listed = |manifest: &Manifest, key: &str| {
+        let files = serde_json::to_value(manifest).unwrap().get(key)?.as_array()?.clone();
+        Some(files.iter().map(|file| file["name"].as_str().unwrap().to_owned()).collect::<Vec<_>>())
+    };
+    case.write(2);
+    assert_eq!(listed(&case.run("a", 0).await.manifest, "kernel_files"), None);
+
+    for name in names {
+        fs::write(case.dir.path().join(name), format!("header\n{name}\n")).unwrap();
+    }
+    let Outcome { backup, manifest, is_new, .. } = case.run("a", 1).await;
+    assert!(is_new && !case.run("a", 2).await.is_new);
+    assert_eq!(listed(&manifest, "files").unwrap(), ["usage.log"]);
+    assert_eq!(
+        (listed(&manifest, "kernel_files").unwrap(), manifest.rows()),
+        (names.map(String::from).into(), 2)
+    );
+    for file in &manifest.kernel_files {
+        let mut restored = Vec::new();
+        backup.restore(&case.bucket, file, &mut restored).await.unwrap();
+        assert_eq!((restored, file.rows), (fs::read(case.dir.path().join(&file.name)).unwrap(), 1));
+    }
+    case.bucket.put(&backup.key("kernel.log.gz"), b"damaged".to_vec()).await.unwrap();
+    assert!(matches!(backup.verify(&case.bucket, &manifest).await, Err(Error::Damaged { .. })));
+
+    // Retention takes them with their backup.
+    case.run("a", 1000).await;
+    assert_eq!(case.keys().await.iter().filter(|key| key.contains("kernel")).count(), 2);
+}

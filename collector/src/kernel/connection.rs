@@ -51,6 +51,7 @@ struct AgentPodStatus {
 pub struct Endpoint {
     pub client: Client,
     pub token_file: PathBuf,
+    pub port: u16,
     pub target: Target,
     pub pod: PodIdentity,
 }
@@ -117,7 +118,7 @@ impl Endpoint {
         let ip =
             running.min_by_key(|pod| pod.metadata.deletion_timestamp.is_some()).and_then(|pod| pod.status.ip);
         let stopped = || self.unreachable(&format!("it is not running; see `kubectl get pods -n {AGENT}`"));
-        ip.map(|ip| SocketAddr::new(ip, PORT)).ok_or_else(stopped)
+        ip.map(|ip| SocketAddr::new(ip, self.port)).ok_or_else(stopped)
     }
 }
 

@@ -59,12 +59,21 @@ impl Cursors {
             };
             reason.map(|reason| (last, reason))
         } else {
-            let previous = self.runs.iter_mut().rfind(|cursor| cursor.container == container);
+            let is_earlier =
+                |cursor: &&mut Cursor| cursor.container == container && cursor.last.millis <= reading.millis;
+            let previous = self.runs.iter_mut().rfind(is_earlier);
+            // A run that began while the agent was stalled has one long first window.
+            let start = KernelReading::new(reading.start_millis(), reading.run);
+            let stall = (reading.millis - start.millis > LONGEST_WINDOW_MILLIS)
+                .then_some((start, KernelGapReason::AgentStalled));
             let reason =
                 if is_unmeasured { KernelGapReason::AgentRestarted } else { KernelGapReason::NotReceived };
-            previous.and_then(|it| {
-                (!std::mem::replace(&mut it.is_closed, true) || is_unmeasured).then_some((it.last, reason))
-            })
+            previous
+                .and_then(|it| {
+                    (!std::mem::replace(&mut it.is_closed, true) || is_unmeasured)
+                        .then_some((it.last, reason))
+                })
+                .or(stall)
         };
         if self.runs.len() == MOST_RUNS {
             self.floor_millis =
@@ -145,6 +154,7 @@ mod tests {
         let expected =
             [(1, 3, NotReceived), (3, 13, AgentStalled), (13, 15, AgentRestarted), (15, 999, NotReceived)];
         assert_eq!(gaps(&holes), expected);
+        assert_eq!(gaps(&[last(reading(1, 30, Some(20)))]), [(10, 30, AgentStalled)]);
         assert_eq!(gaps(&[reading(1, 1, one), last(reading(2, 60, one))]), [(1, 60, NotReceived)]);
         assert_eq!(gaps(&[last(reading(1, 1, one)), last(reading(3, 60, None))]), [(1, 60, AgentRestarted)]);
     }

@@ -1,4 +1,5 @@
-//! Keeps a stream open to the agent for the pod that is being recorded, and drains it when that pod is over.
+//! Keeps a stream open to the agent for the pod that is being recorded, and drains it when that pod is over or the
+//! monitor stops.
 
 use std::future::pending;
 use std::path::PathBuf;
@@ -8,12 +9,13 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use kube::Client;
+use podmonitor_api::agent::PORT;
 use podmonitor_client::Backoff;
 use podmonitor_recording::{Event, Summary, Target};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::connection::{Batch, Connection, Endpoint};
-use super::log::KernelLog;
+use super::log::{KernelLog, is_stopped};
 use super::status::{KernelState, KernelStatus};
 
 /// How long the status waits for the first readings, so that a report right after `kubectl pm record` has them.
@@ -36,6 +38,7 @@ pub enum Update {
 pub struct AgentFollower {
     client: Client,
     token_file: PathBuf,
+    pub(super) port: u16,
     target: Target,
     stream: Option<PodStream>,
     status: Option<KernelStatus>,
@@ -60,7 +63,7 @@ enum Phase {
 
 impl AgentFollower {
     pub fn new(client: Client, token_file: PathBuf, target: Target) -> Self {
-        Self { client, token_file, target, stream: None, status: None }
+        Self { client, token_file, port: PORT, target, stream: None, status: None }
     }
 
     /// It is `None` until there is a pod, since only then is its node known.
@@ -75,20 +78,20 @@ impl AgentFollower {
 
     /// Starts, drains or stops the stream to match the recording.
     pub fn follow(&mut self, summary: &Summary, log: &KernelLog) {
-        let Some(pod) = summary.pod.as_ref().filter(|_| !summary.pacing.suspend) else {
-            return (self.stream, self.status) = (None, None);
-        };
-        self.stream.take_if(|old| old.phase == Phase::Drained && old.endpoint.pod != pod.identity);
-        if summary.pacing.expired && self.stream.is_none() {
-            return;
+        let Some(pod) = &summary.pod else { return };
+        let is_outdated = |old: &PodStream| old.endpoint.pod != pod.identity || summary.pacing.suspend;
+        self.stream.take_if(|old| old.phase == Phase::Drained && is_outdated(old));
+        if is_stopped(summary) && self.stream.is_none() {
+            return drop(self.status.take_if(|_| summary.pacing.suspend));
         }
         // A duration that was extended starts the stream again.
-        let has_ended = pod.finished || pod.deleted || summary.pacing.expired;
+        let has_ended = pod.finished || pod.deleted || is_stopped(summary);
         self.stream.take_if(|old| old.phase == Phase::Drained && !has_ended);
         let stream = self.stream.get_or_insert_with(|| {
             let (client, token_file, target) =
                 (self.client.clone(), self.token_file.clone(), self.target.clone());
-            let endpoint = Endpoint { client, token_file, target, pod: pod.identity.clone() };
+            let endpoint =
+                Endpoint { client, token_file, port: self.port, target, pod: pod.identity.clone() };
             let (task, until) = (connect(&endpoint, log, Duration::ZERO), Instant::now() + LONGEST_START);
             PodStream {
                 endpoint,
@@ -102,6 +105,8 @@ impl AgentFollower {
         if is_over && matches!(stream.phase, Phase::Starting { .. } | Phase::Following) {
             stream.phase = Phase::Draining { until: Instant::now() + LONGEST_DRAIN };
             stream.task = connect(&stream.endpoint, log, Duration::ZERO);
+        } else if !is_over && matches!(stream.phase, Phase::Draining { .. }) {
+            stream.phase = Phase::Following;
         }
     }
 
@@ -144,7 +149,7 @@ impl AgentFollower {
                     stream.backoff.reset();
                     stream.task = read(connection).boxed();
                 }
-                (batch.is_caught_up, batch.is_last || (batch.is_caught_up && summary.pacing.expired))
+                (batch.is_caught_up, batch.is_last || (batch.is_caught_up && is_stopped(summary)))
             }
             Update::Closed => {
                 stream.retry(log, 1);
@@ -162,7 +167,7 @@ impl AgentFollower {
             Phase::Starting { .. } if is_caught_up => stream.phase = Phase::Following,
             Phase::Draining { .. } if is_drained => {
                 (stream.phase, stream.task) = (Phase::Drained, pending().boxed());
-                if !summary.pacing.expired {
+                if !is_stopped(summary) {
                     gaps.extend(log.close(Timestamp::now(), wanted, summary));
                 }
             }

@@ -13,6 +13,8 @@ use crate::writer::is_full;
 
 /// With less room than this there are no kernel files.
 pub const LEAST_SHARE: u64 = 64 << 10;
+/// A volume that has no room for a whole batch is given this much at a time.
+const SMALL_APPEND: u64 = 4 << 10;
 
 pub struct KernelLog {
     target: Target,
@@ -71,9 +73,12 @@ impl KernelLog {
             let known = summary.pod.as_ref().and_then(|pod| pod.containers.get(&gap.container));
             known.is_some_and(|container| container.kernel_gap_from == Some(gap.from))
         };
-        let new = gaps
-            .into_iter()
-            .filter(|gap| is_wanted(&gap.container, gap.from, wanted, summary) && !is_recorded(gap));
+        // Of a gap that began while the monitor was suspended, only the rest counts.
+        let since_resumed =
+            |gap: Gap| Gap { from: gap.from.max(summary.resumed_at.unwrap_or(gap.from)), ..gap };
+        let new = gaps.into_iter().map(since_resumed).filter(|gap| {
+            gap.from <= gap.to && is_wanted(&gap.container, gap.from, wanted, summary) && !is_recorded(gap)
+        });
         let event = |Gap { container, from, to, reason }| Event {
             time: to,
             target: self.target.clone(),
@@ -90,13 +95,15 @@ impl KernelLog {
             return self.files.shrink_to(volume, 0);
         }
         self.files.shrink_to(volume, share)?;
+        let mut largest = KernelFiles::largest_append(share);
         while self.has_pending() {
-            let mut room = KernelFiles::largest_append(share);
+            let mut room = largest;
             let fits =
                 |line: &&String| room.checked_sub(line.len() as u64).inspect(|rest| room = *rest).is_some();
             let lines: Vec<_> = self.pending.iter().take_while(fits).map(String::as_str).collect();
             match self.files.append(volume, lines.concat().as_bytes(), share) {
                 Ok(()) => drop(self.pending.drain(..lines.len())),
+                Err(error) if is_full(&error) && largest > SMALL_APPEND => largest = SMALL_APPEND,
                 Err(error) if is_full(&error) && self.files.drop_oldest(volume)? => {}
                 Err(error) => return Err(error),
             }
@@ -110,72 +117,14 @@ impl KernelLog {
     }
 }
 
+pub fn is_stopped(summary: &Summary) -> bool {
+    summary.pacing.suspend || summary.pacing.expired
+}
+
 /// The agent also has the time in which the monitor was suspended, and that after its duration.
 fn is_wanted(container: &str, time: Timestamp, wanted: &[String], summary: &Summary) -> bool {
-    let is_after_end = summary.pacing.expired && Some(time) > summary.expected_since;
+    let is_after_end = is_stopped(summary) && Some(time) > summary.expected_since;
     (wanted.is_empty() || wanted.iter().any(|name| name == container))
         && Some(time) >= summary.resumed_at
         && !is_after_end
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-    use std::ops::Range;
-
-    use podmonitor_recording::kernel::{Field, RunId};
-    use podmonitor_recording::volume::Folder;
-
-    use super::*;
-
-    fn readings(container: &str, seconds: Range<i64>) -> Vec<(String, KernelReading)> {
-        let reading = |second| {
-            let mut reading = KernelReading::new(second * 1000, RunId::parse(&container.repeat(12)));
-            reading.set(Field::Window, Some(1000));
-            (container.to_owned(), reading)
-        };
-        seconds.map(reading).collect()
-    }
-
-    /// The size of all kernel files, and the seconds of their rows.
-    fn on_disk(dir: &tempfile::TempDir) -> (usize, Vec<i64>) {
-        let mut paths: Vec<_> = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).collect();
-        paths.sort();
-        let text: String = paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-        let rows = text.lines().filter_map(|line| KernelRow::parse(line.as_bytes()));
-        (text.len(), rows.map(|row| row.reading.millis / 1000).collect())
-    }
-
-    #[test]
-    fn restarts_and_rotations_repeat_no_row_and_keep_within_the_share() {
-        let dir = tempfile::tempdir().unwrap();
-        let (volume, mut rng) = (Folder::lock(dir.path()).unwrap(), fastrand::Rng::with_seed(1));
-        let mut now = 1;
-        for _ in 0..40 {
-            let mut log = KernelLog::open(&volume, Target::default()).unwrap();
-            now += rng.i64(1..200);
-            assert_eq!(log.add(readings("a", (now - 900).max(1)..now), &[], &Summary::default()), []);
-            log.write(&volume, LEAST_SHARE).unwrap();
-            let (size, seconds) = on_disk(&dir);
-            assert_eq!(seconds, (seconds[0]..now).collect::<Vec<_>>());
-            assert!(size as u64 <= LEAST_SHARE + 300 && (seconds[0] == 1 || size > 48 << 10), "{size}");
-            volume.append("kernel.log", b"1970-01-01T00:00:01.000Z,a torn ro").unwrap();
-        }
-        KernelLog::open(&volume, Target::default()).unwrap().write(&volume, 0).unwrap();
-        assert_eq!(on_disk(&dir), (0, vec![]));
-    }
-
-    #[test]
-    fn other_containers_and_suspended_time_are_left_out_and_are_no_gap() {
-        let dir = tempfile::tempdir().unwrap();
-        let volume = Folder::lock(dir.path()).unwrap();
-        let (mut log, wanted) = (KernelLog::open(&volume, Target::default()).unwrap(), ["a".to_owned()]);
-        let mut summary = Summary::default();
-        assert_eq!(log.add([readings("a", 1..3), readings("b", 3..5)].concat(), &wanted, &summary), []);
-        summary.resumed_at = Timestamp::from_second(2000).ok();
-        assert_eq!(log.add(readings("a", 1990..2002), &wanted, &summary), []);
-        assert_eq!(log.add(readings("a", 2010..2011), &wanted, &summary).len(), 1);
-        log.write(&volume, LEAST_SHARE).unwrap();
-        assert_eq!(on_disk(&dir).1, [1, 2, 2000, 2001, 2010]);
-    }
 }

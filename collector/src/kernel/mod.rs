@@ -4,8 +4,12 @@ mod connection;
 mod cursors;
 mod follower;
 mod log;
+#[cfg(test)]
+mod log_tests;
 mod recorder;
 mod status;
+#[cfg(test)]
+mod stream_tests;
 
 pub(crate) use self::follower::AgentFollower;
 pub(crate) use self::recorder::KernelRecorder;

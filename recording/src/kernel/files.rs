@@ -9,16 +9,22 @@ use crate::volume::Volume;
 
 /// The share is cut into this many files, so that dropping one loses little.
 const FILES: u64 = 8;
+/// This much of the closed files is read back. It is more than the agent's ring holds of any usual pod.
+const READ_BACK: u64 = 4 << 20;
 
 /// It takes the volume for each call, since the [`crate::Store`] owns that.
 #[derive(Debug)]
 pub struct KernelFiles(Journal);
 
 impl KernelFiles {
-    /// Calls `visit` with each row of the open file and of the one before it. Damaged lines are skipped.
+    /// Calls `visit` with each row of the newest files. Damaged lines are skipped.
     pub fn open(volume: &impl Volume, mut visit: impl FnMut(KernelRow<'_>)) -> io::Result<Self> {
         let journal = Journal::open(volume, Series::Kernel, &Cursor::default())?;
-        let from = journal.closed().iter().nth_back(1).map(|name| Cursor::after(name)).unwrap_or_default();
+        let (mut older, mut size) = (journal.closed(), 0);
+        while let Some((newest, rest)) = older.split_last().filter(|_| size < READ_BACK) {
+            (older, size) = (rest, size + volume.size(newest)?);
+        }
+        let from = older.last().map(|name| Cursor::after(name)).unwrap_or_default();
         journal.replay(volume, &from, |line| KernelRow::parse(line).map_or((), &mut visit))?;
         Ok(Self(journal))
     }

@@ -118,4 +118,32 @@ mod tests {
             assert_eq!(KernelRow::parse(line.as_bytes()), None, "{line}");
         }
     }
+
+    #[test]
+    fn any_reading_reads_back_and_so_does_any_damaged_line_that_is_taken_for_one() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let pieces =
+            ["", ",", ".", "-", "+", "e9", "0", "18446744073709551616", "\u{e9}", "\n", "id-", "/", "Z"];
+        for _ in 0..20_000 {
+            let run = RunId::parse(&format!("{:012x}", rng.u64(..1 << 48)));
+            let mut reading = KernelReading::new(rng.i64(0..1 << 42), run);
+            for field in Field::ALL {
+                reading.set(field, rng.bool().then(|| rng.u64(..) >> rng.u32(..64)));
+            }
+            reading.limit_hit = LIMITS.get(rng.usize(..4)).map(|it| it.0);
+            reading.end = ENDS.get(rng.usize(..3)).map(|it| it.0);
+            let row = KernelRow { namespace: "shop", pod: "web", container: "app", reading };
+            let mut line = row.to_string();
+            assert_eq!(KernelRow::parse(line.as_bytes()), Some(row));
+
+            let start = rng.usize(..line.len());
+            line.replace_range(
+                start..line.len().min(start + rng.usize(..4)),
+                pieces[rng.usize(..pieces.len())],
+            );
+            if let Some(row) = KernelRow::parse(line.as_bytes()) {
+                assert_eq!(KernelRow::parse(row.to_string().as_bytes()), Some(row), "{line}");
+            }
+        }
+    }
 }
