@@ -1,11 +1,12 @@
 //! The test metrics server: a fixture for the local cluster, never to be installed on another.
 //!
-//! It serves real readings of the kubelet as metrics-server would, and lets a test script the replies
+//! It serves real readings of the kubelets as metrics-server would, and lets a test script the replies
 //! for one pod. Its flags are named as metrics-server's, so that either can be started the same way.
 
 mod api;
 mod https;
 mod kubelet;
+mod nodes;
 mod playback;
 mod pods;
 mod replica;
@@ -25,19 +26,16 @@ use kube::{Client, Config};
 use tokio::net::TcpListener;
 
 use crate::api::Api;
-use crate::kubelet::Kubelet;
 use crate::pods::Pods;
 use crate::replica::Replica;
-
-const KUBELET_PORT: u16 = 10250;
 
 /// The test metrics server. It serves metrics.k8s.io on PodMonitor's local cluster.
 #[derive(Parser)]
 struct Args {
-    /// Credentials for both the API server and the kubelet
+    /// Credentials for both the API server and the kubelets
     #[arg(long)]
     kubeconfig: PathBuf,
-    /// The node's address: the server listens on it, and scrapes the kubelet there
+    /// The address to listen on
     #[arg(long)]
     bind_address: IpAddr,
     /// The port to listen on
@@ -68,11 +66,10 @@ async fn main() -> Result<()> {
     let kubeconfig = Kubeconfig::read_from(&args.kubeconfig)?;
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
     config.default_retry = false;
-    // Both peers are on this node, whatever HTTPS_PROXY says.
+    // Every peer is in the cluster's network, whatever HTTPS_PROXY says.
     config.proxy_url = None;
     let pods = Pods::watch(Client::try_from(config.clone())?).await?;
-    config.cluster_url = format!("https://{}", SocketAddr::new(args.bind_address, KUBELET_PORT)).parse()?;
-    let replica = Replica::start(Kubelet(Client::try_from(config)?), args.metric_resolution);
+    let replica = Replica::start(nodes::watch(config).await?, args.metric_resolution);
 
     let address = SocketAddr::new(args.bind_address, args.secure_port);
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
