@@ -108,7 +108,7 @@ fn a_comparison_uses_a_source_that_both_sides_have() {
     let (spiky, without, calm) = (hidden_spike(), sampled(21), sampled(21).running(0..30, |_| heap(21)));
     let against = |baseline: &str| spiky.report(&["--baseline", baseline, "--max-increase", "10%"]);
     against(without.path()).assert(0, "21Mi → 21Mi (+0.0%), with +10% allowed (from samples)");
-    let saved = calm.file("saved");
+    let saved = without.file("saved");
     calm.report(&["--save", saved.to_str().unwrap()]).assert(0, "Saved");
     against(saved.to_str().unwrap()).assert(1, "21Mi → 171Mi");
 }
