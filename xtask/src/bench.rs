@@ -111,7 +111,11 @@ fn measure(
 ) -> Result<()> {
     for job in jobs {
         if let Some(cluster) = cluster.filter(|cluster| job.group.needs_cluster() && !cluster.is_up()) {
-            up::run(workspace, cluster, &up::Options { metrics_resolution: 15, release: true, s3: false })?;
+            up::run(
+                workspace,
+                cluster,
+                &up::Options { metrics_resolution: 15, release: true, s3: false, vm: false },
+            )?;
         }
         figures.extend(job.run(workspace, cluster)?);
     }

@@ -25,6 +25,8 @@ pub struct Cluster {
     tools: PathBuf,
     /// The folder of this project's binaries.
     programs: PathBuf,
+    /// Cargo's target folder, which keeps the VM's disk.
+    target: PathBuf,
 }
 
 impl Cluster {
@@ -47,7 +49,7 @@ impl Cluster {
         ensure!(user.trim() == "0", "the local cluster needs root; without it, {ELSEWHERE}");
         let home = workspace.root.join("tests/cluster");
         let tools = Command::new(home.join("cluster")).arg("tools").read()?.trim_end().into();
-        Ok(Self { dir, port, home, tools, programs: workspace.programs() })
+        Ok(Self { dir, port, home, tools, programs: workspace.programs(), target: workspace.target.clone() })
     }
 
     pub fn script(&self, verb: &str) -> Command {
@@ -56,6 +58,12 @@ impl Cluster {
 
     pub fn s3(&self, verb: &str) -> Command {
         self.named_script("s3", verb)
+    }
+
+    pub fn vm(&self, verb: &str) -> Command {
+        let mut script = self.named_script("vm", verb);
+        script.env("CARGO_TARGET_DIR", &self.target);
+        script
     }
 
     fn named_script(&self, name: &str, verb: &str) -> Command {

@@ -17,7 +17,11 @@ const POLL: Duration = Duration::from_secs(1);
 const READ_FILE: [&str; 5] = ["exec", "pm-web", "--", "cat", "/data/usage.log"];
 
 pub fn run(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
-    up::run(workspace, cluster, &up::Options { metrics_resolution: 5, release: false, s3: false })?;
+    up::run(
+        workspace,
+        cluster,
+        &up::Options { metrics_resolution: 5, release: false, s3: false, vm: false },
+    )?;
     let show = |args: &[&str]| {
         println!("\n$ kubectl {}", args.join(" "));
         cluster.kubectl(args).current_dir(&workspace.root).run()

@@ -23,6 +23,7 @@ mod reference;
 mod rollout;
 mod test;
 mod up;
+mod vm;
 mod volumes;
 mod workspace;
 

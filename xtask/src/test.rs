@@ -9,11 +9,7 @@ use crate::cluster::Cluster;
 use crate::process::{self, Run};
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{debian, generate, lint, up};
-
-/// The test binaries that need a cluster, and how many of each one's tests run at once.
-/// The disruptive ones stop parts of the cluster that all share.
-const SUITES: [(&str, u8); 2] = [("e2e", 8), ("disruptive", 1)];
+use crate::{debian, generate, lint, up, vm};
 
 pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     // Always the whole workspace, so that features resolve alike and nothing is compiled twice.
@@ -32,10 +28,15 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     debian::unpack(workspace, "prometheus")?;
     debian::unpack(workspace, "docker-registry")?;
     debian::install_skopeo()?;
+    // This comes after the other installs, since only one apt-get can run at a time.
+    let cluster = Cluster::private(workspace);
+    let disk = cluster.as_ref().ok().map(vm::install);
     step("Running the unit tests", || cargo_test().run())?;
 
-    let cluster = Cluster::private(workspace)?;
+    // A machine that cannot run the cluster still runs the unit tests.
+    let cluster = cluster?;
     step("Building the cluster tests", || cargo_test().args(["--no-run", "--test=*"]).run())?;
+    disk.map_or(Ok(()), vm::Pending::wait)?;
     process::catch_interrupts()?;
     let outcome = on_cluster(workspace, &cluster, cargo_test);
     if outcome.is_err()
@@ -48,14 +49,22 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
 }
 
 fn on_cluster(workspace: &Workspace, cluster: &Cluster, cargo_test: impl Fn() -> Command) -> Result<()> {
-    up::run(workspace, cluster, &up::Options { metrics_resolution: 2, release: false, s3: true })?;
-    for (suite, threads) in SUITES {
+    let run_suite = |suite: &str, threads: u8| {
         let mut cargo = cargo_test();
         cargo.args(["--test", suite, "--", &format!("--test-threads={threads}")]);
         cluster.export_to(&mut cargo);
-        step(&format!("Running the {suite} tests"), || cargo.run())?;
-    }
-    Ok(())
+        step(&format!("Running the {suite} tests"), || cargo.run())
+    };
+    let options = up::Options { metrics_resolution: 2, release: false, s3: true, vm: true };
+    let boot = up::start(workspace, cluster, &options)?;
+    run_suite("e2e", 8)?;
+    // The VM joins only now, because an emulated kubelet takes a third of a core even when idle.
+    boot.map_or(Ok(()), |boot| vm::join(cluster, boot))?;
+    run_suite("agent", 4)?;
+    // The last two suites stop parts of the cluster that all tests share.
+    run_suite("agent-faults", 1)?;
+    vm::remove(cluster)?;
+    run_suite("disruptive", 1)
 }
 
 fn keep_logs(workspace: &Workspace, cluster: &Cluster) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::compile::{self, Profile};
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{agent, images, manifests, rollout, volumes};
+use crate::{agent, images, manifests, rollout, vm, volumes};
 
 /// metrics-server refuses a resolution close to its 10 s timeout. This is what its manifests set.
 const UPSTREAM_RESOLUTION: u16 = 15;
@@ -26,6 +26,9 @@ pub struct Options {
     /// Also start an S3 server, with the bucket `recordings` and the Secret `s3` in `default`
     #[arg(long)]
     pub s3: bool,
+    /// Also boot a second node, `vm`, with cgroup v2 and systemd
+    #[arg(long)]
+    pub vm: bool,
 }
 
 fn seconds(text: &str) -> Result<u16> {
@@ -34,8 +37,14 @@ fn seconds(text: &str) -> Result<u16> {
 }
 
 pub fn run(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Result<()> {
+    start(workspace, cluster, options)?.map_or(Ok(()), |boot| vm::join(cluster, boot))
+}
+
+/// Returns when the first node is ready for use. The VM, if there is one, may still be booting, and has not joined.
+pub fn start(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Result<Option<vm::Pending>> {
     // This comes before compiling, so that a machine that cannot run the cluster fails at once.
     cluster.script("install").run()?;
+    let disk = options.vm.then(|| vm::install(cluster));
     compile::programs(workspace, "--bins")?;
     let archives = images::build(workspace, if options.release { Profile::Release } else { Profile::Quick })?;
     if !cluster.is_up() {
@@ -47,11 +56,15 @@ pub fn run(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Resul
     }
     step("Providing volumes", || volumes::provide(cluster))?;
     step("Loading the images", || load(cluster, &archives))?;
+    disk.map_or(Ok(()), vm::Pending::wait)?;
+    vm::update_images(cluster)?;
+    let boot = options.vm.then(|| vm::boot(cluster));
     let kubectl = |args: &[&str]| cluster.kubectl(args);
     let render = |folder| kubectl(&["kustomize"]).arg(workspace.root.join(folder)).read();
     step("Starting the operator", || rollout::run(kubectl, &render(manifests::OPERATOR)?))?;
     // A second node is slow, and may still be booting.
-    step("Starting the agent", || agent::roll_out_to("node", kubectl, &render(manifests::AGENT)?))
+    step("Starting the agent", || agent::roll_out_to("node", kubectl, &render(manifests::AGENT)?))?;
+    Ok(boot)
 }
 
 /// A real metrics-server to run in place of the test metrics server.
