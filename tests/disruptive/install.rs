@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use podmonitor_api::agent::AGENT;
 use podmonitor_tests::operator::wait_until_no_monitors;
 use podmonitor_tests::{
     Credentials, Monitor, Process, Running, TestNamespace, api, assert_has, eventually, kubectl, repository,
@@ -26,8 +27,36 @@ impl Drop for Reinstall {
     }
 }
 
-/// What the cluster has of ours, outside the namespaces.
+/// Applies `deploy/agent` when it is dropped.
+struct ReinstallAgent;
+
+impl Drop for ReinstallAgent {
+    fn drop(&mut self) {
+        // A rolling update would wait for a second node, which is slow.
+        kubectl(&["delete", "daemonsets", "--all", "--namespace", AGENT]);
+        kubectl(&["apply", "--kustomize=deploy/agent"]);
+        wait_agent("localhost/podmonitor-agent:");
+    }
+}
+
+/// Waits for the first node's agent to be ready with an image that starts like this.
+#[track_caller]
+fn wait_agent(image: &str) {
+    eventually(&format!("the agent runs {image}"), || {
+        api::list(&api::path(AGENT, "pods?fieldSelector=spec.nodeName=node")).iter().any(|pod| {
+            pod["spec"]["containers"][0]["image"].as_str().is_some_and(|it| it.starts_with(image))
+                && pod["status"]["containerStatuses"][0]["ready"] == true
+                && pod["metadata"]["deletionTimestamp"].is_null()
+        })
+    });
+}
+
+/// What the cluster has of ours outside the namespaces, but for the agent's.
 fn installed() -> Vec<String> {
+    installed_with_agent().into_iter().filter(|name| !name.contains(AGENT)).collect()
+}
+
+fn installed_with_agent() -> Vec<String> {
     let kinds =
         "crd,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
     let names = kubectl(&["get", kinds, "--output=name"]);
@@ -135,6 +164,58 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
     assert_only_the_claim_is_left(&ns);
 }
 
+#[track_caller]
+fn assert_the_agent_is_gone() {
+    eventually("its namespace is gone", || api::get(&format!("/api/v1/namespaces/{AGENT}")).is_null());
+    assert_eq!(installed_with_agent(), installed());
+    assert_has!(kubectl(&["pm", "doctor"]), "note  Agent     the node agent is not installed. It would add");
+}
+
+#[test]
+fn kustomize_and_helm_each_add_and_remove_the_agent_under_a_running_monitor() {
+    wait_until_no_monitors();
+    let (_reinstall, _reinstall_agent) = (Reinstall, ReinstallAgent);
+    let by_kustomize = installed_with_agent();
+    kubectl(&["delete", "--kustomize=deploy/agent"]);
+    assert_the_agent_is_gone();
+    kubectl(&["delete", "--kustomize=deploy"]);
+
+    let home = TestNamespace::new("chart");
+    let upgrade = |agent: Value| {
+        let args = ["upgrade", "--install", "podmonitor", "deploy/chart", "--values=-"];
+        helm(&home.name, &args, &json!({"keepMonitors": false, "agent": agent})).unwrap()
+    };
+    assert_has!(
+        upgrade(json!({"enabled": true, "nodeSelector": {"pool": "none"}})),
+        "The node agent runs in"
+    );
+    assert_eq!(installed_with_agent(), by_kustomize);
+    home.kubectl(&["rollout", "status", "--timeout=3m", OPERATOR]);
+    let findings = kubectl(&["pm", "doctor"]);
+    assert_has!(findings, "warn  Agent     the node agent is ready on 0 of ");
+    assert_has!(findings, "has no pod on node");
+    let ns = TestNamespace::new("with-agent");
+    let monitor = ns.recorded(json!({}));
+    let first = monitor.pod_uid();
+    monitor.wait_condition("KernelReadings", "NoAgent");
+
+    upgrade(json!({"enabled": true}));
+    wait_agent("localhost/podmonitor-agent:");
+    // A collector that has found no agent looks again only now and then.
+    monitor.set(&json!({"suspend": true}));
+    monitor.wait_state("Suspended");
+    monitor.set(&json!({"suspend": false}));
+    monitor.wait_condition("KernelReadings", "Streaming");
+
+    assert_has!(upgrade(json!({})), "The node agent is off");
+    assert_the_agent_is_gone();
+    monitor.wait_condition("KernelReadings", "NoAgent");
+    monitor.wait_samples(2);
+    assert_eq!(monitor.pod_uid(), first);
+    helm(&home.name, &["uninstall", "podmonitor"], &Value::Null).unwrap();
+    eventually("nothing is installed", || installed_with_agent().is_empty());
+}
+
 /// The objects in `manifests`, by kind and name.
 fn objects(manifests: &str) -> BTreeMap<String, Value> {
     let objects = serde_saphyr::from_multiple::<Value>(manifests).unwrap().into_iter();
@@ -145,11 +226,15 @@ fn objects(manifests: &str) -> BTreeMap<String, Value> {
 fn the_chart_renders_the_same_objects_as_kustomize() {
     let network_policy = fs::read_to_string(repository().join("deploy/network-policy.yaml")).unwrap();
     let mut expected = objects(&[kubectl(&["kustomize", "deploy"]), network_policy].join("---\n"));
-    // With Helm, `--create-namespace` makes the namespace.
+    // With Helm, `--create-namespace` makes the operator's namespace.
     expected.retain(|_, object| object["kind"] != "Namespace");
-    let values = json!({"keepMonitors": false, "networkPolicy": {"enabled": true}});
-    let rendered = helm("podmonitor-system", &["template", "deploy/chart", "--values=-"], &values);
-    let rendered = objects(&rendered.unwrap());
+    let render = |agent: Value| {
+        let values = json!({"keepMonitors": false, "networkPolicy": {"enabled": true}, "agent": agent});
+        objects(&helm("podmonitor-system", &["template", "deploy/chart", "--values=-"], &values).unwrap())
+    };
+    assert_eq!(render(json!({})).keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>());
+    expected.extend(objects(&kubectl(&["kustomize", "deploy/agent"])));
+    let rendered = render(json!({"enabled": true}));
     assert_eq!(rendered.keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>());
     for (name, object) in &rendered {
         // kustomize doubles some line breaks within the policy's expressions.
@@ -177,6 +262,26 @@ fn the_chart_refuses_a_value_that_it_does_not_know() {
     assert_has!(template(json!({"collector": {"defaults": {"image": "x"}}})).unwrap_err(), "'image'");
 }
 
+#[test]
+fn the_chart_refuses_an_agent_that_could_not_work() {
+    let template = |namespace, mut agent: Value| {
+        agent["enabled"] = json!(true);
+        helm(namespace, &["template", "deploy/chart", "--values=-"], &json!({"agent": agent}))
+    };
+    let larger = json!({"ringSize": "512Mi", "resources": {"limits": {"memory": "1Gi"}}});
+    assert_has!(template("default", larger).unwrap(), "value: 512Mi");
+    assert!(!template("default", json!({"priorityClassName": ""})).unwrap().contains("ResourceQuota"));
+    for (agent, reason) in [
+        (json!({"ringSize": "1Gi"}), "raise the limit"),
+        (json!({"ringSize": "lots"}), "/agent/ringSize"),
+        (json!({"env": {"PODMONITOR_PORT": "9090"}}), "PODMONITOR_PORT"),
+        (json!({"hostNetwork": true}), "'hostNetwork'"),
+    ] {
+        assert_has!(template("default", agent).unwrap_err(), reason);
+    }
+    assert_has!(template(AGENT, json!({})).unwrap_err(), "install the chart in another");
+}
+
 /// Debian's docker-registry, which `cargo xtask test` unpacks beside the programs.
 fn start_registry(folder: &Path) -> Running {
     let config = json!({"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": REGISTRY}});
@@ -200,15 +305,24 @@ fn install_pushes_to_a_registry_that_the_node_then_pulls_from() {
     };
     assert_has!(install(&[]).unwrap_err(), "add --registry");
 
-    let _reinstall = Reinstall;
+    let (_reinstall, _reinstall_agent) = (Reinstall, ReinstallAgent);
     let folder = tempfile::tempdir().unwrap();
     let _registry = start_registry(folder.path());
     let ns = TestNamespace::new("registry");
     let monitor = ns.recorded(json!({}));
     let first = monitor.pod_uid();
-    let doctor = install(&[&format!("--registry={REGISTRY}/team")]).unwrap();
+    let registry = format!("--registry={REGISTRY}/team");
+    let agent = || kubectl(&["get", "daemonset", AGENT, "--namespace", AGENT, "--output=jsonpath={.spec}"]);
+    let agent_before = agent();
+    let doctor = install(&[&registry]).unwrap();
+    assert_eq!(agent(), agent_before);
     assert_has!(doctor, "ok    Operator");
     wait_image(&monitor, &format!("{REGISTRY}/team/podmonitor-collector:"));
     assert_eq!(monitor.pod_uid(), first);
     ns.monitor("new", &json!({"podName": "db"})).wait_state("WaitingForPod");
+
+    // A second node cannot pull from this registry, and would hold up a rolling update.
+    kubectl(&["delete", "daemonset", AGENT, "--namespace", AGENT]);
+    assert_has!(install(&[&registry, "--agent"]).unwrap(), "the node agent is ready on 1 ");
+    wait_agent(&format!("{REGISTRY}/team/podmonitor-agent:"));
 }

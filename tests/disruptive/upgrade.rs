@@ -1,7 +1,10 @@
 //! A new collector image, rolled out in place.
 
+use podmonitor_api::names::COLLECTOR_IMAGE;
 use podmonitor_tests::operator::{Operator, ScaledDown, wait_until_no_monitors};
-use podmonitor_tests::{Monitor, TestNamespace, assert_has, eventually, tag_image, try_kubectl, workload};
+use podmonitor_tests::{
+    Monitor, TestNamespace, assert_has, eventually, run, tag_image, try_kubectl, workload,
+};
 use serde_json::{Value, json};
 
 const NEW: &str = "localhost/podmonitor-collector:next";
@@ -63,4 +66,40 @@ fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_rolled_back() {
         6,
         "{writes:?}"
     );
+}
+
+/// Puts in the collector's place a pod as the operator made them before there was an agent.
+fn replace_with_an_earlier_pod(ns: &TestNamespace, monitor: &Monitor<'_>) {
+    let uid = |object: Value| object["metadata"]["uid"].as_str().unwrap().to_owned();
+    let pod = include_str!("../../operator/tests/pod-before-the-agent.json")
+        .replace("MONITOR_UID", &uid(monitor.get()))
+        .replace("ACCOUNT_UID", &uid(ns.get("serviceaccounts/podmonitor-collector")))
+        .replace("NAMESPACE", &ns.name);
+    tag_image(COLLECTOR_IMAGE, "localhost/podmonitor-collector:earlier");
+    ns.kubectl(&["delete", "pod/pm-web"]);
+    run("kubectl", &["create", "--namespace", &ns.name, "--filename=-"], &pod).unwrap();
+}
+
+#[test]
+fn a_pod_from_before_the_agent_keeps_recording_and_says_that_it_needs_a_restart() {
+    let ns = TestNamespace::new("earlier-pod");
+    let monitor = ns.recorded(json!({}));
+    let down = ScaledDown::start();
+    replace_with_an_earlier_pod(&ns, &monitor);
+    monitor.wait_samples(2);
+    let (pod, before) = (monitor.pod_uid(), monitor.recording());
+    drop(down);
+
+    eventually("it has the new image", || count(&pods(&ns), COLLECTOR_IMAGE) == 1);
+    monitor.set(&json!({"output": {"maxKernelSize": "1Gi"}}));
+    monitor.wait_condition("UpToDate", "UpToDate");
+    assert_has!(monitor.wait_condition("KernelReadings", "RestartRequired"), "delete the pod");
+    monitor.wait_state("Recording");
+    monitor.wait_samples(2);
+    assert_eq!((monitor.pod_uid(), monitor.collector_restarts()), (pod.clone(), json!(1)));
+    assert!(monitor.recording().rows.starts_with(&before.rows));
+
+    ns.kubectl(&["delete", "pod/pm-web"]);
+    monitor.wait_new_collector(&pod);
+    monitor.wait_condition("KernelReadings", "Streaming");
 }

@@ -148,5 +148,15 @@ fn a_lost_recording_cannot_be_within_budget() {
 #[test]
 fn doctor_passes_on_a_healthy_cluster() {
     let findings = podmonitor_tests::kubectl(&["pm", "doctor"]);
-    assert_eq!(findings.lines().filter(|line| line.starts_with("ok")).count(), 10, "{findings}");
+    // The agent of a second node may still be starting.
+    let passes = findings.lines().filter(|line| line.starts_with("ok") && !line.contains("Agent"));
+    assert_eq!(passes.count(), 10, "{findings}");
+    assert_has!(findings, "Agent     the node agent is ready on ");
+}
+
+#[test]
+fn doctor_tells_a_tenant_that_the_agent_is_out_of_sight() {
+    let ns = TestNamespace::new("pm-doctor");
+    let (findings, _) = User::editor(&ns).run("doctor", 0);
+    assert_has!(findings, "note  Agent     you may not see whether the node agent is installed");
 }

@@ -77,6 +77,7 @@ fn the_operator_may_create_a_collector_and_no_other_pod() {
         ("securityContext/runAsNonRoot", json!(false), "unprivileged"),
         ("volumeMounts/0/mountPath", json!("/pm-collector"), "its own place"),
         ("volumeMounts/1/mountPath", json!("/etc/ssl/certs"), "its own place"),
+        ("volumeMounts/2/mountPath", json!("/etc/ssl/certs"), "its own place"),
     ];
     for (field, value, reason) in in_container {
         assert_refused(create(&ns, &with(&pod, &format!("/spec/containers/0/{field}"), value)), reason);
@@ -89,14 +90,49 @@ fn the_operator_may_create_a_collector_and_no_other_pod() {
         ("nodeName", json!("node"), "no host access"),
         ("securityContext/runAsNonRoot", json!(false), "unprivileged"),
         ("volumes/0", json!({"name": "data", "hostPath": {"path": "/"}}), "volumes are"),
-        ("volumes/1/secret/items", json!([]), "volumes are"),
-        ("volumes/1/secret/items/0", json!({"key": "token", "path": "ca.crt"}), "volumes are"),
-        ("volumes/2/projected/sources/1", json!({"secret": {"name": "db"}}), "volumes are"),
+        ("volumes/2/secret/items", json!([]), "volumes are"),
+        ("volumes/2/secret/items/0", json!({"key": "token", "path": "ca.crt"}), "volumes are"),
+        ("volumes/3/projected/sources/1", json!({"secret": {"name": "db"}}), "volumes are"),
     ];
     for (field, value, reason) in in_spec {
         assert_refused(create(&ns, &with(&pod, &format!("/spec/{field}"), value)), reason);
     }
     assert_refused(create(&ns, &with(&pod, "/metadata/labels", json!({}))), UNLABELLED);
+}
+
+#[test]
+fn the_token_for_the_agent_has_one_audience_a_short_life_and_nothing_beside_it() {
+    let ns = TestNamespace::new("policy-token");
+    let spec = unscheduled(&ns).pod()["spec"].take();
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": ours("copy"), "spec": spec});
+    let token = json!({"audience": "podmonitor-agent", "expirationSeconds": 600, "path": "agent-token"});
+    let (own, secret) = (json!({"serviceAccountToken": token}), json!({"secret": {"name": "db"}}));
+    assert_eq!(pod["spec"]["volumes"][1]["projected"]["sources"], json!([own]));
+    create(&ns, &pod).unwrap();
+
+    let token_with = |field, value| json!({"serviceAccountToken": with(&token, field, value)});
+    for sources in [
+        json!([token_with("/audience", json!("vault"))]),
+        json!([token_with("/audience", Value::Null)]),
+        json!([token_with("/expirationSeconds", json!(601))]),
+        json!([token_with("/expirationSeconds", Value::Null)]),
+        json!([own, token_with("/path", json!("second"))]),
+        json!([own, secret]),
+        json!([secret]),
+        json!([{"configMap": {"name": "db"}}]),
+    ] {
+        assert_refused(create(&ns, &with(&pod, "/spec/volumes/1/projected/sources", sources)), "volumes are");
+    }
+    for (field, value) in [
+        ("1", json!({"name": "agent-token", "secret": {"secretName": "db"}})),
+        ("1", json!({"name": "agent-token", "hostPath": {"path": "/"}})),
+        ("3/projected/sources/0", own),
+    ] {
+        assert_refused(create(&ns, &with(&pod, &format!("/spec/volumes/{field}"), value)), "volumes are");
+    }
+    let over_the_api_token =
+        with(&pod, "/spec/containers/0/volumeMounts/1/mountPath", json!("/var/run/secrets"));
+    assert_refused(create(&ns, &over_the_api_token), "its own place");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Each cell of the table of rights in `docs/security.md`.
 
-use podmonitor_tests::{TestNamespace, assert_has, kubectl, try_kubectl};
+use podmonitor_tests::{Finally, TestNamespace, assert_has, kubectl, try_kubectl};
 use serde_json::json;
 
 /// Each line is `VERBS RESOURCE [FLAGS]`, with commas between the verbs.
@@ -67,6 +67,7 @@ fn the_operator_has_its_rights_and_no_more() {
         "clusterroles",
         "podmonitor-operator",
         "podmonitor-collector",
+        "podmonitor-agent",
         "-o=jsonpath={..rules}",
     ]);
     assert!(rules.contains("verbs") && !rules.contains('*'), "{rules}");
@@ -97,6 +98,44 @@ fn a_collector_reads_and_a_tenants_sees_its_own_namespace_alone() {
         "spec.podNamespace: only a monitor in podmonitor-system"
     );
     assert_eq!(ns.names("pods"), ["pm-web"]);
+}
+
+#[test]
+fn the_agent_watches_pods_and_reviews_tokens_and_no_more() {
+    let agent = "podmonitor-agent:podmonitor-agent";
+    let may = ["list,watch pods", "create tokenreviews", "create subjectaccessreviews"];
+    assert_answers(agent, "default", "yes", &may);
+    let may_not = [
+        "get,list,watch secrets",
+        "get pods --subresource=log",
+        "get,create pods --subresource=exec",
+        "create pods --subresource=attach",
+        "create,update,patch,delete pods",
+        "patch pods --subresource=status",
+        "create pods --subresource=eviction",
+        "get nodes --subresource=proxy",
+        "create serviceaccounts --subresource=token",
+        "patch daemonsets",
+        "list,create podmonitors.lsalab.nthu",
+    ];
+    for namespace in ["default", "podmonitor-agent"] {
+        assert_answers(agent, namespace, "no", &may_not);
+    }
+}
+
+#[test]
+fn any_account_may_find_the_agents_and_only_a_bound_one_may_scrape_them() {
+    let ns = TestNamespace::new("agent-clients");
+    let account = format!("{}:default", ns.name);
+    assert_answers(&account, "podmonitor-agent", "yes", &["list pods"]);
+    let may_not = ["watch,create,delete pods", "get pods --subresource=log", "list secrets", "get /metrics"];
+    assert_answers(&account, "podmonitor-agent", "no", &may_not);
+
+    let role = "--clusterrole=podmonitor-agent-metrics";
+    kubectl(&["create", "clusterrolebinding", &ns.name, role, "--serviceaccount", &account]);
+    let _unbind = Finally(|| drop(try_kubectl(&["delete", "clusterrolebinding", &ns.name])));
+    assert_answers(&account, &ns.name, "yes", &["get /metrics"]);
+    assert_answers(&account, &ns.name, "no", &["list pods"]);
 }
 
 #[test]

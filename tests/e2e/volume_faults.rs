@@ -57,7 +57,10 @@ fn a_full_volume_and_then_a_read_only_file_lose_nothing() {
     assert_has!(volume.sh("ls web"), "usage.log");
 
     // The file's last page still has room, so the write that fails is a short one.
-    volume.sh("cat /dev/zero >ballast 2>/dev/null || true");
+    eventually("the ballast has taken even the room of kernel.log", || {
+        volume.sh("cat /dev/zero >>ballast 2>/dev/null || true");
+        monitor.status().to_string().contains("StorageFailed")
+    });
     assert_recovers(&ns, &monitor, "No space left on device", || drop(volume.sh("rm ballast")));
 
     // A file system with a file open for writing, such as the lock, cannot be made read-only from outside.
@@ -66,6 +69,29 @@ fn a_full_volume_and_then_a_read_only_file_lose_nothing() {
 
     ns.kubectl(&["delete", "pm", "web", "--cascade=foreground"]);
     assert_eq!(ns.names("persistentvolumeclaims"), ["mine"]);
+}
+
+#[test]
+fn on_a_full_volume_kernel_log_gives_way_to_usage_log() {
+    let ns = TestNamespace::new("give-way");
+    let volume = Volume::new(&ns);
+    // Long rows soon need more pages.
+    let names = ["a", "b", "c", "d"].map(|letter| letter.repeat(60));
+    ns.apply(&workload::pod("web", &names.each_ref().map(|name| workload::container(name, workload::IDLE))));
+    let monitor = ns.monitor("web", &json!({"podName": "web", "storage": {"claimName": "mine"}}));
+    monitor.wait_state("Recording");
+    let size =
+        |file| volume.sh(&format!("cat web/{file} 2>/dev/null | wc -c")).trim().parse::<u64>().unwrap();
+    eventually("kernel.log has five pages", || size("kernel.log") > 20 << 10);
+
+    volume.sh("cat /dev/zero >ballast 2>/dev/null || true");
+    let when_full = size("usage.log");
+    eventually("usage.log has taken a page", || size("usage.log") > when_full + (4 << 10));
+    assert!(!monitor.logs().contains("Samples still go to the log"));
+    volume.sh("rm ballast");
+    monitor.recording().assert_matches_served(&ns.served("web"));
+    monitor.wait_kernel_row(&names[0]);
+    assert_eq!(monitor.kernel_gaps(&names[0]), [""; 0]);
 }
 
 fn starts_on(topic: &str, spoil: &str, cause: &str, repair: &str) {

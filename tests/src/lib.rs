@@ -1,17 +1,21 @@
 //! The harness of the end-to-end tests. They run on the local cluster, which `cargo xtask test` provides; by
-//! hand, run `cargo xtask up --s3 --metrics-resolution 2s` and `eval "$(cargo xtask env)"` first.
+//! hand, run `cargo xtask up --s3 --vm --metrics-resolution 2s` and `eval "$(cargo xtask env)"` first.
 //!
 //! What a user would type goes through kubectl. Polling goes through [`api`], which is far cheaper.
 
 pub mod api;
 mod command;
 mod guard;
+mod kernel_log;
 mod monitor;
 mod namespace;
+mod node;
 pub mod operator;
+pub mod private_agent;
 mod process;
 pub mod proxy;
 mod recording;
+pub mod runtime;
 pub mod s3;
 pub mod set;
 mod user;
@@ -20,8 +24,10 @@ pub mod workload;
 
 pub use command::{cluster, kubectl, repository, run, tag_image, try_kubectl};
 pub use guard::{Finally, Running};
+pub use kernel_log::KernelLog;
 pub use monitor::Monitor;
 pub use namespace::TestNamespace;
+pub use node::Node;
 pub use process::{Credentials, Process};
 pub use recording::Recording;
 pub use user::User;

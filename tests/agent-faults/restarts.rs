@@ -1,0 +1,103 @@
+//! The DaemonSet's agent is removed, replaced, frozen and killed while monitors record.
+
+use podmonitor_api::agent::AGENT;
+use podmonitor_tests::runtime::{agent_pod, signal};
+use podmonitor_tests::{Finally, Monitor, TestNamespace, api, assert_has, eventually, workload};
+use serde_json::{Value, json};
+
+fn wait_for_agent(restarts: u64) {
+    eventually("the agent is ready", || {
+        let status = &agent_pod()["status"]["containerStatuses"][0];
+        status["ready"] == true && status["restartCount"] == restarts
+    });
+}
+
+/// Takes the agent off the first node until the guard is dropped. The agents of other nodes stay as they are.
+fn remove_agent() -> Finally<impl FnMut()> {
+    let path = format!("/apis/apps/v1/namespaces/{AGENT}/daemonsets/{AGENT}");
+    let before = api::get(&path)["spec"].take();
+    let set = move |strategy: &Value, affinity: &Value| {
+        let spec = json!({"updateStrategy": strategy, "template": {"spec": {"affinity": affinity}}});
+        api::send("PATCH", &path, &json!({"spec": spec})).unwrap();
+    };
+    let terms = json!([{"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["node"]}]}]);
+    let elsewhere = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
+    set(&json!({"type": "OnDelete", "rollingUpdate": null}), &elsewhere);
+    let removed = Finally(move || set(&before["updateStrategy"], &before["template"]["spec"]["affinity"]));
+    eventually("the agent is gone", || agent_pod().is_null());
+    removed
+}
+
+/// Without an agent, a monitor is all that it was before there was one.
+fn assert_records_without_agent(ns: &TestNamespace, monitor: &Monitor<'_>) {
+    assert_has!(monitor.wait_condition("KernelReadings", "NoAgent"), "node node has no agent");
+    monitor.wait_state("Recording");
+    monitor.wait_samples(1);
+    let recording = monitor.recording();
+    recording.assert_matches_served(&ns.served("web"));
+    assert_eq!(recording.of_type("KernelGap").len(), 0);
+    assert!(!monitor.sh("ls /data").contains("kernel"));
+}
+
+#[test]
+fn whatever_stops_the_agent_or_the_collector_each_row_is_written_once_and_each_hole_is_a_gap() {
+    let (ns, late_ns) = (TestNamespace::new("agent-restarts"), TestNamespace::new("no-agent"));
+    ns.apply(&workload::once("job", workload::WAIT_FOR_GO));
+    let job = ns.monitor("job", &json!({"podName": "job"}));
+    let monitor = ns.recorded(json!({}));
+    monitor.wait_kernel_row("app");
+    eventually("the job has a row", || !job.kernel_log().rows.is_empty());
+
+    let removed = remove_agent();
+    ns.go("job");
+    let late = late_ns.recorded(json!({}));
+    assert_records_without_agent(&late_ns, &late);
+    job.wait_condition("Finished", "PodSucceeded");
+    drop(removed);
+    wait_for_agent(0);
+    monitor.wait_kernel_row("app");
+    let ending = job.recording();
+    assert_eq!(
+        ending.of_type("KernelGap").iter().map(|gap| &gap["reason"]).collect::<Vec<_>>(),
+        ["NotReceived"]
+    );
+
+    let agent = agent_pod();
+    let frozen = Finally(|| signal(&agent, "SIGCONT"));
+    signal(&agent, "SIGSTOP");
+    monitor.wait_samples(5);
+    drop(frozen);
+    monitor.wait_kernel_row("app");
+
+    // The agent's ring has what the collector misses meanwhile, so this leaves no hole.
+    signal(&monitor.pod(), "SIGKILL");
+    eventually("the collector runs again", || {
+        let status = &monitor.pod()["status"]["containerStatuses"][0];
+        status["restartCount"] == 1 && status["state"]["running"].is_object()
+    });
+    monitor.wait_kernel_row("app");
+
+    signal(&agent, "SIGKILL");
+    wait_for_agent(1);
+    monitor.wait_kernel_row("app");
+
+    for container in ["app", "proxy"] {
+        assert_eq!(monitor.kernel_gaps(container), ["AgentRestarted", "AgentStalled", "AgentRestarted"]);
+    }
+    monitor.wait_condition("KernelReadings", "Streaming");
+    let recording = monitor.recording();
+    recording.assert_holes_have_gaps();
+    assert_only_served_rows(&ns, &recording.rows);
+    // It has found the agent by itself.
+    late.wait_condition("KernelReadings", "Streaming");
+    late.recording().assert_matches_served(&late_ns.served("web"));
+}
+
+/// The killed collector may have been served one sample, of two rows, that it did not live to write.
+fn assert_only_served_rows(ns: &TestNamespace, rows: &[String]) {
+    let mut served = podmonitor_tests::Recording::rows_served(&ns.served("web"));
+    served.retain(|row| Some(row) <= rows.last());
+    let all = served.len();
+    served.retain(|row| rows.contains(row));
+    assert!(rows == served && all <= rows.len() + 2, "{rows:#?} of {all}");
+}

@@ -1,0 +1,142 @@
+//! `pm-agent` as a process on loopback, which reads the first node's cgroups beside the DaemonSet's agent. A test may
+//! do to it what would disturb other tests.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use podmonitor_api::agent::AGENT;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::net::TcpSocket;
+
+use crate::api::{self, RUNTIME};
+use crate::namespace::TestNamespace;
+use crate::process::{Credentials, Process};
+use crate::wait::eventually;
+
+pub struct PrivateAgent {
+    pub process: Process,
+    /// The loopback address that requests come from.
+    pub peer: Ipv4Addr,
+    address: SocketAddr,
+    _mount: TempDir,
+}
+
+/// The top of the first node's cgroups for a controller, as this machine sees it.
+pub fn cgroup_root(controller: &str) -> PathBuf {
+    let list = fs::read_to_string(api::cluster_dir().join("cgroups")).unwrap();
+    let has_it = |root: &&str| root.split('/').nth(4).unwrap().split(',').any(|name| name == controller);
+    // cgroup v2 has a single hierarchy.
+    list.lines().find(has_it).or(list.lines().next()).unwrap().into()
+}
+
+impl PrivateAgent {
+    /// The rights of the DaemonSet's agent.
+    pub fn credentials() -> Credentials {
+        Credentials::of(AGENT, AGENT)
+    }
+
+    pub fn start(credentials: &Credentials, flags: &[&str]) -> Self {
+        let mount = TempDir::new().unwrap();
+        for controller in ["memory", "cpu", "cpuacct"] {
+            symlink(cgroup_root(controller), mount.path().join(controller)).unwrap();
+        }
+        let is_v2 = cgroup_root("memory") == cgroup_root("cpu");
+        let root = if is_v2 { cgroup_root("memory") } else { mount.path().to_owned() };
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap();
+        let own =
+            ["--node=node", "--cgroup-root", root.to_str().unwrap(), "--port", &address.port().to_string()];
+        let process = Process::spawn("pm-agent", &[&own, flags].concat(), credentials);
+        let agent = Self { process, peer: Ipv4Addr::LOCALHOST, address, _mount: mount };
+        eventually("the agent is ready", || {
+            TcpStream::connect(address).is_ok() && agent.get("/readyz", None).0 == 200
+        });
+        agent
+    }
+
+    /// A connection that takes only a few kilobytes unless it is read.
+    pub fn connect(&self) -> TcpStream {
+        let socket = RUNTIME.block_on(async {
+            let socket = TcpSocket::new_v4()?;
+            socket.set_recv_buffer_size(4096)?;
+            socket.bind((self.peer, 0).into())?;
+            socket.connect(self.address).await?.into_std()
+        });
+        let socket = socket.unwrap();
+        socket.set_nonblocking(false).unwrap();
+        socket.set_read_timeout(Some(Duration::from_mins(1))).unwrap();
+        socket
+    }
+
+    /// Sends a request, and gives its status and the body that is still to be read.
+    pub fn open(&self, path: &str, token: Option<&str>) -> (u16, BufReader<TcpStream>) {
+        let mut socket = self.connect();
+        let authorization =
+            token.map(|token| format!("Authorization: Bearer {token}\r\n")).unwrap_or_default();
+        // HTTP/1.0 has no chunks.
+        socket.write_all(format!("GET {path} HTTP/1.0\r\n{authorization}\r\n").as_bytes()).unwrap();
+        let mut reply = BufReader::new(socket);
+        let head: Vec<_> = (&mut reply).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
+        (head[0].split(' ').nth(1).unwrap().parse().unwrap(), reply)
+    }
+
+    pub fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {
+        let ((status, mut reply), mut body) = (self.open(path, token), String::new());
+        reply.read_to_string(&mut body).unwrap();
+        (status, body)
+    }
+
+    /// The value of `podmonitor_agent_NAME`.
+    #[track_caller]
+    pub fn metric(&self, name: &str, token: &str) -> u64 {
+        let ((_, page), prefix) = (self.get("/metrics", Some(token)), format!("podmonitor_agent_{name} "));
+        let value = page.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok());
+        value.unwrap_or_else(|| panic!("no {prefix}in:\n{page}"))
+    }
+}
+
+impl TestNamespace {
+    /// A token of one of its ServiceAccounts. Without an audience it is one for the API server.
+    pub fn token(&self, account: &str, audience: Option<&str>) -> String {
+        let path = api::path(&self.name, &format!("serviceaccounts/{account}/token"));
+        let reply = api::send("POST", &path, &json!({"spec": {"audiences": audience.as_slice()}})).unwrap();
+        serde_json::from_str::<Value>(&reply).unwrap()["status"]["token"].as_str().unwrap().to_owned()
+    }
+
+    /// Lets its default ServiceAccount get its pods and `/metrics`, and gives that account's token for the agent.
+    pub fn reader_token(&self) -> String {
+        let name = format!("test-{}", self.name);
+        let namespace = api::get(&format!("/api/v1/namespaces/{}", self.name));
+        let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": self.name, "uid": namespace["metadata"]["uid"]});
+        let metadata = json!({"name": name, "ownerReferences": [owner]});
+        let rules = json!([{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]);
+        let subjects = json!([{"kind": "ServiceAccount", "namespace": self.name, "name": "default"}]);
+        let rbac = "/apis/rbac.authorization.k8s.io/v1";
+        api::send("POST", &format!("{rbac}/clusterroles"), &json!({"metadata": metadata, "rules": rules}))
+            .unwrap();
+        let bind = |path: &str, role: &str| {
+            let role = json!({"kind": "ClusterRole", "name": role});
+            api::send("POST", path, &json!({"metadata": metadata, "roleRef": role, "subjects": subjects}))
+                .unwrap();
+        };
+        bind(&format!("{rbac}/clusterrolebindings"), &name);
+        bind(&api::path(&self.name, "rolebindings"), "view");
+        let user = format!("--as=system:serviceaccount:{}:default", self.name);
+        eventually("the roles are bound", || {
+            ["/metrics", "pods"]
+                .iter()
+                .all(|what| self.try_kubectl(&["auth", "can-i", "get", what, &user]).is_ok())
+        });
+        self.token("default", Some(AGENT))
+    }
+
+    /// The path of the agent's stream of one of its pods.
+    pub fn stream_path(&self, pod: &str) -> String {
+        let uid = self.get(&format!("pods/{pod}"))["metadata"]["uid"].take();
+        format!("/v1/namespaces/{}/pods/{pod}/{}", self.name, uid.as_str().unwrap())
+    }
+}
