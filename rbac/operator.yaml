@@ -19,6 +19,9 @@ rules:
 - apiGroups: [lsalab.nthu]
   resources: [podmonitors/finalizers, podmonitorsets/finalizers]
   verbs: [update]
+- apiGroups: [lsalab.nthu]
+  resources: [podincidents]
+  verbs: [list, watch, delete]
 # Giving a claim an owner takes the right to delete it.
 - apiGroups: [""]
   resources: [pods, persistentvolumeclaims]

@@ -1,4 +1,4 @@
-# Whoever may view or edit a namespace may do the same with its monitors.
+# Whoever may view or edit a namespace may do the same with its monitors. Only the agent makes incidents.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -7,7 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [lsalab.nthu]
-  resources: [podmonitors, podmonitors/status, podmonitorsets, podmonitorsets/status]
+  resources: [podmonitors, podmonitors/status, podmonitorsets, podmonitorsets/status, podincidents]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -21,3 +21,6 @@ rules:
 - apiGroups: [lsalab.nthu]
   resources: [podmonitors, podmonitorsets]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [lsalab.nthu]
+  resources: [podincidents]
+  verbs: [get, list, watch, delete, deletecollection]

@@ -1,14 +1,20 @@
 //! `pm-agent`: reads the cgroup of every container on one node each second, and serves the readings.
 //!
 //! Data goes one way. The [`sampler`] thread turns cgroup files into readings, the [`store`] keeps 15 minutes of them
-//! and gets their names from [`pods`], and [`http`] serves them to collectors and to Prometheus.
+//! and gets their names from [`pods`], and [`http`] serves them to collectors and to Prometheus. [`incidents`]
+//! saves those of each death, and [`warnings`] tells of trouble in containers that still run.
 
+mod allowance;
 mod args;
 mod clock;
 mod http;
+mod incidents;
 mod pods;
+mod publish;
+mod quota;
 mod sampler;
 mod store;
+mod warnings;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -54,10 +60,13 @@ async fn run(args: Args) -> Result<()> {
     let client = args.connection.client().await?;
     let listener = http::listen((args.address, args.port).into())
         .with_context(|| format!("cannot listen on {}, port {}", args.address, args.port))?;
+    let (deaths, incidents) = incidents::start(client.clone(), args.node.clone(), Arc::clone(&store));
     tokio::select! {
         () = terminated => {}
-        () = pods::follow(client.clone(), &args.node, &store) => {}
-        () = http::serve(listener, client, Arc::clone(&store)) => {}
+        () = pods::follow(client.clone(), &args.node, &store, deaths) => {}
+        () = incidents => {}
+        () = warnings::watch(client.clone(), &store) => {}
+        () = http::serve(listener, client, args.node.clone(), Arc::clone(&store)) => {}
     }
     Ok(())
 }

@@ -1,67 +1,27 @@
 //! Watches the node's pods, whose statuses say which container each cgroup is.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use futures::StreamExt;
-use kube::api::ObjectMeta;
+use jiff::Timestamp;
 use kube::runtime::watcher::{Config, Event, watcher};
-use kube::{Api, Client, Resource};
+use kube::{Api, Client};
 use podmonitor_client::LogOnce;
 use podmonitor_client::watch::persistent;
+use podmonitor_collector::pod::Pod;
 use podmonitor_recording::event::OOM_KILLED;
 use podmonitor_recording::kernel::RunId;
-use serde::Deserialize;
 
-use crate::store::{PodNames, RunName, SharedStore};
+use crate::incidents::{Death, Queue};
+use crate::store::{PodNames, RunName, SharedStore, Store};
 
 /// A page is held whole while it is parsed, so its size is the agent's peak memory.
 const PAGE: u32 = 20;
 /// The kubelet names a static pod's cgroup after this, and not after the UID of the pod that mirrors it.
 const STATIC_POD_UID: &str = "kubernetes.io/config.hash";
 
-/// The few fields of a pod that are needed.
-#[derive(Resource, Clone, Debug, Default, Deserialize)]
-#[resource(inherit = k8s_openapi::api::core::v1::Pod)]
-#[serde(default)]
-struct Pod {
-    metadata: ObjectMeta,
-    status: Status,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status {
-    phase: String,
-    init_container_statuses: Vec<ContainerStatus>,
-    container_statuses: Vec<ContainerStatus>,
-    ephemeral_container_statuses: Vec<ContainerStatus>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ContainerStatus {
-    name: String,
-    #[serde(rename = "containerID")]
-    container_id: String,
-    state: State,
-    last_state: State,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct State {
-    terminated: Option<Terminated>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Terminated {
-    #[serde(rename = "containerID")]
-    container_id: String,
-    reason: String,
-}
-
-pub async fn follow(client: Client, node: &str, store: &SharedStore) {
+pub async fn follow(client: Client, node: &str, store: &SharedStore, queue: Queue) {
     let config = Config::default().fields(&format!("spec.nodeName={node}")).page_size(PAGE);
     let mut events = persistent(move || watcher(Api::<Pod>::all(client.clone()), config.clone()));
     let (mut listed, mut warning) = (HashSet::new(), LogOnce::default());
@@ -70,14 +30,14 @@ pub async fn follow(client: Client, node: &str, store: &SharedStore) {
             Ok(Event::Init) => listed.clear(),
             Ok(Event::InitApply(pod)) => {
                 listed.insert(cgroup_uid(&pod));
-                store.pod(&cgroup_uid(&pod)).set_names(names(pod, false));
+                update(store, pod, false, &queue);
             }
             Ok(Event::InitDone) => {
                 warning.update(None);
                 store.finish_listing(&std::mem::take(&mut listed));
             }
-            Ok(Event::Apply(pod)) => store.pod(&cgroup_uid(&pod)).set_names(names(pod, false)),
-            Ok(Event::Delete(pod)) => store.pod(&cgroup_uid(&pod)).set_names(names(pod, true)),
+            Ok(Event::Apply(pod)) => update(store, pod, false, &queue),
+            Ok(Event::Delete(pod)) => update(store, pod, true, &queue),
             Err(failure) => {
                 store.health.is_watching = false;
                 let problem =
@@ -86,6 +46,17 @@ pub async fn follow(client: Client, node: &str, store: &SharedStore) {
             }
         });
     }
+}
+
+fn update(store: &mut Store, mut pod: Pod, is_deleted: bool, queue: &Queue) {
+    let (uid, now) = (cgroup_uid(&pod), Timestamp::now());
+    let written = pod.last_write().unwrap_or(now);
+    (pod.metadata.managed_fields, pod.metadata.annotations) = (None, None);
+    pod.metadata.labels.iter_mut().for_each(|labels| labels.retain(|key, _| key == "pod-template-hash"));
+    let (pod, entry) = (Arc::new(pod), store.pod(&uid));
+    let deaths = Death::new_ends(&uid, &pod, entry.names.as_ref().map(|names| &*names.pod), written, now);
+    entry.set_names(names(pod, is_deleted));
+    deaths.into_iter().for_each(|death| queue.add(death, store));
 }
 
 fn cgroup_uid(pod: &Pod) -> String {
@@ -98,13 +69,9 @@ fn cgroup_uid(pod: &Pod) -> String {
     hash.or(pod.metadata.uid.as_ref()).cloned().unwrap_or_default()
 }
 
-fn names(pod: Pod, is_deleted: bool) -> PodNames {
-    let Status { phase, init_container_statuses, container_statuses, ephemeral_container_statuses } =
-        pod.status;
+fn names(pod: Arc<Pod>, is_deleted: bool) -> PodNames {
     let mut runs = Vec::new();
-    for status in
-        init_container_statuses.into_iter().chain(container_statuses).chain(ephemeral_container_statuses)
-    {
+    for status in pod.statuses() {
         let ends =
             [&status.last_state, &status.state].into_iter().filter_map(|state| state.terminated.as_ref());
         // The ends come first, since the status also keeps the ID of a container that waits to be restarted.
@@ -114,14 +81,14 @@ fn names(pod: Pod, is_deleted: bool) -> PodNames {
             let (has_terminated, was_oom_killed) =
                 (reason.is_some(), reason.is_some_and(|it| it == OOM_KILLED));
             Some((
-                RunId::parse(id)?,
+                RunId::parse(id.as_ref()?)?,
                 RunName { container: status.name.clone(), has_terminated, was_oom_killed },
             ))
         }));
     }
-    let ObjectMeta { uid, namespace, name, .. } = pod.metadata;
-    let [uid, namespace, name] = [uid, namespace, name].map(Option::unwrap_or_default);
-    PodNames { uid, namespace, name, is_deleted, has_ended: ["Succeeded", "Failed"].contains(&&*phase), runs }
+    let [uid, namespace, name] = [&pod.metadata.uid, &pod.metadata.namespace, &pod.metadata.name]
+        .map(|it| it.clone().unwrap_or_default());
+    PodNames { uid, namespace, name, is_deleted, has_ended: pod.has_ended(), runs, pod }
 }
 
 #[cfg(test)]

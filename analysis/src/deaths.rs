@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use crate::cause::Diagnosis;
 use crate::container::Container;
-use crate::history::Ending;
+use crate::history::WorkloadName;
 use crate::series::Key;
 use crate::wording::{count, time};
 
@@ -13,7 +15,11 @@ use crate::wording::{count, time};
 #[derive(Clone, Copy, Debug)]
 pub struct Death<'a> {
     pub key: &'a Key,
-    pub ending: &'a Ending,
+    pub workload: &'a WorkloadName,
+    pub time: Timestamp,
+    pub started_at: Option<Timestamp>,
+    /// `None` if the container lived on.
+    pub exit_code: Option<i32>,
     pub diagnosis: &'a Diagnosis,
 }
 
@@ -25,23 +31,28 @@ pub struct Repeats<'a> {
     pub earlier: Vec<Death<'a>>,
 }
 
+pub fn of<'a>(containers: &'a [Container<'_>]) -> impl Iterator<Item = Death<'a>> {
+    containers.iter().flat_map(|container @ Container { key, history, .. }| {
+        container.endings().filter_map(move |end| {
+            let (time, started_at, exit_code) = (end.time, end.started_at, end.exit_code);
+            let (workload, diagnosis) = (&history.workload, end.diagnosis.as_ref()?);
+            Some(Death { key, workload, time, started_at, exit_code, diagnosis })
+        })
+    })
+}
+
 /// The worst cause comes first, and then the most frequent.
-pub fn grouped<'a>(containers: &'a [Container<'_>], wanted: impl Fn(&Death<'_>) -> bool) -> Vec<Repeats<'a>> {
+pub fn grouped<'a>(deaths: impl IntoIterator<Item = Death<'a>>) -> Vec<Repeats<'a>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for container @ Container { key, history, .. } in containers {
-        let deaths = container
-            .endings()
-            .filter_map(|ending| Some(Death { key, ending, diagnosis: ending.diagnosis.as_ref()? }));
-        for death in deaths.filter(&wanted) {
-            groups.entry((&history.workload, &key.container, death.diagnosis.cause)).or_default().push(death);
-        }
+    for death in deaths {
+        groups.entry((death.workload, &death.key.container, death.diagnosis.cause)).or_default().push(death);
     }
     let repeats = groups.into_values().filter_map(|mut earlier| {
-        earlier.sort_by_key(|death| death.ending.time);
+        earlier.sort_by_key(|death| death.time);
         Some(Repeats { latest: earlier.pop()?, earlier })
     });
     let mut all: Vec<_> = repeats.collect();
-    all.sort_by_key(|it| (it.latest.diagnosis.cause, Reverse((it.earlier.len(), it.latest.ending.time))));
+    all.sort_by_key(|it| (it.latest.diagnosis.cause, Reverse((it.earlier.len(), it.latest.time))));
     all
 }
 
@@ -52,7 +63,7 @@ impl<'a> Repeats<'a> {
 
     /// Such as `3 more times since …, in 2 pods`.
     pub fn before(&self) -> Option<String> {
-        let since = time(self.earlier.first()?.ending.time);
+        let since = time(self.earlier.first()?.time);
         let pods = self.all().map(|death| &death.key.pod).collect::<BTreeSet<_>>().len();
         let pods = if pods > 1 { format!(", in {pods} pods in all") } else { String::new() };
         Some(format!("{} since {since}{pods}", count(self.earlier.len(), "more time")))

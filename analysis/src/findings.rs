@@ -45,7 +45,7 @@ impl From<&Repeats<'_>> for Finding {
                 "{} {} ({}).",
                 latest.key,
                 latest.diagnosis.summary(),
-                wording::time(latest.ending.time)
+                wording::time(latest.time)
             ),
             diagnosis: Some(latest.diagnosis.clone()),
             before: repeats.before(),
@@ -61,7 +61,7 @@ impl Serialize for Finding {
 
 /// The most serious first.
 pub(crate) fn of(containers: &[Container<'_>], events: &[Event], span: Span, lost: bool) -> Vec<Finding> {
-    let mut findings: Vec<_> = deaths::grouped(containers, |_| true).iter().map(Finding::from).collect();
+    let mut findings: Vec<_> = deaths::grouped(deaths::of(containers)).iter().map(Finding::from).collect();
     let deleted = events.iter().filter_map(|event| match &event.kind {
         EventKind::PodDeleted(end) => Some(&*end.identity.uid),
         EventKind::PodDeleting(deletion) => Some(&*deletion.uid),

@@ -6,6 +6,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::time::elapsed;
 
@@ -26,6 +27,8 @@ pub struct Growth {
     bytes_per_second: f64,
     /// Growth was slow at first, so a fit to only the last readings gives a truer rate.
     begins_calmly: bool,
+    /// The rate in its second half, as a share of the whole's.
+    late_pace: f64,
 }
 
 impl Growth {
@@ -34,13 +37,16 @@ impl Growth {
         // A few readings can rise in a row by chance, so they must rise further.
         let least = float(scale.0) * if readings.len() < SLICES { 0.1 } else { 0.05 };
         // A leak may begin late, or follow a warm-up that was much faster. So ever shorter tails are tried.
-        let lengths = std::iter::successors(Some(readings.len() / 2), |length| Some(length * 2 / 3));
-        let late = lengths.take_while(|length| *length > FEWEST_SLICES).filter_map(|length| {
-            let (earlier, tail) = readings.split_at(readings.len() - length);
-            let growth = Self::steady(tail, float(scale.0) * 0.1)?;
-            // If memory was this high before and fell back, this is only one more tooth of a sawtooth.
+        let (first, last) = (readings.first()?, readings.last()?);
+        let spans =
+            std::iter::successors(Some(elapsed(first.time, last.time) * 3 / 4), |span| Some(*span * 3 / 4));
+        let late = spans.take_while(|span| *span >= SHORTEST).filter_map(|span| {
+            let (earlier, tail) =
+                readings.split_at(readings.partition_point(|point| elapsed(point.time, last.time) > span));
+            let growth = Self::steady(tail, float(scale.0) * 0.1).filter(|_| tail.len() > FEWEST_SLICES)?;
+            // If memory stayed this high before and fell back, this is only one more tooth of a sawtooth.
             let halfway = Bytes(growth.from.0.midpoint(growth.to.0));
-            earlier.iter().all(|point| point.memory < halfway).then_some(growth)
+            (longest_stay_above(earlier, halfway, tail[0].time) < span / 8).then_some(growth)
         });
         Self::steady(readings, least).into_iter().chain(late).min_by_key(|growth| growth.begins_calmly)
     }
@@ -53,7 +59,14 @@ impl Growth {
         let span = elapsed(first.time, last.time).max(Duration::from_secs(1));
         let bytes_per_second =
             float(rise.max(last.memory.0.saturating_sub(first.memory.0))) / span.as_secs_f64();
-        Some(Self { from: first.memory, to: last.memory, span, bytes_per_second, begins_calmly: false })
+        Some(Self {
+            from: first.memory,
+            to: last.memory,
+            span,
+            bytes_per_second,
+            begins_calmly: false,
+            late_pace: 0.0,
+        })
     }
 
     fn steady(readings: &[Point], least_rise: f64) -> Option<Self> {
@@ -73,11 +86,17 @@ impl Growth {
             span,
             bytes_per_second: rate,
             begins_calmly: slope(&floors[..3]) < rate / 3.0,
+            late_pace: slope(&floors[floors.len() / 2..]) / rate,
         })
     }
 
     pub(crate) fn span(self) -> Duration {
         self.span
+    }
+
+    /// False if it is slowing down, as a warm-up does.
+    pub(crate) fn keeps_its_pace(self) -> bool {
+        self.late_pace >= 0.85
     }
 
     /// By how much it grows in this time.
@@ -127,6 +146,19 @@ fn floors(readings: &[Point]) -> Vec<(f64, f64)> {
     floors
 }
 
+/// The longest that memory can have stayed at or above `level`, between two readings that were below it.
+fn longest_stay_above(readings: &[Point], level: Bytes, end: Timestamp) -> Duration {
+    let (mut longest, mut since) = (Duration::ZERO, readings.first().map_or(end, |first| first.time));
+    for (index, point) in readings.iter().enumerate() {
+        if point.memory < level {
+            since = point.time;
+        } else {
+            longest = longest.max(elapsed(since, readings.get(index + 1).map_or(end, |next| next.time)));
+        }
+    }
+    longest
+}
+
 /// By least squares.
 fn slope(points: &[(f64, f64)]) -> f64 {
     let mean_x = points.iter().map(|(x, _)| x).sum::<f64>() / float(points.len() as u64);
@@ -136,7 +168,6 @@ fn slope(points: &[(f64, f64)]) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use jiff::Timestamp;
     use podmonitor_recording::Nanocores;
 
     use super::*;

@@ -28,7 +28,7 @@ pub mod wording;
 pub mod workload;
 
 pub use container::Container;
-pub use history::{Ending, History, keep_only_pods};
+pub use history::{Ending, History, WorkloadName, keep_only_pods};
 pub use recording::{Omission, Recording};
 pub use report::Report;
 pub use series::{Key, Point, Span};

@@ -18,3 +18,9 @@ pub const END_OF_POD: &str = "# done";
 pub fn stream_path(namespace: &str, pod: &str, uid: &str) -> String {
     format!("/v1/namespaces/{namespace}/pods/{pod}/{uid}")
 }
+
+/// On a namespace, with the value `off`: the agent writes nothing there.
+pub const SWITCH_ANNOTATION: &str = "lsalab.nthu/agent";
+/// The reasons of the Events by which the agent warns of a container that still runs.
+pub const LEAK_SUSPECTED: &str = "MemoryLeakSuspected";
+pub const HEAVY_THROTTLING: &str = "HeavyCPUThrottling";

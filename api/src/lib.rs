@@ -7,6 +7,7 @@ pub mod conditions;
 pub mod crd;
 pub mod cron;
 pub mod duration;
+pub mod incident;
 mod invalid;
 mod monitor;
 pub mod names;

@@ -51,6 +51,17 @@ pub fn with_hash(name: &str, identity: &str, longest: usize) -> String {
     format!("{}-{hash}", cut.trim_end_matches(['.', '-']))
 }
 
+/// `text` as the value of a label: itself if it can be one, or else as much of it as can, and a hash.
+pub fn label_value(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let plain: String = text.chars().filter(|c| is_plain(*c)).collect();
+    let plain = plain.trim_matches(['-', '_', '.']);
+    if plain == text && text.len() <= 63 {
+        return text.to_owned();
+    }
+    with_hash(plain, text, 63).trim_start_matches('-').to_owned()
+}
+
 /// Eight hex digits that are the same in every release and on every machine.
 pub fn stable_hash(text: &str) -> String {
     let mut hasher = fnv::FnvHasher::default();
@@ -82,6 +93,14 @@ mod tests {
     fn the_hash_is_fnv_1a_folded() {
         // FNV-1a of "a" is 0xaf63dc4c8601ec8c.
         assert_eq!(stable_hash("a"), format!("{:08x}", 0xaf63_dc4c_u32 ^ 0x8601_ec8c));
+    }
+
+    #[test]
+    fn any_text_gives_a_label_value_of_its_own() {
+        assert_eq!(label_value("web.v2"), "web.v2");
+        let values = ["<b>", "b", "-", "é", &"a".repeat(64), &"a".repeat(65)].map(label_value);
+        assert!(values.iter().all(|value| is_label(value)), "{values:?}");
+        assert_eq!(std::collections::HashSet::from(values).len(), 6);
     }
 
     #[test]

@@ -17,6 +17,11 @@ pub fn dns_subdomain() -> Rule {
     rule("self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')", NAME_MESSAGE)
 }
 
+/// `maxLength` counts characters, each of which may take four bytes.
+pub fn at_most_bytes(most: usize) -> Rule {
+    rule(format!("size(bytes(self)) <= {most}"), &format!("write at most {most} bytes"))
+}
+
 pub fn cron() -> Rule {
     rule(
         "self.matches('^ *(@[a-zA-Z]+|[^ ]+( +[^ ]+){4,5}) *$')",

@@ -126,7 +126,7 @@ impl ClusterEvents {
     }
 
     /// A Job says why it deleted a pod only once that pod has ended.
-    pub(crate) fn awaits_job(&self, pod: &Pod) -> bool {
+    pub fn awaits_job(&self, pod: &Pod) -> bool {
         let of_job = || self.about(pod, "").filter(|event| event.involved_object.kind == "Job");
         of_job().next().is_some() && of_job().all(|event| event.reason == "SuccessfulDelete")
     }

@@ -49,6 +49,8 @@ pub(crate) struct EmptyDir {
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: String,
+    image: String,
+    termination_message_policy: String,
     pub resources: Requirements,
     restart_policy: String,
     pub(crate) liveness_probe: Option<IgnoredAny>,
@@ -139,7 +141,23 @@ pub struct Terminated {
     pub container_id: Option<String>,
 }
 
+impl Container {
+    pub fn image(&self) -> &str {
+        &self.image
+    }
+
+    /// Whether its termination message may be the end of its log.
+    pub fn ends_with_its_log(&self) -> bool {
+        self.termination_message_policy == "FallbackToLogsOnError"
+    }
+}
+
 impl Pod {
+    /// An end that the kubelet made up has no time, but it was no later than this.
+    pub fn last_write(&self) -> Option<Timestamp> {
+        self.metadata.managed_fields.iter().flatten().filter_map(|entry| Some(entry.time.as_ref()?.0)).max()
+    }
+
     pub fn uid(&self) -> &str {
         self.metadata.uid.as_deref().unwrap_or_default()
     }
@@ -169,6 +187,15 @@ impl Pod {
         (self.spec.init_containers.iter().map(move |init| (init, Some(init_role(init)))))
             .chain(self.spec.containers.iter().map(|container| (container, None)))
             .chain(self.spec.ephemeral_containers.iter().map(|debug| (debug, Some(Role::Ephemeral))))
+    }
+
+    /// Whether the kubelet may have killed this container though the pod was not deleted, whatever its exit code.
+    pub fn may_kill(&self, container: &str) -> bool {
+        self.containers().filter(|(it, _)| it.name == container).any(|(it, role)| {
+            it.liveness_probe.or(it.startup_probe).or(it.lifecycle.post_start).is_some()
+                || self.status.reason.is_some()
+                || (role != Some(Role::Init) && self.spec.restart_policy == "Always")
+        })
     }
 
     pub fn declares(&self, name: &str) -> bool {

@@ -3,4 +3,5 @@ kind: Kustomization
 resources:
 - ../../rbac/agent
 - daemonset.yaml
+- policy.yaml
 - quota.yaml

@@ -9,6 +9,7 @@ use podmonitor_api::settings::Settings;
 use podmonitor_api::{CollectorSpec, LogFormat, Scalar, StorageSpec, Template, duration, names};
 use podmonitor_client::{Connection, quantity};
 
+use crate::incidents::Bounds;
 use crate::kinds::parse_kind;
 
 /// Keeps a collector pod running for each PodMonitor.
@@ -56,6 +57,9 @@ pub struct Options {
 
     #[command(flatten, next_help_heading = "Collectors")]
     pub collectors: Collectors,
+
+    #[command(flatten, next_help_heading = "Incidents")]
+    pub incidents: Bounds,
 }
 
 #[derive(Clone, Debug, clap::Args)]

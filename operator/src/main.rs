@@ -1,13 +1,15 @@
 //! `pm-operator`: keeps a collector pod running for each PodMonitor.
 //!
 //! There are three controllers. [`monitor`] makes a collector for each PodMonitor, [`set`] makes the monitors of each
-//! PodMonitorSet, and [`label`] makes a set for each labelled workload. [`run`] starts them.
+//! PodMonitorSet, and [`label`] makes a set for each labelled workload. [`incidents`] deletes old PodIncidents. [`run`]
+//! starts them all.
 
 mod account;
 mod annotations;
 mod args;
 mod caches;
 mod children;
+mod incidents;
 mod kinds;
 mod label;
 mod lease;

@@ -21,7 +21,7 @@ use crate::metadata::managed_selector;
 use crate::reflector::{Change, INSTALL_CRDS, reflect};
 use crate::telemetry::Telemetry;
 use crate::triggers::Triggers;
-use crate::{account, label, monitor, server, set};
+use crate::{account, incidents, label, monitor, server, set};
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut terminated = pin!(termination()?);
@@ -90,6 +90,10 @@ async fn lead(client: Client, options: &Options, telemetry: Arc<Telemetry>) {
     });
     let (bindings, fill_bindings) =
         reflect(Api::all(client.clone()), named, |change| triggers.namespace(&change));
+    let incident_changes = Notify::new();
+    let (incidents, fill_incidents) =
+        reflect(Api::all(client.clone()), Config::default(), |_| incident_changes.notify_one());
+    telemetry.incidents.get_or_init(|| incidents.clone());
 
     let caches = Caches { monitors, pods, claims, accounts, bindings };
     let control = async {
@@ -124,6 +128,8 @@ async fn lead(client: Client, options: &Options, telemetry: Arc<Telemetry>) {
         fill_claims,
         fill_accounts,
         fill_bindings,
+        fill_incidents,
+        incidents::prune(&client, &incidents, options.incidents, &incident_changes),
         Box::pin(control)
     );
 }

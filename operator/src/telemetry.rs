@@ -4,11 +4,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use kube::runtime::reflector::Store;
-use podmonitor_api::{State, StoredMonitor};
+use podmonitor_api::{State, StoredMonitor, incident};
 use prometheus::core::Collector;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
 };
+
+use crate::incidents::IncidentMeta;
+use crate::metadata::Metadata;
 
 pub struct Telemetry {
     reconciles: IntCounterVec,
@@ -19,6 +22,7 @@ pub struct Telemetry {
     pub is_standby: AtomicBool,
     /// Set once the caches are synced.
     pub monitors: OnceLock<Store<StoredMonitor>>,
+    pub incidents: OnceLock<Store<IncidentMeta>>,
 }
 
 impl Telemetry {
@@ -39,6 +43,7 @@ impl Telemetry {
             leader: IntGauge::new("podmonitor_leader", "1 while this replica holds the Lease.")?,
             is_standby: AtomicBool::new(false),
             monitors: OnceLock::new(),
+            incidents: OnceLock::new(),
         })
     }
 
@@ -78,7 +83,10 @@ impl Telemetry {
                 backups.with_label_values(&[monitor.namespace(), monitor.name(), &schedule.name]).set(time);
             }
         }
-        let all: [Box<dyn Collector>; 6] = [
+        let [incidents, last_incidents] = self.incident_metrics()?;
+        let all: [Box<dyn Collector>; 8] = [
+            Box::new(incidents),
+            Box::new(last_incidents),
             Box::new(self.reconciles.clone()),
             Box::new(self.errors.clone()),
             Box::new(self.durations.clone()),
@@ -89,5 +97,26 @@ impl Telemetry {
         let registry = Registry::new();
         all.into_iter().try_for_each(|metric| registry.register(metric))?;
         TextEncoder::new().encode_to_string(&registry.gather())
+    }
+
+    /// Pruning holds the count level in a crash loop, so it is the time of the newest that shows a new incident.
+    fn incident_metrics(&self) -> prometheus::Result<[IntGaugeVec; 2]> {
+        let gauge = |name: &str, help: &str| {
+            IntGaugeVec::new(Opts::new(name, help), &["namespace", "workload", "cause"])
+        };
+        let counts = gauge("podmonitor_incidents", "The PodIncidents that the cluster holds.")?;
+        let times = gauge("podmonitor_last_incident_timestamp_seconds", "When the newest of them was made.")?;
+        for it in self.incidents.get().map(Store::state).unwrap_or_default() {
+            let [kind, name, _] = incident::workload_container(&it.metadata);
+            let labels = [
+                it.metadata.namespace.as_deref().unwrap_or_default(),
+                &format!("{}/{name}", kind.to_lowercase()),
+                incident::label(&it.metadata, incident::CAUSE_LABEL),
+            ];
+            counts.with_label_values(&labels).inc();
+            let time = times.with_label_values(&labels);
+            time.set(time.get().max(it.created().as_second()));
+        }
+        Ok([counts, times])
     }
 }

@@ -20,11 +20,17 @@ Examples:
   # What died in this namespace in the last 24 hours? The worst comes first
   kubectl pm why
 
-  # One pod, with the end of its log, and with its recording if it has a monitor
+  # One pod, with the end of its log. With the node agent it may be gone, and the memory before is drawn
   kubectl pm why web-7d9c5b6f4-x2k8p
 
   # All pods of a workload, for a script
   kubectl pm why deployment/web -o json
+
+  # A page to attach to a ticket
+  kubectl pm why web-7d9c5b6f4-x2k8p -o html > why.html
+
+  # An incident that was saved with `kubectl get pmi NAME -o yaml`
+  kubectl pm why --from incident.yaml
 
 Exit codes: 0 it could answer, also if nothing died, 2 an error.";
 
@@ -124,7 +130,7 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Say why a pod died, from its status, its Events, its log and any recording
+    /// Say why a pod died, from its incidents, its status, its Events, its log and any recording
     #[command(after_help = WHY_EXAMPLES)]
     Why(why::Options),
 
@@ -190,7 +196,7 @@ mod tests {
         ]
         .join("\n");
         let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();
-        assert_eq!(examples.len(), 22);
+        assert_eq!(examples.len(), 24);
         for example in examples {
             let words = example.split(' ').take_while(|word| *word != ">");
             assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");

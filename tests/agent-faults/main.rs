@@ -1,5 +1,8 @@
-//! End-to-end tests that stop, replace or load the agent of the first node, and so run one at a time.
+//! End-to-end tests that stop, replace, load or time the agent of the first node, and so run one at a time.
 
 mod churn;
+mod daemon_set;
+mod every_cause;
+mod incidents;
 mod node_memory;
 mod restarts;

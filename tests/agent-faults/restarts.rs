@@ -1,32 +1,10 @@
 //! The DaemonSet's agent is removed, replaced, frozen and killed while monitors record.
 
-use podmonitor_api::agent::AGENT;
 use podmonitor_tests::runtime::{agent_pod, signal};
-use podmonitor_tests::{Finally, Monitor, TestNamespace, api, assert_has, eventually, workload};
-use serde_json::{Value, json};
+use podmonitor_tests::{Finally, Monitor, TestNamespace, assert_has, eventually, workload};
+use serde_json::json;
 
-fn wait_for_agent(restarts: u64) {
-    eventually("the agent is ready", || {
-        let status = &agent_pod()["status"]["containerStatuses"][0];
-        status["ready"] == true && status["restartCount"] == restarts
-    });
-}
-
-/// Takes the agent off the first node until the guard is dropped. The agents of other nodes stay as they are.
-fn remove_agent() -> Finally<impl FnMut()> {
-    let path = format!("/apis/apps/v1/namespaces/{AGENT}/daemonsets/{AGENT}");
-    let before = api::get(&path)["spec"].take();
-    let set = move |strategy: &Value, affinity: &Value| {
-        let spec = json!({"updateStrategy": strategy, "template": {"spec": {"affinity": affinity}}});
-        api::send("PATCH", &path, &json!({"spec": spec})).unwrap();
-    };
-    let terms = json!([{"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["node"]}]}]);
-    let elsewhere = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
-    set(&json!({"type": "OnDelete", "rollingUpdate": null}), &elsewhere);
-    let removed = Finally(move || set(&before["updateStrategy"], &before["template"]["spec"]["affinity"]));
-    eventually("the agent is gone", || agent_pod().is_null());
-    removed
-}
+use crate::daemon_set::{remove_agent, wait_for_agent};
 
 /// Without an agent, a monitor is all that it was before there was one.
 fn assert_records_without_agent(ns: &TestNamespace, monitor: &Monitor<'_>) {

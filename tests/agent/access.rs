@@ -76,7 +76,7 @@ fn many_bad_tokens_or_idle_connections_make_few_reviews_and_keep_nobody_else_out
     let statuses: BTreeSet<_> = bad.map(|token| agent.get(&path, Some(&token)).0).collect();
     assert_eq!(statuses, [401, 429].into());
     // An address gets 20 in each minute, and this may have run into a second one.
-    let reviews = proxy.traffic().writes.len();
+    let reviews = proxy.traffic().writes.iter().filter(|write| write.ends_with("reviews")).count();
     assert!((20..=40).contains(&reviews), "{reviews}");
 
     let mut idle: Vec<_> = (0..800).map(|_| agent.connect()).collect();

@@ -1,103 +1,82 @@
-//! Real OOM kills, whose causes the kernel's counters make certain.
+//! Real OOM kills, whose causes the kernel's counters make certain. Each has its incident with nothing armed, and a
+//! monitor that is made only then reports the same.
 
-use podmonitor_tests::workload::{self, IDLE, OUTGROW_THE_LIMIT};
-use podmonitor_tests::{Node, TestNamespace, User, api, assert_has};
+use podmonitor_tests::incident::assert_certain;
+use podmonitor_tests::{Node, TestNamespace, User, api, assert_has, cases, eventually_within};
 use serde_json::{Value, json};
 
-use crate::recorded::{container, has_cgroup_v2, on_both_nodes, record, reported};
+use crate::recorded::{on_both_nodes, record, reported};
 
 on_both_nodes!(
-    a_leak_a_spike_and_an_init_container_each_have_their_cause,
+    a_leak_a_spike_a_full_container_and_an_init_container_each_have_their_cause,
     files_in_memory_are_the_cause_of_later_runs_too,
     a_kill_at_the_pods_limit_names_the_container_that_held_most,
     a_killed_child_fails_the_gate,
 );
 
-/// Waits until the end with this index has the cause, with certainty.
+/// Gives the report of `POD/CONTAINER`, once the last entry of its `list` has the cause with certainty.
 #[track_caller]
-fn certain_end(ns: &TestNamespace, node: Node, subject: &str, index: usize, cause: &str) -> Value {
-    let has_cause = |it: &Value| {
-        it["terminations"][index]["cause"] == cause && it["terminations"][index]["certain"] == true
-    };
-    reported(ns, node, subject, has_cause)["terminations"][index].take()
+fn assert_cause(ns: &TestNamespace, node: Node, subject: &str, list: &str, cause: &str) -> Value {
+    assert_certain(&ns.wait_incident(node, subject), cause);
+    let pod = subject.split_once('/').unwrap().0;
+    ns.monitor(pod, &json!({"podName": pod}));
+    reported(ns, node, subject, |it| {
+        it[list].as_array().into_iter().flatten().any(|end| end["cause"] == cause && end["certain"] == true)
+    })
 }
 
-fn once(containers: &[Value]) -> Value {
-    let mut pod = workload::pod("web", containers);
-    pod["spec"]["restartPolicy"] = json!("Never");
-    pod
-}
-
-fn with_volume(mut container: Value) -> Value {
-    container["volumeMounts"] = json!([{"name": "scratch", "mountPath": "/scratch"}]);
-    container
-}
-
-fn a_leak_a_spike_and_an_init_container_each_have_their_cause(node: Node) {
+fn a_leak_a_spike_a_full_container_and_an_init_container_each_have_their_cause(node: Node) {
     let ns = TestNamespace::new("kernel-causes");
-    let leak =
-        r#"exec awk 'BEGIN { s = sprintf("%1400000s", ""); while (1) { a[i++] = s i; system("sleep 1") } }'"#;
-    let spike = format!("sleep 25; {OUTGROW_THE_LIMIT}");
-    record(&ns, node, once(&[container("leak", "64Mi", leak), container("spike", "64Mi", &spike)]));
-    let mut init = workload::idle("init");
-    let migrate =
-        format!("[ -e /scratch/tried ] && exit; touch /scratch/tried; sleep 3; {OUTGROW_THE_LIMIT}");
-    init["spec"]["initContainers"] = json!([with_volume(container("migrate", "32Mi", &migrate))]);
-    init["spec"]["volumes"] = json!([{"name": "scratch", "emptyDir": {}}]);
-    record(&ns, node, init);
-
-    certain_end(&ns, node, "init/migrate", 0, "TooSmallAtStart");
-    certain_end(&ns, node, "web/spike", 0, "Spike");
-    assert_has!(certain_end(&ns, node, "web/leak", 0, "Leak")["evidence"], "Mi a minute");
-    let user = User::editor(&ns);
-    user.run("report init --no-oom", 1);
-    let death = user.json("why web", 0)["deaths"][0].take();
-    assert_eq!(json!([death["cause"], death["certain"]]), json!(["Leak", true]));
+    for pod in [cases::leak("leak", 45), cases::spike("spike"), cases::full("full")] {
+        ns.start_on(node, pod);
+    }
+    // The status forgets an init container's failure, so only a monitor that saw it can report it.
+    record(&ns, node, cases::init("init"));
+    assert_cause(&ns, node, "init/migrate", "terminations", "TooSmallAtStart");
+    assert_cause(&ns, node, "spike/app", "terminations", "Spike");
+    assert_certain(&ns.wait_incident(node, "full/app"), "OutOfMemory");
+    assert_has!(assert_cause(&ns, node, "leak/app", "terminations", "Leak")["terminations"], "Mi a minute");
+    User::editor(&ns).run("report init --no-oom", 1);
 }
 
 fn files_in_memory_are_the_cause_of_later_runs_too(node: Node) {
     let ns = TestNamespace::new("tmpfs");
-    let write = r#"exec awk 'BEGIN { s = sprintf("%2000000s", ""); while (1) { print s >> "/scratch/f"; fflush(); system("sleep 1") } }'"#;
-    let mut pod = workload::pod("web", &[with_volume(container("app", "48Mi", write))]);
-    pod["spec"]["volumes"] =
-        json!([{"name": "scratch", "emptyDir": {"medium": "Memory", "sizeLimit": "1Gi"}}]);
-    record(&ns, node, pod);
-    assert_has!(certain_end(&ns, node, "web/app", 0, "Tmpfs")["remedy"], "Delete the pod");
-    assert_has!(certain_end(&ns, node, "web/app", 1, "Tmpfs")["evidence"], "left by earlier runs");
+    ns.start_on(node, cases::tmpfs("web"));
+    let later = eventually_within(node.timeout(), "it dies again", || ns.incidents("web").get(1).cloned());
+    assert_certain(&later, "Tmpfs");
+    assert_has!(later["spec"]["evidence"], "left by earlier runs");
+    assert_has!(
+        assert_cause(&ns, node, "web/app", "terminations", "Tmpfs")["terminations"],
+        "Delete the pod"
+    );
 }
 
 fn a_kill_at_the_pods_limit_names_the_container_that_held_most(node: Node) {
     let ns = TestNamespace::new("pod-limit");
-    let fill = format!(
-        "dd if=/dev/zero of=/scratch/a bs=1M count=70; sleep 10; dd if=/dev/zero of=/scratch/b bs=1M count=15; {IDLE}"
-    );
-    let hold = r#"exec awk 'BEGIN { s = sprintf("%16000000s", ""); system("sleep inf") }'"#;
-    let mut pod = once(&[workload::container("app", hold), with_volume(workload::container("cache", &fill))]);
-    pod["spec"]["containers"].as_array_mut().unwrap().iter_mut().for_each(|it| it["resources"] = json!({}));
-    pod["spec"]["resources"] = json!({"limits": {"memory": "96Mi"}});
-    pod["spec"]["volumes"] = json!([{"name": "scratch", "emptyDir": {"medium": "Memory"}}]);
-    record(&ns, node, pod);
-    if api::minor_version() >= 34 {
-        assert_has!(certain_end(&ns, node, "web/app", 0, "PodLimit")["evidence"], "cache held the most");
-    } else {
-        // An older server drops the pod's limit, so nothing is killed.
+    if api::minor_version() < 34 {
+        record(&ns, node, cases::pod_limit("web"));
         reported(&ns, node, "web/cache", |it| {
             it["kernel"]["files_in_memory_bytes"].as_u64() >= Some(85 << 20)
         });
+        return assert_eq!(ns.incidents("web").len(), 0);
     }
+    ns.start_on(node, cases::pod_limit("web"));
+    assert_has!(
+        assert_cause(&ns, node, "web/app", "terminations", "PodLimit")["terminations"],
+        "cache held the most"
+    );
+    assert_has!(ns.pm(&["why", "web"]), "cache, last ");
 }
 
 fn a_killed_child_fails_the_gate(node: Node) {
     let ns = TestNamespace::new("child");
-    record(&ns, node, once(&[container("app", "48Mi", &format!("sleep 25; ({OUTGROW_THE_LIMIT}); {IDLE}"))]));
-    // On cgroup v2 the kubelet has the kernel kill the whole container.
+    ns.start_on(node, cases::child("web"));
     let (list, cause) =
-        if has_cgroup_v2(node) { ("terminations", "Spike") } else { ("child_kills", "ChildKilled") };
-    let app = reported(&ns, node, "web/app", |app| {
-        app[list][0]["cause"] == cause && app[list][0]["certain"] == true
-    });
-    assert_eq!(app["oom_kills"], 1, "{app:#}");
+        if node.has_cgroup_v2() { ("terminations", "Spike") } else { ("child_kills", "ChildKilled") };
+    let app = assert_cause(&ns, node, "web/app", list, cause);
+    assert_eq!((&app["oom_kills"], ns.incidents("web").len()), (&json!(1), 1), "{app:#}");
     let user = User::editor(&ns);
     assert_has!(user.run("report web --no-oom", 1).0, "1 OOM kill");
-    assert_eq!(user.json("why", 0)["deaths"][0]["cause"], cause);
+    let deaths = user.json("why", 0)["deaths"].take();
+    assert_eq!(json!([deaths[0]["cause"], deaths[1]]), json!([cause, null]));
 }

@@ -1,10 +1,11 @@
 //! What a report says of real pods, against what they are known to do and what their cgroups count.
 
+use podmonitor_tests::cases::container;
 use podmonitor_tests::workload::{self, IDLE};
 use podmonitor_tests::{Monitor, Node, TestNamespace, assert_has};
 use serde_json::json;
 
-use crate::recorded::{MI, container, kernel, on_both_nodes, record, reported};
+use crate::recorded::{MI, kernel, on_both_nodes, record, reported};
 
 on_both_nodes!(
     a_moments_allocation_is_the_peak,

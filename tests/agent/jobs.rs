@@ -1,11 +1,13 @@
 //! Jobs that are too short for the metrics API.
 
 use podmonitor_api::agent::{AGENT, END_OF_POD, PORT};
+use podmonitor_tests::cases::container;
+use podmonitor_tests::prometheus::curl;
 use podmonitor_tests::workload::controller;
-use podmonitor_tests::{Node, TestNamespace, api, assert_has, cluster, eventually_within, run};
+use podmonitor_tests::{Node, TestNamespace, api, assert_has, eventually_within, run};
 use serde_json::{Value, json};
 
-use crate::recorded::{MI, container, kernel, on_both_nodes};
+use crate::recorded::{MI, kernel, on_both_nodes};
 
 on_both_nodes!(each_short_run_has_its_peak_and_its_cpu_time, a_short_job_is_judged_by_its_peak);
 
@@ -43,20 +45,7 @@ fn each_short_run_has_its_peak_and_its_cpu_time(node: Node) {
             format!("http://{address}:{PORT}{}", ns.stream_path(pod["metadata"]["name"].as_str().unwrap()));
         let header = format!("Authorization: Bearer {token}");
         // An address gets only so many reviews in a minute, and then the answer is 429.
-        let stream = cluster(&[
-            "run",
-            "curl",
-            "-sSf",
-            "--noproxy",
-            "*",
-            "--retry",
-            "20",
-            "--retry-delay",
-            "5",
-            "-H",
-            &header,
-            &url,
-        ]);
+        let stream = curl(&["--retry", "20", "--retry-delay", "5", "-H", &header, &url]).unwrap();
         assert_has!(stream, END_OF_POD);
         table.extend(stream.lines().filter(|line| !line.starts_with('#')).flat_map(|line| [line, "\n"]));
     }

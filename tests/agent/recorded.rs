@@ -1,6 +1,6 @@
 //! Runs a pod on either node, and waits for what its report should come to say.
 
-use podmonitor_tests::{Node, TestNamespace, api, eventually_within, workload};
+use podmonitor_tests::{Node, TestNamespace, eventually_within};
 use serde_json::{Value, json};
 
 pub const MI: f64 = 1_048_576.0;
@@ -23,20 +23,11 @@ macro_rules! on_both_nodes {
 }
 pub(crate) use on_both_nodes;
 
-/// It has no CPU limit, which would make it crawl on the emulated node.
-pub fn container(name: &str, memory_limit: &str, script: &str) -> Value {
-    let mut container = workload::container(name, script);
-    container["resources"]["limits"] = json!({"memory": memory_limit});
-    container
-}
-
 /// Starts the pod on the node, and then a monitor of the same name.
-pub fn record(ns: &TestNamespace, node: Node, mut pod: Value) {
-    node.place(&mut pod["spec"]);
-    // Not by kubectl, which would refuse a field that an older server drops.
-    api::send("POST", &api::path(&ns.name, "pods"), &pod).unwrap();
-    let name = pod["metadata"]["name"].as_str().unwrap();
-    ns.monitor(name, &json!({"podName": name}));
+pub fn record(ns: &TestNamespace, node: Node, pod: Value) {
+    let name = pod["metadata"]["name"].as_str().unwrap().to_owned();
+    ns.start_on(node, pod);
+    ns.monitor(&name, &json!({"podName": name}));
 }
 
 /// One container of the monitor's report, once `is_ready` holds for it.
@@ -63,10 +54,6 @@ impl Drop for LastSeen {
             eprintln!("{:#}", self.0);
         }
     }
-}
-
-pub fn has_cgroup_v2(node: Node) -> bool {
-    node.try_run("test -e /sys/fs/cgroup/cgroup.controllers").is_ok()
 }
 
 pub fn kernel(container: &Value, key: &str) -> f64 {

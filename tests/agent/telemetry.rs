@@ -1,34 +1,9 @@
 //! The `/metrics` of the DaemonSet's agent, judged by Prometheus' own tools.
 
-use std::process::{Command, Stdio};
-
+use podmonitor_tests::prometheus::{self, Prometheus, curl, job, promtool};
 use podmonitor_tests::runtime::agent_pod;
-use podmonitor_tests::{Running, TestNamespace, api, eventually, eventually_some, repository, run, workload};
+use podmonitor_tests::{Node, TestNamespace, cases, eventually, eventually_some, repository, workload};
 use serde_json::{Value, json};
-
-const PROMETHEUS: &str = "127.0.0.1:19091";
-
-/// From the Debian package that `cargo xtask test` unpacks.
-fn tool(name: &str) -> String {
-    format!("{}/../debian/prometheus/usr/bin/{name}", env!("CARGO_TARGET_TMPDIR"))
-}
-
-fn curl(args: &[&str]) -> Result<String, String> {
-    run(
-        "tests/cluster/cluster",
-        &[&["run", "curl", "--silent", "--fail", "--noproxy", "*"], args].concat(),
-        "",
-    )
-}
-
-fn query(expression: &str) -> Option<f64> {
-    let reply = curl(&[
-        "--data-urlencode",
-        &format!("query={expression}"),
-        &format!("http://{PROMETHEUS}/api/v1/query"),
-    ]);
-    serde_json::from_str::<Value>(&reply.ok()?).ok()?["data"]["result"][0]["value"][1].as_str()?.parse().ok()
-}
 
 #[test]
 fn a_real_prometheus_scrapes_peaks_throttling_and_kills_with_a_token() {
@@ -38,22 +13,12 @@ fn a_real_prometheus_scrapes_peaks_throttling_and_kills_with_a_token() {
     busy["resources"]["limits"]["cpu"] = json!("30m");
     ns.apply(&workload::pod("web", &[workload::container("spike", &spike), busy]));
     ns.apply(&workload::once("killed", workload::OUTGROW_THE_LIMIT));
-    let (token, address) =
-        (ns.reader_token(), format!("{}:8080", agent_pod()["status"]["podIP"].as_str().unwrap()));
-
-    let dir = tempfile::tempdir_in(api::cluster_dir()).unwrap();
+    let (token, address) = (ns.reader_token(), prometheus::address(&agent_pod()));
     // Prometheus usually sends its ordinary token, and may be given one that only the agent accepts.
-    let jobs =
-        [("ordinary", Some(ns.token("default", None))), ("audience", Some(token.clone())), ("none", None)];
-    let jobs = jobs.map(|(name, token)| {
-        let authorization = token.map(|token| json!({"credentials": token}));
-        json!({"job_name": name, "scrape_interval": "1s", "authorization": authorization, "static_configs": [{"targets": [address]}]})
-    });
-    std::fs::write(dir.path().join("prometheus.yml"), json!({"scrape_configs": jobs}).to_string()).unwrap();
-    let mut prometheus = Command::new(repository().join("tests/cluster/cluster"));
-    prometheus.args(["run", &tool("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
-    prometheus.arg(format!("--web.listen-address={PROMETHEUS}"));
-    let _running = Running::start(prometheus.current_dir(&dir).stderr(Stdio::null()));
+    let jobs = [("ordinary", Some(&*ns.token("default", None))), ("audience", Some(&token)), ("none", None)]
+        .map(|(name, token)| job(name, &address, token));
+    let prometheus = Prometheus::start(19091, &jobs);
+    let query = |expression: &str| prometheus.query(expression);
 
     let of = |name: &str, pod: &str, container: &str| {
         let labels = format!("job='ordinary',namespace='{}',pod='{pod}',container='{container}'", ns.name);
@@ -76,5 +41,35 @@ fn a_real_prometheus_scrapes_peaks_throttling_and_kills_with_a_token() {
 
     let page =
         curl(&["--header", &format!("Authorization: Bearer {token}"), &format!("http://{address}/metrics")]);
-    run(&tool("promtool"), &["check", "metrics"], &page.unwrap()).unwrap();
+    promtool(&["check", "metrics"], &page.unwrap());
+}
+
+#[test]
+fn each_query_of_the_dashboard_has_an_answer_and_the_alerts_fire() {
+    let ns = TestNamespace::new("dashboard");
+    ns.start_on(Node::V1, cases::leak("leak", 80));
+    ns.apply(&workload::once("killed", workload::OUTGROW_THE_LIMIT));
+    let mut busy = workload::once("busy", "while :; do :; done");
+    busy["spec"]["containers"][0]["resources"]["limits"]["cpu"] = json!("20m");
+    ns.apply(&busy);
+    let agent = job("agent", &prometheus::address(&agent_pod()), Some(&ns.reader_token()));
+    let prometheus =
+        Prometheus::start(19092, &[agent, job("operator", &prometheus::operator_address(), None)]);
+
+    let dashboard = std::fs::read_to_string(repository().join("deploy/dashboard.json")).unwrap();
+    let dashboard = dashboard
+        .replace("$namespace", &ns.name)
+        .replace("$__rate_interval", "30s")
+        .replace("$__range", "1h");
+    let dashboard: Value = serde_json::from_str(&dashboard).unwrap();
+    let targets =
+        dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
+    let queries: Vec<_> = targets.map(|target| target["expr"].as_str().unwrap().to_owned()).collect();
+    assert_eq!(queries.len(), 9);
+    let alerts = ["PodMonitorOOMKill", "PodMonitorMemoryLeakSuspected"].map(|name| {
+        format!("max_over_time(ALERTS{{alertname='{name}',alertstate='firing',namespace='{}'}}[5m])", ns.name)
+    });
+    for query in queries.iter().chain(&alerts) {
+        eventually(query, || prometheus.query(query).is_some());
+    }
 }

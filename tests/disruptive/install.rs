@@ -60,7 +60,11 @@ fn installed_with_agent() -> Vec<String> {
     let kinds =
         "crd,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
     let names = kubectl(&["get", kinds, "--output=name"]);
-    names.lines().filter(|name| name.contains("/podmonitor")).map(str::to_owned).collect()
+    names
+        .lines()
+        .filter(|name| name.contains("/podmonitor") || name.ends_with(".lsalab.nthu"))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[track_caller]

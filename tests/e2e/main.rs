@@ -5,6 +5,8 @@ mod backups;
 mod causes;
 mod collector_process;
 mod gate;
+mod incident_guards;
+mod incidents;
 mod lifecycle;
 mod metrics_faults;
 mod naming;

@@ -38,6 +38,7 @@ fn the_operator_has_its_rights_and_no_more() {
         "watch,delete serviceaccounts/podmonitor-collector",
         "watch,delete rolebindings/podmonitor-collector",
         "bind clusterroles/podmonitor-collector",
+        "list,watch,delete podincidents.lsalab.nthu",
         "watch deployments",
         "watch cronjobs",
         "create events",
@@ -59,6 +60,7 @@ fn the_operator_has_its_rights_and_no_more() {
         "delete serviceaccounts/default",
         "delete rolebindings/other",
         "patch deployments",
+        "create,update,patch podincidents.lsalab.nthu",
         "update leases/podmonitor-operator",
     ];
     assert_answers(operator, "default", "no", &may_not);
@@ -101,9 +103,18 @@ fn a_collector_reads_and_a_tenants_sees_its_own_namespace_alone() {
 }
 
 #[test]
-fn the_agent_watches_pods_and_reviews_tokens_and_no_more() {
+fn the_agent_has_its_rights_and_no_more() {
     let agent = "podmonitor-agent:podmonitor-agent";
-    let may = ["list,watch pods", "create tokenreviews", "create subjectaccessreviews"];
+    let may = [
+        "list,watch pods",
+        "create tokenreviews",
+        "create subjectaccessreviews",
+        "list,create events",
+        "get namespaces",
+        "get replicasets",
+        "get jobs",
+        "list,create podincidents.lsalab.nthu",
+    ];
     assert_answers(agent, "default", "yes", &may);
     let may_not = [
         "get,list,watch secrets",
@@ -116,6 +127,7 @@ fn the_agent_watches_pods_and_reviews_tokens_and_no_more() {
         "get nodes --subresource=proxy",
         "create serviceaccounts --subresource=token",
         "patch daemonsets",
+        "update,patch,delete podincidents.lsalab.nthu",
         "list,create podmonitors.lsalab.nthu",
     ];
     for namespace in ["default", "podmonitor-agent"] {
@@ -139,13 +151,20 @@ fn any_account_may_find_the_agents_and_only_a_bound_one_may_scrape_them() {
 }
 
 #[test]
-fn the_standard_roles_cover_monitors() {
+fn the_standard_roles_cover_monitors_and_incidents() {
     let ns = TestNamespace::new("roles");
     for (role, create) in [("view", "no"), ("edit", "yes"), ("admin", "yes")] {
         let account = format!("{}:{role}", ns.name);
         ns.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--serviceaccount", &account]);
         assert_answers(&account, &ns.name, "yes", &["list podmonitors.lsalab.nthu"]);
-        assert_answers(&account, &ns.name, create, &["create podmonitors.lsalab.nthu"]);
+        assert_answers(&account, &ns.name, "yes", &["get,list,watch podincidents.lsalab.nthu"]);
+        assert_answers(
+            &account,
+            &ns.name,
+            create,
+            &["create podmonitors.lsalab.nthu", "delete podincidents.lsalab.nthu"],
+        );
+        assert_answers(&account, &ns.name, "no", &["create,patch podincidents.lsalab.nthu"]);
         assert_answers(&account, &ns.name, "no", &["patch podmonitors.lsalab.nthu --subresource=status"]);
     }
 }

@@ -1,20 +1,9 @@
-//! `kubectl pm why` on pods that nobody records.
+//! `kubectl pm why` on pods that nobody records, in namespaces that have opted out of incidents.
 
+use podmonitor_tests::cases::{failing_hook, failing_probe, missing_command, once};
 use podmonitor_tests::workload::{self, OUTGROW_THE_LIMIT, controller};
 use podmonitor_tests::{TestNamespace, User, assert_has, eventually};
 use serde_json::{Value, json};
-
-/// A pod that runs once. `change` is given its spec.
-fn once(name: &str, script: &str, change: impl FnOnce(&mut Value)) -> Value {
-    let mut pod = workload::once(name, script);
-    change(&mut pod["spec"]);
-    pod
-}
-
-fn failing_probe(name: &str) -> Value {
-    let probe = json!({"exec": {"command": ["false"]}, "initialDelaySeconds": 2, "periodSeconds": 1});
-    once(name, "exec sleep inf", |spec| spec["containers"][0]["livenessProbe"] = probe)
-}
 
 fn deaths(answer: &str) -> Vec<Value> {
     serde_json::from_str::<Value>(answer).unwrap()["deaths"].as_array().unwrap().clone()
@@ -22,20 +11,15 @@ fn deaths(answer: &str) -> Vec<Value> {
 
 #[test]
 fn each_death_gets_its_cause_with_nothing_armed() {
-    let ns = TestNamespace::new("why");
+    let ns = TestNamespace::without_incidents("why");
     let user = User::with(&ns, "--clusterrole=view");
     assert_has!(user.run("why", 0).0, "No death is known");
-    let hook = json!({"postStart": {"exec": {"command": ["false"]}}});
     let cases = [
-        (once("crash", r"printf 'no config \033[2J\n'; exit 3", |_| {}), "Crashed", r"no config \\u{1b}[2J"),
-        (once("oom", &format!("sleep 2; {OUTGROW_THE_LIMIT}"), |_| {}), "TooSmallAtStart", "64Mi"),
-        (once("nostart", "", |it| it["containers"][0]["command"] = json!(["nope"])), "StartError", "nope"),
+        (once("crash", r"printf 'no config \033[2J\n'; exit 3"), "Crashed", r"no config \\u{1b}[2J"),
+        (once("oom", &format!("sleep 2; {OUTGROW_THE_LIMIT}")), "TooSmallAtStart", "64Mi"),
+        (missing_command("nostart"), "StartError", "nope"),
         (failing_probe("probe"), "ProbeFailed", "Liveness probe failed"),
-        (
-            once("hook", "exec sleep inf", |it| it["containers"][0]["lifecycle"] = hook),
-            "HookFailed",
-            "PostStartHook",
-        ),
+        (failing_hook("hook"), "HookFailed", "PostStartHook"),
     ];
     for (pod, ..) in &cases {
         ns.apply(pod);
@@ -78,11 +62,12 @@ fn each_death_gets_its_cause_with_nothing_armed() {
     assert_has!(user.run("why pod/well", 0).0, "No death is known in pod well");
     assert_has!(user.run("why nobody", 2).1, "there is no pod nobody");
     assert_has!(user.run("why deployment/nobody", 2).1, "there is no deployment/nobody");
+    assert_eq!(ns.names("podincidents"), [""; 0]);
 }
 
 #[test]
 fn the_deaths_of_a_workload_are_grouped() {
-    let ns = TestNamespace::new("why-group");
+    let ns = TestNamespace::without_incidents("why-group");
     let user = User::with(&ns, "--clusterrole=view");
     for (name, replicas) in [("web", 2), ("web-admin", 1)] {
         let mut deployment = controller("Deployment", name, "echo last words; exit 1");
@@ -103,7 +88,7 @@ fn the_deaths_of_a_workload_are_grouped() {
 
 #[test]
 fn a_missing_right_costs_only_its_evidence_and_is_named() {
-    let ns = TestNamespace::new("why-rights");
+    let ns = TestNamespace::without_incidents("why-rights");
     ns.kubectl(&["create", "role", "reader", "--verb=get,list", "--resource=pods"]);
     let user = User::with(&ns, "--role=reader");
     ns.apply(&failing_probe("probe"));
@@ -112,7 +97,9 @@ fn a_missing_right_costs_only_its_evidence_and_is_named() {
     let [death] = &deaths(&answer)[..] else { panic!("{answer}") };
     assert_eq!([&death["cause"], &death["certain"]], [&json!("Unknown"), &json!(false)]);
     assert_has!(death["evidence"], "It has a liveness probe");
-    for right in ["cannot list events", "cannot get pods/log", "cannot list podmonitors"] {
+    for right in
+        ["cannot list events", "cannot get pods/log", "cannot list podmonitors", "cannot list podincidents"]
+    {
         assert_has!(warnings, right);
     }
 }

@@ -4,8 +4,10 @@
 //! What a user would type goes through kubectl. Polling goes through [`api`], which is far cheaper.
 
 pub mod api;
+pub mod cases;
 mod command;
 mod guard;
+pub mod incident;
 mod kernel_log;
 mod monitor;
 mod namespace;
@@ -13,6 +15,7 @@ mod node;
 pub mod operator;
 pub mod private_agent;
 mod process;
+pub mod prometheus;
 pub mod proxy;
 mod recording;
 pub mod runtime;

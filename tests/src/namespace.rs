@@ -134,7 +134,7 @@ impl TestNamespace {
 
     fn dump(&self) {
         let show = |args: &[&str]| eprintln!("{}", self.try_kubectl(args).unwrap_or_else(|error| error));
-        show(&["get", "pm,pods,pvc,events", "-o", "wide"]);
+        show(&["get", "pm,pmi,pods,pvc,events", "-o", "wide"]);
         show(&["get", "pm", "-o", "jsonpath={range .items[*]}{.status}{'\\n'}{end}"]);
         show(&[
             "logs",

@@ -33,6 +33,10 @@ impl Node {
         }
     }
 
+    pub fn has_cgroup_v2(self) -> bool {
+        self.try_run("test -e /sys/fs/cgroup/cgroup.controllers").is_ok()
+    }
+
     /// Makes a pod's spec, or that of a pod template, run on this node.
     pub fn place(self, pod_spec: &mut Value) {
         pod_spec["nodeSelector"]["kubernetes.io/hostname"] = json!(self.name());

@@ -42,10 +42,24 @@ impl Credentials {
         credentials
     }
 
+    /// With a token like the pod's own, which names its node.
+    pub fn of_pod(pod: &Value) -> Self {
+        let [namespace, account] = [&pod["metadata"]["namespace"], &pod["spec"]["serviceAccountName"]]
+            .map(|it| it.as_str().unwrap());
+        let (credentials, bound) =
+            (Self::of(namespace, account), json!({"kind": "Pod", "name": pod["metadata"]["name"]}));
+        credentials.request_token(namespace, account, &json!({"spec": {"boundObjectRef": bound}}));
+        credentials
+    }
+
     /// Replaces the token file.
     pub fn renew(&self, namespace: &str, account: &str) {
+        self.request_token(namespace, account, &json!({}));
+    }
+
+    fn request_token(&self, namespace: &str, account: &str, request: &Value) {
         let reply =
-            api::send("POST", &api::path(namespace, &format!("serviceaccounts/{account}/token")), &json!({}));
+            api::send("POST", &api::path(namespace, &format!("serviceaccounts/{account}/token")), request);
         let reply: Value = serde_json::from_str(&reply.unwrap()).unwrap();
         fs::write(self.0.path().join("token"), reply["status"]["token"].as_str().unwrap()).unwrap();
     }

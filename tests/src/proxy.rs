@@ -31,6 +31,8 @@ pub struct Traffic {
     pub cut: bool,
     /// Every connection is closed, old or new.
     pub reset: bool,
+    /// How many are open.
+    pub connections: usize,
     /// The events of this resource's watches are held back.
     pub held: Option<&'static str>,
     /// The proxy answers each watch with a simulated expiry. A young API server still has all of its history.
@@ -61,15 +63,18 @@ impl Proxy {
         let server = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
-                let (shared, mut changes) = (Arc::clone(&shared), shared.1.subscribe());
+                let (traffic, mut changes, shared) =
+                    (shared.1.clone(), shared.1.subscribe(), Arc::clone(&shared));
                 let service = service_fn(move |request| forward(shared.0.clone(), shared.1.clone(), request));
                 let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
+                traffic.send_modify(|traffic| traffic.connections += 1);
                 connections.spawn(async move {
                     tokio::select! {
                         biased;
                         _ = changes.wait_for(|traffic| traffic.reset) => {}
                         _ = connection => {}
                     }
+                    traffic.send_modify(|traffic| traffic.connections -= 1);
                 });
             }
         });

@@ -30,6 +30,10 @@ pub fn in_network(pod: &Value, command: &[&str]) {
 
 /// The pod of the DaemonSet's agent on the first node, or `Null`.
 pub fn agent_pod() -> Value {
-    let path = crate::api::path(podmonitor_api::agent::AGENT, "pods?fieldSelector=spec.nodeName=node");
+    let query = format!(
+        "pods?fieldSelector=spec.nodeName=node&labelSelector={}",
+        podmonitor_api::agent::POD_SELECTOR
+    );
+    let path = crate::api::path(podmonitor_api::agent::AGENT, &query);
     crate::api::list(&path).pop().unwrap_or_default()
 }

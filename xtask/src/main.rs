@@ -46,7 +46,7 @@ enum Task {
     Demo,
     /// Check formatting, lints and drift, then run every test, on a cluster of its own
     Test {
-        /// Run the long versions of the tests
+        /// Run the long versions of the tests, and those of real programs
         #[arg(long)]
         soak: bool,
     },

@@ -17,7 +17,7 @@ pub fn page(crds: &[Value]) -> String {
             text(&names["plural"]),
             group = text(&spec["group"]),
         ));
-        for part in ["spec", "status"] {
+        for part in ["spec", "status"].into_iter().filter(|part| schema["properties"][part].is_object()) {
             lines
                 .push(format!("\n### {part}\n\n| Field | Type | Default | Description |\n|---|---|---|---|"));
             rows(&schema["properties"][part], "", &mut lines);

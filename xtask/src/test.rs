@@ -38,7 +38,7 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     step("Building the cluster tests", || cargo_test().args(["--no-run", "--test=*"]).run())?;
     disk.map_or(Ok(()), vm::Pending::wait)?;
     process::catch_interrupts()?;
-    let outcome = on_cluster(workspace, &cluster, cargo_test);
+    let outcome = on_cluster(workspace, &cluster, soak, cargo_test);
     if outcome.is_err()
         && let Err(error) = keep_logs(workspace, &cluster)
     {
@@ -48,7 +48,12 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     outcome.and(removal).inspect(|()| eprintln!("\nAll checks and tests passed."))
 }
 
-fn on_cluster(workspace: &Workspace, cluster: &Cluster, cargo_test: impl Fn() -> Command) -> Result<()> {
+fn on_cluster(
+    workspace: &Workspace,
+    cluster: &Cluster,
+    soak: bool,
+    cargo_test: impl Fn() -> Command,
+) -> Result<()> {
     let run_suite = |suite: &str, threads: u8| {
         let mut cargo = cargo_test();
         cargo.args(["--test", suite, "--", &format!("--test-threads={threads}")]);
@@ -58,6 +63,9 @@ fn on_cluster(workspace: &Workspace, cluster: &Cluster, cargo_test: impl Fn() ->
     let options = up::Options { metrics_resolution: 2, release: false, s3: true, vm: true };
     let boot = up::start(workspace, cluster, &options)?;
     run_suite("e2e", 8)?;
+    if soak {
+        run_suite("soak", 2)?;
+    }
     // The VM joins only now, because an emulated kubelet takes a third of a core even when idle.
     boot.map_or(Ok(()), |boot| vm::join(cluster, boot))?;
     run_suite("agent", 4)?;

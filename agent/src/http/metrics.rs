@@ -21,9 +21,14 @@ pub struct Requests {
     pub refusals: u64,
 }
 
-pub fn render(store: &Store, requests: &Requests, now: Now) -> prometheus::Result<String> {
+pub fn render(node: &str, store: &Store, requests: &Requests, now: Now) -> prometheus::Result<String> {
     let registry = Registry::new_custom(Some("podmonitor".to_owned()), None)?;
     add_containers(&registry, store, now)?;
+    let info = Opts::new("agent_info", "Always 1. Its labels name the agent's node and version.");
+    let info =
+        Gauge::with_opts(info.const_label("node", node).const_label("version", env!("CARGO_PKG_VERSION")))?;
+    info.set(1.0);
+    registry.register(Box::new(info))?;
     let health = store.health;
     let read_at = health.read_at.map_or(0, |at| at.wall.unsigned_abs() / SECOND);
     for (name, help, value) in [
@@ -53,6 +58,12 @@ pub fn render(store: &Store, requests: &Requests, now: Now) -> prometheus::Resul
             "Containers that were dropped because no pod's status named them.",
             health.unnamed_runs,
         ),
+        ("agent_incidents_total", "Incidents that it has made.", health.incidents),
+        (
+            "agent_skipped_incidents_total",
+            "Deaths that got no incident, because of a bound or a refusal.",
+            health.skipped_incidents,
+        ),
         (
             "agent_token_reviews_total",
             "Tokens that were sent to the API server for review.",
@@ -74,6 +85,8 @@ pub fn render(store: &Store, requests: &Requests, now: Now) -> prometheus::Resul
 fn add_containers(registry: &Registry, store: &Store, now: Now) -> prometheus::Result<()> {
     let help = "The most memory that the container needed in the last minute, spikes included and page cache left out.";
     let peaks = GaugeVec::new(Opts::new("container_memory_peak_bytes", help), &LABELS)?;
+    let help = "While a leak is suspected, the time until the container reaches its memory limit.";
+    let leaks = GaugeVec::new(Opts::new("container_memory_leak_seconds_left", help), &LABELS)?;
     let counter = |name: &str, help: &str| CounterVec::new(Opts::new(name, help), &LABELS);
     let counters = [
         counter("container_cpu_periods_total", "CPU periods in which the container ran under a limit.")?,
@@ -82,6 +95,11 @@ fn add_containers(registry: &Registry, store: &Store, now: Now) -> prometheus::R
     ];
     for (labels, pod) in containers(store, now) {
         let runs = pod.runs.iter().filter(|run| run.container() == Some(labels[2]));
+        if let Some(left) =
+            runs.clone().filter(|run| run.ended_at.is_none()).find_map(|run| run.time_to_limit)
+        {
+            leaks.with_label_values(&labels).set(left.as_secs_f64());
+        }
         if let Some(peak) = runs.filter_map(|run| recent_peak(run, now)).max() {
             peaks.with_label_values(&labels).set(float(peak));
         }
@@ -91,6 +109,7 @@ fn add_containers(registry: &Registry, store: &Store, now: Now) -> prometheus::R
         }
     }
     registry.register(Box::new(peaks))?;
+    registry.register(Box::new(leaks))?;
     counters.into_iter().try_for_each(|counter| registry.register(Box::new(counter)))
 }
 

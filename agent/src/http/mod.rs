@@ -2,7 +2,6 @@
 
 mod auth;
 mod metrics;
-mod quota;
 mod server;
 mod stream;
 

@@ -24,9 +24,9 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use super::auth::{Access, Authorizer};
 use super::metrics::{self, Requests};
-use super::quota::Quota;
 use super::stream;
 use crate::clock::SECOND;
+use crate::quota::Quota;
 use crate::store::SharedStore;
 
 const MOST_STREAMS: usize = 500;
@@ -43,6 +43,7 @@ const LONGEST_STALL: u64 = 30 * SECOND;
 type Body = UnsyncBoxBody<Bytes, Infallible>;
 
 struct Server {
+    node: String,
     store: Arc<SharedStore>,
     authorizer: Authorizer,
     /// By namespace.
@@ -58,8 +59,9 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(512)
 }
 
-pub async fn serve(listener: TcpListener, client: Client, store: Arc<SharedStore>) {
+pub async fn serve(listener: TcpListener, client: Client, node: String, store: Arc<SharedStore>) {
     let server = Server {
+        node,
         store,
         authorizer: Authorizer::new(client),
         streams: Quota::new(MOST_STREAMS, MOST_STREAMS / 3),
@@ -122,7 +124,9 @@ impl Server {
                 let [reviews, refusals] =
                     [&self.authorizer.reviews, &self.refusals].map(|it| it.load(Ordering::Relaxed));
                 let requests = Requests { streams: self.streams.count(), reviews, refusals };
-                let page = self.store.read(|store| metrics::render(store, &requests, self.store.clock.now()));
+                let page = self
+                    .store
+                    .read(|store| metrics::render(&self.node, store, &requests, self.store.clock.now()));
                 page.map(text).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
             }
             ["v1", "namespaces", namespace, "pods", name, uid]

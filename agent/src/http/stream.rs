@@ -15,7 +15,7 @@ use podmonitor_recording::layout::Series;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use super::quota::Permit;
+use crate::quota::Permit;
 use crate::store::{PodEntry, SharedStore, Store};
 
 const BATCH_PERIOD: Duration = Duration::from_secs(5);

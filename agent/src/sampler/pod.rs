@@ -9,7 +9,7 @@ use super::container::Container;
 use super::last_reading::{PodCounters, Start, Surroundings};
 use super::limits::{self, Highest, Level, LimitState};
 use crate::clock::{Now, SECOND};
-use crate::store::{Attention, PodEntry};
+use crate::store::{Attention, Kill, PodEntry};
 
 /// One shortage can kill several containers. Once this long has passed, the next kill is judged apart from it.
 const AFTER_KILL: u64 = 5 * SECOND;
@@ -145,6 +145,8 @@ impl Pod {
         let mut reading = self.members[index].container.reading(counters, now);
         if reading.has_kill() {
             reading.limit_hit = self.limit_hit(index, counters, now);
+            let (run, number) = (self.members[index].container.run, counters.killed_processes.unwrap_or(0));
+            entry.note_kill(Kill { run, millis: reading.millis, number });
         }
         self.members[index].highest.note(&counters);
         self.record(reading, entry, now);

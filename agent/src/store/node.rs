@@ -32,6 +32,8 @@ pub struct Health {
     pub bytes: usize,
     pub evicted_runs: u64,
     pub unnamed_runs: u64,
+    pub incidents: u64,
+    pub skipped_incidents: u64,
 }
 
 impl Store {
@@ -41,6 +43,15 @@ impl Store {
 
     pub fn pods(&self) -> impl Iterator<Item = &PodEntry> {
         self.pods.values()
+    }
+
+    pub fn get(&self, cgroup_uid: &str) -> Option<&PodEntry> {
+        self.pods.get(cgroup_uid)
+    }
+
+    /// With the UIDs that their cgroups are named after.
+    pub fn pods_mut(&mut self) -> impl Iterator<Item = (&String, &mut PodEntry)> {
+        self.pods.iter_mut()
     }
 
     /// A pod that a new list does not have was deleted while the watch was down.
@@ -102,7 +113,7 @@ impl Store {
 }
 
 fn size(run: &Run) -> usize {
-    RUN_OVERHEAD + run.ring.bytes()
+    RUN_OVERHEAD + run.ring.bytes() + run.life.bytes()
 }
 
 /// The store, between the sampler's thread and the one that serves it.
@@ -182,7 +193,7 @@ mod tests {
         assert!(store.runs().all(|run| run.ended_at.is_none_or(|ended| ended > 1960 * SECOND)));
         assert_eq!(store.health.evicted_runs + store.runs().count() as u64, 10_001);
 
-        store.bound = 2 << 10;
+        store.bound = 4 << 10;
         store.prune(at(2000));
         let newest = store.pod("service").runs[0].ring.after(0, id(0)).last().unwrap();
         assert!(store.health.bytes <= store.bound && newest.millis == at(2000).wall);

@@ -1,7 +1,11 @@
 //! One pod's runs, and the names that its status gives them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
+use podmonitor_analysis::kernel::Life;
+use podmonitor_collector::pod::Pod;
 use podmonitor_recording::kernel::{Field, KernelReading, RunId};
 
 use super::ring::Ring;
@@ -9,6 +13,8 @@ use crate::clock::{Now, SECOND};
 
 /// How long a pod's status may take to name a container that started with those that it does name.
 const NAMING_DELAY: u64 = 10 * SECOND;
+/// More kills than this wait only while the API server is down, and the bounds on incidents would skip them.
+const MOST_WAITING_KILLS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct PodNames {
@@ -19,6 +25,8 @@ pub struct PodNames {
     pub is_deleted: bool,
     /// If a run is here twice, the first counts.
     pub runs: Vec<(RunId, RunName)>,
+    /// As last seen, with only the metadata that a cause needs.
+    pub pod: Arc<Pod>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +41,9 @@ pub struct Run {
     pub id: RunId,
     pub name: Option<RunName>,
     pub ring: Ring,
+    pub life: Life,
+    /// While a leak is suspected.
+    pub time_to_limit: Option<Duration>,
     pub found_at: u64,
     pub ended_at: Option<u64>,
     /// The agent has read it since its cgroup was created.
@@ -40,6 +51,16 @@ pub struct Run {
     /// It came first in its pod, or no status has named it. It is expected to stay without a name.
     pub may_be_sandbox: bool,
     totals: Totals,
+}
+
+/// An OOM kill in a container that had not ended yet.
+#[derive(Clone, Copy, Debug)]
+pub struct Kill {
+    pub run: RunId,
+    /// The time of its reading.
+    pub millis: i64,
+    /// The kernel's count of killed processes, which a restart of the agent does not change.
+    pub number: u64,
 }
 
 /// The counters of a container, since the agent started.
@@ -67,6 +88,7 @@ pub struct PodEntry {
     pub runs: Vec<Run>,
     /// It rises with each change that a stream should pass on at once.
     pub version: u64,
+    kills: Vec<Kill>,
     /// The totals of the runs that were dropped, so that a counter never falls.
     dropped: BTreeMap<String, Totals>,
 }
@@ -88,6 +110,8 @@ impl PodEntry {
             id,
             name: self.names.as_ref().and_then(|names| name_of(names, id)),
             ring: Ring::default(),
+            life: Life::default(),
+            time_to_limit: None,
             found_at: now.mono,
             ended_at: None,
             has_start,
@@ -99,12 +123,32 @@ impl PodEntry {
     pub fn add(&mut self, reading: &KernelReading, now: Now) {
         let Some(run) = self.runs.iter_mut().rfind(|run| Some(run.id) == reading.run) else { return };
         run.ring.push(reading);
+        run.life.push(reading);
         run.ended_at = reading.end.map(|_| now.mono);
         let [periods, throttled_periods, oom_kills] =
             [Field::Periods, Field::ThrottledPeriods, Field::OomKills]
                 .map(|field| reading.get(field).unwrap_or(0));
         run.totals.add(Totals { periods, throttled_periods, oom_kills });
         self.version += u64::from(reading.has_kill() || reading.end.is_some());
+    }
+
+    pub fn note_kill(&mut self, kill: Kill) {
+        self.kills.extend((self.kills.len() < MOST_WAITING_KILLS).then_some(kill));
+    }
+
+    /// Gives each kill once, with its container's name, as soon as that is known.
+    pub fn take_kills(&mut self) -> Vec<(Kill, String)> {
+        let mut named = Vec::new();
+        self.kills.retain(|kill| {
+            let Some(run) = self.runs.iter().find(|run| run.id == kill.run) else { return false };
+            named.extend(run.container().map(|name| (*kill, name.to_owned())));
+            run.name.is_none()
+        });
+        named
+    }
+
+    pub fn run(&self, id: RunId) -> Option<&Run> {
+        self.runs.iter().rfind(|run| run.id == id)
     }
 
     pub fn attention(&mut self, id: RunId, now: Now) -> Attention {
@@ -158,8 +202,13 @@ impl Run {
         Some(&self.name.as_ref()?.container)
     }
 
+    /// Its last 15 minutes in full, after a summary of the time before.
+    pub fn whole_life(&self) -> Vec<KernelReading> {
+        self.life.followed_by(self.ring.after(i64::MIN, self.id))
+    }
+
     /// On cgroup v1 a container's last kill is often known only from the pod's status.
-    fn totals(&self) -> Totals {
+    pub fn totals(&self) -> Totals {
         let reported = self.name.as_ref().is_some_and(|name| name.was_oom_killed);
         Totals { oom_kills: self.totals.oom_kills.max(reported.into()), ..self.totals }
     }

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use podmonitor_recording::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::growth::Growth;
 
 /// The worst comes first. Among the OOM kills, the cause that explains more comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Cause {
     Leak,
@@ -27,6 +27,12 @@ pub enum Cause {
     DeadlineExceeded,
     Unknown,
     Stopped,
+}
+
+impl Cause {
+    pub fn is_oom_kill(self) -> bool {
+        self <= Self::ChildKilled
+    }
 }
 
 impl fmt::Display for Cause {
@@ -65,6 +71,11 @@ pub(crate) struct MemoryKill {
 }
 
 impl Diagnosis {
+    /// One that was made earlier, and stored.
+    pub fn stored(cause: Cause, certain: bool, evidence: Vec<String>, remedy: String) -> Self {
+        Self { cause, certain, evidence, remedy, memory_kill: None }
+    }
+
     pub(super) fn certain(cause: Cause, evidence: Vec<String>, remedy: impl Into<String>) -> Self {
         Self { cause, certain: true, evidence, remedy: remedy.into(), memory_kill: None }
     }

@@ -156,7 +156,8 @@ fn with_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
 pub fn leak(growth: Growth, limit: Bytes) -> Diagnosis {
     let evidence = vec![format!("Its memory grew steadily {growth}, towards its limit of {limit}.")];
     let remedy = format!(
-        "Look for what grows. A higher limit only delays it: twice the limit would last {} longer.",
+        "Look for what grows. A higher limit only delays it: twice the limit would last {} longer. \
+         If it is a heap or a cache with a maximum of its own, set that maximum below the limit.",
         duration(growth.time_for(limit))
     );
     Diagnosis::probable(Cause::Leak, evidence, remedy)

@@ -1,12 +1,18 @@
 //! What the node agent's readings show: the memory that a container needed, and how it was throttled.
 
+mod forecast;
+mod life;
 mod need;
 mod runs;
+mod steps;
 mod throttling;
 mod usage;
 
+pub use self::forecast::LeakForecast;
+pub use self::life::Life;
 pub use self::need::{Run, highest_need};
 pub use self::runs::sort_by_run;
 pub(crate) use self::runs::{KernelRun, runs};
+pub use self::steps::Step;
 pub use self::throttling::Throttling;
 pub use self::usage::KernelUsage;

@@ -6,9 +6,9 @@ mod kernel;
 pub mod layout;
 mod markdown;
 mod marks;
-mod phrases;
+pub mod phrases;
 pub mod samples;
-mod sparkline;
+pub mod sparkline;
 mod split;
 mod text;
 

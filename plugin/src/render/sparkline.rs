@@ -7,12 +7,21 @@ use podmonitor_recording::time::elapsed;
 const SPARKLINE_WIDTH: usize = 72;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-/// Each bar is the highest sample of its slice of time, on a scale from zero. A slice in a gap is blank.
+/// On a scale from zero to `top`.
+pub fn bar(value: u64, top: u64) -> char {
+    BARS[index(float(value) / float(top), BARS.len())]
+}
+
 #[expect(
     clippy::cast_possible_truncation,
     clippy::cast_sign_loss,
     reason = "shares from 0 to 1 become indices"
 )]
+fn index(share: f64, count: usize) -> usize {
+    ((share * float(count as u64)) as usize).min(count - 1)
+}
+
+/// Each bar is the highest sample of its slice of time, on a scale from zero. A slice in a gap is blank.
 pub fn sparkline(container: &Container<'_>, metric: Metric) -> String {
     let ((points, coverage), usage) = (container.curve(), container.best_usage());
     let (Some(first), Some(last), Some(figures)) = (points.first(), points.last(), usage.of(metric)) else {
@@ -20,7 +29,6 @@ pub fn sparkline(container: &Container<'_>, metric: Metric) -> String {
     };
     // One reading of CPU can be higher than the highest mean of 15 s.
     let highest = points.iter().map(|point| point.value(metric)).fold(figures.max, u64::max);
-    let index = |share: f64, count: usize| ((share * float(count as u64)) as usize).min(count - 1);
     let (width, length) = (points.len().min(SPARKLINE_WIDTH), elapsed(first.time, last.time));
     let slice = |time| index(elapsed(first.time, time).div_duration_f64(length), width);
     let mut peaks = vec![None; width];
@@ -33,14 +41,14 @@ pub fn sparkline(container: &Container<'_>, metric: Metric) -> String {
         is_missing[slice(gap.from)..=slice(gap.to)].fill(true);
     }
     // Unevenly spaced samples can leave a slice empty where none is missing.
-    let mut bar = ' ';
+    let mut last = ' ';
     let bars = peaks.iter().zip(is_missing).map(|(peak, is_missing)| {
-        bar = match peak {
-            Some(peak) => BARS[index(float(*peak) / float(highest), BARS.len())],
+        last = match peak {
+            Some(peak) => bar(*peak, highest),
             None if is_missing => ' ',
-            None => bar,
+            None => last,
         };
-        bar
+        last
     });
     bars.collect()
 }

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::ListParams;
-use kube::{Api, Client};
+use kube::{Api, Client, Resource};
 use podmonitor_analysis::wording::count;
 use podmonitor_api::agent::{AGENT, POD_SELECTOR};
-use podmonitor_client::status_code;
+use podmonitor_api::incident::PodIncident;
+use podmonitor_client::{serves, status_code};
 
 use super::check::{Check, unchecked};
 
@@ -32,9 +33,15 @@ pub async fn check(client: &Client) -> Check {
 async fn look_up(client: &Client) -> kube::Result<Check> {
     if Api::<DaemonSet>::namespaced(client.clone(), AGENT).get_opt(AGENT).await?.is_none() {
         return Ok(Check::Note(
-            "the node agent is not installed. It would add the peaks between samples, throttling and killed processes"
+            "the node agent is not installed. It would add the evidence of each death, the peaks between samples, throttling and killed processes"
                 .to_owned(),
             "`kubectl apply -k deploy/agent`, or Helm's `--set agent.enabled=true`".to_owned(),
+        ));
+    }
+    if !serves(client, &PodIncident::api_version(&()), &PodIncident::plural(&())).await? {
+        return Ok(Check::Warn(
+            "podincidents.lsalab.nthu is not installed, so the node agent cannot save the evidence of a death".to_owned(),
+            "`kubectl apply -k deploy`, from the agent's version".to_owned(),
         ));
     }
     let with = |labels| ListParams::default().labels(labels).match_any();

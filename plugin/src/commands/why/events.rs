@@ -34,12 +34,10 @@ pub fn add(
         summaries.entry(event.target.pod.clone()).or_default().add_event(event);
     }
     for (name, pod) in &pods {
-        // An end that the kubelet made up has no time, but it was no later than the last write to the pod.
-        let writes = pod.managed_fields().iter().filter_map(|entry| Some(entry.time.as_ref()?.0));
         recording.events.extend(unrecorded_events(
             pod,
             summaries.remove(name).unwrap_or_default(),
-            writes.max().unwrap_or(now),
+            pod.last_write().unwrap_or(now),
         ));
     }
 

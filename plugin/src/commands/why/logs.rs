@@ -9,13 +9,13 @@ use k8s_openapi::api::core::v1 as core;
 use kube::Api;
 use kube::api::LogParams;
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::deaths::{Death, Repeats};
+use podmonitor_analysis::deaths::Death;
 use podmonitor_client::{explain, status_code};
 use podmonitor_collector::pod::{ContainerState, Pod};
 use podmonitor_recording::text::printable;
 use tokio::time::timeout;
 
-use super::output::MOST_EXPLAINED;
+use super::answer::{Group, MOST_EXPLAINED};
 use crate::cluster::Cluster;
 
 const LINES: i64 = 10;
@@ -23,24 +23,27 @@ const LARGEST: i64 = 256 << 10;
 /// The node of a dead pod may be in trouble itself, and must not hold up the answer.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
-/// The lines of the latest death of each of the first groups, in their order.
-pub fn read(
+/// Adds the lines of the latest death to each of the first groups.
+pub fn add(
     cluster: &Cluster,
-    groups: &[Repeats<'_>],
+    groups: &mut [Group<'_>],
     pods: &[Pod],
     warnings: &mut Vec<String>,
-) -> Result<Vec<Vec<String>>> {
+) -> Result<()> {
     let api = cluster.api()?;
     let reads = groups.iter().take(MOST_EXPLAINED).map(async |group| {
-        let Some(previous) = is_previous(&group.latest, pods) else { return Ok(Vec::new()) };
-        let lines = timeout(TIMEOUT, tail(&api, &group.latest, previous)).await;
+        let Some(previous) = is_previous(&group.deaths.latest, pods) else { return Ok(Vec::new()) };
+        let lines = timeout(TIMEOUT, tail(&api, &group.deaths.latest, previous)).await;
         lines.unwrap_or_else(|_| Err(format!("no answer in {}s", TIMEOUT.as_secs())))
     });
     let logs = cluster.wait(async { Ok(join_all(reads).await) })?;
     let failure = logs.iter().find_map(|log| log.as_ref().err());
     warnings
         .extend(failure.map(|cause| format!("cannot get pods/log, for a container's last lines: {cause}")));
-    Ok(logs.into_iter().map(Result::unwrap_or_default).collect())
+    for (group, log) in groups.iter_mut().zip(logs) {
+        group.log = log.unwrap_or_default();
+    }
+    Ok(())
 }
 
 /// `None` if the log is gone, or would not help.
@@ -51,7 +54,7 @@ fn is_previous(death: &Death<'_>, pods: &[Pod]) -> Option<bool> {
     let pod = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&death.key.pod))?;
     let status = pod.statuses().find(|status| status.name == death.key.container)?;
     let shows_it = |state: &ContainerState| {
-        state.terminated.as_ref().is_some_and(|it| it.finished_at == Some(death.ending.time))
+        state.terminated.as_ref().is_some_and(|it| it.finished_at == Some(death.time))
     };
     if shows_it(&status.state) { Some(false) } else { shows_it(&status.last_state).then_some(true) }
 }

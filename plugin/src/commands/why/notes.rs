@@ -1,29 +1,31 @@
 //! Notes on what `why` does not list as a death, such as a restart whose cause is no longer known.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use k8s_openapi::api::core::v1 as core;
 use kube::ResourceExt;
-use podmonitor_analysis::deaths::{self, Death};
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Container, Report};
 use podmonitor_collector::pod::Pod;
 use podmonitor_recording::event::Role;
 use podmonitor_recording::text::printable;
 
+use super::answer::Answer;
 use crate::args::subject::{Subject, short_name};
 use crate::cluster::Cluster;
 
 const MOST: usize = 5;
 
-pub fn on_namespace(report: &Report<'_>, is_old: impl Fn(&Death<'_>) -> bool) -> Vec<String> {
-    let old: usize = deaths::grouped(&report.containers, is_old).iter().map(|it| it.all().count()).sum();
+/// `old` counts the deaths that are too old to be listed.
+pub fn on_namespace(report: &Report<'_>, answer: &Answer<'_>, old: usize) -> Vec<String> {
     let old = (old > 0).then(|| {
         format!(
             "This leaves out {} from before the last 24h. Name a pod to see its own.",
             count(old, "death")
         )
     });
-    at_most(report.containers.iter().filter_map(restarts_without_death)).into_iter().chain(old).collect()
+    unexplained_restarts(report, answer).into_iter().chain(old).collect()
 }
 
 pub fn on_pods(
@@ -31,14 +33,17 @@ pub fn on_pods(
     subject: &Subject,
     pods: &[Pod],
     report: &Report<'_>,
-    none_died: bool,
+    answer: &Answer<'_>,
 ) -> Result<Vec<String>> {
-    let mut notes = at_most(report.containers.iter().filter_map(restarts_without_death));
+    let (mut notes, none_died) = (unexplained_restarts(report, answer), answer.groups.is_empty());
     let restarts: u64 = report.containers.iter().map(|it| it.restarts).sum();
     let known = report.containers.iter().map(|it| it.terminations.len() as u64).sum();
     let ended_now =
         pods.iter().flat_map(Pod::statuses).filter(|it| it.state.running.is_none() && it.restart_count > 0);
+    let has_no_incident = answer.groups.iter().all(|group| group.first_incident.is_none());
+    let has_no_readings = has_no_incident && report.containers.iter().all(|it| it.kernel.is_none());
     if !none_died
+        && has_no_readings
         && restarts + ended_now.count() as u64 > known
         && report.containers.iter().all(|it| it.points.is_empty())
     {
@@ -52,6 +57,14 @@ pub fn on_pods(
             count(restarts, "restart"),
             cluster.flags()
         ));
+    }
+    if has_no_readings && answer.groups.iter().any(|group| group.deaths.latest.diagnosis.cause.is_oom_kill())
+    {
+        notes.push(
+            "No incident is known for this. Where the node agent runs, it saves one within 10s of a death, with the \
+             memory before it and whose limit was hit."
+                .to_owned(),
+        );
     }
     if none_died {
         notes.extend(at_most(pods.iter().filter_map(refusal)));
@@ -68,6 +81,12 @@ fn at_most(notes: impl Iterator<Item = String>) -> Vec<String> {
     notes.truncate(MOST);
     notes.extend((rest > 0).then(|| format!("The same goes for {rest} more.")));
     notes
+}
+
+fn unexplained_restarts(report: &Report<'_>, answer: &Answer<'_>) -> Vec<String> {
+    let deaths = answer.groups.iter().flat_map(|group| group.deaths.all());
+    let dead: BTreeSet<_> = deaths.map(|death| death.key).collect();
+    at_most(report.containers.iter().filter(|it| !dead.contains(&it.key)).filter_map(restarts_without_death))
 }
 
 fn restarts_without_death(container: &Container<'_>) -> Option<String> {

@@ -18,7 +18,7 @@ use crate::job;
 #[derive(Default)]
 pub struct Found {
     pub pods: Vec<Pod>,
-    /// Says that the subject does not exist. That is an error unless it was recorded.
+    /// Says that the subject does not exist. That is an error unless it has an incident or a recording.
     pub absence: Option<String>,
     /// A Job that fails may delete its pods, and then this is all that is left.
     pub job_failure: Option<String>,
@@ -34,7 +34,7 @@ pub fn find(cluster: &Cluster, subject: Option<&Subject>) -> Result<Found> {
             let pod = cluster.request(format!("read pod {name}"), api.get_opt(name))?;
             let absence = pod.is_none().then(|| {
                 format!(
-                    "there is no pod {name} in namespace {namespace}, and no recording of one. A deleted pod takes its \
+                    "there is no pod {name} in namespace {namespace}, and no incident or recording of one. A deleted pod takes its \
                      status with it; `kubectl pm why{flags}` lists the deaths that are still known"
                 )
             });

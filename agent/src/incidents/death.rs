@@ -1,0 +1,121 @@
+//! Something that may deserve an incident: a container's end, or a kill that it may have outlived.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_api::names::with_hash;
+use podmonitor_collector::pod::{Pod, Terminated};
+use podmonitor_recording::kernel::RunId;
+use podmonitor_recording::time::elapsed;
+
+use crate::store::Kill;
+
+/// A new agent makes incidents of the ends that are this recent. An earlier agent may have been killed before it could.
+const LOOK_BACK: Duration = Duration::from_mins(10);
+const LONGEST_NAME: usize = 120;
+
+#[derive(Clone, Debug)]
+pub struct Death {
+    pub cgroup_uid: String,
+    /// As it was when this was found.
+    pub pod: Arc<Pod>,
+    /// When that version of the pod was written.
+    pub written: Timestamp,
+    pub container: String,
+    /// `None` for an end that the kubelet made up, as it does for a container that it has removed.
+    pub run: Option<RunId>,
+    /// `None` for an end.
+    pub kill: Option<Kill>,
+}
+
+impl Death {
+    /// The ends that `pod` shows, and its version `before` did not.
+    pub fn new_ends(
+        cgroup_uid: &str,
+        pod: &Arc<Pod>,
+        before: Option<&Pod>,
+        written: Timestamp,
+        now: Timestamp,
+    ) -> Vec<Self> {
+        let is_new = |(container, run, end): &(&str, Option<RunId>, &Terminated)| match before {
+            Some(before) => ends(before).all(|known| (known.0, known.1) != (*container, *run)),
+            None => elapsed(end.finished_at.unwrap_or(written), now) <= LOOK_BACK,
+        };
+        let mut new: Vec<_> = ends(pod).filter(is_new).map(|(container, run, _)| (container, run)).collect();
+        new.dedup();
+        let death = |(container, run): (&str, _)| {
+            let (cgroup_uid, container) = (cgroup_uid.to_owned(), container.to_owned());
+            Self { cgroup_uid, pod: Arc::clone(pod), written, container, run, kill: None }
+        };
+        new.into_iter().map(death).collect()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.pod.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn pod_name(&self) -> &str {
+        self.pod.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    /// Every agent gives one death the same name, so a retry makes no second incident.
+    pub fn incident_name(&self) -> String {
+        let run = self.run.map_or_else(|| self.container.clone(), |run| run.to_string());
+        let identity = format!("{}/{run}/{}", self.pod.uid(), self.kill.map_or(0, |kill| kill.number));
+        with_hash(&format!("{}-{}", self.pod_name(), self.container), &identity, LONGEST_NAME)
+    }
+}
+
+fn ends(pod: &Pod) -> impl Iterator<Item = (&str, Option<RunId>, &Terminated)> {
+    pod.statuses().flat_map(|status| {
+        let ends = [&status.last_state, &status.state].into_iter().filter_map(|it| it.terminated.as_ref());
+        ends.map(|end| (&*status.name, end.container_id.as_deref().and_then(RunId::parse), end))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn pod(uid: &str, last_state: &Value, state: &Value) -> Arc<Pod> {
+        let status =
+            json!({"name": "app", "lastState": {"terminated": last_state}, "state": {"terminated": state}});
+        Arc::new(
+            from_value(
+                json!({"metadata": {"name": "web", "uid": uid}, "status": {"containerStatuses": [status]}}),
+            )
+            .unwrap(),
+        )
+    }
+
+    fn end(run: u8, second: i64) -> Value {
+        json!({"containerID": format!("containerd://{run:012}"), "finishedAt": Timestamp::from_second(second).unwrap()})
+    }
+
+    fn names(pod: &Arc<Pod>, before: Option<&Pod>) -> Vec<String> {
+        let now = Timestamp::from_second(1000).unwrap();
+        Death::new_ends("", pod, before, now, now).iter().map(Death::incident_name).collect()
+    }
+
+    #[test]
+    fn an_end_is_found_once_wherever_the_status_moves_it() {
+        let (ended, waiting) = (pod("a", &Value::Null, &end(1, 990)), pod("a", &end(1, 990), &Value::Null));
+        let first = names(&ended, Some(&Pod::default()));
+        assert!(first.len() == 1 && first[0].starts_with("web-app-"));
+        assert_eq!((names(&waiting, Some(&ended)).len(), names(&waiting, None)), (0, first.clone()));
+        let next = names(&pod("a", &end(1, 990), &end(2, 999)), Some(&waiting));
+        assert!(
+            next.len() == 1 && next != first && names(&pod("b", &end(1, 990), &Value::Null), None) != first
+        );
+    }
+
+    #[test]
+    fn a_new_agent_leaves_old_ends_alone_and_two_made_up_ends_are_one() {
+        assert_eq!(names(&pod("a", &end(1, 1), &end(2, 999)), None).len(), 1);
+        let made_up = json!({"reason": "ContainerStatusUnknown", "finishedAt": null});
+        assert_eq!(names(&pod("a", &made_up, &made_up), None).len(), 1);
+    }
+}

@@ -1,0 +1,15 @@
+//! Makes a PodIncident of each death on the node.
+//!
+//! A [`death`] is found in a pod's status or in the kernel's counter, and waits in a bounded [`queue`]. There
+//! [`examine`] names its cause, [`spec`] and [`timeline`] make the incident, and [`write`] stores it within the bounds.
+
+mod death;
+mod examine;
+mod queue;
+mod spec;
+mod timeline;
+mod workload;
+mod write;
+
+pub use self::death::Death;
+pub use self::queue::{Queue, start};

@@ -1,0 +1,75 @@
+//! Fills in an incident. All of it is about one pod, and it holds no log line and no environment value.
+
+use kube::api::ObjectMeta;
+use podmonitor_api::conditions::whole_seconds;
+use podmonitor_api::incident::{self, KindAndName, PodIncident, PodIncidentSpec, Quantities};
+use podmonitor_api::names::label_value;
+
+use super::death::Death;
+use super::examine::Examined;
+
+pub fn incident(death: &Death, examined: Examined, workload: KindAndName, node: &str) -> Option<PodIncident> {
+    let (Examined { ending, timeline }, Death { pod, container, .. }) = (examined, death);
+    let diagnosis = ending.diagnosis?;
+    let declared = pod.containers().find(|(it, _)| it.name == *container).map(|(it, _)| it)?;
+    let in_force = pod.statuses().find(|it| it.name == *container).and_then(|it| it.resources.as_ref());
+    let resources = in_force.unwrap_or(&declared.resources);
+    let [requests, limits] = [&resources.requests, &resources.limits].map(|all| {
+        let [cpu, memory] = ["cpu", "memory"].map(|name| all.get(name).filter(|it| it.len() <= 24).cloned());
+        Some(Quantities { cpu, memory }).filter(|it| *it != Quantities::default())
+    });
+    let labels = [
+        (incident::WORKLOAD_KIND_LABEL, &*workload.kind),
+        (incident::WORKLOAD_NAME_LABEL, &workload.name),
+        (incident::CONTAINER_LABEL, container),
+        (incident::CAUSE_LABEL, &diagnosis.cause.to_string()),
+        (incident::CERTAIN_LABEL, &diagnosis.certain.to_string()),
+        (incident::NODE_LABEL, node),
+    ];
+    let metadata = ObjectMeta {
+        name: Some(death.incident_name()),
+        namespace: Some(death.namespace().to_owned()),
+        labels: Some(labels.map(|(key, value)| (key.to_owned(), label_value(value))).into()),
+        ..ObjectMeta::default()
+    };
+    let spec = PodIncidentSpec {
+        pod_name: death.pod_name().to_owned(),
+        pod_uid: pod.uid().to_owned(),
+        container: container.clone(),
+        node_name: node.to_owned(),
+        workload: object(&workload.kind, &workload.name),
+        owner: pod.controller().map(|owner| object(&owner.kind, &owner.name)),
+        time: whole_seconds(ending.time),
+        started_at: ending.started_at.map(whole_seconds),
+        cause: diagnosis.cause.to_string(),
+        certain: diagnosis.certain,
+        evidence: diagnosis
+            .evidence
+            .iter()
+            .take(incident::MOST_SENTENCES)
+            .map(|it| cut(it, incident::LONGEST_SENTENCE))
+            .collect(),
+        remedy: cut(&diagnosis.remedy, incident::LONGEST_SENTENCE),
+        exit_code: ending.exit_code,
+        image: Some(cut(declared.image(), incident::LONGEST_IMAGE)),
+        requests,
+        limits,
+        memory_limit: ending.memory_limit_bytes.map(|limit| limit.to_string()),
+        peak: timeline.peak.map(|peak| peak.to_string()),
+        skipped: None,
+        timeline: timeline.curves,
+    };
+    Some(PodIncident { metadata, spec })
+}
+
+/// An owner reference can hold any text.
+fn object(kind: &str, name: &str) -> KindAndName {
+    KindAndName { kind: cut(kind, 63), name: cut(name, 253) }
+}
+
+fn cut(text: &str, most_bytes: usize) -> String {
+    if text.len() <= most_bytes {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(most_bytes - '…'.len_utf8())])
+}

@@ -1,0 +1,60 @@
+//! Whether a container that still runs is leaking towards its limit.
+//!
+//! Early on, a warm-up, a daily wave and a leak all look alike. So a warning waits until the container is close enough
+//! for the difference to matter, which for a steady leak is with about 30% of its life left.
+
+use std::fmt;
+use std::time::Duration;
+
+use podmonitor_recording::Bytes;
+use podmonitor_recording::kernel::{Field, KernelReading};
+use podmonitor_recording::time::elapsed;
+
+use super::need::Run;
+use crate::growth::Growth;
+use crate::wording::duration;
+
+const SHORTEST_GROWTH: Duration = Duration::from_secs(40);
+/// The time left may be at most this share of the time for which it has grown.
+const HORIZON: f64 = 0.5;
+
+#[derive(Clone, Copy, Debug)]
+pub struct LeakForecast {
+    growth: Growth,
+    limit: Bytes,
+    is_of_files: bool,
+    /// Until it reaches its limit.
+    pub time_left: Duration,
+}
+
+impl LeakForecast {
+    /// `readings` are those of one run, up to now.
+    pub fn of(readings: &[KernelReading], limit: Bytes) -> Option<Self> {
+        let points = Run { readings, counts_leftover: false }.held_points();
+        let growth =
+            Growth::find(&points, limit).filter(|it| it.span() >= SHORTEST_GROWTH && it.keeps_its_pace())?;
+        // Under a sawtooth it is the top of a tooth that reaches the limit.
+        let (now, files) = (points.last()?, readings.last()?.get(Field::Shmem)?);
+        let latest =
+            points.iter().rev().take_while(|point| elapsed(point.time, now.time) <= growth.span() / 8);
+        let top = latest.map(|point| point.memory).max()?;
+        let time_left = growth.time_for(Bytes(limit.0.saturating_sub(top.0)));
+        let is_notable = growth.gain(growth.span()).0 >= limit.0 / 8;
+        (is_notable && time_left <= growth.span().mul_f64(HORIZON)).then_some(Self {
+            growth,
+            limit,
+            is_of_files: files > now.memory.0 / 2,
+            time_left,
+        })
+    }
+}
+
+/// Words that follow the container's name.
+impl fmt::Display for LeakForecast {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { growth, limit, is_of_files, time_left } = self;
+        let what = if *is_of_files { "its files in memory" } else { "its memory" };
+        write!(f, "may be leaking: {what} grew steadily {growth}. ")?;
+        write!(f, "At that rate it reaches its limit of {limit} in about {}.", duration(*time_left))
+    }
+}

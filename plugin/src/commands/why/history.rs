@@ -1,0 +1,80 @@
+//! How often a container has died in one way, since when, and what has changed meanwhile.
+
+use podmonitor_analysis::deaths::{Death, Repeats};
+use podmonitor_analysis::wording::{count, duration};
+use podmonitor_api::incident::PodIncidentSpec;
+use podmonitor_recording::text::printable;
+use podmonitor_recording::time::elapsed;
+
+use super::incidents::Incident;
+
+/// What the operator keeps by default.
+const KEPT: usize = 10;
+
+/// What a rollout may change about a container: each by its name, with its value.
+pub type Settings = [(&'static str, Option<String>); 3];
+
+/// `related` are the incidents of that container in any pod of the workload, oldest first.
+pub fn of(deaths: &Repeats<'_>, related: &[&Incident]) -> Vec<String> {
+    let same: Vec<_> =
+        related.iter().filter(|it| it.diagnosis.cause == deaths.latest.diagnosis.cause).collect();
+    let elsewhere = same.iter().filter(|it| !deaths.all().any(|death| it.is(death))).map(|it| it.death());
+    let mut all =
+        Repeats { latest: deaths.latest, earlier: deaths.earlier.iter().copied().chain(elsewhere).collect() };
+    all.earlier.sort_by_key(|death| death.time);
+
+    let mut sentences = Vec::from_iter(all.before().map(|before| format!("{before}{}.", usual_life(&all))));
+    let skipped: u64 = same.iter().filter_map(|it| it.spec.skipped).map(u64::from).sum();
+    if skipped > 0 {
+        sentences.push(format!(
+            "The agent saw at least {} of this container, and saved none of those.",
+            count(skipped, "more death")
+        ));
+    } else if related.len() >= KEPT && !same.is_empty() {
+        sentences
+            .push("There may have been more: only the first and the newest incidents are kept.".to_owned());
+    }
+    if let [first, .., last] = same[..] {
+        let changed = changes(&settings(&first.spec), &settings(&last.spec));
+        sentences.extend(changed.map(|changed| format!("It has gone on after a change of {changed}.")));
+    }
+    sentences
+}
+
+/// Such as `, each about 40m after its start`, if the runs lasted about equally long.
+fn usual_life(deaths: &Repeats<'_>) -> String {
+    let life = |death: &Death<'_>| {
+        Some(elapsed(death.started_at.filter(|_| death.exit_code.is_some())?, death.time))
+    };
+    let mut lives: Vec<_> = deaths.all().map(life).collect::<Option<_>>().unwrap_or_default();
+    lives.sort();
+    match lives[..] {
+        [shortest, .., longest] if longest.as_secs() <= shortest.as_secs() / 4 * 5 + 5 => {
+            format!(", each about {} after its start", duration(lives[lives.len() / 2]))
+        }
+        [shortest, .., longest] => {
+            format!(", from {} to {} after its start", duration(shortest), duration(longest))
+        }
+        _ => String::new(),
+    }
+}
+
+pub fn settings(spec: &PodIncidentSpec) -> Settings {
+    let limits = spec.limits.clone().unwrap_or_default();
+    named([spec.image.clone(), limits.memory, limits.cpu])
+}
+
+/// From the image, the memory limit and the CPU limit.
+pub fn named([image, memory, cpu]: [Option<String>; 3]) -> Settings {
+    [("image", image), ("memory limit", memory), ("CPU limit", cpu)]
+}
+
+/// Such as `the memory limit from 96Mi to 128Mi`.
+pub fn changes(before: &Settings, after: &Settings) -> Option<String> {
+    let show = |value: &Option<String>| printable(value.as_deref().unwrap_or("none"));
+    let changed = before.iter().zip(after).filter(|(before, after)| before != after);
+    let phrases: Vec<_> = changed
+        .map(|((name, before), (_, after))| format!("the {name} from {} to {}", show(before), show(after)))
+        .collect();
+    (!phrases.is_empty()).then(|| phrases.join(", and "))
+}

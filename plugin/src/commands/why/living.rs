@@ -1,0 +1,56 @@
+//! The agent's warnings about containers that still run. They are Events, so `view` is enough to read them.
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
+use podmonitor_analysis::Key;
+use podmonitor_api::agent::{AGENT, HEAVY_THROTTLING, LEAK_SUSPECTED};
+use podmonitor_client::explain;
+use podmonitor_collector::pod::Pod;
+use podmonitor_recording::Target;
+use podmonitor_recording::text::printable;
+
+use super::answer::Warning;
+use crate::cluster::Cluster;
+
+const LEAK_REMEDY: &str =
+    "Find what grows while it still runs, as with a heap dump. A higher limit only delays the kill.";
+const THROTTLING_REMEDY: &str = "If it is too slow, raise its CPU limit or remove it.";
+
+/// The latest of each kind for each container, leaks first.
+pub fn warnings(cluster: &Cluster, pods: &[Pod], failures: &mut Vec<String>) -> Result<Vec<Warning>> {
+    if pods.iter().flat_map(Pod::statuses).all(|status| status.state.running.is_none()) {
+        return Ok(Vec::new());
+    }
+    let (api, fields) = (cluster.api::<Event>()?, format!("source={AGENT},reason!=IncidentRecorded"));
+    let events = cluster.wait(async { Ok(api.list(&ListParams::default().fields(&fields)).await) })?;
+    let events = events.map(|list| list.items).unwrap_or_else(|error| {
+        if !failures.iter().any(|failure| failure.starts_with("cannot list events")) {
+            failures
+                .push(format!("cannot list events, which show the agent's warnings: {}", explain(&error)));
+        }
+        Vec::new()
+    });
+    let mut all: Vec<_> = events.iter().filter_map(|event| warning(event, pods)).collect();
+    all.sort_by_key(|it| (it.reason != LEAK_SUSPECTED, it.key.clone(), Reverse(it.time)));
+    all.dedup_by(|a, b| a.key == b.key && a.reason == b.reason);
+    Ok(all)
+}
+
+/// `None` unless it is about a run that goes on.
+fn warning(event: &Event, pods: &[Pod]) -> Option<Warning> {
+    let (about, reason, time) =
+        (&event.involved_object, event.reason.clone()?, event.last_timestamp.as_ref()?.0);
+    let remedy = [(LEAK_SUSPECTED, LEAK_REMEDY), (HEAVY_THROTTLING, THROTTLING_REMEDY)]
+        .iter()
+        .find(|it| it.0 == reason)?
+        .1;
+    let pod = pods.iter().find(|pod| pod.metadata.uid == about.uid)?;
+    let container = about.field_path.as_ref()?.split(['{', '}']).nth(1)?;
+    let running = pod.statuses().find(|status| status.name == container)?.state.running.as_ref()?;
+    let target = Target { namespace: about.namespace.clone()?, pod: about.name.clone()? };
+    let (key, message) = (Key::new(&target, container), printable(event.message.as_ref()?));
+    (running.started_at < Some(time)).then_some(Warning { key, time, reason, message, remedy })
+}

@@ -1,0 +1,71 @@
+//! What a user with only `view` learns from the agent's incidents and warnings, with no monitor anywhere.
+
+use podmonitor_tests::incident::assert_certain;
+use podmonitor_tests::workload::{self, controller};
+use podmonitor_tests::{Node, TestNamespace, User, assert_has, cases, eventually, eventually_some};
+use serde_json::json;
+
+/// Wherever the lines were wrapped.
+fn words(answer: &(String, String)) -> String {
+    answer.0.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_leak_is_announced_and_its_evidence_outlives_the_pod() {
+    let ns = TestNamespace::new("leak");
+    let user = User::with(&ns, "--clusterrole=view");
+    ns.start_on(Node::V1, cases::leak("leak", 80));
+    let mut busy = workload::once("busy", "while :; do :; done");
+    busy["spec"]["containers"][0]["resources"]["limits"]["cpu"] = json!("20m");
+    ns.apply(&busy);
+
+    let warning = eventually_some("it is announced", || ns.pod_events("leak", "MemoryLeakSuspected").pop());
+    assert_has!(warning, "At that rate it reaches its limit of 64Mi in about");
+    assert_has!(words(&user.run("why leak", 0)), &warning);
+    eventually("the throttling is announced", || !ns.pod_events("busy", "HeavyCPUThrottling").is_empty());
+    assert_eq!(user.json("why busy", 0)["warnings"][0]["reason"], "HeavyCPUThrottling");
+
+    let incident = ns.wait_incident(Node::V1, "leak/app");
+    assert_certain(&incident, "Leak");
+    let table = ns.kubectl(&["get", "pmi"]);
+    let rows: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
+    assert_eq!(rows[0], ["NAME", "POD", "CONTAINER", "CAUSE", "PEAK", "LIMIT", "AGE"]);
+    assert_eq!([&rows[1][1..4], &rows[1][5..6]].concat(), ["leak", "app", "Leak", "64Mi"]);
+
+    ns.kubectl(&["delete", "pod", "leak"]);
+    let answer = user.run("why leak", 0);
+    for phrase in ["leak/app ran out of memory", "Mi a minute", "▇▇", "A higher limit only delays it"] {
+        assert_has!(words(&answer), phrase);
+    }
+    assert_eq!(answer.1, "");
+    assert_has!(user.run("why leak -o html", 0).0, "<svg");
+    let folder = tempfile::tempdir().unwrap();
+    for (name, format) in
+        [(incident["metadata"]["name"].as_str().unwrap(), "yaml"), ("--ignore-not-found", "json")]
+    {
+        let file = folder.path().join(format);
+        std::fs::write(&file, ns.kubectl(&["get", "pmi", name, "-o", format])).unwrap();
+        assert_eq!(user.json(&format!("why --from {}", file.display()), 0), user.json("why leak", 0));
+    }
+}
+
+#[test]
+fn the_history_tells_how_often_it_died_and_which_change_it_began_with() {
+    let ns = TestNamespace::new("history");
+    let user = User::with(&ns, "--clusterrole=view");
+    let script = format!(
+        "sleep 1; echo loading; dd if=/dev/zero of=/dev/null bs=40M count=1 || exit 137; {}",
+        workload::IDLE
+    );
+    ns.apply(&controller("Deployment", "web", &script));
+    ns.kubectl(&["rollout", "status", "deployment/web"]);
+    ns.kubectl(&["set", "resources", "deployment/web", "--limits=memory=32Mi"]);
+    eventually("it has died twice", || ns.incidents("web").len() >= 2);
+    let answer = words(&user.run("why deployment/web", 0));
+    for phrase in ["times since", "after revision 2, which changed the memory limit from 64Mi to 32Mi"] {
+        assert_has!(answer, phrase);
+    }
+    eventually("the log is added", || words(&user.run("why deployment/web", 0)).contains("Its log loading"));
+    ns.kubectl(&["delete", "deployment/web", "--cascade=foreground"]);
+    assert_has!(words(&user.run("why deployment/web", 0)), "times since");
+}
