@@ -27,15 +27,13 @@ pub struct Growth {
     bytes_per_second: f64,
     /// Growth was slow at first, so a fit to only the last readings gives a truer rate.
     begins_calmly: bool,
-    /// The rate in its second half, as a share of the whole's.
-    late_pace: f64,
 }
 
 impl Growth {
     /// `scale` is what the growth must be a notable part of: the limit, or else the highest reading.
     pub fn find(readings: &[Point], scale: Bytes) -> Option<Self> {
         // A few readings can rise in a row by chance, so they must rise further.
-        let least = float(scale.0) * if readings.len() < SLICES { 0.1 } else { 0.05 };
+        let least_rise = float(scale.0) * if readings.len() < SLICES { 0.1 } else { 0.05 };
         // A leak may begin late, or follow a warm-up that was much faster. So ever shorter tails are tried.
         let (first, last) = (readings.first()?, readings.last()?);
         let spans =
@@ -48,7 +46,7 @@ impl Growth {
             let halfway = Bytes(growth.from.0.midpoint(growth.to.0));
             (longest_stay_above(earlier, halfway, tail[0].time) < span / 8).then_some(growth)
         });
-        Self::steady(readings, least).into_iter().chain(late).min_by_key(|growth| growth.begins_calmly)
+        Self::steady(readings, least_rise).into_iter().chain(late).min_by_key(|growth| growth.begins_calmly)
     }
 
     /// A rise of a quarter of `scale` from the start of the readings to their end, in whatever way it came.
@@ -59,14 +57,7 @@ impl Growth {
         let span = elapsed(first.time, last.time).max(Duration::from_secs(1));
         let bytes_per_second =
             float(rise.max(last.memory.0.saturating_sub(first.memory.0))) / span.as_secs_f64();
-        Some(Self {
-            from: first.memory,
-            to: last.memory,
-            span,
-            bytes_per_second,
-            begins_calmly: false,
-            late_pace: 0.0,
-        })
+        Some(Self { from: first.memory, to: last.memory, span, bytes_per_second, begins_calmly: false })
     }
 
     fn steady(readings: &[Point], least_rise: f64) -> Option<Self> {
@@ -86,7 +77,6 @@ impl Growth {
             span,
             bytes_per_second: rate,
             begins_calmly: slope(&floors[..3]) < rate / 3.0,
-            late_pace: slope(&floors[floors.len() / 2..]) / rate,
         })
     }
 
@@ -94,9 +84,14 @@ impl Growth {
         self.span
     }
 
-    /// False if it is slowing down, as a warm-up does.
-    pub(crate) fn keeps_its_pace(self) -> bool {
-        self.late_pace >= 0.85
+    /// False if its last fifth is slower than its middle, as in a warm-up or towards the crest of a wave.
+    pub(crate) fn keeps_its_pace(self, readings: &[Point]) -> bool {
+        let Some(last) = readings.last() else { return false };
+        let index = |share| {
+            readings.partition_point(|point| elapsed(point.time, last.time) > self.span.mul_f64(share))
+        };
+        let pace = |from, to| slope(&floors(&readings[index(from)..index(to)]));
+        pace(0.2, 0.0) >= 0.85 * pace(0.7, 0.25).max(self.bytes_per_second)
     }
 
     /// By how much it grows in this time.

@@ -144,17 +144,29 @@ async fn a_manifest_cannot_name_a_path_of_its_choosing() {
 }
 
 #[tokio::test]
-async fn a_backup_of_format_1_is_read_whole() {
-    let bucket = Bucket::in_memory();
-    let folder = "pods/default/spike/2340bcf5-cdba-478a-953d-674d10690f6f/nightly/20261225T131119Z";
-    for file in fs::read_dir("tests/format-1").unwrap().map(Result::unwrap) {
-        let key = format!("{folder}/{}", file.file_name().display());
-        bucket.put(&key, fs::read(file.path()).unwrap()).await.unwrap();
+async fn backups_of_format_1_are_read_whole() {
+    for (sample, folder, counts) in [
+        (
+            "format-1",
+            "default/spike/2340bcf5-cdba-478a-953d-674d10690f6f/nightly/20261225T131119Z",
+            (5, 0, 19),
+        ),
+        (
+            "format-1-kernel",
+            "cases/child-killed/0a8304e7-3e3e-4995-a298-c20b84e9dadf/nightly/20261227T055320Z",
+            (2, 1, 1),
+        ),
+    ] {
+        let bucket = Bucket::in_memory();
+        for file in fs::read_dir(format!("tests/{sample}")).unwrap().map(Result::unwrap) {
+            let key = format!("pods/{folder}/{}", file.file_name().display());
+            bucket.put(&key, fs::read(file.path()).unwrap()).await.unwrap();
+        }
+        let backup = Backup::find(&bucket, "pods").await.unwrap().remove(0);
+        let manifest = Manifest::fetch(&bucket, &backup).await.unwrap();
+        backup.verify(&bucket, &manifest).await.unwrap();
+        assert_eq!((manifest.files.len(), manifest.kernel_files.len(), manifest.rows()), counts);
     }
-    let backup = Backup::find(&bucket, "pods").await.unwrap().remove(0);
-    let manifest = Manifest::fetch(&bucket, &backup).await.unwrap();
-    backup.verify(&bucket, &manifest).await.unwrap();
-    assert_eq!((manifest.files.len(), manifest.rows()), (5, 19));
 }
 
 #[tokio::test]

@@ -119,7 +119,9 @@ impl Collector {
             }
             self.write(&mut records, writer, kernel.as_mut(), now(epoch).wall);
             records.iter().for_each(&mut self.on_record);
-            kernel.iter_mut().for_each(|kernel| kernel.follow(recorder.summary()));
+            if let Some(kernel) = &mut kernel {
+                kernel.follow(recorder.summary());
+            }
             // Whoever waits for the end reads the files at once, so the end is reported only when they hold its Events
             // and its last readings.
             if !inputs.is_listing_events() && !kernel.as_ref().is_some_and(KernelRecorder::is_catching_up) {

@@ -98,7 +98,7 @@ impl Surroundings<'_> {
         let most = pod_peak.saturating_sub(idle);
         // A mark that has not risen since this run began is an earlier run's.
         let others = busy.zip(self.at_start.left).filter(|_| Some(pod_peak) > self.at_start.pod_peak);
-        let least = others.map(|(busy, left)| most.saturating_sub(busy).saturating_sub(left)).max(last);
-        (least, least.is_some_and(|least| most.saturating_sub(least) <= NOISE.max(least / 20)))
+        let lower_bound = others.map(|(busy, left)| most.saturating_sub(busy).saturating_sub(left)).max(last);
+        (lower_bound, lower_bound.is_some_and(|bound| most.saturating_sub(bound) <= NOISE.max(bound / 20)))
     }
 }

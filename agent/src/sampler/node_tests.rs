@@ -37,7 +37,7 @@ fn run_with(version: Version, file: &str, damage: fn(String) -> Option<String>) 
 
 #[test]
 fn a_damaged_file_gives_unknown_values_and_never_wrong_ones() {
-    let damages: [fn(String) -> Option<String>; 4] = [
+    let faults: [fn(String) -> Option<String>; 4] = [
         |_| None,
         |_| Some(String::new()),
         |text| Some(text[..text.len() - 2].to_owned()),
@@ -50,7 +50,7 @@ fn a_damaged_file_gives_unknown_values_and_never_wrong_ones() {
         // The last two files are those of the limit, which is in no reading.
         let files = Figures::default().files(version);
         for (_, file, _) in &files[..files.len() - 2] {
-            for (index, damage) in damages.into_iter().enumerate() {
+            for (index, damage) in faults.into_iter().enumerate() {
                 let damaged = run_with(version, file, damage);
                 assert_eq!(damaged.len(), whole.len());
                 for (damaged, whole) in damaged.iter().zip(&whole) {

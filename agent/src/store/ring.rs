@@ -123,26 +123,27 @@ mod tests {
 
     #[test]
     fn random_pushes_and_drops_agree_with_a_plain_list() {
-        let (mut rng, run) = (fastrand::Rng::with_seed(1), RunId::parse("0123456789ab").unwrap());
+        let (mut random, run) = (fastrand::Rng::with_seed(1), RunId::parse("0123456789ab").unwrap());
         let (mut ring, mut model, mut reading) =
             (Ring::default(), Vec::new(), KernelReading::new(1, Some(run)));
         for _ in 0..3000 {
-            reading.millis += [1, 1000, 86_400_000][rng.usize(..3)];
+            reading.millis += [1, 1000, 86_400_000][random.usize(..3)];
             for field in Field::ALL {
-                if rng.bool() {
+                if random.bool() {
                     reading.set(
                         field,
-                        [None, Some(0), Some(rng.u64(..1 << 20)), Some(rng.u64(..1 << 44))][rng.usize(..4)],
+                        [None, Some(0), Some(random.u64(..1 << 20)), Some(random.u64(..1 << 44))]
+                            [random.usize(..4)],
                     );
                 }
             }
-            (reading.limit_hit, reading.end) = (LIMITS[rng.usize(..4)], ENDS[rng.usize(..3)]);
+            (reading.limit_hit, reading.end) = (LIMITS[random.usize(..4)], ENDS[random.usize(..3)]);
             ring.push(&reading);
             model.push(reading);
-            if rng.u8(..100) == 0 && ring.drop_oldest() {
+            if random.u8(..100) == 0 && ring.drop_oldest() {
                 model.drain(..CHUNK_READINGS);
             }
-            let from = rng.usize(..model.len());
+            let from = random.usize(..model.len());
             assert_eq!(ring.after(model[from].millis - 1, run).collect::<Vec<_>>(), model[from..]);
             let bytes = ring.chunks.iter().map(|chunk| size_of::<Chunk>() + chunk.data.capacity());
             assert_eq!(ring.bytes(), bytes.sum::<usize>());
@@ -151,15 +152,15 @@ mod tests {
 
     #[test]
     fn fifteen_minutes_of_a_busy_container_take_under_sixteen_bytes_a_reading() {
-        let (mut rng, run) = (fastrand::Rng::with_seed(1), RunId::parse("0123456789ab").unwrap());
+        let (mut random, run) = (fastrand::Rng::with_seed(1), RunId::parse("0123456789ab").unwrap());
         let (mut ring, mut reading) = (Ring::default(), KernelReading::new(1 << 40, Some(run)));
         for _ in 0..2000 {
-            let (window, heap) = (rng.u64(999..1002), (100 << 20) + rng.u64(..8 << 20));
+            let (window, heap) = (random.u64(999..1002), (100 << 20) + random.u64(..8 << 20));
             reading.millis += window.cast_signed();
             let changing = [
                 (Field::Window, window),
-                (Field::Cpu, rng.u64(..500_000_000)),
-                (Field::Periods, rng.u64(..11)),
+                (Field::Cpu, random.u64(..500_000_000)),
+                (Field::Periods, random.u64(..11)),
             ];
             for (field, value) in
                 changing.into_iter().chain([(Field::Anon, heap), (Field::Memory, heap + 8192)])

@@ -16,7 +16,7 @@ use crate::wording::duration;
 
 const SHORTEST_GROWTH: Duration = Duration::from_secs(40);
 /// The time left may be at most this share of the time for which it has grown.
-const HORIZON: f64 = 0.5;
+const HORIZON: f64 = 0.45;
 
 #[derive(Clone, Copy, Debug)]
 pub struct LeakForecast {
@@ -31,8 +31,10 @@ impl LeakForecast {
     /// `readings` are those of one run, up to now.
     pub fn of(readings: &[KernelReading], limit: Bytes) -> Option<Self> {
         let points = Run { readings, counts_leftover: false }.held_points();
-        let growth =
-            Growth::find(&points, limit).filter(|it| it.span() >= SHORTEST_GROWTH && it.keeps_its_pace())?;
+        // Even from zero, growth must have come this far to be within the horizon.
+        points.iter().find(|point| point.memory.0 >= limit.0 / 5 * 3)?;
+        let growth = Growth::find(&points, limit)
+            .filter(|it| it.span() >= SHORTEST_GROWTH && it.keeps_its_pace(&points))?;
         // Under a sawtooth it is the top of a tooth that reaches the limit.
         let (now, files) = (points.last()?, readings.last()?.get(Field::Shmem)?);
         let latest =

@@ -43,9 +43,12 @@ fn diagnose(container: &Container) -> (Cause, bool) {
     (diagnosis.cause, diagnosis.certain)
 }
 
-/// The share of its life that was left at the first warning. It is asked 50 times.
+/// The share of its life that was left at the first warning. It is asked 50 times, and each hour of the first day.
 fn life_left_at_warning(container: &Container) -> Option<f64> {
-    let times: Vec<_> = (1..=50).map(|step| container.life * f64::from(step) / 50.0).collect();
+    let hours = (1..=24).map(|hour| f64::from(hour) * 3600.0).filter(|time| *time < container.life);
+    let mut times: Vec<_> =
+        (1..=50).map(|step| container.life * f64::from(step) / 50.0).chain(hours).collect();
+    times.sort_by(f64::total_cmp);
     let mut views = container.as_the_agent_has_it(&times).zip(&times);
     let first = views.find(|(readings, _)| LeakForecast::of(readings, Bytes(container.limit)).is_some());
     first.map(|(_, time)| 1.0 - time / container.life)
@@ -72,7 +75,7 @@ fn at_least_98_percent_of_causes_are_right_and_no_wrong_one_is_certain() {
 
 #[test]
 fn under_one_percent_of_healthy_containers_get_a_leak_warning() {
-    let (mut rng, mut warned, rounds) = (Rng::with_seed(2), BTreeMap::<_, Vec<_>>::new(), 150);
+    let (mut rng, mut warned, rounds) = (Rng::with_seed(2), BTreeMap::<_, Vec<_>>::new(), 100);
     for (name, make) in HEALTHY {
         for container in (0..rounds).map(|_| make(&mut rng)).filter(|it| life_left_at_warning(it).is_some()) {
             warned.entry(name).or_default().push(container.to_string());

@@ -126,3 +126,12 @@ fn a_kill_for_a_probe_shows_the_throttling_at_that_time() {
         &["(90%). Its CPU limit may be"],
     );
 }
+
+#[test]
+fn a_stored_kernel_log_keeps_its_readings_and_its_kills() {
+    let report =
+        crate::fixture::run(&["report", "-o", "json", "--from", "../recording/tests/format-1-kernel"]).json();
+    let app = &report["containers"][0];
+    assert_eq!([&app["kernel"]["readings"], &app["oom_kills"]], [305, 6]);
+    assert_eq!(app["child_kills"][0]["cause"], "ChildKilled");
+}

@@ -9,6 +9,7 @@ mod files;
 mod fixture;
 mod gate;
 mod html;
+mod incidents;
 mod kernel_causes;
 mod kernel_figures;
 mod kernel_rows;

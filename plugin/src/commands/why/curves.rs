@@ -80,7 +80,7 @@ impl Plot {
 
     /// Such as `last 5m, up to 96Mi of 96Mi`.
     pub fn caption(&self) -> String {
-        let whose = self.neighbour.as_ref().map(|name| format!("{name}, ")).unwrap_or_default();
+        let whose = self.neighbour.as_ref().map(|name| format!("container {name}, ")).unwrap_or_default();
         let limit = self.limit.map(|limit| format!(" of {}", self.show(limit))).unwrap_or_default();
         let span = if self.is_life { "all" } else { "last" };
         format!("{whose}{span} {}, up to {}{limit}", duration(self.span), self.show(self.highest()))
