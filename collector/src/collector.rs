@@ -119,7 +119,7 @@ impl Collector {
             }
             self.write(&mut records, writer, kernel.as_mut(), now(epoch).wall);
             records.iter().for_each(&mut self.on_record);
-            if let Some(kernel) = &mut kernel {
+            if let Some(kernel) = kernel {
                 kernel.follow(recorder.summary());
             }
             // Whoever waits for the end reads the files at once, so the end is reported only when they hold its Events

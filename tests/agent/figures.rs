@@ -46,7 +46,7 @@ fn cpu_and_throttling_agree_with_the_cgroups_files(node: Node) {
     );
     let files = node.run(&format!("find /sys/fs/cgroup -ignore_readdir_race {files}")).replace('\n', " ");
     let app = reported(&ns, node, "web/app", |app| {
-        let text = node.run(&format!("cat {files}"));
+        let text = node.run(&format!("cat {}", files.trim()));
         let value = |prefix| text.lines().find_map(|line| line.strip_prefix(prefix)?.parse::<f64>().ok());
         let seconds = value("").map(|nanos| nanos / 1e9).or(value("usage_usec ").map(|micros| micros / 1e6));
         let counted = [

@@ -48,7 +48,7 @@ fn without_the_api_server_the_agent_reads_on_and_names_the_new_containers_afterw
 
     let ended = Timestamp::now();
     proxy.set(|traffic| traffic.reset = false);
-    eventually("it watches again", || agent.get("/metrics", Some(&token)).1.contains("pod_watch_up 1"));
+    eventually("it watches again", || agent.get("/metrics", Some(&token)).1.contains("pod_watch_up 1\n"));
     let job = KernelLog::parse(&agent.get(&ns.stream_path("job"), Some(&token)).1);
     let runs: BTreeSet<_> = job.rows.iter().map(|row| &row.run).collect();
     let named = ns.get("pods/job")["status"]["containerStatuses"][0].to_string();

@@ -12,8 +12,9 @@ fn wait_samples(recorder: &Process) {
 /// The first pod is OOM killed and deleted. The second is healthy, and the third is too short for a sample.
 fn each_run_is_judged_by_its_own_pod(ns: &TestNamespace, flags: &str, between_runs: impl Fn()) {
     let user = User::editor(ns);
-    let start = |pod: &Value| {
-        let recorder = user.start(&format!("record web --wait --no-oom --max-memory 32Mi -o json{flags}"));
+    let start = |pod: &Value, source: &str| {
+        let recorder =
+            user.start(&format!("record web --wait --no-oom --max-memory 32Mi -o json{flags}{source}"));
         recorder.wait_stderr("is armed");
         ns.apply(pod);
         recorder
@@ -21,10 +22,10 @@ fn each_run_is_judged_by_its_own_pod(ns: &TestNamespace, flags: &str, between_ru
     let app = |recorder: Process, code| {
         serde_json::from_str::<Value>(&recorder.finish(code).0).unwrap()["containers"][0].take()
     };
-    let recorder = start(&workload::pod(
-        "web",
-        &[container("app", &format!("{WAIT_FOR_GO}; sleep 1; {OUTGROW_THE_LIMIT}"))],
-    ));
+    let recorder = start(
+        &workload::pod("web", &[container("app", &format!("{WAIT_FOR_GO}; sleep 1; {OUTGROW_THE_LIMIT}"))]),
+        "",
+    );
     wait_samples(&recorder);
     ns.go("web");
     recorder.wait_stderr("reason=OOMKilled");
@@ -32,13 +33,13 @@ fn each_run_is_judged_by_its_own_pod(ns: &TestNamespace, flags: &str, between_ru
     assert_eq!(app(recorder, 1)["oom_kills"], 1);
 
     between_runs();
-    let recorder = start(&workload::idle("web"));
+    let recorder = start(&workload::idle("web"), "");
     wait_samples(&recorder);
     ns.kubectl(&["delete", "pod", "web"]);
     assert_eq!(app(recorder, 0)["oom_kills"], 0);
 
     between_runs();
-    assert_eq!(app(start(&workload::once("web", "true")), 3)["samples"], 0);
+    assert_eq!(app(start(&workload::once("web", "true"), " --source metrics"), 3)["samples"], 0);
 }
 
 #[test]

@@ -62,10 +62,10 @@ fn the_history_tells_how_often_it_died_and_which_change_it_began_with() {
     ns.kubectl(&["set", "resources", "deployment/web", "--limits=memory=32Mi"]);
     eventually("it has died twice", || ns.incidents("web").len() >= 2);
     let answer = words(&user.run("why deployment/web", 0));
-    for phrase in ["times since", "after revision 2, which changed the memory limit from 64Mi to 32Mi"] {
+    for phrase in ["more time", "after revision 2, which changed the memory limit from 64Mi to 32Mi"] {
         assert_has!(answer, phrase);
     }
     eventually("the log is added", || words(&user.run("why deployment/web", 0)).contains("Its log loading"));
     ns.kubectl(&["delete", "deployment/web", "--cascade=foreground"]);
-    assert_has!(words(&user.run("why deployment/web", 0)), "times since");
+    assert_has!(words(&user.run("why deployment/web", 0)), "more time");
 }

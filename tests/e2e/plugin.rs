@@ -28,7 +28,7 @@ fn a_job_that_is_killed_fails_the_run_and_the_report_says_why() {
     run_job(&ns, &recorder, "exec dd if=/dev/zero of=/dev/null bs=128M count=1");
     let app = first_container(&recorder.finish(1).0);
     assert_eq!([&app["oom_kills"], &app["limits"]["memory_bytes"]], [1, 64 << 20]);
-    assert_has!(user.run("report job --max-memory 64Mi", 0).0, "Its limit was 64Mi");
+    assert_has!(user.run("report job --max-memory 64Mi", 0).0, "limit of 64Mi");
     assert_has!(user.run("record job --wait", 2).1, "has finished");
 }
 

@@ -45,6 +45,16 @@ fn assert_recovers(ns: &TestNamespace, monitor: &Monitor<'_>, cause: &str, repai
     assert_eq!(monitor.collector_restarts(), 0);
 }
 
+/// Records a pod on the claim. Its rows are long, and so soon need more pages.
+fn with_long_rows(ns: &TestNamespace) -> Monitor<'_> {
+    let containers =
+        ["a", "b", "c", "d"].map(|letter| workload::container(&letter.repeat(60), workload::IDLE));
+    ns.apply(&workload::pod("web", &containers));
+    let monitor = ns.monitor("web", &json!({"podName": "web", "storage": {"claimName": "mine"}}));
+    monitor.wait_state("Recording");
+    monitor
+}
+
 #[test]
 fn a_full_volume_and_then_a_read_only_file_lose_nothing() {
     let ns = TestNamespace::new("full");
@@ -52,7 +62,7 @@ fn a_full_volume_and_then_a_read_only_file_lose_nothing() {
     volume.sh("echo theirs >file; chown 7:7 file; chmod 640 file; mkdir -m 700 folder");
     let others = "stat -c '%n %u %g %a' . file folder";
     let before = volume.sh(others);
-    let monitor = ns.recorded(json!({"storage": {"claimName": "mine"}}));
+    let monitor = with_long_rows(&ns);
     assert_eq!(volume.sh(others), before);
     assert_has!(volume.sh("ls web"), "usage.log");
 
@@ -75,11 +85,7 @@ fn a_full_volume_and_then_a_read_only_file_lose_nothing() {
 fn on_a_full_volume_kernel_log_gives_way_to_usage_log() {
     let ns = TestNamespace::new("give-way");
     let volume = Volume::new(&ns);
-    // Long rows soon need more pages.
-    let names = ["a", "b", "c", "d"].map(|letter| letter.repeat(60));
-    ns.apply(&workload::pod("web", &names.each_ref().map(|name| workload::container(name, workload::IDLE))));
-    let monitor = ns.monitor("web", &json!({"podName": "web", "storage": {"claimName": "mine"}}));
-    monitor.wait_state("Recording");
+    let monitor = with_long_rows(&ns);
     let size =
         |file| volume.sh(&format!("cat web/{file} 2>/dev/null | wc -c")).trim().parse::<u64>().unwrap();
     eventually("kernel.log has five pages", || size("kernel.log") > 20 << 10);
@@ -90,8 +96,8 @@ fn on_a_full_volume_kernel_log_gives_way_to_usage_log() {
     assert!(!monitor.logs().contains("Samples still go to the log"));
     volume.sh("rm ballast");
     monitor.recording().assert_matches_served(&ns.served("web"));
-    monitor.wait_kernel_row(&names[0]);
-    assert_eq!(monitor.kernel_gaps(&names[0]), [""; 0]);
+    monitor.wait_kernel_row(&"a".repeat(60));
+    assert_eq!(monitor.kernel_gaps(&"a".repeat(60)), [""; 0]);
 }
 
 fn starts_on(topic: &str, spoil: &str, cause: &str, repair: &str) {
@@ -126,7 +132,7 @@ fn the_files_are_kept_within_the_pods_ephemeral_storage() {
     let limits = json!([{"type": "Container", "default": {"ephemeral-storage": "8Mi"}}]);
     ns.apply(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "small"}, "spec": {"limits": limits}}));
     let monitor = ns.recorded(json!({"output": {"maxFileSize": "1Mi", "maxFiles": 4}}));
-    assert_eq!(monitor.pod()["spec"]["containers"][0]["resources"]["limits"]["ephemeral-storage"], "73Mi");
+    assert_eq!(monitor.pod()["spec"]["containers"][0]["resources"]["limits"]["ephemeral-storage"], "105Mi");
 
     monitor.set(&json!({"output": {"maxFiles": 100}}));
     assert_has!(monitor.wait_condition("UpToDate", "RestartRequired"), "ephemeral storage");

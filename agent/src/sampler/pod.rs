@@ -15,6 +15,9 @@ use crate::store::{Attention, Kill, PodEntry};
 const AFTER_KILL: u64 = 5 * SECOND;
 /// Files that dead containers left in memory may be deleted.
 const LEFTOVER_REFRESH: u64 = 10 * SECOND;
+/// Counters count as of one moment if the pod used no more CPU than this while they were read.
+const SAME_MOMENT_NANOS: u64 = 200_000;
+const ATTEMPTS: usize = 4;
 
 #[derive(Debug)]
 pub struct Pod {
@@ -74,6 +77,10 @@ impl Pod {
             return;
         }
         let (mut at_start, pod_limit) = self.read_pod();
+        // On cgroup v1 the runtime may not have made its CPU cgroup yet.
+        for (_, counters) in at_start.containers.iter_mut().skip(first_new).filter(|_| created.is_some()) {
+            counters.cpu_nanos.get_or_insert(0);
+        }
         // A new container that is gone already has left its figures in the pod's, and they are still its own.
         if at_start.containers.iter().any(|(_, counters)| counters.usage.is_none()) && created.is_some() {
             at_start = self.at_last_end.clone();
@@ -208,14 +215,23 @@ impl Pod {
         }
     }
 
-    /// The containers are read first, so that what they use meanwhile cannot make the pod's share negative.
+    /// The containers are read first, so that what they use meanwhile cannot make the pod's share negative. If the
+    /// agent was held up in between, it would count as a dead container's, so then all is read again.
     fn read_pod(&mut self) -> (PodCounters, LimitCounters) {
-        let containers = self.members.iter_mut().map(|Member { container, .. }| {
-            container.reader.retry_missing();
-            (container.run, container.reader.counters().unwrap_or_default())
-        });
-        let (containers, mut pod) = (containers.collect(), self.reader());
-        (PodCounters { containers, pod: pod.counters().unwrap_or_default() }, pod.limit_counters())
+        let (mut pod, mut counters) = (self.reader(), PodCounters::default());
+        for _ in 0..ATTEMPTS {
+            let before = pod.cpu_nanos().unwrap_or_default();
+            let containers = self.members.iter_mut().map(|Member { container, .. }| {
+                container.reader.retry_missing();
+                (container.run, container.reader.counters().unwrap_or_default())
+            });
+            counters =
+                PodCounters { containers: containers.collect(), pod: pod.counters().unwrap_or_default() };
+            if counters.pod.cpu_nanos <= before.map(|nanos| nanos.saturating_add(SAME_MOMENT_NANOS)) {
+                break;
+            }
+        }
+        (counters, pod.limit_counters())
     }
 
     fn reader(&self) -> Reader {

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use podmonitor_recording::Bytes;
-use podmonitor_recording::kernel::{Field, KernelReading, LimitHit};
+use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd};
 use podmonitor_recording::time::elapsed;
 
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
@@ -125,11 +125,19 @@ fn scope(it: &Evidence<'_>, kill: &KernelReading) -> Option<Scope> {
         kill.get(Field::Peak).is_some_and(|peak| exceeds(Bytes(peak), limit, 98))
             && readings.iter().all(is_low)
     };
+    let was_far_below = |limit: Bytes| {
+        let peak = kill.get(Field::Peak).filter(|_| kill.end != Some(RunEnd::Missed));
+        peak.is_some_and(|peak| {
+            !exceeds(Bytes(peak.saturating_add(kill.get(Field::Leftover).unwrap_or(0))), limit, 50)
+        })
+    };
     match kill.limit_hit.or(own.is_some_and(shows_own_limit).then_some(LimitHit::Container))? {
         LimitHit::Neither => Some(Scope::Above),
         LimitHit::Container if own.is_some_and(|own| shared.is_none_or(|shared| own < shared)) => {
             own.map(Scope::Own)
         }
+        // The pod's cgroup then has a lower limit than its spec shows.
+        LimitHit::Pod if shared.is_none() && own.is_some_and(was_far_below) => None,
         // Without one in the spec, the pod's limit is only the sum of its containers', and counts as this one's own.
         LimitHit::Container | LimitHit::Pod => shared.map(Scope::Pod).or(own.map(Scope::Own)),
     }

@@ -9,7 +9,9 @@ use podmonitor_recording::text::printable;
 use super::ending::Ending;
 use super::kernel::{self, PodRuns};
 use super::pods::{ContainerEvents, PodEvents, Step, resources_at};
-use crate::cause::{ContainerEvidence, Evidence, PodEvidence, child_killed, diagnose, fatal_kill};
+use crate::cause::{
+    ContainerEvidence, Evidence, FATAL_MILLIS, PodEvidence, child_killed, diagnose, fatal_kill,
+};
 use crate::kernel::{KernelRun, Run};
 use crate::recording::Recording;
 use crate::series::{Key, Point, Span};
@@ -44,11 +46,17 @@ impl<'a> Records<'a> {
             let survived = kernel::survived_kills(it.run.readings, end.map(|step| step.time));
             for index in survived.filter(|index| span.contains(it.run.readings[*index].time())) {
                 let readings = &it.run.readings[index.saturating_sub(BEFORE_CHILD_KILL)..=index];
-                kills.push(self.child_kill(
-                    container,
-                    Run { readings, ..it.run },
-                    readings[readings.len() - 1].time(),
-                ));
+                let reading = &it.run.readings[index];
+                let mut kill = self.child_kill(container, Run { readings, ..it.run }, reading.time());
+                let is_undecided = end.is_none() && reading.millis + FATAL_MILLIS >= it.last().millis;
+                if let Some(diagnosis) = kill.diagnosis.as_mut().filter(|_| is_undecided) {
+                    (kill.certain, diagnosis.certain) = (false, false);
+                    diagnosis.evidence.push(
+                        "The readings end right after this kill, so it may yet have ended the container."
+                            .to_owned(),
+                    );
+                }
+                kills.push(kill);
             }
         }
         kills

@@ -36,12 +36,13 @@ fn runs<'a>(key: &Key, pod: &PodEvents<'_>, recording: &'a Recording) -> Vec<Ker
     runs
 }
 
-/// The indices of the readings that count a kill which the container outlived. `end` is when the run ended.
+/// The indices of the readings that count a kill which did not end the run. `end` is when the run ended.
 pub fn survived_kills(readings: &[KernelReading], end: Option<Timestamp>) -> impl Iterator<Item = usize> {
-    let alive_until = end.map(Timestamp::as_millisecond).or(readings.last().map(|last| last.millis));
-    let is_survived = move |it: &KernelReading| {
-        it.has_kill() && it.end.is_none() && Some(it.millis + FATAL_MILLIS) < alive_until
-    };
+    let last = readings.last().filter(|last| last.end.is_some());
+    // A kill at the very end of a recording must count too, though its outcome is not known yet.
+    let alive_until = end.map(Timestamp::as_millisecond).or(last.map(|last| last.millis)).unwrap_or(i64::MAX);
+    let is_survived =
+        move |it: &KernelReading| it.has_kill() && it.end.is_none() && it.millis + FATAL_MILLIS < alive_until;
     (0..readings.len()).filter(move |index| is_survived(&readings[*index]))
 }
 

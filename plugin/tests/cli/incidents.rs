@@ -84,7 +84,7 @@ fn repeats_are_one_answer_with_their_history_and_a_damaged_one_hides_no_other() 
         &[],
     );
     for phrase in [
-        "3 times since 2026-12-20T10:40:00Z",
+        "2 more times since 2026-12-20T10:40:00Z",
         "each about 40m after its start",
         "at least 6 more deaths",
         "the memory limit from 64Mi to 96Mi",

@@ -132,6 +132,8 @@ fn a_stored_kernel_log_keeps_its_readings_and_its_kills() {
     let report =
         crate::fixture::run(&["report", "-o", "json", "--from", "../recording/tests/format-1-kernel"]).json();
     let app = &report["containers"][0];
-    assert_eq!([&app["kernel"]["readings"], &app["oom_kills"]], [305, 6]);
-    assert_eq!(app["child_kills"][0]["cause"], "ChildKilled");
+    assert_eq!([&app["kernel"]["readings"], &app["oom_kills"]], [305, 5]);
+    // The last kill is in the last row, so nothing shows yet that the container outlived it.
+    let kills = [3, 4].map(|index| ["cause", "certain"].map(|key| &app["child_kills"][index][key]));
+    assert_eq!(json!(kills), json!([["ChildKilled", true], ["ChildKilled", false]]));
 }
