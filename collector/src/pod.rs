@@ -40,9 +40,10 @@ pub(crate) struct Volume {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct EmptyDir {
     pub medium: String,
+    size_limit: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -193,9 +194,22 @@ impl Pod {
     pub fn may_kill(&self, container: &str) -> bool {
         self.containers().filter(|(it, _)| it.name == container).any(|(it, role)| {
             it.liveness_probe.or(it.startup_probe).or(it.lifecycle.post_start).is_some()
-                || self.status.reason.is_some()
+                || self.may_be_evicted()
                 || (role != Some(Role::Init) && self.spec.restart_policy == "Always")
         })
+    }
+
+    /// If its containers exit with 0 when it is evicted, a pod that is not restarted ends as `Succeeded`, with no reason.
+    fn may_be_evicted(&self) -> bool {
+        self.status.reason.is_some()
+            || self.disruption().is_some()
+            || self
+                .spec
+                .volumes
+                .iter()
+                .filter_map(|it| it.empty_dir.as_ref())
+                .any(|it| it.size_limit.is_some())
+            || self.containers().any(|(it, _)| it.resources.limits.contains_key("ephemeral-storage"))
     }
 
     pub fn declares(&self, name: &str) -> bool {

@@ -141,5 +141,5 @@ impl<'a> Evidence<'a> {
 
 /// Words from the cluster, in quotes.
 pub(super) fn quoted(text: &str) -> String {
-    format!("\"{}\"", printable(text.trim()))
+    format!("\"{}\"", printable(text.trim().trim_end_matches('.')))
 }

@@ -4,7 +4,8 @@ use podmonitor_recording::text::printable;
 
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
 use super::evidence::{Evidence, SIGKILL_EXIT, SIGTERM_EXIT, STATUS_UNKNOWN, quoted};
-use super::memory::volume_suspect;
+use super::memory::{exceeds, volume_suspect};
+use crate::growth::Growth;
 
 /// The reasons that containerd and Docker give.
 const START_ERRORS: [&str; 2] = ["StartError", "ContainerCannotRun"];
@@ -101,6 +102,13 @@ fn crashed(it: &Evidence<'_>) -> Diagnosis {
     }
     let message = it.termination.message.as_deref();
     evidence.extend(message.map(|words| format!("Its termination message is {}.", quoted(words))));
+    // A runtime such as the JVM or Node.js ends itself when its heap is full.
+    let growth = it.container.memory_limit.and_then(|limit| {
+        let growth = Growth::find(it.container.readings, limit)?;
+        exceeds(it.container.readings.last()?.memory, limit, 50)
+            .then(|| format!("Its memory had grown steadily {growth}, of a limit of {limit}."))
+    });
+    evidence.extend(growth);
     // Only the program's own faults raise these signals.
     let is_fault = matches!(code, 132..=136 | 139);
     let doubt = doubt(it).filter(|_| !is_fault);

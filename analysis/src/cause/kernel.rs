@@ -99,9 +99,12 @@ pub fn child_killed(it: &Evidence<'_>) -> Diagnosis {
     };
     let fact = "The kernel killed one of its processes for memory. The container kept running, so the pod's status \
                 shows nothing.";
+    let limit_hit = if let Some(Scope::Own(limit)) = scope { Some(limit) } else { None };
+    let filled = limit_hit.and_then(|limit| what_filled(it, limit));
+    let remedy = filled.as_ref().map_or(remedy, |it| &it.remedy);
     let remedy =
         format!("{remedy} The node's kernel log names the process. Check what work was lost with it.");
-    let limit_hit = if let Some(Scope::Own(limit)) = scope { Some(limit) } else { None };
+    let evidence = [fact.to_owned(), whose].into_iter().chain(filled.into_iter().flat_map(|it| it.evidence));
     let peak = before_the_end(it).iter().map(|point| point.memory).max();
     Diagnosis {
         memory_kill: Some(MemoryKill {
@@ -111,8 +114,20 @@ pub fn child_killed(it: &Evidence<'_>) -> Diagnosis {
             peak,
             ..MemoryKill::default()
         }),
-        ..Diagnosis::certain(Cause::ChildKilled, vec![fact.to_owned(), whose], remedy)
+        ..Diagnosis::certain(Cause::ChildKilled, evidence.collect(), remedy)
     }
+}
+
+/// Files in memory or a leak, for which a higher limit is no cure.
+fn what_filled(it: &Evidence<'_>, limit: Bytes) -> Option<Diagnosis> {
+    let run = it.container.kernel;
+    let files = Bytes(run.files(run.readings.last()?));
+    if exceeds(files, limit, 50) {
+        return Some(tmpfs(it, files, limit));
+    }
+    let growth =
+        Growth::find(it.container.readings, limit).filter(|growth| memory::leads_to(it, *growth, limit))?;
+    Some(memory::leak(growth, limit))
 }
 
 fn scope(it: &Evidence<'_>, kill: &KernelReading) -> Option<Scope> {
@@ -155,6 +170,7 @@ fn at_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     let level = earlier.last().map(|point| point.memory).filter(|level| !exceeds(*level, limit, 75));
     let has_settled = earlier.len() >= 5
         && !exceeds(earlier[earlier.len() - 1].memory, earlier[earlier.len() - 5].memory, 110);
+    let rise = Growth::overall(earlier, limit);
     let reached = format!("It had reached its own limit of {limit}.");
     let diagnosis = match (growth, level) {
         (Some(growth), _) => Diagnosis { certain: growth.span() >= SURE_LEAK, ..memory::leak(growth, limit) },
@@ -175,11 +191,20 @@ fn at_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
             let level = earlier.last().map(|last| {
                 format!("It already held {} {} before.", last.memory, duration(elapsed(last.time, it.time)))
             });
-            let remedy = "It uses about all of its limit. Raise the limit, or make it use less.";
-            Diagnosis::certain(Cause::OutOfMemory, [reached].into_iter().chain(level).collect(), remedy)
+            let risen = rise.map(|rise| format!("Its memory had risen {rise}."));
+            let remedy = match rise {
+                Some(_) => {
+                    "Raise its limit. If its memory never levels off, that only delays the kill: look for what grows."
+                }
+                None => "It uses about all of its limit. Raise the limit, or make it use less.",
+            };
+            Diagnosis::certain(
+                Cause::OutOfMemory,
+                [reached].into_iter().chain(level).chain(risen).collect(),
+                remedy,
+            )
         }
     };
-    let rise = Growth::overall(earlier, limit);
     Diagnosis { memory_kill: Some(MemoryKill { growth, rise, ..MemoryKill::default() }), ..diagnosis }
 }
 

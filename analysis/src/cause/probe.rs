@@ -10,8 +10,6 @@ use crate::kernel::Throttling;
 use crate::wording::time;
 
 const HOOK_REMEDY: &str = "Run the hook's command by hand in the image. The kubelet's log has its output.";
-const PROBE_REMEDY: &str = "Find out why the probe failed. If the container was only slow, raise the probe's \
-    timeoutSeconds or failureThreshold, or give it a startup probe.";
 
 pub fn failed_hook(it: &Evidence<'_>) -> Option<Diagnosis> {
     // A hook fails within moments of the start, so an Event in that same second counts.
@@ -41,7 +39,7 @@ pub fn failed_probe(it: &Evidence<'_>) -> Option<Diagnosis> {
     let event = probe_kills(it).find(|event| it.is_during_run(event))?;
     let mut evidence = vec![format!("The kubelet said: {}.", quoted(&event.message))];
     evidence.extend(probe_details(it));
-    Some(Diagnosis::certain(Cause::ProbeFailed, evidence, PROBE_REMEDY))
+    Some(Diagnosis::certain(Cause::ProbeFailed, evidence, probe_remedy(it)))
 }
 
 /// If the container was the last of a pod that is never restarted, the kubelet stops the whole pod, and its Event
@@ -53,7 +51,7 @@ pub fn failed_probe_of_last_container(it: &Evidence<'_>) -> Option<Diagnosis> {
     let certain = probe_failures(it).any(|event| event.last.duration_since(kill.first).unsigned_abs() <= LAG);
     let said = format!("It has a {probes} probe, and the kubelet stopped it though the pod was not deleted.");
     let evidence = [said].into_iter().chain(probe_details(it)).collect();
-    Some(Diagnosis { certain, ..Diagnosis::certain(Cause::ProbeFailed, evidence, PROBE_REMEDY) })
+    Some(Diagnosis { certain, ..Diagnosis::certain(Cause::ProbeFailed, evidence, probe_remedy(it)) })
 }
 
 /// The kubelet drops Events in a long crash loop, so the probe's other Events have to stand in for the missing one.
@@ -75,7 +73,7 @@ pub fn probable_probe_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
         quoted(&sign.message)
     )];
     evidence.extend(probe_details(it).into_iter().filter(|detail| !detail.contains(&quoted(&sign.message))));
-    Some(Diagnosis::probable(Cause::ProbeFailed, evidence, PROBE_REMEDY))
+    Some(Diagnosis::probable(Cause::ProbeFailed, evidence, probe_remedy(it)))
 }
 
 fn probe_kills<'a>(it: &Evidence<'a>) -> impl Iterator<Item = &'a KubernetesEvent> {
@@ -96,11 +94,25 @@ fn probe_details(it: &Evidence<'_>) -> Vec<String> {
     failure.into_iter().chain(memory).chain(throttling(it)).chain([it.how_it_ended()]).collect()
 }
 
-fn throttling(it: &Evidence<'_>) -> Option<String> {
+fn last_minute(it: &Evidence<'_>) -> Throttling {
     let readings = it.container.kernel.readings;
-    let last_minute =
-        &readings[readings.partition_point(|reading| elapsed(reading.time(), it.time).as_secs() > 60)..];
-    let throttling = Throttling::of(last_minute);
+    Throttling::of(
+        &readings[readings.partition_point(|reading| elapsed(reading.time(), it.time).as_secs() > 60)..],
+    )
+}
+
+fn throttling(it: &Evidence<'_>) -> Option<String> {
+    let throttling = last_minute(it);
     let then = if throttling.throttled { " Its CPU limit may be what slowed it." } else { "" };
     Some(format!("In its last minute it was {}.{then}", throttling.describe()?))
+}
+
+fn probe_remedy(it: &Evidence<'_>) -> String {
+    let cpu = if last_minute(it).throttled { "its CPU limit, or " } else { "" };
+    let has_startup_probe = it.probes().is_some_and(|probes| probes.contains("startup"));
+    let start = if has_startup_probe { "" } else { ", or give it a startup probe" };
+    format!(
+        "Find out why the probe failed. If the container was only slow, raise {cpu}the probe's timeoutSeconds or \
+         failureThreshold{start}."
+    )
 }

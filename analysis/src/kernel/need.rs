@@ -10,6 +10,8 @@ use crate::series::Point;
 
 /// `memory.stat`, which has the cache, can lag behind the mark by this long.
 const STAT_LAG_MILLIS: i64 = 2000;
+/// A killed process can take this long to give its memory back.
+const DYING_MILLIS: i64 = 3000;
 
 /// The readings of one run of a container.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,9 +27,16 @@ impl Run<'_> {
         reading.get(Field::Shmem).unwrap_or(0) + self.leftover(reading)
     }
 
-    /// What could not be reclaimed at each reading. A kill or the end has freed memory, so those are left out.
+    /// What could not be reclaimed at each reading. A kill frees memory for a moment, and so does the end, so
+    /// those are left out.
     pub(crate) fn held_points(self) -> Vec<Point> {
-        let alive = self.readings.iter().filter(|reading| reading.end.is_none() && !reading.has_kill());
+        let mut dying_until = i64::MIN;
+        let alive = self.readings.iter().filter(|reading| {
+            if reading.has_kill() {
+                dying_until = reading.millis + DYING_MILLIS;
+            }
+            reading.end.is_none() && reading.millis > dying_until
+        });
         let point = |it: &KernelReading| {
             let cpu = Nanocores(it.get(Field::Cpu).unwrap_or(0));
             Some(Point::new(it.time(), cpu, Bytes(held(it)? + self.leftover(it)), it.window()))

@@ -35,6 +35,37 @@ fn each_way_to_reach_its_own_limit_has_its_cause() {
 }
 
 #[test]
+fn a_reading_of_a_killed_process_that_is_giving_its_memory_back_does_not_hide_the_leak() {
+    let usage = |second| match second {
+        ..118 => heap(40 + second / 2),
+        118 => Second { spike: 100, kill: Some("container"), ..heap(60) },
+        _ => heap(30),
+    };
+    started().readings("app", 0..8, "read", usage).end(8, 137, "OOMKilled").assert_cause("Leak", true, &[]);
+}
+
+#[test]
+fn a_killed_child_is_told_of_with_what_filled_the_limit() {
+    let child = |before: fn(u64) -> Second| {
+        let usage =
+            |second| Second { kill: (second == 120).then_some("container"), ..before(second.min(120)) };
+        started().readings("app", 0..9, "", usage).first()["child_kills"][0].to_string()
+    };
+    assert!(child(|second| heap(39 + second / 2)).contains("A higher limit only delays it"));
+    assert!(
+        child(|second| Second { files: second * 3 / 4, ..heap(5) }).contains("Files in memory took 90Mi")
+    );
+    assert!(child(|_| heap(20)).contains("Raise its limit"));
+}
+
+#[test]
+fn a_crash_tells_of_the_growth_before_it() {
+    let crashed =
+        started().readings("app", 0..8, "read", |second| heap(20 + second / 2)).end(8, 134, "Error");
+    crashed.assert_cause("Crashed", true, &["had grown steadily from 20Mi"]);
+}
+
+#[test]
 fn a_cache_that_fills_before_a_spike_is_no_leak() {
     killed(started(), "container", |second| Second { cache: second * 2 / 3, ..heap(20) }).assert_cause(
         "Spike",

@@ -15,8 +15,7 @@ use podmonitor_recording::text::printable;
 use super::answer::Warning;
 use crate::cluster::Cluster;
 
-const LEAK_REMEDY: &str =
-    "Find what grows while it still runs, as with a heap dump. A higher limit only delays the kill.";
+const LEAK_REMEDY: &str = "Find what grows while it still runs. A higher limit only delays the kill.";
 const THROTTLING_REMEDY: &str = "If it is too slow, raise its CPU limit or remove it.";
 
 /// The latest of each kind for each container, leaks first.
