@@ -48,7 +48,7 @@ fn a_reading_of_a_killed_process_that_is_giving_its_memory_back_does_not_hide_th
 fn a_killed_child_is_told_of_with_what_filled_the_limit() {
     let child = |before: fn(u64) -> Second| {
         let usage =
-            |second| Second { kill: (second == 120).then_some("container"), ..before(second.min(120)) };
+            |second: u64| Second { kill: (second == 120).then_some("container"), ..before(second.min(120)) };
         started().readings("app", 0..9, "", usage).first()["child_kills"][0].to_string()
     };
     assert!(child(|second| heap(39 + second / 2)).contains("A higher limit only delays it"));
