@@ -2,7 +2,8 @@
 //!
 //! Data goes one way. The [`sampler`] thread turns cgroup files into readings, the [`store`] keeps 15 minutes of them
 //! and gets their names from [`pods`], and [`http`] serves them to collectors and to Prometheus. [`incidents`]
-//! saves those of each death, and [`warnings`] tells of trouble in containers that still run.
+//! saves those of each death, and [`warnings`] tells of trouble in containers that still run. [`profiles`] merges
+//! them into the history of each workload.
 
 mod allowance;
 mod args;
@@ -10,11 +11,13 @@ mod clock;
 mod http;
 mod incidents;
 mod pods;
+mod profiles;
 mod publish;
 mod quota;
 mod sampler;
 mod store;
 mod warnings;
+mod workload;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -27,6 +30,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::args::Args;
 use crate::clock::Clock;
+use crate::profiles::Profiles;
 use crate::sampler::Sampler;
 use crate::store::SharedStore;
 
@@ -61,12 +65,15 @@ async fn run(args: Args) -> Result<()> {
     let listener = http::listen((args.address, args.port).into())
         .with_context(|| format!("cannot listen on {}, port {}", args.address, args.port))?;
     let (deaths, incidents) = incidents::start(client.clone(), args.node.clone(), Arc::clone(&store));
+    let mut profiles = Profiles::new(client.clone(), Arc::clone(&store));
     tokio::select! {
         () = terminated => {}
         () = pods::follow(client.clone(), &args.node, &store, deaths) => {}
         () = incidents => {}
+        () = profiles.run() => {}
         () = warnings::watch(client.clone(), &store) => {}
         () = http::serve(listener, client, args.node.clone(), Arc::clone(&store)) => {}
     }
+    profiles.write_all().await;
     Ok(())
 }

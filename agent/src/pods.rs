@@ -56,7 +56,9 @@ fn update(store: &mut Store, mut pod: Pod, is_deleted: bool, queue: &Queue) {
     let (pod, entry) = (Arc::new(pod), store.pod(&uid));
     let deaths = Death::new_ends(&uid, &pod, entry.names.as_ref().map(|names| &*names.pod), written, now);
     entry.set_names(names(pod, is_deleted));
-    deaths.into_iter().for_each(|death| queue.add(death, store));
+    for death in deaths {
+        queue.add(death, store);
+    }
 }
 
 fn cgroup_uid(pod: &Pod) -> String {

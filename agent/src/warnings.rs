@@ -9,7 +9,6 @@ use podmonitor_analysis::kernel::{LeakForecast, Throttling};
 use podmonitor_api::agent::{HEAVY_THROTTLING, LEAK_SUSPECTED};
 use podmonitor_client::event::NewEvent;
 use podmonitor_collector::pod::Pod;
-use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::RunId;
 use tokio::sync::mpsc;
 
@@ -80,18 +79,10 @@ fn leak(run: &mut Run, pod: &Pod, schedule: &mut Schedule, now: Now) -> Option<(
     }
     // The older a container is, the slower is any leak that it has outlived so far.
     schedule.leak = now.mono + ((now.mono - run.found_at) / 50).min(MINUTE);
-    let limit = memory_limit(pod, run.container()?).filter(|limit| run.life.recent_high().0 >= limit.0 / 2);
+    let limit = pod.memory_limit(run.container()?).filter(|limit| run.life.recent_high().0 >= limit.0 / 2);
     let forecast = limit.and_then(|limit| LeakForecast::of(&run.whole_life(), limit));
     run.time_to_limit = forecast.map(|it| it.time_left);
     Some((LEAK_SUSPECTED, forecast?.to_string()))
-}
-
-/// The lower of the container's and the pod's, as they are in force.
-fn memory_limit(pod: &Pod, container: &str) -> Option<Bytes> {
-    let in_force = pod.statuses().find(|it| it.name == container).and_then(|it| it.resources.as_ref());
-    let declared = pod.containers().find(|(it, _)| it.name == container).map(|(it, _)| &it.resources);
-    let all = in_force.or(declared).into_iter().chain(&pod.spec.resources);
-    all.filter_map(|it| it.limits.get("memory")?.parse().ok()).filter(|limit| *limit > Bytes(0)).min()
 }
 
 fn throttling(run: &Run, schedule: &mut Schedule, now: Now) -> Option<(&'static str, String)> {

@@ -4,16 +4,17 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
 use serde::Serialize;
 
-use crate::advice::{Advice, Observed};
+use crate::advice::{Advice, Factors, Observed};
 use crate::cause::Cause;
 use crate::coverage::{Coverage, Gap};
 use crate::growth::Growth;
 use crate::history::{Ending, History};
 use crate::kernel::{KernelRun, KernelUsage};
+use crate::metric::Metric;
 use crate::resources::ContainerResources;
 use crate::series::{Key, Point, Span};
 use crate::source::Source;
-use crate::usage::{Series, Usage};
+use crate::usage::{Series, Usage, distribution};
 use crate::wording::duration;
 
 #[derive(Debug, Serialize)]
@@ -49,7 +50,10 @@ pub struct Container<'a> {
     #[serde(skip)]
     kernel_usage: Option<Usage>,
     #[serde(skip)]
-    smoothed_cpu_p95: Option<u64>,
+    factors: Factors,
+    /// The chosen percentile of CPU, from its best source.
+    #[serde(skip)]
+    cpu_percentile: Option<u64>,
     /// Steady growth in the run that was still going at the last sample.
     #[serde(skip)]
     growth: Option<Growth>,
@@ -63,6 +67,7 @@ impl<'a> Container<'a> {
         coverage: Coverage,
         gone: bool,
         (runs, span): (&[KernelRun<'a>], Span),
+        factors: Factors,
     ) -> Self {
         let (terminations, child_kills) =
             (std::mem::take(&mut history.endings), std::mem::take(&mut history.child_kills));
@@ -85,7 +90,8 @@ impl<'a> Container<'a> {
             oom_kills: terminations.iter().filter(|ending| ending.oom_killed).count() + child_kills.len(),
             unseen_ends: history.unseen_ends,
             advice: Advice::default(),
-            smoothed_cpu_p95: series.smoothed_cpu_p95(),
+            factors,
+            cpu_percentile: None,
             growth: scale.and_then(|scale| Growth::find(last_run, scale)),
             kernel_usage: kernel.as_ref().and_then(|kernel| Usage::of_kernel(&[(kernel, &history)])),
             kernel,
@@ -94,6 +100,11 @@ impl<'a> Container<'a> {
             child_kills,
             points,
             history,
+        };
+        let series = container.series(container.source());
+        container.cpu_percentile = match container.source() {
+            Source::Kernel => distribution(&[series], Metric::Cpu).percentile(factors.cpu_percentile.into()),
+            Source::Metrics => series.smoothed_cpu(factors.cpu_percentile),
         };
         container.advice = if gone {
             Advice::for_gone()
@@ -152,7 +163,8 @@ impl<'a> Container<'a> {
             samples: self.usage.samples,
             kernel,
             peak: kernel.and_then(|it| it.peak_bytes).or(usage.memory.map(|memory| Bytes(memory.max))),
-            smoothed_cpu_p95: kernel.and(usage.cpu).map(|cpu| cpu.p95).or(self.smoothed_cpu_p95),
+            factors: self.factors,
+            cpu_percentile: self.cpu_percentile,
             growth: kernel.map_or(self.growth, |it| it.growth),
             endings: self.endings().collect(),
             covered_seconds: self.curve().1.covered_seconds,

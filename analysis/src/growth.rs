@@ -84,14 +84,14 @@ impl Growth {
         self.span
     }
 
-    /// False if its last fifth is slower than its middle, as in a warm-up or towards the crest of a wave.
-    pub(crate) fn keeps_its_pace(self, readings: &[Point]) -> bool {
-        let Some(last) = readings.last() else { return false };
+    /// The rate in its last fifth, as a share of that in its middle. It is low in a warm-up, and towards the crest of a wave.
+    pub(crate) fn pace(self, readings: &[Point]) -> f64 {
+        let Some(last) = readings.last() else { return 0.0 };
         let index = |share| {
             readings.partition_point(|point| elapsed(point.time, last.time) > self.span.mul_f64(share))
         };
-        let pace = |from, to| slope(&floors(&readings[index(from)..index(to)]));
-        pace(0.2, 0.0) >= 0.85 * pace(0.7, 0.25).max(self.bytes_per_second)
+        let rate = |from, to| slope(&floors(&readings[index(from)..index(to)]));
+        rate(0.2, 0.0) / rate(0.7, 0.25).max(self.bytes_per_second)
     }
 
     /// By how much it grows in this time.
@@ -101,21 +101,28 @@ impl Growth {
 
     /// How long it takes to grow by this much.
     pub(crate) fn time_for(self, room: Bytes) -> Duration {
-        Duration::from_secs(whole(float(room.0) / self.bytes_per_second))
+        time_for(self.bytes_per_second, room)
     }
 
-    /// Such as `29Mi a minute`, in the shortest unit of time that gives at least 1Mi.
     pub(crate) fn rate(self) -> String {
-        let units = [(60, "a minute"), (3600, "an hour"), (86_400, "a day")];
-        let [minute, hour, day] =
-            units.map(|(seconds, unit)| (self.gain(Duration::from_secs(seconds)), unit));
-        let (gain, unit) = [minute, hour].into_iter().find(|(gain, _)| gain.0 >= 1 << 20).unwrap_or(day);
-        let mebibytes = float(gain.0) / f64::from(1 << 20);
-        if (1.0..10.0).contains(&mebibytes) {
-            format!("{mebibytes:.1}Mi {unit}")
-        } else {
-            format!("{gain} {unit}")
-        }
+        rate(self.bytes_per_second)
+    }
+}
+
+pub fn time_for(bytes_per_second: f64, room: Bytes) -> Duration {
+    Duration::from_secs(whole(float(room.0) / bytes_per_second))
+}
+
+/// Such as `29Mi a minute`, in the shortest unit of time that gives at least 1Mi.
+pub fn rate(bytes_per_second: f64) -> String {
+    let units = [(60.0, "a minute"), (3600.0, "an hour"), (86_400.0, "a day")];
+    let [minute, hour, day] = units.map(|(seconds, unit)| (Bytes(whole(bytes_per_second * seconds)), unit));
+    let (gain, unit) = [minute, hour].into_iter().find(|(gain, _)| gain.0 >= 1 << 20).unwrap_or(day);
+    let mebibytes = float(gain.0) / f64::from(1 << 20);
+    if (1.0..10.0).contains(&mebibytes) {
+        format!("{mebibytes:.1}Mi {unit}")
+    } else {
+        format!("{gain} {unit}")
     }
 }
 

@@ -21,6 +21,7 @@ mod recording;
 mod report;
 pub mod resources;
 mod series;
+pub mod sizing;
 mod source;
 pub mod totals;
 mod usage;

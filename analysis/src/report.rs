@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use podmonitor_recording::{EventKind, GapReason};
 use serde::Serialize;
 
+use crate::advice::Factors;
 use crate::budget::{Budget, Judgement, Subject};
 use crate::comparison::Comparison;
 use crate::container::Container;
@@ -44,6 +45,16 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// With no `names`, of all containers.
     pub fn new(source: String, recording: &'a Recording, span: Span, names: &[String]) -> Self {
+        Self::with_factors(source, recording, span, names, Factors::default())
+    }
+
+    pub fn with_factors(
+        source: String,
+        recording: &'a Recording,
+        span: Span,
+        names: &[String],
+        factors: Factors,
+    ) -> Self {
         let mut histories = Histories::new(recording, span);
         let gone = workload::gone(&histories.containers);
         let containers: Vec<_> = std::mem::take(&mut histories.containers)
@@ -54,7 +65,7 @@ impl<'a> Report<'a> {
                 let (coverage, is_gone) =
                     (Coverage::new(points, &history, histories.pod(&key), span), gone.contains(&key));
                 let runs = histories.runs.get(&key).map_or(&[][..], Vec::as_slice);
-                Container::new(key, points, history, coverage, is_gone, (runs, span))
+                Container::new(key, points, history, coverage, is_gone, (runs, span), factors)
             })
             .collect();
         let times = || {

@@ -16,7 +16,7 @@ pub struct Amounts {
 }
 
 impl Amounts {
-    pub(crate) fn new(quantities: &BTreeMap<String, String>) -> Self {
+    pub fn new(quantities: &BTreeMap<String, String>) -> Self {
         // To Kubernetes, zero is the same as none.
         Self {
             cpu: quantities.get("cpu").and_then(|text| text.parse().ok()).filter(|cpu| *cpu > Nanocores(0)),

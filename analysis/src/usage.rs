@@ -30,8 +30,8 @@ impl<'a> Series<'a> {
         self.points.iter().zip(self.coverage.weights(self.points))
     }
 
-    /// The p95 of CPU over means of 15 s, so that it does not depend on how fine the readings are.
-    pub fn smoothed_cpu_p95(self) -> Option<u64> {
+    /// A percentile of CPU over means of 15 s, so that it does not depend on how fine the readings are.
+    pub fn smoothed_cpu(self, percentile: u8) -> Option<u64> {
         let mut readings = self.weighted();
         let means = std::iter::from_fn(|| {
             let (first, mut span) = readings.next()?;
@@ -45,7 +45,7 @@ impl<'a> Series<'a> {
             }
             Some((whole(mean), span))
         });
-        means.collect::<Distribution>().percentile(95)
+        means.collect::<Distribution>().percentile(percentile.into())
     }
 }
 

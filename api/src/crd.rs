@@ -6,19 +6,21 @@ use serde_json::{Value, json};
 
 use crate::incident::PodIncident;
 use crate::monitor::PodMonitor;
+use crate::profile::UsageProfile;
 use crate::rules::{self, rule};
 use crate::set::PodMonitorSet;
 
 /// Every definition, in the order in which to apply them.
 pub fn all() -> Vec<Value> {
-    let [mut monitor, mut set, incident] =
-        [PodMonitor::crd(), PodMonitorSet::crd(), PodIncident::crd()].map(|crd| json!(crd));
+    let [mut monitor, mut set, incident, profile] =
+        [PodMonitor::crd(), PodMonitorSet::crd(), PodIncident::crd(), UsageProfile::crd()]
+            .map(|crd| json!(crd));
     restrict_storage(spec_schema(&mut monitor));
     for template in [spec_schema(&mut monitor), &mut spec_schema(&mut set)["properties"]["template"]] {
         // No attribute reaches the items of a list.
         add_rule(&mut template["properties"]["containers"]["items"], &rules::dns_label());
     }
-    let mut all = vec![monitor, set, incident];
+    let mut all = vec![monitor, set, incident, profile];
     all.iter_mut().for_each(drop_nullable);
     all
 }

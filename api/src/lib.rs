@@ -11,6 +11,7 @@ pub mod incident;
 mod invalid;
 mod monitor;
 pub mod names;
+pub mod profile;
 mod rules;
 mod scalar;
 pub mod set;

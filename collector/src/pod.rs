@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
 use kube::api::ObjectMeta;
+use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -210,6 +211,14 @@ impl Pod {
                 .filter_map(|it| it.empty_dir.as_ref())
                 .any(|it| it.size_limit.is_some())
             || self.containers().any(|(it, _)| it.resources.limits.contains_key("ephemeral-storage"))
+    }
+
+    /// The lower of the container's and the pod's, as they are in force.
+    pub fn memory_limit(&self, container: &str) -> Option<Bytes> {
+        let in_force = self.statuses().find(|it| it.name == container).and_then(|it| it.resources.as_ref());
+        let declared = self.containers().find(|(it, _)| it.name == container).map(|(it, _)| &it.resources);
+        let all = in_force.or(declared).into_iter().chain(&self.spec.resources);
+        all.filter_map(|it| it.limits.get("memory")?.parse().ok()).filter(|limit| *limit > Bytes(0)).min()
     }
 
     pub fn declares(&self, name: &str) -> bool {

@@ -15,6 +15,8 @@ mod label;
 mod lease;
 mod metadata;
 mod monitor;
+mod profiles;
+mod pruning;
 mod reflector;
 mod run;
 mod server;

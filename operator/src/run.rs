@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use backon::{ExponentialBuilder, Retryable};
+use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, Resource};
+use podmonitor_api::profile::UsageProfile;
 use podmonitor_api::{StoredMonitor, names};
 use podmonitor_client::{explain, serves, termination};
 use tokio::net::TcpListener;
@@ -21,7 +23,10 @@ use crate::metadata::managed_selector;
 use crate::reflector::{Change, INSTALL_CRDS, reflect};
 use crate::telemetry::Telemetry;
 use crate::triggers::Triggers;
-use crate::{account, incidents, label, monitor, server, set};
+use crate::{account, incidents, label, monitor, profiles, pruning, server, set};
+
+/// Nothing tells of an incident or a profile that has become too old.
+const EXPIRY_PERIOD: Duration = Duration::from_mins(1);
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut terminated = pin!(termination()?);
@@ -94,6 +99,14 @@ async fn lead(client: Client, options: &Options, telemetry: Arc<Telemetry>) {
     let (incidents, fill_incidents) =
         reflect(Api::all(client.clone()), Config::default(), |_| incident_changes.notify_one());
     telemetry.incidents.get_or_init(|| incidents.clone());
+    // Most changes are an agent's next write, after which there is nothing to prune.
+    let new_profiles = Notify::new();
+    let (profiles, fill_profiles) =
+        reflect(Api::<PartialObjectMeta<UsageProfile>>::all(client.clone()), Config::default(), |change| {
+            if !matches!(change, Change::Applied(profile) if profile.metadata.generation > Some(1)) {
+                new_profiles.notify_one();
+            }
+        });
 
     let caches = Caches { monitors, pods, claims, accounts, bindings };
     let control = async {
@@ -129,7 +142,14 @@ async fn lead(client: Client, options: &Options, telemetry: Arc<Telemetry>) {
         fill_accounts,
         fill_bindings,
         fill_incidents,
-        incidents::prune(&client, &incidents, options.incidents, &incident_changes),
+        fill_profiles,
+        pruning::run(
+            &client,
+            &incidents,
+            (&incident_changes, EXPIRY_PERIOD.min(options.incidents.max_age)),
+            |all, now| incidents::surplus(all.into_iter(), options.incidents, now)
+        ),
+        pruning::run(&client, &profiles, (&new_profiles, EXPIRY_PERIOD), profiles::surplus),
         Box::pin(control)
     );
 }

@@ -6,11 +6,12 @@ use podmonitor_client::Connection;
 use crate::args::source::SourceArgs;
 use crate::args::{subject, variables};
 use crate::commands::report::ReportOptions;
-use crate::commands::{backups, export, record, why};
+use crate::commands::{advise, backups, export, record, why};
 
 const EXAMPLES: &str = "\
 Examples:
   kubectl pm why web           Why did the pod web die? This needs nothing installed in the cluster
+  kubectl pm advise            What should each workload here ask for?
   kubectl pm record web        Start recording it
   kubectl pm report web        What did it use, and what should its requests be?
   kubectl pm doctor            Is everything in place?";
@@ -33,6 +34,25 @@ Examples:
   kubectl pm why --from incident.yaml
 
 Exit codes: 0 it could answer, also if nothing died, 2 an error.";
+
+const ADVISE_EXAMPLES: &str = "\
+Examples:
+  # Every workload of the namespace, the most at risk first, and then the most wasteful
+  kubectl pm advise
+
+  # The whole cluster, with what that is worth a month
+  kubectl pm advise -A --cpu-price 25 --memory-price 3.5
+
+  # One workload, with how each figure was reached
+  kubectl pm advise deployment/web
+
+  # For kustomize, or for `kubectl patch deployment web --patch-file web.yaml`
+  kubectl pm advise deployment/web -o patch > web.yaml
+
+  # A scheduled check
+  kubectl pm advise -A --fail-on risk
+
+Exit codes: 0 it could answer, 1 it found what --fail-on names, 2 an error, 3 there is nothing for --fail-on to judge.";
 
 const RECORD_EXAMPLES: &str = "\
 Examples:
@@ -134,6 +154,10 @@ pub enum Command {
     #[command(after_help = WHY_EXAMPLES)]
     Why(why::Options),
 
+    /// Advise requests and limits for every workload, from the node agent's profiles. It changes nothing
+    #[command(after_help = ADVISE_EXAMPLES)]
+    Advise(advise::Options),
+
     /// Start recording a pod or a workload, which need not exist yet
     #[command(after_help = RECORD_EXAMPLES)]
     Record(record::Options),
@@ -188,6 +212,7 @@ mod tests {
     fn every_example_in_the_help_parses() {
         let help = [
             WHY_EXAMPLES,
+            ADVISE_EXAMPLES,
             RECORD_EXAMPLES,
             REPORT_EXAMPLES,
             EXPORT_EXAMPLES,
@@ -196,7 +221,7 @@ mod tests {
         ]
         .join("\n");
         let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();
-        assert_eq!(examples.len(), 24);
+        assert_eq!(examples.len(), 29);
         for example in examples {
             let words = example.split(' ').take_while(|word| *word != ">");
             assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");

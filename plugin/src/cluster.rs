@@ -36,6 +36,11 @@ impl Cluster {
         Ok(Self { connection, namespace, client: OnceCell::new(), signal: RefCell::default(), runtime })
     }
 
+    /// The same cluster, for another namespace.
+    pub fn in_namespace(&self, namespace: &str) -> Result<Self> {
+        Self::new(self.connection.clone(), Some(namespace.to_owned()))
+    }
+
     /// Blocks until `work` is done. A signal becomes the error [`Interrupted`], so that callers clean up.
     pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let _context = self.runtime.enter();

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use podmonitor_analysis::Recording;
+use podmonitor_analysis::wording::count;
 use podmonitor_recording::text::printable;
 
 use crate::args::source::Source;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Interrupted};
 use crate::fetch::exec::Snapshot;
 use crate::fetch::members::Members;
 use crate::file::File;
@@ -26,6 +27,22 @@ pub fn snapshots(snapshots: &[Snapshot]) -> Result<Recording> {
     let mut builder = RecordingBuilder::default();
     snapshots.iter().try_for_each(|snapshot| snapshot.read(&mut |file| parse::file(file, &mut builder)))?;
     Ok(builder.finish())
+}
+
+/// The recordings of these monitors as one. Its warnings name those that cannot be read.
+pub fn monitors(cluster: &Cluster, names: &[String]) -> Result<Recording> {
+    let (mut builder, mut failures) = (RecordingBuilder::default(), Vec::new());
+    for name in names {
+        match read(cluster, &Source::Monitor(name.clone()), None, &mut builder) {
+            Err(error) if error.is::<Interrupted>() => return Err(error),
+            outcome => failures.extend(outcome.err()),
+        }
+    }
+    let mut recording = builder.finish();
+    let failure =
+        failures.first().map(|first| format!("left out {}: {first:#}", count(failures.len(), "recording")));
+    recording.warnings.extend(failure);
+    Ok(recording)
 }
 
 fn load_members(cluster: &Cluster, members: &Members) -> Result<Recording> {

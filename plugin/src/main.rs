@@ -26,7 +26,7 @@ use anyhow::Result;
 
 use crate::cli::Command;
 use crate::cluster::Cluster;
-use crate::commands::{backups, doctor, export, record, why};
+use crate::commands::{advise, backups, doctor, export, record, why};
 use crate::exit::Exit;
 use crate::run_facts::RunFacts;
 
@@ -53,6 +53,7 @@ fn run() -> Result<Exit> {
                 .print(&source, &RunFacts::default())
         }
         Command::Why(options) => why::run(&cluster, &options).map(|()| Exit::Success),
+        Command::Advise(options) => advise::run(&cluster, &options),
         Command::Export(options) => export::run(&cluster, &options).map(|()| Exit::Success),
         Command::Backups(options) => backups::run(&cluster, &options),
         Command::Doctor => doctor::run(&cluster),

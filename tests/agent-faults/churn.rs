@@ -25,12 +25,14 @@ fn run_short_containers(pod_uid: &str, mut after_each: impl FnMut()) {
         let path = format!("kubepods/burstable/pod{pod_uid}/{number:012}{:052}", 0);
         let folders: BTreeSet<PathBuf> =
             ["memory", "cpu", "cpuacct"].map(|it| cgroup_root(it).join(&path)).into();
-        folders.iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        for folder in &folders {
+            fs::create_dir(folder).unwrap();
+        }
         let script = r#"for it; do echo $$ >"$it/cgroup.procs"; done; exec sleep 0.15"#;
         assert!(Command::new("sh").args(["-ec", script, "sh"]).args(&folders).status().unwrap().success());
-        folders
-            .iter()
-            .for_each(|folder| eventually("the cgroup is removed", || fs::remove_dir(folder).is_ok()));
+        for folder in &folders {
+            eventually("the cgroup is removed", || fs::remove_dir(folder).is_ok());
+        }
         after_each();
         // The rate is the fault itself.
         thread::sleep((Duration::from_mins(1) / CONTAINERS * number).saturating_sub(start.elapsed()));

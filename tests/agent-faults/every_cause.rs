@@ -2,7 +2,7 @@
 
 use podmonitor_tests::incident::{assert_certain, delay};
 use podmonitor_tests::workload::{IDLE, controller};
-use podmonitor_tests::{Node, TestNamespace, api, assert_has, cases, eventually, runtime};
+use podmonitor_tests::{Node, TestNamespace, api, cases, eventually, runtime};
 use serde_json::{Value, json};
 
 /// It prints a secret from its environment, and the kubelet copies that into its status.
@@ -71,7 +71,7 @@ fn each_death_has_its_incident_within_ten_seconds_and_a_stop_has_none() {
         let incident =
             ns.wait_incident(Node::V1, &format!("{name}/{}", if name == "init" { "migrate" } else { "app" }));
         if *cause == "Unknown" {
-            assert_has!(incident["spec"]["evidence"], "The kernel counted no OOM kill");
+            assert_eq!(incident["spec"]["cause"], *cause, "{incident:#}");
         } else {
             assert_certain(&incident, cause);
         }

@@ -24,9 +24,14 @@ fn whatever_stops_the_agent_or_the_collector_each_row_is_written_once_and_each_h
     let job = ns.monitor("job", &json!({"podName": "job"}));
     let monitor = ns.recorded(json!({}));
     monitor.wait_kernel_row("app");
+    monitor.wait_samples(1);
     eventually("the job has a row", || !job.kernel_log().rows.is_empty());
 
     let removed = remove_agent();
+    // The agent writes its profiles when it is told to stop, though none was due yet.
+    let profile = || ns.get("usageprofiles/pod-web")["spec"].take();
+    let before = profile();
+    assert_eq!(before["containers"][0]["name"], "app");
     ns.go("job");
     let late = late_ns.recorded(json!({}));
     assert_records_without_agent(&late_ns, &late);
@@ -66,6 +71,10 @@ fn whatever_stops_the_agent_or_the_collector_each_row_is_written_once_and_each_h
     let recording = monitor.recording();
     recording.assert_holes_have_gaps();
     assert_only_served_rows(&ns, &recording.rows);
+    eventually("a later agent has added to the profile", || {
+        profile()["writes"].as_u64() > before["writes"].as_u64()
+    });
+    assert_eq!(profile()["containers"][0]["firstSeen"], before["containers"][0]["firstSeen"]);
     // It has found the agent by itself.
     late.wait_condition("KernelReadings", "Streaming");
     late.recording().assert_matches_served(&late_ns.served("web"));

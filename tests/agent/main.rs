@@ -6,6 +6,7 @@ mod figures;
 mod jobs;
 mod nodes;
 mod outages;
+mod profiles;
 mod recorded;
 mod settings;
 mod telemetry;

@@ -1,6 +1,7 @@
 //! End-to-end tests that can share a cluster, each in a namespace of its own.
 
 mod admission;
+mod advise;
 mod backups;
 mod causes;
 mod collector_process;

@@ -39,6 +39,7 @@ fn the_operator_has_its_rights_and_no_more() {
         "watch,delete rolebindings/podmonitor-collector",
         "bind clusterroles/podmonitor-collector",
         "list,watch,delete podincidents.lsalab.nthu",
+        "list,watch,delete usageprofiles.lsalab.nthu",
         "watch deployments",
         "watch cronjobs",
         "create events",
@@ -114,6 +115,7 @@ fn the_agent_has_its_rights_and_no_more() {
         "get replicasets",
         "get jobs",
         "list,create podincidents.lsalab.nthu",
+        "get,list,create,update usageprofiles.lsalab.nthu",
     ];
     assert_answers(agent, "default", "yes", &may);
     let may_not = [
@@ -127,6 +129,7 @@ fn the_agent_has_its_rights_and_no_more() {
         "get nodes --subresource=proxy",
         "create serviceaccounts --subresource=token",
         "patch daemonsets",
+        "delete usageprofiles.lsalab.nthu",
         "update,patch,delete podincidents.lsalab.nthu",
         "list,create podmonitors.lsalab.nthu",
     ];
@@ -164,7 +167,12 @@ fn the_standard_roles_cover_monitors_and_incidents() {
             create,
             &["create podmonitors.lsalab.nthu", "delete podincidents.lsalab.nthu"],
         );
-        assert_answers(&account, &ns.name, "no", &["create,patch podincidents.lsalab.nthu"]);
+        assert_answers(
+            &account,
+            &ns.name,
+            "no",
+            &["create,patch podincidents.lsalab.nthu", "create,update usageprofiles.lsalab.nthu"],
+        );
         assert_answers(&account, &ns.name, "no", &["patch podmonitors.lsalab.nthu --subresource=status"]);
     }
 }

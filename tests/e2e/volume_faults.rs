@@ -136,7 +136,8 @@ fn the_files_are_kept_within_the_pods_ephemeral_storage() {
 
     monitor.set(&json!({"output": {"maxFiles": 100}}));
     assert_has!(monitor.wait_condition("UpToDate", "RestartRequired"), "ephemeral storage");
+    // They take the room of kernel.log too.
     eventually("it holds back", || {
-        monitor.wait_state("Recording").ends_with("leaves room for 18 files of 1Mi")
+        monitor.wait_state("Recording").ends_with("leaves room for 26 files of 1Mi")
     });
 }

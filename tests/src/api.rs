@@ -26,7 +26,7 @@ pub(crate) fn connect(kubeconfig: PathBuf) -> Client {
 /// The path of a collection, such as `pods` or `podmonitors`, in a namespace.
 pub fn path(namespace: &str, resource: &str) -> String {
     let group = match resource.split(['/', '?']).next().unwrap_or_default() {
-        "podmonitors" | "podmonitorsets" | "podincidents" => "apis/lsalab.nthu/v1",
+        "podmonitors" | "podmonitorsets" | "podincidents" | "usageprofiles" => "apis/lsalab.nthu/v1",
         "rolebindings" => "apis/rbac.authorization.k8s.io/v1",
         "leases" => "apis/coordination.k8s.io/v1",
         "deployments" | "statefulsets" => "apis/apps/v1",

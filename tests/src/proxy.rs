@@ -23,8 +23,10 @@ const EXPIRED: &str = r#"{"type":"ERROR","object":{"status":"Failure","reason":"
 
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {
-    /// `METHOD path` of each write that was passed on, those of the Lease aside.
+    /// `METHOD path` of each write that was passed on, those of the Lease and of profiles aside.
     pub writes: Vec<String>,
+    /// Of any method.
+    pub requests: usize,
     /// Once there are this many writes, nothing more passes either way, not even the last one's answer.
     pub write_limit: Option<usize>,
     /// Nothing passes.
@@ -107,8 +109,12 @@ async fn forward(
     let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
     let (mut is_dead, mut is_expired) = (false, false);
     traffic.send_modify(|traffic| {
-        is_dead = traffic.is_dead();
-        if !is_dead && head.method != Method::GET && !path.contains("/leases") {
+        (is_dead, traffic.requests) = (traffic.is_dead(), traffic.requests + 1);
+        if !is_dead
+            && head.method != Method::GET
+            && !path.contains("/leases")
+            && !path.contains("/usageprofiles")
+        {
             traffic.writes.push(format!("{} {path}", head.method));
         }
         is_expired = is_watch && traffic.expire_watches;

@@ -43,6 +43,10 @@ enum Group {
     Endurance,
     /// `kubectl pm why` among 1,000 pods
     Why,
+    /// The advice beside KRR's rule, each applied to ten workloads
+    Sizing,
+    /// `kubectl pm advise -A` over 2,000 workloads
+    Advise,
     /// The operator with up to 5,000 monitors
     Scale,
 }
@@ -73,6 +77,8 @@ impl Group {
             Self::Crowd => vec![debian("prometheus")?, program("pm-operator")?],
             Self::Endurance => vec![program("pm-collector")?],
             Self::Why => vec![compile::static_plugin(workspace, Profile::Release)?],
+            Self::Sizing => vec![debian("prometheus")?],
+            Self::Advise => vec![compile::static_plugin(workspace, Profile::Release)?, debian("time")?],
             Self::Scale => vec![program("pm-operator")?],
         })
     }

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::process::Command;
+use std::thread;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use crate::cluster::Cluster;
 use crate::process::{self, Run};
@@ -38,55 +39,70 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     step("Building the cluster tests", || cargo_test().args(["--no-run", "--test=*"]).run())?;
     disk.map_or(Ok(()), vm::Pending::wait)?;
     process::catch_interrupts()?;
-    let outcome = on_cluster(workspace, &cluster, soak, cargo_test);
+    let clusters = [cluster, Cluster::private(workspace)?];
+    let outcome = on_clusters(workspace, &clusters, soak, cargo_test);
     if outcome.is_err()
-        && let Err(error) = keep_logs(workspace, &cluster)
+        && let Err(error) = keep_logs(workspace, &clusters)
     {
-        eprintln!("cannot keep the cluster's logs: {error:#}");
+        eprintln!("cannot keep the clusters' logs: {error:#}");
     }
-    let removal = cluster.down();
-    outcome.and(removal).inspect(|()| eprintln!("\nAll checks and tests passed."))
+    let [first, second] = clusters.each_ref().map(Cluster::down);
+    outcome.and(first).and(second).inspect(|()| eprintln!("\nAll checks and tests passed."))
 }
 
-fn on_cluster(
+fn on_clusters(
     workspace: &Workspace,
-    cluster: &Cluster,
+    [cluster, spare]: &[Cluster; 2],
     soak: bool,
     cargo_test: impl Fn() -> Command,
 ) -> Result<()> {
-    let run_suite = |suite: &str, threads: u8| {
+    let suite = |cluster: &Cluster, name: &str, threads: u8| {
         let mut cargo = cargo_test();
-        cargo.args(["--test", suite, "--", &format!("--test-threads={threads}")]);
+        cargo.args(["--test", name, "--", &format!("--test-threads={threads}")]);
         cluster.export_to(&mut cargo);
-        step(&format!("Running the {suite} tests"), || cargo.run())
+        cargo
     };
-    let options = up::Options { metrics_resolution: 2, release: false, s3: true, vm: true };
-    let boot = up::start(workspace, cluster, &options)?;
+    let run_suite = |name: &str, threads| {
+        step(&format!("Running the {name} tests"), || suite(cluster, name, threads).run())
+    };
+    let options = |vm| up::Options { metrics_resolution: 2, release: false, s3: true, vm };
+    let boot = up::start(workspace, cluster, &options(true))?;
     run_suite("e2e", 8)?;
     if soak {
-        run_suite("soak", 2)?;
+        run_suite("soak", 3)?;
     }
+    // The disruptive tests stop what a whole cluster shares, and mostly wait. So they have a cluster of their own.
+    up::run(workspace, spare, &options(false))?;
+    let mut disruptive = suite(spare, "disruptive", 1);
+    let disruptive = thread::spawn(move || disruptive.read());
     // The VM joins only now, because an emulated kubelet takes a third of a core even when idle.
-    boot.map_or(Ok(()), |boot| vm::join(cluster, boot))?;
-    run_suite("agent", 4)?;
-    // The last two suites stop parts of the cluster that all tests share.
-    run_suite("agent-faults", 1)?;
-    vm::remove(cluster)?;
-    run_suite("disruptive", 1)
+    let outcome = boot
+        .map_or(Ok(()), |boot| vm::join(cluster, boot))
+        .and_then(|()| run_suite("agent", 4))
+        .and_then(|()| run_suite("agent-faults", 1));
+    let disrupted = step("Waiting for the disruptive tests", || {
+        disruptive.join().map_err(|_| anyhow!("their thread panicked"))?
+    });
+    match &disrupted {
+        Ok(output) => print!("{output}"),
+        Err(error) if outcome.is_err() => eprintln!("error: {error:#}"),
+        Err(_) => {}
+    }
+    outcome.and(disrupted.map(drop))
 }
 
-fn keep_logs(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
-    if !cluster.dir.exists() {
-        return Ok(());
-    }
+fn keep_logs(workspace: &Workspace, clusters: &[Cluster]) -> Result<()> {
     let kept = workspace.target.join("cluster-logs");
     if kept.exists() {
         fs::remove_dir_all(&kept)?;
     }
-    fs::create_dir_all(&kept)?;
-    // The components' logs, and those of the pods that are left, the operator among them.
-    let logs = ["log", "root/var/log/pods"].map(|folder| cluster.dir.join(folder));
-    Command::new("cp").arg("-R").args(logs.iter().filter(|folder| folder.exists())).arg(&kept).read()?;
-    eprintln!("The cluster's logs are in {}", workspace.relative(&kept).display());
+    for (name, cluster) in ["first", "disruptive"].iter().zip(clusters).filter(|(_, it)| it.dir.exists()) {
+        let folder = kept.join(name);
+        fs::create_dir_all(&folder)?;
+        // The components' logs, and those of the pods that are left, the operator among them.
+        let logs = ["log", "root/var/log/pods"].map(|part| cluster.dir.join(part));
+        Command::new("cp").arg("-R").args(logs.iter().filter(|part| part.exists())).arg(&folder).read()?;
+        eprintln!("A cluster's logs are in {}", workspace.relative(&folder).display());
+    }
     Ok(())
 }

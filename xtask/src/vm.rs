@@ -53,7 +53,3 @@ pub fn update_images(cluster: &Cluster) -> Result<()> {
     }
     step("Copying the images to the VM", || cluster.vm("load").run())
 }
-
-pub fn remove(cluster: &Cluster) -> Result<()> {
-    step("Removing the node vm", || cluster.vm("down").run())
-}

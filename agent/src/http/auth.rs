@@ -118,7 +118,7 @@ impl Authorizer {
         match access {
             Access::Metrics => {
                 spec.non_resource_attributes =
-                    Some(NonResourceAttributes { path: Some("/metrics".into()), verb })
+                    Some(NonResourceAttributes { path: Some("/metrics".into()), verb });
             }
             Access::Pod { namespace, name } => {
                 let (namespace, name, resource) = (Some(namespace), Some(name), Some("pods".to_owned()));

@@ -120,7 +120,8 @@ fn recording(death: &Death, entry: Option<&PodEntry>, listed: Option<&ClusterEve
             }
         }
     }
-    events.extend(Vec::from_iter(events.iter().filter_map(|end| listed?.listed_for(end, latest, now))));
+    let of_ends: Vec<_> = events.iter().filter_map(|end| listed?.listed_for(end, latest, now)).collect();
+    events.extend(of_ends);
 
     let target = Target { namespace: death.namespace().to_owned(), pod: death.pod_name().to_owned() };
     let (mut recording, runs) =

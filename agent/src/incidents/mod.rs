@@ -8,7 +8,6 @@ mod examine;
 mod queue;
 mod spec;
 mod timeline;
-mod workload;
 mod write;
 
 pub use self::death::Death;

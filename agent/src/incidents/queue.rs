@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use podmonitor_api::incident::KindAndName;
 
 use super::death::Death;
-use super::workload::Workloads;
 use super::write::{Outcome, Writer};
 use super::{examine, spec};
 use crate::allowance::{Allowance, Subject};
 use crate::quota::Quota;
-use crate::store::{SharedStore, Store};
+use crate::store::{Failure, SharedStore, Store};
+use crate::workload::Workloads;
 
 /// All containers of a drained node may end at once. Only those within the allowance wait for more than seconds.
 const MOST_WAITING: usize = 900;
@@ -71,7 +71,9 @@ impl Queue {
                         Some(Death { cgroup_uid, pod, written, container, run, kill: Some(kill) })
                     }));
                 }
-                deaths.into_iter().for_each(|death| self.add(death, store));
+                for death in deaths {
+                    self.add(death, store);
+                }
             });
         }
     }
@@ -85,9 +87,18 @@ impl Shared {
         } else {
             examine::end(&self.client, &self.store, death).await?
         };
+        let ending = &examined.ending;
+        let failure = Failure {
+            container: death.container.clone(),
+            time: ending.time,
+            cause: ending.cause()?,
+            own_limit: ending.own_limit_hit(),
+            leak_per_hour: ending.leak_per_hour(),
+        };
+        self.store.update(|store, _| store.pod(&death.cgroup_uid).note_failure(failure));
         let workload = self.workloads.of(&self.client, &death.pod).await;
         let subject = subject(death, &workload);
-        let mut incident = spec::incident(death, examined, workload, &self.node)?;
+        let mut incident = spec::incident(death, examined, &workload, &self.node)?;
         if !self.allowance.lock().take(&subject, self.store.clock.now().mono) {
             self.skip(subject, 0);
             return None;

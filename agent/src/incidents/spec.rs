@@ -8,7 +8,12 @@ use podmonitor_api::names::label_value;
 use super::death::Death;
 use super::examine::Examined;
 
-pub fn incident(death: &Death, examined: Examined, workload: KindAndName, node: &str) -> Option<PodIncident> {
+pub fn incident(
+    death: &Death,
+    examined: Examined,
+    workload: &KindAndName,
+    node: &str,
+) -> Option<PodIncident> {
     let (Examined { ending, timeline }, Death { pod, container, .. }) = (examined, death);
     let diagnosis = ending.diagnosis?;
     let declared = pod.containers().find(|(it, _)| it.name == *container).map(|(it, _)| it)?;
@@ -37,7 +42,7 @@ pub fn incident(death: &Death, examined: Examined, workload: KindAndName, node: 
         pod_uid: pod.uid().to_owned(),
         container: container.clone(),
         node_name: node.to_owned(),
-        workload: object(&workload.kind, &workload.name),
+        workload: workload.clone(),
         owner: pod.controller().map(|owner| object(&owner.kind, &owner.name)),
         time: whole_seconds(ending.time),
         started_at: ending.started_at.map(whole_seconds),

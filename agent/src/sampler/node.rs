@@ -98,7 +98,7 @@ impl Sampler {
         match change {
             Change::PodCreated(pod) => self.scan_pod(&pod, Some(created), store, now),
             Change::ContainerCreated(pod, container) => {
-                self.add(&pod, vec![container], Some(created), store, now)
+                self.add(&pod, vec![container], Some(created), store, now);
             }
             Change::ProcessesChanged(PodDir { uid, .. }, container) => {
                 if let Some(pod) = self.pods.get_mut(&uid) {

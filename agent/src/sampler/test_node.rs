@@ -120,7 +120,9 @@ impl TestNode {
     /// The files are emptied first, since unlike those of a cgroup they could still be read while they are open.
     pub fn remove(&self, cgroup: u64) {
         let files = Figures::default().files(self.version);
-        files.iter().for_each(|(controller, name, _)| self.write_file(cgroup, controller, name, ""));
+        for (controller, name, _) in &files {
+            self.write_file(cgroup, controller, name, "");
+        }
         for folder in files.iter().map(|file| self.folder(cgroup, file.0)).filter(|folder| folder.exists()) {
             fs::remove_dir_all(folder).unwrap();
         }

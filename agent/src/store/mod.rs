@@ -5,4 +5,4 @@ mod pod;
 mod ring;
 
 pub use self::node::{SharedStore, Store};
-pub use self::pod::{Attention, Kill, PodEntry, PodNames, Run, RunName, Totals};
+pub use self::pod::{Attention, Failure, Kill, PodEntry, PodNames, Run, RunName, Totals};

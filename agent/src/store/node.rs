@@ -184,7 +184,7 @@ mod tests {
         for second in 1..=2000 {
             read(&mut store, "service", 0, second, false);
             (0..5).for_each(|job| {
-                read(&mut store, &format!("{second}-{job}"), second * 10 + job, second, true)
+                read(&mut store, &format!("{second}-{job}"), second * 10 + job, second, true);
             });
             store.prune(at(second));
             assert!(store.health.bytes <= store.bound && store.pods.len() <= 200);

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
+use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::kernel::Life;
 use podmonitor_collector::pod::Pod;
+use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::{Field, KernelReading, RunId};
 
 use super::ring::Ring;
@@ -63,6 +66,16 @@ pub struct Kill {
     pub number: u64,
 }
 
+/// A death with its cause, on its way into the workload's profile.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub container: String,
+    pub time: Timestamp,
+    pub cause: Cause,
+    pub own_limit: Option<Bytes>,
+    pub leak_per_hour: Option<Bytes>,
+}
+
 /// The counters of a container, since the agent started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
@@ -89,6 +102,7 @@ pub struct PodEntry {
     /// It rises with each change that a stream should pass on at once.
     pub version: u64,
     kills: Vec<Kill>,
+    failures: Vec<Failure>,
     /// The totals of the runs that were dropped, so that a counter never falls.
     dropped: BTreeMap<String, Totals>,
 }
@@ -134,6 +148,15 @@ impl PodEntry {
 
     pub fn note_kill(&mut self, kill: Kill) {
         self.kills.extend((self.kills.len() < MOST_WAITING_KILLS).then_some(kill));
+    }
+
+    pub fn note_failure(&mut self, failure: Failure) {
+        self.failures.retain(|known| (&known.container, known.cause) != (&failure.container, failure.cause));
+        self.failures.push(failure);
+    }
+
+    pub fn take_failures(&mut self) -> Vec<Failure> {
+        std::mem::take(&mut self.failures)
     }
 
     /// Gives each kill once, with its container's name, as soon as that is known.

@@ -1,7 +1,8 @@
-//! The CPU request: the p95 of 15 s means. No CPU limit is advised.
+//! The CPU request: a percentile of 15 s means. No CPU limit is advised.
 
 use podmonitor_recording::Nanocores;
 
+use super::factors::Factors;
 use super::observed::Observed;
 use crate::metric::Metric;
 use crate::resources::ContainerResources;
@@ -21,26 +22,41 @@ pub fn request(observed: &Observed<'_>, present: &ContainerResources) -> Request
         let throttled = observed.kernel.and_then(|kernel| kernel.throttling.describe());
         let fact =
             throttled.map_or("CPU is at its limit".to_owned(), |throttled| format!("It was {throttled}"));
-        cautions.push(format!("{fact}, so the demand is unknown. Raise the limit and record again."));
+        cautions.push(demand_unknown(&fact));
     }
-    let Some(p95) = observed.smoothed_cpu_p95.filter(|_| observed.has_enough_samples()) else {
+    let Some(level) = observed.cpu_percentile.filter(|_| observed.has_enough_samples()) else {
         return Request { millicores: None, basis: observed.too_few_samples(), cautions };
     };
-    let (wanted, shown) = (p95.div_ceil(MILLICORE), Nanocores(p95));
-    let limit = present.limit(Metric::Cpu).map_or(u64::MAX, |limit| limit.div_ceil(MILLICORE));
-    let kept = present.requests.cpu.filter(|_| usage.cpu_at_limit).map_or(0, |cpu| cpu.0.div_ceil(MILLICORE));
-    let (millicores, basis) = match wanted.max(LEAST_MILLICORES) {
-        least if kept > least.min(limit) => {
-            (kept, format!("its present request, as it was throttled; p95 is {shown}"))
-        }
-        least if limit < least => (limit, format!("its limit, which no request may pass; p95 is {shown}")),
-        least if least > wanted => (least, format!("the least that is advised; p95 is {shown}")),
-        _ if observed.kernel.is_none() && usage.cpu.is_some_and(|cpu| cpu.p95 == p95) => {
-            (wanted, format!("p95 of {}, rounded up", observed.rows()))
-        }
-        _ => (wanted, format!("p95 of the 15 s means of {}, rounded up", observed.rows())),
-    };
+    let is_of_samples = observed.kernel.is_none() && usage.cpu.is_some_and(|cpu| cpu.p95 == level);
+    let rows = if is_of_samples { observed.rows() } else { format!("the 15 s means of {}", observed.rows()) };
+    let (millicores, basis) = bounded(level, observed.factors, &rows, usage.cpu_at_limit, present);
     Request { millicores: Some(millicores), basis, cautions }
+}
+
+/// The request in millicores, and its basis. `level` is the chosen percentile of `rows`.
+pub fn bounded(
+    level: u64,
+    factors: Factors,
+    rows: &str,
+    is_throttled: bool,
+    present: &ContainerResources,
+) -> (u64, String) {
+    let (wanted, percentile) = (level.div_ceil(MILLICORE), format!("p{}", factors.cpu_percentile));
+    let fact = format!("{percentile} is {}", Nanocores(level));
+    let limit = present.limit(Metric::Cpu).map_or(u64::MAX, |limit| limit.div_ceil(MILLICORE));
+    let kept = present.requests.cpu.filter(|_| is_throttled).map_or(0, |cpu| cpu.0.div_ceil(MILLICORE));
+    match wanted.max(LEAST_MILLICORES) {
+        least if kept > least.min(limit) => {
+            (kept, format!("its present request, as it was throttled; {fact}"))
+        }
+        least if limit < least => (limit, format!("its limit, which no request may pass; {fact}")),
+        least if least > wanted => (least, format!("the least that is advised; {fact}")),
+        _ => (wanted, format!("{percentile} of {rows}, rounded up")),
+    }
+}
+
+pub fn demand_unknown(fact: &str) -> String {
+    format!("{fact}, so the demand is unknown. Raise the limit and record again.")
 }
 
 /// A program that works in bursts can be throttled in each of them while its mean stays far below its limit.

@@ -8,6 +8,8 @@ use crate::resources::ContainerResources;
 
 const MEBIBYTE: u64 = 1 << 20;
 const SAMPLES: &str = "samples miss the spikes between them";
+pub const CUT_SHORT: &str = "a run that failed may not have reached its peak";
+pub const GROWING: &str = "its memory was still growing";
 
 /// The limit in Mi that goes with a request, and the reason for it. `all` are the replicas that it is for.
 pub fn limit(
@@ -21,7 +23,20 @@ pub fn limit(
         let why = doubt.unwrap_or("the readings alone do not show how its runs ended");
         return (None, format!("Its present limit is not known, and none is advised, because {why}"));
     };
-    match (present.limits.memory.map(|limit| (limit, limit.0.div_ceil(MEBIBYTE))), doubt) {
+    let mark = all.iter().filter_map(|it| it.kernel?.mark_above_need()).max();
+    let lacks_mark = all.iter().any(|it| it.kernel.is_some_and(|kernel| kernel.high_water_bytes.is_none()));
+    with_request(request_mebibytes, present.limits.memory, doubt, mark, lacks_mark)
+}
+
+/// `doubt` is why the peak may not be all that it needs, and `mark` a high-water mark that may hide a spike.
+pub fn with_request(
+    request_mebibytes: u64,
+    present: Option<Bytes>,
+    doubt: Option<&str>,
+    mark: Option<Bytes>,
+    lacks_mark: bool,
+) -> (Option<u64>, String) {
+    match (present.map(|limit| (limit, limit.0.div_ceil(MEBIBYTE))), doubt) {
         (Some((limit, kept)), _) if kept < request_mebibytes => {
             (Some(request_mebibytes), format!("The limit rises from {limit} with it"))
         }
@@ -29,7 +44,7 @@ pub fn limit(
         (Some((limit, kept)), Some(why)) => {
             (Some(kept), format!("The limit stays at {limit}, because {why}"))
         }
-        (_, None) => from_kernel(request_mebibytes, all, present.limits.memory),
+        (_, None) => from_kernel(request_mebibytes, present, mark, lacks_mark),
     }
 }
 
@@ -38,24 +53,22 @@ fn reason_to_keep(observed: &Observed<'_>) -> Option<&'static str> {
     let Some(kernel) = observed.kernel else { return Some(SAMPLES) };
     let was_cut_short =
         observed.endings.iter().any(|end| end.cause().is_some_and(|cause| cause != Cause::Stopped));
-    (kernel.doubt)
-        .or(was_cut_short.then_some("a run that failed may not have reached its peak"))
-        .or(observed.growth.map(|_| "its memory was still growing"))
+    (kernel.doubt).or(was_cut_short.then_some(CUT_SHORT)).or(observed.growth.map(|_| GROWING))
 }
 
 fn from_kernel(
     request_mebibytes: u64,
-    all: &[Observed<'_>],
     present: Option<Bytes>,
+    mark: Option<Bytes>,
+    lacks_mark: bool,
 ) -> (Option<u64>, String) {
-    let mark = all.iter().filter_map(|it| it.kernel?.mark_above_need()).max();
     let floor = mark.map(|mark| (mark, present.unwrap_or(mark).min(mark).0.div_ceil(MEBIBYTE)));
     match floor.filter(|(_, floor)| *floor > request_mebibytes) {
         Some((mark, floor)) => {
             let why = "Page cache may account for that, but it would hide a spike";
             (Some(floor), format!("The limit is not below its high-water mark of {mark}. {why}"))
         }
-        None if all.iter().any(|it| it.kernel.is_some_and(|kernel| kernel.high_water_bytes.is_none())) => {
+        None if lacks_mark => {
             let why =
                 "This kernel has no high-water mark, so a spike between two readings is not in the peak";
             (Some(request_mebibytes), format!("The limit is the same. {why}"))

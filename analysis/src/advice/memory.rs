@@ -2,13 +2,13 @@
 
 use podmonitor_recording::Bytes;
 
+use super::factors::Factors;
 use super::observed::Observed;
 use crate::cause::{Cause, MemoryKill};
 use crate::history::Ending;
 use crate::resources::ContainerResources;
 use crate::wording::duration;
 
-const PEAK_PERCENT: u128 = 115;
 const KILL_PERCENT: u128 = 125;
 const LEAST_MEBIBYTES: u64 = 16;
 const MEBIBYTE: u64 = 1 << 20;
@@ -37,19 +37,10 @@ pub fn request(observed: &Observed<'_>, present: &ContainerResources) -> Request
 
     let peak = observed.peak.filter(|_| is_lower_bound || observed.has_enough_samples());
     let source = if observed.kernel.is_some() { ", from kernel readings" } else { "" };
-    let by_peak =
-        peak.map(|it| (u128::from(it.0) * PEAK_PERCENT, format!("the peak of {it} × 1.15{source}")));
-    let by_kill = own_kill.map(|(limit, is_reported)| {
-        let probable = if is_reported { "" } else { "probable " };
-        (u128::from(limit.0) * KILL_PERCENT, format!("the limit of {limit} at the {probable}OOM kill × 1.25"))
-    });
-    let Some((hundredths, basis)) = by_peak.max(by_kill) else {
+    let Some((advised, basis)) = at_least(peak.map(|peak| (peak, source)), own_kill, observed.factors) else {
         return Request { basis: observed.too_few_samples(), ..Request::default() };
     };
-    let wanted = u64::try_from(hundredths.div_ceil(100 << 20)).unwrap_or(u64::MAX);
-    let advised = wanted.max(LEAST_MEBIBYTES);
     let bound = if is_lower_bound { "a lower bound: " } else { "" };
-    let basis = if advised > wanted { format!("the least that is advised; {basis} is less") } else { basis };
     let pod_limit = present.pod_limits.memory.filter(|limit| limit.0 / MEBIBYTE < advised);
     let is_near = |(limit, peak): (Bytes, Bytes)| peak.0 >= limit.0 / 100 * 85;
     let cautions = [
@@ -77,6 +68,29 @@ pub fn request(observed: &Observed<'_>, present: &ContainerResources) -> Request
         basis: format!("{bound}{basis}"),
         cautions: cautions.into_iter().flatten().collect(),
     }
+}
+
+/// The request in Mi, and its basis. `peak` has words on its source, and `kill` says whether it is more than probable.
+pub fn at_least(
+    peak: Option<(Bytes, &str)>,
+    kill: Option<(Bytes, bool)>,
+    factors: Factors,
+) -> Option<(u64, String)> {
+    let by_peak = peak.map(|(peak, source)| {
+        (
+            u128::from(peak.0) * factors.memory_percent(),
+            format!("the peak of {peak} {}{source}", factors.times()),
+        )
+    });
+    let by_kill = kill.map(|(limit, is_reported)| {
+        let probable = if is_reported { "" } else { "probable " };
+        (u128::from(limit.0) * KILL_PERCENT, format!("the limit of {limit} at the {probable}OOM kill × 1.25"))
+    });
+    let (hundredths, basis) = by_peak.max(by_kill)?;
+    Some(match u64::try_from(hundredths.div_ceil(100 << 20)).unwrap_or(u64::MAX) {
+        ..LEAST_MEBIBYTES => (LEAST_MEBIBYTES, format!("the least that is advised; {basis} is less")),
+        wanted => (wanted, basis),
+    })
 }
 
 /// Only kills at the present limit count here, since a limit that was raised may have been the cure.

@@ -2,6 +2,7 @@
 
 use podmonitor_recording::Bytes;
 
+use super::factors::Factors;
 use crate::growth::Growth;
 use crate::history::Ending;
 use crate::kernel::KernelUsage;
@@ -10,7 +11,7 @@ use crate::usage::Usage;
 use crate::wording::count;
 
 const FEWEST_SAMPLES: usize = 20;
-const FEWEST_KERNEL_SECONDS: f64 = 60.0;
+pub const FEWEST_KERNEL_SECONDS: f64 = 60.0;
 
 /// One container of one pod.
 pub struct Observed<'a> {
@@ -22,8 +23,9 @@ pub struct Observed<'a> {
     pub kernel: Option<&'a KernelUsage<'a>>,
     /// From the kernel, it is that of the whole life of each run.
     pub peak: Option<Bytes>,
-    /// The p95 of CPU, over means of 15 s.
-    pub smoothed_cpu_p95: Option<u64>,
+    pub factors: Factors,
+    /// The chosen percentile of CPU, over means of 15 s.
+    pub cpu_percentile: Option<u64>,
     /// Steady growth in the run that was still going at the last sample.
     pub growth: Option<Growth>,
     pub endings: Vec<&'a Ending>,

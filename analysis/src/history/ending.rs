@@ -31,6 +31,16 @@ pub struct Ending {
 }
 
 impl Ending {
+    /// For an OOM kill at the container's own limit, that limit.
+    pub fn own_limit_hit(&self) -> Option<Bytes> {
+        self.memory_kill()?.limit_hit
+    }
+
+    /// For an OOM kill after steady growth, how much that was in an hour.
+    pub fn leak_per_hour(&self) -> Option<Bytes> {
+        Some(self.memory_kill()?.growth?.gain(Duration::from_hours(1)))
+    }
+
     pub(crate) fn lifetime(&self) -> Option<Duration> {
         Some(elapsed(self.started_at?, self.time))
     }

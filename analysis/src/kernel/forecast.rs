@@ -17,6 +17,7 @@ use crate::wording::duration;
 const SHORTEST_GROWTH: Duration = Duration::from_secs(40);
 /// The time left may be at most this share of the time for which it has grown.
 const HORIZON: f64 = 0.45;
+pub const STEADY_PACE: f64 = 0.85;
 
 #[derive(Clone, Copy, Debug)]
 pub struct LeakForecast {
@@ -33,8 +34,7 @@ impl LeakForecast {
         let points = Run { readings, counts_leftover: false }.held_points();
         // Even from zero, growth must have come this far to be within the horizon.
         points.iter().find(|point| point.memory.0 >= limit.0 / 5 * 3)?;
-        let growth = Growth::find(&points, limit)
-            .filter(|it| it.span() >= SHORTEST_GROWTH && it.keeps_its_pace(&points))?;
+        let growth = Growth::find(&points, limit).filter(|it| it.span() >= SHORTEST_GROWTH)?;
         // Under a sawtooth it is the top of a tooth that reaches the limit.
         let (now, files) = (points.last()?, readings.last()?.get(Field::Shmem)?);
         let latest =
@@ -42,7 +42,11 @@ impl LeakForecast {
         let top = latest.map(|point| point.memory).max()?;
         let time_left = growth.time_for(Bytes(limit.0.saturating_sub(top.0)));
         let is_notable = growth.gain(growth.span()).0 >= limit.0 / 8;
-        (is_notable && time_left <= growth.span().mul_f64(HORIZON)).then_some(Self {
+        let (left, pace) = (time_left.div_duration_f64(growth.span()), growth.pace(&points));
+        // One that is slowing down is announced later, if it is still going to reach its limit.
+        let is_near = (pace >= STEADY_PACE && left <= HORIZON)
+            || (pace >= STEADY_PACE / 2.0 && left <= pace * HORIZON / 2.5);
+        (is_notable && is_near).then_some(Self {
             growth,
             limit,
             is_of_files: files > now.memory.0 / 2,

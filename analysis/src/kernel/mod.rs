@@ -1,5 +1,6 @@
 //! What the node agent's readings show: the memory that a container needed, and how it was throttled.
 
+mod digest;
 mod forecast;
 mod life;
 mod need;
@@ -8,6 +9,7 @@ mod steps;
 mod throttling;
 mod usage;
 
+pub use self::digest::{Digest, Digester, Trend};
 pub use self::forecast::LeakForecast;
 pub use self::life::Life;
 pub use self::need::{Run, highest_need};
@@ -16,3 +18,4 @@ pub(crate) use self::runs::{KernelRun, runs};
 pub use self::steps::Step;
 pub use self::throttling::Throttling;
 pub use self::usage::KernelUsage;
+pub(crate) use self::usage::hides_spikes;

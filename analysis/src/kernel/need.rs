@@ -9,7 +9,7 @@ use podmonitor_recording::{Bytes, Nanocores};
 use crate::series::Point;
 
 /// `memory.stat`, which has the cache, can lag behind the mark by this long.
-const STAT_LAG_MILLIS: i64 = 2000;
+pub const STAT_LAG_MILLIS: i64 = 2000;
 /// A killed process can take this long to give its memory back.
 const DYING_MILLIS: i64 = 3000;
 
@@ -68,6 +68,13 @@ impl Run<'_> {
         })
     }
 
+    /// For a run whose start was not read. Cache that has been dropped since is the usual way for a container to reach
+    /// its limit and live, so a mark at the limit is not taken for a need.
+    pub(crate) fn trusts_first_mark(self, limit: Option<Bytes>) -> bool {
+        let mark = self.readings.first().and_then(|first| first.get(Field::Peak));
+        mark.zip(limit).is_none_or(|(mark, limit)| mark < limit.0 / 50 * 49)
+    }
+
     fn spike(self, index: usize) -> Option<u64> {
         let (reading, before) = (&self.readings[index], index.saturating_sub(1));
         let is_near = |other: &&KernelReading| (other.millis - reading.millis).abs() <= STAT_LAG_MILLIS;
@@ -87,7 +94,7 @@ fn held(reading: &KernelReading) -> Option<u64> {
 }
 
 /// The kernel's figure includes mapped shared memory, which is in [`held`] already.
-fn mapped(reading: &KernelReading) -> u64 {
+pub fn mapped(reading: &KernelReading) -> u64 {
     reading.get(Field::Mapped).min(reading.get(Field::Cache)).unwrap_or(0)
 }
 

@@ -21,11 +21,15 @@ impl Throttling {
     pub fn of<'a>(readings: impl IntoIterator<Item = &'a KernelReading, IntoIter: Clone>) -> Self {
         let readings = readings.into_iter();
         let sum = |field| readings.clone().filter_map(|it| it.get(field)).reduce(u64::saturating_add);
-        let (periods, throttled_periods) = (sum(Field::Periods), sum(Field::ThrottledPeriods));
+        Self::counted(sum(Field::Periods), sum(Field::ThrottledPeriods), sum(Field::Window).unwrap_or(0))
+    }
+
+    /// `millis` is the time in which these were counted.
+    pub fn counted(periods: Option<u64>, throttled_periods: Option<u64>, millis: u64) -> Self {
         let percent =
             periods.zip(throttled_periods).map(|(all, part)| 100.0 * float(part) / float(all.max(1)));
         // Only periods in which it runs are counted, so a few at the start of an idle container are a high share.
-        let least = (sum(Field::Window).unwrap_or(0) / PERIOD_MILLIS / 50).max(10);
+        let least = (millis / PERIOD_MILLIS / 50).max(10);
         let throttled = throttled_periods >= Some(least) && percent >= Some(10.0);
         Self { periods, throttled_periods, throttled_percent: percent, throttled }
     }

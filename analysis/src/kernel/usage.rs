@@ -143,8 +143,8 @@ impl<'a> KernelUsage<'a> {
 
     /// The high-water mark, if page cache may account for it. A spike below the mark would then not show.
     pub fn mark_above_need(&self) -> Option<Bytes> {
-        let need = self.peak_bytes?.0;
-        self.high_water_bytes.filter(|mark| mark.0 > need + MARK_NOISE.max(need / 20))
+        let need = self.peak_bytes?;
+        self.high_water_bytes.filter(|mark| hides_spikes(*mark, need))
     }
 
     /// Whether its peak was well above every reading.
@@ -153,6 +153,11 @@ impl<'a> KernelUsage<'a> {
             .zip(self.highest_reading_bytes)
             .is_some_and(|(peak, read)| peak.0 > read.0 + MARK_NOISE.max(read.0 / 10))
     }
+}
+
+/// Whether the high-water mark is so far above the need that page cache must account for it.
+pub fn hides_spikes(mark: Bytes, need: Bytes) -> bool {
+    mark.0 > need.0.saturating_add(MARK_NOISE.max(need.0 / 20))
 }
 
 fn means(points: &[Point], coverage: &Coverage) -> Vec<Point> {
@@ -199,10 +204,7 @@ fn points(it: &KernelRun<'_>, span: Span) -> impl Iterator<Item = Point> {
 }
 
 fn life_peak(it: &KernelRun<'_>, limit: Option<Bytes>) -> Option<Bytes> {
-    // Cache that has been dropped since is the usual way for a container to reach its limit and live.
-    let was_at_limit =
-        it.run.readings[0].get(Field::Peak).zip(limit).is_some_and(|(mark, limit)| mark >= limit.0 / 50 * 49);
-    it.run.needs(it.has_start || !was_at_limit).flatten().max().map(Bytes)
+    it.run.needs(it.has_start || it.run.trusts_first_mark(limit)).flatten().max().map(Bytes)
 }
 
 impl Coverage {

@@ -42,8 +42,11 @@ pub const HEALTHY: [(&str, Make); 5] = [
 ];
 
 /// Each with the least share of its life that must be left at the warning.
-pub const LEAKS: [(&str, f64, Make); 2] =
-    [("a steady leak", 0.25, steady_leak), ("a leak under a sawtooth", 0.1, leak_under_sawtooth)];
+pub const LEAKS: [(&str, f64, Make); 3] = [
+    ("a steady leak", 0.25, steady_leak),
+    ("a leak under a sawtooth", 0.1, leak_under_sawtooth),
+    ("a leak that slows down", 0.05, slowing_leak),
+];
 
 pub struct Container {
     pub limit: u64,
@@ -78,6 +81,11 @@ fn start(rng: &mut Rng) -> Container {
 fn steady_leak(rng: &mut Rng) -> Container {
     let (life, base) = (magnitude(rng, 20.0..WEEKS), between(rng, 0.01..0.7));
     Container::new(rng, life, move |time| base + (1.0 - base) * time / life)
+}
+
+fn slowing_leak(rng: &mut Rng) -> Container {
+    let (life, bend) = (magnitude(rng, 120.0..WEEKS), between(rng, 0.1..0.3));
+    Container::new(rng, life, move |time| time / life * (1.0 + bend * (1.0 - time / life)))
 }
 
 fn leak_under_sawtooth(rng: &mut Rng) -> Container {

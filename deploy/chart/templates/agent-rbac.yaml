@@ -42,6 +42,9 @@ rules:
 - apiGroups: [lsalab.nthu]
   resources: [podincidents]
   verbs: [list, create]
+- apiGroups: [lsalab.nthu]
+  resources: [usageprofiles]
+  verbs: [get, list, create, update]
 # It asks who sent a token, and whether that account may read what it asks for.
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]

@@ -24,7 +24,7 @@ rules:
   resources: [podmonitors/finalizers, podmonitorsets/finalizers]
   verbs: [update]
 - apiGroups: [lsalab.nthu]
-  resources: [podincidents]
+  resources: [podincidents, usageprofiles]
   verbs: [list, watch, delete]
 # Giving a claim an owner takes the right to delete it.
 - apiGroups: [""]

@@ -1,4 +1,4 @@
-# Whoever may view or edit a namespace may do the same with its monitors. Only the agent makes incidents.
+# Whoever may view or edit a namespace may do the same with its monitors. Only the agent makes incidents and profiles.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,7 +8,7 @@ metadata:
   {{- include "podmonitor.keep" . | nindent 2 }}
 rules:
 - apiGroups: [lsalab.nthu]
-  resources: [podmonitors, podmonitors/status, podmonitorsets, podmonitorsets/status, podincidents]
+  resources: [podmonitors, podmonitors/status, podmonitorsets, podmonitorsets/status, podincidents, usageprofiles]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -24,5 +24,5 @@ rules:
   resources: [podmonitors, podmonitorsets]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 - apiGroups: [lsalab.nthu]
-  resources: [podincidents]
+  resources: [podincidents, usageprofiles]
   verbs: [get, list, watch, delete, deletecollection]

@@ -1,5 +1,6 @@
 //! A module for each command, with its flags.
 
+pub mod advise;
 pub mod backups;
 pub mod doctor;
 pub mod export;

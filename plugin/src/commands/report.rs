@@ -4,19 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::Offset;
+use podmonitor_analysis::advice::Factors;
 use podmonitor_analysis::budget::Verdict;
 use podmonitor_analysis::{Recording, Report, Span, wording};
-use podmonitor_api::duration;
 use podmonitor_recording::text::printable;
 
 use crate::args::budget::BudgetFlags;
+use crate::args::factors::FactorFlags;
+use crate::args::moment;
 use crate::args::source::Source;
 use crate::cluster::Cluster;
 use crate::exit::Exit;
 use crate::fetch::error::{Lost, NotFound};
-use crate::parse::times;
 use crate::render::{self, Format};
 use crate::run_facts::RunFacts;
 use crate::{folder, load, terminal};
@@ -26,11 +25,11 @@ use crate::{folder, load, terminal};
 #[command(next_help_heading = "Report")]
 pub struct ReportOptions {
     /// Only from this time on: 2026-12-25T09:00:00Z, a day, or a time ago such as 6h. UTC by default
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = moment::parse)]
     since: Option<Timestamp>,
 
     /// Only before this time
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = moment::parse)]
     until: Option<Timestamp>,
 
     /// Only this container; may be repeated
@@ -44,6 +43,9 @@ pub struct ReportOptions {
     /// The report's format
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
     output: Format,
+
+    #[command(flatten)]
+    factors: FactorFlags,
 
     #[command(flatten)]
     baseline: Baseline,
@@ -77,21 +79,12 @@ struct Baseline {
     source: Option<Source>,
 
     /// Compare with the samples from this time on
-    #[arg(id = "baseline-since", long, value_name = "TIME", value_parser = moment)]
+    #[arg(id = "baseline-since", long, value_name = "TIME", value_parser = moment::parse)]
     since: Option<Timestamp>,
 
     /// Compare with the samples before this time
-    #[arg(id = "baseline-until", long, value_name = "TIME", value_parser = moment)]
+    #[arg(id = "baseline-until", long, value_name = "TIME", value_parser = moment::parse)]
     until: Option<Timestamp>,
-}
-
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let ago = || Timestamp::now().checked_sub(duration::parse(text).ok()?).ok();
-    let day = || Offset::UTC.to_timestamp(Date::strptime("%Y-%m-%d", text).ok()?.into()).ok();
-    let time = times::parse(text).or_else(|| times::parse(&format!("{text}:00"))).or_else(ago).or_else(day);
-    time.ok_or(
-        "write a time such as 2026-12-25T09:00:00Z, a day such as 2026-12-25, or a time ago such as 6h",
-    )
 }
 
 fn span(flags: &str, since: Option<Timestamp>, until: Option<Timestamp>) -> Result<Span> {
@@ -112,6 +105,7 @@ impl ReportOptions {
             || !self.containers.is_empty()
             || self.output != Format::Text
             || self.readings != Readings::Best
+            || self.factors.factors() != Factors::default()
     }
 
     fn load(&self, cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<Recording> {
@@ -189,7 +183,13 @@ impl PreparedReport<'_> {
         };
         facts.apply_to(&mut recording);
         check_names(&recording, containers)?;
-        let mut report = Report::new(title(source, self.span), &recording, self.span, containers);
+        let mut report = Report::with_factors(
+            title(source, self.span),
+            &recording,
+            self.span,
+            containers,
+            self.options.factors.factors(),
+        );
         report.findings.splice(..0, facts.failure.clone().map(Into::into));
         self.compare(&mut report, source, &recording);
         if budget.is_set() {

@@ -9,7 +9,7 @@ use textwrap::core::display_width;
 use crate::render::phrases;
 use crate::terminal::{BAD, BOLD, DIM, PLAIN};
 
-const WIDTH: usize = 100;
+pub const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 10;
 
 pub fn heading(f: &mut Formatter<'_>, text: &str) -> fmt::Result {

@@ -65,7 +65,11 @@ fn usage(report: &Report<'_>) -> Vec<[String; 6]> {
     rows.collect()
 }
 
-fn table<const N: usize>(f: &mut Formatter<'_>, headings: [&str; N], rows: &[[String; N]]) -> fmt::Result {
+pub fn table<const N: usize>(
+    f: &mut Formatter<'_>,
+    headings: [&str; N],
+    rows: &[[String; N]],
+) -> fmt::Result {
     if rows.is_empty() {
         return Ok(());
     }
@@ -76,7 +80,7 @@ fn table<const N: usize>(f: &mut Formatter<'_>, headings: [&str; N], rows: &[[St
     })
 }
 
-fn list<T>(
+pub fn list<T>(
     f: &mut Formatter<'_>,
     items: &[T],
     write: impl Fn(&mut Formatter<'_>, &T) -> fmt::Result,
@@ -92,7 +96,7 @@ fn list<T>(
 }
 
 /// One line of text that cannot become markup, a link, a mention or an emoji. It must not begin a line.
-struct Text<'a>(&'a str);
+pub struct Text<'a>(pub &'a str);
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -4,7 +4,7 @@ mod chart;
 mod html;
 mod kernel;
 pub mod layout;
-mod markdown;
+pub mod markdown;
 mod marks;
 pub mod phrases;
 pub mod samples;

@@ -83,7 +83,7 @@ fn rows(recording: &Recording) -> impl Iterator<Item = Row<'_>> {
 
 /// A spreadsheet takes a cell that starts with one of these for a formula, and one that starts with an
 /// apostrophe for text. Where it splits at semicolons, a cell starts after each of those too.
-fn escape_formula(cell: String) -> String {
+pub fn escape_formula(cell: String) -> String {
     const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
     let is_formula = |part: &str| {
         part.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(FORMULA_STARTS)

@@ -90,3 +90,17 @@ fn advice_takes_twenty_samples() {
     let with = |count| advice(&Fixture::new().samples("app", 0..count, |_| (50.0, 20 * MI)));
     assert_eq!((with(19), with(20)), (json!([null, null, null]), json!(["50m", "23Mi", null])));
 }
+
+#[test]
+fn the_percentile_and_the_margin_can_be_chosen() {
+    let fixture =
+        Fixture::new().samples("app", 0..100, |index| (if index < 98 { 100.0 } else { 900.0 }, 100 * MI));
+    let advice = |flags: &[&str]| {
+        let advice =
+            fixture.report(&[flags, &["-o", "json"]].concat()).json()["containers"][0]["advice"].take();
+        ["cpu_request", "memory_request"].map(|key| advice[key].clone())
+    };
+    assert_eq!(advice(&[]), ["100m", "115Mi"]);
+    assert_eq!(advice(&["--cpu-percentile", "99", "--memory-margin", "50%"]), ["900m", "150Mi"]);
+    fixture.report(&["--memory-margin", "0.15"]).assert(2, "write a whole percentage");
+}

@@ -5,6 +5,7 @@
 
 #![expect(clippy::cast_precision_loss, reason = "no count or size here comes near 2^53")]
 
+mod advise;
 mod crowd;
 mod endurance;
 mod figure;
@@ -16,6 +17,7 @@ mod process;
 mod published;
 mod report;
 mod scale;
+mod sizing;
 mod startup;
 mod why;
 
@@ -46,6 +48,10 @@ enum Group {
     Endurance { collector: PathBuf },
     /// `kubectl pm why` among 1,000 pods
     Why { plugin: PathBuf },
+    /// The advice beside KRR's rule, each applied to ten workloads
+    Sizing { prometheus: PathBuf },
+    /// `kubectl pm advise -A` over 2,000 workloads
+    Advise { plugin: PathBuf, gnu_time: PathBuf },
     /// The operator with up to 5,000 monitors. It leaves the cluster unfit for the other groups
     Scale { operator: PathBuf },
 }
@@ -58,6 +64,8 @@ fn main() {
         Group::Crowd { prometheus, operator } => crowd::measure(&prometheus, &operator),
         Group::Endurance { collector } => endurance::measure(&collector),
         Group::Why { plugin } => why::measure(&plugin),
+        Group::Sizing { prometheus } => sizing::measure(&prometheus),
+        Group::Advise { plugin, gnu_time } => advise::measure(&plugin, &gnu_time),
         Group::Scale { operator } => scale::measure(&operator),
     };
     println!("{}", figures.iter().map(Figure::to_json).collect::<Value>());

@@ -50,6 +50,26 @@ impl Prometheus {
         Process::of(&self.running)
     }
 
+    /// The highest working set of a workload's container in the last hour, in bytes.
+    pub fn highest_working_set(&self, namespace: &str, workload: &str, container: &str) -> Option<f64> {
+        let labels =
+            format!("namespace={namespace:?},pod=~'{workload}-[a-z0-9]+-[a-z0-9]+',container={container:?}");
+        let (url, query) = (
+            format!("http://{PROMETHEUS}"),
+            format!("max(max_over_time(container_memory_working_set_bytes{{{labels}}}[1h]))"),
+        );
+        let reply = cluster(&[
+            "run",
+            self.promtool.to_str().unwrap(),
+            "query",
+            "instant",
+            "--format=json",
+            &url,
+            &query,
+        ]);
+        serde_json::from_str::<serde_json::Value>(&reply).unwrap()[0]["value"][1].as_str()?.parse().ok()
+    }
+
     /// A query costs it memory, so this comes after the measuring.
     pub fn assert_recorded(&self, namespace: &str) {
         let (url, query) = (

@@ -9,6 +9,7 @@ use kube::{Api, Client, Resource};
 use podmonitor_analysis::wording::count;
 use podmonitor_api::agent::{AGENT, POD_SELECTOR};
 use podmonitor_api::incident::PodIncident;
+use podmonitor_api::profile::UsageProfile;
 use podmonitor_client::{serves, status_code};
 
 use super::check::{Check, unchecked};
@@ -38,11 +39,13 @@ async fn look_up(client: &Client) -> kube::Result<Check> {
             "`kubectl apply -k deploy/agent`, or Helm's `--set agent.enabled=true`".to_owned(),
         ));
     }
-    if !serves(client, &PodIncident::api_version(&()), &PodIncident::plural(&())).await? {
-        return Ok(Check::Warn(
-            "podincidents.lsalab.nthu is not installed, so the node agent cannot save the evidence of a death".to_owned(),
-            "`kubectl apply -k deploy`, from the agent's version".to_owned(),
-        ));
+    for plural in [PodIncident::plural(&()), UsageProfile::plural(&())] {
+        if !serves(client, &PodIncident::api_version(&()), &plural).await? {
+            return Ok(Check::Warn(
+                format!("{plural}.lsalab.nthu is not installed, so the node agent cannot write any"),
+                "`kubectl apply -k deploy`, from the agent's version".to_owned(),
+            ));
+        }
     }
     let with = |labels| ListParams::default().labels(labels).match_any();
     let nodes = Api::<Node>::all(client.clone()).list_metadata(&with("kubernetes.io/os=linux")).await?;

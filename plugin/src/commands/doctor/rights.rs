@@ -13,8 +13,18 @@ use super::check::{Check, unchecked};
 type Right = (&'static str, &'static str, &'static [&'static str]);
 
 /// What each command needs, and whether the plugin is of little use without it.
-const NEEDS: [(&str, bool, &[Right]); 5] = [
+const NEEDS: [(&str, bool, &[Right]); 6] = [
     ("why", false, &[("", "pods", &["get", "list"]), ("", "events", &["list"]), ("", "pods/log", &["get"])]),
+    (
+        "advise",
+        false,
+        &[
+            ("lsalab.nthu", "usageprofiles", &["list"]),
+            ("apps", "deployments", &["list"]),
+            ("", "limitranges", &["list"]),
+            ("autoscaling", "horizontalpodautoscalers", &["list"]),
+        ],
+    ),
     (
         "record",
         true,

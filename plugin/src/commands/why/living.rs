@@ -25,14 +25,11 @@ pub fn warnings(cluster: &Cluster, pods: &[Pod], failures: &mut Vec<String>) -> 
     }
     let (api, fields) = (cluster.api::<Event>()?, format!("source={AGENT},reason!=IncidentRecorded"));
     let events = cluster.wait(async { Ok(api.list(&ListParams::default().fields(&fields)).await) })?;
-    let events = events.map(|list| list.items).unwrap_or_else(|error| {
-        if !failures.iter().any(|failure| failure.starts_with("cannot list events")) {
-            failures
-                .push(format!("cannot list events, which show the agent's warnings: {}", explain(&error)));
-        }
-        Vec::new()
-    });
-    let mut all: Vec<_> = events.iter().filter_map(|event| warning(event, pods)).collect();
+    let is_told = failures.iter().any(|failure| failure.starts_with("cannot list events"));
+    let failure = events.as_ref().err().filter(|_| !is_told).map(|error| explain(error));
+    failures
+        .extend(failure.map(|cause| format!("cannot list events, which show the agent's warnings: {cause}")));
+    let mut all: Vec<_> = events.iter().flatten().filter_map(|event| warning(event, pods)).collect();
     all.sort_by_key(|it| (it.reason != LEAK_SUSPECTED, it.key.clone(), Reverse(it.time)));
     all.dedup_by(|a, b| a.key == b.key && a.reason == b.reason);
     Ok(all)

@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
+use kube::core::PartialObjectMeta;
 use podmonitor_api::{duration, incident};
 use podmonitor_recording::time::elapsed;
+
+pub type IncidentMeta = PartialObjectMeta<incident::PodIncident>;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Bounds {
@@ -35,7 +38,7 @@ struct Namespace<'a> {
     count: usize,
 }
 
-pub fn of<'a>(
+pub fn surplus<'a>(
     all: impl Iterator<Item = &'a ObjectMeta>,
     bounds: Bounds,
     now: Timestamp,
@@ -107,7 +110,7 @@ mod tests {
             })
         });
         let all: Vec<ObjectMeta> = incidents.collect();
-        let surplus = of(all.iter().rev(), bounds, Timestamp::from_second(1000).unwrap());
+        let surplus = surplus(all.iter().rev(), bounds, Timestamp::from_second(1000).unwrap());
         all.iter().filter(|it| !surplus.contains(it)).map(|it| it.name.clone().unwrap()).collect()
     }
 

@@ -24,10 +24,13 @@ impl Workloads {
     /// If the controller is gone or cannot be read, the rules by which Deployments and CronJobs name things decide.
     pub async fn of(&self, client: &Client, pod: &Pod) -> KindAndName {
         let found = tokio::time::timeout(TIMEOUT, self.look_up(client, pod)).await;
-        found.ok().flatten().unwrap_or_else(|| {
+        let KindAndName { kind, name } = found.ok().flatten().unwrap_or_else(|| {
             let by_name = describe::workload(pod);
             KindAndName { kind: by_name.kind, name: by_name.name }
-        })
+        });
+        // An owner reference can hold any text.
+        let cut = |text: &str, most| text[..text.floor_char_boundary(most)].to_owned();
+        KindAndName { kind: cut(&kind, 63), name: cut(&name, 253) }
     }
 
     async fn look_up(&self, client: &Client, pod: &Pod) -> Option<KindAndName> {

@@ -1,0 +1,12 @@
+//! Keeps the UsageProfile of each workload that has a pod on the node.
+//!
+//! [`gather`] turns new readings into parts of a profile. An [`outbox`] holds each workload's until they are due, a
+//! [`delivery`] merges them into the stored profile exactly once, and [`write`] talks to the API server.
+
+mod delivery;
+mod gather;
+mod outbox;
+mod schedule;
+mod write;
+
+pub use self::schedule::Profiles;

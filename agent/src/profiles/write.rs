@@ -1,0 +1,124 @@
+//! Reads a profile, has a delivery merged into it, and writes it back.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::Offset;
+use kube::api::{ListParams, ObjectMeta, PostParams};
+use kube::{Api, Client, Resource, ResourceExt};
+use podmonitor_analysis::wording::duration;
+use podmonitor_api::agent::AGENT;
+use podmonitor_api::incident::{KindAndName, WORKLOAD_KIND_LABEL, WORKLOAD_NAME_LABEL};
+use podmonitor_api::names::label_value;
+use podmonitor_api::profile::{self, ContainerProfile, StoredProfile, UsageProfile, UsageProfileSpec};
+use podmonitor_client::event::NewEvent;
+use podmonitor_client::status_code;
+use podmonitor_recording::{Bytes, Nanocores};
+
+use super::delivery::Delivery;
+use crate::publish;
+
+const TRIES: u32 = 5;
+/// The operator keeps a namespace well below this, so it matters only while that is down.
+const MOST_IN_NAMESPACE: usize = profile::MOST_IN_NAMESPACE * 6 / 5;
+
+pub enum Outcome {
+    Stored(UsageProfileSpec),
+    /// Others were faster each time.
+    Busy,
+    /// The namespace has opted out, or is gone.
+    NotWanted,
+    Full,
+}
+
+pub async fn deliver(
+    client: &Client,
+    namespace: &str,
+    workload: &KindAndName,
+    delivery: &mut Delivery,
+) -> kube::Result<Outcome> {
+    if !publish::is_welcome(client, namespace).await? {
+        return Ok(Outcome::NotWanted);
+    }
+    let (api, name) =
+        (Api::<UsageProfile>::namespaced(client.clone(), namespace), profile::name_for(workload));
+    for round in 0..TRIES {
+        let stored = Api::<StoredProfile>::namespaced(client.clone(), namespace).get_opt(&name).await?;
+        if stored.is_none() && is_full(&api).await? {
+            return Ok(Outcome::Full);
+        }
+        let (mut new, was_damaged) = basis(stored, &name, workload);
+        let now = Timestamp::now();
+        let Some(attempt) = delivery.prepare(&mut new.spec, Offset::UTC.to_datetime(now).date()) else {
+            return Ok(Outcome::Stored(new.spec));
+        };
+        summarize(&mut new, now);
+        let written = match new.metadata.resource_version {
+            Some(_) => api.replace(&name, &PostParams::default(), &new).await,
+            None => api.create(&PostParams::default(), &new).await,
+        };
+        match written {
+            Ok(written) => {
+                if was_damaged {
+                    let message = "It could not be read, so its history starts anew.".to_owned();
+                    let event = NewEvent::warning("ProfileReset", message, now.to_string());
+                    // The profile is mended, whether or not that can be told.
+                    let _ = event.publish(client, AGENT, &written.object_ref(&())).await;
+                }
+                return Ok(Outcome::Stored(written.spec));
+            }
+            Err(error) if status_code(&error).is_none_or(|code| code >= 500) => return Err(error),
+            Err(error) => {
+                delivery.refused(attempt);
+                if status_code(&error) != Some(409) {
+                    return Err(error);
+                }
+            }
+        }
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(..100 << round))).await;
+    }
+    Ok(Outcome::Busy)
+}
+
+async fn is_full(api: &Api<UsageProfile>) -> kube::Result<bool> {
+    let rest = api.list_metadata(&ListParams::default().limit(1)).await?.metadata.remaining_item_count;
+    Ok(rest.and_then(|rest| usize::try_from(rest).ok()) >= Some(MOST_IN_NAMESPACE))
+}
+
+/// What to merge into, and whether that replaces a damaged profile.
+fn basis(stored: Option<StoredProfile>, name: &str, workload: &KindAndName) -> (UsageProfile, bool) {
+    let fresh = UsageProfileSpec { workload: workload.clone(), ..UsageProfileSpec::default() };
+    let Some(StoredProfile { metadata, spec }) = stored else {
+        return (UsageProfile::new(name, fresh), false);
+    };
+    let spec = spec.ok().filter(|spec| spec.workload == *workload);
+    let (was_damaged, metadata) = (spec.is_none(), ObjectMeta { managed_fields: None, ..metadata });
+    (UsageProfile { metadata, spec: spec.unwrap_or(fresh) }, was_damaged)
+}
+
+/// Fills in what `kubectl get` shows, and what the operator goes by.
+fn summarize(profile: &mut UsageProfile, now: Timestamp) {
+    let spec = &mut profile.spec;
+    let totals: Vec<_> = spec.containers.iter().map(ContainerProfile::total).collect();
+    let seen =
+        Duration::from_secs(spec.containers.iter().map(ContainerProfile::seconds_seen).max().unwrap_or(0));
+    spec.seen = duration(seen);
+    spec.peak_cpu = totals
+        .iter()
+        .filter_map(|it| it.cpu.percentile(100))
+        .max()
+        .map(|it| Nanocores(it).to_string())
+        .unwrap_or_default();
+    spec.peak_memory =
+        totals.iter().filter_map(|it| it.peak).max().map(|it| Bytes(it).to_string()).unwrap_or_default();
+    let is_single_run = ["Job", "Pod"].contains(&&*spec.workload.kind)
+        && totals.iter().all(|it| it.runs <= 1)
+        && seen < Duration::from_hours(24);
+    let labels = [
+        (WORKLOAD_KIND_LABEL, label_value(&spec.workload.kind)),
+        (WORKLOAD_NAME_LABEL, label_value(&spec.workload.name)),
+        (profile::SINGLE_RUN_LABEL, is_single_run.to_string()),
+    ];
+    profile.labels_mut().extend(labels.map(|(key, value)| (key.to_owned(), value)));
+    profile.annotations_mut().insert(profile::LAST_WRITE_ANNOTATION.to_owned(), format!("{now:.0}"));
+}

@@ -1,0 +1,156 @@
+//! Reduces a run's readings to what its workload's profile keeps, a stretch at a time.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use podmonitor_recording::Bytes;
+use podmonitor_recording::kernel::{Field, KernelReading};
+
+use super::forecast::{LeakForecast, STEADY_PACE};
+use super::need::{Run, STAT_LAG_MILLIS, mapped};
+use super::throttling::Throttling;
+use crate::growth::Growth;
+use crate::metric::{float, whole};
+
+const MEAN_MILLIS: u64 = 14_500;
+/// A daily wave rises for less time than this.
+const SURE_LEAK: Duration = Duration::from_hours(16);
+
+/// Remembers how far one run has been digested.
+#[derive(Debug, Default)]
+pub struct Digester {
+    until: Option<i64>,
+    /// The mean of CPU that is not complete yet, in nanocore-milliseconds and milliseconds.
+    open: (f64, u64),
+    peak: Option<u64>,
+    mark: Option<u64>,
+}
+
+#[derive(Debug)]
+pub struct Digest {
+    pub from: Timestamp,
+    pub to: Timestamp,
+    /// Each mean of CPU in nanocores, and the seconds that it stands for.
+    pub means: Vec<(u64, u64)>,
+    pub throttling: Throttling,
+    /// These two are of the run's whole life so far, since a spike that recurs raises the mark only once.
+    pub peak: Option<u64>,
+    pub mark: Option<u64>,
+    pub mapped: Option<u64>,
+}
+
+impl Digester {
+    /// The time in milliseconds after which [`Self::take`] needs the readings. They overlap with the last stretch.
+    pub fn needs_after(&self) -> i64 {
+        self.until.map_or(i64::MIN, |until| until - 2 * STAT_LAG_MILLIS)
+    }
+
+    /// `None` if nothing is new. `is_alone` says that its pod has no other container, and `limit` is its memory limit.
+    pub fn take(
+        &mut self,
+        readings: &[KernelReading],
+        has_start: bool,
+        is_alone: bool,
+        limit: Option<Bytes>,
+    ) -> Option<Digest> {
+        let last = readings.last()?;
+        // Whether a rise of the mark was page cache shows only a moment later.
+        let until = if last.end.is_some() { last.millis } else { last.millis - STAT_LAG_MILLIS };
+        let range = readings.partition_point(|it| Some(it.millis) <= self.until)
+            ..readings.partition_point(|it| it.millis <= until);
+        let new = readings.get(range.clone()).filter(|new| !new.is_empty())?;
+        let run = Run {
+            readings,
+            counts_leftover: is_alone || new.iter().any(|it| it.get(Field::Shmem) >= Some(1 << 20)),
+        };
+        let counts_first_mark = self.until.is_none() && (has_start || run.trusts_first_mark(limit));
+        self.peak =
+            self.peak.max(run.needs(counts_first_mark).take(range.end).skip(range.start).flatten().max());
+        self.mark = self.mark.max(new.iter().filter_map(|it| it.get(Field::Peak)).max());
+        self.until = Some(new[new.len() - 1].millis);
+        Some(Digest {
+            from: Timestamp::from_millisecond(new[0].start_millis()).ok()?,
+            to: new[new.len() - 1].time(),
+            means: new.iter().filter_map(|reading| self.mean(reading)).collect(),
+            throttling: Throttling::of(new),
+            peak: self.peak,
+            mark: self.mark,
+            mapped: new.iter().map(mapped).max(),
+        })
+    }
+
+    fn mean(&mut self, reading: &KernelReading) -> Option<(u64, u64)> {
+        if let Some((cpu, window)) = reading.get(Field::Cpu).zip(reading.get(Field::Window)) {
+            self.open = (self.open.0 + float(cpu) * float(window), self.open.1 + window);
+        }
+        let is_complete = self.open.1 >= MEAN_MILLIS || (reading.end.is_some() && self.open.1 > 0);
+        let (used, millis) = is_complete.then(|| std::mem::take(&mut self.open))?;
+        Some((whole(used / float(millis)), ((millis + 500) / 1000).max(1)))
+    }
+}
+
+/// Where the memory of a run that goes on is heading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trend {
+    Level,
+    /// It may be a warm-up.
+    Growing,
+    Leaking {
+        per_hour: Bytes,
+    },
+}
+
+impl Trend {
+    /// `readings` are those of its whole life.
+    pub fn of(readings: &[KernelReading], limit: Option<Bytes>) -> Self {
+        let points = Run { readings, counts_leftover: false }.held_points();
+        // The advice leaves room only for a share of the peak, so growth is measured against that and not the limit.
+        let peak = points.iter().map(|point| point.memory).max().unwrap_or_default().max(Bytes(16 << 20));
+        let Some(growth) = Growth::find(&points, peak) else { return Self::Level };
+        let is_leak = (growth.span() >= SURE_LEAK && growth.pace(&points) >= STEADY_PACE)
+            || limit.is_some_and(|limit| LeakForecast::of(readings, limit).is_some());
+        if is_leak { Self::Leaking { per_hour: growth.gain(Duration::from_hours(1)) } } else { Self::Growing }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MI: u64 = 1 << 20;
+
+    /// It holds 20Mi. At second 100 it spikes to 170Mi, and at second 200 page cache raises the mark to 300Mi.
+    fn reading(second: i64) -> KernelReading {
+        let mut reading = KernelReading::new(second * 1000, None);
+        let mark = [(200, 300), (100, 170), (0, 20)].iter().find(|it| second >= it.0).unwrap().1;
+        let cache = if second > 200 { 280 } else { 0 };
+        for (field, value) in [
+            (Field::Window, 1000),
+            (Field::Cpu, 50_000_000),
+            (Field::Periods, 10),
+            (Field::Anon, 20 * MI),
+            (Field::Shmem, 0),
+            (Field::Cache, cache * MI),
+            (Field::Peak, mark * MI),
+        ] {
+            reading.set(field, Some(value));
+        }
+        reading
+    }
+
+    #[test]
+    fn however_the_readings_are_cut_each_counts_once_and_the_peak_stays() {
+        for stretch in [1, 7, 30, 100, 302] {
+            let (mut digester, mut digests) = (Digester::default(), Vec::new());
+            for now in (1..=302).filter(|now| now % stretch == 0 || *now == 302) {
+                let readings: Vec<_> =
+                    (1..=now).map(reading).filter(|it| it.millis > digester.needs_after()).collect();
+                digests.extend(digester.take(&readings, true, true, None));
+            }
+            let (means, last) = (digests.iter().flat_map(|it| it.means.clone()), digests.last().unwrap());
+            assert_eq!(means.collect::<Vec<_>>(), [(50_000_000, 15); 20], "{stretch}");
+            assert_eq!(digests.iter().filter_map(|it| it.throttling.periods).sum::<u64>(), 3000);
+            assert_eq!((last.peak, last.mark), (Some(170 * MI), Some(300 * MI)), "{stretch}");
+        }
+    }
+}

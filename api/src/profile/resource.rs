@@ -1,0 +1,176 @@
+//! UsageProfile. The doc comments are what `kubectl explain` shows.
+
+#![expect(clippy::duplicated_attributes, reason = "several printer columns have the same type")]
+
+use std::cmp::Reverse;
+
+use jiff::civil::Date;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::{CustomResource, KubeSchema, Resource};
+use serde::{Deserialize, Serialize};
+
+use super::container::ContainerProfile;
+use crate::incident::KindAndName;
+use crate::invalid::Invalid;
+use crate::names::{is_subdomain, label_value};
+use crate::stored::{missing_spec, spec_or_invalid};
+
+/// These two let the operator expire profiles by their metadata alone.
+pub const LAST_WRITE_ANNOTATION: &str = "lsalab.nthu/last-write";
+pub const SINGLE_RUN_LABEL: &str = "lsalab.nthu/single-run";
+
+pub const MOST_IN_NAMESPACE: usize = 1000;
+pub const REMEMBERED_WRITES: usize = 32;
+const MOST_CONTAINERS: usize = 64;
+
+/// What a workload has used in the last 14 days. The node agents write it, and `kubectl pm advise` reads it.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, KubeSchema)]
+#[kube(
+    group = "lsalab.nthu",
+    version = "v1",
+    kind = "UsageProfile",
+    shortname = "pmp",
+    namespaced,
+    printcolumn(name = "Kind", type_ = "string", json_path = ".spec.workload.kind"),
+    printcolumn(name = "Workload", type_ = "string", json_path = ".spec.workload.name"),
+    printcolumn(name = "Seen", type_ = "string", json_path = ".spec.seen"),
+    printcolumn(name = "Peak CPU", type_ = "string", json_path = ".spec.peakCPU"),
+    printcolumn(name = "Peak memory", type_ = "string", json_path = ".spec.peakMemory"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    doc = "What a workload has used in the last 14 days. The node agents write it, and `kubectl pm advise` reads it."
+)]
+#[serde(rename_all = "camelCase")]
+pub struct UsageProfileSpec {
+    /// The pods' controller, followed through a ReplicaSet or a Job. A pod without a controller is its own workload.
+    pub workload: KindAndName,
+    /// For how long it was seen, for people.
+    #[serde(default)]
+    #[schemars(length(max = 24))]
+    pub seen: String,
+    /// The highest mean over 15 s of any container, for people.
+    #[serde(default, rename = "peakCPU")]
+    #[schemars(length(max = 24))]
+    pub peak_cpu: String,
+    /// The most memory that any container needed, for people.
+    #[serde(default)]
+    #[schemars(length(max = 24))]
+    pub peak_memory: String,
+    /// The containers of its pods.
+    #[schemars(length(max = MOST_CONTAINERS))]
+    pub containers: Vec<ContainerProfile>,
+    /// How many parts have been merged in.
+    #[serde(default)]
+    pub writes: u64,
+    /// A random number for each of the newest parts. By it an agent that got no reply sees whether its part arrived.
+    #[serde(default)]
+    #[schemars(length(max = REMEMBERED_WRITES))]
+    pub recent_writes: Vec<u32>,
+}
+
+impl UsageProfileSpec {
+    /// Merges a container's part in, and keeps the profile within its days and its size.
+    pub fn merge(&mut self, part: &ContainerProfile, today: Date) {
+        match self.containers.iter_mut().find(|known| known.name == part.name) {
+            Some(known) => known.merge(part),
+            None => self.containers.push(part.clone()),
+        }
+        self.containers.retain_mut(|container| {
+            container.trim(today);
+            !container.days.is_empty()
+        });
+        self.containers.sort_by_key(|container| Reverse(container.last_seen));
+        self.containers.truncate(MOST_CONTAINERS);
+        self.containers.sort_by(|a, b| a.name.cmp(&b.name));
+    }
+}
+
+/// A profile as a cluster holds it. It always deserializes, so that a damaged one hides no other.
+#[derive(Resource, Clone, Debug, Deserialize)]
+#[resource(inherit = UsageProfile)]
+pub struct StoredProfile {
+    #[serde(default)]
+    pub metadata: ObjectMeta,
+    #[serde(default = "missing_spec", deserialize_with = "spec_or_invalid")]
+    pub spec: Result<UsageProfileSpec, Invalid>,
+}
+
+/// Such as `deployment-web`.
+pub fn name_for(workload: &KindAndName) -> String {
+    let plain = format!("{}-{}", workload.kind.to_lowercase(), workload.name);
+    if is_subdomain(&plain) {
+        return plain;
+    }
+    // The name of a label's value ends in a hash of all of it.
+    label_value(&format!("{plain}/")).to_lowercase().replace(['_', '.'], "-")
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::ToSpan;
+    use jiff::civil::date;
+
+    use super::super::Day;
+    use super::*;
+
+    #[test]
+    fn a_month_of_the_widest_histograms_and_every_kill_is_fourteen_days_within_eight_kibibytes() {
+        let workload = KindAndName { kind: "StatefulSet".into(), name: "n".repeat(253) };
+        let mut profile = UsageProfileSpec {
+            workload,
+            recent_writes: vec![u32::MAX; REMEMBERED_WRITES],
+            ..Default::default()
+        };
+        let (most, kills) =
+            (Some(1 << 40), ["Leak", "Spike", "TooSmallAtStart", "Tmpfs", "OutOfMemory", "ChildKilled"]);
+        for today in date(2026, 1, 1).series(1.day()).take(30) {
+            let mut day = Day {
+                date: today,
+                hours: 0xff_ffff,
+                seconds: 86_400_000,
+                periods: 1 << 30,
+                peak: most,
+                mark: most,
+                mapped: most,
+                ..Day::default()
+            };
+            day.kills = kills.map(|cause| (cause.to_owned(), 1 << 40)).into();
+            (0..200).for_each(|step| day.cpu.add(10_000_000 + step * step * step * 8000, 400_000));
+            let truth = day.cpu.percentile(95);
+            profile.merge(
+                &ContainerProfile { name: "c".repeat(63), days: vec![day], ..Default::default() },
+                today,
+            );
+            assert_eq!(profile.containers[0].total().cpu.percentile(95), truth);
+        }
+        assert_eq!(profile.containers[0].days.len(), 14);
+        assert!(serde_json::to_vec(&profile).unwrap().len() <= 8 << 10);
+    }
+
+    #[test]
+    fn many_replicas_for_an_hour_are_not_a_day() {
+        let day = Day { hours: 0b100, seconds: 24 * 3600, ..Day::default() };
+        let seen = |last| {
+            ContainerProfile {
+                last_seen: jiff::Timestamp::from_second(last).unwrap(),
+                days: vec![day.clone()],
+                ..Default::default()
+            }
+            .seconds_seen()
+        };
+        assert_eq!([seen(1_000_000), seen(299)], [3600, 300]);
+    }
+
+    #[test]
+    fn any_workload_has_a_valid_name_of_its_own() {
+        let name = |kind: &str, name: &str| name_for(&KindAndName { kind: kind.into(), name: name.into() });
+        let names = [
+            name("Job", "a.b"),
+            name("Job", "A_b"),
+            name("Job", "a_b"),
+            name("Job", &"a".repeat(253)),
+            name("", ""),
+        ];
+        assert!(names[0] == "job-a.b" && names.iter().all(|name| is_subdomain(name)), "{names:?}");
+        assert_eq!(std::collections::HashSet::from(names).len(), 5);
+    }
+}

@@ -1,0 +1,31 @@
+//! The flags that shape advice.
+
+use podmonitor_analysis::advice::Factors;
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(next_help_heading = "Advice")]
+pub struct FactorFlags {
+    /// The percentile of CPU that becomes the request, from 50 to 100
+    #[arg(long, value_name = "NUMBER", default_value = "95", value_parser = percentile)]
+    cpu_percentile: u8,
+
+    /// What is added to the peak of memory
+    #[arg(long, value_name = "PERCENT", default_value = "15%", value_parser = margin)]
+    memory_margin: u16,
+}
+
+impl FactorFlags {
+    pub fn factors(self) -> Factors {
+        Factors { cpu_percentile: self.cpu_percentile, memory_margin_percent: self.memory_margin }
+    }
+}
+
+fn percentile(text: &str) -> Result<u8, &'static str> {
+    let number = text.trim_start_matches('p').parse().ok();
+    number.filter(|it| (50..=100).contains(it)).ok_or("write a whole number from 50 to 100, such as 99")
+}
+
+fn margin(text: &str) -> Result<u16, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
+    number.filter(|it| *it <= 1000).ok_or("write a whole percentage from 0% to 1000%, such as 25%")
+}

@@ -1,0 +1,80 @@
+//! The profiles that the agents of both nodes write of real workloads.
+
+use podmonitor_tests::sizing::{of_kind, oversized, plant_profile};
+use podmonitor_tests::workload::{IDLE, pod_spec};
+use podmonitor_tests::{Node, TestNamespace, assert_has, eventually, eventually_within};
+use serde_json::{Value, json};
+
+use crate::recorded::MI;
+
+fn advised(ns: &TestNamespace, subject: &str) -> Value {
+    let answer = podmonitor_tests::try_kubectl(&["pm", "advise", "-n", &ns.name, subject, "-o", "json"])
+        .unwrap_or_default();
+    serde_json::from_str::<Value>(&answer).unwrap_or_default()["workloads"][0]["containers"][0].clone()
+}
+
+/// In Mi.
+fn wait_peak(ns: &TestNamespace, node: Node, profile: &str, peak: f64) -> Value {
+    eventually_within(node.timeout(), &format!("{profile} has a peak of {peak}"), || {
+        let spec = ns.get(&format!("usageprofiles/{profile}"))["spec"].clone();
+        let highest =
+            spec["containers"][0]["days"].as_array()?.iter().filter_map(|day| day["peak"].as_u64()).max();
+        (json!(highest).as_f64()? / MI - peak).abs().le(&6.0).then_some(spec)
+    })
+}
+
+#[test]
+fn a_deployments_profile_spans_both_nodes_and_a_rollout() {
+    let ns = TestNamespace::new("profile");
+    let on = |node: Node, size: u32| {
+        let mut spec = pod_spec(&[oversized(
+            "app",
+            &format!("sleep 3; dd if=/dev/zero of=/dev/null bs={size}M count=1; {IDLE}"),
+        )]);
+        spec["containers"][0]["resources"]["requests"]["memory"] = json!("256Mi");
+        node.place(&mut spec);
+        ns.apply(&of_kind("Deployment", "web", spec));
+    };
+    on(Node::V1, 100);
+    let first = wait_peak(&ns, Node::V1, "deployment-web", 100.0);
+    on(Node::V2, 150);
+    let second = wait_peak(&ns, Node::V2, "deployment-web", 150.0);
+    assert_eq!(first["containers"][0]["firstSeen"], second["containers"][0]["firstSeen"]);
+    assert_eq!(ns.names("usageprofiles"), ["deployment-web"]);
+    let table = ns.kubectl(&["get", "pmp"]).split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_has!(table, "NAME KIND WORKLOAD SEEN PEAK CPU PEAK MEMORY AGE deployment-web Deployment web ");
+    let app = advised(&ns, "deployment/web");
+    assert!(
+        app["provisional"] == true && app["advice"]["memory_limit"].as_str().unwrap().starts_with("17"),
+        "{app:#}"
+    );
+}
+
+#[test]
+fn a_cron_jobs_profile_counts_its_runs_and_a_damaged_one_starts_anew() {
+    let ns = TestNamespace::new("profile-runs");
+    let mut cron_job = of_kind(
+        "CronJob",
+        "export",
+        pod_spec(&[oversized("app", "dd if=/dev/zero of=/dev/null bs=50M count=1; sleep 1")]),
+    );
+    cron_job["spec"]["suspend"] = json!(true);
+    ns.apply(&cron_job);
+    plant_profile(&ns.name, "CronJob", "export", &["app"], 400, 2);
+    ns.kubectl(&[
+        "patch",
+        "pmp/cronjob-export",
+        "--type=json",
+        "-p",
+        r#"[{"op": "replace", "path": "/spec/containers/0/firstSeen", "value": "x"}]"#,
+    ]);
+    let run = |name| ns.kubectl(&["create", "job", name, "--from=cronjob/export"]);
+    run("first");
+    wait_peak(&ns, Node::V1, "cronjob-export", 50.0);
+    eventually("the reset has an Event", || !ns.pod_events("cronjob-export", "ProfileReset").is_empty());
+    assert_eq!(advised(&ns, "cronjob/export")["provisional"], true);
+    run("second");
+    run("third");
+    eventually("it has three runs", || advised(&ns, "cronjob/export")["runs"] == 3);
+    assert_eq!(advised(&ns, "cronjob/export")["provisional"], false);
+}
