@@ -241,7 +241,7 @@ fn a_profile_of_format_1_still_advises_and_expires_14_days_after_its_last_write(
     ns.apply(&sample);
     let answer: Value =
         serde_json::from_str(&ns.pm(&["advise", "deployment/hidden-spike", "-o", "json"])).unwrap();
-    assert_eq!(row(&answer, "hidden-spike")["advice"]["memory_limit"], "@@LIMIT@@");
+    assert_eq!(row(&answer, "hidden-spike")["advice"]["memory_limit"], "197Mi");
     sample["metadata"] =
         json!({"name": "old", "annotations": {"lsalab.nthu/last-write": "2026-01-01T00:00:00Z"}});
     ns.apply(&sample);

@@ -22,8 +22,7 @@ fn python_a_jvm_with_too_large_a_heap_and_redis_without_maxmemory_are_announced_
     let append = "import time\nrows = []\nwhile True: rows.append({'id': len(rows), 'text': 'x' * 9000 + str(len(rows))}); time.sleep(0.01)";
     start(&ns, "python", "128Mi", &format!("exec python3 -c \"{append}\""));
     start(&ns, "jvm", "384Mi", &format!("{JAVA} -Xmx1g Service 100000"));
-    let fill =
-        "while sleep 1; do redis-benchmark -q -t set -c 1 -n 900 -d 1000 -r 2000000000 >/dev/null; done";
+    let fill = "while sleep 1; do redis-cli ping >/dev/null && redis-benchmark -q -t set -c 1 -n 900 -d 1000 -r 2000000000 >/dev/null; done";
     start(&ns, "redis", "128Mi", &format!("{fill} & exec redis-server --save ''"));
     for name in ["python", "jvm", "redis"] {
         let incident: Value = eventually_within(LONG, "it dies", || ns.incidents(name).pop());

@@ -10,7 +10,7 @@ use podmonitor_api::profile::{ContainerProfile, REMEMBERED_WRITES, UsageProfileS
 pub struct Delivery {
     parts: Vec<ContainerProfile>,
     number: u32,
-    /// The profile's count of writes before the first try whose outcome is unknown.
+    /// The profile's count of writes before the last try, if its outcome is unknown.
     in_doubt_since: Option<u64>,
 }
 
@@ -35,8 +35,9 @@ impl Delivery {
         {
             self.parts.iter_mut().for_each(ContainerProfile::drop_sums);
         }
-        let before = Try(self.in_doubt_since);
-        self.in_doubt_since.get_or_insert(profile.writes);
+        // A try on an earlier version can no longer arrive.
+        let before =
+            Try(self.in_doubt_since.replace(profile.writes).filter(|since| *since == profile.writes));
         self.parts.iter().for_each(|part| profile.merge(part, today));
         profile.writes = profile.writes.saturating_add(1);
         profile.recent_writes.push(self.number);
@@ -125,7 +126,6 @@ mod tests {
 
     #[test]
     fn with_fifty_writers_and_lost_replies_no_peak_is_lost_and_no_sum_is_doubled() {
-        let mut exact = 0;
         for (seed, pause) in (0..60).zip([0, 100, 20_000].into_iter().cycle()) {
             let (stored, truth) = simulate(seed, pause);
             assert_eq!(
@@ -134,9 +134,9 @@ mod tests {
                 "{seed}"
             );
             assert!(stored.seconds <= truth.seconds && stored.seconds > truth.seconds / 2, "{seed}");
-            exact += u32::from(stored == truth);
+            // A sum is given up only by a writer that stays away while most others write.
+            assert!(pause > 0 || stored == truth, "{seed}");
         }
-        assert!(exact > 0);
     }
 
     #[test]

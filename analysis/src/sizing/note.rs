@@ -57,7 +57,7 @@ impl Note {
     pub fn sentence(&self) -> String {
         let text = match self {
             Self::NoFigure(reason) => {
-                return format!("No figure for memory: {reason}. Once that is mended, use --since.");
+                return format!("There is no figure for memory: {reason}. Once that is mended, use --since.");
             }
             Self::Killed => "It was OOM killed at its limit, so the advice is only the least that it needs.",
             Self::NearLimit => "Its peak leaves less than the margin below its memory limit.",

@@ -13,7 +13,7 @@ use crate::render::layout::{WIDTH, heading, labelled, paragraph};
 use crate::terminal::{BAD, BOLD, DIM, DOUBTFUL, PLAIN};
 
 /// A longer cell pushes the rest of its row onto the next line.
-const WIDEST: [usize; 5] = [26, 12, 16, 18, 18];
+const WIDEST: [usize; 5] = [26, 10, 13, 15, 15];
 
 pub struct Text<'a> {
     pub answer: &'a Answer,
@@ -25,6 +25,12 @@ impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let answer = self.answer;
         let mut rows: Vec<_> = answer.rows().map(|it| (style(it.1), answer.cells(it))).collect();
+        // A workload is named once.
+        for index in (1..rows.len()).rev() {
+            if rows[index].1[0] == rows[index - 1].1[0] {
+                rows[index].1[0].clear();
+            }
+        }
         if !rows.is_empty() {
             rows.insert(0, (DIM, HEADINGS.map(str::to_owned)));
         }
@@ -60,16 +66,24 @@ fn style(row: &Row) -> Style {
 }
 
 fn write_row(f: &mut Formatter<'_>, style: Style, cells: &[String; 6], widths: [usize; 5]) -> fmt::Result {
-    let (mut line, mut start) = (String::new(), 0);
-    for (cell, width) in cells.iter().zip(widths.into_iter().chain([0])).filter(|(cell, _)| !cell.is_empty())
-    {
-        let (length, column) = (display_width(&line), start.min(WIDTH.saturating_sub(display_width(cell))));
-        if length > 0 && length + 2 > column {
+    let starts = widths.iter().scan(0, |start, width| Some(std::mem::replace(start, *start + width + 2)));
+    let note_start = widths.iter().sum::<usize>() + 2 * widths.len();
+    // A note that is too long for its column gives each of its tags a line.
+    let fits = note_start + display_width(&cells[5]) <= WIDTH;
+    let notes: Vec<_> = if fits { vec![&*cells[5]] } else { cells[5].split_inclusive(", ").collect() };
+    let placed = cells
+        .iter()
+        .map(String::as_str)
+        .zip(starts)
+        .chain(notes.into_iter().map(|it| (it.trim_end(), note_start)));
+    let mut line = String::new();
+    for (cell, start) in placed.filter(|(cell, _)| !cell.is_empty()) {
+        let column = start.min(WIDTH.saturating_sub(display_width(cell)));
+        if !line.is_empty() && display_width(&line) + 2 > column {
             paragraph(f, style, "", &std::mem::take(&mut line))?;
         }
         line += &" ".repeat(column.saturating_sub(display_width(&line)));
         line += cell;
-        start += width + 2;
     }
     paragraph(f, style, "", &line)
 }
