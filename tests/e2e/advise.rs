@@ -201,7 +201,7 @@ fn an_injected_container_and_a_kind_without_a_template_are_shown_and_not_patched
         plant_profile(&ns.name, kind, name, &["app", "mesh"], 200, 2);
     }
     let (text, patch) = (ns.pm(&["advise"]), ns.pm(&["advise", "-o", "patch"]));
-    for (start, tag) in [("job/web mesh", "injected"), ("database/db app", "no patch")] {
+    for (start, tag) in [("mesh", "injected"), ("database/db app", "no patch")] {
         let mut lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
         assert!(
             lines.any(|line| line.starts_with(start) && line.ends_with(&format!("512Mi → 230Mi {tag}"))),
