@@ -101,6 +101,11 @@ spec:
                             format: uint64
                             minimum: 0.0
                             type: integer
+                          missedStart:
+                            description: >-
+                              True if a run's start was not read, on a kernel that has no high-water mark to
+                              cover it.
+                            type: boolean
                           peak:
                             description: >-
                               The most that it needed, over the whole life of each run that went on this day.

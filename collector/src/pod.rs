@@ -221,6 +221,20 @@ impl Pod {
         all.filter_map(|it| it.limits.get("memory")?.parse().ok()).filter(|limit| *limit > Bytes(0)).min()
     }
 
+    /// Whether files in memory that no running container holds, such as an init container's, are this one's to make room for.
+    pub fn leaves_files_to(&self, container: &str) -> bool {
+        let is_in_memory = |name: &str| {
+            self.spec
+                .volumes
+                .iter()
+                .any(|it| it.name == name && it.empty_dir.as_ref().is_some_and(|it| it.medium == "Memory"))
+        };
+        let mut mounts =
+            self.containers().filter(|(it, _)| it.name == container).flat_map(|(it, _)| &it.volume_mounts);
+        matches!(&self.spec.containers[..], [only] if only.name == container)
+            || mounts.any(|it| is_in_memory(&it.name))
+    }
+
     pub fn declares(&self, name: &str) -> bool {
         self.containers().any(|(container, _)| container.name == name)
     }

@@ -2,7 +2,7 @@
 
 use podmonitor_tests::sizing::{of_kind, oversized, plant_profile};
 use podmonitor_tests::workload::{IDLE, pod_spec};
-use podmonitor_tests::{Node, TestNamespace, assert_has, eventually, eventually_within};
+use podmonitor_tests::{Node, TestNamespace, assert_has, cases, eventually, eventually_within};
 use serde_json::{Value, json};
 
 use crate::recorded::MI;
@@ -77,4 +77,18 @@ fn a_cron_jobs_profile_counts_its_runs_and_a_damaged_one_starts_anew() {
     run("third");
     eventually("it has three runs", || advised(&ns, "cronjob/export")["runs"] == 3);
     assert_eq!(advised(&ns, "cronjob/export")["provisional"], false);
+}
+
+#[test]
+fn files_that_an_init_container_left_in_memory_count_for_the_container_that_mounts_them() {
+    let ns = TestNamespace::new("profile-files");
+    let mut pod = cases::once("web", "sleep 3");
+    pod["spec"]["containers"][0] = oversized("app", "sleep 3");
+    pod["spec"]["initContainers"] =
+        json!([oversized("fetch", "dd if=/dev/zero of=/scratch/a bs=1M count=80; sleep 1")]);
+    ns.start_on(Node::V1, cases::with_volume(pod, &json!({"medium": "Memory"})));
+    eventually("app has a part", || {
+        ns.get("usageprofiles/pod-web")["spec"]["containers"][0]["name"] == "app"
+    });
+    wait_peak(&ns, Node::V1, "pod-web", 82.0);
 }

@@ -31,10 +31,10 @@ impl Gatherer {
             let progress = self.0.entry(run.id).or_default();
             if progress.last_reading.is_none() {
                 let readings: Vec<_> = run.ring.after(progress.digester.needs_after(), run.id).collect();
-                let is_alone = pod.containers().count() == 1;
+                let has_leftover = pod.leaves_files_to(name);
                 let digest =
-                    progress.digester.take(&readings, run.has_start, is_alone, pod.memory_limit(name));
-                parts.extend(digest.map(|digest| of_digest(name, &digest)));
+                    progress.digester.take(&readings, run.has_start, has_leftover, pod.memory_limit(name));
+                parts.extend(digest.map(|digest| of_digest(name, &digest, run.has_start)));
                 progress.last_reading = readings.last().and_then(|last| last.end);
             }
             let is_whole = run.has_start && progress.last_reading == Some(RunEnd::Read);
@@ -78,12 +78,13 @@ fn completion(pod: &Pod, run: RunId) -> Option<Timestamp> {
     end.finished_at.filter(|_| end.exit_code == 0 && !was_stopped)
 }
 
-fn of_digest(name: &str, digest: &Digest) -> ContainerProfile {
+fn of_digest(name: &str, digest: &Digest, has_start: bool) -> ContainerProfile {
     let Digest { peak, mark, mapped, throttling, .. } = *digest;
     let [periods, throttled] =
         [throttling.periods, throttling.throttled_periods].map(Option::unwrap_or_default);
     let hours = 1 << Offset::UTC.to_datetime(digest.to).hour();
     let mut day = Day { hours, periods, throttled, peak, mark, mapped, ..Day::default() };
+    day.missed_start = (!has_start && mark.is_none()).then_some(true);
     for (nanocores, seconds) in &digest.means {
         day.cpu.add(*nanocores, *seconds);
         day.seconds += seconds;

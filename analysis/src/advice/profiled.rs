@@ -32,6 +32,8 @@ pub struct Profiled {
     /// A run failed or was killed of late.
     pub has_failed: bool,
     pub is_growing: bool,
+    /// A run's start was not read of late, and no high-water mark covers it.
+    pub has_missed_start: bool,
 }
 
 impl Profiled {
@@ -67,6 +69,9 @@ impl Profiled {
         } else if let Some((request, basis)) = memory::at_least(peak, own_kill, factors) {
             let doubt = self.has_failed.then_some(limit::CUT_SHORT);
             let doubt = doubt.or(self.is_growing.then_some(limit::GROWING));
+            let doubt = doubt.or(self
+                .has_missed_start
+                .then_some("its start was not read, and this kernel has no high-water mark"));
             let mark = self.mark.filter(|mark| self.peak.is_some_and(|peak| hides_spikes(*mark, peak)));
             let (limit, reason) =
                 limit::with_request(request, present.limits.memory, doubt, mark, self.mark.is_none());

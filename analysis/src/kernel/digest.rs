@@ -45,12 +45,13 @@ impl Digester {
         self.until.map_or(i64::MIN, |until| until - 2 * STAT_LAG_MILLIS)
     }
 
-    /// `None` if nothing is new. `is_alone` says that its pod has no other container, and `limit` is its memory limit.
+    /// `None` if nothing is new. `has_leftover` says that the files which ended containers left count as its own, and
+    /// `limit` is its memory limit.
     pub fn take(
         &mut self,
         readings: &[KernelReading],
         has_start: bool,
-        is_alone: bool,
+        has_leftover: bool,
         limit: Option<Bytes>,
     ) -> Option<Digest> {
         let last = readings.last()?;
@@ -61,7 +62,7 @@ impl Digester {
         let new = readings.get(range.clone()).filter(|new| !new.is_empty())?;
         let run = Run {
             readings,
-            counts_leftover: is_alone || new.iter().any(|it| it.get(Field::Shmem) >= Some(1 << 20)),
+            counts_leftover: has_leftover || new.iter().any(|it| it.get(Field::Shmem) >= Some(1 << 20)),
         };
         let counts_first_mark = self.until.is_none() && (has_start || run.trusts_first_mark(limit));
         self.peak =

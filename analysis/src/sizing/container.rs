@@ -54,6 +54,10 @@ pub fn settle(
         notes.push(Note::Vpa);
         return present;
     }
+    if workload.is_guaranteed_by_its_limits() {
+        notes.push(Note::PodLimitsOnly);
+        return present;
+    }
     if let Some(by) = container.sized_by.clone().filter(|_| metric == Metric::Memory) {
         pair.limit = raises_only(present, pair).limit;
         notes.push(Note::SizesItself(by));
@@ -70,7 +74,7 @@ pub fn settle(
         pair.request = present.request;
         notes.push(Note::Hpa(metric));
     }
-    if workload.is_guaranteed() && pair != present {
+    if workload.is_guaranteed() && !container.is_injected && pair != present {
         let both = if is_held || metric == Metric::Cpu { present.limit } else { pair.limit };
         notes.extend((pair.request != both || is_held).then_some(Note::Guaranteed));
         pair = Pair { request: both, limit: both };
@@ -85,7 +89,10 @@ pub fn settle(
     }
     let allowed = within_ranges(workload, metric, pair);
     notes.extend((allowed != pair).then_some(Note::LimitRange));
-    if is_held && allowed.request != present.request { present } else { allowed }
+    // A range that came after the workload must not cut a limit below the need, or move a CPU limit.
+    let is_unsafe = allowed.limit < pair.limit.min(present.limit)
+        || (metric == Metric::Cpu && allowed.limit != present.limit);
+    if is_unsafe || (is_held && allowed.request != present.request) { present } else { allowed }
 }
 
 fn within_ranges(workload: &Workload, metric: Metric, mut pair: Pair) -> Pair {

@@ -18,6 +18,7 @@ pub enum Note {
     Guaranteed,
     LimitRange,
     PodResources,
+    PodLimitsOnly,
     Injected,
     /// With its kind.
     OtherKind(String),
@@ -44,7 +45,7 @@ impl Note {
             Self::SizesItself(_) => "sizes itself",
             Self::Guaranteed => "Guaranteed",
             Self::LimitRange => "LimitRange",
-            Self::PodResources => "pod resources",
+            Self::PodResources | Self::PodLimitsOnly => "pod resources",
             Self::Injected => "injected",
             Self::OtherKind(_) | Self::Unnamed => "no patch",
             Self::Gone => "gone",
@@ -60,7 +61,7 @@ impl Note {
                 return format!("There is no figure for memory: {reason}. Once that is mended, use --since.");
             }
             Self::Killed => "It was OOM killed at its limit, so the advice is only the least that it needs.",
-            Self::NearLimit => "Its peak leaves less than the margin below its memory limit.",
+            Self::NearLimit => "Its peak is very close to its memory limit.",
             Self::Throttled => {
                 "Its CPU limit holds it back, so its demand is unknown. Raise or remove that limit."
             }
@@ -83,6 +84,9 @@ impl Note {
             Self::LimitRange => "The namespace's LimitRange does not allow all of the advice.",
             Self::PodResources => {
                 "The pod's own spec.resources leave no room for all of the advice. Raise those first."
+            }
+            Self::PodLimitsOnly => {
+                "The pod is Guaranteed by its own limits. A container's request would end that, so none is set."
             }
             Self::Injected => {
                 "It is not in the workload's template, so no patch has it. Change it where it is injected."

@@ -52,6 +52,7 @@ fn refusal(workload: &Workload, metric: Metric, pairs: &[Pair]) -> Option<Note> 
     let is_outside = workload.pod_ranges.iter().any(|range| {
         let most_by_ratio = range.ratio(metric).map(|ratio| requests.saturating_mul(ratio) / 1000);
         Some(requests) < range.min.get(metric)
+            || (limits > 0 && Some(limits) < range.min.get(metric))
             || passes(Some(requests.max(limits)), range.max.get(metric))
             || passes(Some(limits), most_by_ratio)
     });

@@ -96,6 +96,11 @@ fn a_small_change_is_none_and_a_request_never_passes_its_limit() {
 fn a_guaranteed_pod_stays_so_and_keeps_its_cpu() {
     assert_patch(&workload([500, 1024], [500, 1024]), &used(200), [0, 230, 230], &["Guaranteed"]);
     assert_patch(&workload([0, 0], [500, 1024]), &used(200), [0, 230, 230], &["Guaranteed"]);
+    let mut with_old_helper = workload([500, 1024], [500, 1024]);
+    with_old_helper.containers.push(Container { is_injected: true, ..Container::default() });
+    assert_patch(&with_old_helper, &used(200), [0, 230, 230], &["Guaranteed"]);
+    let by_its_limits = Workload { pod: values([0, 0], [1000, 1024]), ..workload([0, 0], [0, 0]) };
+    assert_patch(&by_its_limits, &used(200), [0; 3], &["pod resources"]);
     let cached = Profiled { mark: Some(Bytes(600 * MI)), ..used(200) };
     assert_patch(&workload([500, 1024], [500, 1024]), &cached, [0, 600, 600], &["Guaranteed", "limit kept"]);
 }
@@ -125,6 +130,7 @@ fn no_doubt_about_the_peak_lets_a_limit_fall() {
     for doubt in [
         Profiled { is_growing: true, ..used(200) },
         Profiled { has_failed: true, ..used(200) },
+        Profiled { has_missed_start: true, mark: None, ..used(200) },
         Profiled { mark: Some(Bytes(1024 * MI)), ..used(200) },
         Profiled { kills: vec![(Cause::NodeMemory, None)], has_failed: true, ..used(200) },
     ] {
@@ -163,6 +169,7 @@ fn a_limit_range_is_kept_and_its_defaults_count_as_present() {
         [0, 2048, 2048],
         &["near its limit", "LimitRange"],
     );
+    assert_patch(&within(bounds, workload([200, 1024], [0, 4096])), &used(3000), [0; 3], &["LimitRange"]);
     let ratio = Range { ratios: [Some(4000), None], ..Range::default() };
     assert_patch(&within(ratio, workload([500, 230], [1000, 230])), &used(200), [250, 0, 0], &["LimitRange"]);
     let defaults = Range { defaults: values([120, 230], [0, 512]), ..Range::default() };
@@ -185,6 +192,10 @@ fn the_whole_pod_must_still_be_admitted_and_an_injected_container_is_not_patched
     assert_patch(&Workload { pod: values([0, 0], [0, 460]), ..pair.clone() }, &used(200), [0, 230, 230], &[]);
     let range = Range { max: amounts(0, 400), ..Range::default() };
     assert_patch(&Workload { pod_ranges: vec![range], ..pair.clone() }, &used(200), [0; 3], &["LimitRange"]);
+    let mut beside_java =
+        Workload { pod_ranges: vec![Range { min: amounts(0, 256), ..Range::default() }], ..pair.clone() };
+    beside_java.containers[1].sized_by = Some("-Xmx".into());
+    assert_eq!(size(&beside_java, &used(200)).containers[0].patch.limits, Amounts::default());
     pair.containers[0].is_injected = true;
     assert_patch(&pair, &used(200), [0; 3], &["injected"]);
     assert_eq!(size(&pair, &used(200)).containers[0].advice.memory_request.as_deref(), Some("230Mi"));

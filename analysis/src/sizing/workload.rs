@@ -144,9 +144,21 @@ impl Workload {
         ContainerResources { requests, limits, pod_limits: self.pod.limits }
     }
 
+    /// A pod's own requests default to its limits only while no container has a request.
+    pub(super) fn is_guaranteed_by_its_limits(&self) -> bool {
+        METRICS
+            .map(|metric| self.pod.get(metric))
+            .iter()
+            .all(|own| own.limit.is_some() && own.request.is_none())
+            && self.containers.iter().all(|it| self.in_force(it).requests == Amounts::default())
+    }
+
+    /// By its template. What looks injected may be a container that only an old pod still has.
     pub(super) fn is_guaranteed(&self) -> bool {
-        self.containers.iter().map(|it| self.in_force(it)).all(|Values { requests, limits }| {
-            requests == limits && limits.cpu.is_some() && limits.memory.is_some()
-        })
+        self.containers.iter().filter(|it| !it.is_injected).map(|it| self.in_force(it)).all(
+            |Values { requests, limits }| {
+                requests == limits && limits.cpu.is_some() && limits.memory.is_some()
+            },
+        )
     }
 }

@@ -71,6 +71,8 @@ pub struct Day {
     pub kills: BTreeMap<String, u64>,
     /// True if a run failed for another cause.
     pub failed: Option<bool>,
+    /// True if a run's start was not read, on a kernel that has no high-water mark to cover it.
+    pub missed_start: Option<bool>,
 }
 
 impl Day {
@@ -98,6 +100,7 @@ impl Day {
             *highest = (*limit).max(*highest);
         }
         self.failed = self.failed.max(other.failed);
+        self.missed_start = self.missed_start.max(other.missed_start);
     }
 }
 

@@ -139,6 +139,7 @@ fn profiled(mut profile: ContainerProfile, since: Option<Timestamp>, factors: Fa
         leak_per_hour: total.leak.map(Bytes),
         kills: kills.collect(),
         has_failed: recent.failed == Some(true) || !recent.kills.is_empty(),
+        has_missed_start: recent.missed_start == Some(true),
         is_growing: profile.last_growing.is_some_and(|time| elapsed(time, profile.last_seen) < STILL_GROWING),
     })
 }

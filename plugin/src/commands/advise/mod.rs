@@ -143,7 +143,7 @@ fn answer(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> R
     let (mut sizings, mut gone) = (Vec::new(), 0_usize);
     for (name, used) in &used {
         let mut workload = match found.remove(name) {
-            Some(found) if selector.matches(&found.labels) => found.workload,
+            Some(found) if found.labels.iter().any(|labels| selector.matches(labels)) => found.workload,
             Some(_) => continue,
             None if options.subject.is_some() => Workload {
                 unpatchable: Some(Note::Gone),

@@ -32,7 +32,7 @@ pub const KINDS: [(&str, Collection); 7] = [
 pub struct Found {
     pub workload: Workload,
     /// Its own, and its pods'.
-    pub labels: BTreeMap<String, String>,
+    pub labels: Vec<BTreeMap<String, String>>,
 }
 
 /// Any of [`KINDS`], a Job's template, or a pod's.
@@ -74,7 +74,8 @@ pub fn find(
             let template = spec.job_template.map_or(spec.template, |job| job.spec.template);
             if used.contains_key(&name) {
                 let workload = Workload { replicas, ..workload(&name, &template.spec) };
-                let labels = template.metadata.labels.into_iter().chain(metadata.labels).flatten().collect();
+                let labels =
+                    [metadata.labels, template.metadata.labels].map(Option::unwrap_or_default).into();
                 found.insert(name, Found { workload, labels });
             }
         })?;
@@ -147,8 +148,10 @@ fn add_pods(
                 Some("Pod") => (pod.metadata.name.as_ref() != Some(&name.name)).then_some(Note::Unnamed),
                 kind => Some(Note::OtherKind(kind.unwrap_or_default().to_owned())),
             };
-            let (new, labels) =
-                (Workload { unpatchable, ..workload(&name, &spec) }, pod.metadata.labels.unwrap_or_default());
+            let (new, labels) = (
+                Workload { unpatchable, ..workload(&name, &spec) },
+                vec![pod.metadata.labels.unwrap_or_default()],
+            );
             let workload = &mut found.entry(name).or_insert(Found { workload: new, labels }).workload;
             workload.replicas += u64::from(!["Succeeded", "Failed"].contains(&&*status.phase));
             workload.is_batch = workload.replicas == 0;
