@@ -122,7 +122,7 @@ fn a_refusal_is_logged_once_and_holds_up_no_other_namespace() {
     let lines = |ns: &TestNamespace| {
         let log = kubectl(&["logs", "--namespace", AGENT, agent_pod()["metadata"]["name"].as_str().unwrap()]);
         log.lines()
-            .filter(|line| line.contains(&format!("in namespace {}", ns.name)))
+            .filter(|line| line.contains(&format!("incidents in namespace {}", ns.name)))
             .map(str::to_owned)
             .collect::<Vec<_>>()
     };
