@@ -71,15 +71,15 @@ fn on_clusters(
     if soak {
         run_suite("soak", 3)?;
     }
+    // The VM joins only now, because an emulated kubelet takes a third of a core even when idle.
+    // Nothing runs beside its tests: short of CPU, its container runtime misses its own deadlines.
+    boot.map_or(Ok(()), |boot| vm::join(cluster, boot))?;
+    run_suite("agent", 4)?;
     // The disruptive tests stop what a whole cluster shares, and mostly wait. So they have a cluster of their own.
     up::run(workspace, spare, &options(false))?;
     let mut disruptive = suite(spare, "disruptive", 1);
     let disruptive = thread::spawn(move || disruptive.read());
-    // The VM joins only now, because an emulated kubelet takes a third of a core even when idle.
-    let outcome = boot
-        .map_or(Ok(()), |boot| vm::join(cluster, boot))
-        .and_then(|()| run_suite("agent", 4))
-        .and_then(|()| run_suite("agent-faults", 1));
+    let outcome = run_suite("agent-faults", 1);
     let disrupted = step("Waiting for the disruptive tests", || {
         disruptive.join().map_err(|_| anyhow!("their thread panicked"))?
     });
