@@ -17,6 +17,8 @@ spec:
     spec:
       serviceAccountName: podmonitor-operator
       enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
       securityContext:
         runAsNonRoot: true
         seccompProfile:

@@ -25,8 +25,33 @@ jobs:
         name: arm64
         path: target/dist
 
+  # Only the plugin runs on these systems.
+  plugin:
+    strategy:
+      matrix:
+        include:
+        - {runner: macos-15, target: aarch64-apple-darwin, platform: darwin-arm64, program: kubectl-pm}
+        - {runner: macos-15, target: x86_64-apple-darwin, platform: darwin-amd64, program: kubectl-pm}
+        - {runner: windows-2022, target: x86_64-pc-windows-msvc, platform: windows-amd64, program: kubectl-pm.exe}
+    runs-on: ${{ matrix.runner }}
+    steps:
+    - uses: actions/checkout@v4
+    - shell: bash
+      env:
+        TARGET: ${{ matrix.target }}
+        PLATFORM: ${{ matrix.platform }}
+        PROGRAM: ${{ matrix.program }}
+      run: |
+        rustup update stable && rustup target add "$TARGET"
+        cargo build --locked --release --package kubectl-pm --target "$TARGET"
+        tar -czf "podmonitor-${GITHUB_REF_NAME#v}-$PLATFORM.tar.gz" LICENSE -C "target/$TARGET/release" "$PROGRAM"
+    - uses: actions/upload-artifact@v4
+      with:
+        name: ${{ matrix.platform }}
+        path: podmonitor-*.tar.gz
+
   publish:
-    needs: arm64
+    needs: [arm64, plugin]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -35,12 +60,12 @@ jobs:
     - uses: mamba-org/setup-micromamba@v2
     - uses: actions/download-artifact@v4
       with:
-        name: arm64
-        path: target/arm64
+        merge-multiple: true
+        path: target/others
     - run: rustup update stable && sudo apt-get update
-    - name: Build for amd64, and pack both
+    - name: Build for amd64, and pack all
       run: >-
-        cargo xtask dist --registry "$REGISTRY" --with target/arm64
+        cargo xtask dist --registry "$REGISTRY" --with target/others
         --url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
     # The archives are named by the workspace's version, so a tag that differs from it fails here.
     - name: Push the images

@@ -37,8 +37,7 @@ use crate::store::SharedStore;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let args = Args::parse();
-    logging::set_format(args.log_format);
-    logging::init(args.log_level, std::io::stderr);
+    logging::init_on_stderr(args.log_format, args.log_level);
     run(args)
         .await
         .inspect_err(|error| tracing::error!("{error:#}"))

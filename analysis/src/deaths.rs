@@ -18,7 +18,7 @@ pub struct Death<'a> {
     pub workload: &'a WorkloadName,
     pub time: Timestamp,
     pub started_at: Option<Timestamp>,
-    /// `None` if the container lived on.
+    /// `None` if the container lived on, or was lost with its node.
     pub exit_code: Option<i32>,
     pub diagnosis: &'a Diagnosis,
 }

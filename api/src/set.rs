@@ -73,7 +73,7 @@ pub struct PodMonitorSetSpec {
     #[schemars(extend("default" = {}))]
     pub template: Option<Template>,
 
-    /// The most monitors, kept ones included. The oldest kept one makes room for a live pod; past that, pods are skipped.
+    /// The most monitors, kept ones included. The oldest kept one makes room for a live pod, and then the oldest of a pod that has ended; past that, pods are skipped.
     #[schemars(range(min = 1, max = 1000), extend("default" = DEFAULT_MAX_MONITORS))]
     pub max_monitors: Option<i32>,
 

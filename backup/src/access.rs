@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::aws::AmazonS3Builder;
 use object_store::{Certificate, ClientOptions, RetryConfig};
 
 use crate::error::Error;
@@ -11,6 +11,9 @@ use crate::error::Error;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For one object, so it asks for 150 kB/s.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// In an endpoint, it stands for the bucket's name, for a server that takes only virtual-hosted addresses.
+const BUCKET_HOST: &str = "://{bucket}.";
 
 /// It cannot be made without keys: given none, the S3 client would ask the cloud's instance metadata address.
 /// It has no `Debug`, so that it cannot end up in a log.
@@ -72,12 +75,16 @@ impl Access {
             secret_key: required("AWS_SECRET_ACCESS_KEY")?,
             token: key("AWS_SESSION_TOKEN")?,
             region: optional("AWS_REGION", is_region, "a region such as eu-west-1")?,
-            endpoint: optional("AWS_ENDPOINT_URL", is_endpoint, "a URL such as https://s3.example.com")?,
+            endpoint: optional(
+                "AWS_ENDPOINT_URL",
+                |url| is_endpoint(&with_bucket(url, "b")),
+                "a URL such as https://s3.example.com",
+            )?,
             authority,
         })
     }
 
-    pub(crate) fn connect(&self, bucket: &str) -> Result<AmazonS3, Error> {
+    pub(crate) fn builder(&self, bucket: &str) -> Result<AmazonS3Builder, Error> {
         // This fails only if a provider is installed already.
         #[expect(deprecated, reason = "the provider that the Kubernetes client uses")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -109,14 +116,26 @@ impl Access {
             builder = builder.with_token(token);
         }
         if let Some(endpoint) = &self.endpoint {
-            builder = builder.with_endpoint(endpoint);
+            let url = with_bucket(endpoint, bucket);
+            if !is_endpoint(&url) {
+                return Err(Error::Access(format!(
+                    "the bucket {bucket} cannot be part of a host's name; rename it"
+                )));
+            }
+            builder = builder
+                .with_endpoint(url.trim_end_matches('/'))
+                .with_virtual_hosted_style_request(endpoint.contains(BUCKET_HOST));
         }
-        builder.build().map_err(|error| Error::Access(format!("cannot set up the S3 client: {error}")))
+        Ok(builder)
     }
 
     pub(crate) fn secrets(&self) -> Vec<String> {
         [&self.key_id, &self.secret_key].into_iter().chain(&self.token).cloned().collect()
     }
+}
+
+fn with_bucket(endpoint: &str, bucket: &str) -> String {
+    endpoint.replacen(BUCKET_HOST, &format!("://{bucket}."), 1)
 }
 
 fn is_region(text: &str) -> bool {
@@ -128,7 +147,7 @@ fn is_endpoint(text: &str) -> bool {
     (text.starts_with("http://") || text.starts_with("https://"))
         && text.len() <= 1024
         && text.is_ascii()
-        && !text.contains(['@', '?', '#'])
+        && !text.contains(['@', '?', '#', '{'])
         && text.parse::<http::Uri>().is_ok()
         && url::Url::parse(text).is_ok()
 }

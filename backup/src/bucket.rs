@@ -1,14 +1,21 @@
 //! The four requests that backups make of S3.
 
+use std::sync::OnceLock;
+
 use futures::{StreamExt, TryStreamExt};
+use object_store::aws::{AmazonS3, AmazonS3Builder, Checksum};
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
+use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
 
 use crate::access::Access;
-use crate::error::{Error, cause};
+use crate::error::{Error, cause, wants_checksum};
 
 pub struct Bucket {
     store: Box<dyn ObjectStore>,
+    builder: AmazonS3Builder,
+    /// A bucket with Object Lock needs a checksum with each upload, and some servers refuse one. So it is sent only
+    /// once the server has asked for it.
+    with_checksums: OnceLock<AmazonS3>,
     name: String,
     secrets: Vec<String>,
 }
@@ -16,13 +23,23 @@ pub struct Bucket {
 impl Bucket {
     /// Contacts nothing yet.
     pub fn open(name: &str, access: &Access) -> Result<Self, Error> {
-        Ok(Self { store: Box::new(access.connect(name)?), name: name.to_owned(), secrets: access.secrets() })
+        let builder = access.builder(name)?;
+        let store = Box::new(build(builder.clone())?);
+        Ok(Self {
+            store,
+            builder,
+            with_checksums: OnceLock::new(),
+            name: name.to_owned(),
+            secrets: access.secrets(),
+        })
     }
 
     #[cfg(test)]
     pub(crate) fn in_memory() -> Self {
         Self {
             store: Box::new(object_store::memory::InMemory::new()),
+            builder: AmazonS3Builder::new(),
+            with_checksums: OnceLock::new(),
             name: "test".into(),
             secrets: Vec::new(),
         }
@@ -33,7 +50,18 @@ impl Bucket {
     }
 
     pub(crate) async fn put(&self, key: &str, bytes: Vec<u8>) -> Result<(), Error> {
-        self.store.put(&self.path(key)?, bytes.into()).await.map(drop).map_err(|error| self.failure(&error))
+        let (path, payload) = (self.path(key)?, PutPayload::from(bytes));
+        let store = match self.with_checksums.get() {
+            Some(store) => store,
+            None => match self.store.put(&path, payload.clone()).await {
+                Err(error) if wants_checksum(&error) => {
+                    let store = build(self.builder.clone().with_checksum_algorithm(Checksum::SHA256))?;
+                    self.with_checksums.get_or_init(|| store)
+                }
+                outcome => return outcome.map(drop).map_err(|error| self.failure(&error)),
+            },
+        };
+        store.put(&path, payload).await.map(drop).map_err(|error| self.failure(&error))
     }
 
     /// Hands the object to `sink` piece by piece. A missing one is damage: only what a listing or a manifest
@@ -80,5 +108,66 @@ impl Bucket {
         // A key of a letter or two would blot out the whole message, and hides nothing.
         let secrets = self.secrets.iter().filter(|secret| secret.len() > 3);
         Error::Server(secrets.fold(cause(error), |text, secret| text.replace(secret, "…")))
+    }
+}
+
+fn build(builder: AmazonS3Builder) -> Result<AmazonS3, Error> {
+    builder.build().map_err(|error| Error::Access(format!("cannot set up the S3 client: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+    use std::sync::mpsc::{Receiver, channel};
+
+    use super::*;
+
+    /// A stand-in for AWS, for two refusals that the local S3 server never makes. It hands over each request's head.
+    fn stand_in(answer: fn(&str) -> (u16, &'static str)) -> (Bucket, Receiver<String>) {
+        let (listener, (sender, heads)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+        let secret = tempfile::tempdir().unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        for (key, value) in
+            [("AWS_ACCESS_KEY_ID", "id"), ("AWS_SECRET_ACCESS_KEY", "key"), ("AWS_ENDPOINT_URL", &endpoint)]
+        {
+            std::fs::write(secret.path().join(key), value).unwrap();
+        }
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+                let (code, body) = answer(&head);
+                let _ = sender.send(head);
+                let headers = format!("etag: e\r\nconnection: close\r\ncontent-length: {}", body.len());
+                write!(stream, "HTTP/1.1 {code} X\r\n{headers}\r\n\r\n{body}").unwrap();
+            }
+        });
+        (Bucket::open("bucket", &Access::from_secret(secret.path(), "s3").unwrap()).unwrap(), heads)
+    }
+
+    #[tokio::test]
+    async fn a_bucket_with_object_lock_gets_checksums_once_it_has_asked() {
+        const HEADER: &str = "x-amz-checksum-sha256";
+        const REFUSAL: &str = "<Error><Code>InvalidRequest</Code><Message>Content-MD5 OR x-amz-checksum- HTTP header \
+            is required for Put Object requests with Object Lock parameters</Message></Error>";
+        let (bucket, heads) = stand_in(|head| if head.contains(HEADER) { (200, "") } else { (400, REFUSAL) });
+        for key in ["a", "b"] {
+            bucket.put(key, Vec::new()).await.unwrap();
+        }
+        assert_eq!(
+            heads.try_iter().map(|head| head.contains(HEADER)).collect::<Vec<_>>(),
+            [false, true, true]
+        );
+    }
+
+    #[tokio::test]
+    async fn a_redirect_to_another_region_names_the_remedy() {
+        let (bucket, _) = stand_in(|_| (301, "<Error><Code>PermanentRedirect</Code></Error>"));
+        for error in
+            [bucket.put("a", Vec::new()).await.unwrap_err(), bucket.list("a", |_| {}).await.unwrap_err()]
+        {
+            assert_eq!(error.to_string(), "S3 answers PermanentRedirect; set AWS_REGION to the bucket's");
+        }
     }
 }

@@ -26,7 +26,9 @@ pub(crate) fn cause(error: &object_store::Error) -> String {
     let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| (*error).source());
     let (text, root) = (error.to_string(), chain.last().map(ToString::to_string).unwrap_or_default());
     let between = |open: &str, close: char| Some(text.split_once(open)?.1.split(close).next()?.trim());
-    let Some(code) = between("<Code>", '<').or(between("status code: ", ':')) else {
+    // The client drops the body of a redirect that names no address, as AWS's for a wrong region.
+    let redirect = text.contains("redirect without LOCATION").then_some("PermanentRedirect");
+    let Some(code) = redirect.or(between("<Code>", '<')).or(between("status code: ", ':')) else {
         let remedy =
             if root.contains("certificate") { "give its CA as ca.crt" } else { "check AWS_ENDPOINT_URL" };
         return format!("cannot reach S3 ({}); {remedy}", printable(&root));
@@ -38,10 +40,20 @@ pub(crate) fn cause(error: &object_store::Error) -> String {
         "AccessDenied" => {
             "see that the bucket exists, and that the key may list, read, write and delete in it"
         }
-        "PermanentRedirect" | "AuthorizationHeaderMalformed" => "set AWS_REGION to the bucket's",
+        "PermanentRedirect" | "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException" => {
+            "set AWS_REGION to the bucket's"
+        }
+        "SecondLevelDomainForbidden" | "PathStyleDomainForbidden" | "VirtualHostDomainRequired" => {
+            "write AWS_ENDPOINT_URL as https://{bucket}.HOST"
+        }
         _ => "see the server's log",
     };
     format!("S3 answers {}; {remedy}", printable(code))
+}
+
+/// AWS and MinIO each name the header that a bucket with Object Lock needs.
+pub(crate) fn wants_checksum(error: &object_store::Error) -> bool {
+    error.to_string().to_lowercase().contains("content-md5")
 }
 
 #[cfg(test)]

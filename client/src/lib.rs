@@ -2,6 +2,7 @@
 
 mod aliases;
 mod backoff;
+pub mod collector_pod;
 mod connection;
 mod discovery;
 pub mod event;
@@ -17,8 +18,8 @@ pub mod watch;
 
 pub use aliases::{Complaint, events};
 pub use backoff::{Backoff, jitter};
-pub use connection::{ConnectError, Connection};
-pub use discovery::serves;
+pub use connection::{ConnectError, Connection, Overrides, install_tls};
+pub use discovery::{METRICS_GROUP, serves, serves_metrics, versions};
 pub use failure::{explain, status_code};
 pub use log_once::LogOnce;
 pub use resource::Namespaced;

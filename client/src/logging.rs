@@ -37,6 +37,15 @@ pub fn init(level: Level, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 's
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(targets).with(layer));
 }
 
+/// For a program that writes no samples, and so has no use for CSV.
+pub fn init_on_stderr(format: LogFormat, level: Level) {
+    set_format(if format == LogFormat::Csv { LogFormat::Text } else { format });
+    init(level, std::io::stderr);
+    if format == LogFormat::Csv {
+        tracing::warn!("only a collector has --log-format CSV, so this log is Text; write Text or JSON");
+    }
+}
+
 /// An error as it would be logged, for when the log's writer cannot be relied on.
 pub fn error_line(message: String) -> String {
     line(format(), Timestamp::now(), Level::ERROR, &[("message", message)])

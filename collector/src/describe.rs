@@ -90,6 +90,7 @@ pub(crate) fn deletion(pod: &Pod) -> Option<(Timestamp, Deletion)> {
         uid: printable(pod.uid()),
         reason: disruption.and_then(|it| it.reason.as_deref()).map(printable),
         message: disruption.and_then(|it| it.message.as_deref()).map(printable),
+        node_silent_since: pod.node_silent_since(),
     };
     Some((asked, deletion))
 }

@@ -1,6 +1,7 @@
 //! The recorder's inputs: the pod's watch, the polls, the settings, the schedule and the clocks.
 
 use std::future::{pending, ready};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -16,8 +17,9 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use crate::pod::Pod;
+use crate::poller::Poller;
 use crate::recorder::{Input, Now, Recorder};
-use crate::{alarm, event_lookup, poller, suggestion};
+use crate::{alarm, event_lookup, suggestion};
 
 type Task = Option<BoxFuture<'static, Input>>;
 
@@ -33,6 +35,7 @@ pub struct Inputs {
     target: Target,
     epoch: Instant,
     pod: BoxStream<'static, Seen<Pod>>,
+    poller: Arc<Poller>,
     poll: Task,
     schedule: Task,
     suggestion: Task,
@@ -47,6 +50,7 @@ impl Inputs {
         let api = Api::namespaced(client.clone(), &target.namespace);
         let pod = follow(api, &target.pod);
         Self {
+            poller: Poller::new(client.clone(), target.clone()),
             client,
             target,
             epoch,
@@ -100,7 +104,7 @@ impl Inputs {
                 input = finish(&mut self.schedule) => break input,
                 input = finish(&mut self.suggestion) => break input,
                 () = sleep_until(self.epoch + poll_at.unwrap_or_default()), if poll_at.is_some() => {
-                    let (sent, result) = (self.epoch.elapsed(), poller::poll(self.client.clone(), self.target.clone()));
+                    let (sent, result) = (self.epoch.elapsed(), Arc::clone(&self.poller).poll());
                     self.poll = Some(result.map(move |result| Input::Polled(sent, result)).boxed());
                 }
                 () = sleep_until(self.epoch + tick) => break Input::Tick,

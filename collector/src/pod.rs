@@ -103,6 +103,8 @@ pub struct Condition {
     pub status: String,
     pub reason: Option<String>,
     pub message: Option<String>,
+    #[serde(rename = "lastTransitionTime")]
+    pub last_transition_time: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -171,6 +173,21 @@ impl Pod {
     /// An eviction through the API or a preemption shows only in this condition.
     pub(crate) fn disruption(&self) -> Option<&Condition> {
         self.status.conditions.iter().find(|it| it.kind == "DisruptionTarget" && it.status == "True")
+    }
+
+    /// When the control plane marked it, for want of word from its node. A kubelet always gives a reason of its own.
+    pub(crate) fn node_silent_since(&self) -> Option<Timestamp> {
+        let ready = self.status.conditions.iter().find(|it| it.kind == "Ready" && it.status == "False")?;
+        ready
+            .last_transition_time
+            .filter(|_| matches!(ready.reason.as_deref(), None | Some("" | "NodeNotReady")))
+    }
+
+    /// Whether a container runs, as far as anyone knows, and is meant to go on.
+    pub(crate) fn is_up(&self) -> bool {
+        self.metadata.deletion_timestamp.is_none()
+            && self.node_silent_since().is_none()
+            && self.statuses().any(|it| it.state.running.is_some())
     }
 
     pub fn is_running(&self) -> bool {

@@ -15,6 +15,7 @@ resources:
     memory: 20Mi
   limits:
     memory: 256Mi
+# In addition to kubernetes.io/os: linux.
 nodeSelector: {}
 tolerations: []
 # For the operator's Deployment and its pods.
@@ -61,10 +62,18 @@ agent:
 
 # More kinds of workload to watch. The operator is given the right to read each.
 # - {group: argoproj.io, version: v1alpha1, kind: Rollout, resource: rollouts}
+# - {group: "", version: v1, kind: ReplicationController, resource: replicationcontrollers}
 watchKinds: []
 
 admissionPolicy:
   enabled: true
+  # What your own webhooks may add to a collector. The operator could then add the same.
+  # Repositories that its image is rewritten to, such as mirror.example.com/podmonitor-collector.
+  repositories: []
+  # Names of environment variables.
+  variables: []
+  # Names of volumes, of any kind and mounted anywhere.
+  volumes: []
 
 networkPolicy:
   enabled: false

@@ -1,12 +1,22 @@
 //! The few fields of its pods and claims that the operator reads. It holds one of each for every monitor.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_api::names;
+use podmonitor_recording::time::shifted;
 use serde::Deserialize;
+
+use crate::annotations::REQUESTED_IMAGE;
+use crate::image;
+use crate::metadata::Metadata;
+
+/// A kubelet that is alive has stopped a pod this long after its grace period.
+const DELETION_MARGIN: Duration = Duration::from_secs(15);
 
 #[derive(Resource, Clone, Debug, Default, Deserialize)]
 #[resource(inherit = Pod)]
@@ -87,6 +97,25 @@ impl CollectorPod {
         let collector =
             self.spec.containers.iter().find(|container| container.name == names::COLLECTOR_CONTAINER);
         collector.map_or("", |container| &container.image)
+    }
+
+    /// The image that the operator asked for, unless somebody has since given the pod another tag.
+    pub fn requested_image(&self) -> &str {
+        let requested = self.annotation(REQUESTED_IMAGE);
+        requested.filter(|requested| !image::is_retagged(requested, self.image())).unwrap_or(self.image())
+    }
+
+    /// When a node goes quiet, the control plane marks the pod and leaves the container as it was last told.
+    pub fn is_on_silent_node(&self) -> bool {
+        self.false_condition("Ready").is_some() && self.container().is_some_and(|container| container.ready)
+    }
+
+    /// Since when its deletion has been overdue, if that is because no kubelet is there to confirm it.
+    pub fn abandoned_from(&self) -> Option<Timestamp> {
+        let is_driven_off =
+            self.status.conditions.iter().any(|it| it.cause.reason == "DeletionByTaintManager");
+        let deadline = self.metadata.deletion_timestamp.as_ref()?.0;
+        (is_driven_off || self.is_on_silent_node()).then(|| shifted(deadline, DELETION_MARGIN))
     }
 
     pub fn container(&self) -> Option<&ContainerStatus> {

@@ -7,15 +7,21 @@ use podmonitor_api::names;
 use podmonitor_client::status_code;
 
 pub fn parse_kind(text: &str) -> Result<GroupVersionKind, &'static str> {
-    match text.split('/').collect::<Vec<_>>()[..] {
+    let mut parts: Vec<_> = text.split('/').collect();
+    if parts.len() == 2 && parts[0] == "v1" {
+        parts.insert(0, "");
+    }
+    match parts[..] {
         [group, version, kind]
-            if names::is_subdomain(group)
+            if (group.is_empty() || names::is_subdomain(group))
                 && names::is_label(version)
                 && names::is_label(&kind.to_lowercase()) =>
         {
             Ok(GroupVersionKind::gvk(group, version, kind))
         }
-        _ => Err("write GROUP/VERSION/KIND, such as postgresql.cnpg.io/v1/Cluster"),
+        _ => Err(
+            "write GROUP/VERSION/KIND, such as postgresql.cnpg.io/v1/Cluster, or v1/KIND for the core group",
+        ),
     }
 }
 
@@ -30,5 +36,17 @@ pub async fn discover(
             Ok(None)
         }
         Err(error) => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_core_group_is_empty_or_left_out() {
+        let versions = ["v1/Pod", "/v1/Pod", "apps/v1/Pod", "apps/Pod"]
+            .map(|text| parse_kind(text).ok().map(|it| it.api_version()));
+        assert_eq!(versions, [Some("v1".into()), Some("v1".into()), Some("apps/v1".into()), None]);
     }
 }

@@ -9,6 +9,7 @@ mod annotations;
 mod args;
 mod caches;
 mod children;
+mod image;
 mod incidents;
 mod kinds;
 mod label;
@@ -38,8 +39,7 @@ use crate::args::Command;
 async fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(options) => {
-            logging::set_format(options.log_format);
-            logging::init(options.log_level, std::io::stderr);
+            logging::init_on_stderr(options.log_format, options.log_level);
             run::run(*options).await
         }
         Command::Crds => {

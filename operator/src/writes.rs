@@ -51,13 +51,23 @@ pub async fn delete<K: Namespaced>(client: &Client, object: &K) -> kube::Result<
     }
 }
 
+/// Does not wait for the kubelet. It fails if the object has changed, as when the kubelet is back.
+pub async fn force_delete<K: Namespaced>(client: &Client, object: &K) -> kube::Result<()> {
+    delete_if_unchanged(client, object, DeleteParams::default().grace_period(0)).await
+}
+
 /// For a deletion that was decided from the object's content. It fails if the object has changed.
 pub async fn delete_unchanged<K: Namespaced>(client: &Client, object: &K) -> kube::Result<()> {
+    delete_if_unchanged(client, object, DeleteParams::default()).await
+}
+
+async fn delete_if_unchanged<K: Namespaced>(
+    client: &Client,
+    object: &K,
+    params: DeleteParams,
+) -> kube::Result<()> {
     let preconditions = Preconditions { uid: object.uid(), resource_version: object.resource_version() };
-    api(client, object)
-        .delete(&object.name_any(), &DeleteParams::default().preconditions(preconditions))
-        .await
-        .map(drop)
+    api(client, object).delete(&object.name_any(), &params.preconditions(preconditions)).await.map(drop)
 }
 
 /// Writes the operator's part of a status with a server-side apply. An object that is gone needs none.

@@ -1,7 +1,7 @@
 //! The commands and their help.
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use podmonitor_client::Connection;
+use podmonitor_client::{Connection, Overrides};
 
 use crate::args::source::SourceArgs;
 use crate::args::{subject, variables};
@@ -134,7 +134,7 @@ Examples:
   ln -s kubectl-pm \"$(dirname \"$(command -v kubectl-pm)\")/kubectl_complete-pm\"";
 
 /// Records a pod's CPU and memory, and turns the recording into an answer.
-#[derive(Debug, Parser)]
+#[derive(Parser)]
 #[command(name = "kubectl-pm", bin_name = "kubectl pm", version, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
@@ -146,6 +146,9 @@ pub struct Cli {
 
     #[command(flatten, next_help_heading = "Cluster")]
     pub connection: Connection,
+
+    #[command(flatten, next_help_heading = "Cluster")]
+    pub overrides: Overrides,
 }
 
 #[derive(Debug, Subcommand)]

@@ -3,6 +3,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -10,7 +11,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
-use podmonitor_client::{Connection, explain, status_code, termination};
+use podmonitor_client::{Connection, Overrides, explain, status_code, termination};
 use tokio::runtime::{Builder, Runtime};
 
 /// The remedy for a request that the API server refuses.
@@ -22,46 +23,54 @@ pub const ASK_DOCTOR: &str = "`kubectl pm doctor` shows what is missing";
 pub struct Interrupted;
 
 pub struct Cluster {
-    connection: Connection,
     namespace: Option<String>,
+    session: Rc<Session>,
+}
+
+/// What all namespaces share, so that a command logs in only once.
+struct Session {
+    connection: Connection,
+    overrides: Overrides,
     client: OnceCell<Client>,
-    /// Kept between calls of [`Self::wait`], so that a signal in between is not missed.
+    /// Kept between calls of [`Cluster::wait`], so that a signal in between is not missed.
     signal: RefCell<Option<LocalBoxFuture<'static, ()>>>,
     runtime: Runtime,
 }
 
 impl Cluster {
-    pub fn new(connection: Connection, namespace: Option<String>) -> Result<Self> {
+    pub fn new(connection: Connection, overrides: Overrides, namespace: Option<String>) -> Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        Ok(Self { connection, namespace, client: OnceCell::new(), signal: RefCell::default(), runtime })
+        let session =
+            Session { connection, overrides, client: OnceCell::new(), signal: RefCell::default(), runtime };
+        Ok(Self { namespace, session: Rc::new(session) })
     }
 
     /// The same cluster, for another namespace.
-    pub fn in_namespace(&self, namespace: &str) -> Result<Self> {
-        Self::new(self.connection.clone(), Some(namespace.to_owned()))
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()), session: Rc::clone(&self.session) }
     }
 
     /// Blocks until `work` is done. A signal becomes the error [`Interrupted`], so that callers clean up.
     pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let _context = self.runtime.enter();
-        let mut signal = match self.signal.take() {
+        let _context = self.session.runtime.enter();
+        let mut signal = match self.session.signal.take() {
             Some(signal) => signal,
             None => termination()?.boxed_local(),
         };
-        let outcome = self.runtime.block_on(async {
+        let outcome = self.session.runtime.block_on(async {
             tokio::select! {
                 biased;
                 () = &mut signal => None,
                 outcome = work => Some(outcome),
             }
         });
-        self.signal.replace(outcome.is_some().then_some(signal));
+        self.session.signal.replace(outcome.is_some().then_some(signal));
         outcome.ok_or(Interrupted)?
     }
 
     /// Runs a clean-up that a further Ctrl-C must not cut short. `None` if it takes longer than `limit`.
     pub fn finish<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-        self.runtime.block_on(async { tokio::time::timeout(limit, work).await.ok() })
+        self.session.runtime.block_on(async { tokio::time::timeout(limit, work).await.ok() })
     }
 
     /// Makes one request. `action` completes "cannot …".
@@ -74,12 +83,12 @@ impl Cluster {
     }
 
     pub fn client(&self) -> Result<Client> {
-        if let Some(client) = self.client.get() {
+        if let Some(client) = self.session.client.get() {
             return Ok(client.clone());
         }
-        let client =
-            self.wait(async { self.connection.client().await.map_err(|error| anyhow!(explain(&error))) })?;
-        Ok(self.client.get_or_init(|| client).clone())
+        let connect = self.session.connection.client_with(&self.session.overrides);
+        let client = self.wait(async { connect.await.map_err(|error| anyhow!(explain(&error))) })?;
+        Ok(self.session.client.get_or_init(|| client).clone())
     }
 
     pub fn namespace(&self) -> Result<String> {
@@ -93,10 +102,21 @@ impl Cluster {
         Ok(Api::namespaced(self.client()?, &self.namespace()?))
     }
 
-    /// The flags that a suggested command needs to reach the same namespace and context.
+    /// The flags that a suggested command needs to reach the same namespace and cluster, as the same user.
     pub fn flags(&self) -> String {
-        let flags = [("-n", &self.namespace), ("--context", &self.connection.context)];
-        flags.iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", value.as_ref()?))).collect()
+        let Session { connection, overrides, .. } = &*self.session;
+        let flags = [
+            ("-n", &self.namespace),
+            ("--context", &connection.context),
+            ("--cluster", &overrides.cluster),
+            ("--server", &overrides.server),
+            ("--user", &overrides.user),
+            ("--as", &overrides.as_user),
+        ];
+        flags
+            .iter()
+            .filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_words::quote(value.as_ref()?))))
+            .collect()
     }
 }
 

@@ -18,3 +18,10 @@ pub async fn operator(client: &Client) -> kube::Result<Option<Deployment>> {
     let by_name = ListParams::default().fields(&format!("metadata.name={OPERATOR}"));
     Ok(Api::all(client.clone()).list(&by_name).await.ok().and_then(|all| all.into_iter().next()))
 }
+
+/// One of the operator's flags, if its Deployment sets that by a variable.
+pub fn variable<'a>(operator: &'a Deployment, name: &str) -> Option<&'a String> {
+    let containers = &operator.spec.as_ref()?.template.spec.as_ref()?.containers;
+    let mut all = containers.iter().flat_map(|container| container.env.iter().flatten());
+    all.find(|variable| variable.name == name)?.value.as_ref()
+}

@@ -43,7 +43,9 @@ fn run() -> Result<Exit> {
         return completion::answer_kubectl().map(|()| Exit::Success);
     }
     let cli = cli::parse();
-    let cluster = Cluster::new(cli.connection, cli.namespace)?;
+    // Before the S3 client can install another provider.
+    podmonitor_client::install_tls();
+    let cluster = Cluster::new(cli.connection, cli.overrides, cli.namespace)?;
     match cli.command {
         Command::Record(options) => record::run(&cluster, &options),
         Command::Report { origin, report } => {

@@ -42,11 +42,13 @@ pub struct ContainerDescription {
 /// The reason and the message are those of the pod's condition `DisruptionTarget`, if it has one.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Deletion {
     pub uid: String,
     pub reason: Option<String>,
     pub message: Option<String>,
+    /// When the control plane found that the pod's node does not respond.
+    pub node_silent_since: Option<Timestamp>,
 }
 
 /// The Kubernetes Events that may bear on the end of one run. An empty list means that there were none.

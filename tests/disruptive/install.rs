@@ -9,7 +9,7 @@ use podmonitor_api::agent::AGENT;
 use podmonitor_tests::operator::wait_until_no_monitors;
 use podmonitor_tests::{
     Credentials, Monitor, Process, Running, TestNamespace, api, assert_has, eventually, kubectl, repository,
-    run, tag_image,
+    run, tag_image, workload,
 };
 use serde_json::{Value, json};
 
@@ -152,13 +152,19 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
         tag_image(&old, &new);
     }
     let controllers = json!({"group": "apps", "version": "v1", "kind": "ControllerRevision", "resource": "controllerrevisions"});
+    let core = json!({"group": "", "version": "v1", "kind": "ReplicationController", "resource": "replicationcontrollers"});
     upgrade(&json!({
-        "image": {"tag": "next"}, "replicas": 2, "watchKinds": [controllers], "networkPolicy": {"enabled": true},
+        "image": {"tag": "next"}, "replicas": 2, "watchKinds": [controllers, core], "networkPolicy": {"enabled": true},
     }));
     wait_image(&monitor, "localhost/podmonitor-collector:next");
     assert_eq!(home.get("deployments/podmonitor-operator")["status"]["readyReplicas"], 2);
     home.kubectl(&["get", "networkpolicy/podmonitor-operator"]);
     kubectl(&["auth", "can-i", &user, "watch", "controllerrevisions"]);
+    let mut old = workload::controller("ReplicationController", "old", workload::IDLE);
+    (old["apiVersion"], old["spec"]["selector"]) = (json!("v1"), json!({"app": "old"}));
+    old["metadata"]["labels"] = json!({"lsalab.nthu/monitor": "true"});
+    ns.apply(&old);
+    eventually("its set finds its pod", || ns.get("podmonitorsets/old")["status"]["matched"] == 1);
     assert_has!(kubectl(&["pm", "doctor"]), format!("{}/podmonitor-operator is available", home.name));
     uninstall();
     assert_only_the_operator_is_gone(&ns, &monitor);

@@ -2,6 +2,7 @@
 
 mod backups;
 mod install;
+mod metrics_version;
 mod operator_crashes;
 mod outages;
 mod own_operator;

@@ -24,7 +24,8 @@ fn recording_goes_on_without_the_operator_and_its_return_writes_nothing() {
     monitor.wait_state("Recording");
     drop(catching_up);
 
-    let operator = Operator::start(&["--default-storage-size=1Gi"]);
+    let operator = Operator::start(&["--default-storage-size=1Gi", "--log-format=CSV"]);
+    operator.process.wait_stderr("only a collector has --log-format CSV");
     // Once a later monitor is served, the earlier one has been looked at.
     let new = ns.monitor("new", &json!({"podName": "db"}));
     new.wait_state("WaitingForPod");

@@ -8,6 +8,7 @@ use podmonitor_tests::{
 use serde_json::{Value, json};
 
 const NEW: &str = "localhost/podmonitor-collector:next";
+const FAILED_IMAGE: &str = "lsalab.nthu/failed-image";
 const BROKEN: &str = "localhost/podmonitor-collector:missing";
 
 fn pods(ns: &TestNamespace) -> Vec<Value> {
@@ -30,9 +31,19 @@ fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_rolled_back() {
     let before: Vec<_> = monitors.iter().map(Monitor::recording).collect();
     let old = monitors[0].pod()["spec"]["containers"][0]["image"].as_str().unwrap().to_owned();
     tag_image(&old, NEW);
+    // Neither a pod that only looks like a collector nor another namespace's collector may halt this upgrade.
+    let mut impostor = workload::idle("impostor");
+    impostor["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": "podmonitor-operator"});
+    impostor["metadata"]["annotations"] = json!({FAILED_IMAGE: NEW});
+    impostor["metadata"]["ownerReferences"] = monitors[0].pod()["metadata"]["ownerReferences"].take();
+    ns.apply(&impostor);
+    let tenant = TestNamespace::new("tenant");
+    let halted = tenant.monitor("web", &json!({"podName": "web"}));
+    halted.wait_state("WaitingForPod");
 
     let _down = ScaledDown::start();
 
+    tenant.kubectl(&["annotate", "pod/pm-web", &format!("{FAILED_IMAGE}={NEW}")]);
     let operator = Operator::start(&["--collector-image", NEW]);
     eventually("all have the new image", || {
         let pods = pods(&ns);
@@ -43,6 +54,8 @@ fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_rolled_back() {
         assert!(on_trial <= 3);
         count(&pods, NEW) == 5 && on_trial == 0
     });
+    halted.wait_condition("UpToDate", "UpgradeFailed");
+    tenant.kubectl(&["delete", "pm/web", "--cascade=foreground"]);
     drop(operator);
 
     let operator = Operator::start(&["--collector-image", BROKEN, "--upgrade-timeout=15s"]);
@@ -66,6 +79,9 @@ fn an_upgrade_keeps_every_empty_dir_and_a_bad_image_is_rolled_back() {
         6,
         "{writes:?}"
     );
+    let late = ns.monitor("late", &json!({"podName": "web"}));
+    late.wait_state("Recording");
+    assert_eq!(late.pod()["spec"]["containers"][0]["image"], NEW);
 }
 
 /// Puts in the collector's place a pod as the operator made them before there was an agent.

@@ -242,3 +242,23 @@ fn a_bad_schedule_is_refused_or_reported_by_index_and_field() {
     let monitor = ns.monitor("web", &with("cron", "0 0 30 2 *"));
     assert_has!(monitor.wait_state("ValidationFailed"), "spec.backups[1].cron: \"0 0 30 2 *\" never fires");
 }
+
+#[test]
+fn a_bucket_with_object_lock_takes_backups_and_a_virtual_hosted_address_reads_them() {
+    let ns = with_secret("locked");
+    let bucket = &ns.name;
+    s3::request("PUT", bucket, &["--header", "x-amz-bucket-object-lock-enabled: true"]);
+    assert_has!(s3::request("GET", &format!("{bucket}?object-lock="), &[]), "<ObjectLockEnabled>Enabled<");
+    let mut often = schedule("often", OFTEN, "s3");
+    often["backupURL"] = json!(format!("s3://{bucket}"));
+    ns.recorded(json!({"backups": [often]})).wait_condition("BackedUp", "BackedUp");
+
+    // No name server knows this host, so the S3 server is named as the proxy too.
+    let variables =
+        ["AWS_ENDPOINT_URL=http://{bucket}.s3.test", "HTTP_PROXY=http://10.244.0.1:8333", "NO_PROXY="];
+    let report = ["kubectl", "pm", "report", "--from", &format!("s3://{bucket}/{bucket}/web")];
+    eventually("a backup with samples is read", || {
+        let line = [&["run", "env"], &variables[..], &report].concat();
+        podmonitor_tests::run("tests/cluster/s3", &line, "").unwrap().contains("proxy")
+    });
+}

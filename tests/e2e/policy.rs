@@ -70,7 +70,10 @@ fn the_operator_may_create_a_collector_and_no_other_pod() {
         ("terminationMessagePath", json!("/run/podmonitor/secrets/s3/ca.crt"), "no command"),
         ("args/0", json!("--kubeconfig=/data/config"), "arguments"),
         ("args/4", json!("--data-dir=/run"), "arguments"),
-        ("env/0", json!({"name": "HTTPS_PROXY", "value": "proxy"}), "environment"),
+        ("env/0", json!({"name": "KUBECONFIG", "value": "/data/config"}), "environment"),
+        ("env/0", json!({"name": "SSL_CERT_FILE", "value": "/data/ca.crt"}), "environment"),
+        ("env/0", json!({"name": "PODMONITOR_KUBECONFIG", "value": "/data/config"}), "environment"),
+        ("env/0", json!({"name": "HTTPS_PROXY", "valueFrom": from_secret}), "environment"),
         ("env/0/valueFrom", from_secret, "environment"),
         ("securityContext/allowPrivilegeEscalation", json!(true), "unprivileged"),
         ("securityContext/capabilities/add", json!(["SYS_ADMIN"]), "unprivileged"),
@@ -98,6 +101,30 @@ fn the_operator_may_create_a_collector_and_no_other_pod() {
         assert_refused(create(&ns, &with(&pod, &format!("/spec/{field}"), value)), reason);
     }
     assert_refused(create(&ns, &with(&pod, "/metadata/labels", json!({}))), UNLABELLED);
+
+    let adding = |mut volume: Value, place: &str| {
+        volume["name"] = json!("added");
+        let mut pod = pod.clone();
+        pod["spec"]["volumes"].as_array_mut().unwrap().push(volume);
+        let mounts = pod["spec"]["containers"][0]["volumeMounts"].as_array_mut().unwrap();
+        mounts.push(json!({"name": "added", "mountPath": place}));
+        create(&ns, &pod)
+    };
+    adding(json!({"emptyDir": {}}), "/var/run/added").unwrap();
+    for volume in [json!({"secret": {"secretName": "db"}}), json!({"configMap": {"name": "db"}})] {
+        assert_refused(adding(volume, "/var/run/added"), "volumes are");
+    }
+    for place in [
+        "/bin",
+        "/.kube",
+        "/etc/ssl",
+        "/var/run",
+        "/opt/../bin",
+        "/run/podmonitor/secrets/a",
+        "/var/run/secrets/a",
+    ] {
+        assert_refused(adding(json!({"downwardAPI": {}}), place), "its own place");
+    }
 }
 
 #[test]

@@ -90,9 +90,22 @@ fn a_collector_reads_and_a_tenants_sees_its_own_namespace_alone() {
         "watch events",
     ];
     for account in [&tenant, system] {
-        assert_answers(account, &ns.name, "yes", &COLLECTOR_MAY);
         assert_answers(account, &ns.name, "no", &may_not);
     }
+    assert_answers(&tenant, &ns.name, "yes", &COLLECTOR_MAY);
+    assert_answers(system, "podmonitor-system", "yes", &COLLECTOR_MAY);
+    assert_answers(
+        system,
+        &ns.name,
+        "yes",
+        &["get,list,watch pods", "get pods.metrics.k8s.io", "list events"],
+    );
+    let beyond_reading = [
+        "get podmonitors.lsalab.nthu",
+        "patch podmonitors.lsalab.nthu --subresource=status",
+        "create events",
+    ];
+    assert_answers(system, &ns.name, "no", &beyond_reading);
     assert_answers(&tenant, "kube-system", "no", &COLLECTOR_MAY);
 
     let nosy = ns.monitor("nosy", &json!({"podName": "web", "podNamespace": "kube-system"}));

@@ -34,30 +34,44 @@ pub fn static_programs(workspace: &Workspace, profile: Profile) -> Result<PathBu
         cfg!(target_os = "linux"),
         "the images hold Linux programs; on this system, build images/*/Containerfile with Docker or Podman"
     );
-    build_static(workspace, profile, &COMPONENTS.map(|name| format!("podmonitor-{name}")))
+    let packages = COMPONENTS.map(|name| format!("--package=podmonitor-{name}"));
+    build_static(
+        workspace,
+        profile,
+        "the images' programs",
+        ("build", &[&packages[..], &["--bins".into()]].concat()),
+    )
 }
 
 /// Builds `kubectl-pm`, and returns its path. It is built on its own, because the
 /// components would otherwise get the features that only the plugin needs.
 pub fn static_plugin(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
-    Ok(build_static(workspace, profile, &["kubectl-pm".to_owned()])?.join("kubectl-pm"))
+    // The linker is a C compiler, so it takes the source.
+    let resolver = format!("-Clink-arg={}", workspace.root.join("xtask/src/own_resolver.c").display());
+    let args = ["--package=kubectl-pm", "--bin=kubectl-pm", "--", &resolver].map(String::from);
+    Ok(build_static(workspace, profile, "kubectl-pm", ("rustc", &args))?.join("kubectl-pm"))
 }
 
-/// Returns the folder of the programs.
-fn build_static(workspace: &Workspace, profile: Profile, packages: &[String]) -> Result<PathBuf> {
+/// Runs one of cargo's commands, and returns the folder of the programs.
+fn build_static(
+    workspace: &Workspace,
+    profile: Profile,
+    what: &str,
+    (command, args): (&str, &[String]),
+) -> Result<PathBuf> {
     let profile = match profile {
         Profile::Quick => "quick",
         Profile::Release => "release",
     };
     // Naming the target keeps the flags away from build scripts and macros, which cannot be static.
     let triple = format!("{ARCH}-unknown-linux-gnu");
-    step(&format!("Building {} (static, profile {profile})", packages.join(", ")), || {
+    step(&format!("Building {what} (static, profile {profile})"), || {
         workspace
             .cargo()
             .env("RUSTFLAGS", STATIC)
             .env_remove("CARGO_ENCODED_RUSTFLAGS")
-            .args(["build", "--profile", profile, "--target", &triple, "--bins"])
-            .args(packages.iter().flat_map(|package| ["--package", package]))
+            .args([command, "--profile", profile, "--target", &triple])
+            .args(args)
             .run()
     })?;
     Ok(workspace.target.join(triple).join(profile))

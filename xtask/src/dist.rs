@@ -17,6 +17,8 @@ use crate::workspace::Workspace;
 use crate::{conda, images, manifests, oci};
 
 const VERSION: &str = Workspace::VERSION;
+/// As Go and krew name them.
+const SYSTEMS: [&str; 3] = ["linux", "darwin", "windows"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -26,7 +28,7 @@ pub struct Options {
     /// The URL of the folder where these files will be published, for the krew manifest
     #[arg(long, default_value = ".")]
     url: String,
-    /// Include the programs and images that `dist` made on another architecture
+    /// Include the archives of programs and images that were made on other machines
     #[arg(long, value_name = "FOLDER")]
     with: Option<PathBuf>,
     /// Skip link-time optimization, for larger programs minutes sooner
@@ -35,6 +37,19 @@ pub struct Options {
 }
 
 pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
+    let folder = build(workspace, options)?;
+    for name in names(&folder)? {
+        println!("{}", folder.join(name).display());
+    }
+    Ok(())
+}
+
+/// Builds it as `dist --quick` does, and returns its folder.
+pub fn quick(workspace: &Workspace) -> Result<PathBuf> {
+    build(workspace, &Options { registry: manifests::LOCAL.into(), url: ".".into(), with: None, quick: true })
+}
+
+fn build(workspace: &Workspace, options: &Options) -> Result<PathBuf> {
     let profile = if options.quick { Profile::Quick } else { Profile::Release };
     images::build(workspace, profile)?;
     // All static programs of a profile are built into one folder.
@@ -46,12 +61,14 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
         }
         fs::create_dir_all(&folder)?;
         if let Some(other) = &options.with {
-            for name in names(other)?.iter().filter(|name| name.contains("-linux-")) {
+            for name in
+                names(other)?.iter().filter(|name| SYSTEMS.iter().any(|os| name.contains(&format!("-{os}-"))))
+            {
                 fs::copy(other.join(name), folder.join(name))?;
             }
         }
         let architecture = oci::architecture();
-        fs::write(folder.join(programs_name(&architecture)), pack_programs(workspace, &programs)?)?;
+        fs::write(folder.join(programs_name("linux", &architecture)), pack_programs(workspace, &programs)?)?;
         for name in COMPONENTS {
             let copy = format!("podmonitor-{name}-{VERSION}-linux-{architecture}.tar");
             fs::copy(images::archive(workspace, name), folder.join(copy))?;
@@ -65,14 +82,11 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
         fs::write(folder.join("pm.yaml"), krew_manifest(&folder, &options.url)?)?;
         Ok(fs::write(folder.join("SHA256SUMS"), checksums(&folder)?)?)
     })?;
-    for name in names(&folder)? {
-        println!("{}", folder.join(name).display());
-    }
-    Ok(())
+    Ok(folder)
 }
 
-fn programs_name(architecture: &str) -> String {
-    format!("podmonitor-{VERSION}-linux-{architecture}.tar.gz")
+pub fn programs_name(os: &str, architecture: &str) -> String {
+    format!("podmonitor-{VERSION}-{os}-{architecture}.tar.gz")
 }
 
 fn pack_programs(workspace: &Workspace, programs: &Path) -> Result<Vec<u8>> {
@@ -98,15 +112,16 @@ fn pack_chart(workspace: &Workspace, registry: &str, folder: &Path) -> Result<()
 
 fn krew_manifest(folder: &Path, url: &str) -> Result<String> {
     let mut platforms = Vec::new();
-    for architecture in ["amd64", "arm64"] {
-        let name = programs_name(architecture);
+    for (os, architecture) in SYSTEMS.into_iter().flat_map(|os| [(os, "amd64"), (os, "arm64")]) {
+        let name = programs_name(os, architecture);
+        let program = if os == "windows" { "kubectl-pm.exe" } else { "kubectl-pm" };
         if folder.join(&name).exists() {
             platforms.push(json!({
-                "selector": {"matchLabels": {"os": "linux", "arch": architecture}},
+                "selector": {"matchLabels": {"os": os, "arch": architecture}},
                 "uri": format!("{}/{name}", url.trim_end_matches('/')),
                 "sha256": checksum(&folder.join(name))?,
-                "files": [{"from": "kubectl-pm", "to": "."}, {"from": "LICENSE", "to": "."}],
-                "bin": "kubectl-pm",
+                "files": [{"from": program, "to": "."}, {"from": "LICENSE", "to": "."}],
+                "bin": program,
             }));
         }
     }
@@ -141,4 +156,22 @@ fn names(folder: &Path) -> Result<Vec<String>> {
     let mut names = names.collect::<Result<Vec<_>>>()?;
     names.sort();
     Ok(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_krew_manifest_has_each_system_that_has_an_archive() {
+        let folder = tempfile::tempdir().unwrap();
+        for (os, architecture) in [("darwin", "arm64"), ("windows", "amd64")] {
+            fs::write(folder.path().join(programs_name(os, architecture)), os).unwrap();
+        }
+        let manifest: serde_json::Value =
+            serde_saphyr::from_str(&krew_manifest(folder.path(), ".").unwrap()).unwrap();
+        let platforms = manifest["spec"]["platforms"].as_array().unwrap().iter();
+        let found: Vec<_> = platforms.map(|it| [&it["selector"]["matchLabels"]["os"], &it["bin"]]).collect();
+        assert_eq!(json!(found), json!([["darwin", "kubectl-pm"], ["windows", "kubectl-pm.exe"]]));
+    }
 }

@@ -61,7 +61,7 @@ mod tests {
             "r:5000/a/podmonitor-operator:next",
             "r:5000/a/podmonitor-collector:next",
             "r:5000/a/podmonitor-agent:next",
-            "'r:5000/a/podmonitor-collector'",
+            "'r:5000/a/podmonitor-collector:next'",
         ] {
             assert!(text.contains(part), "{part}");
         }

@@ -10,7 +10,7 @@ use crate::cluster::Cluster;
 use crate::process::{self, Run};
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{debian, generate, lint, up, vm};
+use crate::{debian, generate, last_release, lint, packaging, up, vm};
 
 pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     // Always the whole workspace, so that features resolve alike and nothing is compiled twice.
@@ -28,6 +28,7 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
     debian::install_chromium()?;
     debian::unpack(workspace, "prometheus")?;
     debian::unpack(workspace, "docker-registry")?;
+    debian::unpack(workspace, "tinyproxy-bin")?;
     debian::install_skopeo()?;
     // This comes after the other installs, since only one apt-get can run at a time.
     let cluster = Cluster::private(workspace);
@@ -47,7 +48,8 @@ pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
         eprintln!("cannot keep the clusters' logs: {error:#}");
     }
     let [first, second] = clusters.each_ref().map(Cluster::down);
-    outcome.and(first).and(second).inspect(|()| eprintln!("\nAll checks and tests passed."))
+    outcome.and(first).and(second)?;
+    packaging::check(workspace).inspect(|()| eprintln!("\nAll checks and tests passed."))
 }
 
 fn on_clusters(
@@ -79,7 +81,7 @@ fn on_clusters(
     up::run(workspace, spare, &options(false))?;
     let mut disruptive = suite(spare, "disruptive", 1);
     let disruptive = thread::spawn(move || disruptive.read());
-    let outcome = run_suite("agent-faults", 1);
+    let outcome = run_suite("agent-faults", 1).and_then(|()| run_suite("node-death", 1));
     let disrupted = step("Waiting for the disruptive tests", || {
         disruptive.join().map_err(|_| anyhow!("their thread panicked"))?
     });
@@ -88,7 +90,12 @@ fn on_clusters(
         Err(error) if outcome.is_err() => eprintln!("error: {error:#}"),
         Err(_) => {}
     }
-    outcome.and(disrupted.map(drop))
+    outcome.and(disrupted)?;
+    if soak {
+        last_release::build(workspace)?;
+        step("Running the upgrade test", || suite(spare, "upgrade", 1).run())?;
+    }
+    Ok(())
 }
 
 fn keep_logs(workspace: &Workspace, clusters: &[Cluster]) -> Result<()> {

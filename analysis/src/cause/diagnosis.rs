@@ -20,6 +20,7 @@ pub enum Cause {
     OutOfMemory,
     ChildKilled,
     Evicted,
+    NodeLost,
     StartError,
     HookFailed,
     ProbeFailed,
@@ -99,6 +100,7 @@ impl Diagnosis {
             }
             Cause::OutOfMemory => format!("was {probably}OOM killed"),
             Cause::Evicted => format!("was {probably}evicted by the kubelet"),
+            Cause::NodeLost => format!("was {probably}lost with its node"),
             Cause::StartError => format!("{probably}could not be started"),
             Cause::HookFailed => format!("was {probably}killed because its postStart hook failed"),
             Cause::ProbeFailed => format!("was {probably}killed because a probe failed"),

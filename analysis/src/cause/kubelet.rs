@@ -1,6 +1,8 @@
 //! Ends that the kubelet caused for reasons outside the container: evictions, deadlines, and stops on purpose.
 
+use jiff::Timestamp;
 use podmonitor_recording::event::Role;
+use podmonitor_recording::evidence::Deletion;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
@@ -67,6 +69,12 @@ fn past_deadline(kind: &str, evidence: Vec<String>) -> Diagnosis {
 
 fn deletion(it: &Evidence<'_>) -> Option<Diagnosis> {
     let (asked, deletion) = it.pod.deletion.filter(|_| it.is_last_run)?;
+    // A node that comes back finds the container gone.
+    if [STATUS_UNKNOWN, "Unknown"].contains(&it.termination.reason.as_str())
+        && let Some(lost) = lost_with_node(asked, deletion)
+    {
+        return Some(lost);
+    }
     // Times are whole seconds, from two clocks. A Job also deletes a pod in the second in which it crashes.
     let was_running = asked < it.time
         || (asked == it.time && (it.was_signalled() || it.exit_code() == 0))
@@ -80,6 +88,23 @@ fn deletion(it: &Evidence<'_>) -> Option<Diagnosis> {
     }
     let why = disruption(deletion.reason.as_deref(), deletion.message.as_deref()).or_else(|| by_owner(it));
     Some(stopped(it, format!("The pod was deleted at {}{}.", time(asked), why.unwrap_or_default())))
+}
+
+/// For a run whose end no kubelet saw, in a pod whose deletion was `asked` for at that time. A node that is only cut
+/// off may still run it, so this is certain only once the node has been removed.
+pub fn lost_with_node(asked: Timestamp, deletion: &Deletion) -> Option<Diagnosis> {
+    let is_removed = deletion.reason.as_deref() == Some("DeletionByPodGC");
+    let silence = deletion
+        .node_silent_since
+        .map(|since| format!("At {} the control plane found that its node does not respond.", time(since)));
+    if silence.is_none() && !is_removed {
+        return None;
+    }
+    let why = disruption(deletion.reason.as_deref(), deletion.message.as_deref()).unwrap_or_default();
+    let deleted = format!("The pod was deleted at {}{why}. No kubelet saw the container end.", time(asked));
+    let remedy = "Look at the node: `kubectl describe node`, and its machine's or its cloud's log. Nothing shows a fault of the container.";
+    let evidence = silence.into_iter().chain([deleted]).collect();
+    Some(Diagnosis { certain: is_removed, ..Diagnosis::certain(Cause::NodeLost, evidence, remedy) })
 }
 
 /// From the pod's condition `DisruptionTarget`.

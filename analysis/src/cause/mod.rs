@@ -14,6 +14,7 @@ pub(crate) use self::evidence::STATUS_UNKNOWN;
 pub use self::evidence::{ContainerEvidence, Evidence, PodEvidence};
 pub use self::kernel::child_killed;
 pub(crate) use self::kernel::{FATAL_MILLIS, fatal_kill};
+pub(crate) use self::kubelet::lost_with_node;
 
 /// Names the cause of one run's end. It is `None` for a container that finished by itself with exit code 0.
 ///

@@ -15,7 +15,7 @@ use crate::wording;
 pub struct Ending {
     pub time: Timestamp,
     pub started_at: Option<Timestamp>,
-    /// `None` if the container lived on.
+    /// `None` if the container lived on, or was lost with its node.
     pub exit_code: Option<i32>,
     pub reason: String,
     pub oom_killed: bool,
@@ -53,9 +53,11 @@ impl Ending {
         self.diagnosis.as_ref()?.memory_kill
     }
 
-    /// The kubelet found the container gone, so it may have been OOM killed.
+    /// No kubelet saw it end, so it may have been OOM killed.
     pub(crate) fn is_lost(&self) -> bool {
-        self.cause() == Some(Cause::Unknown) && [STATUS_UNKNOWN, "Unknown"].contains(&self.reason.as_str())
+        self.cause() == Some(Cause::NodeLost)
+            || self.cause() == Some(Cause::Unknown)
+                && [STATUS_UNKNOWN, "Unknown"].contains(&self.reason.as_str())
     }
 
     /// In one line.

@@ -11,6 +11,7 @@ use super::kernel::{self, PodRuns};
 use super::pods::{ContainerEvents, PodEvents, Step, resources_at};
 use crate::cause::{
     ContainerEvidence, Evidence, FATAL_MILLIS, PodEvidence, child_killed, diagnose, fatal_kill,
+    lost_with_node,
 };
 use crate::kernel::{KernelRun, Run};
 use crate::recording::Recording;
@@ -32,7 +33,26 @@ impl<'a> Records<'a> {
     pub fn endings(&self, span: Span) -> Vec<Ending> {
         let Some(container) = self.life.containers.get(&self.key.container) else { return Vec::new() };
         let steps = container.steps.iter().enumerate().filter(|(_, step)| span.contains(step.time));
-        steps.filter_map(|(index, step)| Some(self.ending(container, index, step.end?))).collect()
+        let seen = steps.filter_map(|(index, step)| Some(self.ending(container, index, step.end?)));
+        seen.chain(self.lost_ending(container).filter(|end| span.contains(end.time))).collect()
+    }
+
+    /// The end of a run that was still going when its node went silent.
+    fn lost_ending(&self, container: &ContainerEvents<'a>) -> Option<Ending> {
+        let start = container.steps.last().filter(|step| step.end.is_none())?.time;
+        let (asked, deletion) = self.life.deletion?;
+        let diagnosis = lost_with_node(asked, deletion)?;
+        Some(Ending {
+            time: deletion.node_silent_since.unwrap_or(asked).max(start),
+            started_at: Some(start),
+            exit_code: None,
+            reason: String::new(),
+            oom_killed: false,
+            memory_limit_bytes: None,
+            last_sample: self.samples(&self.key.container).last().copied(),
+            certain: diagnosis.certain,
+            diagnosis: Some(diagnosis),
+        })
     }
 
     /// The kills within `span` that the container outlived.

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use podmonitor_recording::time::elapsed;
 
 use super::pods::{PodEvents, Step};
+use crate::cause::lost_with_node;
 use crate::series::{Key, Point, Span};
 
 /// After this long, the kubelet may have started a failed container again.
@@ -41,8 +42,8 @@ pub fn count(key: &Key, life: &PodEvents<'_>, points: &[Point], span: Span) -> u
     // The collector has the pod's last phase only if it saw the pod go.
     let went_unseen = pod_end.phase.is_none() && life.finished.is_none();
     let may_have_run = match steps.last().map(|last| last.end) {
-        // A forced deletion removes the pod while its containers still run.
-        Some(None) => true,
+        // A forced deletion removes the pod while its containers still run. A lost node gives them an end of its own.
+        Some(None) => life.deletion.is_none_or(|(asked, deletion)| lost_with_node(asked, deletion).is_none()),
         Some(Some(end)) => {
             went_unseen
                 && end.exit_code != 0

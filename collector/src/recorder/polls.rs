@@ -9,6 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use podmonitor_api::settings::Pace;
 use podmonitor_client::{Backoff, jitter};
+use podmonitor_recording::time::elapsed;
 
 use crate::metrics::Failure;
 
@@ -16,6 +17,8 @@ use crate::metrics::Failure;
 const ASSUMED_PERIOD: Duration = Duration::from_secs(10);
 /// For a source that computes a new sample for each request, whose window says nothing of how often to ask.
 pub const ON_DEMAND_PERIOD: Duration = Duration::from_secs(15);
+/// Such a source takes a rate over at least this long.
+const SHORTEST_RATE_WINDOW: Duration = Duration::from_mins(1);
 const SHORTEST_PERIOD: Duration = Duration::from_millis(500);
 const LONGEST_PERIOD: Duration = Duration::from_mins(5);
 /// The wait between two polls, as a share of the period.
@@ -27,9 +30,12 @@ const BACKOFF_CEILING: Duration = Duration::from_secs(30);
 #[derive(Debug, Default)]
 pub struct PollSchedule {
     windows: VecDeque<Duration>,
-    last_seen: Option<Timestamp>,
-    /// The same sample was served twice, which an on-demand source never does.
+    /// The latest sample's time, and when it first came.
+    last_seen: Option<(Timestamp, Duration)>,
+    /// The same sample was served twice, over a second apart, which an on-demand source never does.
     periodic: bool,
+    /// Samples in a row that came far closer together than their windows are long.
+    overlaps: u32,
     earliest: Duration,
     /// When an interval wants its next sample.
     slot: Duration,
@@ -60,6 +66,11 @@ impl PollSchedule {
 
     pub fn is_periodic(&self) -> bool {
         self.periodic
+    }
+
+    /// Whether the source is known to compute a new sample for each request, as prometheus-adapter does.
+    pub fn is_on_demand(&self) -> bool {
+        !self.periodic && self.overlaps >= 2
     }
 
     pub fn failures(&self) -> u32 {
@@ -100,10 +111,19 @@ impl PollSchedule {
         self.due = true;
     }
 
-    pub fn learn(&mut self, time: Timestamp, window: Option<Duration>) {
-        if self.last_seen.replace(time) == Some(time) {
-            self.periodic = true;
-        } else if let Some(window) = window {
+    /// From a sample that was asked for at `sent`, and came at `received`.
+    pub fn learn(&mut self, time: Timestamp, window: Option<Duration>, sent: Duration, received: Duration) {
+        if let Some((_, first)) = self.last_seen.filter(|(last, _)| *last == time) {
+            // Times are whole seconds, so two requests within one get the same time from any source.
+            self.periodic |= sent.saturating_sub(first) > Duration::from_secs(1);
+            return;
+        }
+        let distance = self.last_seen.replace((time, received)).map(|(last, _)| elapsed(last, time));
+        let overlaps = distance
+            .zip(window)
+            .is_some_and(|(distance, window)| window >= SHORTEST_RATE_WINDOW && distance < window / 2);
+        self.overlaps = if overlaps { self.overlaps.saturating_add(1) } else { 0 };
+        if let Some(window) = window {
             if self.windows.len() == 5 {
                 self.windows.pop_front();
             }

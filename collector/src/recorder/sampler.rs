@@ -39,7 +39,7 @@ impl Sampler {
     ) -> Self {
         let mut polls = PollSchedule::default();
         if let Some(last) = &summary.last_sample {
-            polls.learn(last.time, last.window);
+            polls.learn(last.time, last.window, now.mono, now.mono);
             if let Pace::Interval(interval) = settings.pace {
                 polls.restart(now.mono + interval.saturating_sub(elapsed(last.time, now.wall)));
             }
@@ -77,8 +77,22 @@ impl Sampler {
         records: &mut RecordBuffer,
         now: Now,
     ) {
+        // When its Prometheus is down, prometheus-adapter answers as if the pod were unknown.
+        let result = match result {
+            PollResult::NoSample
+                if self.polls.is_on_demand() && self.gaps.is_continuous && pod.is_some_and(Pod::is_up) =>
+            {
+                PollResult::unavailable(
+                    "it has lost a running pod, as prometheus-adapter does when its Prometheus is down",
+                )
+            }
+            result => result,
+        };
         let is_new = match result {
-            PollResult::Sample(sample) => self.handle_sample(&sample, pod, records, now),
+            PollResult::Sample(sample) => {
+                self.polls.learn(sample.time, sample.window, sent, now.mono);
+                self.handle_sample(&sample, pod, records, now)
+            }
             PollResult::NoSample => false,
             PollResult::Failure(failure) => {
                 self.gaps.count_time(failure.kind.gap_reason(), now);
@@ -116,7 +130,6 @@ impl Sampler {
         records: &mut RecordBuffer,
         now: Now,
     ) -> bool {
-        self.polls.learn(sample.time, sample.window);
         let last = records.summary.last_sample.as_ref().map(|last| last.time);
         let has_jumped = records.summary.pod.as_ref().is_some_and(|pod| pod.clock_stepped);
         let pod_start = pod.filter(|_| !has_jumped).and_then(|pod| pod.status.start_time);

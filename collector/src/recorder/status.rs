@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use podmonitor_api::settings::Pace;
 use podmonitor_api::{State, duration};
+use podmonitor_recording::text::printable;
 
 use super::input::FinishReason;
 use super::records::RecordBuffer;
@@ -89,10 +90,17 @@ impl Situation<'_> {
 
     fn while_polling(&self, pod: &Pod) -> (State, String) {
         let Sampler { settings, polls, gaps, .. } = self.sampler;
+        let name = &self.records.target.pod;
+        if pod.node_silent_since().is_some() && polls.empty_polls + polls.failures() > 0 {
+            let node = printable(&pod.spec.node_name);
+            return (
+                State::WaitingForMetrics,
+                format!("the node of pod {name} does not respond; see `kubectl describe node {node}`"),
+            );
+        }
         if let Some(failure) = polls.failure.as_ref().filter(|_| polls.failures() >= FAILURES_SHOWN) {
             return (failure.kind.state(), failure_message(failure));
         }
-        let name = &self.records.target.pod;
         let (state, mut message) = match (
             &settings.pace,
             gaps.is_continuous,
@@ -149,7 +157,7 @@ fn failure_message(failure: &Failure) -> String {
                 .to_owned()
         }
         FailureKind::Unavailable => format!(
-            "the metrics API fails ({}); see `kubectl get apiservice v1beta1.metrics.k8s.io`",
+            "the metrics API fails ({}); see `kubectl get apiservices | grep metrics.k8s.io`",
             failure.detail
         ),
         FailureKind::Forbidden => forbidden(&failure.detail),

@@ -273,3 +273,41 @@ fn one_odd_window_does_not_change_the_message() {
     harness.answer(&sample(300, 12, &["app"]));
     assert_eq!(harness.recorder.status(), before);
 }
+
+/// A simulated prometheus-adapter: each reply has the time of its request, and a window of five minutes.
+fn adapter(now: Duration) -> (u16, Value) {
+    sample(now.as_secs().cast_signed(), 300, &["app"])
+}
+
+#[test]
+fn an_adapter_that_is_asked_twice_in_one_second_is_still_polled_every_15_seconds() {
+    let mut harness = harness(Pace::EverySample);
+    harness.run_until(100, adapter);
+    for _ in 0..2 {
+        harness.answer(&adapter(harness.mono));
+    }
+    harness.restart();
+    harness.see(&pod("first", -60));
+    harness.run_until(1000, adapter);
+    let seconds = seconds(&harness);
+    assert!(
+        seconds.windows(2).all(|pair| pair[1] - pair[0] <= 16) && *seconds.last().unwrap() > 980,
+        "{seconds:?}"
+    );
+    assert_eq!(harness.gaps(), [""; 0]);
+}
+
+#[test]
+fn an_adapter_that_loses_a_running_pod_has_an_outage() {
+    for (state, cause) in [("running", "MetricsUnavailable"), ("waiting", "NoSample")] {
+        let mut harness = harness(Pace::EverySample);
+        let mut pod = pod("first", -60);
+        pod["status"]["containerStatuses"] = json!([{"name": "app", "state": {state: {}}}]);
+        harness.see(&pod);
+        harness.run_until(100, adapter);
+        harness.run_until(220, |_| no_sample());
+        assert_eq!(harness.recorder.status().message.contains("Prometheus is down"), state == "running");
+        harness.run_until(300, adapter);
+        assert_eq!(harness.event_fields("Gap", &["reason"]), [cause]);
+    }
+}

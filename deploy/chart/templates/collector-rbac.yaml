@@ -29,12 +29,12 @@ rules:
   resources: [events]
   verbs: [create, list]
 ---
-# Only this account is bound cluster-wide, for monitors that set podNamespace. In any other namespace the
-# operator makes an account of the same name, and a RoleBinding that holds it to that namespace.
+# In any other namespace the operator makes an account of this name, and such a RoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: RoleBinding
 metadata:
   name: podmonitor-collector
+  namespace: {{ .Release.Namespace }}
   {{- include "podmonitor.keep" . | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -44,3 +44,47 @@ subjects:
 - kind: ServiceAccount
   name: podmonitor-collector
   namespace: {{ .Release.Namespace }}
+---
+# Only this account may also read in every namespace, for monitors that set podNamespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmonitor-collector-targets
+  {{- include "podmonitor.keep" . | nindent 2 }}
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
+- apiGroups: [metrics.k8s.io]
+  resources: [pods]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podmonitor-collector-targets
+  {{- include "podmonitor.keep" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podmonitor-collector-targets
+subjects:
+- kind: ServiceAccount
+  name: podmonitor-collector
+  namespace: {{ .Release.Namespace }}
+---
+# It binds nobody. An earlier version bound the account above with it, and an upgrade can neither change a roleRef nor
+# prune an object.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podmonitor-collector
+  {{- include "podmonitor.keep" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podmonitor-collector
+subjects: []

@@ -37,10 +37,8 @@ spec:
       - name: {{ quote . }}
       {{- end }}
       {{- end }}
-      {{- with .Values.nodeSelector }}
       nodeSelector:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- merge (deepCopy .Values.nodeSelector) (dict "kubernetes.io/os" "linux") | toYaml | nindent 8 }}
       {{- with .Values.tolerations }}
       tolerations:
       {{- toYaml . | nindent 6 }}

@@ -28,9 +28,21 @@ spec:
   - name: by-the-operator
     expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podmonitor-operator'
   variables:
-  - name: repository
+  - name: image
     expression: >-
-      '{{ .Values.image.registry }}/podmonitor-collector'
+      '{{ (merge (deepCopy .Values.env) (include "podmonitor.operatorEnv" . | fromYaml)).PODMONITOR_COLLECTOR_IMAGE }}'
+  # What your own webhooks may add to a collector: repositories, and the names of variables and of volumes.
+  - name: moreRepositories
+    expression: >-
+      {{ .Values.admissionPolicy.repositories | default list | toJson }}
+  - name: moreVariables
+    expression: >-
+      {{ .Values.admissionPolicy.variables | default list | toJson }}
+  - name: moreVolumes
+    expression: >-
+      {{ .Values.admissionPolicy.volumes | default list | toJson }}
+  - name: repository
+    expression: variables.image.find('^([^@]*/)?[^:@/]*')
   - name: creates
     expression: >-
       request.operation == 'CREATE' ? request.resource.resource : ''
@@ -61,11 +73,13 @@ spec:
       size(variables.spec.containers) == 1 && variables.container.name == 'collector' &&
       !has(variables.spec.initContainers)
   # An upgrade that fails puts back the image that its annotation names, which may be of an earlier repository.
-  - message: a collector's image must be of the repository {{ .Values.image.registry }}/podmonitor-collector
+  - messageExpression: >-
+      "a collector's image must be of the repository " + variables.repository + ", or of one in moreRepositories, and not " +
+      variables.container.image
     expression: >-
       !variables.writesPod ||
-      variables.container.image.startsWith(variables.repository) &&
-      variables.container.image.substring(size(variables.repository)).matches('^(:[\\w.-]+)?(@sha256:[0-9a-f]{64})?$') ||
+      [variables.container.image.find('^([^@]*/)?[^:@/]*')].all(repository,
+        repository == variables.repository || repository in variables.moreRepositories) ||
       variables.container.image == variables.oldImage ||
       variables.oldTrial.startsWith('{"previousImage":"' + variables.container.image + '",')
   - message: the annotation lsalab.nthu/upgrade must name the image that the pod had
@@ -99,12 +113,16 @@ spec:
       variables.container.?args.orValue([]).map(arg, arg.split('=')[0]) ==
         ['--pod', '--namespace', '--monitor', '--monitor-uid', '--data-dir'] &&
       variables.container.args.all(arg, arg.contains('=')) && variables.container.args[4] == '--data-dir=/data'
-  - message: a collector's environment holds only its pod's UID and its storage limit
+  # The collector reads no DD_ or OTEL_ variable, and checks the API server's certificate wherever it is sent.
+  - message: a collector's environment holds only its own two variables, the harmless ones of known webhooks, and moreVariables
     expression: >-
       variables.creates != 'pods' ||
       variables.container.?env.orValue([]).all(variable,
         variable.name == 'PODMONITOR_POD_UID' && variable.?valueFrom.?fieldRef.?fieldPath.orValue('') == 'metadata.uid' ||
-        variable.name == 'PODMONITOR_EPHEMERAL_LIMIT' && variable.?valueFrom.?resourceFieldRef.hasValue())
+        variable.name == 'PODMONITOR_EPHEMERAL_LIMIT' && variable.?valueFrom.?resourceFieldRef.hasValue() ||
+        variable.name.matches('^((?i:(https?|no)_proxy)|KUBERNETES_(SERVICE|PORT).*|DD_.+|OTEL_.+|TZ)$') &&
+          variable.?valueFrom.orValue({}).all(source, source in ['fieldRef', 'resourceFieldRef']) ||
+        variable.name in variables.moreVariables)
   # OpenShift adds a user, a group and an SELinux level.
   - message: a collector runs unprivileged, not as root, with no capabilities and a read-only root
     expression: >-
@@ -122,7 +140,7 @@ spec:
       'ALL' in variables.container.securityContext.?capabilities.?drop.orValue([]) &&
       !has(variables.container.securityContext.capabilities.add) &&
       !object.metadata.?annotations.orValue({}).exists(key, key.startsWith('container.apparmor.'))
-  - message: a collector's volumes are an emptyDir or a claim, the backup keys of Secrets, and its own tokens
+  - message: a collector's volumes are an emptyDir or a claim, the backup keys of Secrets, its own tokens, scratch space, and moreVolumes
     expression: >-
       variables.creates != 'pods' ||
       variables.spec.?volumes.orValue([]).all(volume,
@@ -136,12 +154,13 @@ spec:
           size(volume.?projected.?sources.orValue([])) == 1 &&
           volume.projected.sources[0].?serviceAccountToken.?audience.orValue('') == 'podmonitor-agent' &&
           volume.projected.sources[0].serviceAccountToken.?expirationSeconds.orValue(0) == 600 :
-        volume.name.startsWith('kube-api-access-') && has(volume.projected) &&
-          volume.projected.sources.all(source,
+        volume.name.startsWith('kube-api-access-') ?
+          has(volume.projected) && volume.projected.sources.all(source,
             has(source.downwardAPI) ||
             has(source.serviceAccountToken) && !has(source.serviceAccountToken.audience) ||
-            source.?configMap.?name.orValue('') in ['kube-root-ca.crt', 'openshift-service-ca.crt']))
-  # A volume in another place could replace the program.
+            source.?configMap.?name.orValue('') in ['kube-root-ca.crt', 'openshift-service-ca.crt']) :
+        has(volume.emptyDir) || has(volume.downwardAPI) || volume.name in variables.moreVolumes)
+  # A volume in another place could replace the program, or the certificates that it trusts.
   - message: a collector mounts each volume in its own place
     expression: >-
       variables.creates != 'pods' ||
@@ -150,7 +169,10 @@ spec:
         (mount.name == 'data' ? mount.mountPath == '/data' :
          mount.name.startsWith('backup-') ? mount.mountPath.matches('^/run/podmonitor/secrets/[a-z0-9][a-z0-9.-]*$') :
          mount.name == 'agent-token' ? mount.mountPath == '/var/run/secrets/podmonitor' :
-         mount.mountPath == '/var/run/secrets/kubernetes.io/serviceaccount'))
+         mount.name.startsWith('kube-api-access-') ? mount.mountPath == '/var/run/secrets/kubernetes.io/serviceaccount' :
+         mount.name in variables.moreVolumes ||
+         mount.mountPath.matches('^(/tmp|/etc/podinfo|/(tmp|opt|mnt|run|var/run)(/\\w[\\w.-]*)+)/?$') &&
+           !mount.mountPath.matches('^(/var)?/run/(secrets|podmonitor)')))
 
   - message: the operator's claims are new and empty, with no volumeName, selector or data source
     expression: >-

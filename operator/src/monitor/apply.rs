@@ -103,6 +103,12 @@ impl Applier<'_> {
                 }
                 Ok(())
             }
+            (Step::AbandonPod, Some(pod), _) => {
+                writes::force_delete(client, pod).await?;
+                let message = format!("Gave up on pod {}, since its node does not respond", pod.name_any());
+                self.publish(NewEvent::warning("NodeLost", message, pod.uid().unwrap_or_default())).await;
+                Ok(())
+            }
             (Step::BeginUpgrade(_), Some(pod), _) if !self.context.rollout.reserve(pod) => Ok(()),
             (Step::BeginUpgrade(patch), Some(pod), _) => {
                 let message =
@@ -117,7 +123,7 @@ impl Applier<'_> {
             (Step::RollBack(patch), Some(pod), _) => {
                 let message = format!(
                     "{} did not start on pod {}, which has its old image back",
-                    pod.image(),
+                    pod.requested_image(),
                     pod.name_any()
                 );
                 self.change_image(

@@ -134,9 +134,11 @@ fn pod_problem(pod: &CollectorPod) -> Option<Health> {
         };
         return Some(Health::new(State::CollectorPending, message));
     }
-    // When a node goes quiet, the control plane marks the pod and leaves the container as it was last told.
-    (container.ready && pod.false_condition("Ready").is_some())
-        .then(|| Health::new(State::CollectorFailed, format!("the node of {name} does not respond")))
+    pod.is_on_silent_node().then(|| Health::new(State::CollectorFailed, silent_node(pod)))
+}
+
+pub fn silent_node(pod: &CollectorPod) -> String {
+    format!("the node of {} does not respond; if it stays so, the collector moves to another", pod.name_any())
 }
 
 /// The operator has to infer this, because a collector without a valid token cannot write its status. It stops being

@@ -36,7 +36,7 @@ pub async fn observe<'a>(
     let pod = if settings.is_ok() {
         // The first attempt trusts the cache. If someone else's pod has the name, it fails, and the next one asks the server.
         let names = names::collector_pods(&target.pod, monitor.name());
-        let holder = |pod: &CollectorPod| pod_holder(pod, monitor, &caches.monitors);
+        let holder = |pod: &CollectorPod| pod_holder(pod, monitor, &caches.monitors, now);
         locate(client, &caches.pods, namespace, names, holder, state.has_requested_pod).await?
     } else {
         let own = caches.pods.find(|pod| pod.monitor().is_some_and(|owner| owner.uid == monitor.uid()));
@@ -51,12 +51,12 @@ pub async fn observe<'a>(
             claim = Some(locate(client, &caches.claims, namespace, names, holder, true).await?);
         }
     }
-    let is_outdated = pod.existing().is_some_and(|pod| pod.image() != config.collectors.image);
+    let is_current = pod.existing().is_some_and(|pod| pod.requested_image() == config.collectors.image);
     Ok(Observed {
-        upgrade: if is_outdated {
-            context.rollout.permit(&caches.pods, &config.collectors.image)
-        } else {
+        upgrade: if is_current {
             UpgradePermit::Wait
+        } else {
+            context.rollout.permit(caches, namespace, &config.collectors.image)
         },
         account: find(&caches.accounts, namespace, names::COLLECTOR),
         binding: find(&caches.bindings, namespace, names::COLLECTOR),
@@ -87,13 +87,20 @@ pub fn validate(
     Ok(settings)
 }
 
-fn pod_holder(pod: &CollectorPod, monitor: &StoredMonitor, monitors: &Store<StoredMonitor>) -> NameHolder {
+fn pod_holder(
+    pod: &CollectorPod,
+    monitor: &StoredMonitor,
+    monitors: &Store<StoredMonitor>,
+    now: Timestamp,
+) -> NameHolder {
     let lives = |name: &str, uid: &str| {
         find(monitors, monitor.namespace(), name)
             .is_some_and(|owner| owner.uid() == uid && !owner.is_terminating())
     };
     match pod.monitor() {
         Some(owner) if owner.uid == monitor.uid() => NameHolder::ThisMonitor,
+        // A pod on a dead node keeps its name for as long as that node exists.
+        _ if pod.abandoned_from().is_some_and(|time| time <= now) => NameHolder::Other,
         Some(owner) if pod.is_managed() && !lives(&owner.name, &owner.uid) => NameHolder::Terminating,
         None if pod.is_managed() && pod.is_terminating() => NameHolder::Terminating,
         _ => NameHolder::Other,

@@ -3,12 +3,14 @@
 use kube::ResourceExt;
 use podmonitor_api::State;
 use podmonitor_api::settings::{Settings, Storage};
+use serde_json::json;
 
 use super::observed::{Child, Observed};
 use super::status::DesiredStatus;
 use super::step::{Plan, Step};
 use super::{claim, health, pod, upgrade};
 use crate::account;
+use crate::annotations::SAFE_TO_EVICT;
 use crate::children::CollectorPod;
 use crate::metadata::Metadata;
 
@@ -37,7 +39,8 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
         Child::Missing(name) => {
             // The pod is annotated with its account's UID, so it waits for the account. That triggers a reconcile.
             if let Some(account) = &observed.account {
-                let manifest = pod::manifest(observed, settings, name, claim.as_deref(), account);
+                let image = upgrade::image_for_new_pod(observed);
+                let manifest = pod::manifest(observed, settings, (name, image), claim.as_deref(), account);
                 plan.steps.push(Step::CreatePod(Box::new(manifest)));
             }
             plan.status.collector_pod = Some(name.clone());
@@ -108,6 +111,13 @@ fn plan_existing_pod(observed: &Observed<'_>, settings: &Settings, pod: &Collect
     let name = pod.name_any();
     // If someone removed its label, the watch no longer shows this pod.
     plan.is_blocked |= !pod.is_managed();
+    if let Some(time) = pod.abandoned_from() {
+        plan.status.set_state(State::CollectorFailed, health::silent_node(pod));
+        if observed.now < time {
+            return plan.requeue_at(time, observed.now);
+        }
+        return plan.steps.push(Step::AbandonPod);
+    }
     if pod.is_terminating() {
         return plan.status.set_state(State::Starting, format!("waiting for the previous {name} to stop"));
     }
@@ -123,6 +133,10 @@ fn plan_existing_pod(observed: &Observed<'_>, settings: &Settings, pod: &Collect
         return plan.steps.push(Step::ReplaceFailedPod(health.message));
     }
     let Some(reason) = pod::outdated(observed, settings, pod) else {
+        // Pods from before this annotation get it too.
+        if settings.storage.is_some() && pod.annotation(SAFE_TO_EVICT).is_none() {
+            plan.steps.push(Step::PatchPod(upgrade::annotate(&json!({SAFE_TO_EVICT: "true"}))));
+        }
         return upgrade::plan(observed, pod, plan);
     };
     if settings.storage.is_some() || !pod.has_started() {

@@ -15,7 +15,7 @@ use super::context::Config;
 use super::observe::validate;
 use super::observed::{Child, Observed};
 use super::plan::plan;
-use super::rollout::UpgradePermit;
+use super::rollout::{Failure, UpgradePermit};
 use super::state::ReconcileState;
 use super::step::{Plan, Step};
 use crate::account;
@@ -115,7 +115,9 @@ impl Case {
         let annotations = pod["metadata"]["annotations"].as_object_mut().unwrap();
         annotations.extend(patch["metadata"]["annotations"].as_object().unwrap().clone());
         annotations.retain(|_, value| !value.is_null());
-        pod["spec"]["containers"][0]["image"] = patch["spec"]["containers"][0]["image"].clone();
+        if let Some(image) = patch.pointer("/spec/containers/0/image") {
+            pod["spec"]["containers"][0]["image"] = image.clone();
+        }
         pod["spec"]["containers"][0]["image"].as_str().unwrap().to_owned()
     }
 }
@@ -269,4 +271,52 @@ fn a_second_bad_image_is_rolled_back_too_though_the_pod_was_still_down_from_the_
     assert_eq!([case.patch(), case.patch()], [&old, "second"]);
     case.seconds = 120;
     assert_eq!(case.patch(), old);
+}
+
+#[test]
+fn the_last_backup_does_not_take_from_the_new_images_time() {
+    let backup = json!({"name": "a", "cron": "@daily", "backupURL": "s3://bucket", "backupSecretName": "s3"});
+    let mut case = Case::recording(json!({"backups": [backup]}));
+    let old = std::mem::replace(&mut case.collectors.image, "new".into());
+    case.patch();
+    case.seconds = 239;
+    assert_eq!(case.plan().steps, []);
+    case.seconds = 240;
+    assert_eq!(case.patch(), old);
+}
+
+#[test]
+fn a_new_pod_does_not_get_the_tag_that_failed() {
+    for (wanted, image) in
+        [("r/collector:bad", "r/collector:good"), ("private/collector:2", "private/collector:2")]
+    {
+        let failure = Failure { pod: "pm-db".into(), working_image: "r/collector:good".into() };
+        let mut case = Case { permit: UpgradePermit::Halted(failure), ..Case::new(json!({})) };
+        case.collectors.image = wanted.into();
+        assert_eq!(case.new_pod()["spec"]["containers"][0]["image"], image);
+    }
+}
+
+#[test]
+fn a_collector_runs_on_linux_and_may_be_evicted_only_from_a_claim() {
+    let pod = Case::new(json!({"collector": {"nodeSelector": {"pool": "a"}}})).new_pod();
+    assert_eq!(pod["spec"]["nodeSelector"], json!({"kubernetes.io/os": "linux", "pool": "a"}));
+    let key = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    assert!(pod["metadata"]["annotations"][key].is_null());
+
+    let mut case = Case::recording(json!({"storage": {"claimName": "mine"}}));
+    let annotations = case.pod.as_mut().unwrap()["metadata"]["annotations"].as_object_mut().unwrap();
+    assert_eq!(annotations.remove(key).unwrap(), "true");
+    case.patch();
+    assert_eq!(case.pod.unwrap()["metadata"]["annotations"][key], "true");
+}
+
+#[test]
+fn a_deletion_is_forced_only_when_overdue_on_a_silent_node() {
+    let mut case = Case::recording(json!({}));
+    case.pod.as_mut().unwrap()["metadata"]["deletionTimestamp"] = json!(START);
+    assert_eq!((case.state_at(600), case.plan().steps), ("Starting".into(), vec![]));
+    case.pod.as_mut().unwrap()["status"]["conditions"] = json!([{"type": "Ready", "status": "False"}]);
+    assert_eq!((case.state_at(14), case.plan().steps), ("CollectorFailed".into(), vec![]));
+    assert_eq!((case.state_at(15), case.plan().steps), ("CollectorFailed".into(), vec![Step::AbandonPod]));
 }

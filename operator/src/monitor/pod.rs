@@ -13,18 +13,20 @@ use podmonitor_api::agent::{AGENT, TOKEN_DIR, TOKEN_FILE};
 use podmonitor_api::backup::{SECRET_KEYS, SECRETS_DIR};
 use podmonitor_api::names;
 use podmonitor_api::settings::{Settings, Storage};
-use podmonitor_client::restricted;
+use podmonitor_client::{collector_pod, restricted};
 use serde_json::json;
 
 use super::observed::Observed;
 use super::resources::{self, ephemeral_mebibytes};
-use crate::annotations::{ACCOUNT_UID, EPHEMERAL_MEBIBYTES, SECRETS, SPEC_HASH, STORAGE};
+use crate::annotations::{
+    ACCOUNT_UID, EPHEMERAL_MEBIBYTES, REQUESTED_IMAGE, SAFE_TO_EVICT, SECRETS, SPEC_HASH, STORAGE,
+};
 use crate::children::CollectorPod;
 use crate::metadata::{Metadata, owned_by, strings};
 
 pub const EMPTY_DIR: &str = "emptyDir";
 /// Enough for the last backup of a full recording under the default CPU limit. The collector exits as soon as it can.
-const BACKUP_GRACE_SECONDS: i64 = 120;
+pub const BACKUP_GRACE_SECONDS: u32 = 120;
 /// The image's group.
 const GROUP: i64 = 65532;
 const DATA_VOLUME: &str = "data";
@@ -39,7 +41,7 @@ pub fn storage_label(claim: Option<&str>) -> String {
 pub fn manifest(
     observed: &Observed<'_>,
     settings: &Settings,
-    name: &str,
+    (name, image): (&str, &str),
     claim: Option<&str>,
     account: &ServiceAccount,
 ) -> Pod {
@@ -55,24 +57,20 @@ pub fn manifest(
         ..Volume::default()
     };
     let pull_secrets = collectors.pull_secrets.iter().map(|name| LocalObjectReference { name: name.clone() });
+    let node_selector = own.node_selector.clone().or_else(|| defaults.node_selector.clone());
     let spec = PodSpec {
-        service_account_name: Some(names::COLLECTOR.into()),
-        automount_service_account_token: Some(true),
-        // A Service named podmonitor would set variables that the collector reads as flags.
-        enable_service_links: Some(false),
         image_pull_secrets: Some(pull_secrets.collect()),
-        node_selector: own.node_selector.clone().or_else(|| defaults.node_selector.clone()),
+        node_selector: Some(collector_pod::on_linux(node_selector.unwrap_or_default())),
         tolerations: own.tolerations.clone().or_else(|| defaults.tolerations.clone()),
         security_context: Some(PodSecurityContext {
             fs_group: needs_group.then_some(GROUP),
             fs_group_change_policy: needs_group.then(|| "OnRootMismatch".into()),
             ..restricted::pod()
         }),
-        containers: vec![container(observed, settings)],
         termination_grace_period_seconds: Some(if settings.backups.is_empty() {
             30
         } else {
-            BACKUP_GRACE_SECONDS
+            BACKUP_GRACE_SECONDS.into()
         }),
         volumes: Some(
             [data, agent_token()]
@@ -80,29 +78,26 @@ pub fn manifest(
                 .chain(secrets(settings).into_iter().enumerate().map(secret_volume))
                 .collect(),
         ),
-        ..PodSpec::default()
+        ..collector_pod::spec(container(observed, settings, image))
     };
-    let metadata = ObjectMeta { name: Some(name.into()), ..metadata(observed, settings, claim, account) };
+    let metadata =
+        ObjectMeta { name: Some(name.into()), ..metadata(observed, settings, image, claim, account) };
     Pod { metadata, spec: Some(spec), status: None }
 }
 
 fn metadata(
     observed: &Observed<'_>,
     settings: &Settings,
+    image: &str,
     claim: Option<&str>,
     account: &ServiceAccount,
 ) -> ObjectMeta {
     let (monitor, collectors) = (observed.monitor, &observed.config.collectors);
     let mut labels = collectors.labels.clone();
-    labels.extend(strings([
-        (names::MANAGED_BY_LABEL, names::OPERATOR),
-        (names::MONITOR_UID_LABEL, monitor.uid()),
-        ("app.kubernetes.io/name", names::COLLECTOR),
-        ("sidecar.istio.io/inject", "false"),
-        ("istio.io/dataplane-mode", "none"),
-        ("kuma.io/sidecar-injection", "disabled"),
-    ]));
+    labels.extend(strings(collector_pod::LABELS));
+    labels.insert(names::MONITOR_UID_LABEL.into(), monitor.uid().into());
     let mut annotations = collectors.annotations.clone();
+    annotations.extend(strings(collector_pod::ANNOTATIONS));
     annotations.extend(strings([
         (names::MONITOR_ANNOTATION, monitor.name()),
         (SPEC_HASH, &spec_hash(settings)),
@@ -110,10 +105,11 @@ fn metadata(
         (EPHEMERAL_MEBIBYTES, &ephemeral_mebibytes(settings).to_string()),
         (STORAGE, &storage_label(claim)),
         (SECRETS, &Vec::from_iter(secrets(settings)).join(",")),
-        ("sidecar.istio.io/inject", "false"),
-        ("linkerd.io/inject", "disabled"),
-        ("consul.hashicorp.com/connect-inject", "false"),
+        (REQUESTED_IMAGE, image),
     ]));
+    if claim.is_some() {
+        annotations.entry(SAFE_TO_EVICT.into()).or_insert_with(|| "true".into());
+    }
     let owner_references = owned_by(monitor).map(|owner| vec![owner]);
     ObjectMeta {
         labels: Some(labels),
@@ -150,7 +146,7 @@ pub fn has_lost_its_account(observed: &Observed<'_>, pod: &CollectorPod) -> bool
         .is_some_and(|account| account.metadata.uid.as_deref() != pod.annotation(ACCOUNT_UID))
 }
 
-fn container(observed: &Observed<'_>, settings: &Settings) -> Container {
+fn container(observed: &Observed<'_>, settings: &Settings, image: &str) -> Container {
     let (monitor, collectors) = (observed.monitor, &observed.config.collectors);
     let variable = |name: &str, source| EnvVar { name: name.into(), value: None, value_from: Some(source) };
     let field_ref = Some(ObjectFieldSelector { field_path: "metadata.uid".into(), api_version: None });
@@ -180,17 +176,10 @@ fn container(observed: &Observed<'_>, settings: &Settings) -> Container {
         ..VolumeMount::default()
     });
     Container {
-        args: Some(vec![
-            format!("--pod={}", observed.target.pod),
-            format!("--namespace={}", observed.target.namespace),
-            format!("--monitor={}", monitor.name()),
-            format!("--monitor-uid={}", monitor.uid()),
-            format!("--data-dir={}", names::DATA_DIR),
-        ]),
         env: Some(env),
         resources: Some(resources::of_collector(&collectors.defaults, settings)),
         volume_mounts: Some([data, token].into_iter().chain(secret_mounts).collect()),
-        ..restricted::container(&collectors.image)
+        ..collector_pod::container(image, &observed.target, monitor.name(), monitor.uid())
     }
 }
 

@@ -23,6 +23,8 @@ pub enum Step {
     /// With the reason, for the Event.
     ReplacePod(String),
     ReplaceFailedPod(String),
+    /// Removes a pod whose node will never confirm its deletion.
+    AbandonPod,
     BeginUpgrade(Value),
     RollBack(Value),
     PatchPod(Value),

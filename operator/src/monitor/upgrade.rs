@@ -13,10 +13,12 @@ use serde_json::{Value, json};
 
 use super::health;
 use super::observed::Observed;
-use super::rollout::{UpgradePermit, full_name};
+use super::pod::BACKUP_GRACE_SECONDS;
+use super::rollout::{Failure, UpgradePermit};
 use super::step::{Plan, Step};
-use crate::annotations::{FAILED_IMAGE, UPGRADE};
+use crate::annotations::{FAILED_IMAGE, REQUESTED_IMAGE, SECRETS, UPGRADE};
 use crate::children::CollectorPod;
+use crate::image;
 use crate::metadata::Metadata;
 
 const QUEUE_PAUSE: Duration = Duration::from_secs(3);
@@ -27,10 +29,26 @@ const SHORTEST_UPGRADE: Duration = Duration::from_secs(10);
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PendingUpgrade {
+    /// As the pod had it. The admission policy needs this to come first.
     previous_image: String,
+    previous_request: Option<String>,
     /// The new image has started once the status names another collector process than this.
     previous_instance: Option<String>,
     since: Timestamp,
+}
+
+/// The operator's, unless that has failed in this namespace. Another repository may have failed only for want of a
+/// pull secret, which a new pod has.
+pub fn image_for_new_pod<'a>(observed: &'a Observed<'_>) -> &'a str {
+    let wanted = &observed.config.collectors.image;
+    match &observed.upgrade {
+        UpgradePermit::Halted(Failure { working_image, .. })
+            if image::repository(working_image) == image::repository(wanted) =>
+        {
+            working_image
+        }
+        _ => wanted,
+    }
 }
 
 pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
@@ -38,9 +56,8 @@ pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
     if let Some(upgrade) = pod.annotation(UPGRADE) {
         return finish_or_roll_back(observed, pod, serde_json::from_str(upgrade).ok(), plan);
     }
-    if pod.image() == wanted {
-        let forget_failure =
-            pod.annotation(FAILED_IMAGE).map(|_| patch(wanted, &json!({FAILED_IMAGE: null})));
+    if pod.requested_image() == wanted {
+        let forget_failure = pod.annotation(FAILED_IMAGE).map(|_| annotate(&json!({FAILED_IMAGE: null})));
         return plan.steps.extend(forget_failure.map(Step::PatchPod));
     }
     plan.status.set_outdated("Upgrading", format!("moving to {wanted}"));
@@ -49,10 +66,9 @@ pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
     let is_working = pod.annotation(FAILED_IMAGE).is_some()
         || pod.is_running() && health::has_reported(status, pod) && !health::has_void_token(observed, pod);
     // The rollout counts once a second, so it may not know of this pod's own failure yet.
-    let own_failure =
-        (pod.annotation(FAILED_IMAGE) == Some(wanted)).then(|| UpgradePermit::Halted(full_name(pod)));
+    let own_failure = Failure::of(pod, wanted).map(UpgradePermit::Halted);
     match own_failure.as_ref().unwrap_or(&observed.upgrade) {
-        UpgradePermit::Halted(failed_pod) => {
+        UpgradePermit::Halted(Failure { pod: failed_pod, .. }) => {
             let remedy = format!(
                 "correct the operator's --collector-image, or remove that pod's annotation {FAILED_IMAGE} to try again. \
                  If the image needs a pull secret that the pod lacks, only a new pod can have it"
@@ -61,17 +77,20 @@ pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
                 .set_outdated("UpgradeFailed", format!("{wanted} did not start on {failed_pod}; {remedy}"));
         }
         // A collector that does not work cannot tell a good image from a bad one, and has little to lose.
-        _ if !is_working => plan.steps.push(Step::PatchPod(patch(wanted, &json!({FAILED_IMAGE: null})))),
+        _ if !is_working => plan
+            .steps
+            .push(Step::PatchPod(patch(wanted, &json!({REQUESTED_IMAGE: wanted, FAILED_IMAGE: null})))),
         UpgradePermit::Go => {
             let previous_instance = status.collector_instance.clone();
             let upgrade = json!(PendingUpgrade {
                 previous_image: pod.image().to_owned(),
+                previous_request: Some(pod.requested_image().to_owned()),
                 previous_instance,
                 since: now
             });
             plan.steps.push(Step::BeginUpgrade(patch(
                 wanted,
-                &json!({UPGRADE: upgrade.to_string(), FAILED_IMAGE: null}),
+                &json!({REQUESTED_IMAGE: wanted, UPGRADE: upgrade.to_string(), FAILED_IMAGE: null}),
             )));
         }
         UpgradePermit::Wait => {}
@@ -84,27 +103,34 @@ fn finish_or_roll_back(
     upgrade: Option<PendingUpgrade>,
     plan: &mut Plan,
 ) {
-    let finish = Step::PatchPod(patch(pod.image(), &json!({UPGRADE: null})));
+    let finish = Step::PatchPod(annotate(&json!({UPGRADE: null})));
     let Some(upgrade) = upgrade else { return plan.steps.push(finish) };
     let (timeout, now) = (observed.config.collectors.upgrade_timeout, observed.now);
+    // The kubelet begins with the new image only after the old one's last backup.
+    let has_backups = pod.annotation(SECRETS).is_some_and(|secrets| !secrets.is_empty());
+    let stopping = Duration::from_secs(if has_backups { BACKUP_GRACE_SECONDS.into() } else { 0 });
     let has_started =
         pod.is_running() && upgrade.previous_instance != observed.monitor.status.collector_instance;
-    let decide_at = match (has_started, pod.image() == observed.config.collectors.image) {
+    let decide_at = match (has_started, pod.requested_image() == observed.config.collectors.image) {
         (true, _) => shifted(upgrade.since, SHORTEST_UPGRADE.min(timeout)),
-        (false, true) => shifted(upgrade.since, timeout),
+        (false, true) => shifted(upgrade.since, timeout.saturating_add(stopping)),
         (false, false) => now,
     };
     if now >= decide_at && has_started {
         return plan.steps.push(finish);
     }
-    plan.status.set_outdated("Upgrading", format!("moving to {}", pod.image()));
+    plan.status.set_outdated("Upgrading", format!("moving to {}", pod.requested_image()));
     if now < decide_at {
         return plan.requeue_at(decide_at, now);
     }
     plan.steps.push(Step::RollBack(patch(
         &upgrade.previous_image,
-        &json!({UPGRADE: null, FAILED_IMAGE: pod.image()}),
+        &json!({REQUESTED_IMAGE: upgrade.previous_request, UPGRADE: null, FAILED_IMAGE: pod.requested_image()}),
     )));
+}
+
+pub fn annotate(annotations: &Value) -> Value {
+    json!({"metadata": {"annotations": annotations}})
 }
 
 fn patch(image: &str, annotations: &Value) -> Value {

@@ -63,7 +63,9 @@ async fn perform(client: &Client, set: &StoredSet, step: &Step) -> kube::Result<
         Step::Expire(monitor) | Step::Evict(monitor) => {
             writes::delete_unchanged::<StoredMonitor>(client, monitor).await?;
             let (reason, why) = match step {
-                Step::Evict(_) => ("MadeRoom", "it was the oldest kept one, and the set is at maxMonitors"),
+                Step::Evict(_) => {
+                    ("MadeRoom", "it had nothing more to record, and the set is at maxMonitors")
+                }
                 _ => ("SuccessfulDelete", "keepDeletedFor is over"),
             };
             (reason, format!("Deleted monitor {}: {why}", monitor.name()), monitor.metadata.uid.clone())

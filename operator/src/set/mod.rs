@@ -102,7 +102,12 @@ async fn reconcile(set: Arc<StoredSet>, context: &Context) -> kube::Result<Actio
         };
         pods.insert(
             pod.name_any(),
-            ObservedPod { matches, created: pod.created(), is_terminating: pod.is_terminating() },
+            ObservedPod {
+                matches,
+                created: pod.created(),
+                is_terminating: pod.is_terminating(),
+                has_ended: pod.has_ended(),
+            },
         );
     }
     // Owners are not watched, so an adoption or a new right shows only in a later reconcile.

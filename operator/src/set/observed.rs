@@ -26,6 +26,7 @@ pub struct ObservedPod {
     pub matches: Match,
     pub created: Timestamp,
     pub is_terminating: bool,
+    pub has_ended: bool,
 }
 
 pub struct Observed<'a> {

@@ -24,7 +24,7 @@ pub enum Step {
     Create(Box<PodMonitor>),
     Update(Box<PodMonitor>),
     Expire(Arc<StoredMonitor>),
-    /// A kept monitor is deleted early, to make room for a live pod.
+    /// A kept monitor, or that of a pod that has ended, is deleted to make room.
     Evict(Arc<StoredMonitor>),
     DeleteSet,
 }
@@ -80,21 +80,29 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
         monitor.owner::<PodMonitorSet>().map(|owner| &owner.uid) == set.metadata.uid.as_ref()
     };
     let (own, others): (Vec<_>, Vec<_>) = observed.monitors.iter().partition(is_own);
-    let (mut kept, live) = update_own_monitors(observed, settings, &own, &mut without_monitor, &mut plan);
+    let Own { mut kept, mut ended, live } =
+        update_own_monitors(observed, settings, &own, &mut without_monitor, &mut plan);
     let elsewhere = skip_pods_monitored_elsewhere(&others, &mut without_monitor, &mut plan.status);
 
     let mut waiting: Vec<_> = without_monitor.into_iter().filter(|(_, pod)| !pod.is_terminating).collect();
-    waiting.sort_by_key(|(name, pod)| (pod.created, *name));
-    let room = settings.max_monitors.saturating_sub(live);
-    let new: Vec<_> = waiting
-        .iter()
-        .filter_map(|(pod, _)| monitor::create(pod, settings, observed))
-        .map(Step::Create)
-        .take(room)
-        .collect();
-    kept.sort_by_key(|kept| (kept.since, kept.monitor.created(), kept.monitor.name()));
-    let evicted = kept.len().saturating_sub(room - new.len());
-    plan.steps.extend(kept.drain(..evicted).map(|kept| Step::Evict(Arc::clone(kept.monitor))));
+    waiting.sort_by_key(|(name, pod)| (pod.has_ended, pod.created, *name));
+    // The places go to live pods, then to ended pods that have a monitor, to other ended pods, and to kept monitors.
+    let mut room = settings.max_monitors.saturating_sub(live);
+    let mut new = Vec::new();
+    for (name, pod) in &waiting {
+        if room <= if pod.has_ended { ended.len() } else { 0 } {
+            break;
+        }
+        if let Some(monitor) = monitor::create(name, settings, observed) {
+            new.push(Step::Create(monitor));
+            room -= 1;
+        }
+    }
+    // Lowering maxMonitors alone deletes no monitor of a pod that is still there.
+    let displaced = ended.len().saturating_sub(room).min(new.len());
+    let surplus = kept.len().saturating_sub(room.saturating_sub(ended.len()));
+    evict_oldest(&mut kept, surplus, &mut plan);
+    evict_oldest(&mut ended, displaced, &mut plan);
 
     let recording = own.iter().filter(|own| own.status.state() == Some(State::Recording)).count();
     let counts =
@@ -102,28 +110,43 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
     let status = &mut plan.status;
     [status.matched, status.recording, status.kept, status.skipped, status.monitored_elsewhere] = counts;
     status.target = Some(settings.scope.to_string());
-    plan.steps.extend(kept.into_iter().filter_map(|kept| kept.update).chain(new));
+    plan.steps.extend(kept.into_iter().chain(ended).filter_map(|idle| idle.update).chain(new));
     set_ready_condition(observed, released, own.is_empty(), &mut plan);
     plan
 }
 
-/// A monitor whose pod is gone, or no longer matches. Its update waits, since it may have to make room.
-struct Kept<'a> {
+/// A set's own monitors.
+#[derive(Default)]
+struct Own<'a> {
+    /// Those whose pod is gone, or no longer matches.
+    kept: Vec<Idle<'a>>,
+    /// Those whose pod has ended, and is still there.
+    ended: Vec<Idle<'a>>,
+    live: usize,
+}
+
+/// A monitor with nothing more to record. Its update waits, since it may have to make room.
+struct Idle<'a> {
     since: Timestamp,
     monitor: &'a Arc<StoredMonitor>,
     update: Option<Step>,
 }
 
-/// Takes the pods of the set's own monitors out of `without_monitor`. Gives the kept monitors, and counts the live ones.
+fn evict_oldest(monitors: &mut Vec<Idle<'_>>, count: usize, plan: &mut Plan) {
+    monitors.sort_by_key(|idle| (idle.since, idle.monitor.created(), idle.monitor.name()));
+    plan.steps.extend(monitors.drain(..count).map(|idle| Step::Evict(Arc::clone(idle.monitor))));
+}
+
+/// Takes the pods of the set's own monitors out of `without_monitor`.
 fn update_own_monitors<'a>(
     observed: &Observed<'_>,
     settings: &SetSettings,
     own: &[&'a Arc<StoredMonitor>],
     without_monitor: &mut BTreeMap<&String, &ObservedPod>,
     plan: &mut Plan,
-) -> (Vec<Kept<'a>>, usize) {
+) -> Own<'a> {
     let is_released = observed.set.annotation(RELEASED).is_some();
-    let (mut kept, mut live) = (Vec::new(), 0);
+    let mut sorted = Own::default();
     for (monitor, spec) in
         own.iter().filter(|own| !own.is_terminating()).filter_map(|own| Some((*own, own.spec.as_ref().ok()?)))
     {
@@ -145,14 +168,17 @@ fn update_own_monitors<'a>(
             Some(since) if plan.is_over(since, settings.keep_deleted_for, observed.now) => {
                 plan.steps.push(Step::Expire(Arc::clone(monitor)));
             }
-            Some(since) => kept.push(Kept { since, monitor, update }),
+            Some(since) => sorted.kept.push(Idle { since, monitor, update }),
+            None if pod.is_some_and(|pod| pod.has_ended) => {
+                sorted.ended.push(Idle { since: monitor.created(), monitor, update });
+            }
             None => {
-                live += 1;
+                sorted.live += 1;
                 plan.steps.extend(update);
             }
         }
     }
-    (kept, live)
+    sorted
 }
 
 fn set_ready_condition(

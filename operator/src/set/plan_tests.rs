@@ -20,12 +20,20 @@ fn own(pod: &str, kept_since: Option<i64>) -> Value {
     json!({"metadata": {"name": pod, "ownerReferences": [owner], "labels": labels, "annotations": annotations}, "spec": {"podName": pod}})
 }
 
-/// At second 1000.
+/// At second 1000. The pods whose names begin with `done` have ended.
 fn planned(mut spec: Value, pods: &[(&str, Match)], monitors: &[Value]) -> Plan {
     spec["selector"] = json!({});
     let set: StoredSet = from_value(json!({"metadata": {"name": "s", "uid": "s1"}, "spec": spec})).unwrap();
     let seen = |(name, matches): &(&str, Match)| {
-        ((*name).to_owned(), ObservedPod { matches: matches.clone(), created: at(0), is_terminating: false })
+        (
+            (*name).to_owned(),
+            ObservedPod {
+                matches: matches.clone(),
+                created: at(0),
+                is_terminating: false,
+                has_ended: name.starts_with("done"),
+            },
+        )
     };
     plan(&Observed {
         set: &set,
@@ -103,4 +111,21 @@ fn of_the_templates_storage_only_what_may_change_reaches_a_monitor() {
         with(json!({"size": "3Gi"})),
         [r#"update {"podName":"a","storage":{"reclaimPolicy":"Delete","size":"3Gi"}}"#]
     );
+}
+
+#[test]
+fn live_pods_come_before_those_that_have_ended() {
+    let plan = |most: u8, pods: &[&str], monitors: &[Value]| {
+        let pods: Vec<_> = pods.iter().map(|name| (*name, Match::Yes)).collect();
+        steps(&planned(json!({"maxMonitors": most}), &pods, monitors))
+    };
+    let monitors = [own("done-1", None), own("done-2", None), own("gone", Some(900))];
+    assert_eq!(
+        plan(3, &["done-1", "done-2", "done-3", "x", "y"], &monitors),
+        ["evict gone", "evict done-1", "create x", "create y"]
+    );
+    // The pod whose monitor made room does not take the place back.
+    assert_eq!(plan(2, &["done-1", "done-2", "x"], &[own("done-2", None), own("x", None)]), [""; 0]);
+    assert_eq!(plan(1, &["done-1", "done-2"], &monitors[..2]), [""; 0]);
+    assert_eq!(plan(1, &["done-1", "x"], &[]), ["create x"]);
 }

@@ -1,22 +1,41 @@
-//! The pods of each namespace that holds a set, as metadata only.
+//! The pods of each namespace that holds a set, with only their metadata and their phase.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::core::PartialObjectMeta;
+use kube::api::ObjectMeta;
 use kube::runtime::reflector::Store;
 use kube::runtime::watcher::Config;
-use kube::{Api, Client};
+use kube::{Api, Client, Resource};
 use parking_lot::Mutex;
 use podmonitor_api::names::{MANAGED_BY_LABEL, OPERATOR};
+use serde::Deserialize;
 use tokio::task::JoinHandle;
 
 use crate::reflector::{Change, reflect};
 use crate::triggers::Triggers;
 
-pub type PodMeta = PartialObjectMeta<Pod>;
+#[derive(Resource, Clone, Debug, Default, Deserialize)]
+#[resource(inherit = Pod)]
+#[serde(default)]
+pub struct PodMeta {
+    metadata: ObjectMeta,
+    status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: String,
+}
+
+impl PodMeta {
+    pub fn has_ended(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+}
 
 pub struct PodWatches {
     client: Client,

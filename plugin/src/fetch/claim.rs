@@ -1,5 +1,6 @@
 //! A recording on a PersistentVolumeClaim, read through a temporary pod.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -13,7 +14,7 @@ use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams};
 use kube::{Api, ResourceExt};
 use podmonitor_api::names::{self, DATA_DIR, MANAGED_BY_LABEL};
 use podmonitor_client::watch::{Seen, follow};
-use podmonitor_client::{explain, restricted, status_code};
+use podmonitor_client::{collector_pod, explain, restricted, status_code};
 use tokio::time::timeout;
 
 use super::error::NotFound;
@@ -112,6 +113,7 @@ fn reader_pod(name: &str, claim: &str, image: &Image, neighbour: Option<&PodSpec
     };
     let spec = PodSpec {
         node_name: neighbour.and_then(|pod| pod.node_name.clone()),
+        node_selector: Some(collector_pod::on_linux(BTreeMap::new())),
         tolerations: neighbour.and_then(|pod| pod.tolerations.clone()),
         image_pull_secrets: Some(
             image.pull_secrets.iter().map(|it| LocalObjectReference { name: it.clone() }).collect(),

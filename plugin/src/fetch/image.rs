@@ -5,6 +5,8 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use podmonitor_api::names::{COLLECTOR_IMAGE, IMAGE_ANNOTATION, MONITOR_UID_LABEL, PULL_SECRETS_ANNOTATION};
 
+use crate::installation::variable;
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Image {
     pub name: String,
@@ -26,14 +28,9 @@ impl Image {
     }
 
     fn of_operator(operator: &Deployment) -> Option<Self> {
-        let containers = &operator.spec.as_ref()?.template.spec.as_ref()?.containers;
-        let variable = |name: &str| {
-            let mut all = containers.iter().flat_map(|container| container.env.iter().flatten());
-            all.find(|variable| variable.name == name)?.value.as_ref()
-        };
         Some(Self::new(
-            variable("PODMONITOR_COLLECTOR_IMAGE")?,
-            variable("PODMONITOR_COLLECTOR_PULL_SECRETS"),
+            variable(operator, "PODMONITOR_COLLECTOR_IMAGE")?,
+            variable(operator, "PODMONITOR_COLLECTOR_PULL_SECRETS"),
         ))
     }
 

@@ -68,6 +68,9 @@ fn serve(mut stream: &TcpStream, handover: &Sender<TcpStream>, clock: &Mutex<Tim
             let mut time = clock.lock().unwrap();
             *time += PERIOD;
             sample(*time)
+        } else if request.starts_with("GET /apis/metrics.k8s.io ") {
+            let version = json!({"groupVersion": "metrics.k8s.io/v1beta1", "version": "v1beta1"});
+            json!({"name": "metrics.k8s.io", "versions": [version]}).to_string()
         } else if request.contains("watch=true") {
             // With no length, the body lasts until the connection ends.
             write!(stream, "{OK}\r\n")?;

@@ -7,7 +7,7 @@ use http::{Method, Request};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use serde_json::json;
-use test_metrics_server::{API_PATH, Reply};
+use test_metrics_server::Reply;
 use tokio::sync::Mutex;
 
 use crate::kubelet::PodName;
@@ -32,14 +32,16 @@ impl Api {
 
     pub async fn answer(&self, request: Request<Incoming>) -> Result<Answer> {
         let (head, body) = request.into_parts();
-        let Some(path) = head.uri.path().strip_prefix(API_PATH) else {
+        // It answers for any version that an APIService names.
+        let Some(path) = head.uri.path().strip_prefix("/apis/metrics.k8s.io/") else {
             // The aggregator asks for newer discovery and for OpenAPI, and does without them.
             return Answer::plain(&Reply::not_installed());
         };
+        let (version, path) = path.split_once('/').unwrap_or((path, ""));
         let query = head.uri.query().unwrap_or_default();
         let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
         let reply = match (&head.method, segments.as_slice()) {
-            (&Method::GET, []) => Ok(Reply::json(200, &wire::resources())),
+            (&Method::GET, []) => Ok(Reply::json(200, &wire::resources(version))),
             (&Method::GET, ["pods"]) => self.list(None, query).await,
             (&Method::GET, ["namespaces", namespace, "pods"]) => self.list(Some(namespace), query).await,
             (&Method::GET, ["namespaces", namespace, "pods", name]) => {

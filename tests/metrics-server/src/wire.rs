@@ -10,9 +10,9 @@ use crate::sample::Sample;
 
 const GROUP_VERSION: &str = "metrics.k8s.io/v1beta1";
 
-pub fn resources() -> Value {
+pub fn resources(version: &str) -> Value {
     json!({
-        "kind": "APIResourceList", "apiVersion": "v1", "groupVersion": GROUP_VERSION,
+        "kind": "APIResourceList", "apiVersion": "v1", "groupVersion": format!("metrics.k8s.io/{version}"),
         "resources": [
             {"name": "pods", "singularName": "", "namespaced": true, "kind": "PodMetrics", "verbs": ["get", "list"]},
         ],

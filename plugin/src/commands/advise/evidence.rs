@@ -162,7 +162,7 @@ fn recorded(
             .map(|error| format!("no recording was used: cannot list podmonitors: {}", explain(&error))),
     );
     for (namespace, names) in monitors {
-        let mut recording = load::monitors(&scope.cluster.in_namespace(&namespace)?, &names)?;
+        let mut recording = load::monitors(&scope.cluster.in_namespace(&namespace), &names)?;
         // One rule holds for all rows, and the note says which. `report` has the advice from kernel readings.
         recording.kernel.clear();
         warnings.extend(recording.warnings.iter().cloned());

@@ -1,5 +1,6 @@
 //! `doctor`: what recording needs from the cluster, and the remedy for whatever is missing.
 
+mod admission;
 mod agent;
 mod check;
 mod rights;
@@ -15,7 +16,7 @@ use podmonitor_api::conditions::{BACKED_UP, READY, UP_TO_DATE};
 use podmonitor_api::names::OPERATOR;
 use podmonitor_api::set::PodMonitorSet;
 use podmonitor_api::{PodMonitor, StoredMonitor};
-use podmonitor_client::{explain, serves};
+use podmonitor_client::{explain, serves, serves_metrics};
 use podmonitor_recording::text::printable;
 
 use self::check::{Check, unchecked};
@@ -39,7 +40,9 @@ pub fn run(cluster: &Cluster) -> Result<Exit> {
             agent::check(&client),
             clash(&client)
         );
-        checks.extend([("CRD", crd), ("Operator", operator), ("Metrics", metrics), ("Agent", agent)]);
+        checks.extend([("CRD", crd), ("Operator", operator)]);
+        checks.extend(admission::check(&client, &namespace).await.map(|check| ("Collector", check)));
+        checks.extend([("Metrics", metrics), ("Agent", agent)]);
         checks.extend(rights::check(&client, &namespace).await.into_iter().map(|check| ("Rights", check)));
         checks.push(("Name", clash));
         checks.extend(monitors(&client, &namespace).await.map(|check| ("Monitors", check)));
@@ -120,15 +123,15 @@ async fn monitors(client: &Client, namespace: &str) -> Option<Check> {
 }
 
 async fn metrics(client: &Client) -> Check {
-    match serves(client, "metrics.k8s.io/v1beta1", "pods").await {
-        Ok(true) => Check::Pass("metrics-server answers".to_owned()),
+    match serves_metrics(client).await {
+        Ok(true) => Check::Pass("the metrics API answers".to_owned()),
         Ok(false) => Check::Fail(
             "this cluster has no metrics API".to_owned(),
             "install metrics-server: https://github.com/kubernetes-sigs/metrics-server".to_owned(),
         ),
         Err(error) => Check::Fail(
-            format!("metrics-server does not answer: {}", explain(&error)),
-            "see `kubectl describe apiservice v1beta1.metrics.k8s.io`".to_owned(),
+            format!("the metrics API does not answer: {}", explain(&error)),
+            "see `kubectl get apiservices | grep metrics.k8s.io`".to_owned(),
         ),
     }
 }

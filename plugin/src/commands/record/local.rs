@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 use podmonitor_api::State;
 use podmonitor_api::settings::Settings;
-use podmonitor_client::serves;
+use podmonitor_client::serves_metrics;
 use podmonitor_collector::recorder::{CollectorStatus, SavedStatus};
 use podmonitor_collector::{Collector, Progress};
 use podmonitor_recording::layout::Series;
@@ -54,9 +54,7 @@ pub fn record(
 
 /// Fails at once for the problems that a collector in the cluster would retry.
 pub fn prepare(cluster: &Cluster, folder: &Path) -> Result<()> {
-    if !cluster
-        .request("reach the metrics API", serves(&cluster.client()?, "metrics.k8s.io/v1beta1", "pods"))?
-    {
+    if !cluster.request("reach the metrics API", serves_metrics(&cluster.client()?))? {
         bail!("this cluster has no metrics API; install metrics-server");
     }
     fs::create_dir_all(folder).with_context(|| unusable(folder))

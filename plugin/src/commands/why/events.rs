@@ -14,10 +14,12 @@ use podmonitor_recording::{Event, EventKind, Summary};
 
 use crate::cluster::Cluster;
 
-/// Whether its status shows that a container has ended at some time.
+/// Whether its status may show that a container has ended at some time. On a dead node, only a deletion does.
 pub fn has_ends(pod: &Pod) -> bool {
-    pod.statuses()
-        .any(|it| it.restart_count > 0 || it.state.terminated.is_some() || it.last_state.terminated.is_some())
+    pod.metadata.deletion_timestamp.is_some()
+        || pod.statuses().any(|it| {
+            it.restart_count > 0 || it.state.terminated.is_some() || it.last_state.terminated.is_some()
+        })
 }
 
 pub fn add(

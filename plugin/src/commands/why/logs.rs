@@ -48,7 +48,7 @@ pub fn add(
 
 /// `None` if the log is gone, or would not help.
 fn is_previous(death: &Death<'_>, pods: &[Pod]) -> Option<bool> {
-    if matches!(death.diagnosis.cause, Cause::Stopped | Cause::StartError) {
+    if matches!(death.diagnosis.cause, Cause::Stopped | Cause::StartError | Cause::NodeLost) {
         return None;
     }
     let pod = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&death.key.pod))?;
