@@ -42,7 +42,7 @@ pub struct ContainerDescription {
 /// The reason and the message are those of the pod's condition `DisruptionTarget`, if it has one.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default)]
 pub struct Deletion {
     pub uid: String,
     pub reason: Option<String>,
