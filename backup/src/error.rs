@@ -51,7 +51,7 @@ pub(crate) fn cause(error: &object_store::Error) -> String {
     format!("S3 answers {}; {remedy}", printable(code))
 }
 
-/// AWS and MinIO each name the header that a bucket with Object Lock needs.
+/// Each server names the header that a bucket with Object Lock needs.
 pub(crate) fn wants_checksum(error: &object_store::Error) -> bool {
     error.to_string().to_lowercase().contains("content-md5")
 }

@@ -15,7 +15,7 @@ const AS_IN_A_POD: &str = "mount --bind hosts /etc/hosts && mount --bind nsswitc
     mount -t tmpfs tmpfs /run && mkdir -p /run/secrets/kubernetes.io/serviceaccount &&
     cp token ca.crt namespace /run/secrets/kubernetes.io/serviceaccount && exec \"$@\"";
 
-/// Like MicroK8s's. From version 3.2, OpenSSL makes one only when asked to.
+/// An X.509 v1 certificate. From version 3.2, `openssl` makes one only when asked to.
 const VERSION_1: &str = r#"cd "$0" && openssl req -new -newkey rsa:2048 -nodes -subj /O=system:masters/CN=old -keyout v1.key -out v1.csr &&
     { openssl req -x509v1 -config /dev/null -in v1.csr -CA ca.crt -CAkey "$1" -out v1.crt ||
       openssl x509 -req -in v1.csr -CA ca.crt -CAkey "$1" -set_serial 1 -out v1.crt; } && openssl x509 -in v1.crt -text"#;

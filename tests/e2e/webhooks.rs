@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 /// Changes the collectors of one namespace with a jq program, until it is dropped. Each test needs a port of its own.
 fn webhook(ns: &TestNamespace, port: u16, filter: &str) -> impl Sized + use<> {
     let mut serve = Command::new(repository().join("tests/cluster/webhook"));
-    let server = Running::start(serve.args(["serve", &port.to_string(), filter]).stderr(Stdio::null()));
+    let running = Running::start(serve.args(["serve", &port.to_string(), filter]).stderr(Stdio::null()));
     let authority = api::cluster_dir().join("pki/ca.crt");
     let authority = run("base64", &["--wrap=0", authority.to_str().unwrap()], "").unwrap();
     let hook = json!({
@@ -32,7 +32,7 @@ fn webhook(ns: &TestNamespace, port: u16, filter: &str) -> impl Sized + use<> {
         run("kubectl", &create, &probe.to_string()).is_ok_and(|pod| pod.contains("injected"))
     });
     let path = format!("{path}/{}", ns.name);
-    (Finally(move || drop(api::send("DELETE", &path, &Value::Null))), server)
+    (Finally(move || drop(api::send("DELETE", &path, &Value::Null))), running)
 }
 
 /// Sets one of the policy's lists, until it is dropped. Each test needs a list of its own.

@@ -1,4 +1,4 @@
-//! The process's TLS provider, which also takes the X.509 v1 client certificates that MicroK8s issues.
+//! The process's TLS provider, which also takes the X.509 v1 client certificates that some clusters issue.
 //!
 //! rustls parses a client's own certificate only to compare it with the key, and its parser refuses version 1. It
 //! skips the comparison for a key that does not tell its public half. The server still checks the pair.
