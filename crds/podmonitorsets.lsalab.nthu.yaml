@@ -63,7 +63,7 @@ spec:
                 default: 50
                 description: >-
                   The most monitors, kept ones included. The oldest kept one makes room for a
-                  live pod; past that, pods are skipped.
+                  live pod, and then the oldest of a pod that has ended; past that, pods are skipped.
                 format: int32
                 maximum: 1000.0
                 minimum: 1.0
