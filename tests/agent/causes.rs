@@ -27,12 +27,15 @@ fn assert_cause(ns: &TestNamespace, node: Node, subject: &str, list: &str, cause
 
 fn a_leak_a_spike_a_full_container_and_an_init_container_each_have_their_cause(node: Node) {
     let ns = TestNamespace::new("kernel-causes");
-    for pod in [cases::leak("leak", 45), cases::spike("spike"), cases::full("full")] {
-        ns.start_on(node, pod);
-    }
     // The status forgets an init container's failure, so only a monitor that saw it can report it.
     record(&ns, node, cases::init("init"));
     assert_cause(&ns, node, "init/migrate", "terminations", "TooSmallAtStart");
+    // Their causes depend on how fast memory grows, so no two start at once.
+    for pod in [cases::leak("leak", 45), cases::full("full"), cases::spike("spike")] {
+        let name = pod["metadata"]["name"].as_str().unwrap().to_owned();
+        ns.start_on(node, pod);
+        ns.wait_phase(&name, "Running");
+    }
     assert_cause(&ns, node, "spike/app", "terminations", "Spike");
     assert_certain(&ns.wait_incident(node, "full/app"), "OutOfMemory");
     assert_has!(assert_cause(&ns, node, "leak/app", "terminations", "Leak")["terminations"], "Mi a minute");
@@ -42,13 +45,16 @@ fn a_leak_a_spike_a_full_container_and_an_init_container_each_have_their_cause(n
 fn files_in_memory_are_the_cause_of_later_runs_too(node: Node) {
     let ns = TestNamespace::new("tmpfs");
     ns.start_on(node, cases::tmpfs("web"));
-    let later = eventually_within(node.timeout(), "it dies again", || ns.incidents("web").get(1).cloned());
-    assert_certain(&later, "Tmpfs");
-    assert_has!(later["spec"]["evidence"], "left by earlier runs");
-    assert_has!(
-        assert_cause(&ns, node, "web/app", "terminations", "Tmpfs")["terminations"],
-        "Delete the pod"
-    );
+    // Both may die within one second, so their times do not order them.
+    let both = eventually_within(node.timeout(), "it dies again", || {
+        Some(ns.incidents("web")).filter(|all| all.len() > 1)
+    });
+    assert!(both.iter().all(|incident| incident["spec"]["cause"] == "Tmpfs"), "{:#}", json!(both));
+    assert_has!(json!(both), "left by earlier runs");
+    assert_certain(both.iter().find(|incident| incident["spec"]["exitCode"] == 137).unwrap(), "Tmpfs");
+    ns.monitor("web", &json!({"podName": "web"}));
+    let app = reported(&ns, node, "web/app", |it| it["terminations"][0]["cause"] == "Tmpfs");
+    assert_has!(app["terminations"], "Delete the pod");
 }
 
 fn a_kill_at_the_pods_limit_names_the_container_that_held_most(node: Node) {

@@ -62,7 +62,7 @@ fn cpu_and_throttling_agree_with_the_cgroups_files(node: Node) {
 
 fn reading_files_is_no_leak_and_needs_no_more(node: Node) {
     let ns = TestNamespace::new("cache");
-    let read = "dd of=/files/big bs=1M seek=2048 count=0 && dd if=/files/big of=/dev/null bs=1M && sleep 3";
+    let read = "dd of=/files/big bs=1M seek=512 count=0 && dd if=/files/big of=/dev/null bs=1M && sleep 3";
     let mut pod = workload::once("web", "");
     pod["spec"]["containers"][0] = container("app", "128Mi", read);
     pod["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "files", "mountPath": "/files"}]);

@@ -6,7 +6,7 @@ use podmonitor_tests::{Node, TestNamespace, assert_has, eventually_within, workl
 
 #[test]
 fn a_pod_on_each_node_runs_is_measured_and_has_the_expected_cgroup_version() {
-    let ns = TestNamespace::new("nodes");
+    let (_turn, ns) = (Node::reserve_vm(), TestNamespace::new("nodes"));
     for node in Node::ALL {
         let mut pod = workload::idle(node.name());
         node.place(&mut pod["spec"]);

@@ -37,6 +37,7 @@ fn a_deployments_profile_spans_both_nodes_and_a_rollout() {
     };
     on(Node::V1, 100);
     let first = wait_peak(&ns, Node::V1, "deployment-web", 100.0);
+    let _turn = Node::reserve_vm();
     on(Node::V2, 150);
     let second = wait_peak(&ns, Node::V2, "deployment-web", 150.0);
     assert_eq!(first["containers"][0]["firstSeen"], second["containers"][0]["firstSeen"]);

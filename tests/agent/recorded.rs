@@ -16,6 +16,7 @@ macro_rules! on_both_nodes {
 
             #[test]
             fn on_v2() {
+                let _turn = podmonitor_tests::Node::reserve_vm();
                 super::$test(podmonitor_tests::Node::V2);
             }
         }
@@ -38,9 +39,8 @@ pub fn reported(ns: &TestNamespace, node: Node, subject: &str, is_ready: impl Fn
         // Each report takes an exec, and the tests share two cores.
         std::thread::sleep(std::time::Duration::from_secs(2));
         let args = ["pm", "--namespace", &ns.name, "report", monitor, "-c", container, "-o", "json"];
-        last.0 =
-            serde_json::from_str::<Value>(&podmonitor_tests::try_kubectl(&args).ok()?).ok()?["containers"][0]
-                .take();
+        let report: Value = serde_json::from_str(&podmonitor_tests::try_kubectl(&args).ok()?).ok()?;
+        last.0 = report["containers"][0].clone();
         is_ready(&last.0).then(|| last.0.clone())
     })
 }

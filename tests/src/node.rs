@@ -1,5 +1,6 @@
 //! The local cluster's two nodes: how to put a pod on one, and how to run a command on it.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -31,6 +32,14 @@ impl Node {
             Self::V1 => Duration::from_mins(2),
             Self::V2 => Duration::from_mins(5),
         }
+    }
+
+    /// Waits for a test's turn on the VM. With several tests on its one emulated CPU, the container runtime misses its
+    /// own deadlines, and pods then die in other ways than they were meant to.
+    #[must_use = "the turn ends when this is dropped"]
+    pub fn reserve_vm() -> impl Sized {
+        static VM: Mutex<()> = Mutex::new(());
+        VM.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn has_cgroup_v2(self) -> bool {

@@ -76,7 +76,7 @@ fn on_clusters(
     // The VM joins only now, because an emulated kubelet takes a third of a core even when idle.
     // Nothing runs beside its tests: short of CPU, its container runtime misses its own deadlines.
     boot.map_or(Ok(()), |boot| vm::join(cluster, boot))?;
-    run_suite("agent", 4)?;
+    run_suite("agent", 5)?;
     // The disruptive tests stop what a whole cluster shares, and mostly wait. So they have a cluster of their own.
     up::run(workspace, spare, &options(false))?;
     let mut disruptive = suite(spare, "disruptive", 1);

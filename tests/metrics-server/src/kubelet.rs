@@ -35,13 +35,17 @@ pub type Points = BTreeMap<String, Point>;
 pub type Scrape = BTreeMap<PodName, Points>;
 
 #[derive(Clone)]
-pub struct Kubelet(pub kube::Client);
+pub struct Kubelet {
+    pub client: kube::Client,
+    /// The least time between two scrapes.
+    pub rest: Duration,
+}
 
 impl Kubelet {
     pub async fn scrape(&self) -> Result<Scrape> {
         let request = http::Request::get("/metrics/resource").body(Vec::new())?;
         let text =
-            tokio::time::timeout(TIMEOUT, self.0.request_text(request)).await.context("no answer")??;
+            tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await.context("no answer")??;
         Ok(parse(&text))
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Node;
 use kube::runtime::{WatchStreamExt, reflector, watcher};
-use kube::{Api, Client, Config};
+use kube::{Api, Client, Config, ResourceExt};
 use tokio::sync::watch;
 
 use crate::kubelet::Kubelet;
@@ -17,6 +17,9 @@ use crate::kubelet::Kubelet;
 const KUBELET_PORT: u16 = 10250;
 /// Without backoff, so that the server is back as soon as the API server is.
 const RETRY: Duration = Duration::from_secs(1);
+
+/// For a node with the label `slow`. An emulated kubelet would spend its CPU on answering.
+const SLOW_PERIOD: Duration = Duration::from_secs(15);
 
 /// The kubelets, by their node's address.
 pub type Kubelets = BTreeMap<IpAddr, Kubelet>;
@@ -34,7 +37,10 @@ pub async fn watch(config: Config) -> Result<watch::Receiver<Kubelets>> {
                 tokio::time::sleep(RETRY).await;
                 continue;
             }
-            let addresses: Vec<_> = nodes.state().iter().filter_map(|node| address(node)).collect();
+            let rest =
+                |node: &Node| if node.labels().contains_key("slow") { SLOW_PERIOD } else { Duration::ZERO };
+            let addresses =
+                nodes.state().iter().filter_map(|node| Some((address(node)?, rest(node)))).collect();
             sender.send_modify(|kubelets| update(kubelets, &addresses, &config));
         }
     });
@@ -43,21 +49,21 @@ pub async fn watch(config: Config) -> Result<watch::Receiver<Kubelets>> {
 }
 
 /// A node that stays keeps its client, and so its connection.
-fn update(kubelets: &mut Kubelets, addresses: &[IpAddr], config: &Config) {
-    kubelets.retain(|address, _| addresses.contains(address));
-    for &address in addresses {
+fn update(kubelets: &mut Kubelets, addresses: &BTreeMap<IpAddr, Duration>, config: &Config) {
+    kubelets.retain(|address, _| addresses.contains_key(address));
+    for (&address, &rest) in addresses {
         if let Entry::Vacant(entry) = kubelets.entry(address) {
             match connect(address, config.clone()) {
-                Ok(kubelet) => _ = entry.insert(kubelet),
+                Ok(client) => _ = entry.insert(Kubelet { client, rest }),
                 Err(error) => eprintln!("cannot make a client for the kubelet at {address}: {error:#}"),
             }
         }
     }
 }
 
-fn connect(address: IpAddr, mut config: Config) -> Result<Kubelet> {
+fn connect(address: IpAddr, mut config: Config) -> Result<Client> {
     config.cluster_url = format!("https://{}", SocketAddr::new(address, KUBELET_PORT)).parse()?;
-    Ok(Kubelet(Client::try_from(config)?))
+    Ok(Client::try_from(config)?)
 }
 
 fn address(node: &Node) -> Option<IpAddr> {

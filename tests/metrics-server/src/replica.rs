@@ -92,14 +92,15 @@ async fn scrape_until_dropped(
     let mut ticks = tokio::time::interval_at(first, period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let mut scrapes = FuturesUnordered::new();
-    let mut busy = BTreeSet::new();
+    let (mut busy, mut resting_until) = (BTreeSet::new(), BTreeMap::new());
     loop {
         tokio::select! {
             at = ticks.tick() => {
                 let kubelets = kubelets.borrow().clone();
                 latest.send_modify(|latest| latest.nodes.retain(|node, _| kubelets.contains_key(node)));
                 for (node, kubelet) in kubelets {
-                    if busy.insert(node) {
+                    if resting_until.get(&node).is_none_or(|until| at >= *until) && busy.insert(node) {
+                        resting_until.insert(node, at + kubelet.rest);
                         scrapes.push(async move { (node, at, scrape_or_forget(node, &kubelet).await) });
                     }
                 }
