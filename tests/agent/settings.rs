@@ -14,11 +14,14 @@ fn last_change(monitor: &Monitor<'_>) -> Timestamp {
     time(&monitor.recording().of_type("SettingsChanged").last().unwrap()["time"])
 }
 
-/// The rows go up to the moment at which the monitor stopped, and no further.
+/// The rows go up to the moment at which the monitor stopped, and no further. The time of that is cut to whole seconds.
 #[track_caller]
 fn assert_ends_at(monitor: &Monitor<'_>, stop: Timestamp) {
     let last = monitor.kernel_log().rows.last().unwrap().time;
-    assert!(stop - 3 * SECOND < last && last <= stop, "the last row is of {last}, and it stopped at {stop}");
+    assert!(
+        stop - 3 * SECOND < last && last < stop + SECOND,
+        "the last row is of {last}, and it stopped at {stop}"
+    );
 }
 
 #[test]
@@ -52,7 +55,9 @@ fn a_late_monitor_starts_at_the_pods_start_and_keeps_to_containers_suspend_and_d
     assert_ends_at(&monitor, last_change(&monitor));
     let log = monitor.kernel_log();
     assert!(
-        log.rows.iter().all(|row| row.container == "app" && (row.time <= suspended || row.time >= resumed))
+        log.rows
+            .iter()
+            .all(|row| row.container == "app" && (row.time < suspended + SECOND || row.time >= resumed))
     );
     assert_eq!((log.holes("app").len(), monitor.recording().of_type("KernelGap").len()), (1, 0));
 }

@@ -70,10 +70,14 @@ const CASES: [(&str, &str, &str); 37] = [
         "works by proxy",
     ),
     ("KUBECONFIG=config HTTPS_PROXY=127.0.0.1:3128 NO_PROXY=10.0.0.0/8", "--cluster=named", "works by proxy"),
-    ("KUBECONFIG=config HTTPS_PROXY=127.0.0.1:3128 NO_PROXY=10.0.0.0/8", "--server=10.244.0.1:443", "works"),
+    (
+        "KUBECONFIG=config HTTPS_PROXY=127.0.0.1:3128 NO_PROXY=10.0.0.0/8",
+        "--server=https://10.244.0.1",
+        "works",
+    ),
     (
         "KUBECONFIG=config HTTPS_PROXY=127.0.0.1:3128 NO_PROXY=10.0.0.0/16",
-        "--server=10.244.0.1:443",
+        "--server=https://10.244.0.1",
         "works by proxy",
     ),
     ("KUBECONFIG=config NO_PROXY=*", "--cluster=proxied", "works by proxy"),

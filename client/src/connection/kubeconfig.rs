@@ -100,10 +100,8 @@ fn select(
 fn configure(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, ConnectError> {
     let loaded = ExecAuthCluster::try_from(cluster)?;
     let is_insecure = cluster.insecure_skip_tls_verify == Some(true);
-    let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
-    let has_tls = is_insecure || has_certificate || loaded.certificate_authority_data.is_some();
     let server = cluster.server.as_ref().ok_or(KubeconfigError::MissingClusterUrl)?;
-    let url = with_scheme(server, if has_tls { "https" } else { "http" });
+    let url = with_scheme(server, "https");
     let mut config = Config::new(url.map_err(KubeconfigError::ParseClusterUrl)?);
 
     let proxy = (cluster.proxy_url.clone().filter(|url| !url.is_empty()))
