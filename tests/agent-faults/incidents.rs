@@ -5,7 +5,7 @@ use podmonitor_tests::operator::{Operator, ScaledDown};
 use podmonitor_tests::private_agent::PrivateAgent;
 use podmonitor_tests::proxy::Proxy;
 use podmonitor_tests::workload::{self, WAIT_FOR_GO, controller};
-use podmonitor_tests::{Credentials, Finally, Node, TestNamespace, api, assert_has, eventually, incident};
+use podmonitor_tests::{Credentials, Finally, Node, TestNamespace, api, eventually, incident};
 use serde_json::{Value, json};
 
 use crate::daemon_set::{remove_agent, wait_for_agent};
