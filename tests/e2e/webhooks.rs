@@ -41,8 +41,8 @@ fn allow(list: &str, item: &str) -> impl Sized + use<> {
     let names = kubectl(&["get", POLICY, "--output=jsonpath={.spec.variables[*].name}"]);
     let index = names.split(' ').position(|name| name == list).unwrap();
     let set = move |items: Value| {
-        let path = format!("/spec/variables/{index}/expression");
-        let patch = json!([{"op": "replace", "path": path, "value": items.to_string()}]);
+        let pointer = format!("/spec/variables/{index}/expression");
+        let patch = json!([{"op": "replace", "path": pointer, "value": items.to_string()}]);
         kubectl(&["patch", POLICY, "--type=json", "--patch", &patch.to_string()]);
     };
     set(json!([item]));
