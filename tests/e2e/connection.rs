@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 use podmonitor_tests::api::cluster_dir;
-use podmonitor_tests::{Running, TestNamespace, eventually, repository, run, workload};
+use podmonitor_tests::{Running, TestNamespace, assert_has, eventually, repository, run, workload};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -206,6 +206,10 @@ fn kubectl_and_the_plugin_agree_on_every_way_to_connect() {
             assert_eq!(outcome, expected, "{variables} {command} {flags}\n{stderr}");
         }
     }
+    assert_has!(
+        desk.outcome("KUBECONFIG=missing", &commands[1]).1,
+        "missing: KUBECONFIG names no file that exists"
+    );
     // The one difference: kubectl goes on with the pod's account when no file of KUBECONFIG exists.
     assert_eq!(commands.map(|command| desk.outcome("KUBECONFIG=missing", &command).0), ["works", "fails"]);
 }

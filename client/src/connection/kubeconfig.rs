@@ -53,7 +53,10 @@ fn read(connection: &Connection) -> Result<Option<Kubeconfig>, KubeconfigError> 
     };
     // Here kubectl would go on with the pod's own account, and so with another cluster than was meant.
     if !named.iter().any(|path| may_exist(&path)) {
-        return Err(KubeconfigError::ReadConfig(io::ErrorKind::NotFound.into(), first.clone()));
+        return Err(KubeconfigError::ReadConfig(
+            io::Error::other("KUBECONFIG names no file that exists"),
+            first.clone(),
+        ));
     }
     let mut files = named.iter().filter(may_exist);
     files.try_fold(Kubeconfig::default(), |all, path| all.merge(Kubeconfig::read_from(path)?)).map(Some)
@@ -125,7 +128,15 @@ fn with_scheme(url: &str, default: &str) -> Result<Uri, http::uri::InvalidUri> {
     if url.contains("://") { url.parse() } else { format!("{default}://{url}").parse() }
 }
 
-/// Only an error's root cause is shown, so the rest of this one is left empty.
+/// kube's error has no case for a problem in our own words, so that is one with no path.
 fn invalid(problem: String) -> ConnectError {
     KubeconfigError::ReadConfig(io::Error::other(problem), PathBuf::new()).into()
+}
+
+pub fn problem(error: &KubeconfigError) -> String {
+    match error {
+        KubeconfigError::ReadConfig(problem, path) if path.as_os_str().is_empty() => problem.to_string(),
+        KubeconfigError::ReadConfig(problem, path) => format!("{}: {problem}", path.display()),
+        other => other.to_string(),
+    }
 }

@@ -74,7 +74,7 @@ pub struct Overrides {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
-    #[error("cannot use the kubeconfig; check --kubeconfig and --context")]
+    #[error("cannot use the kubeconfig: {}; check it, and --kubeconfig and --context", kubeconfig::problem(.0))]
     Kubeconfig(#[from] KubeconfigError),
     #[error("found no cluster to talk to; pass --kubeconfig, or set KUBECONFIG")]
     NoCluster(#[from] Box<InferConfigError>),
