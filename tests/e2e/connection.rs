@@ -142,7 +142,7 @@ impl Desk {
     }
 
     fn outcome(&self, variables: &str, line: &str) -> (String, String) {
-        let counts = || (self.read("proxy.log").matches("CONNECT").count(), self.read("logins").len());
+        let counts = || (self.read("proxy.log").matches("): CONNECT ").count(), self.read("logins").len());
         let before = counts();
         let Output { status, stderr, .. } = self.command(variables, line).output().unwrap();
         let (tunnels, logins) = counts();
