@@ -40,7 +40,7 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
             // The pod is annotated with its account's UID, so it waits for the account. That triggers a reconcile.
             if let Some(account) = &observed.account {
                 let image = upgrade::image_for_new_pod(observed);
-                let manifest = pod::manifest(observed, settings, (name, image), claim.as_deref(), account);
+                let manifest = pod::manifest(observed, settings, name, image, claim.as_deref(), account);
                 plan.steps.push(Step::CreatePod(Box::new(manifest)));
             }
             plan.status.collector_pod = Some(name.clone());

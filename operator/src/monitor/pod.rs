@@ -41,7 +41,8 @@ pub fn storage_label(claim: Option<&str>) -> String {
 pub fn manifest(
     observed: &Observed<'_>,
     settings: &Settings,
-    (name, image): (&str, &str),
+    name: &str,
+    image: &str,
     claim: Option<&str>,
     account: &ServiceAccount,
 ) -> Pod {

@@ -13,22 +13,20 @@ use podmonitor_client::{collector_pod, explain, status_code};
 use podmonitor_recording::Target;
 
 use super::check::{Check, unchecked};
-use crate::installation::{self, variable};
+use crate::installation::variable;
 
 const BY_HAND: &str = "make a monitor, and see whether its STATE is CollectorRejected";
 const REMEDY: &str =
     "change what the message names. For the policy podmonitor-operator, see \"Webhooks\" in docs/security.md";
 
-/// `None` if the operator is missing or out of sight, which its own check says.
-pub async fn check(client: &Client, namespace: &str) -> Option<Check> {
-    let operator = installation::operator(client).await.ok()??;
-    let home = operator.namespace()?;
+pub async fn check(client: &Client, operator: &Deployment, namespace: &str) -> Check {
+    let home = operator.namespace().unwrap_or_default();
     // A pod needs its account, which a namespace gets only with its first monitor.
     let has_account =
         Api::<ServiceAccount>::namespaced(client.clone(), namespace).get(COLLECTOR).await.is_ok();
     let place = if has_account { namespace } else { &home };
     let user = format!("system:serviceaccount:{home}:{OPERATOR}");
-    Some(match dry_run(client, place, &user, &pod(&operator, place)).await {
+    match dry_run(client, place, &user, &pod(operator, place)).await {
         Ok(()) => Check::Pass(format!("a collector would be admitted in {place}")),
         Err(error) if explain(&error).contains("cannot impersonate") => Check::Note(
             "you may not try whether a collector would be admitted".to_owned(),
@@ -39,7 +37,7 @@ pub async fn check(client: &Client, namespace: &str) -> Option<Check> {
             REMEDY.to_owned(),
         ),
         Err(error) => unchecked(&error, BY_HAND),
-    })
+    }
 }
 
 async fn dry_run(client: &Client, namespace: &str, user: &str, pod: &Pod) -> kube::Result<()> {

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anyhow::Result;
+use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
 use podmonitor_analysis::wording::count;
@@ -33,15 +34,17 @@ pub fn run(cluster: &Cluster) -> Result<Exit> {
     let version = cluster.request("reach the cluster", client.apiserver_version())?.git_version;
     let mut checks = vec![("Cluster", Check::Pass(format!("Kubernetes {version}")))];
     cluster.wait(async {
-        let (crd, operator, metrics, agent, clash) = tokio::join!(
+        let (crd, deployment, metrics, agent, clash) = tokio::join!(
             crd(&client),
-            operator(&client),
+            installation::operator(&client),
             metrics(&client),
             agent::check(&client),
             clash(&client)
         );
-        checks.extend([("CRD", crd), ("Operator", operator)]);
-        checks.extend(admission::check(&client, &namespace).await.map(|check| ("Collector", check)));
+        checks.extend([("CRD", crd), ("Operator", operator(&deployment))]);
+        if let Ok(Some(deployment)) = &deployment {
+            checks.push(("Collector", admission::check(&client, deployment, &namespace).await));
+        }
         checks.extend([("Metrics", metrics), ("Agent", agent)]);
         checks.extend(rights::check(&client, &namespace).await.into_iter().map(|check| ("Rights", check)));
         checks.push(("Name", clash));
@@ -81,18 +84,18 @@ async fn crd(client: &Client) -> Check {
     Check::Fail(missing.join(", and "), INSTALL.to_owned())
 }
 
-async fn operator(client: &Client) -> Check {
-    let found = match installation::operator(client).await {
+fn operator(lookup: &kube::Result<Option<Deployment>>) -> Check {
+    let found = match lookup {
         Ok(found) => found,
         Err(error) => {
-            return unchecked(&error, "if `kubectl get pm` shows a STATE for a new monitor, it runs");
+            return unchecked(error, "if `kubectl get pm` shows a STATE for a new monitor, it runs");
         }
     };
     let Some(deployment) = found else {
         return Check::Fail(format!("there is no Deployment {OPERATOR}"), INSTALL.to_owned());
     };
-    let namespace = deployment.metadata.namespace.unwrap_or_default();
-    let status = deployment.status.unwrap_or_default();
+    let namespace = deployment.metadata.namespace.as_deref().unwrap_or_default();
+    let status = deployment.status.clone().unwrap_or_default();
     let remedy = format!("see `kubectl -n {namespace} describe deployment {OPERATOR}`, and its pod's log");
     match [status.available_replicas, status.unavailable_replicas].map(Option::unwrap_or_default) {
         [0, _] => Check::Fail(format!("{namespace}/{OPERATOR} has no available pod"), remedy),
