@@ -9,20 +9,20 @@ use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Api, Client};
 use podmonitor_client::LogOnce;
 use podmonitor_client::watch::persistent;
-use podmonitor_collector::pod::Pod;
+use podmonitor_collector::pod::{MIRROR_ANNOTATION, Pod};
 use podmonitor_recording::event::OOM_KILLED;
 use podmonitor_recording::kernel::RunId;
 
 use crate::incidents::{Death, Queue};
 use crate::store::{PodNames, RunName, SharedStore, Store};
 
-/// A page is held whole while it is parsed, so its size is the agent's peak memory.
-const PAGE: u32 = 20;
 /// The kubelet names a static pod's cgroup after this, and not after the UID of the pod that mirrors it.
 const STATIC_POD_UID: &str = "kubernetes.io/config.hash";
 
 pub async fn follow(client: Client, node: &str, store: &SharedStore, queue: Queue) {
-    let config = Config::default().fields(&format!("spec.nodeName={node}")).page_size(PAGE);
+    // As a kubelet does, it lists from the API server's cache, which has an index by node. A list from etcd reads every
+    // pod of the cluster, and would do so once for each node.
+    let config = Config::default().fields(&format!("spec.nodeName={node}")).any_semantic();
     let mut events = persistent(move || watcher(Api::<Pod>::all(client.clone()), config.clone()));
     let (mut listed, mut warning) = (HashSet::new(), LogOnce::default());
     while let Some(event) = events.next().await {
@@ -51,9 +51,16 @@ pub async fn follow(client: Client, node: &str, store: &SharedStore, queue: Queu
 fn update(store: &mut Store, mut pod: Pod, is_deleted: bool, queue: &Queue) {
     let (uid, now) = (cgroup_uid(&pod), Timestamp::now());
     let written = pod.last_write().unwrap_or(now);
-    (pod.metadata.managed_fields, pod.metadata.annotations) = (None, None);
+    pod.metadata.managed_fields = None;
+    pod.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key == MIRROR_ANNOTATION));
+    pod.metadata.annotations.take_if(|all| all.is_empty());
     pod.metadata.labels.iter_mut().for_each(|labels| labels.retain(|key, _| key == "pod-template-hash"));
     let (pod, entry) = (Arc::new(pod), store.pod(&uid));
+    let namespace = pod.metadata.namespace.as_ref();
+    // A pod in another namespace cannot take over a static pod's readings by copying its annotations.
+    if entry.names.as_ref().is_some_and(|names| !names.is_deleted && Some(&names.namespace) != namespace) {
+        return;
+    }
     let deaths = Death::new_ends(&uid, &pod, entry.names.as_ref().map(|names| &*names.pod), written, now);
     entry.set_names(names(pod, is_deleted));
     for death in deaths {
@@ -62,9 +69,8 @@ fn update(store: &mut Store, mut pod: Pod, is_deleted: bool, queue: &Queue) {
 }
 
 fn cgroup_uid(pod: &Pod) -> String {
-    // Anyone can write that annotation, to claim another pod's cgroup. Only a kubelet can make a mirror pod.
-    let annotations =
-        pod.metadata.annotations.as_ref().filter(|all| all.contains_key("kubernetes.io/config.mirror"));
+    // Anyone can write these annotations. A hash has no dash, so it cannot name an ordinary pod's cgroup.
+    let annotations = pod.metadata.annotations.as_ref().filter(|all| all.contains_key(MIRROR_ANNOTATION));
     let is_mirror = pod.metadata.owner_references.iter().flatten().any(|owner| owner.kind == "Node");
     let hash =
         annotations.and_then(|all| all.get(STATIC_POD_UID)).filter(|hash| is_mirror && !hash.contains('-'));

@@ -1,4 +1,4 @@
-//! What incidents and warnings share to write into a tenant's namespace.
+//! What incidents, warnings and profiles share to write into a tenant's namespace.
 
 use std::collections::HashSet;
 
@@ -8,23 +8,30 @@ use podmonitor_api::agent::{AGENT, SWITCH_ANNOTATION};
 use podmonitor_client::event::NewEvent;
 use podmonitor_client::{explain, status_code};
 use podmonitor_collector::pod::Pod;
+use podmonitor_recording::event::Role;
 
 const MOST_REMEMBERED: usize = 1000;
 
-/// False for a namespace that has opted out, or is gone.
-pub async fn is_welcome(client: &Client, namespace: &str) -> kube::Result<bool> {
+/// False for a namespace that has opted out, is being deleted, or is gone.
+pub async fn may_write_in(client: &Client, namespace: &str) -> kube::Result<bool> {
     let found = Api::<Namespace>::all(client.clone()).get_metadata_opt(namespace).await?;
+    let found = found.filter(|it| it.metadata.deletion_timestamp.is_none());
     Ok(found.is_some_and(|it| it.annotations().get(SWITCH_ANNOTATION).is_none_or(|value| value != "off")))
 }
 
 pub async fn event(client: &Client, event: &NewEvent, pod: &Pod, container: &str) -> kube::Result<()> {
+    let list = match pod.containers().find(|(it, _)| it.name == container).and_then(|(_, role)| role) {
+        None => "containers",
+        Some(Role::Ephemeral) => "ephemeralContainers",
+        Some(Role::Init | Role::Sidecar) => "initContainers",
+    };
     let about = ObjectReference {
         api_version: Some("v1".to_owned()),
         kind: Some("Pod".to_owned()),
         namespace: pod.metadata.namespace.clone(),
         name: pod.metadata.name.clone(),
         uid: pod.metadata.uid.clone(),
-        field_path: Some(format!("spec.containers{{{container}}}")),
+        field_path: Some(format!("spec.{list}{{{container}}}")),
         resource_version: None,
     };
     event.publish(client, AGENT, &about).await

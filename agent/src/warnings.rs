@@ -95,7 +95,7 @@ fn throttling(run: &Run, schedule: &mut Schedule, now: Now) -> Option<(&'static 
     {
         return None;
     }
-    let readings: Vec<_> = run.ring.after(now.wall - MINUTE.cast_signed(), run.id).collect();
+    let readings: Vec<_> = run.ring.after(now.wall - MINUTE.cast_signed()).collect();
     // A few periods are a high share in a container that hardly runs.
     let is_heavy =
         |it: &Throttling| it.throttled_percent >= Some(HEAVY_PERCENT) && it.throttled_periods >= Some(60);
@@ -117,11 +117,11 @@ async fn announce(client: Client, store: &SharedStore, mut warnings: mpsc::Recei
             continue;
         }
         let publish = async {
-            let is_welcome = publish::is_welcome(&client, &subject.namespace).await?;
-            if is_welcome {
+            let may_write_in = publish::may_write_in(&client, &subject.namespace).await?;
+            if may_write_in {
                 publish::event(&client, &event, &pod, &subject.container).await?;
             }
-            Ok(is_welcome)
+            Ok(may_write_in)
         };
         let outcome = publish.await.inspect_err(|error| failures.log("Events", &subject.namespace, error));
         if matches!(outcome, Ok(true)) {

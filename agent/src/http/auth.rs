@@ -1,6 +1,6 @@
 //! Asks the API server who a token is, and whether it may read what it asks for.
 //!
-//! Anyone on the pod network can send tokens, so the reviews are cached and rationed.
+//! Anyone on the pod network can send tokens, so the reviews are cached and rate-limited.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -23,7 +23,7 @@ use podmonitor_client::{LogOnce, explain};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-/// The cache and the rations last this long.
+/// The cache and the rate limits last this long.
 const ROUND: Duration = Duration::from_mins(1);
 /// A collector needs one review in ten minutes, and a few while it retries.
 const REVIEWS_PER_ADDRESS: usize = 20;
@@ -137,7 +137,7 @@ impl Round {
         Self { began: Instant::now(), verdicts: HashMap::new(), reviews: HashMap::new() }
     }
 
-    /// `None` means that a review is needed, and has been taken from the ration.
+    /// `None` means that a review is needed, and has been counted against the rate limits.
     fn answer_without_review(&mut self, key: &([u8; 32], Access), peer: IpAddr) -> Option<Verdict> {
         if self.began.elapsed() >= ROUND {
             *self = Self::new();

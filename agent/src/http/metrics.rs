@@ -128,7 +128,7 @@ fn containers(store: &Store, now: Now) -> BTreeMap<[&str; 3], &PodEntry> {
 fn recent_peak(run: &Run, now: Now) -> Option<u64> {
     // A few earlier readings show whether the high-water mark rose within the minute.
     let (since, margin) = (now.wall - PEAK_SPAN.cast_signed(), 10 * SECOND);
-    let readings: Vec<_> = run.ring.after(since - margin.cast_signed(), run.id).collect();
+    let readings: Vec<_> = run.ring.after(since - margin.cast_signed()).collect();
     let has_start = run.has_start && now.mono < run.found_at + PEAK_SPAN + margin;
     highest_need(&readings, has_start, since).map(|peak| peak.0)
 }

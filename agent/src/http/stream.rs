@@ -93,7 +93,7 @@ fn write_rows(pod: &PodEntry, request: &mut Request, text: &mut String) -> bool 
     let mut rows = 0;
     for (run, container) in pod.runs.iter().filter_map(|run| Some((run, run.container()?))) {
         let last = after.entry(run.id).or_insert(i64::MIN);
-        for reading in run.ring.after(*last, run.id) {
+        for reading in run.ring.after(*last) {
             if rows == ROWS_AT_ONCE {
                 return false;
             }

@@ -138,7 +138,7 @@ fn recording(death: &Death, entry: Option<&PodEntry>, listed: Option<&ClusterEve
         if Some(run.id) == death.run {
             readings.extend(&own);
         } else {
-            readings.extend(run.ring.after(since, run.id));
+            readings.extend(run.ring.after(since));
         }
     }
     recording

@@ -92,7 +92,7 @@ impl Writer {
         namespace: &str,
         incident: &PodIncident,
     ) -> kube::Result<Result<ObjectMeta, Outcome>> {
-        if !publish::is_welcome(&self.client, namespace).await? {
+        if !publish::may_write_in(&self.client, namespace).await? {
             return Ok(Err(Outcome::NotWanted));
         }
         let turn = self.turn(namespace);

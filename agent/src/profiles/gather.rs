@@ -30,7 +30,7 @@ impl Gatherer {
         for (pod, run, name) in runs(entry) {
             let progress = self.0.entry(run.id).or_default();
             if progress.last_reading.is_none() {
-                let readings: Vec<_> = run.ring.after(progress.digester.needs_after(), run.id).collect();
+                let readings: Vec<_> = run.ring.after(progress.digester.needs_after()).collect();
                 let has_leftover = pod.leaves_files_to(name);
                 let digest =
                     progress.digester.take(&readings, run.has_start, has_leftover, pod.memory_limit(name));

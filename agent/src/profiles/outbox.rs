@@ -33,6 +33,13 @@ impl Outbox {
         Self { parts, delivery, due: now.mono + MINUTE + 5 * SECOND, earliest: now.mono, stored }
     }
 
+    /// Delays the first write of an agent that has just found this many workloads, since all agents may start at once.
+    /// With a few it comes within seconds. With 100 the writes come at the pace that they keep from then on.
+    pub fn spread_among(&mut self, workloads: usize) {
+        let percent = workloads.min(100) as u64;
+        self.due += fastrand::u64(..=PERIOD * percent * percent / 10_000);
+    }
+
     pub fn add(&mut self, part: &ContainerProfile, now: Now) {
         if self.is_news(&part.name, &part.total()) {
             self.due = self.due.min(self.earliest.max(now.mono));
@@ -133,6 +140,21 @@ mod tests {
             is_due
         };
         (0..hours * 3600).step_by(15).filter(is_written).collect()
+    }
+
+    #[test]
+    fn an_agent_that_starts_among_many_workloads_writes_at_its_settled_pace_and_among_few_at_once() {
+        let first_writes = |workloads| {
+            let due = (0..10_000).map(move |_| {
+                let mut outbox = Outbox::new(Now::default());
+                outbox.spread_among(workloads);
+                outbox.due / SECOND
+            });
+            due.filter(|second| *second <= 125).count()
+        };
+        // A minute is a thirtieth of the period.
+        assert!((200..500).contains(&first_writes(100)));
+        assert_eq!(first_writes(15), 10_000);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use kube::Client;
 use parking_lot::Mutex;
 use podmonitor_api::incident::KindAndName;
-use podmonitor_client::{LogOnce, status_code};
+use podmonitor_client::{LogOnce, jitter, status_code};
 use tokio::time::{sleep, timeout};
 
 use super::gather::{self, Gatherer};
@@ -22,6 +22,8 @@ use crate::workload::Workloads;
 const PERIOD: Duration = Duration::from_secs(15);
 /// Gathering goes on after this, however slow the API server is. It is also within the pod's grace period.
 const LONGEST_WRITING: Duration = Duration::from_secs(20);
+/// Between the lookups for the pods that the agent finds when it starts, since all agents may start at once.
+const LOOKUP_PAUSE: Duration = Duration::from_millis(500);
 const WRITES_AT_ONCE: usize = 4;
 const MOST_WORKLOADS: usize = 2000;
 
@@ -48,8 +50,18 @@ impl Profiles {
     /// It may be dropped at any point, and loses nothing by that.
     pub async fn run(&mut self) {
         loop {
+            sleep(jitter(PERIOD, 10, 100)).await;
+            if self.store.read(|store| store.health.has_listed_pods) {
+                break;
+            }
+        }
+        self.find_workloads(LOOKUP_PAUSE).await;
+        self.gather();
+        let workloads = self.outboxes.len();
+        self.outboxes.values_mut().for_each(|outbox| outbox.spread_among(workloads));
+        loop {
             sleep(PERIOD).await;
-            self.find_workloads().await;
+            self.find_workloads(Duration::ZERO).await;
             self.gather();
             let _ = timeout(LONGEST_WRITING, self.write(false)).await;
         }
@@ -58,7 +70,7 @@ impl Profiles {
     /// Before the agent exits.
     pub async fn write_all(&mut self) {
         let all = async {
-            self.find_workloads().await;
+            self.find_workloads(Duration::ZERO).await;
             self.gather();
             // The first round may be taken up by a delivery from before.
             for _ in 0..2 {
@@ -70,7 +82,7 @@ impl Profiles {
         }
     }
 
-    async fn find_workloads(&mut self) {
+    async fn find_workloads(&mut self, pause: Duration) {
         let new: Vec<_> = self.store.update(|store, _| {
             self.pods.retain(|uid, _| store.get(uid).is_some());
             let new = store.pods_mut().filter(|(uid, _)| !self.pods.contains_key(*uid));
@@ -78,6 +90,9 @@ impl Profiles {
                 .collect()
         });
         for (uid, pod) in new {
+            if pod.controller().is_some() {
+                sleep(jitter(pause, 50, 150)).await;
+            }
             let key = (
                 pod.metadata.namespace.clone().unwrap_or_default(),
                 self.workloads.of(&self.client, &pod).await,

@@ -37,7 +37,7 @@ pub async fn deliver(
     workload: &KindAndName,
     delivery: &mut Delivery,
 ) -> kube::Result<Outcome> {
-    if !publish::is_welcome(client, namespace).await? {
+    if !publish::may_write_in(client, namespace).await? {
         return Ok(Outcome::NotWanted);
     }
     let (api, name) =

@@ -52,7 +52,7 @@ impl Start {
 }
 
 /// What is known of the pod around one container's run.
-pub struct Surroundings<'a> {
+pub struct CountersAroundRun<'a> {
     pub at_start: &'a Start,
     /// When another container last ended, or the pod was found.
     pub at_last_end: &'a PodCounters,
@@ -62,7 +62,7 @@ pub struct Surroundings<'a> {
     pub ended_peaks: u64,
 }
 
-impl Surroundings<'_> {
+impl CountersAroundRun<'_> {
     /// `last` holds the container's own last counters.
     pub fn final_counters(&self, last: &Counters) -> (Counters, RunEnd) {
         let since = |earlier: &PodCounters, pick| {

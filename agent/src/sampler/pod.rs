@@ -6,10 +6,10 @@ use podmonitor_cgroup::{ContainerDir, Counters, Gone, LimitCounters, PodDir, Rea
 use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd, RunId};
 
 use super::container::Container;
-use super::last_reading::{PodCounters, Start, Surroundings};
+use super::last_reading::{CountersAroundRun, PodCounters, Start};
 use super::limits::{self, Highest, Level, LimitState};
 use crate::clock::{Now, SECOND};
-use crate::store::{Attention, Kill, PodEntry};
+use crate::store::{Kill, PodEntry, SamplerAction};
 
 /// One shortage can kill several containers. Once this long has passed, the next kill is judged apart from it.
 const AFTER_KILL: u64 = 5 * SECOND;
@@ -105,12 +105,12 @@ impl Pod {
         }
         for index in (0..self.members.len()).rev() {
             let member = &mut self.members[index];
-            let attention = entry.attention(member.container.run, now);
-            member.is_paused = attention == Attention::Skip;
-            match attention {
-                Attention::Skip => member.container.pause(),
-                Attention::Read => self.read(index, entry, now),
-                Attention::Finish => self.finish(index, entry, now),
+            let sampler_action = entry.sampler_action(member.container.run, now);
+            member.is_paused = sampler_action == SamplerAction::Skip;
+            match sampler_action {
+                SamplerAction::Skip => member.container.pause(),
+                SamplerAction::Read => self.read(index, entry, now),
+                SamplerAction::Finish => self.finish(index, entry, now),
             }
         }
     }
@@ -167,9 +167,9 @@ impl Pod {
         let member = &self.members[index];
         at_end.containers.retain(|(run, _)| *run != member.container.run);
         let (at_start, at_last_end, ended_peaks) = (&member.at_start, &self.at_last_end, member.ended_peaks);
-        let surroundings = Surroundings { at_start, at_last_end, at_end: &at_end, ended_peaks };
-        let (counters, end) = own
-            .map_or_else(|Gone| surroundings.final_counters(&member.container.last), |it| (it, RunEnd::Read));
+        let around = CountersAroundRun { at_start, at_last_end, at_end: &at_end, ended_peaks };
+        let (counters, end) =
+            own.map_or_else(|Gone| around.final_counters(&member.container.last), |it| (it, RunEnd::Read));
 
         let limit_hit = self.limit_hit(index, counters, now);
         let mut container = self.members.remove(index).container;

@@ -149,7 +149,7 @@ impl TestNode {
     pub fn readings(&self, cgroup: u64) -> Vec<KernelReading> {
         self.store.read(|store| {
             let runs = store.pods().flat_map(|pod| &pod.runs).filter(|run| run.id == run_id(cgroup));
-            runs.flat_map(|run| run.ring.after(0, run.id)).collect()
+            runs.flat_map(|run| run.ring.after(0)).collect()
         })
     }
 

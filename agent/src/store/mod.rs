@@ -2,7 +2,6 @@
 
 mod node;
 mod pod;
-mod ring;
 
 pub use self::node::{SharedStore, Store};
-pub use self::pod::{Attention, Failure, Kill, PodEntry, PodNames, Run, RunName, Totals};
+pub use self::pod::{Failure, Kill, PodEntry, PodNames, Run, RunName, SamplerAction, Totals};

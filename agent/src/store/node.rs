@@ -189,13 +189,13 @@ mod tests {
             store.prune(at(second));
             assert!(store.health.bytes <= store.bound && store.pods.len() <= 200);
         }
-        assert!(store.pod("service").runs[0].ring.after(0, id(0)).count() >= 900);
+        assert!(store.pod("service").runs[0].ring.after(0).count() >= 900);
         assert!(store.runs().all(|run| run.ended_at.is_none_or(|ended| ended > 1960 * SECOND)));
         assert_eq!(store.health.evicted_runs + store.runs().count() as u64, 10_001);
 
         store.bound = 4 << 10;
         store.prune(at(2000));
-        let newest = store.pod("service").runs[0].ring.after(0, id(0)).last().unwrap();
+        let newest = store.pod("service").runs[0].ring.after(0).last().unwrap();
         assert!(store.health.bytes <= store.bound && newest.millis == at(2000).wall);
     }
 

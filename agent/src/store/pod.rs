@@ -9,9 +9,8 @@ use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::kernel::Life;
 use podmonitor_collector::pod::Pod;
 use podmonitor_recording::Bytes;
-use podmonitor_recording::kernel::{Field, KernelReading, RunId};
+use podmonitor_recording::kernel::{Field, KernelReading, Ring, RunId};
 
-use super::ring::Ring;
 use crate::clock::{Now, SECOND};
 
 /// How long a pod's status may take to name a container that started with those that it does name.
@@ -86,7 +85,7 @@ pub struct Totals {
 
 /// What the sampler should do about a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Attention {
+pub enum SamplerAction {
     Read,
     /// It is the pod's pause container.
     Skip,
@@ -174,17 +173,17 @@ impl PodEntry {
         self.runs.iter().rfind(|run| run.id == id)
     }
 
-    pub fn attention(&mut self, id: RunId, now: Now) -> Attention {
+    pub fn sampler_action(&mut self, id: RunId, now: Now) -> SamplerAction {
         let last_named = self.runs.iter().filter(|run| run.name.is_some()).map(|run| run.found_at).max();
         match self.runs.iter_mut().rfind(|run| run.id == id) {
-            Some(Run { name: Some(name), .. }) if name.has_terminated => Attention::Finish,
+            Some(Run { name: Some(name), .. }) if name.has_terminated => SamplerAction::Finish,
             Some(run @ Run { name: None, .. })
                 if Some(run.found_at) <= last_named && now.mono > run.found_at + NAMING_DELAY =>
             {
                 (run.ring, run.has_start, run.may_be_sandbox) = (Ring::default(), false, true);
-                Attention::Skip
+                SamplerAction::Skip
             }
-            _ => Attention::Read,
+            _ => SamplerAction::Read,
         }
     }
 
@@ -227,7 +226,7 @@ impl Run {
 
     /// Its last 15 minutes in full, after a summary of the time before.
     pub fn whole_life(&self) -> Vec<KernelReading> {
-        self.life.followed_by(self.ring.after(i64::MIN, self.id))
+        self.life.followed_by(self.ring.after(i64::MIN))
     }
 
     /// On cgroup v1 a container's last kill is often known only from the pod's status.

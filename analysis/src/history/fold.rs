@@ -40,7 +40,10 @@ pub struct History {
     /// When the last pod that has this container started, if the events say.
     pub(crate) last_pod_start: Option<Timestamp>,
     pub(crate) pod_has_ended: bool,
-    pub(crate) workload: WorkloadName,
+    pub workload: WorkloadName,
+    /// The last in the span, if the events say. Like the node's name, it is not yet safe to print.
+    pub image: Option<String>,
+    pub node: Option<String>,
     restart_count: u32,
 }
 
@@ -86,6 +89,7 @@ pub struct PodHistory {
     pub gaps: Vec<(Timestamp, Timestamp, GapReason)>,
     pub pacings: Vec<(Timestamp, Pacing)>,
     limits: Amounts,
+    node: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -123,6 +127,7 @@ impl<'a> Histories<'a> {
         for ((key, history), workload) in self.containers.iter_mut().zip(workloads) {
             let points = recording.series.get(key).map_or(&[][..], Vec::as_slice);
             history.workload = workload;
+            history.node = self.pods.get(&key.sibling("")).and_then(|pod| pod.node.clone());
             let without_events = [PodEvents::default()];
             let lives = Some(lives.of(key)).filter(|lives| !lives.is_empty()).unwrap_or(&without_events);
             for life in lives.iter().filter(|life| !span.has_ended(life.span.since.unwrap_or(Timestamp::MIN)))
@@ -160,8 +165,12 @@ impl<'a> Histories<'a> {
                 EventKind::Resources(resources) => {
                     history.or_default().resize(time, resources, pod.limits, span);
                 }
-                EventKind::ContainerStarted { restart_count, .. } => {
-                    history.or_default().count_restarts(time, *restart_count, span);
+                EventKind::ContainerStarted { restart_count, image, .. } => {
+                    let history = history.or_default();
+                    history.count_restarts(time, *restart_count, span);
+                    if !image.is_empty() && !span.has_ended(time) {
+                        history.image = Some(image.clone());
+                    }
                 }
                 EventKind::ContainerTerminated(end) => {
                     history.or_default().count_restarts(time, end.restart_count, span);
@@ -179,7 +188,10 @@ impl<'a> Histories<'a> {
         match &event.kind {
             EventKind::Gap { from, to, reason } => pod.gaps.push((*from, *to, *reason)),
             EventKind::SettingsChanged(pacing) => pod.pacings.push((time, pacing.clone())),
-            EventKind::PodStarted(_) => {
+            EventKind::PodStarted(started) => {
+                if !started.node.is_empty() && !span.has_ended(time) {
+                    pod.node = Some(started.node.clone());
+                }
                 pod.limits = Amounts::default();
                 members.for_each(|(_, history)| history.restart_count = 0);
             }

@@ -8,11 +8,12 @@
 use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::{Field, KernelReading};
 
+use super::need::PAGE;
+
 const MOST_SLICES: usize = 96;
 const SHORTEST_SLICE_SECONDS: u32 = 60;
 /// The agent has this much in full, so the summary needs its finest slices only from that age on.
 const KEPT_IN_FULL_SECONDS: f64 = 900.0;
-const PAGE: u64 = 4096;
 
 #[derive(Clone, Debug, Default)]
 pub struct Life {

@@ -3,6 +3,7 @@
 mod digest;
 mod forecast;
 mod life;
+mod merge;
 mod need;
 mod runs;
 mod steps;
@@ -12,6 +13,7 @@ mod usage;
 pub use self::digest::{Digest, Digester, Trend};
 pub use self::forecast::LeakForecast;
 pub use self::life::Life;
+pub use self::merge::merge;
 pub use self::need::{Run, highest_need};
 pub use self::runs::sort_by_run;
 pub(crate) use self::runs::{KernelRun, runs};

@@ -10,6 +10,7 @@ use crate::series::Point;
 
 /// `memory.stat`, which has the cache, can lag behind the mark by this long.
 pub const STAT_LAG_MILLIS: i64 = 2000;
+pub const PAGE: u64 = 4096;
 /// A killed process can take this long to give its memory back.
 const DYING_MILLIS: i64 = 3000;
 
@@ -50,6 +51,9 @@ impl Run<'_> {
 
     /// What it needed at the instant of a reading.
     pub(crate) fn level(self, reading: &KernelReading) -> Option<u64> {
+        if let Some(merged) = reading.merged {
+            return Some(u64::from(merged.level) * PAGE + self.leftover(reading));
+        }
         // The working set also has the kernel's own memory for it, such as socket buffers.
         let without_cache =
             reading.get(Field::Memory).map(|set| set.saturating_sub(reading.get(Field::Cache).unwrap_or(0)));
@@ -64,7 +68,10 @@ impl Run<'_> {
             let peak = reading.get(Field::Peak);
             let has_risen = mark.is_some() && peak > mark;
             mark = mark.max(peak);
-            self.level(reading).max(has_risen.then(|| self.spike(index)).flatten())
+            match reading.merged {
+                Some(merged) => Some(u64::from(merged.need) * PAGE + self.leftover(reading)),
+                None => self.level(reading).max(has_risen.then(|| self.spike(index)).flatten()),
+            }
         })
     }
 

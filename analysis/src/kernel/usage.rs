@@ -114,7 +114,7 @@ impl<'a> KernelUsage<'a> {
             all.iter().filter_map(|it| life_peak(it, limit)).chain(unread.iter().map(|it| it.memory)).max();
         let live = runs.last().filter(|_| last.end.is_none()).map(|run| run.held_points());
         Some(Self {
-            readings: readings().count(),
+            readings: readings().map(|(_, reading)| reading.count()).sum(),
             peak_bytes,
             highest_reading_bytes: highest(Run::level),
             high_water_bytes,

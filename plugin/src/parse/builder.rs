@@ -5,19 +5,20 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use fnv::FnvHashMap;
-use podmonitor_analysis::kernel::sort_by_run;
-use podmonitor_analysis::{Key, Point, Recording};
+use podmonitor_analysis::{Key, Point, Recording, Span};
 use podmonitor_api::names;
-use podmonitor_recording::kernel::KernelReading;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, Summary, Target};
 
+use super::readings::Readings;
 use super::rows::{RowAt, Rows};
 use super::schema::AnyRow;
 
 const MOST_CONTAINERS: usize = 10_000;
 /// Repeats and lines that are no rows count too, so that a small archive cannot keep the reader busy for long.
 const MOST_ROWS: u64 = 50_000_000;
+/// With more kernel readings than this, a report merges them. These take about 100 MiB.
+const MOST_UNMERGED: usize = 500_000;
 
 /// How often one kind of problem came up, and where first. A file may have a million.
 #[derive(Debug, Default)]
@@ -47,7 +48,7 @@ impl ProblemCount {
 pub struct RecordingBuilder {
     recording: Recording,
     labels: Vec<String>,
-    series: Vec<(Key, Rows<RowAt>, Rows<KernelReading>)>,
+    series: Vec<(Key, Rows<RowAt>, Readings)>,
     lines: u64,
     /// The place in `series` of a row's names, joined by line ends, which no name can hold.
     index: FnvHashMap<String, usize>,
@@ -102,7 +103,7 @@ impl RecordingBuilder {
                 let point = Point::new(row.time, row.cpu, row.memory, row.window);
                 samples.add(RowAt { point, place: (u32::try_from(self.labels.len() - 1)?, line) })
             }
-            AnyRow::Kernel(row) => readings.add(row.reading),
+            AnyRow::Kernel(row) => readings.add(&row.reading),
         }
     }
 
@@ -121,7 +122,7 @@ impl RecordingBuilder {
         // Two strange names can be the same once they are made safe to print.
         let namesake = strange.and_then(|_| self.series.iter().position(|(known, ..)| *known == key));
         let index = namesake.unwrap_or_else(|| {
-            self.series.push((key, Rows::new(), Rows::new()));
+            self.series.push((key, Rows::default(), Readings::default()));
             self.series.len() - 1
         });
         self.index.insert(self.joined_names.clone(), index);
@@ -145,7 +146,10 @@ impl RecordingBuilder {
         }
     }
 
-    pub fn finish(mut self) -> Recording {
+    /// `reported` are the spans of the reports that will be made, or `None` if every reading is needed as it is.
+    pub fn finish(mut self, reported: Option<&[Span]>) -> Recording {
+        let readings: usize = self.series.iter().map(|(.., readings)| readings.count()).sum();
+        let merge_for = reported.filter(|_| readings > MOST_UNMERGED);
         let kills: Vec<_> = self.recording.summaries.iter().filter_map(|s| s.last_oom_kill.clone()).collect();
         for kill in kills {
             self.add_event(kill);
@@ -154,9 +158,8 @@ impl RecordingBuilder {
         recording.events.sort_by_key(|event| event.time);
         let mut conflicts = ProblemCount::default();
         for (key, samples, readings) in self.series {
-            if let Some(mut readings) = readings.finish() {
-                sort_by_run(&mut readings);
-                recording.kernel.insert(key.clone(), readings);
+            if readings.count() > 0 {
+                recording.kernel.insert(key.clone(), readings.finish(merge_for));
             }
             let Some(rows) = samples.finish() else { continue };
             for pair in rows.windows(2).filter(|pair| pair[0].point.time == pair[1].point.time) {

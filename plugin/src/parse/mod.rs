@@ -6,6 +6,7 @@
 pub mod builder;
 mod columns;
 mod numbers;
+mod readings;
 mod rows;
 mod schema;
 mod table;

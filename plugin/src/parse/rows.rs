@@ -42,9 +42,15 @@ impl Repeatable for KernelReading {
 #[derive(Debug)]
 pub struct Rows<T>(Vec<T>);
 
-impl<T: Repeatable> Rows<T> {
-    pub fn new() -> Self {
+impl<T> Default for Rows<T> {
+    fn default() -> Self {
         Self(Vec::new())
+    }
+}
+
+impl<T: Repeatable> Rows<T> {
+    pub fn count(&self) -> usize {
+        self.0.len()
     }
 
     pub fn add(&mut self, row: T) -> Result<()> {
@@ -74,7 +80,7 @@ mod tests {
     #[test]
     fn repeats_take_no_memory_in_any_order() {
         for distinct in [1, 2, 1000] {
-            let mut rows = Rows::new();
+            let mut rows = Rows::default();
             for line in 0..100_000 {
                 let time = Timestamp::from_second(i64::from(line % distinct)).unwrap();
                 rows.add(RowAt { point: Point::new(time, Nanocores(1), Bytes(1), None), place: (0, line) })

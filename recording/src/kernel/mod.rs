@@ -2,8 +2,10 @@
 
 mod files;
 mod reading;
+mod ring;
 mod row;
 
 pub use self::files::KernelFiles;
-pub use self::reading::{Field, KernelReading, LimitHit, RunEnd, RunId};
+pub use self::reading::{Field, KernelReading, LimitHit, Merged, RunEnd, RunId};
+pub use self::ring::Ring;
 pub use self::row::{COLUMNS, KernelRow};

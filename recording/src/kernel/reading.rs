@@ -1,7 +1,7 @@
 //! One reading of one container. A report may hold millions, so it is small and has no names.
 
 use std::fmt;
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -52,6 +52,7 @@ impl Field {
     ];
 
     /// The step in which it is stored. That holds up to 4,294 cores, and 16 TiB in the kernel's own pages.
+    #[inline]
     pub fn step(self) -> u64 {
         match self {
             Self::Cpu => 1000,
@@ -88,7 +89,7 @@ pub enum RunEnd {
 
 /// The first twelve digits of a container's ID, which tell one run of a container from the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RunId(NonZeroU64);
+pub struct RunId(pub(super) NonZeroU64);
 
 impl RunId {
     /// Reads a container's ID, with or without its runtime as in `containerd://`, or what [`fmt::Display`] writes.
@@ -111,26 +112,45 @@ pub struct KernelReading {
     pub millis: i64,
     pub run: Option<RunId>,
     /// Each in its field's steps, plus one. Zero means unknown.
-    steps: [u32; Field::ALL.len()],
+    pub(super) steps: [u32; Field::ALL.len()],
     /// Given with an OOM kill, and with a last reading, since cgroup v1 may not have counted the kill by then.
     pub limit_hit: Option<LimitHit>,
     pub end: Option<RunEnd>,
+    /// Only a report on a long recording sets it. It is in no file.
+    pub merged: Option<Merged>,
+}
+
+/// What must be kept beside the fields when one reading stands for several.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Merged {
+    pub readings: NonZeroU32,
+    /// The most memory that was needed at the instant of one of them, in pages.
+    pub level: u32,
+    /// The same, with the spikes between them.
+    pub need: u32,
 }
 
 impl KernelReading {
     /// A reading in which every figure is unknown.
     pub fn new(millis: i64, run: Option<RunId>) -> Self {
-        Self { millis, run, steps: [0; Field::ALL.len()], limit_hit: None, end: None }
+        Self { millis, run, steps: [0; Field::ALL.len()], limit_hit: None, end: None, merged: None }
     }
 
+    #[inline]
     pub fn get(&self, field: Field) -> Option<u64> {
         Some(u64::from(self.steps[field as usize].checked_sub(1)?) * field.step())
     }
 
     /// The value is rounded up to the field's step. One that is too large to be true becomes unknown.
+    #[inline]
     pub fn set(&mut self, field: Field, value: Option<u64>) {
         let steps = value.and_then(|value| u32::try_from(value.div_ceil(field.step())).ok()?.checked_add(1));
         self.steps[field as usize] = steps.unwrap_or(0);
+    }
+
+    /// How many readings it stands for.
+    pub fn count(&self) -> usize {
+        self.merged.map_or(1, |merged| merged.readings.get() as usize)
     }
 
     pub fn time(&self) -> Timestamp {

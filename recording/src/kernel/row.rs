@@ -54,7 +54,8 @@ impl<'a> KernelRow<'a> {
 
     /// Reads a line that has no further cells.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
-        let mut cells = str::from_utf8(line).ok()?.split(',');
+        // For cells this short, a loop over the characters is quicker than the search that a bare `','` gives.
+        let mut cells = str::from_utf8(line).ok()?.split([',']);
         Self::from_cells(&mut cells).filter(|_| cells.next().is_none())
     }
 }

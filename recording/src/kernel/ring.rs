@@ -1,4 +1,4 @@
-//! The readings of one run, compressed.
+//! The readings of one container, compressed.
 //!
 //! Invariants:
 //! - Readings come out as they went in, in order. Their times rise.
@@ -6,9 +6,11 @@
 //! - A chunk begins from zero, so it can be read alone, and the oldest can be dropped.
 
 use std::collections::VecDeque;
+use std::num::NonZeroU64;
 
 use integer_encoding::VarInt;
-use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd, RunId};
+
+use super::reading::{Field, KernelReading, LimitHit, RunEnd, RunId};
 
 const CHUNK_READINGS: usize = 60;
 const FIELDS: usize = Field::ALL.len();
@@ -16,8 +18,8 @@ const LIMITS: [Option<LimitHit>; 4] =
     [None, Some(LimitHit::Container), Some(LimitHit::Pod), Some(LimitHit::Neither)];
 const ENDS: [Option<RunEnd>; 3] = [None, Some(RunEnd::Read), Some(RunEnd::Missed)];
 
-/// The time, the fields, the limit that was hit, and the end.
-type Values = [i64; FIELDS + 3];
+/// The time, the fields, the limit that was hit, the end, and the run.
+type Values = [i64; FIELDS + 4];
 
 #[derive(Debug, Default)]
 pub struct Ring {
@@ -40,11 +42,11 @@ impl Ring {
     }
 
     pub fn push(&mut self, reading: &KernelReading) {
-        let mut chunk =
-            self.chunks.pop_back_if(|chunk| chunk.readings < CHUNK_READINGS).unwrap_or_else(|| {
-                (self.last, self.bytes) = (Values::default(), self.bytes + size_of::<Chunk>());
-                Chunk::default()
-            });
+        if self.chunks.back().is_none_or(|chunk| chunk.readings == CHUNK_READINGS) {
+            (self.last, self.bytes) = (Values::default(), self.bytes + size_of::<Chunk>());
+            self.chunks.push_back(Chunk::default());
+        }
+        let Some(chunk) = self.chunks.back_mut() else { return };
         let values = to_values(reading);
         let mut differences: Values =
             std::array::from_fn(|index| values[index].wrapping_sub(self.last[index]));
@@ -64,13 +66,12 @@ impl Ring {
             chunk.data.shrink_to_fit();
         }
         self.bytes += chunk.data.capacity();
-        self.chunks.push_back(chunk);
     }
 
     /// The readings that are later than `millis`.
-    pub fn after(&self, millis: i64, run: RunId) -> impl Iterator<Item = KernelReading> {
+    pub fn after(&self, millis: i64) -> impl Iterator<Item = KernelReading> + Clone {
         let chunks = self.chunks.iter().filter(move |chunk| chunk.last_millis > millis);
-        chunks.flat_map(move |chunk| decode(&chunk.data, run)).filter(move |reading| reading.millis > millis)
+        chunks.flat_map(|chunk| decode(&chunk.data)).filter(move |reading| reading.millis > millis)
     }
 
     /// Drops the chunks that end more than `span_millis` before the newest reading.
@@ -88,28 +89,32 @@ impl Ring {
 }
 
 fn to_values(reading: &KernelReading) -> Values {
-    let mut values = [reading.millis; FIELDS + 3];
-    for (value, field) in values[1..].iter_mut().zip(Field::ALL) {
-        *value = reading.get(field).map_or(0, |known| (known / field.step() + 1).cast_signed());
+    let mut values = [reading.millis; FIELDS + 4];
+    for (value, steps) in values[1..].iter_mut().zip(reading.steps) {
+        *value = steps.into();
     }
     values[FIELDS + 1] =
         (0..).zip(LIMITS).find(|(_, limit)| *limit == reading.limit_hit).map_or(0, |it| it.0);
     values[FIELDS + 2] = (0..).zip(ENDS).find(|(_, end)| *end == reading.end).map_or(0, |it| it.0);
+    values[FIELDS + 3] = reading.run.map_or(0, |run| run.0.get().cast_signed());
     values
 }
 
-fn decode(mut data: &[u8], run: RunId) -> impl Iterator<Item = KernelReading> {
+fn decode(mut data: &[u8]) -> impl Iterator<Item = KernelReading> + Clone {
     let mut values = Values::default();
     std::iter::from_fn(move || {
         let mut next = || i64::decode_var(data).map(|(number, length)| (data = &data[length..], number).1);
-        let mask = next()?;
-        for (_, value) in values.iter_mut().enumerate().filter(|(index, _)| mask >> index & 1 == 1) {
+        let mut mask = next()?;
+        while mask != 0 {
+            let value = values.get_mut(mask.trailing_zeros() as usize)?;
             *value = value.wrapping_add(next()?);
+            mask &= mask - 1;
         }
         values[0] = values[0].wrapping_add(values[1] - 1);
-        let mut reading = KernelReading::new(values[0], Some(run));
-        for (value, field) in values[1..].iter().zip(Field::ALL) {
-            reading.set(field, u64::try_from(value - 1).ok().map(|steps| steps * field.step()));
+        let run = NonZeroU64::new(values[FIELDS + 3].cast_unsigned()).map(RunId);
+        let mut reading = KernelReading::new(values[0], run);
+        for (steps, value) in reading.steps.iter_mut().zip(&values[1..]) {
+            *steps = u32::try_from(*value).ok()?;
         }
         reading.limit_hit = *LIMITS.get(usize::try_from(values[FIELDS + 1]).ok()?)?;
         reading.end = *ENDS.get(usize::try_from(values[FIELDS + 2]).ok()?)?;
@@ -144,7 +149,7 @@ mod tests {
                 model.drain(..CHUNK_READINGS);
             }
             let from = random.usize(..model.len());
-            assert_eq!(ring.after(model[from].millis - 1, run).collect::<Vec<_>>(), model[from..]);
+            assert_eq!(ring.after(model[from].millis - 1).collect::<Vec<_>>(), model[from..]);
             let bytes = ring.chunks.iter().map(|chunk| size_of::<Chunk>() + chunk.data.capacity());
             assert_eq!(ring.bytes(), bytes.sum::<usize>());
         }
@@ -170,7 +175,7 @@ mod tests {
             ring.push(&reading);
             ring.keep_last(900_000);
         }
-        let kept = ring.after(0, run).count();
+        let kept = ring.after(0).count();
         assert!((900..=961).contains(&kept) && ring.bytes() < 16 * kept, "{kept} in {} bytes", ring.bytes());
     }
 }
