@@ -69,7 +69,7 @@ impl ClusterEvents {
     /// Those about the pod and, if it is being deleted, about its owner.
     pub async fn of_pod(client: &Client, pod: &Pod) -> kube::Result<Self> {
         let (mut all, namespace) = (Self::default(), pod.metadata.namespace.as_deref().unwrap_or_default());
-        for uid in [pod.uid()].into_iter().chain(deleting_owner(pod)) {
+        for uid in [pod.event_uid()].into_iter().chain(deleting_owner(pod)) {
             all.list(client, namespace, &format!("involvedObject.uid={uid},{}", not_routine())).await?;
         }
         Ok(all)
@@ -101,7 +101,7 @@ impl ClusterEvents {
     }
 
     fn about<'a>(&'a self, pod: &'a Pod, container: &'a str) -> impl Iterator<Item = &'a ClusterEvent> {
-        let objects = [pod.uid(), &pod.spec.node_name].into_iter().chain(deleting_owner(pod));
+        let objects = [pod.event_uid(), &pod.spec.node_name].into_iter().chain(deleting_owner(pod));
         objects
             .filter_map(|key| self.0.get(key))
             .flatten()
@@ -144,7 +144,7 @@ fn not_routine() -> String {
 impl ClusterEvent {
     fn bears_on(&self, pod: &Pod, container: &str) -> bool {
         let (about, reason) = (&self.involved_object, self.reason.as_str());
-        if about.uid == pod.uid() {
+        if about.uid == pod.event_uid() {
             let named = about.field_path.split_once('{').map(|(_, name)| name.trim_end_matches('}'));
             let is_readiness = reason == "Unhealthy" && self.message.contains("Readiness probe");
             POD_REASONS.contains(&reason) && named.is_none_or(|name| name == container) && !is_readiness
@@ -196,6 +196,14 @@ mod tests {
             panic!()
         };
         Some(listed.events.iter().map(|event| format!("{}: {}", event.reason, event.message)).collect())
+    }
+
+    #[test]
+    fn a_static_pod_has_the_events_of_the_pod_that_it_mirrors() {
+        let metadata = json!({"uid": "1", "annotations": {"kubernetes.io/config.mirror": "ab12"}});
+        let mut events = ClusterEvents::default();
+        events.add(event(&json!({"kind": "Pod", "uid": "ab12"}), "Killing", "failed liveness probe"));
+        assert_eq!(events.about(&from_value(json!({"metadata": metadata})).unwrap(), "etcd").count(), 1);
     }
 
     #[test]

@@ -18,7 +18,7 @@ use crate::kernel::{AgentFollower, KernelRecorder, KernelStatus};
 use crate::recorder::{CollectorStatus, FinishReason, Input, Recorder, SavedStatus, Start};
 use crate::writer::BufferedWriter;
 
-/// The loop turns at least this often, and [`Collector::progress`] is updated each time.
+/// The loop turns at least this often, and updates [`Collector::progress`] unless Events or readings are awaited.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 const STORAGE_RETRY: Duration = Duration::from_secs(2);
 
@@ -155,7 +155,7 @@ impl Collector {
         let limits = self.limits();
         writer.write(records, limits, now);
         let Some(kernel) = kernel else { return };
-        while writer.is_full && kernel.give_way(writer) {
+        while writer.is_full && kernel.drop_oldest_file(writer) {
             let mut dropped = Vec::new();
             writer.write(&mut dropped, limits, now);
             records.append(&mut dropped);

@@ -7,12 +7,10 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use kube::Client;
 use podmonitor_client::{explain, status_code};
-use podmonitor_recording::event::Role;
 use podmonitor_recording::{Event, EventKind, Record};
 use tokio::time::{sleep, timeout};
 
 use crate::cluster_events::ClusterEvents;
-use crate::describe;
 use crate::pod::Pod;
 
 /// `kubectl pm record --wait` gives the collector 10 s after a pod's deletion.
@@ -44,13 +42,9 @@ pub fn start(client: &Client, pod: &Pod, records: &[Record]) -> Option<BoxFuture
 /// False for a container that simply ran to completion, so that no Events are listed for it.
 fn may_be_a_kill(event: &Event, pod: &Pod) -> bool {
     let EventKind::ContainerTerminated(end) = &event.kind else { return false };
-    let declared = pod.containers().find(|(container, _)| Some(&container.name) == event.container.as_ref());
     end.exit_code != 0
         || pod.metadata.deletion_timestamp.is_some()
-        || declared.is_some_and(|(container, role)| {
-            describe::container(pod, container).is_some()
-                || (role != Some(Role::Init) && pod.spec.restart_policy == "Always")
-        })
+        || event.container.as_deref().is_some_and(|name| pod.may_kill(name))
 }
 
 async fn list(client: &Client, pod: &Pod, with_node: bool, found: &mut Option<ClusterEvents>) {

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::pod::Pod;
 use crate::poller::Poller;
 use crate::recorder::{Input, Now, Recorder};
-use crate::{alarm, event_lookup, suggestion};
+use crate::{alarm, event_lookup, suggestion, timer};
 
 type Task = Option<BoxFuture<'static, Input>>;
 
@@ -103,7 +103,7 @@ impl Inputs {
                 input = finish(&mut self.poll) => break input,
                 input = finish(&mut self.schedule) => break input,
                 input = finish(&mut self.suggestion) => break input,
-                () = sleep_until(self.epoch + poll_at.unwrap_or_default()), if poll_at.is_some() => {
+                () = timer::sleep_until(self.epoch + poll_at.unwrap_or_default()), if poll_at.is_some() => {
                     let (sent, result) = (self.epoch.elapsed(), Arc::clone(&self.poller).poll());
                     self.poll = Some(result.map(move |result| Input::Polled(sent, result)).boxed());
                 }

@@ -16,6 +16,7 @@ pub mod pod;
 mod poller;
 pub mod recorder;
 mod suggestion;
+mod timer;
 mod writer;
 
 pub use aliases::reply;

@@ -11,6 +11,9 @@ use podmonitor_recording::event::Role;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+/// On the pod that stands for a static pod in the API.
+pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+
 #[derive(Resource, Clone, Debug, Default, Deserialize)]
 #[resource(inherit = k8s_openapi::api::core::v1::Pod)]
 #[serde(default)]
@@ -208,6 +211,12 @@ impl Pod {
             .chain(self.spec.ephemeral_containers.iter().map(|debug| (debug, Some(Role::Ephemeral))))
     }
 
+    /// The kubelet files a static pod's Events under the UID in this annotation, and not under its mirror pod's own.
+    pub(crate) fn event_uid(&self) -> &str {
+        let mirrored = self.metadata.annotations.as_ref().and_then(|all| all.get(MIRROR_ANNOTATION));
+        mirrored.map_or(self.uid(), String::as_str)
+    }
+
     /// Whether the kubelet may have killed this container though the pod was not deleted, whatever its exit code.
     pub fn may_kill(&self, container: &str) -> bool {
         self.containers().filter(|(it, _)| it.name == container).any(|(it, role)| {
@@ -234,7 +243,8 @@ impl Pod {
     pub fn memory_limit(&self, container: &str) -> Option<Bytes> {
         let in_force = self.statuses().find(|it| it.name == container).and_then(|it| it.resources.as_ref());
         let declared = self.containers().find(|(it, _)| it.name == container).map(|(it, _)| &it.resources);
-        let all = in_force.or(declared).into_iter().chain(&self.spec.resources);
+        let of_pod = self.spec.resources.as_ref().map(|spec| self.status.resources.as_ref().unwrap_or(spec));
+        let all = in_force.or(declared).into_iter().chain(of_pod);
         all.filter_map(|it| it.limits.get("memory")?.parse().ok()).filter(|limit| *limit > Bytes(0)).min()
     }
 

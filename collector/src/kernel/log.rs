@@ -112,7 +112,7 @@ impl KernelLog {
     }
 
     /// Makes room for the samples on a full volume. Returns whether there was a file to drop.
-    pub fn give_way(&mut self, volume: &impl Volume) -> bool {
+    pub fn drop_oldest_file(&mut self, volume: &impl Volume) -> bool {
         self.files.drop_oldest(volume).unwrap_or(false)
     }
 }

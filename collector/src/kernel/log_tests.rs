@@ -136,7 +136,7 @@ fn a_volume_smaller_than_a_batch_keeps_the_newest_rows_and_a_full_one_keeps_them
     let seconds = on_disk(&dir).1;
     assert_eq!(seconds, (seconds[0]..900).collect::<Vec<_>>());
 
-    assert_eq!([log.give_way(&volume), log.give_way(&volume)], [true, false]);
+    assert_eq!([log.drop_oldest_file(&volume), log.drop_oldest_file(&volume)], [true, false]);
     volume.1 = 0;
     log.add(readings("a", 900..905), &[], &Summary::default());
     assert!(log.write(&volume, 32 << 20).is_err() && log.has_pending());

@@ -37,8 +37,8 @@ impl KernelRecorder {
     }
 
     /// Makes room for the samples on a full volume. Returns whether there was a file to drop.
-    pub fn give_way(&mut self, writer: &BufferedWriter) -> bool {
-        self.log.as_mut().zip(writer.volume()).is_some_and(|(log, volume)| log.give_way(volume))
+    pub fn drop_oldest_file(&mut self, writer: &BufferedWriter) -> bool {
+        self.log.as_mut().zip(writer.volume()).is_some_and(|(log, volume)| log.drop_oldest_file(volume))
     }
 
     /// Writes the readings that have arrived, unless the samples themselves cannot be written.
