@@ -1,4 +1,4 @@
-//! What a report leads with, and what it warns of.
+//! What a report leads with.
 
 use std::collections::BTreeSet;
 
@@ -11,14 +11,15 @@ use crate::cause::{Cause, Diagnosis};
 use crate::container::Container;
 use crate::deaths::{self, Repeats};
 use crate::kernel::Throttling;
-use crate::recording::Recording;
-use crate::series::Span;
+use crate::series::{Key, Span};
 use crate::wording::{self, count};
 
 /// In JSON it is only its sentence, since each termination has its own evidence there.
 #[derive(Debug)]
 pub struct Finding {
     pub sentence: String,
+    /// The container that it is about.
+    pub key: Option<Key>,
     /// Of the latest death, if the finding is about deaths.
     pub diagnosis: Option<Diagnosis>,
     /// How often the same happened before.
@@ -33,7 +34,7 @@ impl Finding {
 
 impl From<String> for Finding {
     fn from(sentence: String) -> Self {
-        Self { sentence, diagnosis: None, before: None }
+        Self { sentence, key: None, diagnosis: None, before: None }
     }
 }
 
@@ -47,6 +48,7 @@ impl From<&Repeats<'_>> for Finding {
                 latest.diagnosis.summary(),
                 wording::time(latest.time)
             ),
+            key: Some(latest.key.clone()),
             diagnosis: Some(latest.diagnosis.clone()),
             before: repeats.before(),
         }
@@ -68,14 +70,13 @@ pub(crate) fn of(containers: &[Container<'_>], events: &[Event], span: Span, los
         _ => None,
     });
     let deleted = deleted.collect();
-    let sentences = (containers.iter().filter_map(unseen))
-        .chain(containers.iter().filter_map(throttled))
-        .chain(
-            events
-                .iter()
-                .filter(|event| span.contains(event.time))
-                .filter_map(|event| pod_end(event, &deleted)),
-        )
+    for describe in [unseen, throttled] {
+        let finding =
+            |it: &Container<'_>| Some(Finding { key: Some(it.key.clone()), ..describe(it)?.into() });
+        findings.extend(containers.iter().filter_map(finding));
+    }
+    let sentences = (events.iter().filter(|event| span.contains(event.time)))
+        .filter_map(|event| pod_end(event, &deleted))
         .chain(
             lost.then(|| "An earlier part of this recording was lost with its collector's emptyDir.".into()),
         )
@@ -120,34 +121,4 @@ fn pod_end(event: &Event, deleted: &BTreeSet<&str>) -> Option<String> {
         .flat_map(|text| [": ", text.trim_end_matches(['.', ' '])])
         .collect();
     Some(printable(&format!("Pod {} {verb} at {}{cause}.", event.target.pod, wording::time(event.time))))
-}
-
-pub(crate) fn warnings(recording: &Recording, span: Span) -> Vec<String> {
-    let mut warnings = recording.warnings.clone();
-    let events =
-        |wanted: fn(&EventKind) -> bool| recording.events.iter().filter(move |event| wanted(&event.kind));
-    let first = recording.series.values().filter_map(|points| points.first()).map(|point| point.time).min();
-    let has_drops = events(|kind| matches!(kind, EventKind::FileDropped { .. })).next().is_some();
-    if let Some(first) = first.filter(|first| has_drops && span.since.is_none_or(|since| since < *first)) {
-        let first = wording::time(first);
-        warnings.push(format!(
-            "older files were dropped, so the samples begin at {first}; output.maxFiles keeps more"
-        ));
-    }
-    let kills =
-        events(|kind| matches!(kind, EventKind::ContainerTerminated(end) if end.is_oom_kill())).count();
-    let total = recording.summaries.iter().map(|summary| summary.oom_kills).max().unwrap_or(0);
-    if let dropped @ 1.. = total.saturating_sub(kills as u64) {
-        warnings
-            .push(format!("the counts leave out {} in files that were dropped", count(dropped, "OOM kill")));
-    }
-    if let Some(step) =
-        events(|kind| matches!(kind, EventKind::ClockStepped { .. })).find(|e| span.contains(e.time))
-    {
-        warnings.push(format!(
-            "the node's clock jumped near {}, so times around it are off",
-            wording::time(step.time)
-        ));
-    }
-    warnings
 }

@@ -1,11 +1,12 @@
 //! The conclusions that can be drawn from readings and events. Nothing here does I/O or reads a clock.
 //!
 //! [`Report::new`] turns a [`Recording`] into statistics, causes and advice, which a [`budget::Budget`] can then
-//! judge. [`cause::diagnose`] is the only function that names the cause of a container's death.
+//! judge. [`cause`] is the only module that names the cause of a container's death.
 
 pub mod advice;
 pub mod budget;
 pub mod cause;
+mod caveats;
 pub mod comparison;
 mod container;
 pub mod coverage;

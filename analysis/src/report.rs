@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::advice::Factors;
 use crate::budget::{Budget, Judgement, Subject};
+use crate::caveats;
 use crate::comparison::Comparison;
 use crate::container::Container;
 use crate::coverage::Coverage;
@@ -77,9 +78,8 @@ impl<'a> Report<'a> {
         let lost = recording.events.iter().any(|event| {
             matches!(event.kind, EventKind::Gap { from, to, reason: GapReason::RecordingLost } if span.overlaps(from, to))
         });
-        let omissions =
-            recording.omissions.iter().filter(|it| it.until.is_none_or(|until| span.has_begun(until)));
-        let omissions: Vec<_> = omissions.map(|omission| omission.text.clone()).collect();
+        let omissions = caveats::omissions(recording, span, times().next().is_some());
+        let has_all_events = containers.iter().all(|container| histories.pod(&container.key).is_some());
         let workloads = Workload::all(&containers);
         Self {
             source,
@@ -92,10 +92,10 @@ impl<'a> Report<'a> {
             is_of_set: recording.is_of_set,
             comparison: None,
             budget: None,
-            warnings: [findings::warnings(recording, span), omissions.clone()].concat(),
+            warnings: [caveats::warnings(recording, span), omissions.clone()].concat(),
             omissions,
             lost,
-            events_known: !recording.events.is_empty() && !recording.has_damaged_events,
+            events_known: !recording.events.is_empty() && has_all_events && !recording.has_damaged_events,
             containers,
         }
     }

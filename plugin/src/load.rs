@@ -1,8 +1,8 @@
 //! Fetches and parses a source. If it has many recordings, they become one, in which what they share counts once.
 
 use anyhow::Result;
-use podmonitor_analysis::Recording;
 use podmonitor_analysis::wording::count;
+use podmonitor_analysis::{Recording, Span};
 use podmonitor_recording::text::printable;
 
 use crate::args::source::Source;
@@ -13,20 +13,28 @@ use crate::file::File;
 use crate::parse::builder::RecordingBuilder;
 use crate::{fetch, parse, terminal};
 
-/// `image` is for the pod that reads a claim.
-pub fn recording(cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<Recording> {
+/// For a report on all of a recording.
+pub const WHOLE: Option<&[Span]> = Some(&[]);
+
+/// `image` is for the pod that reads a claim. `reported` is as in [`RecordingBuilder::finish`].
+pub fn recording(
+    cluster: &Cluster,
+    source: &Source,
+    image: Option<&str>,
+    reported: Option<&[Span]>,
+) -> Result<Recording> {
     if let Some(members) = Members::of(cluster, source)? {
-        return load_members(cluster, &members);
+        return load_members(cluster, &members, reported);
     }
     let mut builder = RecordingBuilder::default();
     read(cluster, source, image, &mut builder)?;
-    Ok(builder.finish())
+    Ok(builder.finish(reported))
 }
 
 pub fn snapshots(snapshots: &[Snapshot]) -> Result<Recording> {
     let mut builder = RecordingBuilder::default();
     snapshots.iter().try_for_each(|snapshot| snapshot.read(&mut |file| parse::file(file, &mut builder)))?;
-    Ok(builder.finish())
+    Ok(builder.finish(WHOLE))
 }
 
 /// The recordings of these monitors as one. Its warnings name those that cannot be read.
@@ -38,19 +46,19 @@ pub fn monitors(cluster: &Cluster, names: &[String]) -> Result<Recording> {
             outcome => failures.extend(outcome.err()),
         }
     }
-    let mut recording = builder.finish();
+    let mut recording = builder.finish(WHOLE);
     let failure =
         failures.first().map(|first| format!("left out {}: {first:#}", count(failures.len(), "recording")));
     recording.warnings.extend(failure);
     Ok(recording)
 }
 
-fn load_members(cluster: &Cluster, members: &Members) -> Result<Recording> {
+fn load_members(cluster: &Cluster, members: &Members, reported: Option<&[Span]>) -> Result<Recording> {
     let mut builder = RecordingBuilder::default();
     let failures = members.each(|_, source| read(cluster, source, None, &mut builder))?;
     let failures = failures.iter().map(|failure| printable(failure).into());
     let omissions = failures.chain(members.missing.iter().cloned()).collect();
-    Ok(Recording { is_of_set: true, omissions, ..builder.finish() })
+    Ok(Recording { is_of_set: true, omissions, ..builder.finish(reported) })
 }
 
 fn read(

@@ -1,5 +1,5 @@
 //! Kills for memory that the node agent's readings show. The kernel's counters say that there was a kill and whose
-//! limit it was for, so these causes are certain.
+//! limit it was for, so most of these causes are certain.
 
 use std::time::Duration;
 

@@ -58,7 +58,9 @@ impl Note {
     pub fn sentence(&self) -> String {
         let text = match self {
             Self::NoFigure(reason) => {
-                return format!("There is no figure for memory: {reason}. Once that is mended, use --since.");
+                return format!(
+                    "There is no figure for memory: {reason}. After a fix, use --since to leave out the days before it."
+                );
             }
             Self::Killed => "It was OOM killed at its limit, so the advice is only the least that it needs.",
             Self::NearLimit => "Its peak is very close to its memory limit.",
@@ -108,7 +110,7 @@ impl Note {
                     duration(*least)
                 );
             }
-            Self::NoData => "It has not run for a minute yet, and no run of it has completed.",
+            Self::NoData => "It has been seen for under a minute, and no run of it was seen to complete.",
         };
         text.to_owned()
     }

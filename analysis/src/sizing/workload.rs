@@ -35,6 +35,7 @@ pub struct Workload {
 #[derive(Clone, Debug, Default)]
 pub struct Container {
     pub name: String,
+    pub image: Option<String>,
     pub role: Option<Role>,
     /// As written, without defaults.
     pub declared: Values,

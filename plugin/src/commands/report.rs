@@ -109,7 +109,9 @@ impl ReportOptions {
     }
 
     fn load(&self, cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<Recording> {
-        let mut recording = load::recording(cluster, source, image)?;
+        // A run that is saved keeps every reading.
+        let spans = self.spans()?;
+        let mut recording = load::recording(cluster, source, image, self.save.is_none().then_some(&spans))?;
         if self.readings == Readings::Metrics {
             recording.kernel.clear();
         }
@@ -208,6 +210,9 @@ impl PreparedReport<'_> {
             // A run that failed would let the same failure pass the next time.
             Some(path) if exit != Exit::Success || facts.failure.is_some() || facts.is_partial => {
                 terminal::say(format!("This run did not pass, so it was not saved to {}", path.display()));
+            }
+            Some(path) if report.from.is_none() => {
+                terminal::say(format!("This run has no samples, so it was not saved to {}", path.display()));
             }
             Some(path) => {
                 recording.keep_only_span(self.span);

@@ -108,3 +108,18 @@ fn a_budget_that_cannot_be_meant_is_refused() {
     fixture.report(&["--max-increase=0.1", "--baseline", fixture.path()]).assert(2, "such as 10%");
     run(&["record", "web", "--max-memory=1Gi"]).assert(2, "need --wait");
 }
+
+#[test]
+fn a_span_that_was_never_recorded_neither_passes_nor_replaces_a_baseline() {
+    let (fixture, cache) = (Fixture::steady(1.0, MI).limits(0, "1", "64Mi"), Fixture::new());
+    fixture.report(&["--since=2030-01-01", "--no-oom"]).assert(3, "nothing was recorded in this span");
+    let baseline = cache.file("last");
+    fixture.report(&["--since=2030-01-01", "--save", baseline.to_str().unwrap()]).assert(0, "not saved");
+    assert!(!baseline.join("usage.log").exists());
+}
+
+#[test]
+fn a_pod_without_events_does_not_pass_beside_one_that_has_them() {
+    let fixture = Fixture::steady(1.0, MI).pod("other").samples("app", 0..30, |_| (1.0, MI));
+    fixture.report(&["--no-oom"]).assert(3, "events.log");
+}
