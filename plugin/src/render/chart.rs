@@ -1,133 +1,104 @@
-//! What the HTML report's charts draw. `assets/report.js` describes the same types.
+//! What one chart shows. `assets/readout.js` describes the same types. Times are seconds since 1970.
 
+use jiff::Timestamp;
 use podmonitor_analysis::metric::{Metric, float, millicores};
-use podmonitor_analysis::resources::ContainerResources;
-use podmonitor_analysis::{Container, Point};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use crate::render::marks::{self, Marker, seconds};
-use crate::render::split::{self, Slice};
-
-/// The slices of time in all charts of one metric together. With two points each, they bound the page's size.
-const SLICES_IN_ALL: usize = 24_000;
-const MOST_SLICES: usize = 8_000;
-const MARKS_IN_ALL: usize = 3_000;
-
-/// What each container may take of the page.
-#[derive(Clone, Copy, Debug)]
-pub struct PageShare {
-    slices: usize,
-    /// Of each kind. What calm containers do not use goes to the others.
-    pub marks: usize,
-}
-
-impl PageShare {
-    pub fn new(containers: &[Container<'_>]) -> Self {
-        let wanted: Vec<_> = containers.iter().flat_map(marks::wanted).filter(|count| *count > 0).collect();
-        let fits = |most: &usize| wanted.iter().map(|count| count.min(most)).sum::<usize>() <= MARKS_IN_ALL;
-        Self {
-            slices: (SLICES_IN_ALL / containers.len().max(1)).clamp(1, MOST_SLICES),
-            marks: (1..=MARKS_IN_ALL).collect::<Vec<_>>().partition_point(fits).max(1),
-        }
-    }
+#[derive(Debug, Serialize)]
+pub struct Chart {
+    #[serde(serialize_with = "name")]
+    pub metric: Metric,
+    #[serde(skip)]
+    pub caption: String,
+    /// From its left edge to its right.
+    #[serde(skip)]
+    pub timeline: (f64, f64),
+    /// The most important first.
+    pub lines: Vec<Line>,
+    /// Each is named `request` or `limit`. A value holds from its time on, and the first before that too.
+    pub bounds: Vec<Line>,
+    pub slices: Vec<Slice>,
+    pub gaps: Vec<Gap>,
+    pub markers: Vec<Marker>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Charts {
-    cpu: Series,
-    memory: Series,
-    gaps: Vec<(f64, f64, String)>,
-    markers: Vec<Marker>,
-    /// Empty without kernel readings.
-    slices: Vec<Slice>,
+pub struct Line {
+    pub name: String,
+    /// In millicores or bytes. `None` breaks the line.
+    pub points: Vec<(f64, Option<f64>)>,
 }
 
-#[derive(Debug, Serialize)]
-struct Series {
-    /// In seconds since 1970. A null value breaks the line.
-    points: Vec<(f64, Option<f64>)>,
-    /// Each value holds from its time on, and the first before that too.
-    request: Vec<(f64, Option<f64>)>,
-    limit: Vec<(f64, Option<f64>)>,
+/// A stretch of one run, from kernel readings.
+#[derive(Clone, Debug, Serialize)]
+pub struct Slice {
+    pub from: f64,
+    pub to: f64,
+    /// Heap, files in memory and page cache, at the reading at which the first two were highest.
+    pub parts: Option<[u64; 3]>,
+    /// How much, if it was throttled in a tenth of its periods or more.
+    pub throttled: Option<String>,
 }
 
-impl Charts {
-    pub fn new(container: &Container<'_>, share: PageShare) -> Self {
-        let breaks = breaks(container);
-        let [cpu, memory] =
-            [Metric::Cpu, Metric::Memory].map(|metric| Series::new(container, metric, &breaks, share));
-        Self {
-            cpu,
-            memory,
-            gaps: marks::gaps(container, share.marks),
-            markers: marks::markers(container, share.marks),
-            slices: container
-                .kernel_in_use()
-                .map_or(Vec::new(), |kernel| split::slices(kernel, share.slices.div_ceil(4))),
+#[derive(Clone, Debug, Serialize)]
+pub struct Gap {
+    pub from: f64,
+    pub to: f64,
+    /// It is written into the gap where it fits.
+    #[serde(skip)]
+    pub label: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Marker {
+    pub time: f64,
+    pub kind: Kind,
+    /// Those that do not fit on the page are merged.
+    pub count: u64,
+    pub text: String,
+}
+
+/// In falling order of how much a reader needs them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Oom,
+    Exit,
+    Restart,
+}
+
+impl Kind {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Oom => "oom",
+            Self::Exit => "exit",
+            Self::Restart => "restart",
         }
     }
-}
 
-/// The ascending indices of the points that follow a gap, or begin a new run. No line leads to them.
-fn breaks(container: &Container<'_>) -> Vec<usize> {
-    let (Container { terminations, history, .. }, (points, coverage)) = (container, container.curve());
-    let mut times: Vec<_> = coverage.gaps.iter().chain(&coverage.pauses).map(|gap| gap.from).collect();
-    match container.kernel_in_use() {
-        // The times in a pod's status are whole seconds, which would cut a run before its last reading.
-        Some(kernel) => times.extend(kernel.runs.iter().filter_map(|run| Some(run.readings.last()?.time()))),
-        None => times.extend(
-            (terminations.iter().map(|end| end.time))
-                .chain(history.restarts.iter().map(|(time, _)| *time))
-                .chain(history.pod_starts.iter().copied()),
-        ),
-    }
-    let indices = times.into_iter().map(|time| points.partition_point(|point| point.time <= time));
-    let mut breaks: Vec<_> = indices.filter(|index| (1..points.len()).contains(index)).collect();
-    breaks.sort_unstable();
-    breaks.dedup();
-    breaks
-}
-
-impl Series {
-    fn new(container: &Container<'_>, metric: Metric, breaks: &[usize], share: PageShare) -> Self {
-        let scale = |value| if metric == Metric::Cpu { millicores(value) } else { float(value) };
-        let run_of = |index: usize| breaks.partition_point(|start| *start <= index);
-        let (all, mut points, mut previous) = (container.curve().0, Vec::new(), None::<usize>);
-        for index in thin(all, metric, breaks, share) {
-            let time = seconds(all[index].time);
-            // However few points are kept, two that have a break between them are never joined.
-            if let Some(previous) =
-                previous.replace(index).filter(|previous| run_of(*previous) != run_of(index))
-            {
-                points.push((f64::midpoint(seconds(all[previous].time), time), None));
-            }
-            points.push((time, Some(scale(all[index].value(metric)))));
-        }
-        let steps = |pick: &dyn Fn(&ContainerResources) -> Option<u64>| {
-            let resource_changes = container.history.resource_changes.iter();
-            let mut steps: Vec<_> =
-                resource_changes.map(|(time, resources)| (*time, pick(resources))).collect();
-            steps.dedup_by_key(|(_, value)| *value);
-            steps.into_iter().map(|(time, value)| (seconds(time), value.map(scale))).collect()
-        };
-        Self { points, request: steps(&|a| a.requests.get(metric)), limit: steps(&|a| a.limit(metric)) }
+    pub fn noun(self) -> &'static str {
+        if self == Self::Oom { "OOM kill" } else { self.class() }
     }
 }
 
-/// The indices to draw: the lowest and the highest of each slice, so that no peak is averaged away, and the
-/// points on both sides of each break if there is room for them.
-fn thin(points: &[Point], metric: Metric, breaks: &[usize], share: PageShare) -> Vec<usize> {
-    let (slice_length, mut kept) = (points.len().div_ceil(share.slices).max(1), Vec::new());
-    for start in (0..points.len()).step_by(slice_length) {
-        let (slice, value) =
-            (start..points.len().min(start + slice_length), |index: &usize| points[*index].value(metric));
-        kept.extend(slice.clone().min_by_key(value).into_iter().chain(slice.max_by_key(value)));
-    }
-    kept.extend(points.len().checked_sub(1).into_iter().flat_map(|last| [0, last]));
-    if breaks.len() <= 2 * share.marks {
-        kept.extend(breaks.iter().flat_map(|start| [start - 1, *start]));
-    }
-    kept.sort_unstable();
-    kept.dedup();
-    kept
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes the field by reference")]
+fn name<S: Serializer>(metric: &Metric, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(metric.name())
+}
+
+pub fn seconds(time: Timestamp) -> f64 {
+    time.as_duration().as_secs_f64()
+}
+
+/// Nanocores or bytes, in a chart's unit.
+pub fn plotted(metric: Metric, value: u64) -> f64 {
+    if metric == Metric::Cpu { millicores(value) } else { float(value) }
+}
+
+/// From the first of these times to the last, with a margin that keeps marks off the edges.
+pub fn timeline(times: &[f64]) -> (f64, f64) {
+    let [first, last] = [f64::min, f64::max].map(|pick| times.iter().copied().reduce(pick).unwrap_or(0.0));
+    let margin = ((last - first) / 80.0).max(1.0);
+    (first - margin, last + margin)
 }

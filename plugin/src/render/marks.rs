@@ -7,28 +7,9 @@ use podmonitor_analysis::coverage::Gap;
 use podmonitor_analysis::wording::{count, duration, time};
 use podmonitor_analysis::{Container, Ending};
 use podmonitor_recording::time::elapsed;
-use serde::Serialize;
 
+use crate::render::chart::{self, Kind, Marker, seconds};
 use crate::render::phrases;
-
-#[derive(Debug, Serialize)]
-pub struct Marker {
-    time: f64,
-    kind: Kind,
-    count: u64,
-    text: String,
-    /// The time of the last sample of the run that ended.
-    sample: Option<f64>,
-}
-
-/// In falling order of how much a reader needs them.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    Oom,
-    Exit,
-    Restart,
-}
 
 /// How many marks of each kind the container has.
 pub fn wanted(container: &Container<'_>) -> [usize; 4] {
@@ -40,17 +21,18 @@ fn holes<'a>(container: &'a Container<'_>) -> impl Iterator<Item = &'a Gap> {
     phrases::gaps(container).iter().chain(&container.coverage.pauses)
 }
 
-pub fn gaps(container: &Container<'_>, most: usize) -> Vec<(f64, f64, String)> {
+pub fn gaps(container: &Container<'_>, most: usize) -> Vec<chart::Gap> {
     let mut all: Vec<_> = holes(container).collect();
     all.sort_by_key(|gap| gap.from);
     let mark = |gaps: &[&Gap]| {
-        let text = if let [gap] = gaps {
-            format!("Gap: {}", gap.cause)
+        let missing = duration(gaps.iter().fold(Duration::ZERO, |sum, gap| sum.saturating_add(gap.length())));
+        let (label, text) = if let [gap] = gaps {
+            (format!("gap {missing}"), format!("Gap: {}", gap.cause))
         } else {
-            let missing = gaps.iter().fold(Duration::ZERO, |sum, gap| sum.saturating_add(gap.length()));
-            format!("{} in this stretch, {} in all", count(gaps.len(), "gap"), duration(missing))
+            let label = count(gaps.len(), "gap");
+            (label.clone(), format!("{label} in this stretch, {missing} in all"))
         };
-        (seconds(gaps[0].from), seconds(gaps[gaps.len() - 1].to), text)
+        chart::Gap { from: seconds(gaps[0].from), to: seconds(gaps[gaps.len() - 1].to), label, text }
     };
     merged(&all, most, |gap| gap.from).map(mark).collect()
 }
@@ -60,24 +42,26 @@ pub fn markers(container: &Container<'_>, most: usize) -> Vec<Marker> {
     let (mut kills, exits): (Vec<_>, Vec<_>) = container.endings().partition(|end| end.oom_killed);
     kills.sort_by_key(|kill| kill.time);
     let mut markers = Vec::new();
-    for (kind, noun, ends) in [(Kind::Oom, "OOM kill", kills), (Kind::Exit, "exit", exits)] {
-        markers.extend(merged(&ends, most, |end| end.time).map(|ends| end_marker(kind, noun, ends)));
+    for (kind, ends) in [(Kind::Oom, kills), (Kind::Exit, exits)] {
+        markers.extend(merged(&ends, most, |end| end.time).map(|ends| end_marker(kind, ends)));
     }
     markers.extend(merged(&container.history.restarts, most, |(time, _)| *time).map(|restarts| {
         let total = restarts.iter().map(|(_, count)| u64::from(*count)).sum();
         let since =
             if restarts.len() > 1 { format!(" since {}", time(restarts[0].0)) } else { String::new() };
         let (time, text) = (seconds(restarts[restarts.len() - 1].0), count(total, "restart") + &since);
-        Marker { time, kind: Kind::Restart, count: total, text, sample: None }
+        Marker { time, kind: Kind::Restart, count: total, text }
     }));
     markers
 }
 
 /// It stands at the last of `ends`.
-fn end_marker(kind: Kind, noun: &str, ends: &[&Ending]) -> Marker {
+fn end_marker(kind: Kind, ends: &[&Ending]) -> Marker {
     let last = ends[ends.len() - 1];
     let earlier = match ends {
-        [first, _, ..] => format!("{} since {}; the last: ", count(ends.len(), noun), time(first.time)),
+        [first, _, ..] => {
+            format!("{} since {}; the last: ", count(ends.len(), kind.noun()), time(first.time))
+        }
         _ => String::new(),
     };
     let sample = last.last_sample.map_or("no sample of this run".to_owned(), |sample| {
@@ -92,7 +76,6 @@ fn end_marker(kind: Kind, noun: &str, ends: &[&Ending]) -> Marker {
         kind,
         count: ends.len() as u64,
         text: format!("{earlier}{}; {sample}", last.describe()),
-        sample: last.last_sample.map(|sample| seconds(sample.time)),
     }
 }
 
@@ -103,9 +86,4 @@ fn merged<T>(items: &[T], most: usize, time: impl Fn(&T) -> Timestamp) -> impl I
         elapsed(first, time(item)).as_nanos() * most as u128 / (elapsed(first, last).as_nanos() + 1)
     };
     items.chunk_by(move |a, b| items.len() > most && part(a) == part(b))
-}
-
-/// Since 1970.
-pub fn seconds(time: Timestamp) -> f64 {
-    time.as_duration().as_secs_f64()
 }

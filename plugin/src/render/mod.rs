@@ -1,12 +1,16 @@
 //! Shows a report as text, JSON, HTML or Markdown.
 
-mod chart;
+pub mod chart;
+pub mod drawing;
 mod html;
 mod kernel;
 pub mod layout;
+mod lines;
 pub mod markdown;
 mod marks;
+pub mod page;
 pub mod phrases;
+mod replicas;
 pub mod samples;
 pub mod sparkline;
 mod split;

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use podmonitor_analysis::advice::Advice;
 use podmonitor_analysis::comparison::{Comparison, Pair, change_percent};
 use podmonitor_analysis::coverage::Gap;
@@ -37,9 +38,11 @@ pub fn details(finding: &Finding) -> Vec<(&'static str, Vec<String>)> {
 }
 
 pub fn period(report: &Report<'_>) -> String {
-    report.from.zip(report.to).map_or("no samples".to_owned(), |(from, to)| {
-        format!("{} to {} ({})", wording::time(from), wording::time(to), duration(elapsed(from, to)))
-    })
+    report.from.zip(report.to).map_or("no samples".to_owned(), |(from, to)| span(from, to))
+}
+
+pub fn span(from: Timestamp, to: Timestamp) -> String {
+    format!("{} to {} ({})", wording::time(from), wording::time(to), duration(elapsed(from, to)))
 }
 
 /// Why there are no figures, if there are none.

@@ -2,24 +2,12 @@
 
 use podmonitor_analysis::kernel::{KernelUsage, Throttling};
 use podmonitor_recording::kernel::{Field, KernelReading};
-use serde::Serialize;
 
-use crate::render::marks::seconds;
-
-/// A stretch of one run.
-#[derive(Debug, Serialize)]
-pub struct Slice {
-    from: f64,
-    to: f64,
-    /// Heap, files in memory and page cache, at the reading at which the first two were highest.
-    parts: Option<[u64; 3]>,
-    /// A sentence, if it was throttled in a tenth of its periods or more.
-    throttled: Option<String>,
-}
+use crate::render::chart::{Slice, seconds};
 
 /// About `most` of them, in the order of time.
 pub fn slices(kernel: &KernelUsage<'_>, most: usize) -> Vec<Slice> {
-    let length = kernel.readings.div_ceil(most).max(1);
+    let length = kernel.runs.iter().map(|run| run.readings.len()).sum::<usize>().div_ceil(most).max(1);
     let is_joined = |a: &KernelReading, b: &KernelReading| b.start_millis() <= a.millis + 1000;
     let mut slices = Vec::new();
     for run in &kernel.runs {
@@ -31,7 +19,7 @@ pub fn slices(kernel: &KernelUsage<'_>, most: usize) -> Vec<Slice> {
                 from: seconds(readings[0].time()) - readings[0].window().unwrap_or_default().as_secs_f64(),
                 to: seconds(readings[readings.len() - 1].time()),
                 parts: readings.iter().filter_map(parts).max_by_key(|[heap, files, _]| heap + files),
-                throttled: throttled.map(|throttled| format!("It was {throttled}")),
+                throttled,
             });
         }
     }

@@ -14,7 +14,7 @@ use crate::render::sparkline::sparkline;
 use crate::render::{kernel, phrases};
 use crate::terminal::{BAD, DIM, DOUBTFUL, GOOD, PLAIN};
 
-/// Of gaps, and of ends of a container. The HTML and the JSON have all.
+/// Of gaps, and of ends of a container. The JSON has all.
 const MOST_LISTED: usize = 5;
 
 pub struct Text<'a>(pub &'a Report<'a>);

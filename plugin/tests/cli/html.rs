@@ -1,53 +1,41 @@
-use std::env;
-use std::process::Command;
+//! The HTML pages. `advise` needs a cluster, and has its layout and its table from the same files as these.
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, MI};
+use crate::browser::browse;
+use crate::fixture::{Fixture, MI, run};
 use crate::kernel_rows::{Second, heap};
 
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)>";
 
-/// What the script `probe` sees of the report in headless Chromium.
-fn browse(fixture: &Fixture, probe: &str) -> Value {
-    let probe = format!("<script>{probe}</script></body>");
-    let page =
-        fixture.write("report.html", fixture.report(&["-o", "html"]).stdout.replace("</body>", &probe));
-    let mut chromium = Command::new(env::var_os("CHROMIUM").unwrap_or("chromium".into()));
-    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update"]);
-    chromium.args(["--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1200,900"]);
-    chromium.arg(format!("--user-data-dir={}", fixture.file("profile").display()));
-    // Chromium does not start as root with its sandbox on.
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::uid(&std::fs::metadata(&page).unwrap()) == 0 {
-        chromium.arg("--no-sandbox");
-    }
-    chromium.args(["--virtual-time-budget=10000", "--dump-dom", &format!("file://{page}")]);
-    let output =
-        chromium.output().expect("this test needs Chromium; install it, or set CHROMIUM to its path");
-    let dom = String::from_utf8_lossy(&output.stdout);
-    let seen = dom
-        .find('{')
-        .zip(dom.rfind('}'))
-        .and_then(|(start, end)| serde_json::from_str(dom.get(start..=end)?).ok());
-    seen.unwrap_or_else(|| panic!("{dom:.2000}\n{}", String::from_utf8_lossy(&output.stderr)))
+fn page(fixture: &Fixture) -> String {
+    fixture.report(&["-o", "html"]).stdout
 }
 
-/// What the page's script is given to draw.
-fn charts(fixture: &Fixture) -> Value {
-    let page = fixture.report(&["-o", "html"]).stdout;
-    let (_, data) = page.split_once(r#"id="charts">"#).unwrap();
-    serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap()
+fn incident_page() -> String {
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../api/tests/format-1/podincident.yaml");
+    run(&["why", "--from", sample, "-o", "html"]).stdout
+}
+
+/// What each chart shows. Memory comes before CPU.
+fn charts(fixture: &Fixture) -> Vec<Value> {
+    let parse = |rest: &str| serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap();
+    page(fixture).split(r#"<script type="application/json">"#).skip(1).map(parse).collect()
 }
 
 fn list(array: &Value) -> Vec<Value> {
     array.as_array().unwrap().clone()
 }
 
-#[test]
-fn the_page_draws_hovers_and_zooms_offline_and_keeps_text_as_text() {
-    // The first sample after the kill is nearer to it than the last before it.
+#[track_caller]
+fn assert_phrases(seen: &Value, phrases: &[(&str, &str)]) {
+    for (key, phrase) in phrases {
+        assert!(seen[key].as_str().unwrap().contains(phrase), "{key}: {seen:#}");
+    }
+}
+
+/// A gap of ten minutes, and a kill. The first sample after the kill is nearer to it than the last before it.
+fn troubled() -> Fixture {
     let memory = |index| match index {
         ..140 => 200,
         140..160 => 250,
@@ -56,27 +44,170 @@ fn the_page_draws_hovers_and_zooms_offline_and_keeps_text_as_text() {
     let fixture =
         Fixture::new().samples("app", (0..100).chain(140..159).chain(161..200), |it| (50.0, memory(it) * MI));
     let fixture = fixture.limits(0, "1", "256Mi").gap(99, 140, "CollectorDown").end(160, 137, "OOMKilled");
-    let fixture =
-        fixture.restart(160, 1).end(190, 1, HOSTILE).samples(&format!("z{HOSTILE}"), 0..5, |_| (1.0, MI));
-    let seen = browse(&fixture, include_str!("probe.js"));
-    for (key, value) in [("charts", 4), ("breaks", 3), ("images", 0), ("requests", 0)] {
-        assert_eq!(seen[key], value, "{key}: {seen:#}");
+    fixture.restart(160, 1).end(190, 1, HOSTILE).samples(&format!("z{HOSTILE}"), 0..5, |_| (1.0, MI))
+}
+
+/// 100 workloads of two containers, in which memory rises with the number. Those from 60 on were killed three times.
+fn crowded() -> Fixture {
+    (0..100).fold(Fixture::new(), |fixture, number| {
+        let name = format!("service-with-a-rather-long-name-{number:03}");
+        let fixture = fixture.pod(&name).pod_of(0, &format!("Deployment/{name}")).limits(0, "1", "2Gi");
+        let fixture =
+            fixture
+                .samples("app", 0..30, |_| (5.0, (number + 1) * 15 * MI))
+                .samples("proxy", 0..30, |_| (1.0, MI));
+        let kill =
+            |fixture: Fixture, run: u32| fixture.end_of_run(run, 0..i64::from(run) * 9 + 9, 137, "OOMKilled");
+        (0..3).filter(|_| number >= 60).fold(fixture, kill)
+    })
+}
+
+#[test]
+fn a_chart_tells_its_values_gaps_and_kills_offline_and_keeps_text_as_text() {
+    let seen = browse(
+        &page(&troubled()),
+        r#"const [memory] = all(".chart"), { gaps: [gap], markers: [kill] } = data(memory);
+        const at = (time) => pointer(memory, "pointermove", time);
+        return {
+            charts: all(".chart").length, images: all("img").length, text: one("main").innerText,
+            requests: frame.contentWindow.performance.getEntriesByType("resource").length,
+            stretches: memory.querySelector("path.line-0").getAttribute("d").split("M").length - 1,
+            before: at(gap.from - 300), inGap: at(gap.from + 5), atKill: at(kill.time), label: one(".gap").innerText,
+            covers: box(memory.querySelector("output")).top < box(memory.querySelector(".plot")).bottom,
+        };"#,
+    );
+    let counts = ["charts", "stretches", "images", "requests", "covers"].map(|key| &seen[key]);
+    assert_eq!(json!(counts), json!([4, 4, 0, 0, false]), "{seen:#}");
+    assert_eq!(seen["inGap"], "Gap: the collector was down, from 2026-12-25 09:24:45 to 2026-12-25 09:35:00");
+    assert_phrases(
+        &seen,
+        &[
+            ("label", "gap 10m15s"),
+            ("before", "memory 200Mi · limit 256Mi"),
+            ("atKill", "OOM killed (exit code 137, 40m after its start); its last sample was 250Mi"),
+            ("atKill", "1 restart"),
+            ("text", "&lt;/script&gt;&lt;img src=x"),
+        ],
+    );
+}
+
+#[test]
+fn a_mouse_a_finger_the_keys_and_the_buttons_each_zoom() {
+    for page in [page(&troubled()), incident_page()] {
+        let seen = browse(
+            &page,
+            r#"const [memory, cpu] = all(".chart"), [start, end] = timeline(memory), whole = shownSeconds(cpu);
+            const button = (index) => memory.querySelectorAll("button")[index].click();
+            const share = () => Math.round(10 * shownSeconds(cpu) / whole);
+            const after = (action) => (button(2), action(), share());
+            cpu.scrollIntoView();
+            const shares = [
+                ...["mouse", "touch"].map((kind) => after(() => drag(memory, start + whole * 0.2, start + whole * 0.5, kind))),
+                after(() => press(memory, "+")), after(() => button(0)),
+                after(() => (button(0), press(memory, "-"))), after(() => (button(0), press(memory, "0"))),
+            ];
+            const walk = Array.from({ length: 40 }, () => press(memory, "ArrowRight")).join();
+            return { shares, walk, hint: memory.querySelector("figcaption").innerText };"#,
+        );
+        assert_eq!(seen["shares"], json!([3, 3, 5, 5, 10, 10]), "{seen:#}");
+        assert!(
+            ["OOM killed", "ran out of memory"].iter().any(|it| seen["walk"].as_str().unwrap().contains(it))
+        );
+        assert_phrases(&seen, &[("walk", "memory "), ("hint", "Drag to zoom"), ("hint", "Reset")]);
     }
-    let phrases = [
-        ("legend", "Memory200Mi"),
-        ("legend", "limit256Mi"),
-        ("inGap", "Gap: the collector was down"),
-        ("atKill", "OOM killed (exit code 137, 40m after its start); its last sample was 250Mi"),
-        ("legendAtKill", "Memory250Mi"),
-        ("atKill", "1 restart"),
-        ("text", "&lt;/script&gt;&lt;img src=x"),
-    ];
-    for (key, phrase) in phrases {
-        assert!(seen[key].as_str().unwrap().contains(phrase), "{key}: {seen:#}");
+}
+
+#[test]
+fn on_a_crowded_page_failures_come_first_and_link_to_their_charts_and_tables_sort() {
+    let seen = browse(
+        &crowded().report(&["-o", "html", "--max-memory", "1400Mi", "--no-oom"]).stdout,
+        r##"const target = (link) => one(link.getAttribute("href")).querySelector("h2").textContent;
+        const seen = {
+            verdict: one("main").firstElementChild.innerText, check: one("#verdict li").innerText,
+            overviewFits: box(one("#overview")).top < 1100, more: one(".more summary").innerText,
+            banner: one(".notice p").innerText.split(" ")[0], bannerLink: target(one(".notice a")),
+            row: one("#pods tbody a").textContent, rowLink: target(one("#pods tbody a")),
+        };
+        const heading = all("#overview th button").find((it) => it.textContent === "memory max");
+        seen.sorted = [0, 1].map(() => (heading.click(), one("#overview tbody tr").cells[3].textContent));
+        const [first, last] = [all(".chart")[0], all(".chart").at(-1)];
+        first.scrollIntoView();
+        press(first, "+");
+        seen.redrawn = all(".chart").filter((chart) => shownSeconds(chart) === shownSeconds(first)).length;
+        frame.contentWindow.dispatchEvent(new Event("beforeprint"));
+        seen.follows = shownSeconds(last) === shownSeconds(first);
+        return seen;"##,
+    );
+    let name = |key: &str| seen[key].as_str().unwrap();
+    assert_phrases(
+        &seen,
+        &[
+            ("verdict", "Budget: over"),
+            ("check", "over"),
+            ("more", "37 more findings"),
+            ("bannerLink", name("banner")),
+            ("row", "-060"),
+            ("rowLink", name("row")),
+        ],
+    );
+    assert_eq!(
+        json!([seen["sorted"], seen["overviewFits"], seen["follows"]]),
+        json!([["1500Mi", "1Mi"], true, true])
+    );
+    assert!((2..10).contains(&seen["redrawn"].as_u64().unwrap()), "{seen:#}");
+}
+
+#[test]
+fn every_page_fits_a_phone_follows_the_colour_scheme_and_is_whole_without_scripts() {
+    for page in [page(&troubled()), page(&crowded()), incident_page()] {
+        let seen = browse(
+            &page,
+            r#"const seen = { wide: overflowing(), facts: all(".facts dt").map((it) => it.textContent) };
+            await open({ width: 400 });
+            pointer(one(".chart"), "pointerdown", data(one(".chart")).markers[0].time, "touch");
+            seen.narrow = overflowing();
+            const light = style(one("path.line-0")).stroke;
+            frame.style.colorScheme = "dark";
+            await settled();
+            seen.turnsDark = style(one("path.line-0")).stroke !== light;
+            await open({ scripts: false });
+            seen.blank = all(".chart").filter((chart) => !(box(chart.querySelector("path.line-0")).width > 0)).length;
+            seen.deadButtons = all("button").filter((button) => box(button).width > 0).length;
+            seen.saysWhy = one("footer").innerText.includes("With JavaScript");
+            return seen;"#,
+        );
+        let facts = ["Workload", "Image", "Node", "Time"];
+        assert_eq!(
+            seen,
+            json!({"wide": [], "narrow": [], "facts": facts, "turnsDark": true, "blank": 0, "deadButtons": 0, "saysWhy": true})
+        );
     }
-    assert_eq!((&seen["painted"], &seen["reset"]), (&json!(true), &seen["whole"]));
-    // The drag was across the gap in the memory chart, and the CPU chart follows.
-    assert!((600..630).contains(&seen["zoomed"].as_i64().unwrap()), "{seen:#}");
+}
+
+#[test]
+fn replicas_share_a_chart_and_many_marks_stay_above_the_curve() {
+    let replica = |fixture: Fixture, number: u64| {
+        let fixture =
+            fixture.pod(&format!("web-{number}")).pod_of(0, "StatefulSet/web").limits(0, "1", "64Mi");
+        let fixture = fixture.event(
+            0,
+            Some("app"),
+            json!({"type": "ContainerStarted", "restart_count": 0, "image": "web:2"}),
+        );
+        fixture.samples("app", 0..30, |_| (5.0, number * MI)).samples("proxy", 0..30, |_| (1.0, MI))
+    };
+    let kill = |fixture: Fixture, run: u32| fixture.end_of_run(run, 0..i64::from(run) + 1, 137, "OOMKilled");
+    let seen = browse(
+        &page(&(0..20).fold((1..=3).fold(Fixture::new(), replica).pod("web-2"), kill)),
+        r#"return {
+            charts: all(".chart").length, facts: one(".facts").innerText,
+            legend: all(".legend")[0].innerText.split("\n"), lines: all(".mark").map((it) => style(it).borderLeftWidth),
+        };"#,
+    );
+    assert_eq!(seen["charts"], 4);
+    assert_eq!(list(&seen["legend"])[..5], ["web-2", "web-3", "web-1", "limit 64Mi", "20 OOM kills"]);
+    assert!(list(&seen["lines"]).len() >= 40 && list(&seen["lines"]).iter().all(|width| width == "0px"));
+    assert_phrases(&seen, &[("facts", "statefulset/web"), ("facts", "web:2")]);
 }
 
 #[test]
@@ -84,7 +215,7 @@ fn thinning_keeps_every_peak() {
     let is_peak = |index| index % 1000 == 617;
     let fixture = Fixture::new()
         .samples("app", 0..100_000, |index| if is_peak(index) { (900.0, MI) } else { (5.0, MI) });
-    let points = &list(&charts(&fixture)[0]["cpu"]["points"]);
+    let points = &list(&charts(&fixture)[1]["lines"][0]["points"]);
     assert_eq!(points.iter().filter(|point| point[1] == 900.0).count(), 100);
     assert!(points.len() < 20_000, "{} points", points.len());
 }
@@ -105,15 +236,17 @@ fn on_a_full_page_no_line_crosses_a_gap_and_no_mark_is_dropped() {
         let calm = |fixture: Fixture, number| {
             fixture.pod(&format!("b-{number}")).samples("app", 0..9, |_| (1.0, MI))
         };
-        let chart = charts(&(1..100).fold(fixture, calm))[0].take();
+        let chart = charts(&(1..100).fold(fixture, calm)).remove(0);
 
         let markers = list(&chart["markers"]);
         let counts = markers.iter().filter(|it| it["kind"] == "oom").map(|it| it["count"].as_u64().unwrap());
         assert_eq!((counts.clone().sum::<u64>(), counts.count() < 4000), (kills.into(), true));
-        let gaps = |gap: &Value| gap[2].as_str().unwrap().split(' ').next().unwrap().parse().unwrap_or(1);
+        let gaps =
+            |gap: &Value| gap["text"].as_str().unwrap().split(' ').next().unwrap().parse().unwrap_or(1);
         assert_eq!(list(&chart["gaps"]).iter().map(gaps).sum::<u32>(), kills);
-        for pair in
-            list(&chart["memory"]["points"]).windows(2).filter(|pair| pair.iter().all(|it| !it[1].is_null()))
+        for pair in list(&chart["lines"][0]["points"])
+            .windows(2)
+            .filter(|pair| pair.iter().all(|it| !it[1].is_null()))
         {
             // A run's four samples span 45 s, and a gap is longer.
             assert!(pair[1][0].as_f64().unwrap() - pair[0][0].as_f64().unwrap() <= 45.0, "{pair:?}");
@@ -126,12 +259,23 @@ fn the_page_stacks_the_parts_of_memory_and_shades_throttled_time() {
     let usage =
         |second| Second { files: 30, cache: 30, throttled: if second > 200 { 6 } else { 0 }, ..heap(30) };
     let fixture = Fixture::new().limits(0, "1", "128Mi").running(0..30, usage);
-    let seen = browse(&fixture, include_str!("probe-kernel.js"));
-    assert_eq!(seen["stack"], json!(["heap", "files", "cache", null]), "{seen:#}");
-    assert_eq!(seen["shaded"], json!([false, true]));
-    assert_eq!(seen["tip"], "It was throttled in 6 of 10 CPU periods (60%)");
-    assert!(
-        seen["legend"].as_str().unwrap().ends_with("heap30Mifiles in memory30Mipage cache30Mi"),
-        "{seen:#}"
+    let seen = browse(
+        &page(&fixture),
+        r#"const [memory, cpu] = all(".chart"), time = (second) => data(memory).slices[0].from + second + 0.5;
+        pointer(memory, "pointermove", time(310));
+        return {
+            top: one(".scale span").textContent, memory: readout(memory), cpu: readout(cpu),
+            stack: [15, 45, 75, 110].map((mebibytes) => shapesAt(memory, time(100), mebibytes / 160).at(-1)),
+            shaded: [100, 310].map((second) => shapesAt(cpu, time(second), 0.9)),
+        };"#,
+    );
+    let expected = json!(["160Mi", ["heap", "files", "cache", null], [[], ["throttled"]]]);
+    assert_eq!(json!([seen["top"], seen["stack"], seen["shaded"]]), expected);
+    assert_phrases(
+        &seen,
+        &[
+            ("cpu", "throttled in 6 of 10 CPU periods (60%)"),
+            ("memory", "heap 30Mi · files in memory 30Mi · page cache 30Mi"),
+        ],
     );
 }

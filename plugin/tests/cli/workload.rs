@@ -43,7 +43,7 @@ fn the_total_adds_up_only_what_ran_together() {
     assert_eq!([&total["samples"], &total["memory_max_bytes"]], [90, 300 * MI]);
     assert_eq!([&total["cpu_mean_millicores"], &total["cpu_max_millicores"]], [120.0, 190.0]);
     report(&pods, &[]).assert(0, "Total 90 120m 190m 300Mi 0 0");
-    report(&pods, &["-o", "html"]).assert(0, "<td>Total</td>");
+    report(&pods, &["-o", "html"]).assert(0, ">Total</td>");
 }
 
 #[test]

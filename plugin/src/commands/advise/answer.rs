@@ -1,8 +1,10 @@
 //! All that `advise` has to say, in whichever format. It serializes as the JSON.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use podmonitor_analysis::metric::{Metric, whole};
 use podmonitor_analysis::sizing::{Freed, Note, Row, Sizing};
 use podmonitor_analysis::wording::{count, duration};
@@ -32,6 +34,15 @@ pub struct Answer {
     pub prices: Option<[f64; 2]>,
     #[serde(skip)]
     pub notes: Vec<String>,
+    #[serde(skip)]
+    pub basis: Basis,
+}
+
+/// What the advised workloads run, and from when to when they were seen.
+#[derive(Default)]
+pub struct Basis {
+    pub images: BTreeSet<String>,
+    pub span: Option<(Timestamp, Timestamp)>,
 }
 
 impl Answer {
@@ -40,6 +51,7 @@ impl Answer {
         scope: &Scope<'_>,
         prices: Option<[f64; 2]>,
         notes: Vec<String>,
+        basis: Basis,
     ) -> Self {
         let waste = |it: &Sizing| it.freed_later.worth(prices.unwrap_or(USUAL_PRICES));
         workloads
@@ -57,6 +69,7 @@ impl Answer {
             has_all_namespaces,
             prices,
             notes,
+            basis,
         }
     }
 

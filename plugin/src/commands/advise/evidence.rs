@@ -15,7 +15,7 @@ use podmonitor_analysis::sizing::Seen;
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Report, Span, WorkloadName};
 use podmonitor_api::StoredMonitor;
-use podmonitor_api::profile::{ContainerProfile, StoredProfile};
+use podmonitor_api::profile::{ContainerProfile, KEPT_DAYS, StoredProfile};
 use podmonitor_client::explain;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::text::printable;
@@ -34,6 +34,8 @@ const FROM_RECORDINGS: &str = "There is no profile, so this is from the monitors
 pub struct Evidence {
     pub workloads: BTreeMap<WorkloadName, Used>,
     pub notes: Vec<String>,
+    /// From the first to the last time that any of them was seen.
+    pub span: Option<(Timestamp, Timestamp)>,
 }
 
 /// By container.
@@ -72,6 +74,7 @@ impl Evidence {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let (mut workloads, mut damaged, mut too_old) = (BTreeMap::new(), Vec::new(), false);
+        let mut times = Vec::new();
         scope.list(("lsalab.nthu/v1", "usageprofiles"), |StoredProfile { metadata, spec }| {
             let [namespace, name] = [metadata.namespace, metadata.name].map(Option::unwrap_or_default);
             let Ok(spec) = spec else { return damaged.push(format!("{namespace}/{name}")) };
@@ -81,6 +84,7 @@ impl Evidence {
                 kind: Some(printable(&spec.workload.kind)),
             };
             if is_wanted(&name) {
+                times.extend(spec.containers.iter().flat_map(|it| [it.first_seen, it.last_seen]));
                 let each = spec
                     .containers
                     .into_iter()
@@ -100,7 +104,7 @@ impl Evidence {
         if workloads.is_empty() && too_old {
             notes.push("Every profile is from before --since.".to_owned());
         } else if workloads.is_empty() {
-            workloads = recorded(scope, since, factors, warnings)?;
+            workloads = recorded(scope, since, factors, &mut times, warnings)?;
             workloads.retain(|name, _| is_wanted(name));
             notes.extend(
                 (!workloads.is_empty())
@@ -110,7 +114,12 @@ impl Evidence {
                     .map(str::to_owned),
             );
         }
-        Ok(Self { workloads, notes })
+        // A profile remembers when it began, but keeps only its last days.
+        let last = times.iter().copied().max();
+        let oldest_kept =
+            last.and_then(|last| last.checked_sub(Duration::from_hours(24 * u64::from(KEPT_DAYS))).ok());
+        let first = times.into_iter().min().max(since).max(oldest_kept);
+        Ok(Self { workloads, notes, span: first.zip(last) })
     }
 }
 
@@ -148,6 +157,7 @@ fn recorded(
     scope: &Scope<'_>,
     since: Option<Timestamp>,
     factors: Factors,
+    times: &mut Vec<Timestamp>,
     warnings: &mut Vec<String>,
 ) -> Result<BTreeMap<WorkloadName, Used>> {
     let (mut monitors, mut workloads) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
@@ -168,6 +178,7 @@ fn recorded(
         warnings.extend(recording.warnings.iter().cloned());
         let report =
             Report::with_factors(String::new(), &recording, Span { since, until: None }, &[], factors);
+        times.extend(report.from.into_iter().chain(report.to));
         for workload in report.workloads.iter().filter(|it| it.name.kind.is_some()) {
             let seen = |(name, advice): (&String, _)| {
                 let own = report.containers.iter().filter(|it| {

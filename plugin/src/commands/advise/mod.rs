@@ -7,6 +7,7 @@ mod answer;
 mod evidence;
 mod guards;
 mod list;
+mod page;
 mod patch;
 mod pod_spec;
 mod tables;
@@ -24,7 +25,7 @@ use podmonitor_analysis::sizing::{Note, Sizing, Workload};
 use podmonitor_analysis::wording::count;
 use podmonitor_api::duration;
 
-use self::answer::Answer;
+use self::answer::{Answer, Basis};
 use self::evidence::Evidence;
 use self::guards::Guards;
 use self::list::Scope;
@@ -125,7 +126,7 @@ fn answer(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> R
         }
     };
     let factors = options.factors.factors();
-    let Evidence { workloads: used, mut notes } =
+    let Evidence { workloads: used, mut notes, span } =
         Evidence::read(&scope, is_wanted, options.since, factors, warnings)?;
     if let Some(subject) = options.subject.as_ref().filter(|_| used.is_empty()) {
         let name = match subject {
@@ -140,7 +141,7 @@ fn answer(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> R
     let (mut found, guards) =
         (workloads::find(&scope, &used, warnings)?, Guards::read(&scope, !used.is_empty(), warnings)?);
     let selector = Selector::try_from(options.selector.clone().unwrap_or_default())?;
-    let (mut sizings, mut gone) = (Vec::new(), 0_usize);
+    let (mut sizings, mut gone, mut basis) = (Vec::new(), 0_usize, Basis { span, ..Basis::default() });
     for (name, used) in &used {
         let mut workload = match found.remove(name) {
             Some(found) if found.labels.iter().any(|labels| selector.matches(labels)) => found.workload,
@@ -150,10 +151,13 @@ fn answer(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> R
                 ..workloads::without_values(name, used.containers())
             },
             None => {
-                gone += 1;
+                // A workload of another kind is known only by its pods, and cannot be named on the command line.
+                gone +=
+                    usize::from(workloads::KINDS.iter().any(|(kind, _)| name.kind.as_deref() == Some(kind)));
                 continue;
             }
         };
+        basis.images.extend(workload.containers.iter().filter_map(|container| container.image.clone()));
         guards.apply(&mut workload);
         sizings.push(Sizing::of(&workload, options.min_history, |container, present| {
             used.seen(container, present, factors)
@@ -161,15 +165,15 @@ fn answer(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> R
     }
     if gone > 0 && options.selector.is_none() {
         notes.push(format!(
-            "This leaves out {} that no longer exist. Name one to see its advice.",
-            count(gone, "workload")
+            "This leaves out {}. `kubectl get pmp` lists them; name one to see its advice.",
+            count(gone, "deleted workload")
         ));
     }
     let prices = options
         .cpu_price
         .or(options.memory_price)
         .map(|_| [options.cpu_price, options.memory_price].map(Option::unwrap_or_default));
-    Ok(Answer::new(sizings, &scope, prices, notes))
+    Ok(Answer::new(sizings, &scope, prices, notes, basis))
 }
 
 fn print(answer: &Answer, options: &Options) -> Result<Exit> {
@@ -179,7 +183,7 @@ fn print(answer: &Answer, options: &Options) -> Result<Exit> {
         Format::Csv => terminal::print(|out| out.write_all(&tables::csv(answer)?))?,
         Format::Markdown => terminal::print(|out| write!(out, "{}", tables::Markdown(answer)))?,
         Format::Html => {
-            let page = tables::html(answer)?;
+            let page = page::of(answer)?;
             terminal::print(|out| out.write_all(page.as_bytes()))?;
         }
         Format::Patch => {

@@ -19,6 +19,12 @@ pub fn of(answer: &Answer) -> Result<String> {
 pub fn omissions(answer: &Answer, is_empty: bool) -> Vec<String> {
     let mut sentences = Vec::from_iter(is_empty.then(|| "There is nothing to patch.".to_owned()));
     sentences.extend(answer.legend().into_iter().map(|(tag, sentence)| format!("{tag}: {sentence}")));
+    if answer.workloads.iter().filter(|it| it.containers.iter().any(is_patched)).count() > 1 {
+        sentences.push(
+            "List this file under `patches:` in a kustomize overlay. For `kubectl patch`, name one workload."
+                .to_owned(),
+        );
+    }
     let is_fixed = |it: &&Sizing| {
         matches!(it.name.kind.as_deref(), Some("Job" | "Pod")) && it.containers.iter().any(is_patched)
     };

@@ -33,6 +33,7 @@ pub struct PodSpec {
 #[serde(default, rename_all = "camelCase")]
 struct Container {
     name: String,
+    image: Option<String>,
     command: Vec<String>,
     args: Vec<String>,
     env: Vec<Variable>,
@@ -76,6 +77,7 @@ impl PodSpec {
             .chain(self.containers.iter().map(|it| (it, None)));
         let container = |(it, role): (&Container, _)| sizing::Container {
             name: it.name.clone(),
+            image: it.image.clone(),
             role,
             declared: it.resources.values(),
             is_injected: false,

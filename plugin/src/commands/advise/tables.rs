@@ -1,11 +1,9 @@
-//! The answer as CSV, as Markdown and as one HTML page.
+//! The answer as CSV and as Markdown.
 
 use std::fmt::{self, Formatter};
 use std::io;
 
-use anyhow::Result;
-use askama::Template;
-use podmonitor_analysis::sizing::{Note, Risk, Row, Sizing};
+use podmonitor_analysis::sizing::Note;
 
 use super::answer::{Answer, HEADINGS};
 use crate::render::markdown::{self, Text};
@@ -79,34 +77,4 @@ impl fmt::Display for Markdown<'_> {
         })?;
         markdown::list(f, &answer.notes, |f, note| writeln!(f, "- Note: {}", Text(note)))
     }
-}
-
-#[derive(Template)]
-#[template(path = "advise.html", whitespace = "minimize")]
-struct Page<'a> {
-    answer: &'a Answer,
-    style: &'static str,
-}
-
-impl Page<'_> {
-    /// Each with its class, its cells, and how its figures were reached.
-    fn rows(&self) -> Vec<(&'static str, [String; 6], String)> {
-        let row = |(workload, row): (&Sizing, &Row)| {
-            let class = match row.risk {
-                Some(Risk::Leak | Risk::Killed | Risk::NearLimit) => "Over",
-                Some(Risk::Throttled) => "CannotTell",
-                _ => "",
-            };
-            (
-                class,
-                self.answer.cells((workload, row)),
-                format!("CPU: {}. Memory: {}.", row.advice.cpu_basis, row.advice.memory_basis),
-            )
-        };
-        self.answer.rows().map(row).collect()
-    }
-}
-
-pub fn html(answer: &Answer) -> Result<String> {
-    Ok(Page { answer, style: include_str!("../../../assets/report.css") }.render()?)
 }

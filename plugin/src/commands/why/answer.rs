@@ -143,6 +143,6 @@ impl<'a> Group<'a> {
             diagnosis.remedy = format!("If it is the same again: {}", known.remedy);
         }
         let sentence = format!("{} {}{when}.", latest.key, diagnosis.summary());
-        Finding { sentence, diagnosis: Some(diagnosis), before: None }
+        Finding { sentence, key: Some(latest.key.clone()), diagnosis: Some(diagnosis), before: None }
     }
 }

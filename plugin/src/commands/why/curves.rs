@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::metric::Metric;
 use podmonitor_analysis::wording::duration;
@@ -15,6 +16,7 @@ pub struct Plot {
     pub metric: Metric,
     /// Another container of the pod.
     pub neighbour: Option<String>,
+    pub start: Timestamp,
     pub span: Duration,
     pub is_life: bool,
     /// In bytes or nanocores, in equal steps. At least one is known.
@@ -58,7 +60,16 @@ impl Plot {
     fn new(curve: &Curve, values: Vec<Option<u64>>) -> Self {
         let span = Duration::from_secs(values.len() as u64 * u64::from(curve.step_seconds));
         let is_life = curve.span == CurveSpan::Life;
-        Self { metric: Metric::Memory, neighbour: None, span, is_life, values, part: Vec::new(), limit: None }
+        Self {
+            metric: Metric::Memory,
+            neighbour: None,
+            start: curve.start.0,
+            span,
+            is_life,
+            values,
+            part: Vec::new(),
+            limit: None,
+        }
     }
 
     pub fn highest(&self) -> u64 {
@@ -70,12 +81,8 @@ impl Plot {
         self.highest().max(self.limit.unwrap_or(0)).max(1)
     }
 
-    pub fn has_part(&self) -> bool {
-        self.part.iter().flatten().any(|value| *value > 0)
-    }
-
     pub fn show(&self, value: u64) -> String {
-        if self.metric == Metric::Cpu { Nanocores(value).to_string() } else { Bytes(value).to_string() }
+        self.metric.show(value)
     }
 
     /// Such as `last 5m, up to 96Mi of 96Mi`.

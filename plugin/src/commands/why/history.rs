@@ -36,7 +36,7 @@ pub fn of(deaths: &Repeats<'_>, related: &[&Incident]) -> Vec<String> {
     }
     if let [first, .., last] = same[..] {
         let changed = changes(&settings(&first.spec), &settings(&last.spec));
-        sentences.extend(changed.map(|changed| format!("It has gone on after a change of {changed}.")));
+        sentences.extend(changed.map(|changed| format!("It kept dying after a change of {changed}.")));
     }
     sentences
 }

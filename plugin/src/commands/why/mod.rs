@@ -1,8 +1,8 @@
 //! `why`: names the causes of deaths, with or without anything installed in the cluster.
 //!
 //! The agent's incidents come first. For any other death it turns the pod's status and Events into the events that a
-//! collector would have recorded, adds them to any real recording, and has the result analysed like a report. So `why`
-//! and `report` cannot disagree.
+//! collector would have recorded, adds them to any real recording, and has the result analysed like a report. So for those
+//! deaths `why` and `report` have the same rules.
 
 mod answer;
 mod curves;
@@ -26,7 +26,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use podmonitor_analysis::deaths;
-use podmonitor_analysis::{Report, Span};
+use podmonitor_analysis::{Container, Report, Span};
 use podmonitor_recording::time::elapsed;
 
 use self::answer::Answer;
@@ -79,7 +79,7 @@ fn from_file(path: &Path, options: &Options, warnings: &mut Vec<String>) -> Resu
     let mut answer = Answer::new(subject, deaths::grouped(wanted), &incidents, Timestamp::now());
     answer.scope = format!("in {}", path.display());
     answer.flags = format!(" --from {}", path.display());
-    print(&answer, options.output)
+    print(&answer, &[], options.output)
 }
 
 fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> Result<()> {
@@ -114,10 +114,11 @@ fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>
         None => notes::on_namespace(&report, &answer, old.len()),
     };
     answer.notes.extend(notes);
-    print(&answer, options.output)
+    answer.notes.extend(notes::on_unsaved_deaths(&own, &found.pods));
+    print(&answer, &report.containers, options.output)
 }
 
-fn print(answer: &Answer<'_>, format: Format) -> Result<()> {
+fn print(answer: &Answer<'_>, containers: &[Container<'_>], format: Format) -> Result<()> {
     match format {
         Format::Text => terminal::print_styled(text::Text(answer)),
         Format::Json => {
@@ -126,7 +127,7 @@ fn print(answer: &Answer<'_>, format: Format) -> Result<()> {
             Ok(())
         }
         Format::Html => {
-            let page = page::of(answer)?;
+            let page = page::of(answer, containers)?;
             terminal::print(|out| out.write_all(page.as_bytes()))
         }
     }

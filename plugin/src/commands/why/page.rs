@@ -1,29 +1,57 @@
-//! The answer as one HTML file that needs neither the network nor a script. The template escapes all text.
-
-use std::fmt::Write;
+//! The answer as an HTML page.
 
 use anyhow::Result;
 use askama::Template;
+use podmonitor_analysis::Container;
 use podmonitor_analysis::metric::{Metric, float};
-use podmonitor_analysis::wording::{self, duration};
+use podmonitor_analysis::wording;
 use podmonitor_recording::text::printable;
 
-use super::answer::{Answer, Group, HEADINGS, MOST_EXPLAINED, MOST_ROWS};
+use super::answer::{Answer, Group, HEADINGS, MOST_ROWS};
 use super::curves::{self, Plot};
 use super::incidents::Incident;
+use crate::render::chart::{self, Chart, Kind, Line, Marker, Slice, plotted, seconds};
+use crate::render::drawing::Drawing;
+use crate::render::page::{Header, Row, Table};
 use crate::render::phrases;
 
 #[derive(Template)]
 #[template(path = "why.html", whitespace = "minimize")]
 struct Page<'a> {
+    header: Header,
     answer: &'a Answer<'a>,
-    title: String,
-    style: &'static str,
 }
 
-pub fn of(answer: &Answer<'_>) -> Result<String> {
-    let title = answer.subject_name().map_or("What died".to_owned(), |name| format!("Why {name} died"));
-    Ok(Page { answer, title, style: include_str!("../../../assets/report.css") }.render()?)
+/// `containers` give the image and the node of a death that has no incident.
+pub fn of(answer: &Answer<'_>, containers: &[Container<'_>]) -> Result<String> {
+    let title = answer
+        .subject_name()
+        .map_or(format!("What died {}", answer.scope), |name| format!("Why {name} died"));
+    let deaths = || answer.groups.iter().flat_map(|group| group.deaths.all());
+    let span =
+        deaths().map(|it| it.started_at.unwrap_or(it.time)).min().zip(deaths().map(|it| it.time).max());
+    let time = span.map_or_else(|| wording::time(answer.now), |(from, to)| phrases::span(from, to));
+    let mut header = Header { title, time, ..Header::default() };
+    for Group { deaths, incident, .. } in &answer.groups {
+        let history = containers.iter().find(|it| it.key == *deaths.latest.key).map(|it| &it.history);
+        header.workloads.insert(deaths.latest.workload.to_string());
+        header.images.extend(incident.map_or_else(|| history?.image.clone(), |it| it.spec.image.clone()));
+        header.nodes.extend(incident.map(|it| it.spec.node_name.clone()).or_else(|| history?.node.clone()));
+    }
+    Ok(Page { header, answer }.render()?)
+}
+
+impl Page<'_> {
+    fn overview(&self) -> Table {
+        let rows = self.answer.overview().into_iter().zip(&self.answer.groups).enumerate();
+        let rows = rows.map(|(index, ([container, cause, deaths, _], group))| Row {
+            // A page is read later, so "5m ago" would mislead.
+            cells: vec![container, cause, deaths, wording::time(group.deaths.latest.time)],
+            anchor: Some(format!("death-{index}")),
+            ..Row::default()
+        });
+        Table::sortable(&HEADINGS, 2, rows.collect())
+    }
 }
 
 /// What the reader of a ticket needs to find the container again.
@@ -52,43 +80,39 @@ fn details(group: &Group<'_>) -> Vec<(&'static str, Vec<String>)> {
     details
 }
 
-impl Plot {
-    fn name(&self) -> &'static str {
-        if self.metric == Metric::Cpu { "CPU" } else { "Memory" }
-    }
-
-    fn part_name(&self) -> &'static str {
-        if self.metric == Metric::Cpu { "share of periods throttled" } else { "files in memory" }
-    }
-
-    fn area(&self) -> String {
-        area(&self.values, self.top())
-    }
-
-    fn part_area(&self) -> String {
-        area(&self.part, if self.metric == Metric::Cpu { 100 } else { self.top() })
-    }
-
-    fn limit_height(&self) -> Option<f64> {
-        Some(height(self.limit?, self.top()))
-    }
+fn charts(incident: &Incident) -> Vec<Chart> {
+    let kind = if incident.diagnosis.cause.is_oom_kill() { Kind::Oom } else { Kind::Exit };
+    let text = format!("{} {}", incident.key, incident.diagnosis.summary());
+    let death = Marker { time: seconds(incident.spec.time.0), kind, count: 1, text };
+    curves::of(incident).iter().map(|plot| chart(plot, &death)).collect()
 }
 
-/// An SVG path in a box that is one unit wide for each step, and 100 high. An unknown step is left open.
-fn area(values: &[Option<u64>], top: u64) -> String {
-    let (mut path, mut start) = (String::new(), 0);
-    for stretch in values.split(Option::is_none) {
-        // Writing to a `String` cannot fail.
-        let _ = write!(path, "M{start} 100");
-        for value in stretch.iter().flatten() {
-            let _ = write!(path, "V{:.1}h1", height(*value, top));
-        }
-        path.push_str("V100");
-        start += stretch.len() + 1;
+fn chart(plot: &Plot, death: &Marker) -> Chart {
+    let (metric, start) = (plot.metric, seconds(plot.start));
+    let step = plot.span.as_secs_f64() / float(plot.values.len() as u64);
+    let end_of = |index: usize| start + step * float(index as u64 + 1);
+    let points = plot
+        .values
+        .iter()
+        .enumerate()
+        .map(|(index, value)| (end_of(index), value.map(|it| plotted(metric, it))));
+    let slice = |(index, (value, part)): (usize, (&Option<u64>, &Option<u64>))| {
+        let (value, part) = value.zip(*part)?;
+        let throttled =
+            (metric == Metric::Cpu && part >= 10).then(|| format!("throttled in {part}% of its CPU periods"));
+        let parts = (metric == Metric::Memory).then(|| [value.saturating_sub(part), part.min(value), 0]);
+        Some(Slice { from: end_of(index) - step, to: end_of(index), parts, throttled })
+    };
+    let limit =
+        |limit| Line { name: "limit".to_owned(), points: vec![(start, Some(plotted(metric, limit)))] };
+    Chart {
+        metric,
+        caption: plot.caption(),
+        timeline: chart::timeline(&[start, start + plot.span.as_secs_f64()]),
+        lines: vec![Line { name: metric.name().to_owned(), points: points.collect() }],
+        bounds: plot.limit.map(limit).into_iter().collect(),
+        slices: plot.values.iter().zip(&plot.part).enumerate().filter_map(slice).collect(),
+        gaps: Vec::new(),
+        markers: vec![death.clone()],
     }
-    path
-}
-
-fn height(value: u64, top: u64) -> f64 {
-    100.0 - 100.0 * float(value.min(top)) / float(top)
 }

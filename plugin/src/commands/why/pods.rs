@@ -35,7 +35,8 @@ pub fn find(cluster: &Cluster, subject: Option<&Subject>) -> Result<Found> {
             let absence = pod.is_none().then(|| {
                 format!(
                     "there is no pod {name} in namespace {namespace}, and no incident or recording of one. A deleted pod takes its \
-                     status with it; `kubectl pm why{flags}` lists the deaths that are still known"
+                     status with it; `kubectl pm why{flags}` lists the deaths that are still known. For a workload, \
+                     give its kind too, as in deployment/NAME"
                 )
             });
             Ok(Found { pods: Vec::from_iter(pod), absence, job_failure: None })

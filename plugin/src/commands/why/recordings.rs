@@ -63,7 +63,7 @@ pub fn read(
     let wanted: Vec<_> = wanted.into_iter().map(|(_, monitor)| monitor).collect();
     let loaded = match (subject, wanted.first()) {
         (Some(Subject::Pod(_)), Some(monitor)) => {
-            load::recording(cluster, &Source::Monitor(monitor.name_any()), None)
+            load::recording(cluster, &Source::Monitor(monitor.name_any()), None, load::WHOLE)
         }
         (Some(_), _) => load_many(cluster, &wanted, WORKLOAD_TIMEOUT, warnings),
         (None, _) => load_many(cluster, &wanted, NAMESPACE_TIMEOUT, warnings),

@@ -1,0 +1,100 @@
+//! A container's usage, requests and limits as lines of a chart, thinned to fit the page.
+
+use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::resources::ContainerResources;
+use podmonitor_analysis::{Container, Point};
+
+use crate::render::chart::{Line, plotted, seconds};
+use crate::render::marks;
+
+/// The slices of time in all charts of one metric together. With two points each, they bound the page's size.
+const SLICES_IN_ALL: usize = 24_000;
+const MOST_SLICES: usize = 8_000;
+const MARKS_IN_ALL: usize = 3_000;
+
+/// What each container may take of the page.
+#[derive(Clone, Copy, Debug)]
+pub struct PageShare {
+    pub slices: usize,
+    /// Of each kind. What calm containers do not use goes to the others.
+    pub marks: usize,
+}
+
+impl PageShare {
+    pub fn new(containers: &[Container<'_>]) -> Self {
+        let wanted: Vec<_> = containers.iter().flat_map(marks::wanted).filter(|count| *count > 0).collect();
+        let fits = |most: &usize| wanted.iter().map(|count| count.min(most)).sum::<usize>() <= MARKS_IN_ALL;
+        Self {
+            slices: (SLICES_IN_ALL / containers.len().max(1)).clamp(1, MOST_SLICES),
+            marks: (1..=MARKS_IN_ALL).collect::<Vec<_>>().partition_point(fits).max(1),
+        }
+    }
+}
+
+/// The ascending indices of the points that follow a gap, or begin a new run. No line leads to them.
+fn breaks(container: &Container<'_>) -> Vec<usize> {
+    let (Container { terminations, history, .. }, (points, coverage)) = (container, container.curve());
+    let mut times: Vec<_> = coverage.gaps.iter().chain(&coverage.pauses).map(|gap| gap.from).collect();
+    match container.kernel_in_use() {
+        // The times in a pod's status are whole seconds, which would cut a run before its last reading.
+        Some(kernel) => times.extend(kernel.runs.iter().filter_map(|run| Some(run.readings.last()?.time()))),
+        None => times.extend(
+            (terminations.iter().map(|end| end.time))
+                .chain(history.restarts.iter().map(|(time, _)| *time))
+                .chain(history.pod_starts.iter().copied()),
+        ),
+    }
+    let indices = times.into_iter().map(|time| points.partition_point(|point| point.time <= time));
+    let mut breaks: Vec<_> = indices.filter(|index| (1..points.len()).contains(index)).collect();
+    breaks.sort_unstable();
+    breaks.dedup();
+    breaks
+}
+
+pub fn usage(container: &Container<'_>, metric: Metric, share: PageShare) -> Vec<(f64, Option<f64>)> {
+    let breaks = breaks(container);
+    let run_of = |index: usize| breaks.partition_point(|start| *start <= index);
+    let (all, mut points, mut previous) = (container.curve().0, Vec::new(), None::<usize>);
+    for index in thin(all, metric, &breaks, share) {
+        let time = seconds(all[index].time);
+        // However few points are kept, two that have a break between them are never joined.
+        if let Some(previous) = previous.replace(index).filter(|previous| run_of(*previous) != run_of(index))
+        {
+            points.push((f64::midpoint(seconds(all[previous].time), time), None));
+        }
+        points.push((time, Some(plotted(metric, all[index].value(metric)))));
+    }
+    points
+}
+
+/// Its request and its limit, if it ever had them.
+pub fn bounds(container: &Container<'_>, metric: Metric) -> impl Iterator<Item = Line> {
+    let line = |name: &str, pick: &dyn Fn(&ContainerResources) -> Option<u64>| {
+        let changes = container.history.resource_changes.iter();
+        let mut steps: Vec<_> = changes.map(|(time, resources)| (*time, pick(resources))).collect();
+        steps.dedup_by_key(|(_, value)| *value);
+        let points =
+            steps.into_iter().map(|(time, value)| (seconds(time), value.map(|it| plotted(metric, it))));
+        Line { name: name.to_owned(), points: points.collect() }
+    };
+    let both = [line("request", &|it| it.requests.get(metric)), line("limit", &|it| it.limit(metric))];
+    both.into_iter().filter(|line| line.points.iter().any(|(_, value)| value.is_some()))
+}
+
+/// The indices to draw: the lowest and the highest of each slice, so that no peak is averaged away, and the
+/// points on both sides of each break if there is room for them.
+fn thin(points: &[Point], metric: Metric, breaks: &[usize], share: PageShare) -> Vec<usize> {
+    let (slice_length, mut kept) = (points.len().div_ceil(share.slices).max(1), Vec::new());
+    for start in (0..points.len()).step_by(slice_length) {
+        let (slice, value) =
+            (start..points.len().min(start + slice_length), |index: &usize| points[*index].value(metric));
+        kept.extend(slice.clone().min_by_key(value).into_iter().chain(slice.max_by_key(value)));
+    }
+    kept.extend(points.len().checked_sub(1).into_iter().flat_map(|last| [0, last]));
+    if breaks.len() <= 2 * share.marks {
+        kept.extend(breaks.iter().flat_map(|start| [start - 1, *start]));
+    }
+    kept.sort_unstable();
+    kept.dedup();
+    kept
+}

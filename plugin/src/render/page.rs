@@ -1,0 +1,88 @@
+//! What the HTML pages of `report`, `why` and `advise` share. Each is one file that needs no network, and its template
+//! escapes all text.
+
+use std::collections::BTreeSet;
+
+use askama::Template;
+use podmonitor_recording::text::printable;
+
+pub const STYLE: &str =
+    concat!(include_str!("../../assets/page.css"), include_str!("../../assets/chart.css"));
+pub const SCRIPT: &str = concat!(
+    include_str!("../../assets/table.js"),
+    include_str!("../../assets/readout.js"),
+    include_str!("../../assets/chart.js")
+);
+const MOST_NAMED: usize = 3;
+
+/// What a page is about.
+#[derive(Default)]
+pub struct Header {
+    pub title: String,
+    pub workloads: BTreeSet<String>,
+    pub images: BTreeSet<String>,
+    pub nodes: BTreeSet<String>,
+    pub time: String,
+}
+
+impl Header {
+    pub fn facts(&self) -> [(&'static str, String); 4] {
+        let list = |names: &BTreeSet<String>| {
+            let first =
+                names.iter().take(MOST_NAMED).map(|name| printable(name)).collect::<Vec<_>>().join(", ");
+            match names.len() {
+                0 => "not known".to_owned(),
+                1..=MOST_NAMED => first,
+                all => format!("{first} and {} more", all - MOST_NAMED),
+            }
+        };
+        // A pod's status names an image with its registry, and its spec may name the same one without.
+        let is_repeat =
+            |name: &str| name.match_indices('/').any(|(slash, _)| self.images.contains(&name[slash + 1..]));
+        let images = self.images.iter().filter(|name| !is_repeat(name)).cloned().collect();
+        [
+            ("Workload", list(&self.workloads)),
+            ("Image", list(&images)),
+            ("Node", list(&self.nodes)),
+            ("Time", self.time.clone()),
+        ]
+    }
+}
+
+#[derive(Template)]
+#[template(path = "table.html", whitespace = "minimize")]
+pub struct Table {
+    headings: &'static [&'static str],
+    /// How many of the first columns hold names, not figures.
+    labels: usize,
+    pub rows: Vec<Row>,
+    pub total: Option<Vec<String>>,
+    sorts: bool,
+}
+
+#[derive(Default)]
+pub struct Row {
+    pub cells: Vec<String>,
+    /// A class of `page.css`.
+    pub class: &'static str,
+    /// Where its first cell links to.
+    pub anchor: Option<String>,
+    /// What its first cell opens to show.
+    pub detail: Option<String>,
+}
+
+impl Table {
+    /// Its rows stay in their order.
+    pub fn new<const N: usize>(
+        headings: &'static [&'static str],
+        labels: usize,
+        rows: Vec<[String; N]>,
+    ) -> Self {
+        let rows = rows.into_iter().map(|cells| Row { cells: cells.into(), ..Row::default() }).collect();
+        Self { headings, labels, rows, total: None, sorts: false }
+    }
+
+    pub fn sortable(headings: &'static [&'static str], labels: usize, rows: Vec<Row>) -> Self {
+        Self { headings, labels, sorts: rows.len() > 1, rows, total: None }
+    }
+}
