@@ -133,12 +133,14 @@ Examples:
   # Complete `kubectl pm` in any shell that completes kubectl
   ln -s kubectl-pm \"$(dirname \"$(command -v kubectl-pm)\")/kubectl_complete-pm\"";
 
-/// Records a pod's CPU and memory, and turns the recording into an answer.
+/// Tells why a pod died, what a workload should ask for, and whether a change made it heavier.
+///
+/// With no command, it says what is installed in the cluster, and what to do next.
 #[derive(Parser)]
 #[command(name = "kubectl-pm", bin_name = "kubectl pm", version, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
 
     /// The namespace [default: the context's]
     #[arg(short, long, global = true, value_parser = subject::name, help_heading = "Cluster")]
@@ -182,7 +184,7 @@ pub enum Command {
     #[command(after_help = BACKUPS_EXAMPLES)]
     Backups(backups::Options),
 
-    /// Check that the cluster has what recording needs
+    /// Check what is installed and what you may do, and name the next step
     #[command(after_help = DOCTOR_EXAMPLES)]
     Doctor,
 

@@ -105,8 +105,10 @@ impl Cluster {
     /// The flags that a suggested command needs to reach the same namespace and cluster, as the same user.
     pub fn flags(&self) -> String {
         let Session { connection, overrides, .. } = &*self.session;
+        let kubeconfig = connection.kubeconfig.as_ref().map(|path| path.display().to_string());
         let flags = [
             ("-n", &self.namespace),
+            ("--kubeconfig", &kubeconfig),
             ("--context", &connection.context),
             ("--cluster", &overrides.cluster),
             ("--server", &overrides.server),

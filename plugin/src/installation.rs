@@ -16,7 +16,7 @@ pub async fn operator(client: &Client) -> kube::Result<Option<Deployment>> {
         return Ok(usual);
     }
     let by_name = ListParams::default().fields(&format!("metadata.name={OPERATOR}"));
-    Ok(Api::all(client.clone()).list(&by_name).await.ok().and_then(|all| all.into_iter().next()))
+    Ok(Api::all(client.clone()).list(&by_name).await?.into_iter().next())
 }
 
 /// One of the operator's flags, if its Deployment sets that by a variable.

@@ -22,7 +22,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::cli::Command;
 use crate::cluster::Cluster;
@@ -46,7 +46,12 @@ fn run() -> Result<Exit> {
     // Before the S3 client can install another provider.
     podmonitor_client::install_tls();
     let cluster = Cluster::new(cli.connection, cli.overrides, cli.namespace)?;
-    match cli.command {
+    let Some(command) = cli.command else {
+        doctor::summarize(&cluster)
+            .context("cannot tell what is installed (`kubectl pm --help` lists the commands)")?;
+        return Ok(Exit::Success);
+    };
+    match command {
         Command::Record(options) => record::run(&cluster, &options),
         Command::Report { origin, report } => {
             let source = origin.source()?;

@@ -36,7 +36,7 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
     let Some(format) = options.format else {
         return copy(cluster, &source, image, output.context("name a folder with -o, or choose a --format")?);
     };
-    let recording = load::recording(cluster, &source, image)?;
+    let recording = load::recording(cluster, &source, image, None)?;
     // A reader that stops early, such as `head`, keeps nothing, so it gets no warning.
     let write = |out: &mut dyn io::Write| {
         samples::write(&recording, format, out).map(|()| terminal::warn(ONLY_SAMPLES))

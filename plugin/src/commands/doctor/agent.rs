@@ -20,7 +20,7 @@ const SEE_MONITOR: &str = "a monitor's condition KernelReadings says whether its
 pub async fn check(client: &Client) -> Check {
     match look_up(client).await {
         Ok(check) => check,
-        Err(error) if status_code(&error) == Some(403) => Check::Note(
+        Err(error) if status_code(&error) == Some(403) => Check::Hidden(
             format!(
                 "you may not see whether the node agent is installed and ready: that takes the rights to read the \
                  namespace {AGENT} and to list nodes"

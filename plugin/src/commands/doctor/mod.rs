@@ -4,6 +4,7 @@ mod admission;
 mod agent;
 mod check;
 mod rights;
+mod summary;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -21,6 +22,7 @@ use podmonitor_client::{explain, serves, serves_metrics};
 use podmonitor_recording::text::printable;
 
 use self::check::{Check, unchecked};
+use self::summary::Summary;
 use crate::cluster::Cluster;
 use crate::exit::Exit;
 use crate::installation::{self, INSTALL};
@@ -29,7 +31,15 @@ use crate::terminal::{self, BAD, BOLD, DOUBTFUL, GOOD};
 /// The reasons for a false condition that go away by themselves.
 const TRANSIENT: [&str; 3] = ["Starting", "Upgrading", "NotYet"];
 
-pub fn run(cluster: &Cluster) -> Result<Exit> {
+/// For `kubectl pm` alone.
+pub fn summarize(cluster: &Cluster) -> Result<()> {
+    let summary = Summary::of(&checks(cluster)?, cluster.flags());
+    terminal::print_styled(format!(
+        "{summary}\n`kubectl pm --help` lists the commands, and `kubectl pm doctor` has each check and your rights.\n"
+    ))
+}
+
+fn checks(cluster: &Cluster) -> Result<Vec<(&'static str, Check)>> {
     let (client, namespace) = (cluster.client()?, cluster.namespace()?);
     let version = cluster.request("reach the cluster", client.apiserver_version())?.git_version;
     let mut checks = vec![("Cluster", Check::Pass(format!("Kubernetes {version}")))];
@@ -51,18 +61,24 @@ pub fn run(cluster: &Cluster) -> Result<Exit> {
         checks.extend(monitors(&client, &namespace).await.map(|check| ("Monitors", check)));
         Ok(())
     })?;
-    let mut text = String::new();
+    Ok(checks)
+}
+
+pub fn run(cluster: &Cluster) -> Result<Exit> {
+    let (checks, mut text) = (checks(cluster)?, String::new());
     for (subject, check) in &checks {
         let (style, label, what, remedy) = match check {
             Check::Pass(what) => (GOOD, "ok", what, None),
-            Check::Note(what, remedy) => (BOLD, "note", what, Some(remedy)),
-            Check::Warn(what, remedy) => (DOUBTFUL, "warn", what, Some(remedy)),
+            Check::Note(what, remedy) | Check::Hidden(what, remedy) => (BOLD, "note", what, Some(remedy)),
+            Check::Warn(what, remedy) | Check::Unchecked(what, remedy) => {
+                (DOUBTFUL, "warn", what, Some(remedy))
+            }
             Check::Fail(what, remedy) => (BAD, "FAIL", what, Some(remedy)),
         };
         writeln!(text, "{style}{label:<6}{style:#}{subject:<10}{}", printable(what))?;
         remedy.map_or(Ok(()), |remedy| writeln!(text, "{:16}Remedy: {remedy}", ""))?;
     }
-    terminal::print_styled(text)?;
+    terminal::print_styled(format!("{text}\n{}", Summary::of(&checks, cluster.flags())))?;
     let has_failed = checks.iter().any(|(_, check)| matches!(check, Check::Fail(..)));
     Ok(if has_failed { Exit::Failure } else { Exit::Success })
 }

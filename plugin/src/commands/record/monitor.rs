@@ -59,6 +59,9 @@ fn conflict(existing: &StoredMonitor, wanted: &PodMonitorSpec) -> Option<String>
     match &existing.spec {
         Err(invalid) => Some(format!("is not valid ({invalid})")),
         Ok(spec) if spec.pod_name != wanted.pod_name => Some(format!("records pod {}", spec.pod_name)),
+        Ok(spec) if spec.pod_namespace.is_some() && spec.pod_namespace != existing.metadata.namespace => {
+            Some("records a pod in another namespace".to_owned())
+        }
         // Waiting for it would judge the last run in place of the next.
         Ok(_) if existing.status.is(FINISHED) => Some("has finished".to_owned()),
         Ok(spec) => mismatch(&spec.template, &wanted.template),
