@@ -46,7 +46,7 @@ pub struct BackupSpec {
     #[x_kube(validation = rules::s3_url())]
     pub backup_url: String,
 
-    /// How long a backup is kept once there is a newer one, such as 168h or 30d.
+    /// The age at which a backup is deleted, such as 168h or 30d. The newest is always kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), extend("default" = DEFAULT_RETENTION))]
     #[x_kube(validation = rules::retention())]

@@ -11,7 +11,7 @@ pub const COLLECTOR_CONTAINER: &str = "collector";
 pub const COLLECTOR_IMAGE: &str = concat!("localhost/podmonitor-collector:", env!("CARGO_PKG_VERSION"));
 pub const DATA_DIR: &str = "/data";
 
-/// On everything that the operator makes, with the value [`OPERATOR`]. It watches nothing else.
+/// On everything that the operator makes, with the value [`OPERATOR`]. Its watches of those things select by it.
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 /// On a collector pod, its monitor's UID. On a claim, that of the monitor that made it.
 pub const MONITOR_UID_LABEL: &str = "lsalab.nthu/monitor-uid";

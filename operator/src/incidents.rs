@@ -1,4 +1,4 @@
-//! Decides which incidents go. Whoever has the most gives way, so a crash loop cannot push out a rare death.
+//! Decides which incidents to delete. Whoever has the most loses one first, so a crash loop cannot push out a rare death.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -22,7 +22,7 @@ pub struct Bounds {
     #[arg(long = "incidents-per-namespace", env = "PODMONITOR_INCIDENTS_PER_NAMESPACE", value_name = "COUNT", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..400))]
     per_namespace: u32,
 
-    /// How many to keep in the cluster. The fullest namespace gives way
+    /// How many to keep in the cluster. Past that, the namespace with the most loses one
     #[arg(long = "incidents-per-cluster", env = "PODMONITOR_INCIDENTS_PER_CLUSTER", value_name = "COUNT", default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..))]
     per_cluster: u32,
 
@@ -59,17 +59,18 @@ pub fn surplus<'a>(
         }
     }
     for namespace in namespaces.values_mut() {
-        surplus.extend((bounds.per_namespace as usize..namespace.count).filter_map(|_| namespace.give_way()));
+        surplus
+            .extend((bounds.per_namespace as usize..namespace.count).filter_map(|_| namespace.remove_one()));
     }
     let count = namespaces.values().map(|namespace| namespace.count).sum();
-    let fullest = |_| namespaces.values_mut().max_by_key(|namespace| namespace.count)?.give_way();
+    let fullest = |_| namespaces.values_mut().max_by_key(|namespace| namespace.count)?.remove_one();
     surplus.extend((bounds.per_cluster as usize..count).filter_map(fullest));
     surplus
 }
 
 impl<'a> Namespace<'a> {
     /// Of containers that have equally many, the one that has been quiet for longest loses one.
-    fn give_way(&mut self) -> Option<&'a ObjectMeta> {
+    fn remove_one(&mut self) -> Option<&'a ObjectMeta> {
         let groups = self.groups.values_mut().filter(|group| !group.is_empty());
         let fullest =
             groups.max_by_key(|group| (group.len(), Reverse(group.last().map(|it| created(it)))))?;

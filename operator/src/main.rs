@@ -1,8 +1,8 @@
 //! `pm-operator`: keeps a collector pod running for each PodMonitor.
 //!
 //! There are three controllers. [`monitor`] makes a collector for each PodMonitor, [`set`] makes the monitors of each
-//! PodMonitorSet, and [`label`] makes a set for each labelled workload. [`incidents`] deletes old PodIncidents. [`run`]
-//! starts them all.
+//! PodMonitorSet, and [`label`] makes a set for each labelled workload. [`pruning`] deletes old incidents and
+//! profiles. [`run`] starts them all.
 
 mod account;
 mod annotations;

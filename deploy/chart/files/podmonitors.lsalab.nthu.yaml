@@ -102,7 +102,9 @@ spec:
                         rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                     retention:
                       default: 168h
-                      description: How long a backup is kept once there is a newer one, such as 168h or 30d.
+                      description: >-
+                        The age at which a backup is deleted, such as 168h or 30d. The newest is always
+                        kept.
                       maxLength: 64
                       type: string
                       x-kubernetes-validations:

@@ -133,7 +133,7 @@ fn plan_existing_pod(observed: &Observed<'_>, settings: &Settings, pod: &Collect
         return plan.steps.push(Step::ReplaceFailedPod(health.message));
     }
     let Some(reason) = pod::outdated(observed, settings, pod) else {
-        // Pods from before this annotation get it too.
+        // An upgrade keeps the pod, so a missing annotation is patched in.
         if settings.storage.is_some() && pod.annotation(SAFE_TO_EVICT).is_none() {
             plan.steps.push(Step::PatchPod(upgrade::annotate(&json!({SAFE_TO_EVICT: "true"}))));
         }

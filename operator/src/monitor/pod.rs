@@ -123,8 +123,9 @@ fn metadata(
 /// Why the pod no longer fits its monitor. The operator's own flags are left out, so that an upgrade of the
 /// operator replaces no pod.
 pub fn outdated(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> Option<&'static str> {
-    let limits = settings.collector.resources.as_ref().and_then(|resources| resources.limits.as_ref());
-    let has_own_limit = limits.is_some_and(|limits| limits.ephemeral_storage.is_some());
+    let has_own_limit = [&settings.collector, &observed.config.collectors.defaults].iter().any(|it| {
+        it.resources.as_ref().and_then(|it| it.limits.as_ref()?.ephemeral_storage.as_ref()).is_some()
+    });
     let storage_then = pod.annotation(EPHEMERAL_MEBIBYTES).and_then(|text| text.parse::<u64>().ok());
     let mounted: Vec<_> = pod.annotation(SECRETS).unwrap_or_default().split(',').collect();
     if has_lost_its_account(observed, pod) {
