@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::fs::symlink;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use podmonitor_api::agent::AGENT;
@@ -23,7 +23,7 @@ pub struct PrivateAgent {
     /// The loopback address that requests come from.
     pub peer: Ipv4Addr,
     address: SocketAddr,
-    _mount: TempDir,
+    mount: Option<TempDir>,
 }
 
 /// The top of the first node's cgroups for a controller, as this machine sees it.
@@ -41,21 +41,46 @@ impl PrivateAgent {
     }
 
     pub fn start(credentials: &Credentials, flags: &[&str]) -> Self {
+        Self::start_program("pm-agent".as_ref(), credentials, flags)
+    }
+
+    pub fn start_program(program: &Path, credentials: &Credentials, flags: &[&str]) -> Self {
         let mount = TempDir::new().unwrap();
         for controller in ["memory", "cpu", "cpuacct"] {
             symlink(cgroup_root(controller), mount.path().join(controller)).unwrap();
         }
         let is_v2 = cgroup_root("memory") == cgroup_root("cpu");
         let root = if is_v2 { cgroup_root("memory") } else { mount.path().to_owned() };
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap();
-        let own =
-            ["--node=node", "--cgroup-root", root.to_str().unwrap(), "--port", &address.port().to_string()];
-        let process = Process::spawn("pm-agent", &[&own, flags].concat(), credentials);
-        let agent = Self { process, peer: Ipv4Addr::LOCALHOST, address, _mount: mount };
+        let mut agent = Self::start_on(program, "node", &root, credentials, flags);
+        agent.mount = Some(mount);
+        agent
+    }
+
+    /// For another node, whose cgroups are in `root`.
+    pub fn start_on(
+        program: &Path,
+        node: &str,
+        root: &Path,
+        credentials: &Credentials,
+        flags: &[&str],
+    ) -> Self {
+        let agent = Self::spawn(program, node, root, credentials, flags);
         eventually("the agent is ready", || {
-            TcpStream::connect(address).is_ok() && agent.get("/readyz", None).0 == 200
+            TcpStream::connect(agent.address).is_ok() && agent.get("/readyz", None).0 == 200
         });
         agent
+    }
+
+    /// Does not wait until it is ready.
+    pub fn spawn(program: &Path, node: &str, root: &Path, credentials: &Credentials, flags: &[&str]) -> Self {
+        // Agents that start together could be given the same free port, so each has an address of its own.
+        let ip = Ipv4Addr::new(127, 1, fastrand::u8(..), fastrand::u8(1..255));
+        let address = TcpListener::bind((ip, 0)).unwrap().local_addr().unwrap();
+        let (ip, port) = (ip.to_string(), address.port().to_string());
+        let own =
+            ["--node", node, "--cgroup-root", root.to_str().unwrap(), "--address", &ip, "--port", &port];
+        let process = Process::spawn(program.to_str().unwrap(), &[&own, flags].concat(), credentials);
+        Self { process, peer: Ipv4Addr::LOCALHOST, address, mount: None }
     }
 
     /// A connection that takes only a few kilobytes unless it is read.

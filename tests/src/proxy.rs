@@ -25,6 +25,7 @@ const EXPIRED: &str = r#"{"type":"ERROR","object":{"status":"Failure","reason":"
 pub struct Traffic {
     /// `METHOD path` of each write that was passed on, those of the Lease and of profiles aside.
     pub writes: Vec<String>,
+    pub profile_writes: usize,
     /// Of any method.
     pub requests: usize,
     /// Once there are this many writes, nothing more passes either way, not even the last one's answer.
@@ -110,11 +111,10 @@ async fn forward(
     let (mut is_dead, mut is_expired) = (false, false);
     traffic.send_modify(|traffic| {
         (is_dead, traffic.requests) = (traffic.is_dead(), traffic.requests + 1);
-        if !is_dead
-            && head.method != Method::GET
-            && !path.contains("/leases")
-            && !path.contains("/usageprofiles")
-        {
+        let is_write = !is_dead && head.method != Method::GET;
+        if is_write && path.contains("/usageprofiles") {
+            traffic.profile_writes += 1;
+        } else if is_write && !path.contains("/leases") {
             traffic.writes.push(format!("{} {path}", head.method));
         }
         is_expired = is_watch && traffic.expire_watches;

@@ -1,4 +1,4 @@
-//! A pod's first container, through the first node's containerd.
+//! A pod's containers, through the first node's containerd.
 
 use serde_json::Value;
 
@@ -10,21 +10,35 @@ fn ctr(args: &[&str]) -> String {
     cluster(&[&["run", "ctr", &socket, "--namespace=k8s.io"], args].concat())
 }
 
-fn container_id(pod: &Value) -> &str {
-    pod["status"]["containerStatuses"][0]["containerID"].as_str().unwrap().trim_start_matches("containerd://")
+pub fn container_ids(pod: &Value) -> Vec<String> {
+    let urls = pod["status"]["containerStatuses"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["containerID"].as_str().unwrap());
+    urls.map(|url| url.trim_start_matches("containerd://").to_owned()).collect()
 }
 
-/// Sends a signal such as `SIGSTOP` to its first process, which from within the container would ignore it.
+/// Like [`signal`], for each of its containers.
+#[track_caller]
+pub fn signal_all(pod: &Value, signal: &str) {
+    for id in container_ids(pod) {
+        ctr(&["tasks", "kill", "--signal", signal, &id]);
+    }
+}
+
+/// Sends a signal such as `SIGSTOP` to the first process of its first container, which from within the container would ignore it.
 #[track_caller]
 pub fn signal(pod: &Value, signal: &str) {
-    ctr(&["tasks", "kill", "--signal", signal, container_id(pod)]);
+    ctr(&["tasks", "kill", "--signal", signal, &container_ids(pod)[0]]);
 }
 
 /// Runs one of the node's programs in the pod's network.
 #[track_caller]
 pub fn in_network(pod: &Value, command: &[&str]) {
     let tasks = ctr(&["tasks", "list"]);
-    let pid = tasks.lines().find_map(|line| line.strip_prefix(container_id(pod))?.split_whitespace().next());
+    let pid =
+        tasks.lines().find_map(|line| line.strip_prefix(&container_ids(pod)[0])?.split_whitespace().next());
     cluster(&[&["node", "nsenter", "--net", "--target", pid.unwrap()], command].concat());
 }
 

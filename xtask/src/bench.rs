@@ -27,12 +27,17 @@ pub struct Options {
     only: Vec<Group>,
 }
 
-// The groups run in this order, one at a time, because a busy machine would disturb the timings. `Scale` is last,
-// because its 10,000 pods would take minutes to delete.
+// The groups run in this order, one at a time, because a busy machine would disturb the timings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Group {
     /// `kubectl pm report` beside pandas
     Report,
+    /// The same on six million kernel readings
+    KernelReport,
+    /// The agent among 100 containers, beside netdata, Prometheus and a bare loop
+    Agent,
+    /// The agent with 1,000 containers, and after 100,000 came and went
+    Growth,
     /// From `kubectl apply` to the first row
     Startup,
     /// One collector beside Prometheus and `kubectl top`
@@ -49,15 +54,22 @@ enum Group {
     Advise,
     /// The operator with up to 5,000 monitors
     Scale,
+    /// A simulation of 100 nodes with 10,000 pods
+    Fleet,
 }
 
 impl Group {
     fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 
     fn needs_cluster(self) -> bool {
-        !matches!(self, Self::Report | Self::Endurance)
+        !matches!(self, Self::Report | Self::KernelReport | Self::Endurance)
+    }
+
+    /// A new cluster takes less time than deleting the thousands of objects that these leave.
+    fn fills_cluster(self) -> bool {
+        matches!(self, Self::Growth | Self::Advise | Self::Scale | Self::Fleet)
     }
 
     /// Builds and installs what the group needs, and returns the arguments that name it to `pm-bench`.
@@ -65,13 +77,21 @@ impl Group {
         let program = |name| anyhow::Ok(compile::static_programs(workspace, Profile::Release)?.join(name));
         let debian = |name| anyhow::Ok(debian::unpack(workspace, name)?.join("usr/bin").join(name));
         Ok(match self {
-            Self::Report => {
+            Self::Report | Self::KernelReport => {
                 vec![
                     compile::static_plugin(workspace, Profile::Release)?,
                     python_with_pandas(workspace)?,
                     debian("time")?,
                 ]
             }
+            Self::Agent => vec![
+                program("pm-agent")?,
+                images::archive(workspace, "agent"),
+                debian("prometheus")?,
+                debian::unpack(workspace, "netdata-core")?,
+                debian::unpack(workspace, "libuv1")?,
+            ],
+            Self::Growth | Self::Fleet => vec![program("pm-agent")?],
             Self::Startup => vec![],
             Self::Footprint => vec![debian("prometheus")?, images::archive(workspace, "collector")],
             Self::Crowd => vec![debian("prometheus")?, program("pm-operator")?],
@@ -124,6 +144,7 @@ fn measure(
             )?;
         }
         figures.extend(job.run(workspace, cluster)?);
+        cluster.filter(|_| job.group.fills_cluster()).map_or(Ok(()), Cluster::down)?;
     }
     Ok(())
 }

@@ -12,6 +12,7 @@ use podmonitor_tests::{Monitor, Running, TestNamespace, api, eventually_within};
 use serde_json::json;
 use test_metrics_server::API_PATH;
 
+use crate::daemon_set::without_agent;
 use crate::figure::Unit::{Bytes, Count, Millicores, Ratio};
 use crate::figure::{Figure, millicores};
 use crate::operator::{Overheard, wait_caught_up, wait_for_deletions};
@@ -27,6 +28,7 @@ const WINDOW: Duration = Duration::from_mins(5);
 const MOST_IN_A_SECOND: f64 = COLLECTORS as f64 / 4.0;
 
 pub fn measure(prometheus: &Path, operator: &Path) -> Vec<Figure> {
+    let _no_agent = without_agent();
     let (ns, prometheus) = (TestNamespace::new("crowd"), Prometheus::start(prometheus));
     let monitors = record(&ns);
     // Only now: 110 pods starting can stall the API server past the Lease, and nothing would restart this one.

@@ -10,6 +10,7 @@ use podmonitor_tests::{Monitor, TestNamespace, eventually};
 use serde_json::json;
 use test_metrics_server::{API_PATH, Script};
 
+use crate::daemon_set::without_agent;
 use crate::figure::Unit::{Bytes, Count, Millicores, Ratio};
 use crate::figure::{Figure, MIB, millicores};
 use crate::operator;
@@ -23,6 +24,7 @@ const WINDOW: Duration = Duration::from_mins(5);
 const PERIODS: [u16; 3] = [15, 10, 60];
 
 pub fn measure(prometheus: &Path, image: &Path) -> Vec<Figure> {
+    let _no_agent = without_agent();
     let (ns, prometheus) = (TestNamespace::new("footprint"), Prometheus::start(prometheus));
     let monitors = record(&ns);
     let top = TopLoop::start(&ns.name, &monitors[0].name);
@@ -34,9 +36,11 @@ pub fn measure(prometheus: &Path, image: &Path) -> Vec<Figure> {
     let paths =
         monitors.each_ref().map(|monitor| format!("{API_PATH}/namespaces/{}/pods/{}", ns.name, monitor.name));
     let (start, before) = (Instant::now(), processes.map(Process::cpu));
+    let earlier_wakeups = collector.wakeups();
     let published = Published::during(WINDOW, &paths);
     let [cpu, prometheus_cpu, top_cpu, operator_cpu] =
         std::array::from_fn(|n| millicores(processes[n].cpu().saturating_sub(before[n]), start.elapsed()));
+    let wakeups = (collector.wakeups() - earlier_wakeups) as f64 * 60.0 / start.elapsed().as_secs_f64();
     let prometheus_rss = prometheus.process().rss();
 
     let mut figures = vec![
@@ -50,6 +54,7 @@ pub fn measure(prometheus: &Path, image: &Path) -> Vec<Figure> {
         Bytes.of("collector_rss_bytes", collector.rss()),
         Bytes.of("operator_idle_rss_bytes", operator.rss()),
         Bytes.of("prometheus_rss_bytes", prometheus_rss),
+        Ratio.of("collector_wakeups_per_minute", wakeups),
         Millicores.of("collector_millicores", cpu),
         Millicores.of("operator_idle_millicores", operator_cpu),
         Millicores.of("prometheus_millicores", prometheus_cpu),

@@ -6,17 +6,24 @@
 #![expect(clippy::cast_precision_loss, reason = "no count or size here comes near 2^53")]
 
 mod advise;
+mod agent;
 mod crowd;
+mod daemon_set;
 mod endurance;
 mod figure;
+mod fleet;
 mod footprint;
+mod growth;
+mod kernel_report;
 mod loopback;
+mod netdata;
 mod operator;
 mod peers;
 mod process;
 mod published;
 mod report;
 mod scale;
+mod simulated;
 mod sizing;
 mod startup;
 mod why;
@@ -38,6 +45,14 @@ enum Group {
         python: PathBuf,
         gnu_time: PathBuf,
     },
+    /// The same on six million kernel readings
+    KernelReport { plugin: PathBuf, python: PathBuf, gnu_time: PathBuf },
+    /// The agent beside netdata, Prometheus and a bare loop
+    Agent(agent::Tools),
+    /// The agent with 1,000 containers, and after 100,000
+    Growth { agent: PathBuf },
+    /// A simulation of 100 nodes. It leaves the cluster unfit for the other groups
+    Fleet { agent: PathBuf },
     /// From `kubectl apply` to the first row
     Startup,
     /// One collector beside its peers
@@ -59,6 +74,12 @@ enum Group {
 fn main() {
     let figures = match Group::parse() {
         Group::Report { plugin, python, gnu_time } => report::measure(&plugin, &python, &gnu_time),
+        Group::KernelReport { plugin, python, gnu_time } => {
+            kernel_report::measure(&plugin, &python, &gnu_time)
+        }
+        Group::Agent(tools) => agent::measure(&tools),
+        Group::Growth { agent } => growth::measure(&agent),
+        Group::Fleet { agent } => fleet::measure(&agent),
         Group::Startup => startup::measure(),
         Group::Footprint { prometheus, collector_image } => footprint::measure(&prometheus, &collector_image),
         Group::Crowd { prometheus, operator } => crowd::measure(&prometheus, &operator),

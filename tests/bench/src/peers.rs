@@ -15,7 +15,7 @@ use crate::process::Process;
 const KUBELET: &str = "10.244.0.1:10250";
 const PROMETHEUS: &str = "127.0.0.1:9090";
 
-/// With its default settings and one target: the kubelet's `/metrics/resource`, every 15 s.
+/// With its default settings and one target: the kubelet, every 15 s.
 pub struct Prometheus {
     running: Running,
     promtool: PathBuf,
@@ -24,12 +24,16 @@ pub struct Prometheus {
 
 impl Prometheus {
     pub fn start(program: &Path) -> Self {
+        Self::scraping(program, "/metrics/resource")
+    }
+
+    pub fn scraping(program: &Path, path: &str) -> Self {
         let (folder, pki) = (TempDir::new().unwrap(), cluster_dir().join("pki"));
         let job = json!({
             "job_name": "kubelet",
             "scrape_interval": "15s",
             "scheme": "https",
-            "metrics_path": "/metrics/resource",
+            "metrics_path": path,
             "tls_config": {"ca_file": pki.join("ca.crt"), "cert_file": pki.join("admin.crt"), "key_file": pki.join("admin.key")},
             "static_configs": [{"targets": [KUBELET]}],
         });
@@ -54,30 +58,21 @@ impl Prometheus {
     pub fn highest_working_set(&self, namespace: &str, workload: &str, container: &str) -> Option<f64> {
         let labels =
             format!("namespace={namespace:?},pod=~'{workload}-[a-z0-9]+-[a-z0-9]+',container={container:?}");
-        let (url, query) = (
-            format!("http://{PROMETHEUS}"),
-            format!("max(max_over_time(container_memory_working_set_bytes{{{labels}}}[1h]))"),
-        );
-        let reply = cluster(&[
-            "run",
-            self.promtool.to_str().unwrap(),
-            "query",
-            "instant",
-            "--format=json",
-            &url,
-            &query,
-        ]);
+        self.value(&format!("max(max_over_time(container_memory_working_set_bytes{{{labels}}}[1h]))"), None)
+    }
+
+    /// The first series of a query, now or at a second since 1970. A query costs it memory, so this comes after the measuring.
+    pub fn value(&self, query: &str, second: Option<i64>) -> Option<f64> {
+        let time = format!("--time={}", second.unwrap_or_else(|| jiff::Timestamp::now().as_second()));
+        let (promtool, url) = (self.promtool.to_str().unwrap(), format!("http://{PROMETHEUS}"));
+        let reply = cluster(&["run", promtool, "query", "instant", "--format=json", &time, &url, query]);
         serde_json::from_str::<serde_json::Value>(&reply).unwrap()[0]["value"][1].as_str()?.parse().ok()
     }
 
-    /// A query costs it memory, so this comes after the measuring.
     pub fn assert_recorded(&self, namespace: &str) {
-        let (url, query) = (
-            format!("http://{PROMETHEUS}"),
-            format!("container_memory_working_set_bytes{{namespace={namespace:?}}}"),
-        );
-        let series = cluster(&["run", self.promtool.to_str().unwrap(), "query", "instant", &url, &query]);
-        assert!(series.contains(namespace), "Prometheus has no samples of {namespace}");
+        let value =
+            self.value(&format!("container_memory_working_set_bytes{{namespace={namespace:?}}}"), None);
+        assert!(value.is_some(), "Prometheus has no samples of {namespace}");
     }
 }
 

@@ -1,20 +1,35 @@
 //! What a process costs, as the kernel accounts for it. The cluster's processes are this machine's too.
 
 use std::fs;
+use std::path::Path;
+use std::process::Child;
+use std::time::{Duration, Instant};
 
-use std::time::Duration;
-
+use nix::sys::signal::{Signal, kill};
 use nix::time::ClockId;
 use nix::unistd::{Pid, SysconfVar, sysconf};
 use podmonitor_tests::Running;
 use serde_json::Value;
+
+use crate::figure::millicores;
+
+/// Waits for `window`, and gives the CPU that each process took meanwhile.
+pub fn millicores_during<const N: usize>(window: Duration, processes: [Process; N]) -> [f64; N] {
+    let (start, before) = (Instant::now(), processes.map(Process::cpu));
+    std::thread::sleep(window);
+    std::array::from_fn(|n| millicores(processes[n].cpu().saturating_sub(before[n]), start.elapsed()))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process(i32);
 
 impl Process {
     pub fn of(running: &Running) -> Self {
-        Self(running.0.id().cast_signed())
+        Self::of_child(&running.0)
+    }
+
+    pub fn of_child(child: &Child) -> Self {
+        Self(child.id().cast_signed())
     }
 
     /// The first process of a running pod's first container.
@@ -35,6 +50,31 @@ impl Process {
     pub fn sibling(self) -> Self {
         let parent = self.parent();
         Self::all().find(|other| *other != self && other.parent() == parent).expect("the process is alone")
+    }
+
+    pub fn child(self) -> Self {
+        Self::all().find(|other| other.parent() == Some(self)).expect("the process has no child")
+    }
+
+    pub fn kill(self) {
+        kill(Pid::from_raw(self.0), Signal::SIGKILL).expect("the process has ended");
+    }
+
+    /// Whether it has a file open that is somewhere in `folder`.
+    pub fn has_open(self, folder: &Path) -> bool {
+        let files = fs::read_dir(format!("/proc/{}/fd", self.0)).expect("the process has ended");
+        files.filter_map(|file| fs::read_link(file.ok()?.path()).ok()).any(|path| path.starts_with(folder))
+    }
+
+    /// How often one of its threads has gone to sleep.
+    pub fn wakeups(self) -> u64 {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.0)).expect("the process has ended");
+        let count = |status: String| {
+            status
+                .lines()
+                .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse::<u64>().ok())
+        };
+        threads.filter_map(|thread| count(fs::read_to_string(thread.ok()?.path().join("status")).ok()?)).sum()
     }
 
     pub fn rss(self) -> f64 {

@@ -67,14 +67,14 @@ fn write_recording(folder: &Path, rows: usize) -> String {
     path.display().to_string()
 }
 
-struct Report {
-    output: String,
-    seconds: f64,
-    peak_rss: f64,
+pub struct Report {
+    pub output: String,
+    pub seconds: f64,
+    pub peak_rss: f64,
 }
 
 impl Report {
-    fn run(gnu_time: &Path, plugin: &Path, source: &str, format: &str) -> Self {
+    pub fn run(gnu_time: &Path, plugin: &Path, source: &str, format: &str) -> Self {
         let (kibibytes, mut command) = (NamedTempFile::new().unwrap(), Command::new(gnu_time));
         command.args(["--format=%M", "--output"]).args([kibibytes.path(), plugin]);
         command.args(["report", "--from", source, "-o", format]);
@@ -86,7 +86,7 @@ impl Report {
     }
 }
 
-fn output(command: &mut Command) -> String {
+pub fn output(command: &mut Command) -> String {
     let output = command.stderr(Stdio::inherit()).output().unwrap();
     assert!(output.status.success(), "{} has failed", command.get_program().display());
     String::from_utf8(output.stdout).unwrap()

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::figure::Unit::{Bytes, Count, Ratio, Seconds};
 use crate::figure::{Figure, MIB};
 use crate::operator::{self, Overheard};
+use crate::simulated::in_parallel;
 
 /// The operator's default.
 const CONCURRENCY: usize = 16;
@@ -124,16 +125,9 @@ fn create(
     numbers: Range<usize>,
     manifest: impl Fn(&str) -> Value + Sync,
 ) {
-    let (path, manifest) = (&api::path(&ns.name, resource), &manifest);
-    thread::scope(|scope| {
-        for worker in 0..CONCURRENCY {
-            let share = numbers.clone().skip(worker).step_by(CONCURRENCY);
-            scope.spawn(move || {
-                for number in share {
-                    api::send("POST", path, &manifest(&name(number))).unwrap();
-                }
-            });
-        }
+    let path = api::path(&ns.name, resource);
+    in_parallel(CONCURRENCY, numbers, |number| {
+        api::send("POST", &path, &manifest(&name(number))).unwrap();
     });
 }
 
