@@ -1,5 +1,7 @@
-//! Records a sample pod and shows the result, with the commands that a user would type.
+//! Records a sample pod, and runs a small shop until it has incidents and advice. It shows the commands that a user
+//! would type.
 
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,11 +14,22 @@ use crate::progress::step;
 use crate::up;
 use crate::workspace::Workspace;
 
-const TIMEOUT: Duration = Duration::from_mins(3);
+const PLAN: &str = "\
+The demo has four steps. These times are for two cores:
+  1. Build, and start a local Kubernetes   about 10 minutes the first time, and then 1
+  2. Record one pod                        about 30 s
+  3. Wait until the shop's leak kills it   about 30 s more
+  4. Wait for advice on the whole shop     about 2 minutes more
+";
+const TIMEOUT: Duration = Duration::from_mins(5);
+/// Outside a demo, advice lowers nothing before it has seen a whole day.
+const ADVISE: [&str; 6] = ["pm", "advise", "-n", "shop", "--min-history", "1m"];
+const SHOP_WORKLOADS: usize = 5;
 const POLL: Duration = Duration::from_secs(1);
 const READ_FILE: [&str; 5] = ["exec", "pm-web", "--", "cat", "/data/usage.log"];
 
 pub fn run(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
+    println!("{PLAN}");
     up::run(
         workspace,
         cluster,
@@ -24,8 +37,12 @@ pub fn run(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
     )?;
     let show = |args: &[&str]| {
         println!("\n$ kubectl {}", args.join(" "));
-        cluster.kubectl(args).current_dir(&workspace.root).run()
+        kubectl(cluster, args).current_dir(&workspace.root).run()
     };
+    if !cluster.kubectl(&["get", "namespace", "shop"]).succeeds() {
+        show(&["create", "namespace", "shop"])?;
+    }
+    show(&["apply", "-n", "shop", "-f", "samples/shop.yaml"])?;
     show(&["apply", "-f", "samples/web.yaml"])?;
     show(&["apply", "-f", "samples/podmonitor.yaml"])?;
     println!();
@@ -35,13 +52,54 @@ pub fn run(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
     show(&READ_FILE)?;
 
     println!();
+    step("Waiting for the shop's first incident", || {
+        await_json(cluster, &["get", "pmi", "-n", "shop"], |list| list["items"][0].is_object())
+    })?;
+    show(&["get", "pmi", "-n", "shop"])?;
+    show(&["pm", "why", "-n", "shop"])?;
+
+    println!();
+    step("Waiting for a minute of history, and three runs of the CronJob", || {
+        await_json(cluster, &ADVISE, is_final)
+    })?;
+    show(&ADVISE)?;
+
+    println!();
     if up::metrics_server_override().is_none() {
-        println!("These are the kubelet's real readings, served by this project's test metrics server.");
+        println!(
+            "The recording has the kubelet's real readings, served by this project's test metrics server."
+        );
         println!("On a cluster of your own they come from metrics-server, every 15 to 60 s.\n");
     }
-    println!("The recording goes on. To look around:  eval \"$(cargo xtask env)\"");
+    println!("Everything goes on. To look around:     eval \"$(cargo xtask env)\"");
     println!("To stop and remove the cluster:         cargo xtask down");
     Ok(())
+}
+
+/// With the plugin on its `PATH`.
+fn kubectl(cluster: &Cluster, args: &[&str]) -> Command {
+    let mut kubectl = cluster.kubectl(args);
+    cluster.export_to(&mut kubectl);
+    kubectl
+}
+
+fn await_json(cluster: &Cluster, args: &[&str], is_done: fn(&Value) -> bool) -> Result<()> {
+    let deadline = Instant::now() + TIMEOUT;
+    while Instant::now() < deadline {
+        if is_done(&serde_json::from_str(&kubectl(cluster, args).arg("--output=json").read()?)?) {
+            return Ok(());
+        }
+        thread::sleep(POLL);
+    }
+    bail!("it did not come\n{}", cluster.kubectl(&["get", "pods,events", "-n", "shop"]).read()?)
+}
+
+fn is_final(answer: &Value) -> bool {
+    let is_ready = |row: &Value| {
+        row["provisional"] == false && (row["advice"]["memory_request"].is_string() || row["risk"] == "leak")
+    };
+    let workloads = answer["workloads"].as_array().map_or(&[][..], Vec::as_slice);
+    workloads.len() == SHOP_WORKLOADS && workloads.iter().all(|workload| is_ready(&workload["containers"][0]))
 }
 
 fn await_recording(cluster: &Cluster) -> Result<()> {

@@ -51,10 +51,15 @@ pub fn quick(workspace: &Workspace) -> Result<PathBuf> {
 
 fn build(workspace: &Workspace, options: &Options) -> Result<PathBuf> {
     let profile = if options.quick { Profile::Quick } else { Profile::Release };
+    let folder = workspace.target.join("dist");
+    let other = options.with.as_ref().and_then(|path| path.canonicalize().ok());
+    anyhow::ensure!(
+        other.is_none_or(|path| !path.starts_with(&folder)),
+        "--with must name a folder outside target/dist, which is emptied first"
+    );
     images::build(workspace, profile)?;
     // All static programs of a profile are built into one folder.
     let programs = compile::static_plugin(workspace, profile)?.with_file_name("");
-    let folder = workspace.target.join("dist");
     step("Packing the release", || {
         if folder.exists() {
             fs::remove_dir_all(&folder)?;
