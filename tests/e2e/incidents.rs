@@ -1,6 +1,6 @@
 //! What a user with only `view` learns from the agent's incidents and warnings, with no monitor anywhere.
 
-use podmonitor_tests::incident::assert_certain;
+use podmonitor_tests::incident::{assert_certain, manifest};
 use podmonitor_tests::workload::{self, controller};
 use podmonitor_tests::{Node, TestNamespace, User, assert_has, cases, eventually, eventually_some};
 use serde_json::json;
@@ -68,4 +68,15 @@ fn the_history_tells_how_often_it_died_and_which_change_it_began_with() {
     eventually("the log is added", || words(&user.run("why deployment/web", 0)).contains("Its log loading"));
     ns.kubectl(&["delete", "deployment/web", "--cascade=foreground"]);
     assert_has!(words(&user.run("why deployment/web", 0)), "more time");
+}
+
+#[test]
+fn after_three_incidents_in_an_hour_a_deleted_pod_may_have_died_again() {
+    let ns = TestNamespace::new("unsaved");
+    let user = User::with(&ns, "--clusterrole=view");
+    for name in ["web-1", "web-2", "web-3"] {
+        ns.apply(&manifest(name, "web"));
+        let answer = words(&user.run("why deployment/web", 0));
+        assert_eq!(answer.contains("web-3/app may have died again"), name == "web-3", "{answer}");
+    }
 }

@@ -10,6 +10,7 @@ mod gate;
 mod incident_guards;
 mod incidents;
 mod lifecycle;
+mod manual;
 mod metrics_faults;
 mod naming;
 mod plugin;
