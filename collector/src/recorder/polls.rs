@@ -19,6 +19,8 @@ const ASSUMED_PERIOD: Duration = Duration::from_secs(10);
 pub const ON_DEMAND_PERIOD: Duration = Duration::from_secs(15);
 /// Such a source takes a rate over at least this long.
 const SHORTEST_RATE_WINDOW: Duration = Duration::from_mins(1);
+/// Two polls this far apart can tell a periodic source from the other kind.
+const TELLING_WAIT: Duration = Duration::from_millis(1250);
 const SHORTEST_PERIOD: Duration = Duration::from_millis(500);
 const LONGEST_PERIOD: Duration = Duration::from_mins(5);
 /// The wait between two polls, as a share of the period.
@@ -170,7 +172,8 @@ impl PollSchedule {
         let wait = jitter(self.period(), least_percent, MOST_PERCENT);
         match pace {
             _ if self.periodic => wait,
-            Pace::Interval(interval) => wait.min(ON_DEMAND_PERIOD).min(*interval),
+            Pace::Interval(interval) if self.is_on_demand() => wait.min(ON_DEMAND_PERIOD).min(*interval),
+            Pace::Interval(interval) => wait.min(ON_DEMAND_PERIOD).min(TELLING_WAIT.max(*interval)),
             _ => wait.min(ON_DEMAND_PERIOD),
         }
     }

@@ -105,6 +105,14 @@ fn an_interval_is_kept_without_drift_or_gaps_also_across_a_restart() {
 }
 
 #[test]
+fn polls_a_second_apart_still_learn_the_period() {
+    let mut harness = harness(Pace::Interval(Duration::from_secs(1)));
+    harness.run_until(60, scraping(2, 0));
+    let message = harness.recorder.status().message;
+    assert!(message.ends_with("publishes every 2s, so interval 1s gives nothing more"), "{message}");
+}
+
+#[test]
 fn a_schedule_has_a_gap_only_where_a_firing_went_without_a_sample() {
     let mut harness = harness(Pace::Schedule(Cron::parse("*/5 * * * *", TimeZone::UTC).unwrap()));
     for firing in 1..=6 {
