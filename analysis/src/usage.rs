@@ -91,12 +91,14 @@ impl Usage {
         };
         let of_means = Self::new(&series(|kernel| &kernel.means));
         let is_counted = all.iter().all(|(kernel, _)| kernel.throttling.periods > Some(0));
+        // A first reading can cover a few milliseconds of a start, which a limit does not hold back.
+        let is_long = all.iter().any(|(kernel, _)| kernel.coverage.covered_seconds >= 1.0);
         let is_throttled = all.iter().any(|(kernel, _)| kernel.throttling.throttled);
         Some(Self {
             samples: all.iter().map(|(kernel, _)| kernel.readings).sum(),
             cpu: Some(of_means.cpu?),
             memory: distribution(&series(|kernel| &kernel.points), Metric::Memory).statistics(),
-            cpu_at_limit: is_throttled || (of_means.cpu_at_limit && !is_counted),
+            cpu_at_limit: is_throttled || (of_means.cpu_at_limit && is_long && !is_counted),
         })
     }
 

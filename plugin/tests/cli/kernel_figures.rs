@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use podmonitor_recording::layout::KERNEL_HEADER;
 use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, MI, at, run};
@@ -84,6 +85,17 @@ fn throttling_is_a_finding_and_keeps_the_cpu_request() {
     );
     fixture.report(&[]).assert(0, "web/app was throttled in 1800 of 4500 CPU periods (40%)");
     assert_eq!(hidden_spike().first()["advice"]["cpu_request"], "21m");
+}
+
+#[test]
+fn a_start_of_milliseconds_above_the_cpu_limit_is_not_throttling() {
+    for (window, expected) in [("0.088", false), ("5", true)] {
+        let fixture = Fixture::new().limits(0, "100m", "64Mi").restart(0, 0);
+        let row = format!("{},default,web,app,{window},191,0,0,1,1,0,0,1,0,0,0,,,id-000000000000,,", at(1));
+        fixture.append("kernel.log", &format!("{KERNEL_HEADER}{row}\n"));
+        let findings = fixture.report(&["-o", "json"]).json()["findings"].to_string();
+        assert_eq!(findings.contains("is at its limit"), expected, "{findings}");
+    }
 }
 
 #[test]
