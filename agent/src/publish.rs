@@ -12,10 +12,9 @@ use podmonitor_recording::event::Role;
 
 const MOST_REMEMBERED: usize = 1000;
 
-/// False for a namespace that has opted out, is being deleted, or is gone.
+/// False for a namespace that has opted out, or is gone.
 pub async fn may_write_in(client: &Client, namespace: &str) -> kube::Result<bool> {
     let found = Api::<Namespace>::all(client.clone()).get_metadata_opt(namespace).await?;
-    let found = found.filter(|it| it.metadata.deletion_timestamp.is_none());
     Ok(found.is_some_and(|it| it.annotations().get(SWITCH_ANNOTATION).is_none_or(|value| value != "off")))
 }
 

@@ -117,11 +117,11 @@ async fn announce(client: Client, store: &SharedStore, mut warnings: mpsc::Recei
             continue;
         }
         let publish = async {
-            let may_write_in = publish::may_write_in(&client, &subject.namespace).await?;
-            if may_write_in {
+            let is_wanted = publish::may_write_in(&client, &subject.namespace).await?;
+            if is_wanted {
                 publish::event(&client, &event, &pod, &subject.container).await?;
             }
-            Ok(may_write_in)
+            Ok(is_wanted)
         };
         let outcome = publish.await.inspect_err(|error| failures.log("Events", &subject.namespace, error));
         if matches!(outcome, Ok(true)) {

@@ -77,7 +77,9 @@ fn a_hostile_or_damaged_incident_harms_neither_the_operator_nor_why() {
     let ((text, warnings), page) = (user.run("why", 0), user.run("why -o html", 0).0);
     assert_has!(warnings, "left out 1 damaged incident; damaged");
     assert_has!(text, r"\u{1b}[2J<script>");
-    assert!(!text.contains('\u{1b}') && !page.contains("<script") && page.contains("hostile/app"), "{page}");
+    assert!(!text.contains('\u{1b}'), "{text}");
+    assert_has!(page, "hostile/app");
+    assert_eq!(page.matches("<script").count(), 1, "only the page's own script: {page}");
 
     let metrics = || curl(&[&format!("http://{}/metrics", operator_address())]).unwrap();
     let is_own = |line: &&str| line.starts_with("podmonitor_incidents{") && line.contains(&ns.name);
