@@ -68,6 +68,7 @@ impl Monitor<'_> {
     /// Waits until it has recorded a reading of the container that is taken from now on.
     #[track_caller]
     pub fn wait_kernel_row(&self, container: &str) {
+        self.ns.wait_phase(&self.collector(), "Running");
         let now = Timestamp::now();
         eventually("kernel.log has a new row", || {
             self.kernel_log().of(container).iter().any(|row| row.time > now)

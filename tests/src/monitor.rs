@@ -8,7 +8,7 @@ use crate::wait::{eventually, eventually_some};
 use crate::{api, workload};
 
 pub struct Monitor<'a> {
-    ns: &'a TestNamespace,
+    pub(crate) ns: &'a TestNamespace,
     pub name: String,
 }
 
