@@ -62,8 +62,9 @@ pub fn measure(tools: &Tools) -> Vec<Figure> {
     let [cpu, netdata_cpu, prometheus_cpu, floor_cpu] = millicores_during(WINDOW, processes);
     let [rss, netdata_rss, prometheus_rss, _] = processes.map(Process::rss);
     assert!(netdata.has_all(), "netdata has lost a container");
-    let series = format!("container_memory_working_set_bytes{{namespace={:?},container=~'[a-e]'}}", ns.name);
-    assert_eq!(prometheus.value(&format!("count({series})"), None), Some((PODS * CONTAINERS.len()) as f64));
+    let ids: Vec<_> = pods.iter().flat_map(container_ids).collect();
+    let count = format!("count({})", cadvisor_series("working_set", &ids.join("|")));
+    assert_eq!(prometheus.value(&count, None), Some(ids.len() as f64), "Prometheus lacks a container");
     assert!(agent_metric("podmonitor_agent_containers ", &token) > (PODS * CONTAINERS.len()) as f64);
 
     pods[2..].iter().for_each(|pod| signal_all(pod, "SIGUSR1"));
@@ -153,6 +154,11 @@ fn agent_metric(series: &str, token: &str) -> f64 {
     line.rsplit(' ').next().unwrap().parse().unwrap()
 }
 
+/// The local cluster's cAdvisor does not reach containerd, so it labels a container only with its cgroup.
+fn cadvisor_series(metric: &str, container_ids: &str) -> String {
+    format!("container_memory_{metric}_bytes{{id=~'.*/({container_ids})'}}")
+}
+
 struct Spike {
     /// From just before it until the next, in seconds since 1970.
     seconds: Range<i64>,
@@ -193,8 +199,9 @@ fn missed(spikes: &[Spike], ns: &TestNamespace, prometheus: &Prometheus) -> [Fig
     let count = |seen: &dyn Fn(&Spike) -> f64| {
         spikes.iter().filter(|spike| (seen(spike) / spike.bytes - 1.0).abs() > 0.05).count() as f64
     };
+    let id = container_ids(&ns.get("pods/spikes")).remove(0);
     let scraped = |metric: &str, Spike { seconds, .. }: &Spike| {
-        let series = format!("container_memory_{metric}_bytes{{namespace={:?},container='app'}}", ns.name);
+        let series = cadvisor_series(metric, &id);
         let query = format!("max_over_time({series}[{}s])", seconds.end - seconds.start);
         prometheus.value(&query, Some(seconds.end)).unwrap_or(0.0)
     };
