@@ -64,8 +64,9 @@ pub fn measure(tools: &Tools) -> Vec<Figure> {
     assert!(netdata.has_all(), "netdata has lost a container");
     let ids: Vec<_> = pods.iter().flat_map(container_ids).collect();
     let count = format!("count({})", cadvisor_series("working_set", &ids.join("|")));
-    assert_eq!(prometheus.value(&count, None), Some(ids.len() as f64), "Prometheus lacks a container");
-    assert!(agent_metric("podmonitor_agent_containers ", &token) > (PODS * CONTAINERS.len()) as f64);
+    let started = (PODS * CONTAINERS.len()) as f64;
+    assert_eq!(prometheus.value(&count, None), Some(started), "Prometheus lacks a container");
+    assert!(agent_metric("podmonitor_agent_containers ", &token) > started);
 
     pods[2..].iter().for_each(|pod| signal_all(pod, "SIGUSR1"));
     // A second agent has only readings of changing containers in its ring.
