@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::mem::MaybeUninit;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rustix::io::Errno;
+use rustix::io::{Errno, pread};
 
 use crate::parse;
 use crate::tree::{Tree, Version};
@@ -113,6 +113,11 @@ impl Reader {
         }
     }
 
+    /// The cheapest way to learn whether memory was taken from it while nothing ran.
+    pub fn usage(&mut self) -> Result<Option<u64>, Gone> {
+        self.parse(USAGE, parse::single)
+    }
+
     /// The high-water mark and the count of killed processes, which show a spike and its end.
     pub fn peak_and_kills(&mut self) -> Result<[Option<u64>; 2], Gone> {
         Ok([
@@ -139,7 +144,7 @@ impl Reader {
                 .or(cpu_micros.and_then(|it| it.checked_mul(1000))),
             periods,
             throttled_periods,
-            usage: self.parse(USAGE, parse::single)?,
+            usage: self.usage()?,
             inactive_file,
             anon,
             shmem,
@@ -181,10 +186,10 @@ impl Reader {
             *self.files.get_mut(source.0).unwrap_or(&mut temporary) = opened;
         }
         let Slot::Open(file) = self.files.get(source.0).unwrap_or(&temporary) else { return Ok(parse(b"")) };
-        let mut buffer = [0; LONGEST_FILE];
-        match file.read_at(&mut buffer, 0) {
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::NODEV) => Err(Gone),
-            outcome => Ok(parse(&buffer[..outcome.unwrap_or(0)])),
+        match pread(file, &mut [MaybeUninit::uninit(); LONGEST_FILE], 0) {
+            Ok((text, _)) => Ok(parse(text)),
+            Err(Errno::NODEV) => Err(Gone),
+            Err(_) => Ok(parse(b"")),
         }
     }
 

@@ -5,8 +5,12 @@ use podmonitor_recording::kernel::{Field, KernelReading, RunId};
 
 use crate::clock::{Now, SECOND};
 
-/// A container that uses no CPU changes little, so its other files are read only this often.
-const FULL_READING_EVERY: u64 = 10 * SECOND;
+/// A container that uses no CPU changes little. Its usage is read this often, and its other files if that has moved.
+const IDLE_CHECK_EVERY: u64 = 10 * SECOND;
+/// The kernel also moves pages between its lists, which changes the working set and not the usage.
+const IDLE_READING_EVERY: u64 = 60 * SECOND;
+/// A limit changes only when the pod is resized.
+const LIMIT_EVERY: u64 = 10 * SECOND;
 /// A new container is checked between readings, since it may be gone before its first.
 const YOUNG: u64 = 2 * SECOND;
 /// The processes of one group are killed within this time, and count as one kill.
@@ -21,6 +25,8 @@ pub struct Container {
     pub last: Counters,
     /// As last read, with nothing kept from before. It stands in for a reading while nothing runs.
     while_idle: Counters,
+    /// Whether it used CPU in the last window. Then it probably will again, and asking first would be a read too many.
+    is_busy: bool,
     pub limit: Option<u64>,
     times: Times,
 }
@@ -32,7 +38,10 @@ struct Times {
     /// Where the next window begins, if that is known.
     window_start: Option<u64>,
     last_wall: i64,
-    full_reading: Option<u64>,
+    /// When these are next due. Zero is at once.
+    idle_check: u64,
+    idle_reading: u64,
+    limit: u64,
     kill: Option<u64>,
 }
 
@@ -51,7 +60,7 @@ impl Container {
         };
         let (mono, last_wall) = (created.map(|now| now.mono), created.map_or(0, |now| now.wall));
         let times = Times { created: mono, window_start: mono, last_wall, ..Times::default() };
-        Self { dir, run, reader, last, while_idle: Counters::default(), limit: None, times }
+        Self { dir, run, reader, last, while_idle: Counters::default(), is_busy: false, limit: None, times }
     }
 
     /// Stops reading it. If it is read again, that begins as for a container that was already running.
@@ -61,15 +70,32 @@ impl Container {
     }
 
     pub fn counters(&mut self, now: Now) -> Result<Counters, Gone> {
-        if self.is_young(now)
-            || self.times.full_reading.is_none_or(|time| now.mono >= time + FULL_READING_EVERY)
-        {
-            self.reader.retry_missing();
-            (self.limit, self.times.full_reading) = (self.reader.limit(), Some(now.mono));
-        } else if self.reader.cpu_nanos()?.is_some_and(|cpu| Some(cpu) == self.while_idle.cpu_nanos) {
+        let is_young = self.is_young(now);
+        if !is_young && self.is_unchanged(now)? {
             return Ok(self.while_idle);
         }
+        if is_young || now.mono >= self.times.limit {
+            self.reader.retry_missing();
+            (self.limit, self.times.limit) = (self.reader.limit(), now.mono + LIMIT_EVERY);
+        }
+        self.times.idle_check = now.mono + IDLE_CHECK_EVERY;
+        self.times.idle_reading = now.mono + IDLE_READING_EVERY;
         self.reader.counters()
+    }
+
+    fn is_unchanged(&mut self, now: Now) -> Result<bool, Gone> {
+        let is_same = |read: Option<u64>, known: Option<u64>| read.is_some() && read == known;
+        if self.is_busy
+            || now.mono >= self.times.idle_reading
+            || !is_same(self.reader.cpu_nanos()?, self.while_idle.cpu_nanos)
+        {
+            return Ok(false);
+        }
+        if now.mono < self.times.idle_check {
+            return Ok(true);
+        }
+        self.times.idle_check = now.mono + IDLE_CHECK_EVERY;
+        Ok(is_same(self.reader.usage()?, self.while_idle.usage))
     }
 
     /// Whether it should be checked between two readings.
@@ -90,7 +116,7 @@ impl Container {
             self.times.window_start.replace(now.mono).map(|start| now.mono.saturating_sub(start).max(1));
         self.times.last_wall = now.wall.max(self.times.last_wall + 1);
         let mut reading = KernelReading::new(self.times.last_wall, Some(self.run));
-        self.while_idle = counters;
+        (self.is_busy, self.while_idle) = (counters.cpu_nanos != self.while_idle.cpu_nanos, counters);
         let mut last = std::mem::replace(&mut self.last, counters);
         let mut rise = |pick: fn(&mut Counters) -> &mut Option<u64>| {
             let (before, after) = (*pick(&mut last), pick(&mut self.last));

@@ -269,3 +269,20 @@ fn the_pause_container_is_not_read_and_one_that_is_named_late_is_read_again() {
     (0..2).for_each(|_| node.pass(1000));
     assert_eq!(column(&node.readings(OTHER), Field::Window), [None, Some(1000)]);
 }
+
+#[test]
+fn an_idle_container_shows_reclaimed_memory_within_ten_seconds_and_a_burst_at_once() {
+    for version in [V1, V2] {
+        let (mut node, idle) = (TestNode::new(version, Figures::default()), Figures::new(100, 10, 50));
+        let mut after = |figures, seconds| {
+            node.write(APP, figures);
+            (0..seconds).for_each(|_| node.pass(1000));
+            [Field::Anon, Field::Cache, Field::Peak].map(|field| node.last(APP).get(field).unwrap() / MI)
+        };
+        assert_eq!(after(Figures { cache: 30, ..idle }, 5), [10, 30, 50]);
+        assert_eq!(after(Figures { cache: 4, ..idle }, 10), [10, 4, 50]);
+        // A change that leaves the usage as it was takes up to a minute.
+        assert_eq!(after(Figures { anon: 8, cache: 6, ..idle }, 60), [8, 6, 50]);
+        assert_eq!(after(Figures { cpu_millis: 101, peak: 90, ..idle }, 1), [10, 0, 90]);
+    }
+}

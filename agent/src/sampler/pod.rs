@@ -197,8 +197,8 @@ impl Pod {
         let pod = Level { counters: pod.counters().unwrap_or_default(), limit: pod.limit_counters() };
         let of_pod = self.members.iter().fold(Highest::default(), |sum, member| sum.plus(member.highest));
         let member = &mut self.members[index];
-        let limit =
-            LimitCounters { limit: member.container.limit, ..member.container.reader.limit_counters() };
+        let mut limit = member.container.reader.limit_counters();
+        limit.limit = limit.limit.or(member.container.limit);
         self.refresh_at = Some(now.mono + AFTER_KILL);
         limits::limit_hit(
             &member.limits,
