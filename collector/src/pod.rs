@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 
 /// On the pod that stands for a static pod in the API.
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -18,9 +18,28 @@ pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 #[resource(inherit = k8s_openapi::api::core::v1::Pod)]
 #[serde(default)]
 pub struct Pod {
+    #[serde(deserialize_with = "with_only_times_of_writes")]
     pub metadata: ObjectMeta,
     pub spec: Spec,
     pub status: Status,
+}
+
+/// The sets of fields in `managedFields` would take several times the memory of all the rest.
+fn with_only_times_of_writes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    #[derive(Deserialize)]
+    struct Write {
+        time: Option<Time>,
+    }
+    #[derive(Deserialize)]
+    struct Metadata {
+        #[serde(rename = "managedFields")]
+        writes: Option<Vec<Write>>,
+        #[serde(flatten)]
+        rest: ObjectMeta,
+    }
+    let Metadata { writes, rest } = Metadata::deserialize(deserializer)?;
+    let entry = |Write { time }| ManagedFieldsEntry { time, ..ManagedFieldsEntry::default() };
+    Ok(ObjectMeta { managed_fields: writes.map(|all| all.into_iter().map(entry).collect()), ..rest })
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -273,5 +292,24 @@ impl Pod {
             .iter()
             .chain(&status.container_statuses)
             .chain(&status.ephemeral_container_statuses)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn managed_fields_keep_only_their_times_and_the_other_metadata_stays_whole() {
+        let time = "2026-01-01T00:00:05Z";
+        let mut metadata = json!({
+            "name": "web", "resourceVersion": "7", "generation": 2, "deletionTimestamp": time, "labels": {"app": "web"},
+            "managedFields": [{"manager": "kubelet", "time": time, "fieldsV1": {"f:status": {}}}, {"time": null}],
+        });
+        let pod: Pod = serde_json::from_str(&json!({"metadata": metadata}).to_string()).unwrap();
+        metadata["managedFields"] = json!([{"time": time}, {}]);
+        assert_eq!((json!(pod.metadata), pod.last_write()), (metadata, time.parse().ok()));
     }
 }
