@@ -22,11 +22,13 @@ use crate::operator::wait_for_deletions;
 use crate::peers::Prometheus;
 use crate::process::{Process, millicores_during};
 
-const PODS: usize = 20;
-const CONTAINERS: [&str; 5] = ["a", "b", "c", "d", "e"];
-/// Idle until it gets SIGUSR1. From then on it uses CPU, and holds another amount of memory, every second.
-const SCRIPT: &str = "trap 'exit 0' TERM; trap : USR1; sleep inf & wait; \
-    while :; do dd if=/dev/zero bs=$((RANDOM % 2048 + 128))k count=1 2>/dev/null | sleep 0.9; done";
+/// Each has one container, as most pods do.
+const PODS: usize = 100;
+const CHANGING: usize = 10;
+const UNTIL_SIGUSR1: &str = "trap 'exit 0' TERM; trap : USR1; sleep inf & wait";
+/// Uses CPU, and holds another amount of memory, every second.
+const BUSY: &str =
+    "while :; do dd if=/dev/zero bs=$((RANDOM % 2048 + 128))k count=1 2>/dev/null | sleep 0.9; done";
 const RING: Duration = Duration::from_mins(15);
 const WINDOW: Duration = Duration::from_mins(2);
 const SPIKES: i32 = 20;
@@ -50,8 +52,9 @@ pub fn measure(tools: &Tools) -> Vec<Figure> {
     let all =
         api::list("/api/v1/pods?fieldSelector=status.phase=Running").iter().flat_map(container_ids).collect();
     let (netdata, floor) = (Netdata::start(&tools.netdata, &tools.libuv, all), start_floor(&pods));
-    pods[..2].iter().for_each(|pod| signal_all(pod, "SIGUSR1"));
+    pods[..CHANGING].iter().for_each(|pod| signal_all(pod, "SIGUSR1"));
     let spikes = make_spikes(&ns, &token);
+    start_streamed_pod(&ns);
 
     // The ring fills in its own time. The monitor ends before it is full, since its stream costs the agent too.
     sleep(RING.saturating_sub(start.elapsed() + WINDOW + Duration::from_secs(30)));
@@ -64,11 +67,11 @@ pub fn measure(tools: &Tools) -> Vec<Figure> {
     assert!(netdata.has_all(), "netdata has lost a container");
     let ids: Vec<_> = pods.iter().flat_map(container_ids).collect();
     let count = format!("count({})", cadvisor_series("working_set", &ids.join("|")));
-    let started = (PODS * CONTAINERS.len()) as f64;
+    let started = PODS as f64;
     assert_eq!(prometheus.value(&count, None), Some(started), "Prometheus lacks a container");
     assert!(agent_metric("podmonitor_agent_containers ", &token) > started);
 
-    pods[2..].iter().for_each(|pod| signal_all(pod, "SIGUSR1"));
+    pods[CHANGING..].iter().for_each(|pod| signal_all(pod, "SIGUSR1"));
     // A second agent has only readings of changing containers in its ring.
     let credentials = PrivateAgent::credentials();
     let fresh = PrivateAgent::start_program(&tools.agent, &credentials, &[]);
@@ -76,7 +79,7 @@ pub fn measure(tools: &Tools) -> Vec<Figure> {
     sleep(Duration::from_secs(15));
     let ring_before = fresh.metric("ring_bytes", &token);
     let [busy_cpu, busy_floor_cpu] = millicores_during(WINDOW, [agent, Process::of(&floor)]);
-    let readings = (PODS * CONTAINERS.len()) as f64 * WINDOW.as_secs_f64();
+    let readings = started * WINDOW.as_secs_f64();
     let ring_bytes = (fresh.metric("ring_bytes", &token) - ring_before) as f64 / readings;
 
     figures.extend([
@@ -107,7 +110,7 @@ fn start_pods(ns: &TestNamespace) -> Vec<Value> {
     ns.apply(&workload::pod("spikes", &[spiky]));
     let names: Vec<_> = (0..PODS).map(|number| format!("web-{number}")).collect();
     for name in &names {
-        ns.apply(&workload::pod(name, &CONTAINERS.map(|name| workload::container(name, SCRIPT))));
+        ns.apply(&workload::pod(name, &[workload::container("app", &format!("{UNTIL_SIGUSR1}; {BUSY}"))]));
     }
     ns.wait_phase("spikes", "Running");
     names
@@ -214,16 +217,25 @@ fn missed(spikes: &[Spike], ns: &TestNamespace, prometheus: &Prometheus) -> [Fig
     ]
 }
 
-/// A collector of a pod with five changing containers, once it has written the 12 minutes that the agent held.
+/// It has five changing containers.
+fn start_streamed_pod(ns: &TestNamespace) {
+    let containers = ["a", "b", "c", "d", "e"].map(|name| workload::container(name, BUSY));
+    ns.apply(&workload::pod("streamed", &containers));
+    ns.wait_phase("streamed", "Running");
+}
+
+/// The collector of that pod, once it has written the 10 minutes that the agent held. Both are deleted afterwards.
 fn streaming_collector(ns: &TestNamespace) -> Vec<Figure> {
-    let monitor = ns.monitor("web-0", &json!({"podName": "web-0"}));
+    let monitor = ns.monitor("streamed", &json!({"podName": "streamed"}));
     monitor.wait_condition("KernelReadings", "Streaming");
     monitor.wait_state("Recording");
     let collector = Process::of_pod(&monitor.pod());
     let [cpu, shim_cpu] = millicores_during(WINDOW, [collector, collector.parent().unwrap()]);
     let peak = collector.peak_rss();
-    ns.delete("podmonitors/web-0");
-    ns.wait_gone("pods/pm-web-0");
+    ns.delete("podmonitors/streamed");
+    ns.delete("pods/streamed");
+    ns.wait_gone("pods/pm-streamed");
+    ns.wait_gone("pods/streamed");
     vec![
         Ratio.of("streaming_collector_cpu_vs_shim", cpu / shim_cpu).at_most(1.0),
         Bytes.of("streaming_collector_peak_rss_bytes", peak).at_most(16.0 * MIB),
