@@ -16,6 +16,7 @@ use crate::tree::{ContainerDir, PodDir, Tree, Version};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     PodCreated(PodDir),
+    PodRemoved(PodDir),
     ContainerCreated(PodDir, ContainerDir),
     /// Its first process started, or its last one ended. Only v2 reports that.
     ProcessesChanged(PodDir, ContainerDir),
@@ -87,7 +88,10 @@ impl Watcher {
 
 fn change(path: PathBuf, flags: ReadFlags) -> Option<Change> {
     let Some(pod) = PodDir::at(path.parent()?.to_owned()) else {
-        return PodDir::at(path).filter(|_| flags.contains(ReadFlags::CREATE)).map(Change::PodCreated);
+        let change = if flags.contains(ReadFlags::CREATE) { Change::PodCreated } else { Change::PodRemoved };
+        return PodDir::at(path)
+            .filter(|_| flags.intersects(ReadFlags::CREATE | ReadFlags::DELETE))
+            .map(change);
     };
     let container = ContainerDir::at(path)?;
     if flags.contains(ReadFlags::CREATE) {

@@ -198,4 +198,6 @@ fn the_watcher_reports_a_pod_and_a_container_that_came_and_went() {
     watcher.forget(&pod.path);
     fs::create_dir(&folder).unwrap();
     assert_eq!(watcher.wait(Duration::ZERO), []);
+    fs::remove_dir_all(folder.parent().unwrap()).unwrap();
+    assert_eq!(watcher.wait(Duration::ZERO), [Change::PodRemoved(pod)]);
 }

@@ -96,7 +96,9 @@ impl Sampler {
 
     fn apply(&mut self, change: Change, created: Now, store: &mut Store, now: Now) {
         match change {
-            Change::PodCreated(pod) => self.scan_pod(&pod, Some(created), store, now),
+            Change::PodCreated(pod) | Change::PodRemoved(pod) => {
+                self.scan_pod(&pod, Some(created), store, now)
+            }
             Change::ContainerCreated(pod, container) => {
                 self.add(&pod, vec![container], Some(created), store, now);
             }
@@ -126,10 +128,6 @@ impl Sampler {
         for pod in found.pods.iter().chain(&gone) {
             self.scan_pod(pod, created, store, now);
         }
-        for pod in gone {
-            self.pods.remove(&pod.uid);
-            self.watcher.iter_mut().for_each(|watcher| watcher.forget(&pod.path));
-        }
     }
 
     fn scan_pod(&mut self, dir: &PodDir, created: Option<Now>, store: &mut Store, now: Now) {
@@ -138,15 +136,20 @@ impl Sampler {
             self.pods.insert(dir.uid.clone(), Pod::new(Arc::clone(&self.tree), dir.clone()));
             self.watch(|watcher| watcher.watch_children(&dir.path));
         }
-        let present = match self.tree.containers(dir) {
-            Err(error) if error.kind() != std::io::ErrorKind::NotFound => return,
-            listed => listed.unwrap_or_default(),
+        let (present, is_gone) = match self.tree.containers(dir) {
+            Ok(present) => (present, false),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => (Vec::new(), true),
+            Err(_) => return,
         };
         let known: Vec<_> = self.pods[&dir.uid].containers().cloned().collect();
         let new = present.iter().filter(|container| !known.contains(container)).cloned().collect();
         self.add(dir, new, created, store, now);
         for container in known.iter().filter(|container| !present.contains(container)) {
             self.remove(dir, container, store, now);
+        }
+        if is_gone {
+            self.pods.remove(&dir.uid);
+            self.watcher.iter_mut().for_each(|watcher| watcher.forget(&dir.path));
         }
     }
 
