@@ -55,7 +55,8 @@ fn update(store: &mut Store, mut pod: Pod, is_deleted: bool, queue: &Queue) {
     pod.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key == MIRROR_ANNOTATION));
     pod.metadata.annotations.take_if(|all| all.is_empty());
     pod.metadata.labels.iter_mut().for_each(|labels| labels.retain(|key, _| key == "pod-template-hash"));
-    let (pod, entry) = (Arc::new(pod), store.pod(&uid));
+    // A clone has none of the spare room that parsing leaves in each list.
+    let (pod, entry) = (Arc::new(pod.clone()), store.pod(&uid));
     let namespace = pod.metadata.namespace.as_ref();
     // A pod in another namespace cannot take over a static pod's readings by copying its annotations.
     if entry.names.as_ref().is_some_and(|names| !names.is_deleted && Some(&names.namespace) != namespace) {

@@ -28,9 +28,9 @@ const CPU_STAT: Source = Source(4, "cpu", "cpu.stat", "cpu.stat");
 const CPU_USAGE: Source = Source(5, "cpuacct", "cpuacct.usage", "");
 const CPU_PRESSURE: Source = Source(6, "", "", "cpu.pressure");
 const MEMORY_PRESSURE: Source = Source(7, "", "", "memory.pressure");
+const LIMIT: Source = Source(8, "memory", "memory.limit_in_bytes", "memory.max");
 /// The files from here on are rarely read, so they are not kept open.
-const KEPT_OPEN: usize = 8;
-const LIMIT: Source = Source(KEPT_OPEN, "memory", "memory.limit_in_bytes", "memory.max");
+const KEPT_OPEN: usize = 9;
 const OWN_HITS: Source = Source(KEPT_OPEN, "memory", "memory.failcnt", "memory.events.local");
 const SWAP_HITS: Source = Source(KEPT_OPEN, "memory", "memory.memsw.failcnt", "");
 

@@ -5,12 +5,10 @@ use podmonitor_recording::kernel::{Field, KernelReading, RunId};
 
 use crate::clock::{Now, SECOND};
 
-/// A container that uses no CPU changes little. Its usage is read this often, and its other files if that has moved.
-const IDLE_CHECK_EVERY: u64 = 10 * SECOND;
-/// The kernel also moves pages between its lists, which changes the working set and not the usage.
-const IDLE_READING_EVERY: u64 = 60 * SECOND;
-/// A limit changes only when the pod is resized.
-const LIMIT_EVERY: u64 = 10 * SECOND;
+/// The limit is read this often, and so is the usage of a container that uses no CPU.
+const CHECK_EVERY: u64 = 10 * SECOND;
+/// While neither CPU time nor usage moves, the kernel may still move pages between its lists.
+const FULL_READING_EVERY: u64 = 60 * SECOND;
 /// A new container is checked between readings, since it may be gone before its first.
 const YOUNG: u64 = 2 * SECOND;
 /// The processes of one group are killed within this time, and count as one kill.
@@ -39,9 +37,8 @@ struct Times {
     window_start: Option<u64>,
     last_wall: i64,
     /// When these are next due. Zero is at once.
-    idle_check: u64,
-    idle_reading: u64,
-    limit: u64,
+    check: u64,
+    full_reading: u64,
     kill: Option<u64>,
 }
 
@@ -71,31 +68,25 @@ impl Container {
 
     pub fn counters(&mut self, now: Now) -> Result<Counters, Gone> {
         let is_young = self.is_young(now);
-        if !is_young && self.is_unchanged(now)? {
-            return Ok(self.while_idle);
-        }
-        if is_young || now.mono >= self.times.limit {
+        let is_check = is_young || now.mono >= self.times.check;
+        if is_check {
             self.reader.retry_missing();
-            (self.limit, self.times.limit) = (self.reader.limit(), now.mono + LIMIT_EVERY);
         }
-        self.times.idle_check = now.mono + IDLE_CHECK_EVERY;
-        self.times.idle_reading = now.mono + IDLE_READING_EVERY;
-        self.reader.counters()
-    }
-
-    fn is_unchanged(&mut self, now: Now) -> Result<bool, Gone> {
         let is_same = |read: Option<u64>, known: Option<u64>| read.is_some() && read == known;
-        if self.is_busy
-            || now.mono >= self.times.idle_reading
-            || !is_same(self.reader.cpu_nanos()?, self.while_idle.cpu_nanos)
-        {
-            return Ok(false);
+        let is_unchanged = !(is_young || self.is_busy || now.mono >= self.times.full_reading)
+            && is_same(self.reader.cpu_nanos()?, self.while_idle.cpu_nanos)
+            && (!is_check || is_same(self.reader.usage()?, self.while_idle.usage));
+        let counters = if is_unchanged {
+            self.while_idle
+        } else {
+            self.times.full_reading = now.mono + FULL_READING_EVERY;
+            self.reader.counters()?
+        };
+        // This comes last, so that a cgroup that is gone keeps the limit that it had.
+        if is_check {
+            (self.limit, self.times.check) = (self.reader.limit(), now.mono + CHECK_EVERY);
         }
-        if now.mono < self.times.idle_check {
-            return Ok(true);
-        }
-        self.times.idle_check = now.mono + IDLE_CHECK_EVERY;
-        Ok(is_same(self.reader.usage()?, self.while_idle.usage))
+        Ok(counters)
     }
 
     /// Whether it should be checked between two readings.

@@ -66,6 +66,8 @@ impl Pod {
     /// `created` is when their cgroups were made, or `None` if they were there before the agent.
     pub fn add(&mut self, dirs: Vec<ContainerDir>, created: Option<Now>, entry: &mut PodEntry, now: Now) {
         let first_new = self.members.len();
+        // A member takes over a kilobyte, and most pods have two.
+        self.members.reserve_exact(dirs.len());
         for (run, dir) in dirs.into_iter().filter_map(|dir| Some((RunId::parse(&dir.id)?, dir))) {
             if !entry.has_run(run) {
                 entry.begin_run(run, created.is_some(), now);
@@ -197,8 +199,8 @@ impl Pod {
         let pod = Level { counters: pod.counters().unwrap_or_default(), limit: pod.limit_counters() };
         let of_pod = self.members.iter().fold(Highest::default(), |sum, member| sum.plus(member.highest));
         let member = &mut self.members[index];
-        let mut limit = member.container.reader.limit_counters();
-        limit.limit = limit.limit.or(member.container.limit);
+        let limit =
+            LimitCounters { limit: member.container.limit, ..member.container.reader.limit_counters() };
         self.refresh_at = Some(now.mono + AFTER_KILL);
         limits::limit_hit(
             &member.limits,

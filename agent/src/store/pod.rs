@@ -119,6 +119,7 @@ impl PodEntry {
     }
 
     pub fn begin_run(&mut self, id: RunId, has_start: bool, now: Now) {
+        self.runs.reserve_exact(1);
         self.runs.push(Run {
             id,
             name: self.names.as_ref().and_then(|names| name_of(names, id)),
