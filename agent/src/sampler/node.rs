@@ -97,7 +97,7 @@ impl Sampler {
     fn apply(&mut self, change: Change, created: Now, store: &mut Store, now: Now) {
         match change {
             Change::PodCreated(pod) | Change::PodRemoved(pod) => {
-                self.scan_pod(&pod, Some(created), store, now)
+                self.scan_pod(&pod, Some(created), store, now);
             }
             Change::ContainerCreated(pod, container) => {
                 self.add(&pod, vec![container], Some(created), store, now);
