@@ -1,5 +1,8 @@
 //! A namespace for one test, and the shortcuts that tests use in it.
 
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
+
 use serde_json::{Value, json};
 use test_metrics_server::{Script, Served, script_path, served_path};
 
@@ -15,7 +18,9 @@ pub struct TestNamespace {
 
 impl TestNamespace {
     pub fn new(topic: &str) -> Self {
-        Self::named(&format!("{topic}-{:04x}", fastrand::u16(..)))
+        // Counting keeps the names of one run apart, and the random start those of two runs.
+        static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(..).into());
+        Self::named(&format!("{topic}-{:04x}", NEXT.fetch_add(1, Ordering::Relaxed)))
     }
 
     pub fn named(namespace: &str) -> Self {
