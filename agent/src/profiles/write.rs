@@ -1,6 +1,6 @@
 //! Reads a profile, has a delivery merged into it, and writes it back.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use jiff::tz::Offset;
@@ -12,13 +12,15 @@ use podmonitor_api::incident::{KindAndName, WORKLOAD_KIND_LABEL, WORKLOAD_NAME_L
 use podmonitor_api::names::label_value;
 use podmonitor_api::profile::{self, ContainerProfile, StoredProfile, UsageProfile, UsageProfileSpec};
 use podmonitor_client::event::NewEvent;
-use podmonitor_client::status_code;
+use podmonitor_client::{jitter, status_code};
 use podmonitor_recording::{Bytes, Nanocores};
+use tokio::time::sleep;
 
 use super::delivery::Delivery;
 use crate::publish;
 
 const TRIES: u32 = 5;
+const LONGEST_USUAL_READ: Duration = Duration::from_secs(1);
 /// The operator keeps a namespace well below this, so it matters only while that is down.
 const MOST_IN_NAMESPACE: usize = profile::MOST_IN_NAMESPACE * 6 / 5;
 
@@ -37,6 +39,7 @@ pub async fn deliver(
     workload: &KindAndName,
     delivery: &mut Delivery,
 ) -> kube::Result<Outcome> {
+    let mut asked = Instant::now();
     if !publish::may_write_in(client, namespace).await? {
         return Ok(Outcome::NotWanted);
     }
@@ -47,6 +50,8 @@ pub async fn deliver(
         if stored.is_none() && is_full(&api).await? {
             return Ok(Outcome::Full);
         }
+        // An API server that has just started answers all waiting agents at once. They spread over the time they waited.
+        sleep(jitter(asked.elapsed().saturating_sub(LONGEST_USUAL_READ), 0, 100)).await;
         let (mut new, was_damaged) = basis(stored, &name, workload);
         let now = Timestamp::now();
         let Some(attempt) = delivery.prepare(&mut new.spec, Offset::UTC.to_datetime(now).date()) else {
@@ -75,7 +80,8 @@ pub async fn deliver(
                 }
             }
         }
-        tokio::time::sleep(Duration::from_millis(fastrand::u64(..100 << round))).await;
+        sleep(Duration::from_millis(fastrand::u64(..100 << round))).await;
+        asked = Instant::now();
     }
     Ok(Outcome::Busy)
 }

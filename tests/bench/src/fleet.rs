@@ -24,8 +24,8 @@ const WORKLOADS: usize = 2000;
 const PODS: usize = 10_000;
 const INCIDENTS: usize = 5000;
 const THREADS: usize = 8;
-/// By then each agent has looked up its pods' workloads, and its first write may be due.
-const START: Duration = Duration::from_secs(150);
+/// By then each agent has looked up its pods' workloads, and has begun to write.
+const START: Duration = Duration::from_secs(210);
 const WINDOW: Duration = Duration::from_mins(2);
 const AFTER_RESTART: Duration = Duration::from_secs(90);
 /// In step, every agent would write in the same second.
@@ -62,6 +62,8 @@ pub fn measure(agent: &Path) -> Vec<Figure> {
     let writes = |all: &[Traffic]| rises(all, |it| it.profile_writes + it.writes.len());
     let busiest = |rises: Vec<usize>| rises.into_iter().max().unwrap() as f64;
     let rate = |rises: Vec<usize>| rises.iter().sum::<usize>() as f64 / WINDOW.as_secs_f64();
+    eprintln!("Writes in each second from the API server's restart: {:?}", writes(&restarting));
+    assert!(busiest(writes(&starting)) > 0.0, "the agents' first writes came too late to be counted");
     assert!(writes(&restarting).iter().rev().take(10).sum::<usize>() > 0, "the agents do not write again");
     assert!(rate(writes(&settled)) > 4.0, "too few writes for each profile to get one each half hour");
     vec![
