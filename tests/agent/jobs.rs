@@ -25,8 +25,10 @@ fn job(node: Node, name: &str, mebibytes: u32, seconds: u32) -> Value {
 }
 
 fn each_short_run_has_its_peak_and_its_cpu_time(node: Node) {
-    let (ns, runs) = (TestNamespace::new("short-runs"), if node == Node::V1 { 20 } else { 5 });
-    for (name, seconds, parallelism) in [("one", 1, 1), ("eight", 8, runs / 5)] {
+    // An emulated VM can take a minute for each pod.
+    let (runs, at_once) = if node == Node::V1 { (20, 4) } else { (1, 1) };
+    let ns = TestNamespace::new("short-runs");
+    for (name, seconds, parallelism) in [("one", 1, 1), ("eight", 8, at_once)] {
         let mut job = job(node, name, 40, seconds);
         (job["spec"]["completions"], job["spec"]["parallelism"]) = (json!(runs), json!(parallelism));
         ns.apply(&job);
