@@ -79,8 +79,11 @@ fn on_clusters(
     run_suite("agent", 5)?;
     // The disruptive tests stop what a whole cluster shares, and mostly wait. So they have a cluster of their own.
     up::run(workspace, spare, &options(false))?;
+    // One runs alone. It must miss no sample while it compresses, so it needs CPU to spare.
+    let alone = "backups::a_full_recording";
+    step("Running the full backup's test", || suite(spare, "disruptive", 1).arg(alone).run())?;
     let mut disruptive = suite(spare, "disruptive", 1);
-    let disruptive = thread::spawn(move || disruptive.read());
+    let disruptive = thread::spawn(move || disruptive.args(["--skip", alone]).read());
     let outcome = run_suite("agent-faults", 1).and_then(|()| run_suite("node-death", 1));
     let disrupted = step("Waiting for the disruptive tests", || {
         disruptive.join().map_err(|_| anyhow!("their thread panicked"))?
