@@ -31,8 +31,8 @@ fn with_collector(topic: &str) -> TestNamespace {
 
 #[test]
 fn a_refusal_is_the_same_whether_or_not_the_pod_exists() {
-    let (ns, other, credentials) =
-        (with_collector("access"), with_collector("outsider"), PrivateAgent::credentials());
+    let (ns, other) = (with_collector("access"), with_collector("outsider"));
+    let credentials = ns.read_only_agent();
     let (agent, path) = (PrivateAgent::start(&credentials, &[]), ns.stream_path("web"));
     let (own, outsider) = (ns.token(COLLECTOR, Some(AGENT)), other.token(COLLECTOR, Some(AGENT)));
     let (status, stream) = agent.open(&path, Some(&own));
@@ -69,7 +69,8 @@ fn a_refusal_is_the_same_whether_or_not_the_pod_exists() {
 
 #[test]
 fn many_bad_tokens_or_idle_connections_make_few_reviews_and_keep_nobody_else_out() {
-    let (ns, proxy) = (TestNamespace::new("bad-tokens"), Proxy::start(PrivateAgent::credentials()));
+    let ns = TestNamespace::new("bad-tokens");
+    let proxy = Proxy::start(ns.read_only_agent());
     let (mut agent, token) = (PrivateAgent::start(&proxy.credentials, &[]), ns.reader_token());
     let path = format!("/v1/namespaces/{}/pods/web/uid", ns.name);
     let bad = (0..1000).map(|number| with_claim(&token, "jti", &json!(number.to_string())));

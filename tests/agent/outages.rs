@@ -13,7 +13,8 @@ use serde_json::json;
 
 #[test]
 fn without_the_api_server_the_agent_reads_on_and_names_the_new_containers_afterwards() {
-    let (ns, proxy) = (TestNamespace::new("agent-outage"), Proxy::start(PrivateAgent::credentials()));
+    let ns = TestNamespace::new("agent-outage");
+    let proxy = Proxy::start(ns.read_only_agent());
     ns.apply(&workload::idle("steady"));
     let (agent, token) = (PrivateAgent::start(&proxy.credentials, &[]), ns.reader_token());
     ns.wait_phase("steady", "Running");

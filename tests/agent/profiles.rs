@@ -76,8 +76,9 @@ fn a_cron_jobs_profile_counts_its_runs_and_a_damaged_one_starts_anew() {
     assert_eq!(advised(&ns, "cronjob/export")["provisional"], true);
     run("second");
     run("third");
-    eventually("it has three runs", || advised(&ns, "cronjob/export")["runs"] == 3);
-    assert_eq!(advised(&ns, "cronjob/export")["provisional"], false);
+    eventually("it has three runs", || advised(&ns, "cronjob/export")["runs"].as_u64() >= Some(3));
+    let app = advised(&ns, "cronjob/export");
+    assert!(app["runs"] == 3 && app["provisional"] == false, "{app:#}");
 }
 
 #[test]

@@ -18,6 +18,8 @@ use crate::namespace::TestNamespace;
 use crate::process::{Credentials, Process};
 use crate::wait::eventually;
 
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+
 pub struct PrivateAgent {
     pub process: Process,
     /// The loopback address that requests come from.
@@ -35,7 +37,7 @@ pub fn cgroup_root(controller: &str) -> PathBuf {
 }
 
 impl PrivateAgent {
-    /// The rights of the DaemonSet's agent.
+    /// The rights of the DaemonSet's agent, for a test that runs alone.
     pub fn credentials() -> Credentials {
         Credentials::of(AGENT, AGENT)
     }
@@ -132,31 +134,56 @@ impl TestNamespace {
         serde_json::from_str::<Value>(&reply).unwrap()["status"]["token"].as_str().unwrap().to_owned()
     }
 
+    /// For a [`PrivateAgent`] that runs beside other tests. It may not write, since it would add each of their pods to
+    /// its profile a second time.
+    pub fn read_only_agent(&self) -> Credentials {
+        self.kubectl(&["create", "serviceaccount", "agent"]);
+        for role in ["view", "system:auth-delegator"] {
+            self.bind(&format!("{RBAC}/clusterrolebindings"), role, "agent");
+        }
+        self.wait_allowed("agent", &["watch", "pods", "--all-namespaces"]);
+        self.wait_allowed("agent", &["create", "tokenreviews", "--all-namespaces"]);
+        Credentials::of(&self.name, "agent")
+    }
+
     /// Lets its default ServiceAccount get its pods and `/metrics`, and gives that account's token for the agent.
     pub fn reader_token(&self) -> String {
-        let name = format!("test-{}", self.name);
-        let namespace = api::get(&format!("/api/v1/namespaces/{}", self.name));
-        let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": self.name, "uid": namespace["metadata"]["uid"]});
-        let metadata = json!({"name": name, "ownerReferences": [owner]});
         let rules = json!([{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]);
-        let subjects = json!([{"kind": "ServiceAccount", "namespace": self.name, "name": "default"}]);
-        let rbac = "/apis/rbac.authorization.k8s.io/v1";
-        api::send("POST", &format!("{rbac}/clusterroles"), &json!({"metadata": metadata, "rules": rules}))
-            .unwrap();
-        let bind = |path: &str, role: &str| {
-            let role = json!({"kind": "ClusterRole", "name": role});
-            api::send("POST", path, &json!({"metadata": metadata, "roleRef": role, "subjects": subjects}))
-                .unwrap();
-        };
-        bind(&format!("{rbac}/clusterrolebindings"), &name);
-        bind(&api::path(&self.name, "rolebindings"), "view");
-        let user = format!("--as=system:serviceaccount:{}:default", self.name);
-        eventually("the roles are bound", || {
-            ["/metrics", "pods"]
-                .iter()
-                .all(|what| self.try_kubectl(&["auth", "can-i", "get", what, &user]).is_ok())
-        });
+        let role = json!({"metadata": self.owned_metadata(), "rules": rules});
+        let role = api::send("POST", &format!("{RBAC}/clusterroles"), &role).unwrap();
+        let role: Value = serde_json::from_str(&role).unwrap();
+        self.bind(
+            &format!("{RBAC}/clusterrolebindings"),
+            role["metadata"]["name"].as_str().unwrap(),
+            "default",
+        );
+        self.bind(&api::path(&self.name, "rolebindings"), "view", "default");
+        self.wait_allowed("default", &["get", "/metrics"]);
+        self.wait_allowed("default", &["get", "pods"]);
         self.token("default", Some(AGENT))
+    }
+
+    /// For an object that is deleted with the namespace.
+    fn owned_metadata(&self) -> Value {
+        let uid = api::get(&format!("/api/v1/namespaces/{}", self.name))["metadata"]["uid"].take();
+        let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": self.name, "uid": uid});
+        json!({"generateName": format!("test-{}-", self.name), "ownerReferences": [owner]})
+    }
+
+    fn bind(&self, bindings: &str, cluster_role: &str, account: &str) {
+        let binding = json!({
+            "metadata": self.owned_metadata(),
+            "roleRef": {"kind": "ClusterRole", "name": cluster_role},
+            "subjects": [{"kind": "ServiceAccount", "namespace": self.name, "name": account}],
+        });
+        api::send("POST", bindings, &binding).unwrap();
+    }
+
+    fn wait_allowed(&self, account: &str, request: &[&str]) {
+        let user = format!("--as=system:serviceaccount:{}:{account}", self.name);
+        eventually(&format!("{account} may {}", request.join(" ")), || {
+            self.try_kubectl(&[&["auth", "can-i", &user], request].concat()).is_ok()
+        });
     }
 
     /// The path of the agent's stream of one of its pods.
