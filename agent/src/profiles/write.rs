@@ -1,6 +1,6 @@
 //! Reads a profile, has a delivery merged into it, and writes it back.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::Offset;
@@ -14,7 +14,7 @@ use podmonitor_api::profile::{self, ContainerProfile, StoredProfile, UsageProfil
 use podmonitor_client::event::NewEvent;
 use podmonitor_client::{jitter, status_code};
 use podmonitor_recording::{Bytes, Nanocores};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::delivery::Delivery;
 use crate::publish;
@@ -127,4 +127,62 @@ fn summarize(profile: &mut UsageProfile, now: Timestamp) {
     ];
     profile.labels_mut().extend(labels.map(|(key, value)| (key.to_owned(), value)));
     profile.annotations_mut().insert(profile::LAST_WRITE_ANNOTATION.to_owned(), format!("{now:.0}"));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use futures::future::join_all;
+    use hyper::{Method, Request, Response};
+    use kube::client::Body;
+    use serde_json::json;
+    use tokio::time::sleep_until;
+
+    use super::*;
+
+    /// A stand-in for an API server that answers nothing before `back`. It has one empty profile, and takes any write.
+    fn api_server(back: Instant, workload: &KindAndName) -> Client {
+        let spec = UsageProfileSpec { workload: workload.clone(), ..UsageProfileSpec::default() };
+        let stored = json!({"metadata": {"resourceVersion": "1"}, "spec": spec}).to_string();
+        let answer = move |request: Request<Body>| {
+            let stored = stored.clone();
+            async move {
+                sleep_until(back).await;
+                let body = match *request.method() {
+                    Method::PUT => request.into_body(),
+                    _ => Body::from(stored.into_bytes()),
+                };
+                Ok::<_, Infallible>(Response::new(body))
+            }
+        };
+        Client::new(tower::service_fn(answer), "default")
+    }
+
+    /// In which second each of 100 agents writes, in order, if all ask at once.
+    async fn seconds_of_writes(silence: Duration) -> Vec<u64> {
+        fastrand::seed(1);
+        let (start, workload) = (Instant::now(), KindAndName { kind: "Job".into(), name: "build".into() });
+        let client = api_server(start + silence, &workload);
+        let writes = (0..100).map(async |number| {
+            let outcome = deliver(&client, "default", &workload, &mut Delivery::new(vec![], number)).await;
+            assert!(matches!(outcome.unwrap(), Outcome::Stored(_)));
+            start.elapsed().as_secs()
+        });
+        let mut seconds = join_all(writes).await;
+        seconds.sort_unstable();
+        seconds
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_usual_read_delays_no_write() {
+        assert_eq!(seconds_of_writes(LONGEST_USUAL_READ).await, [1; 100]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn agents_that_waited_for_the_api_server_do_not_write_at_once() {
+        let seconds = seconds_of_writes(Duration::from_secs(15)).await;
+        assert!(seconds.chunk_by(u64::eq).all(|second| second.len() < 20), "{seconds:?}");
+        assert!(seconds.iter().all(|second| *second < 30), "{seconds:?}");
+    }
 }
