@@ -77,6 +77,13 @@ fn assert_only_the_operator_is_gone(ns: &TestNamespace, monitor: &Monitor<'_>) {
     assert_eq!(ns.get("persistentvolumeclaims/pm-web")["status"]["phase"], "Bound");
 }
 
+/// The garbage collector may take a minute to watch a CRD that was just installed. If the CRD goes before
+/// that, its objects' children stay. Only a garbage collector that watches can finish a foreground deletion.
+fn wait_until_the_garbage_collector_watches_monitors(ns: &TestNamespace) {
+    ns.monitor("probe", &json!({"podName": "absent"}));
+    ns.kubectl(&["delete", "podmonitor/probe", "--cascade=foreground", "--timeout=3m"]);
+}
+
 #[track_caller]
 fn assert_only_the_claim_is_left(ns: &TestNamespace) {
     eventually("nothing is installed", || installed().is_empty());
@@ -128,6 +135,7 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
     monitor.set(&json!({"interval": "2s"}));
     monitor.wait_state("Recording");
     assert_eq!(monitor.pod_uid(), first);
+    wait_until_the_garbage_collector_watches_monitors(&ns);
     kubectl(&["delete", "--kustomize=deploy"]);
     assert_only_the_claim_is_left(&ns);
 
@@ -170,6 +178,7 @@ fn kustomize_and_helm_each_uninstall_without_the_monitors_unless_asked() {
     assert_only_the_operator_is_gone(&ns, &monitor);
 
     upgrade(&json!({"keepMonitors": false}));
+    wait_until_the_garbage_collector_watches_monitors(&ns);
     uninstall();
     assert_only_the_claim_is_left(&ns);
 }
