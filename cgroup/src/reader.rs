@@ -29,8 +29,9 @@ const CPU_USAGE: Source = Source(5, "cpuacct", "cpuacct.usage", "");
 const CPU_PRESSURE: Source = Source(6, "", "", "cpu.pressure");
 const MEMORY_PRESSURE: Source = Source(7, "", "", "memory.pressure");
 const LIMIT: Source = Source(8, "memory", "memory.limit_in_bytes", "memory.max");
+const KERNEL_MEMORY: Source = Source(9, "memory", "memory.kmem.usage_in_bytes", "");
 /// The files from here on are rarely read, so they are not kept open.
-const KEPT_OPEN: usize = 9;
+const KEPT_OPEN: usize = 10;
 const OWN_HITS: Source = Source(KEPT_OPEN, "memory", "memory.failcnt", "memory.events.local");
 const SWAP_HITS: Source = Source(KEPT_OPEN, "memory", "memory.memsw.failcnt", "");
 
@@ -47,10 +48,12 @@ pub struct Counters {
     pub usage: Option<u64>,
     pub inactive_file: Option<u64>,
     pub anon: Option<u64>,
-    /// Files in memory, such as those of a tmpfs.
+    /// Shared memory, and files in memory such as those of a tmpfs. The kernel does not tell them apart.
     pub shmem: Option<u64>,
-    /// The page cache, which unlike the kernel's own figure leaves out `shmem`.
+    /// What the kernel can take back: the page cache without `shmem`, and reclaimable slab such as dentries. cgroup v1
+    /// has one figure for all of the kernel's own memory, so there all of that counts.
     pub cache: Option<u64>,
+    /// It includes the part of `shmem` that is mapped.
     pub mapped: Option<u64>,
     /// The high-water mark of `usage`. On v2 it needs Linux 5.19.
     pub peak: Option<u64>,
@@ -129,14 +132,16 @@ impl Reader {
     pub fn counters(&mut self) -> Result<Counters, Gone> {
         let keys = match self.tree.version() {
             Version::V1 => {
-                ["total_inactive_file", "total_rss", "total_shmem", "total_cache", "total_mapped_file"]
+                ["total_inactive_file", "total_rss", "total_shmem", "total_cache", "total_mapped_file", ""]
             }
-            Version::V2 => ["inactive_file", "anon", "shmem", "file", "file_mapped"],
+            Version::V2 => ["inactive_file", "anon", "shmem", "file", "file_mapped", "slab_reclaimable"],
         };
         let [cpu_micros, periods, throttled_periods] =
             self.parse(CPU_STAT, |text| parse::keyed(text, ["usage_usec", "nr_periods", "nr_throttled"]))?;
-        let [inactive_file, anon, shmem, file, mapped] =
+        let [inactive_file, anon, shmem, file, mapped, slab] =
             self.parse(MEMORY_STAT, |text| parse::keyed(text, keys))?;
+        // A kernel that does not account for its own memory has neither figure.
+        let slab = self.parse(KERNEL_MEMORY, parse::single)?.or(slab).unwrap_or(0);
         let [killed_processes, ooms] = self.parse(EVENTS, |text| parse::keyed(text, ["oom_kill", "oom"]))?;
         Ok(Counters {
             cpu_nanos: self
@@ -148,7 +153,7 @@ impl Reader {
             inactive_file,
             anon,
             shmem,
-            cache: file.zip(shmem).map(|(file, shmem)| file.saturating_sub(shmem)),
+            cache: file.zip(shmem).map(|(file, shmem)| file.saturating_sub(shmem).saturating_add(slab)),
             mapped,
             peak: self.parse(PEAK, parse::single)?,
             killed_processes,

@@ -12,7 +12,7 @@
  */
 
 const MOST_NAMED = 3;
-const PARTS = ["heap", "files in memory", "page cache"];
+const PARTS = ["heap", "shared or in files", "cache"];
 
 /** @param {number} seconds since 1970 */
 function clock(seconds) {

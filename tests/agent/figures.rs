@@ -1,6 +1,6 @@
 //! What a report says of real pods, against what they are known to do and what their cgroups count.
 
-use podmonitor_tests::cases::container;
+use podmonitor_tests::cases::{self, container};
 use podmonitor_tests::workload::{self, IDLE};
 use podmonitor_tests::{Monitor, Node, TestNamespace, assert_has};
 use serde_json::json;
@@ -11,6 +11,7 @@ on_both_nodes!(
     a_moments_allocation_is_the_peak,
     cpu_and_throttling_agree_with_the_cgroups_files,
     reading_files_is_no_leak_and_needs_no_more,
+    looking_up_missing_files_needs_no_memory,
     a_restart_leaves_the_other_rows_unbroken_and_keeps_runs_apart,
 );
 
@@ -77,6 +78,16 @@ fn reading_files_is_no_leak_and_needs_no_more(node: Node) {
         json!([null, "128Mi"])
     );
     assert!(!app["advice"].to_string().contains("growing"), "{app:#}");
+}
+
+fn looking_up_missing_files_needs_no_memory(node: Node) {
+    let ns = TestNamespace::new("slab");
+    // Each name leaves a dentry of about 200 bytes.
+    let look = r#"awk 'BEGIN { for (i = 0; i < 150000; i++) { name = "/scratch/" i; getline < name; close(name) } }'"#;
+    record(&ns, node, cases::with_volume(cases::once("web", &format!("{look}; sleep 3")), &json!({})));
+    let app =
+        reported(&ns, node, "web/app", |app| app["kernel"].is_object() && app["terminations"][0].is_object());
+    assert!(kernel(&app, "cache_bytes") > 24.0 * MI && kernel(&app, "peak_bytes") < 12.0 * MI, "{app:#}");
 }
 
 fn a_restart_leaves_the_other_rows_unbroken_and_keeps_runs_apart(node: Node) {

@@ -59,7 +59,7 @@ impl LeakForecast {
 impl fmt::Display for LeakForecast {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { growth, limit, is_of_files, time_left } = self;
-        let what = if *is_of_files { "its files in memory" } else { "its memory" };
+        let what = if *is_of_files { "its shared memory or its files in memory" } else { "its memory" };
         write!(f, "may be leaking: {what} grew steadily {growth}. ")?;
         write!(f, "At that rate it reaches its limit of {limit} in about {}.", duration(*time_left))
     }

@@ -1,7 +1,7 @@
 //! How much memory a container needed: what cannot be reclaimed, and the files that it has mapped.
 //!
-//! The kernel's high-water mark shows the spikes between two readings, but it includes page cache. So when the mark
-//! rises, only the part that the cache cannot account for counts.
+//! The kernel's high-water mark shows the spikes between two readings, but it includes the cache: page cache
+//! and reclaimable slab. So when the mark rises, only the part that the cache cannot account for counts.
 
 use podmonitor_recording::kernel::{Field, KernelReading};
 use podmonitor_recording::{Bytes, Nanocores};
@@ -23,7 +23,7 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Its own files in memory, and those left by earlier runs.
+    /// Its shared memory and its files in memory, and the files left by earlier runs.
     pub fn files(self, reading: &KernelReading) -> u64 {
         reading.get(Field::Shmem).unwrap_or(0) + self.leftover(reading)
     }
@@ -95,14 +95,17 @@ impl Run<'_> {
     }
 }
 
-/// The memory that the kernel cannot take back: the heap, and its own files in memory.
+/// The memory that the kernel cannot take back: the heap, its shared memory and its own files in memory.
 fn held(reading: &KernelReading) -> Option<u64> {
     Some(reading.get(Field::Anon)? + reading.get(Field::Shmem)?)
 }
 
-/// The kernel's figure includes mapped shared memory, which is in [`held`] already.
+/// The files on disk that it is known to have mapped. The kernel's figure may include all of its shared memory, which
+/// is in [`held`] already.
 pub fn mapped(reading: &KernelReading) -> u64 {
-    reading.get(Field::Mapped).min(reading.get(Field::Cache)).unwrap_or(0)
+    let [mapped, shared, cache] =
+        [Field::Mapped, Field::Shmem, Field::Cache].map(|it| reading.get(it).unwrap_or(0));
+    mapped.saturating_sub(shared).min(cache)
 }
 
 /// The most that one run needed after `since_millis`. `has_start` says that the readings begin with the run.

@@ -19,7 +19,7 @@ const MOST_MARKER_LINES: usize = 6;
 const LINE_CLASSES: [&str; 3] = ["line-0", "line-1", "line-2"];
 /// From the bottom up.
 const PARTS: [(&str, &str); 3] =
-    [("heap", "heap"), ("files", "files in memory"), ("cache", "page cache, on top")];
+    [("heap", "heap"), ("files", "shared memory and files in memory"), ("cache", "cache, on top")];
 
 #[derive(Template)]
 #[template(path = "chart.html", whitespace = "minimize")]

@@ -19,7 +19,7 @@ fn peak(kernel: &KernelUsage<'_>) -> Option<String> {
     };
     let caveat = match (kernel.high_water_bytes, kernel.mark_above_need()) {
         (None, _) => " This kernel has no high-water mark, so it is the peak of the readings.".to_owned(),
-        (_, Some(mark)) => format!(" With page cache it reached {mark}, so its need lies between the two."),
+        (_, Some(mark)) => format!(" With cache it reached {mark}, so its need lies between the two."),
         _ => String::new(),
     };
     Some(sentence + &caveat)
@@ -29,7 +29,7 @@ fn parts(kernel: &KernelUsage<'_>) -> Option<String> {
     let (heap, files, cache) = (kernel.heap_bytes?, kernel.files_in_memory_bytes?, kernel.cache_bytes?);
     let files = if files.0 == 0 { "no".to_owned() } else { format!("{files} of") };
     let cache = if cache.0 == 0 { "no".to_owned() } else { format!("{cache} of") };
-    Some(format!("Up to {heap} of heap, {files} files in memory, and {cache} page cache."))
+    Some(format!("Up to {heap} of heap, {files} shared memory or files in memory, and {cache} cache."))
 }
 
 fn cpu(kernel: &KernelUsage<'_>) -> Option<String> {

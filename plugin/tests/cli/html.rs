@@ -275,7 +275,7 @@ fn the_page_stacks_the_parts_of_memory_and_shades_throttled_time() {
         &seen,
         &[
             ("cpu", "throttled in 6 of 10 CPU periods (60%)"),
-            ("memory", "heap 30Mi · files in memory 30Mi · page cache 30Mi"),
+            ("memory", "heap 30Mi · shared or in files 30Mi · cache 30Mi"),
         ],
     );
 }

@@ -50,8 +50,14 @@ fn a_span_counts_an_earlier_spike_for_its_advice_but_not_for_its_budget() {
 fn page_cache_never_raises_a_limit_and_keeps_it_from_being_lowered() {
     let fixture = sampled(130).running(0..30, |second| Second { cache: second.min(246), ..heap(10) });
     assert_eq!(memory_advice(&fixture.first()), json!(["16Mi", "256Mi", "kernel"]));
-    fixture.report(&[]).assert(0, "With page cache it reached 256Mi, so its need lies between the two");
+    fixture.report(&[]).assert(0, "With cache it reached 256Mi, so its need lies between the two");
     fixture.report(&[]).assert_lacks("growing");
+}
+
+#[test]
+fn shared_memory_counts_once_beside_a_large_cache() {
+    let database = Second { shared: 100, cache: 120, ..heap(10) };
+    assert_eq!(sampled(130).running(0..30, |_| database).first()["kernel"]["peak_bytes"], 110 * MI);
 }
 
 #[test]

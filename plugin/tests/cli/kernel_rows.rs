@@ -16,6 +16,8 @@ pub struct Second {
     pub throttled: u32,
     pub heap: u64,
     pub files: u64,
+    /// Shared anonymous memory, all of it mapped.
+    pub shared: u64,
     pub cache: u64,
     pub leftover: u64,
     /// What it reached since the reading before, which only the high-water mark shows.
@@ -44,8 +46,9 @@ impl Fixture {
     ) -> Self {
         let (mut text, mut peak, seconds) = (KERNEL_HEADER.to_owned(), 0, (life.end - life.start) * PERIOD);
         for second in 1..=seconds {
-            let Second { millicores, throttled, heap, files, cache, leftover, spike, kill } =
+            let Second { millicores, throttled, heap, files, shared, cache, leftover, spike, kill } =
                 usage(second.unsigned_abs());
+            let files = files + shared;
             peak = peak.max(spike).max(heap + files + cache);
             let time =
                 Timestamp::from_millisecond((START + life.start * PERIOD + second) * 1000 + 250).unwrap();
@@ -56,7 +59,8 @@ impl Fixture {
                 (u8::from(kill.is_some()), kill.unwrap_or(""), if second == seconds { end } else { "" });
             write!(text, "{time},default,{},{container},1,{millicores}.5,10,{throttled},{memory},", self.pod)
                 .unwrap();
-            writeln!(text, "{kills},0,{},,,id-{:012},{hit},{end}", leftover * MI, life.start).unwrap();
+            writeln!(text, "{kills},{},{},,,id-{:012},{hit},{end}", shared * MI, leftover * MI, life.start)
+                .unwrap();
         }
         self.append("kernel.log", &text);
         self

@@ -18,12 +18,14 @@ pub enum Field {
     /// The working set. This and the next four are in bytes.
     Memory,
     Anon,
+    /// Shared memory, and files in memory.
     Shmem,
+    /// What the kernel can take back: page cache and reclaimable slab.
     Cache,
-    /// The kernel's high-water mark of this run, page cache included.
+    /// The kernel's high-water mark of this run, cache included.
     Peak,
     OomKills,
-    /// The bytes of files that are mapped into its processes.
+    /// The bytes of files and of shared memory that are mapped into its processes.
     Mapped,
     /// The bytes of files in memory that the pod holds and no running container does.
     Leftover,
