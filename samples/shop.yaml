@@ -97,7 +97,7 @@ spec:
         - dd if=/dev/zero bs=40M count=1 | sleep inf
         resources:
           requests: {cpu: 100m, memory: 512Mi}
-          limits: {memory: 512Mi}
+          limits: {memory: 1Gi}
 ---
 # Runs for 3 s each minute, which is too short for any sample.
 apiVersion: batch/v1

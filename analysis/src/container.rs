@@ -4,17 +4,15 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
 use serde::Serialize;
 
-use crate::advice::{Advice, Factors, Observed};
 use crate::cause::Cause;
 use crate::coverage::{Coverage, Gap};
-use crate::growth::Growth;
 use crate::history::{Ending, History};
 use crate::kernel::{KernelRun, KernelUsage};
-use crate::metric::Metric;
 use crate::resources::ContainerResources;
 use crate::series::{Key, Point, Span};
+use crate::sizing::Advice;
 use crate::source::Source;
-use crate::usage::{Series, Usage, distribution};
+use crate::usage::{Series, Usage};
 use crate::wording::duration;
 
 #[derive(Debug, Serialize)]
@@ -49,14 +47,6 @@ pub struct Container<'a> {
     /// Like `usage`, from the kernel readings.
     #[serde(skip)]
     kernel_usage: Option<Usage>,
-    #[serde(skip)]
-    factors: Factors,
-    /// The chosen percentile of CPU, from its best source.
-    #[serde(skip)]
-    cpu_percentile: Option<u64>,
-    /// Steady growth in the run that was still going at the last sample.
-    #[serde(skip)]
-    growth: Option<Growth>,
 }
 
 impl<'a> Container<'a> {
@@ -67,7 +57,6 @@ impl<'a> Container<'a> {
         coverage: Coverage,
         gone: bool,
         (runs, span): (&[KernelRun<'a>], Span),
-        factors: Factors,
     ) -> Self {
         let (terminations, child_kills) =
             (std::mem::take(&mut history.endings), std::mem::take(&mut history.child_kills));
@@ -75,10 +64,7 @@ impl<'a> Container<'a> {
         let kernel = KernelUsage::new(runs, points, gaps, span, history.latest.limits.memory);
         let series = Series { points, coverage: &coverage, history: &history };
         let usage = Usage::new(&[series]);
-        let last_start = terminations.last().map(|end| end.time).max(history.last_pod_start);
-        let last_run = &points[points.partition_point(|point| Some(point.time) <= last_start)..];
-        let scale = history.latest.limits.memory.or(usage.memory.map(|memory| Bytes(memory.max)));
-        let mut container = Self {
+        Self {
             key,
             role: history.role,
             gone,
@@ -89,10 +75,7 @@ impl<'a> Container<'a> {
                 + history.dropped_restarts,
             oom_kills: terminations.iter().filter(|ending| ending.oom_killed).count() + child_kills.len(),
             unseen_ends: history.unseen_ends,
-            advice: Advice::default(),
-            factors,
-            cpu_percentile: None,
-            growth: scale.and_then(|scale| Growth::find(last_run, scale)),
+            advice: Advice::gone(),
             kernel_usage: kernel.as_ref().and_then(|kernel| Usage::of_kernel(&[(kernel, &history)])),
             kernel,
             coverage,
@@ -100,18 +83,7 @@ impl<'a> Container<'a> {
             child_kills,
             points,
             history,
-        };
-        let series = container.series(container.source());
-        container.cpu_percentile = match container.source() {
-            Source::Kernel => distribution(&[series], Metric::Cpu).percentile(factors.cpu_percentile.into()),
-            Source::Metrics => series.smoothed_cpu(factors.cpu_percentile),
-        };
-        container.advice = if gone {
-            Advice::for_gone()
-        } else {
-            Advice::for_one(&container.observed(), container.present())
-        };
-        container
+        }
     }
 
     /// The best source that it has.
@@ -153,32 +125,6 @@ impl<'a> Container<'a> {
     /// A run that was read to its end needs no more rows than it has.
     pub(crate) fn has_enough(&self, min_samples: usize) -> bool {
         self.best_usage().samples >= min_samples || self.kernel_in_use().is_some_and(|kernel| kernel.is_whole)
-    }
-
-    pub(crate) fn observed(&self) -> Observed<'_> {
-        let (kernel, usage) = (self.kernel_in_use(), self.best_usage());
-        Observed {
-            pod: &self.key.pod,
-            usage,
-            samples: self.usage.samples,
-            kernel,
-            peak: kernel.and_then(|it| it.peak_bytes).or(usage.memory.map(|memory| Bytes(memory.max))),
-            factors: self.factors,
-            cpu_percentile: self.cpu_percentile,
-            growth: kernel.map_or(self.growth, |it| it.growth),
-            endings: self.endings().collect(),
-            covered_seconds: self.curve().1.covered_seconds,
-        }
-    }
-
-    /// The requests and limits that advice would replace, if the recording holds them.
-    pub(crate) fn present(&self) -> Option<ContainerResources> {
-        if !self.history.resource_changes.is_empty() {
-            return Some(self.history.latest);
-        }
-        let mut resources = ContainerResources::default();
-        resources.limits.memory = Some(self.terminations.last()?.memory_limit_bytes?);
-        Some(resources)
     }
 
     /// An OOM kill at its own limit counts as a peak at that limit.

@@ -3,7 +3,6 @@
 //! [`Report::new`] turns a [`Recording`] into statistics, causes and advice, which a [`budget::Budget`] can then
 //! judge. [`cause`] is the only module that names the cause of a container's death.
 
-pub mod advice;
 pub mod budget;
 pub mod cause;
 mod caveats;
@@ -19,6 +18,7 @@ pub mod metric;
 mod noise;
 mod percentile;
 mod recording;
+mod replicas;
 mod report;
 pub mod resources;
 mod series;

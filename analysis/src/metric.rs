@@ -26,6 +26,14 @@ impl Metric {
         }
     }
 
+    /// Of a Kubernetes quantity.
+    pub fn parse(self, quantity: &str) -> Option<u64> {
+        match self {
+            Self::Cpu => quantity.parse().ok().map(|Nanocores(cpu)| cpu),
+            Self::Memory => quantity.parse().ok().map(|Bytes(memory)| memory),
+        }
+    }
+
     pub fn show(self, value: u64) -> String {
         match self {
             Self::Cpu => Nanocores(value).to_string(),

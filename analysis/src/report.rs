@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use podmonitor_recording::{EventKind, GapReason};
 use serde::Serialize;
 
-use crate::advice::Factors;
 use crate::budget::{Budget, Judgement, Subject};
 use crate::caveats;
 use crate::comparison::Comparison;
@@ -14,6 +13,7 @@ use crate::findings::{self, Finding};
 use crate::history::Histories;
 use crate::recording::Recording;
 use crate::series::Span;
+use crate::sizing::Policy;
 use crate::totals::by_pod;
 use crate::workload::{self, AllPods, Workload};
 
@@ -46,19 +46,19 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// With no `names`, of all containers.
     pub fn new(source: String, recording: &'a Recording, span: Span, names: &[String]) -> Self {
-        Self::with_factors(source, recording, span, names, Factors::default())
+        Self::with_policy(source, recording, span, names, Policy::default())
     }
 
-    pub fn with_factors(
+    pub fn with_policy(
         source: String,
         recording: &'a Recording,
         span: Span,
         names: &[String],
-        factors: Factors,
+        policy: Policy,
     ) -> Self {
         let mut histories = Histories::new(recording, span);
         let gone = workload::gone(&histories.containers);
-        let containers: Vec<_> = std::mem::take(&mut histories.containers)
+        let mut containers: Vec<_> = std::mem::take(&mut histories.containers)
             .into_iter()
             .filter(|(key, _)| names.is_empty() || names.contains(&key.container))
             .map(|(key, history)| {
@@ -66,9 +66,10 @@ impl<'a> Report<'a> {
                 let (coverage, is_gone) =
                     (Coverage::new(points, &history, histories.pod(&key), span), gone.contains(&key));
                 let runs = histories.runs.get(&key).map_or(&[][..], Vec::as_slice);
-                Container::new(key, points, history, coverage, is_gone, (runs, span), factors)
+                Container::new(key, points, history, coverage, is_gone, (runs, span))
             })
             .collect();
+        workload::advise_each(&mut containers, policy);
         let times = || {
             containers
                 .iter()
@@ -80,14 +81,14 @@ impl<'a> Report<'a> {
         });
         let omissions = caveats::omissions(recording, span, times().next().is_some());
         let has_all_events = containers.iter().all(|container| histories.pod(&container.key).is_some());
-        let workloads = Workload::all(&containers);
+        let workloads = Workload::all(&containers, policy);
         Self {
             source,
             from: times().map(|point| point.time).min(),
             to: times().map(|point| point.time).max(),
             findings: findings::of(&containers, &recording.events, span, lost),
             all_pods: (recording.is_of_set || by_pod(&containers).nth(1).is_some())
-                .then(|| AllPods::new(&containers, &workloads)),
+                .then(|| AllPods::new(&containers, &workloads, policy)),
             workloads,
             is_of_set: recording.is_of_set,
             comparison: None,

@@ -17,13 +17,15 @@ pub struct Amounts {
 
 impl Amounts {
     pub fn new(quantities: &BTreeMap<String, String>) -> Self {
-        // To Kubernetes, zero is the same as none.
+        let Self { cpu, memory } = Self::with_zeros(quantities);
+        // To the kubelet, zero is the same as none.
+        Self { cpu: cpu.filter(|cpu| cpu.0 > 0), memory: memory.filter(|memory| memory.0 > 0) }
+    }
+
+    pub fn with_zeros(quantities: &BTreeMap<String, String>) -> Self {
         Self {
-            cpu: quantities.get("cpu").and_then(|text| text.parse().ok()).filter(|cpu| *cpu > Nanocores(0)),
-            memory: quantities
-                .get("memory")
-                .and_then(|text| text.parse().ok())
-                .filter(|memory| *memory > Bytes(0)),
+            cpu: quantities.get("cpu").and_then(|text| text.parse().ok()),
+            memory: quantities.get("memory").and_then(|text| text.parse().ok()),
         }
     }
 

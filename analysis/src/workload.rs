@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use podmonitor_recording::Bytes;
 use serde::Serialize;
 
-use crate::advice::Advice;
 use crate::container::Container;
 use crate::history::{History, WorkloadName};
-use crate::resources::ContainerResources;
+use crate::replicas;
 use crate::series::Key;
+use crate::sizing::{self, Advice, Note, Policy, size};
 use crate::totals::{Pod, Total, by_pod};
 
 /// All pods of a report, whatever their workloads.
@@ -29,22 +28,24 @@ pub struct Workload {
     pub pods: BTreeSet<String>,
     /// By container name.
     pub advice: BTreeMap<String, Advice>,
+    /// What that advice was made from.
+    #[serde(skip)]
+    pub recorded: sizing::Workload,
 }
 
 impl AllPods {
     /// `containers` are in the order of their keys.
-    pub(crate) fn new(containers: &[Container<'_>], workloads: &[Workload]) -> Self {
+    pub(crate) fn new(containers: &[Container<'_>], workloads: &[Workload], policy: Policy) -> Self {
         let pods = by_pod(containers).map(|members| Pod {
             namespace: members[0].key.namespace.clone(),
             name: members[0].key.pod.clone(),
             total: Total::new(members),
         });
-        let mut advice = advice_by_name(containers.iter());
+        let all: Vec<_> = containers.iter().collect();
+        let mut advice = advice_by_name(&all, &replicas::workload(&all), policy);
         for (name, advice) in &mut advice {
             if workloads.iter().filter(|workload| workload.advice.contains_key(name)).nth(1).is_some() {
-                let caution =
-                    "Several workloads have a container of this name. The key workloads has advice for each.";
-                advice.cautions.insert(0, caution.to_owned());
+                advice.notes.insert(0, Note::SharedName);
             }
         }
         Self { pods: pods.collect(), total: Total::new(containers), advice }
@@ -52,46 +53,47 @@ impl AllPods {
 }
 
 impl Workload {
-    pub(crate) fn all(containers: &[Container<'_>]) -> Vec<Self> {
+    pub(crate) fn all(containers: &[Container<'_>], policy: Policy) -> Vec<Self> {
         let mut members = BTreeMap::<_, Vec<_>>::new();
         for container in containers {
             members.entry(&container.history.workload).or_default().push(container);
         }
-        let workload = |(name, members): (&WorkloadName, Vec<&Container<'_>>)| Self {
-            name: name.clone(),
-            pods: members.iter().map(|container| container.key.pod.clone()).collect(),
-            advice: advice_by_name(members.into_iter()),
+        let workload = |(name, members): (&WorkloadName, Vec<&Container<'_>>)| {
+            let recorded = replicas::workload(&members);
+            Self {
+                name: name.clone(),
+                pods: members.iter().map(|container| container.key.pod.clone()).collect(),
+                advice: advice_by_name(&members, &recorded, policy),
+                recorded,
+            }
         };
         members.into_iter().map(workload).collect()
     }
 }
 
-fn advice_by_name<'a>(containers: impl Iterator<Item = &'a Container<'a>>) -> BTreeMap<String, Advice> {
-    let mut by_name = BTreeMap::<_, Vec<_>>::new();
-    for container in containers {
-        by_name
-            .entry(container.key.container.clone())
-            .or_default()
-            .extend((!container.gone).then_some(container));
+/// Gives each container the advice for its own pod. `containers` are in the order of their keys.
+pub(crate) fn advise_each(containers: &mut [Container<'_>], policy: Policy) {
+    for pod in
+        containers.chunk_by_mut(|a, b| (&a.key.namespace, &a.key.pod) == (&b.key.namespace, &b.key.pod))
+    {
+        for container in pod.iter_mut() {
+            container.advice.history = replicas::history(container, policy.cpu_percentile);
+        }
+        for row in size(&replicas::workload(&Vec::from_iter(&*pod)), policy).containers {
+            if let Some(container) = pod.iter_mut().find(|it| it.key.container == row.container) {
+                container.advice = row.advice;
+            }
+        }
     }
-    let advice = |replicas: &[&Container<'_>]| match replicas {
-        [] => Advice::for_gone(),
-        _ => Advice::for_replicas(
-            &replicas.iter().map(|it| it.observed()).collect::<Vec<_>>(),
-            present(replicas),
-        ),
-    };
-    by_name.into_iter().map(|(name, replicas)| (name, advice(&replicas))).collect()
 }
 
-/// What the template most likely says now. Where running pods differ, as in a rollout, the highest memory limit
-/// is taken, so that the advice lowers no pod's.
-fn present(replicas: &[&Container<'_>]) -> Option<ContainerResources> {
-    let newest = replicas.iter().map(|it| it.history.last_pod_start).max()?;
-    let current =
-        replicas.iter().filter(|it| !it.history.pod_has_ended || it.history.last_pod_start == newest);
-    let known = current.filter_map(|it| Some((it.present()?, it.history.last_pod_start)));
-    known.max_by_key(|(it, start)| (it.limits.memory.unwrap_or(Bytes(u64::MAX)), *start)).map(|(it, _)| it)
+fn advice_by_name(
+    all: &[&Container<'_>],
+    recorded: &sizing::Workload,
+    policy: Policy,
+) -> BTreeMap<String, Advice> {
+    let gone = all.iter().filter(|it| it.gone).map(|it| (it.key.container.clone(), Advice::gone()));
+    gone.chain(size(recorded, policy).containers.into_iter().map(|row| (row.container, row.advice))).collect()
 }
 
 /// The containers that the newest pod of their workload does not have.

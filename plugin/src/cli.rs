@@ -49,6 +49,9 @@ Examples:
   # For kustomize, or for `kubectl patch deployment web --patch-file web.yaml`
   kubectl pm advise deployment/web -o patch > web.yaml
 
+  # Without a cluster, from `kubectl get deploy,sts,ds,cronjob,pmp,limits,quota,hpa -o yaml > saved.yaml`
+  kubectl pm advise --from saved.yaml
+
   # A scheduled check
   kubectl pm advise -A --fail-on risk
 

@@ -18,6 +18,7 @@ mod load;
 mod parse;
 mod render;
 mod run_facts;
+mod saved;
 mod terminal;
 
 use std::process::ExitCode;

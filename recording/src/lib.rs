@@ -1,4 +1,4 @@
-//! A recording: its samples and events, the exact quantities in them, and the files that hold them.
+//! What is recorded: samples, events and profiles, the exact quantities in them, and the files that hold them.
 //!
 //! This crate knows nothing of Kubernetes' API. `docs/formats.md` describes the files.
 
@@ -10,6 +10,7 @@ mod journal;
 pub mod kernel;
 pub mod layout;
 pub mod lines;
+pub mod profile;
 pub mod quantity;
 mod record;
 pub mod sample;

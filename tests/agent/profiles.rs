@@ -8,8 +8,17 @@ use serde_json::{Value, json};
 use crate::recorded::MI;
 
 fn advised(ns: &TestNamespace, subject: &str) -> Value {
-    let answer = podmonitor_tests::try_kubectl(&["pm", "advise", "-n", &ns.name, subject, "-o", "json"])
-        .unwrap_or_default();
+    let answer = podmonitor_tests::try_kubectl(&[
+        "pm",
+        "advise",
+        "-n",
+        &ns.name,
+        subject,
+        "--lower-limits",
+        "-o",
+        "json",
+    ])
+    .unwrap_or_default();
     serde_json::from_str::<Value>(&answer).unwrap_or_default()["workloads"][0]["containers"][0].clone()
 }
 

@@ -2,7 +2,9 @@
 
 use podmonitor_tests::sizing::{containers, kustomized, of_kind, oversized, plant_profile};
 use podmonitor_tests::workload::{self, IDLE};
-use podmonitor_tests::{Finally, TestNamespace, User, assert_has, eventually, kubectl, try_kubectl};
+use podmonitor_tests::{
+    Finally, TestNamespace, User, assert_has, eventually, eventually_some, kubectl, try_kubectl,
+};
 use serde_json::{Value, json};
 
 /// Its pods never get a node.
@@ -59,7 +61,7 @@ fn kustomize_and_kubectl_take_the_patch_of_every_kind_and_keep_the_order_of_cont
         );
     };
     let user = User::with(&ns, "--clusterrole=view");
-    let (patches, remarks) = user.run("advise -o patch", 0);
+    let (patches, remarks) = user.run("advise --lower-limits -o patch", 0);
     assert_has!(remarks, "2 workloads here can only go into a kustomization");
     let all = kustomized(&ns.name, &workloads, &patches);
     assert_eq!(all.len(), kinds.len());
@@ -68,12 +70,16 @@ fn kustomize_and_kubectl_take_the_patch_of_every_kind_and_keep_the_order_of_cont
     let file = tempfile::NamedTempFile::new().unwrap();
     for kind in kinds[..6].iter().map(|kind| kind.to_lowercase()) {
         let subject = format!("{kind}/{kind}");
-        std::fs::write(&file, user.run(&format!("advise -l app={kind} -o patch"), 0).0).unwrap();
+        std::fs::write(&file, user.run(&format!("advise -l app={kind} --lower-limits -o patch"), 0).0)
+            .unwrap();
         let stored =
             ns.kubectl(&["patch", &subject, "--patch-file", file.path().to_str().unwrap(), "-o", "json"]);
         assert_patched(serde_json::from_str(&stored).unwrap());
     }
-    let (patch, remarks) = user.run("advise deployment/deployment -o patch --fail-on risk,waste", 0);
+    // The file takes the place of the last one, so it must still hold what was applied.
+    assert_eq!(user.run("advise --lower-limits -o patch", 0).0, patches);
+    let (patch, remarks) =
+        user.run("advise deployment/deployment --lower-limits -o patch --fail-on risk,waste", 0);
     assert!(patch.is_empty() && remarks.contains("nothing to patch"), "{patch}{remarks}");
 }
 
@@ -109,12 +115,12 @@ fn what_autoscalers_a_limit_range_and_a_sizing_flag_decide_is_respected() {
         let vpa = json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler", "metadata": {"name": name}, "spec": spec});
         eventually("the VPA is stored", || ns.try_apply(&vpa).is_ok());
     }
-    let answer: Value = serde_json::from_str(&ns.pm(&["advise", "-o", "json"])).unwrap();
+    let answer: Value = serde_json::from_str(&ns.pm(&["advise", "--lower-limits", "-o", "json"])).unwrap();
     for (name, values, caution) in [
         ("hpa", ["500m", "256Mi", "256Mi"], "An HPA scales on"),
         ("vpa", ["500m", "512Mi", "512Mi"], "A VerticalPodAutoscaler sets"),
         ("watched", ["121m", "256Mi", "256Mi"], "LimitRange"),
-        ("java", ["121m", "256Mi", "512Mi"], "by -Xmx"),
+        ("java", ["121m", "512Mi", "512Mi"], "by -Xmx"),
     ] {
         let advice = &row(&answer, name)["advice"];
         assert_eq!(
@@ -122,7 +128,7 @@ fn what_autoscalers_a_limit_range_and_a_sizing_flag_decide_is_respected() {
             values,
             "{name}"
         );
-        assert_has!(advice["cautions"], caution);
+        assert_has!(advice, caution);
     }
     assert_has!(
         User::with(&ns, "--clusterrole=view").run("advise", 0).1,
@@ -152,7 +158,8 @@ fn every_format_has_the_risks_first_and_the_total_over_the_replicas() {
         r#"[{"op": "replace", "path": "/spec/containers/0/days/0/cpu", "value": "x"}]"#,
     ]);
 
-    let (text, warnings) = user.run("advise --cpu-price 20 --memory-price 4 --fail-on risk", 1);
+    let (text, warnings) =
+        user.run("advise --lower-limits --cpu-price 20 --memory-price 4 --fail-on risk", 1);
     assert_has!(warnings, "left out 1 damaged profile");
     let lines: Vec<_> =
         text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
@@ -165,7 +172,7 @@ fn every_format_has_the_risks_first_and_the_total_over_the_replicas() {
     user.run("advise deployment/api --fail-on waste --min-history 3d", 0);
     assert_has!(user.run("advise deployment/nobody", 2).1, "nothing is known of deployment/nobody");
 
-    let answer = user.json("advise deployment/api --memory-margin 50% --cpu-percentile 50", 0);
+    let answer = user.json("advise deployment/api --lower-limits --memory-margin 50% --cpu-percentile 50", 0);
     let api = row(&answer, "api");
     assert_eq!(
         json!([api["peak_bytes"], api["seconds_seen"], api["current"]["memory_limit"]]),
@@ -173,7 +180,7 @@ fn every_format_has_the_risks_first_and_the_total_over_the_replicas() {
     );
     assert_eq!([&api["advice"]["memory_limit"], &api["advice"]["cpu_request"]], ["300Mi", "61m"]);
     assert_has!(
-        user.run("advise -o csv", 0).0,
+        user.run("advise --lower-limits -o csv", 0).0,
         ",Deployment,api,app,3,172800,209715200,500m,512Mi,512Mi,121m,230Mi,230Mi,false,"
     );
     assert_has!(kubectl(&["pm", "advise", "-A"]), format!("{}/deployment/api", ns.name));
@@ -200,7 +207,7 @@ fn an_injected_container_and_a_kind_without_a_template_are_shown_and_not_patched
         ns.apply(&pod);
         plant_profile(&ns.name, kind, name, &["app", "mesh"], 200, 2);
     }
-    let (text, patch) = (ns.pm(&["advise"]), ns.pm(&["advise", "-o", "patch"]));
+    let (text, patch) = (ns.pm(&["advise", "--lower-limits"]), ns.pm(&["advise", "-o", "patch"]));
     for (start, tag) in [("mesh", "injected"), ("database/db app", "no patch")] {
         let mut lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
         assert!(
@@ -212,23 +219,62 @@ fn an_injected_container_and_a_kind_without_a_template_are_shown_and_not_patched
 }
 
 #[test]
-fn without_a_profile_the_recordings_advise_and_never_lower_a_limit() {
+fn a_raise_is_in_the_patch_only_once_the_quota_admits_its_pod() {
+    let ns = TestNamespace::without_incidents("quota");
+    let set_quota = |hard: &str| {
+        let spec = json!({"hard": {"requests.memory": hard}});
+        ns.apply(
+            &json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}, "spec": spec}),
+        );
+        eventually("the quota holds", || ns.get("resourcequotas/team")["status"]["hard"] == spec["hard"]);
+    };
+    set_quota("229Mi");
+    let mut db = unscheduled("StatefulSet", "db", |spec| {
+        spec["containers"][0]["resources"]["requests"] = json!({"cpu": "121m", "memory": "32Mi"});
+    });
+    db["spec"]["podManagementPolicy"] = json!("Parallel");
+    ns.apply(&db);
+    plant_profile(&ns.name, "StatefulSet", "db", &["app"], 200, 2);
+    eventually("its pod counts", || {
+        ns.get("resourcequotas/team")["status"]["used"]["requests.memory"] == "32Mi"
+    });
+    let user = User::with(&ns, "--clusterrole=view");
+    let (patch, remarks) = user.run("advise statefulset/db -o patch", 0);
+    assert_eq!(patch, "");
+    assert_has!(remarks, "the ResourceQuota team lacks 1Mi of requests.memory");
+
+    set_quota("230Mi");
+    ns.kubectl(&["patch", "statefulset/db", "--patch", &user.run("advise statefulset/db -o patch", 0).0]);
+    eventually("it has a pod with the raise", || {
+        ns.list("pods")
+            .iter()
+            .any(|pod| pod["spec"]["containers"][0]["resources"]["requests"]["memory"] == "230Mi")
+    });
+}
+
+#[test]
+fn beside_workloads_with_a_profile_one_without_is_advised_by_its_recordings_or_named() {
     let ns = TestNamespace::without_incidents("no-profile");
-    ns.apply(&of_kind("Deployment", "web", workload::pod_spec(&[oversized("app", IDLE)])));
+    let mut app = oversized("app", IDLE);
+    app["resources"]["requests"]["memory"] = json!("256Mi");
+    ns.apply(&of_kind("Deployment", "web", workload::pod_spec(&[app])));
+    for name in ["profiled", "unknown"] {
+        ns.apply(&unscheduled("Deployment", name, |_| {}));
+    }
+    plant_profile(&ns.name, "Deployment", "profiled", &["app"], 200, 2);
     ns.pm(&["record", "deployment/web"]);
     ns.kubectl(&["rollout", "status", "deployment/web"]);
-    let advice = || {
-        serde_json::from_str::<Value>(&ns.pm(&["advise", "--min-history=0s", "-o", "json"])).unwrap()["workloads"][0]["containers"][0]["advice"].take()
-    };
-    eventually("there are enough samples", || {
+    let advice = eventually_some("there are enough samples", || {
         ns.wait_scrapes(&ns.names("pods?labelSelector=app=web").pop().unwrap_or_default(), 2);
-        advice()["memory_request"].is_string()
+        let answer: Value =
+            serde_json::from_str(&ns.pm(&["advise", "--min-history=0s", "-o", "json"])).unwrap();
+        let web = answer["workloads"].as_array().unwrap().iter().find(|it| it["name"] == "web")?;
+        Some(web["containers"][0]["advice"].clone()).filter(|advice| advice["memory_request"].is_string())
     });
-    assert_eq!(
-        ["memory_request", "memory_limit", "source"].map(|key| advice()[key].take()),
-        ["16Mi", "512Mi", "metrics"]
-    );
-    assert_has!(ns.pm(&["advise"]), "from the monitors' recordings");
+    assert_eq!([&advice["memory_request"], &advice["memory_limit"]], ["16Mi", "512Mi"]);
+    let text = ns.pm(&["advise"]).replace('\n', " ");
+    assert_has!(text, "For 1 workload without a profile, this is from the monitors' recordings");
+    assert_has!(text, "no profile or recording of 1 workload: deployment/unknown");
 }
 
 #[test]
@@ -240,7 +286,8 @@ fn a_profile_of_format_1_still_advises_and_expires_14_days_after_its_last_write(
     sample["metadata"] = json!({"name": "kept"});
     ns.apply(&sample);
     let answer: Value =
-        serde_json::from_str(&ns.pm(&["advise", "deployment/hidden-spike", "-o", "json"])).unwrap();
+        serde_json::from_str(&ns.pm(&["advise", "deployment/hidden-spike", "--lower-limits", "-o", "json"]))
+            .unwrap();
     assert_eq!(row(&answer, "hidden-spike")["advice"]["memory_limit"], "197Mi");
     sample["metadata"] =
         json!({"name": "old", "annotations": {"lsalab.nthu/last-write": "2026-01-01T00:00:00Z"}});

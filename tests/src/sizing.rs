@@ -107,9 +107,9 @@ pub fn start(topic: &str, workloads: &[Value]) -> TestNamespace {
     ns
 }
 
-/// `kubectl pm advise`, for which two minutes are enough history.
+/// `kubectl pm advise --lower-limits`, for which two minutes are enough history.
 pub fn advise(ns: &TestNamespace, format: &str) -> String {
-    ns.pm(&["advise", "--min-history=2m", "-o", format])
+    ns.pm(&["advise", "--lower-limits", "--min-history=2m", "-o", format])
 }
 
 /// Waits until no advice is provisional, and gives the time that this took.

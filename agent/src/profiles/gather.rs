@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use jiff::tz::Offset;
-use podmonitor_analysis::kernel::{Digest, Digester, Trend};
+use podmonitor_analysis::kernel::{Digester, Trend};
 use podmonitor_api::profile::{ContainerProfile, Day};
 use podmonitor_collector::pod::Pod;
 use podmonitor_recording::event::Role;
@@ -25,7 +24,7 @@ struct Progress {
 
 impl Gatherer {
     pub fn gather(&mut self, entry: &mut PodEntry) -> Vec<ContainerProfile> {
-        let mut parts: Vec<_> = entry.take_failures().into_iter().map(of_failure).collect();
+        let mut parts: Vec<_> = entry.take_failures().iter().map(of_failure).collect();
         self.0.retain(|id, _| entry.has_run(*id));
         for (pod, run, name) in runs(entry) {
             let progress = self.0.entry(run.id).or_default();
@@ -34,13 +33,13 @@ impl Gatherer {
                 let has_leftover = pod.leaves_files_to(name);
                 let digest =
                     progress.digester.take(&readings, run.has_start, has_leftover, pod.memory_limit(name));
-                parts.extend(digest.map(|digest| of_digest(name, &digest, run.has_start)));
+                parts.extend(digest.map(|part| ContainerProfile { name: name.to_owned(), ..part }));
                 progress.last_reading = readings.last().and_then(|last| last.end);
             }
             let is_whole = run.has_start && progress.last_reading == Some(RunEnd::Read);
             if let Some(time) = completion(pod, run.id).filter(|_| is_whole && !progress.is_counted) {
                 progress.is_counted = true;
-                parts.push(part(name, time, Day { runs: 1, ..Day::default() }));
+                parts.push(ContainerProfile::part(name, time, Day { runs: 1, ..Day::default() }));
             }
         }
         parts
@@ -50,12 +49,10 @@ impl Gatherer {
 /// A part for each run whose memory is growing. This reads each run's whole life, so it is done only before a write.
 pub fn trends(entry: &PodEntry, now: Timestamp) -> impl Iterator<Item = ContainerProfile> {
     runs(entry).filter(|(_, run, _)| run.ended_at.is_none()).filter_map(move |(pod, run, name)| {
-        let leak = match Trend::of(&run.whole_life(), pod.memory_limit(name)) {
-            Trend::Level => return None,
-            Trend::Growing => None,
-            Trend::Leaking { per_hour } => Some(per_hour.0),
-        };
-        Some(ContainerProfile { last_growing: Some(now), ..part(name, now, Day { leak, ..Day::default() }) })
+        let trend = Trend::of(&run.whole_life(), pod.memory_limit(name));
+        let day = Day { leak: trend.leak_per_hour().map(|rate| rate.0), ..Day::default() };
+        (trend != Trend::Level)
+            .then(|| ContainerProfile { last_growing: Some(now), ..ContainerProfile::part(name, now, day) })
     })
 }
 
@@ -78,33 +75,14 @@ fn completion(pod: &Pod, run: RunId) -> Option<Timestamp> {
     end.finished_at.filter(|_| end.exit_code == 0 && !was_stopped)
 }
 
-fn of_digest(name: &str, digest: &Digest, has_start: bool) -> ContainerProfile {
-    let Digest { peak, mark, mapped, throttling, .. } = *digest;
-    let [periods, throttled] =
-        [throttling.periods, throttling.throttled_periods].map(Option::unwrap_or_default);
-    let hours = 1 << Offset::UTC.to_datetime(digest.to).hour();
-    let mut day = Day { hours, periods, throttled, peak, mark, mapped, ..Day::default() };
-    day.missed_start = (!has_start && mark.is_none()).then_some(true);
-    for (nanocores, seconds) in &digest.means {
-        day.cpu.add(*nanocores, *seconds);
-        day.seconds += seconds;
-    }
-    ContainerProfile { first_seen: whole_second(digest.from), ..part(name, digest.to, day) }
-}
-
-fn of_failure(failure: Failure) -> ContainerProfile {
+fn of_failure(failure: &Failure) -> ContainerProfile {
     let mut day = Day { leak: failure.leak_per_hour.map(|rate| rate.0), ..Day::default() };
     if failure.cause.is_oom_kill() {
         day.kills.insert(failure.cause.to_string(), failure.own_limit.map_or(0, |limit| limit.0));
     } else {
         day.failed = Some(true);
     }
-    ContainerProfile { name: failure.container, ..part("", failure.time, day) }
-}
-
-fn part(name: &str, time: Timestamp, day: Day) -> ContainerProfile {
-    let (time, days) = (whole_second(time), vec![Day { date: Offset::UTC.to_datetime(time).date(), ..day }]);
-    ContainerProfile { name: name.to_owned(), first_seen: time, last_seen: time, last_growing: None, days }
+    ContainerProfile::part(&failure.container, failure.time, day)
 }
 
 pub fn whole_second(time: Timestamp) -> Timestamp {

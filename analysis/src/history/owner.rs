@@ -20,6 +20,13 @@ pub struct WorkloadName {
     pub kind: Option<String>,
 }
 
+impl WorkloadName {
+    /// Whether its kind's pods run to an end.
+    pub fn is_batch(&self) -> bool {
+        matches!(self.kind.as_deref(), Some("Job" | "CronJob"))
+    }
+}
+
 impl fmt::Display for WorkloadName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.kind {

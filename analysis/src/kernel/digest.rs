@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::tz::Offset;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::{Field, KernelReading};
+use podmonitor_recording::profile::{ContainerProfile, Day};
 
 use super::forecast::{LeakForecast, STEADY_PACE};
 use super::need::{Run, STAT_LAG_MILLIS, mapped};
@@ -22,21 +24,9 @@ pub struct Digester {
     until: Option<i64>,
     /// The mean of CPU that is not complete yet, in nanocore-milliseconds and milliseconds.
     open: (f64, u64),
+    /// These two are of the run's whole life so far, since a spike that recurs raises the mark only once.
     peak: Option<u64>,
     mark: Option<u64>,
-}
-
-#[derive(Debug)]
-pub struct Digest {
-    pub from: Timestamp,
-    pub to: Timestamp,
-    /// Each mean of CPU in nanocores, and the seconds that it stands for.
-    pub means: Vec<(u64, u64)>,
-    pub throttling: Throttling,
-    /// These two are of the run's whole life so far, since a spike that recurs raises the mark only once.
-    pub peak: Option<u64>,
-    pub mark: Option<u64>,
-    pub mapped: Option<u64>,
 }
 
 impl Digester {
@@ -45,15 +35,15 @@ impl Digester {
         self.until.map_or(i64::MIN, |until| until - 2 * STAT_LAG_MILLIS)
     }
 
-    /// `None` if nothing is new. `has_leftover` says that the files which ended containers left count as its own, and
-    /// `limit` is its memory limit.
+    /// A part for the profile, without a name, unless nothing is new. `has_leftover` says that the files which ended
+    /// containers left count as its own, and `limit` is its memory limit.
     pub fn take(
         &mut self,
         readings: &[KernelReading],
         has_start: bool,
         has_leftover: bool,
         limit: Option<Bytes>,
-    ) -> Option<Digest> {
+    ) -> Option<ContainerProfile> {
         let last = readings.last()?;
         // Whether a rise of the mark was page cache shows only a moment later.
         let until = if last.end.is_some() { last.millis } else { last.millis - STAT_LAG_MILLIS };
@@ -69,15 +59,24 @@ impl Digester {
             self.peak.max(run.needs(counts_first_mark).take(range.end).skip(range.start).flatten().max());
         self.mark = self.mark.max(new.iter().filter_map(|it| it.get(Field::Peak)).max());
         self.until = Some(new[new.len() - 1].millis);
-        Some(Digest {
-            from: Timestamp::from_millisecond(new[0].start_millis()).ok()?,
-            to: new[new.len() - 1].time(),
-            means: new.iter().filter_map(|reading| self.mean(reading)).collect(),
-            throttling: Throttling::of(new),
+        let to = new[new.len() - 1].time();
+        let throttling = Throttling::of(new);
+        let mut day = Day {
+            hours: 1 << Offset::UTC.to_datetime(to).hour(),
+            periods: throttling.periods.unwrap_or(0),
+            throttled: throttling.throttled_periods.unwrap_or(0),
             peak: self.peak,
             mark: self.mark,
             mapped: new.iter().map(mapped).max(),
-        })
+            missed_start: (!has_start && self.mark.is_none()).then_some(true),
+            ..Day::default()
+        };
+        for (nanocores, seconds) in new.iter().filter_map(|reading| self.mean(reading)) {
+            day.cpu.add(nanocores, seconds);
+            day.seconds += seconds;
+        }
+        let first_seen = Timestamp::from_second(new[0].start_millis().div_euclid(1000)).ok()?;
+        Some(ContainerProfile { first_seen, ..ContainerProfile::part("", to, day) })
     }
 
     fn mean(&mut self, reading: &KernelReading) -> Option<(u64, u64)> {
@@ -102,6 +101,10 @@ pub enum Trend {
 }
 
 impl Trend {
+    pub fn leak_per_hour(self) -> Option<Bytes> {
+        if let Self::Leaking { per_hour } = self { Some(per_hour) } else { None }
+    }
+
     /// `readings` are those of its whole life.
     pub fn of(readings: &[KernelReading], limit: Option<Bytes>) -> Self {
         let points = Run { readings, counts_leftover: false }.held_points();
@@ -116,6 +119,8 @@ impl Trend {
 
 #[cfg(test)]
 mod tests {
+    use podmonitor_recording::profile::Histogram;
+
     use super::*;
 
     const MI: u64 = 1 << 20;
@@ -142,16 +147,16 @@ mod tests {
     #[test]
     fn however_the_readings_are_cut_each_counts_once_and_the_peak_stays() {
         for stretch in [1, 7, 30, 100, 302] {
-            let (mut digester, mut digests) = (Digester::default(), Vec::new());
+            let (mut digester, mut total) = (Digester::default(), Day::default());
             for now in (1..=302).filter(|now| now % stretch == 0 || *now == 302) {
                 let readings: Vec<_> =
                     (1..=now).map(reading).filter(|it| it.millis > digester.needs_after()).collect();
-                digests.extend(digester.take(&readings, true, true, None));
+                total.merge(&digester.take(&readings, true, true, None).unwrap_or_default().total());
             }
-            let (means, last) = (digests.iter().flat_map(|it| it.means.clone()), digests.last().unwrap());
-            assert_eq!(means.collect::<Vec<_>>(), [(50_000_000, 15); 20], "{stretch}");
-            assert_eq!(digests.iter().filter_map(|it| it.throttling.periods).sum::<u64>(), 3000);
-            assert_eq!((last.peak, last.mark), (Some(170 * MI), Some(300 * MI)), "{stretch}");
+            let mut cpu = Histogram::default();
+            cpu.add(50_000_000, 300);
+            assert_eq!((total.cpu, total.seconds, total.periods), (cpu, 300, 3000), "{stretch}");
+            assert_eq!((total.peak, total.mark), (Some(170 * MI), Some(300 * MI)), "{stretch}");
         }
     }
 }

@@ -10,7 +10,7 @@ mod steps;
 mod throttling;
 mod usage;
 
-pub use self::digest::{Digest, Digester, Trend};
+pub use self::digest::{Digester, Trend};
 pub use self::forecast::LeakForecast;
 pub use self::life::Life;
 pub use self::merge::merge;

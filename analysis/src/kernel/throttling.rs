@@ -7,7 +7,7 @@ use crate::metric::float;
 
 const PERIOD_MILLIS: u64 = 100;
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Throttling {
     /// The CPU periods in which it ran under a limit.
     pub periods: Option<u64>,

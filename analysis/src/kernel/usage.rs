@@ -12,7 +12,6 @@ use super::need::Run;
 use super::runs::KernelRun;
 use super::throttling::Throttling;
 use crate::coverage::{Coverage, Gap};
-use crate::growth::Growth;
 use crate::metric::{float, whole};
 use crate::series::{Point, Span};
 
@@ -50,15 +49,18 @@ pub struct KernelUsage<'a> {
     pub points: Vec<Point>,
     #[serde(skip)]
     pub coverage: Coverage,
-    /// Steady growth in a run that has not ended.
+    /// The readings of a run that has not ended.
     #[serde(skip)]
-    pub(crate) growth: Option<Growth>,
+    pub(crate) live_run: Option<&'a [KernelReading]>,
     /// The mean CPU and the highest need of each 15 s, which can be compared with samples.
     #[serde(skip)]
     pub(crate) means: Vec<Point>,
-    /// Why its peak may be higher than the readings show.
+    /// The time of the last sample that no reading covers, if it is after the last reading.
     #[serde(skip)]
-    pub(crate) doubt: Option<&'static str>,
+    pub(crate) unread_until: Option<Timestamp>,
+    /// A start was not read, or there is a gap.
+    #[serde(skip)]
+    pub(crate) is_partial: bool,
     /// Every run was read from its start to its end.
     #[serde(skip)]
     pub(crate) is_whole: bool,
@@ -71,7 +73,8 @@ pub struct KernelUsage<'a> {
 }
 
 impl<'a> KernelUsage<'a> {
-    /// `None` if no run has a reading in the span. `limit` is the container's memory limit.
+    /// `None` if no run has a reading in the span, or all are zero, as in the empty cgroups of a sandbox.
+    /// `limit` is the container's memory limit.
     pub(crate) fn new(
         all: &[KernelRun<'a>],
         samples: &[Point],
@@ -86,6 +89,10 @@ impl<'a> KernelUsage<'a> {
         let highest = |value: fn(Run<'a>, &KernelReading) -> Option<u64>| {
             readings().filter_map(|(run, reading)| value(run, reading)).max().map(Bytes)
         };
+        let is_used = |it: &KernelReading| {
+            [Field::Memory, Field::Anon, Field::Peak].iter().any(|field| it.get(*field) > Some(0))
+        };
+        readings().find(|(_, reading)| is_used(reading))?;
         let sum =
             |field| readings().filter_map(|(_, reading)| reading.get(field)).reduce(u64::saturating_add);
         let core_seconds =
@@ -101,18 +108,9 @@ impl<'a> KernelUsage<'a> {
             all.iter().flat_map(|it| it.run.readings).filter_map(|it| it.get(Field::Peak)).max().map(Bytes);
         let has_missed_end =
             all.iter().any(|it| it.last().end == Some(RunEnd::Missed) && it.run.readings.len() < SHORT_RUN);
-        let doubt = if unread.last().is_some_and(|sample| sample.time > last.time()) {
-            Some("the kernel readings end before the samples do")
-        } else if has_missed_end {
-            Some("a short run ended before its peak was read")
-        } else {
-            let is_partial = !gaps.is_empty() || all.iter().any(|it| !it.has_start);
-            (high_water_bytes.is_none() && is_partial)
-                .then_some("this kernel has no high-water mark, and a part of the run was not read")
-        };
+        let is_partial = !gaps.is_empty() || all.iter().any(|it| !it.has_start);
         let peak_bytes =
             all.iter().filter_map(|it| life_peak(it, limit)).chain(unread.iter().map(|it| it.memory)).max();
-        let live = runs.last().filter(|_| last.end.is_none()).map(|run| run.held_points());
         Some(Self {
             readings: readings().map(|(_, reading)| reading.count()).sum(),
             peak_bytes,
@@ -127,16 +125,16 @@ impl<'a> KernelUsage<'a> {
             throttling: Throttling::of(readings().map(|(_, reading)| reading)),
             cpu_stall_seconds: sum(Field::CpuStall).map(|micros| float(micros) / 1e6),
             memory_stall_seconds: sum(Field::MemoryStall).map(|micros| float(micros) / 1e6),
-            growth: live.zip(limit.or(peak_bytes)).and_then(|(points, scale)| Growth::find(&points, scale)),
+            live_run: runs.last().filter(|_| last.end.is_none()).map(|run| run.readings),
             means: means(&points, &coverage),
-            is_whole: gaps.is_empty()
-                && all.iter().all(|it| it.has_start && it.last().end == Some(RunEnd::Read)),
+            is_whole: !is_partial && all.iter().all(|it| it.last().end == Some(RunEnd::Read)),
             has_missed_end,
             kills: readings().filter(|(_, reading)| reading.has_kill()).count(),
             gaps,
             points,
             coverage,
-            doubt,
+            unread_until: unread.last().map(|sample| sample.time).filter(|time| *time > last.time()),
+            is_partial,
             runs,
         })
     }

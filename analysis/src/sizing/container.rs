@@ -1,56 +1,20 @@
 //! The rules that concern one container alone.
 
-use podmonitor_recording::{Bytes, Nanocores};
-
 use super::note::Note;
-use super::workload::{Container, Pair, Workload};
-use crate::advice::Advice;
+use super::values::{Pair, unit, unless_small};
+use super::workload::{Container, Workload};
 use crate::metric::Metric;
-use crate::source::Source;
 
-/// What the advice asks for, before any rule.
-pub fn wanted(advice: &Advice, metric: Metric, present: Pair) -> Pair {
-    let bytes = |text: &Option<String>| text.as_ref()?.parse().ok().map(|it: Bytes| it.0);
-    let (request, limit) = match metric {
-        Metric::Cpu => {
-            let request =
-                advice.cpu_request.as_ref().and_then(|it| it.parse().ok()).map(|it: Nanocores| it.0);
-            (request.map(|request| request.min(present.limit.unwrap_or(u64::MAX))), None)
-        }
-        // The recording may be of a pod with another limit than the workload has now.
-        Metric::Memory if advice.source == Source::Metrics => (
-            bytes(&advice.memory_request),
-            present.limit.and(present.limit.max(bytes(&advice.memory_request))),
-        ),
-        Metric::Memory => (bytes(&advice.memory_request), bytes(&advice.memory_limit)),
-    };
-    Pair { request: request.or(present.request), limit: limit.or(present.limit) }
-}
-
-/// A change under 10% is no change.
-pub fn unless_small(present: Option<u64>, wanted: Option<u64>) -> Option<u64> {
-    let is_small =
-        present.zip(wanted).is_some_and(|(present, wanted)| present.abs_diff(wanted) < present.div_ceil(10));
-    if is_small { present } else { wanted }
-}
-
-/// To set a limit where there is none is to lower it.
-pub fn raises_only(present: Pair, wanted: Pair) -> Pair {
-    Pair {
-        request: present.request.max(wanted.request),
-        limit: present.limit.and(present.limit.max(wanted.limit)),
-    }
-}
-
+/// As much of `wanted` as these rules allow.
 pub fn settle(
     workload: &Workload,
     container: &Container,
     metric: Metric,
-    mut pair: Pair,
+    wanted: Pair,
     notes: &mut Vec<Note>,
 ) -> Pair {
-    let present = workload.in_force(container).get(metric);
-    if workload.is_under_vpa {
+    let present = container.present.get(metric);
+    if workload.constraints.is_under_vpa {
         notes.push(Note::Vpa);
         return present;
     }
@@ -58,25 +22,24 @@ pub fn settle(
         notes.push(Note::PodLimitsOnly);
         return present;
     }
-    if let Some(by) = container.sized_by.clone().filter(|_| metric == Metric::Memory) {
-        pair.limit = raises_only(present, pair).limit;
-        notes.push(Note::SizesItself(by));
-    }
-    pair = Pair {
-        request: unless_small(present.request, pair.request),
-        limit: unless_small(present.limit, pair.limit),
+    let mut pair = Pair {
+        request: unless_small(present.request, wanted.request),
+        limit: unless_small(present.limit, wanted.limit),
     };
     let scales_on_it = |(scaled, name): &(Metric, Option<String>)| {
         *scaled == metric && name.as_ref().is_none_or(|it| *it == container.name)
     };
-    let is_held = workload.scaled_on.iter().any(scales_on_it);
+    let is_held = workload.constraints.scaled_on.iter().any(scales_on_it);
     if is_held {
         pair.request = present.request;
         notes.push(Note::Hpa(metric));
     }
-    if workload.is_guaranteed() && !container.is_injected && pair != present {
-        let both = if is_held || metric == Metric::Cpu { present.limit } else { pair.limit };
-        notes.extend((pair.request != both || is_held).then_some(Note::Guaranteed));
+    let is_guaranteed = !container.is_injected && workload.is_guaranteed_with(&workload.present());
+    // A memory request that equals its limit is the owner's choice, so the two move together.
+    if (is_guaranteed || (metric == Metric::Memory && present.is_equal())) && pair != present {
+        let both = if is_held { present.limit } else { pair.limit };
+        let note = if metric == Metric::Cpu { Note::Guaranteed } else { Note::RequestIsLimit };
+        notes.extend((pair.request != both || is_held).then_some(note));
         pair = Pair { request: both, limit: both };
     }
     if pair.limit.is_some() && pair.request > pair.limit {
@@ -95,10 +58,11 @@ pub fn settle(
     if is_unsafe || (is_held && allowed.request != present.request) { present } else { allowed }
 }
 
-fn within_ranges(workload: &Workload, metric: Metric, mut pair: Pair) -> Pair {
-    let unit = if metric == Metric::Cpu { 1_000_000 } else { 1 << 20 };
-    for range in &workload.container_ranges {
-        let (min, max) = (range.min.get(metric).unwrap_or(0), range.max.get(metric).unwrap_or(u64::MAX));
+pub fn within_ranges(workload: &Workload, metric: Metric, mut pair: Pair) -> Pair {
+    let unit = unit(metric);
+    for range in &workload.constraints.container_ranges {
+        let min = range.min.get(metric).unwrap_or(0);
+        let max = range.max.get(metric).unwrap_or(u64::MAX);
         pair.limit = pair.limit.map(|limit| limit.max(min).min(max));
         let by_ratio = pair.limit.zip(range.ratio(metric)).map(|(limit, ratio)| {
             limit.saturating_mul(1000).div_ceil(ratio).div_ceil(unit).saturating_mul(unit).min(limit)

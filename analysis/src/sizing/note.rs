@@ -1,117 +1,225 @@
-//! Why a row is as it is.
+//! What a reader must know beside the figures, and the sentences for it.
 
+use std::fmt;
 use std::time::Duration;
 
-use crate::metric::Metric;
+use podmonitor_recording::{Bytes, Nanocores};
+
+use super::history::Doubt;
+use super::need::{Keep, LimitReason, NoFigure};
+use crate::cause::Cause;
+use crate::growth::{self, Growth};
+use crate::kernel::Throttling;
+use crate::metric::{Metric, float};
 use crate::wording::duration;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Note {
-    /// With the reason for which there is no figure.
-    NoFigure(String),
+    // Risks.
+    NoFigure(NoFigure),
     Killed,
     NearLimit,
-    Throttled,
+    Throttled(Throttling),
+    // What holds the advice back.
     Vpa,
     Hpa(Metric),
-    SizesItself(String),
     Guaranteed,
+    Burstable,
+    RequestIsLimit,
+    LimitKept(LimitReason),
     LimitRange,
+    Quota {
+        name: String,
+        metric: Metric,
+        is_of_limits: bool,
+        lacking: u64,
+    },
     PodResources,
     PodLimitsOnly,
-    Injected,
-    /// With its kind.
-    OtherKind(String),
-    Unnamed,
-    Gone,
-    /// The limit stays above the request, for this reason.
-    LimitKept(String),
     TooFewRuns,
     TooShort(Duration),
     NoData,
+    AllZero,
+    // Why no patch has it.
+    Injected,
+    /// With the kind that makes it.
+    Managed(String),
+    Unnamed,
+    Gone,
+    // Cautions, which have no tag.
+    LowerLimit,
+    MayBeThrottled(Nanocores),
+    KilledElsewhere(Cause),
+    RoseBeforeKill(Growth),
+    LimitNotSeen,
+    UnexplainedEnd,
+    Growing,
+    UnderADay,
+    SharedName,
 }
 
 impl Note {
     /// A word or two for a table's cell.
-    pub fn tag(&self) -> &'static str {
-        match self {
-            Self::NoFigure(reason) if reason.starts_with("find the leak") => "find the leak",
+    pub fn tag(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::NoFigure(NoFigure::Leak { .. }) => "find the leak",
             Self::NoFigure(_) => "no figure",
             Self::Killed => "OOM killed",
             Self::NearLimit => "near its limit",
-            Self::Throttled => "throttled",
+            Self::Throttled(_) => "throttled",
             Self::Vpa => "VPA",
             Self::Hpa(_) => "HPA",
-            Self::SizesItself(_) => "sizes itself",
             Self::Guaranteed => "Guaranteed",
-            Self::LimitRange => "LimitRange",
-            Self::PodResources | Self::PodLimitsOnly => "pod resources",
-            Self::Injected => "injected",
-            Self::OtherKind(_) | Self::Unnamed => "no patch",
-            Self::Gone => "gone",
+            Self::Burstable => "Burstable",
+            Self::RequestIsLimit => "request = limit",
+            Self::LimitKept(LimitReason::Stays(Keep::SizesItself(_))) => "sizes itself",
             Self::LimitKept(_) => "limit kept",
+            Self::LimitRange => "LimitRange",
+            Self::Quota { .. } => "quota",
+            Self::PodResources | Self::PodLimitsOnly => "pod resources",
             Self::TooFewRuns | Self::TooShort(_) => "provisional",
-            Self::NoData => "no data",
-        }
+            Self::NoData | Self::AllZero => "no data",
+            Self::Injected => "injected",
+            Self::Managed(_) | Self::Unnamed => "no patch",
+            Self::Gone => "gone",
+            _ => return None,
+        })
     }
 
-    pub fn sentence(&self) -> String {
-        let text = match self {
-            Self::NoFigure(reason) => {
-                return format!(
-                    "There is no figure for memory: {reason}. After a fix, use --since to leave out the days before it."
-                );
-            }
+    /// Whether its sentence holds only for the row that has it.
+    pub fn is_of_one_row(&self) -> bool {
+        matches!(
+            self,
+            Self::NoFigure(_) | Self::Throttled(_) | Self::LimitKept(_) | Self::Quota { .. } | Self::AllZero
+        )
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoFigure(reason) => return write!(f,
+                "There is no figure for memory: {reason}. After a fix, use --since to leave out the days before it."
+            ),
             Self::Killed => "It was OOM killed at its limit, so the advice is only the least that it needs.",
             Self::NearLimit => "Its peak is very close to its memory limit.",
-            Self::Throttled => {
-                "Its CPU limit holds it back, so its demand is unknown. Raise or remove that limit."
-            }
+            Self::Throttled(throttling) => return write!(f,
+                "{}, so the demand is unknown. Raise the limit, or remove it.",
+                throttling.describe().map_or("Its CPU is at its limit".to_owned(), |it| format!("It was {it}"))
+            ),
             Self::Vpa => "A VerticalPodAutoscaler sets its resources, so they are left alone.",
             Self::Hpa(metric) => {
-                return format!(
-                    "An HPA scales on its share of the {} request, so that request is left alone.",
-                    metric.name()
-                );
+                return write!(f, "An HPA scales on its share of the {} request, so that request is left alone.", metric.name())
             }
-            Self::SizesItself(by) => {
-                return format!(
-                    "It sizes its memory by {by}, so its memory limit is never lowered. Its peak may follow that setting \
-                     more than its need: change the two together."
-                );
-            }
-            Self::Guaranteed => {
-                "The pod stays Guaranteed. Its CPU is not lowered, since a lower limit could throttle it."
-            }
+            Self::Guaranteed => "The pod stays Guaranteed, and its CPU as it is: a lower limit could throttle it.",
+            Self::Burstable => "A request stays below its limit, or the pod would become Guaranteed.",
+            Self::RequestIsLimit => "Its memory request was set equal to its limit, so it falls only if that does.",
+            Self::LimitKept(reason) => return write!(f, "Its memory limit is not lowered, because {reason}."),
             Self::LimitRange => "The namespace's LimitRange does not allow all of the advice.",
-            Self::PodResources => {
-                "The pod's own spec.resources leave no room for all of the advice. Raise those first."
-            }
+            Self::Quota { name, metric, is_of_limits, lacking } => return write!(f,
+                "A raise is left out, since its pods would be refused: the ResourceQuota {name} lacks {} of {}.{}. \
+                 Raise the quota first.",
+                metric.show(*lacking),
+                if *is_of_limits { "limits" } else { "requests" },
+                metric.name().to_lowercase()
+            ),
+            Self::PodResources => "The pod's own spec.resources leave no room for all of the advice. Raise those first.",
             Self::PodLimitsOnly => {
                 "The pod is Guaranteed by its own limits. A container's request would end that, so none is set."
             }
-            Self::Injected => {
-                "It is not in the workload's template, so no patch has it. Change it where it is injected."
-            }
-            Self::OtherKind(kind) => {
-                return format!("No patch is made for a {kind}. Change the values in its spec.");
-            }
-            Self::Unnamed => {
-                "Its pods have generated names, so no patch is made. Change the values in what makes them."
-            }
-            Self::Gone => "The workload no longer exists, so its present values are unknown.",
-            Self::LimitKept(reason) => return format!("{reason}."),
-            Self::TooFewRuns => {
-                "It has completed under three runs, so what would be lowered is left out of patches."
-            }
+            Self::TooFewRuns => "It has completed under three runs, so what would be lowered is left out of patches.",
             Self::TooShort(least) => {
-                return format!(
-                    "It was seen for under {}, so what would be lowered is left out of patches.",
-                    duration(*least)
-                );
+                return write!(f, "It was seen for under {}, so what would be lowered is left out of patches.", duration(*least))
             }
-            Self::NoData => "It has been seen for under a minute, and no run of it was seen to complete.",
-        };
-        text.to_owned()
+            Self::NoData => "Too little of it was seen for any advice.",
+            Self::AllZero => return write!(f, "There is no advice: {}.", NoFigure::AllZero),
+            Self::Injected => "It is not in the workload's template, so no patch has it. Change it where it is injected.",
+            Self::Managed(kind) => {
+                return write!(f, "A {kind} makes its pods, so no patch is made. Change the values in that {kind}'s spec.")
+            }
+            Self::Unnamed => "Its pods have generated names, so no patch is made. Change the values in what makes them.",
+            Self::Gone => "The workload was not found, so its present values are unknown.",
+            Self::LowerLimit => {
+                "A lower limit kills a program that sizes its heap from it, a cache that fills later, and a release \
+                 that needs more. Readings show none of these, so try it on one pod first."
+            }
+            Self::MayBeThrottled(limit) => return write!(f,
+                "Samples do not show throttling. If it works in bursts, its limit of {limit} may be holding it back."
+            ),
+            Self::KilledElsewhere(cause) => return write!(f,
+                "It was OOM killed ({cause}), but not known to be at its own limit, so that is no reason to raise it."
+            ),
+            Self::RoseBeforeKill(rise) => {
+                return write!(f, "Before the kill its memory rose {rise}. If it never levels off, no limit is enough.")
+            }
+            Self::LimitNotSeen => {
+                "No sample shows that it reached its limit. If the node ran out, a higher limit does not help."
+            }
+            Self::UnexplainedEnd => "It ended for an unknown reason. If that was memory, it needs more.",
+            Self::Growing => "Its memory was still growing when it was last seen. It may need more.",
+            Self::UnderADay => "Under a day of data: a daily peak may be missing.",
+            Self::SharedName => "Several workloads have a container of this name. The key workloads has advice for each.",
+        })
+    }
+}
+
+/// Words that follow a colon.
+impl fmt::Display for NoFigure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Gone => "a newer pod no longer has this container",
+            Self::TooLittle => "too little of it was seen",
+            Self::AllZero => "all its readings are zero, as in a sandbox such as gVisor, so what it uses is unknown",
+            Self::Leak { is_of_files, per_hour, limit } => return leak(f, *is_of_files, *per_hour, *limit),
+            Self::KilledUnsampled => {
+                "it was OOM killed, and no sample of that run shows how much it needed. Run it once with a far higher limit"
+            }
+            Self::KilledFarBelowLimit => {
+                "it was OOM killed far below its limit. Find out whose limit was hit before you change this one"
+            }
+            Self::KilledSuddenly => {
+                "no sample came close to what it needed at its OOM kill. Run it once with a far higher limit, or find \
+                 the allocation"
+            }
+        })
+    }
+}
+
+fn leak(
+    f: &mut fmt::Formatter<'_>,
+    is_of_files: bool,
+    per_hour: Option<Bytes>,
+    limit: Option<Bytes>,
+) -> fmt::Result {
+    f.write_str(if is_of_files { "find what writes the files in memory" } else { "find the leak" })?;
+    let Some(rate) = per_hour.map(|rate| float(rate.0) / 3600.0) else { return Ok(()) };
+    write!(f, ". It grows by about {}", growth::rate(rate))?;
+    let Some(limit) = limit else { return Ok(()) };
+    write!(f, ", so twice its limit would last only {} longer", duration(growth::time_for(rate, limit)))
+}
+
+/// Words that follow "because".
+impl fmt::Display for LimitReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Need => "that is what it needs",
+            Self::Mark(mark) => {
+                return write!(f, "page cache may hide a spike below its high-water mark of {mark}");
+            }
+            Self::Stays(Keep::NotAsked) => "only --lower-limits lowers a limit or sets a first one",
+            Self::Stays(Keep::SizesItself(by)) => return write!(f, "it sizes its memory by {by}"),
+            Self::Stays(Keep::Killed) => "an OOM kill shows only the least that it needs",
+            Self::Stays(Keep::Growing) => "its memory was still growing",
+            Self::Stays(Keep::Doubt(doubt)) => match doubt {
+                Doubt::OnlySamples => "samples miss the spikes between them",
+                Doubt::ReadingsEndEarly => "the kernel readings end before the samples do",
+                Doubt::MissedEnd => "a short run ended before its peak was read",
+                Doubt::MissedStart => {
+                    "this kernel has no high-water mark, and a part of the run was not read"
+                }
+                Doubt::EndsUnknown => "the readings alone do not show how its runs ended",
+                Doubt::UnexplainedEnd | Doubt::Failed => "a run that failed may not have reached its peak",
+            },
+        })
     }
 }

@@ -1,60 +1,66 @@
-//! The rules that concern the sum over a pod's containers.
+//! The rules that concern all of a pod's containers together.
 
-use podmonitor_recording::event::Role;
-
-use super::container::raises_only;
+use super::container::within_ranges;
 use super::note::Note;
-use super::workload::{Pair, Workload};
+use super::quota;
+use super::values::{METRICS, Pair, Values, unit};
+use super::workload::Workload;
 use crate::metric::Metric;
 
-/// What the scheduler counts: the containers that run side by side, or an init container if that is more.
-pub fn total(workload: &Workload, values: impl Iterator<Item = Option<u64>>) -> u64 {
-    let (mut running, mut starting) = (0_u64, 0);
-    for (container, value) in workload.containers.iter().zip(values) {
-        let sum = running.saturating_add(value.unwrap_or(0));
-        if container.role == Some(Role::Init) {
-            starting = sum.max(starting);
-        } else {
-            running = sum;
-        }
-    }
-    running.max(starting)
-}
-
-/// If the API server would refuse a pod with these values, takes back the rises, or else the cuts, or else all.
-pub fn fit(workload: &Workload, metric: Metric, present: &[Pair], pairs: &mut Vec<Pair>) -> Option<Note> {
-    let note = refusal(workload, metric, pairs).filter(|_| pairs != present)?;
-    let only = |keeps_rises: bool| -> Vec<_> {
-        let pick = |(old, new): (&Pair, &Pair)| match raises_only(*old, *new) {
-            risen if keeps_rises => risen,
-            risen if risen == *old => *new,
-            _ => *old,
-        };
-        present.iter().zip(&*pairs).map(pick).collect()
+/// If the API server would refuse pods with these values, takes back as little as it must: the rises of requests, or
+/// all rises, or else the cuts, or else all.
+pub fn fit(workload: &Workload, metric: Metric, pairs: &mut Vec<Pair>) -> Option<Note> {
+    let present: Vec<_> = workload.containers.iter().map(|it| it.present.get(metric)).collect();
+    let note = refusal(workload, metric, pairs).filter(|_| *pairs != present)?;
+    let no_higher_request = |old: Pair, new: Pair| {
+        let kept = Pair { request: old.request.min(new.request), ..new };
+        // Without a request, it would get its new limit as one.
+        let can_part =
+            old.request.is_some() && !old.is_equal() && within_ranges(workload, metric, kept) == kept;
+        if can_part || kept == new { kept } else { old }
     };
-    let allowed = [only(false), only(true)]
-        .into_iter()
-        .find(|it| it != present && refusal(workload, metric, it).is_none());
-    *pairs = allowed.unwrap_or_else(|| present.to_vec());
+    let no_rise = |old: Pair, new: Pair| if old.raised_to(new) == old { new } else { old };
+    let ways: [&dyn Fn(Pair, Pair) -> Pair; 3] = [&no_higher_request, &no_rise, &Pair::raised_to];
+    let mut choices =
+        ways.iter().map(|way| present.iter().zip(&*pairs).map(|(old, new)| way(*old, *new)).collect());
+    let allowed = choices.find(|it: &Vec<_>| *it != present && refusal(workload, metric, it).is_none());
+    *pairs = allowed.unwrap_or(present);
     Some(note)
 }
 
 fn refusal(workload: &Workload, metric: Metric, pairs: &[Pair]) -> Option<Note> {
-    let requests = total(workload, pairs.iter().map(|it| it.request));
-    let limits = total(workload, pairs.iter().map(|it| it.limit));
+    let requests = workload.total(pairs.iter().map(|it| it.request));
+    let limits = workload.total(pairs.iter().map(|it| it.limit));
     let own = workload.pod.get(metric);
     let passes = |value: Option<u64>, bound: Option<u64>| bound.is_some() && value > bound;
     if passes(Some(requests), own.request.or(own.limit)) || pairs.iter().any(|it| passes(it.limit, own.limit))
     {
         return Some(Note::PodResources);
     }
-    let (requests, limits) = (own.request.unwrap_or(requests), own.limit.unwrap_or(limits));
-    let is_outside = workload.pod_ranges.iter().any(|range| {
+    let requests = own.request.unwrap_or(requests);
+    let limits = own.limit.unwrap_or(limits);
+    let is_outside = workload.constraints.pod_ranges.iter().any(|range| {
         let most_by_ratio = range.ratio(metric).map(|ratio| requests.saturating_mul(ratio) / 1000);
         Some(requests) < range.min.get(metric)
             || (limits > 0 && Some(limits) < range.min.get(metric))
             || passes(Some(requests.max(limits)), range.max.get(metric))
             || passes(Some(limits), most_by_ratio)
     });
-    is_outside.then_some(Note::LimitRange)
+    is_outside.then_some(Note::LimitRange).or_else(|| quota::refusal(workload, metric, pairs))
+}
+
+/// A Guaranteed pod gets no swap, and may get cores of its own. So if these values would make it one, a request stays
+/// just below its limit. Gives the index of that container.
+pub fn keep_burstable(workload: &Workload, values: &mut [Values]) -> Option<usize> {
+    if !workload.is_guaranteed_with(values) {
+        return None;
+    }
+    let own = workload.containers.iter().enumerate().filter(|(_, container)| !container.is_injected);
+    let mut all = own.flat_map(|(index, it)| METRICS.map(|metric| (index, metric, it.present.get(metric))));
+    let (index, metric, present) = all.find(|(.., present)| !present.is_equal())?;
+    let equal = values[index].get(metric);
+    let apart = Pair { request: equal.request.map(|request| request.saturating_sub(unit(metric))), ..equal };
+    let is_allowed = equal.request != present.request && within_ranges(workload, metric, apart) == apart;
+    values[index].set(metric, if is_allowed { apart } else { present });
+    Some(index)
 }

@@ -4,13 +4,20 @@ use podmonitor_recording::event::Role;
 use podmonitor_recording::{Bytes, Nanocores};
 
 use super::*;
-use crate::advice::{Factors, Profiled};
-use crate::cause::Cause;
+use crate::cause::{Cause, MemoryKill};
 use crate::kernel::Throttling;
 use crate::metric::Metric;
 use crate::resources::Amounts;
+use crate::source::Source;
 
 const MI: u64 = 1 << 20;
+const DEFAULT: Policy = Policy {
+    cpu_percentile: 95,
+    memory_margin_percent: 15,
+    lowers_limits: false,
+    min_history: Duration::from_hours(24),
+};
+const LOWER: Policy = Policy { lowers_limits: true, ..DEFAULT };
 
 /// In millicores and Mi, with 0 for none.
 fn amounts(cpu: u64, memory: u64) -> Amounts {
@@ -24,179 +31,329 @@ fn values([cpu, memory]: [u64; 2], [cpu_limit, memory_limit]: [u64; 2]) -> Value
     Values { requests: amounts(cpu, memory), limits: amounts(cpu_limit, memory_limit) }
 }
 
+/// Three replicas, which ran for two days at 120m with a peak of 200Mi.
 fn workload(requests: [u64; 2], limits: [u64; 2]) -> Workload {
-    let app = Container { name: "app".into(), declared: values(requests, limits), ..Container::default() };
+    let peak = Some(Bytes(200 * MI));
+    let history = History {
+        seen: Seen { source: Source::Kernel, seconds: 172_800, ..Seen::default() },
+        cpu: Cpu { level: Some(120_000_000), throttling: None },
+        memory: Memory { peak, mark: peak, ..Memory::default() },
+    };
+    let declared = values(requests, limits);
+    let present = declared.with_defaults(&[]);
+    let app = Container { name: "app".into(), declared, present, history, ..Container::default() };
     Workload { replicas: 3, containers: vec![app], ..Workload::default() }
 }
 
-/// Two days at 120m, with this peak in Mi.
-fn used(peak: u64) -> Profiled {
-    let peak = Some(Bytes(peak * MI));
-    Profiled { seconds_seen: 172_800, cpu: Some(120_000_000), peak, mark: peak, ..Profiled::default() }
-}
+impl Workload {
+    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
 
-fn size(workload: &Workload, used: &Profiled) -> Sizing {
-    Sizing::of(workload, Duration::from_hours(24), |_, present| {
-        let advice = used.advice(present, Factors::default());
-        Some(Seen {
-            advice,
-            seconds: used.seconds_seen,
-            completed_runs: used.completed_runs,
-            peak: used.peak,
+    fn used(self, change: impl FnOnce(&mut History)) -> Self {
+        self.with(|it| change(&mut it.containers[0].history))
+    }
+
+    fn peak(self, peak: u64) -> Self {
+        self.used(|it| (it.memory.peak, it.memory.mark) = (Some(Bytes(peak * MI)), Some(Bytes(peak * MI))))
+    }
+
+    fn killed(self, cause: Cause, limit: Option<u64>) -> Self {
+        let limit = limit.map(|limit| Bytes(limit * MI));
+        let evidence =
+            MemoryKill { is_reported: true, limit_hit: limit, peak: limit, ..MemoryKill::default() };
+        self.used(|it| it.memory.kills.push(Kill { cause, limit, is_leak: cause == Cause::Leak, evidence }))
+    }
+
+    fn within(self, range: Range) -> Self {
+        self.with(|it| {
+            it.constraints.container_ranges = vec![range];
+            it.containers[0].present = it.containers[0].declared.with_defaults(&[range.defaults]);
         })
-    })
+    }
+
+    /// Of memory, in Mi.
+    fn quota(self, is_of_limits: bool, used: u64, hard: u64) -> Self {
+        let quota = Quota {
+            name: "team".into(),
+            metric: Metric::Memory,
+            is_of_limits,
+            hard: hard * MI,
+            used: used * MI,
+            spare: 0,
+        };
+        self.with(|it| it.constraints.quotas.push(quota))
+    }
+
+    fn row(&self, policy: Policy) -> Row {
+        size(self, policy).containers.remove(0)
+    }
+
+    /// The CPU request, the memory request and the memory limit that its pods get from a patch.
+    #[track_caller]
+    fn assert(&self, policy: Policy, [cpu, memory, limit]: [u64; 3], tags: &[&str]) {
+        let row = self.row(policy);
+        let mut expected = values([cpu, memory], [0, limit]);
+        expected.limits.cpu = row.current.limits.cpu;
+        assert_eq!(row.safe, expected, "{row:#?}");
+        assert_eq!(row.advice.notes.iter().filter_map(Note::tag).collect::<Vec<_>>(), tags, "{row:#?}");
+    }
 }
 
-/// The patch has the CPU request, the memory request and the memory limit. No CPU limit is ever patched.
-#[track_caller]
-fn assert_patch(workload: &Workload, used: &Profiled, [cpu, memory, limit]: [u64; 3], tags: &[&str]) {
-    let row = size(workload, used).containers.remove(0);
-    assert_eq!(row.patch, values([cpu, memory], [0, limit]), "{row:#?}");
-    assert_eq!(row.notes.iter().map(Note::tag).collect::<Vec<_>>(), tags, "{row:#?}");
+#[test]
+fn by_default_no_limit_falls_none_is_set_and_an_equal_request_stays() {
+    workload([500, 512], [0, 1024]).assert(DEFAULT, [120, 230, 1024], &[]);
+    workload([0, 0], [0, 0]).assert(DEFAULT, [120, 230, 0], &[]);
+    let equal = workload([500, 1024], [0, 1024]);
+    equal.assert(DEFAULT, [120, 1024, 1024], &["request = limit"]);
+    let sizing = size(&equal, DEFAULT);
+    let more = Freed { cpu_cores: 0.0, memory_bytes: 3.0 * 794.0 * 1_048_576.0 };
+    assert_eq!(sizing.freed_with_lower_limits, sizing.freed.plus(more));
+    workload([120, 200], [0, 200]).assert(DEFAULT, [120, 230, 230], &["near its limit"]);
 }
 
 #[test]
 fn it_lowers_only_after_enough_history_and_raises_at_once() {
-    let (large, young) = (workload([500, 1024], [0, 1024]), Profiled { seconds_seen: 3600, ..used(200) });
-    assert_patch(&large, &used(200), [120, 230, 230], &[]);
+    let large = || workload([500, 1024], [0, 1024]);
+    let young = |workload: Workload| workload.used(|it| it.seen.seconds = 3600);
+    large().assert(LOWER, [120, 230, 230], &[]);
     assert_eq!(
-        size(&large, &used(200)).freed,
+        size(&large(), LOWER).freed,
         Freed { cpu_cores: 1.14, memory_bytes: 3.0 * 794.0 * 1_048_576.0 }
     );
-    assert_patch(&large, &young, [0; 3], &["provisional"]);
-    let later = size(&large, &young);
+    young(large()).assert(LOWER, [500, 1024, 1024], &["provisional"]);
+    let later = size(&young(large()), LOWER);
     assert_eq!(
-        (later.containers[0].advice.memory_limit.as_deref(), later.has_waste()),
+        (later.containers[0].advice.quantities()[2].as_deref(), later.has_waste()),
         (Some("230Mi"), false)
     );
-    assert_patch(&workload([500, 64], [0, 205]), &young, [0, 230, 230], &["near its limit", "provisional"]);
+    young(workload([500, 64], [0, 205])).assert(LOWER, [500, 230, 230], &["near its limit", "provisional"]);
     // A first limit is a lowering too.
-    assert_patch(&workload([0, 0], [0, 0]), &young, [120, 230, 0], &["provisional"]);
-    assert_patch(&large, &Profiled { seconds_seen: 30, ..young }, [0; 3], &["no data"]);
+    young(workload([0, 0], [0, 0])).assert(LOWER, [120, 230, 0], &["provisional"]);
+    large().used(|it| it.seen.seconds = 30).assert(LOWER, [500, 1024, 1024], &["no data"]);
+}
+
+#[test]
+fn readings_of_zero_are_no_data() {
+    let sandboxed = workload([500, 512], [0, 1024]).peak(0).used(|it| it.cpu.level = Some(0));
+    sandboxed.assert(LOWER, [500, 512, 1024], &["no data"]);
+    assert!(!sandboxed.row(LOWER).advice.has_values());
 }
 
 #[test]
 fn a_job_needs_three_runs_and_frees_nothing() {
-    let job = Workload { is_batch: true, ..workload([500, 1024], [0, 1024]) };
-    assert_patch(&job, &Profiled { completed_runs: 2, ..used(200) }, [0; 3], &["provisional"]);
-    let thrice = Profiled { completed_runs: 3, seconds_seen: 24, ..used(200) };
-    assert_patch(&job, &thrice, [120, 230, 230], &[]);
-    assert_eq!(size(&job, &thrice).freed, Freed::default());
+    let job = |runs| {
+        workload([500, 1024], [0, 1024])
+            .with(|it| it.is_batch = true)
+            .used(|it| it.seen.completed_runs = runs)
+    };
+    job(2).assert(LOWER, [500, 1024, 1024], &["provisional"]);
+    job(3).used(|it| it.seen.seconds = 24).assert(LOWER, [120, 230, 230], &[]);
+    assert_eq!(size(&job(3), LOWER).freed, Freed::default());
 }
 
 #[test]
 fn a_small_change_is_none_and_a_request_never_passes_its_limit() {
-    assert_patch(&workload([130, 250], [0, 250]), &used(200), [0; 3], &[]);
-    assert_patch(&workload([120, 100], [0, 220]), &used(200), [0, 220, 0], &[]);
-    assert_patch(&workload([120, 250], [0, 1024]), &used(200), [0, 0, 250], &[]);
-    assert_patch(&workload([50, 230], [100, 230]), &used(200), [100, 0, 0], &[]);
+    workload([130, 250], [0, 250]).assert(LOWER, [130, 250, 250], &[]);
+    workload([120, 100], [0, 220]).assert(LOWER, [120, 220, 220], &[]);
+    workload([120, 250], [0, 1024]).assert(LOWER, [120, 250, 250], &[]);
+    workload([50, 230], [100, 400]).assert(DEFAULT, [100, 230, 400], &[]);
 }
 
 #[test]
 fn a_guaranteed_pod_stays_so_and_keeps_its_cpu() {
-    assert_patch(&workload([500, 1024], [500, 1024]), &used(200), [0, 230, 230], &["Guaranteed"]);
-    assert_patch(&workload([0, 0], [500, 1024]), &used(200), [0, 230, 230], &["Guaranteed"]);
-    let mut with_old_helper = workload([500, 1024], [500, 1024]);
-    with_old_helper.containers.push(Container { is_injected: true, ..Container::default() });
-    assert_patch(&with_old_helper, &used(200), [0, 230, 230], &["Guaranteed"]);
-    let by_its_limits = Workload { pod: values([0, 0], [1000, 1024]), ..workload([0, 0], [0, 0]) };
-    assert_patch(&by_its_limits, &used(200), [0; 3], &["pod resources"]);
-    let cached = Profiled { mark: Some(Bytes(600 * MI)), ..used(200) };
-    assert_patch(&workload([500, 1024], [500, 1024]), &cached, [0, 600, 600], &["Guaranteed", "limit kept"]);
+    let guaranteed = || workload([500, 1024], [500, 1024]);
+    guaranteed().assert(DEFAULT, [500, 1024, 1024], &["Guaranteed", "request = limit"]);
+    guaranteed().assert(LOWER, [500, 230, 230], &["Guaranteed"]);
+    workload([0, 0], [500, 1024]).assert(LOWER, [500, 230, 230], &["Guaranteed"]);
+    let old_helper = Container { is_injected: true, ..Container::default() };
+    guaranteed().with(|it| it.containers.push(old_helper)).assert(LOWER, [500, 230, 230], &["Guaranteed"]);
+    workload([0, 0], [0, 0]).with(|it| it.pod = values([0, 0], [1000, 1024])).assert(
+        LOWER,
+        [0; 3],
+        &["pod resources"],
+    );
+    let cached = guaranteed().used(|it| it.memory.mark = Some(Bytes(600 * MI)));
+    cached.assert(LOWER, [500, 600, 600], &["Guaranteed", "request = limit"]);
+}
+
+#[test]
+fn no_pod_becomes_guaranteed() {
+    workload([120, 100], [120, 200]).assert(DEFAULT, [120, 229, 230], &["near its limit", "Burstable"]);
+    workload([120, 100], [120, 1024]).assert(LOWER, [120, 229, 230], &["Burstable"]);
+    workload([50, 230], [100, 230]).assert(DEFAULT, [99, 230, 230], &["Burstable"]);
 }
 
 #[test]
 fn what_an_autoscaler_uses_is_left_alone() {
-    let with = |metric, name: Option<&str>| Workload {
-        scaled_on: vec![(metric, name.map(Into::into))],
-        ..workload([500, 512], [0, 1024])
+    let scaled = |metric, name: Option<&str>| {
+        workload([500, 512], [0, 1024])
+            .with(|it| it.constraints.scaled_on = vec![(metric, name.map(Into::into))])
     };
-    assert_patch(&with(Metric::Cpu, None), &used(200), [0, 230, 230], &["HPA"]);
-    assert_patch(&with(Metric::Memory, Some("app")), &used(200), [120, 0, 512], &["HPA"]);
-    assert_patch(&with(Metric::Cpu, Some("proxy")), &used(200), [120, 230, 230], &[]);
-    assert_patch(
-        &Workload { is_under_vpa: true, ..workload([500, 512], [0, 1024]) },
-        &used(200),
-        [0; 3],
+    scaled(Metric::Cpu, None).assert(LOWER, [500, 230, 230], &["HPA"]);
+    scaled(Metric::Memory, Some("app")).assert(LOWER, [120, 512, 512], &["HPA"]);
+    scaled(Metric::Cpu, Some("proxy")).assert(LOWER, [120, 230, 230], &[]);
+    workload([500, 512], [0, 1024]).with(|it| it.constraints.is_under_vpa = true).assert(
+        LOWER,
+        [500, 512, 1024],
         &["VPA"],
     );
 }
 
 #[test]
 fn no_doubt_about_the_peak_lets_a_limit_fall() {
-    let (large, mut java) = (workload([120, 1024], [0, 1024]), workload([120, 1024], [0, 1024]));
-    java.containers[0].sized_by = Some("-Xmx".into());
-    assert_patch(&java, &used(200), [0, 230, 0], &["sizes itself"]);
-    for doubt in [
-        Profiled { is_growing: true, ..used(200) },
-        Profiled { has_failed: true, ..used(200) },
-        Profiled { has_missed_start: true, mark: None, ..used(200) },
-        Profiled { mark: Some(Bytes(1024 * MI)), ..used(200) },
-        Profiled { kills: vec![(Cause::NodeMemory, None)], has_failed: true, ..used(200) },
+    let large = || workload([120, 512], [0, 1024]);
+    large().with(|it| it.containers[0].sized_by = Some("-Xmx".into())).assert(
+        LOWER,
+        [120, 230, 1024],
+        &["sizes itself"],
+    );
+    for doubtful in [
+        large().used(|it| it.memory.is_growing = true),
+        large().used(|it| it.memory.doubt = Some(Doubt::Failed)),
+        large().used(|it| it.memory.doubt = Some(Doubt::MissedStart)),
+        large().used(|it| it.memory.mark = Some(Bytes(1024 * MI))),
+        // The limit was raised to cure this.
+        large().killed(Cause::Spike, Some(64)),
     ] {
-        assert_patch(&large, &doubt, [0, 230, 0], &["limit kept"]);
+        doubtful.assert(LOWER, [120, 230, 1024], &["limit kept"]);
     }
 }
 
 #[test]
 fn a_kill_raises_a_leak_gets_no_figure_and_throttling_keeps_the_request() {
-    let small = workload([120, 200], [0, 200]);
-    let killed =
-        Profiled { kills: vec![(Cause::Spike, Some(Bytes(200 * MI)))], seconds_seen: 5, ..used(200) };
-    assert_patch(&small, &killed, [0, 250, 250], &["OOM killed"]);
-    assert_eq!(size(&workload([120, 250], [0, 250]), &killed).risk(), None);
-    let leaking = Profiled { leak_per_hour: Some(Bytes(300 * MI)), ..used(200) };
-    assert_patch(&small, &leaking, [0; 3], &["find the leak"]);
-    let advice = size(&small, &leaking).containers.remove(0).advice;
-    assert!(advice.memory_limit.is_none() && advice.memory_basis.contains("5.0Mi a minute"), "{advice:?}");
-    let throttled = Profiled { throttling: Throttling::counted(Some(1000), Some(500), 100_000), ..used(200) };
-    assert_patch(&workload([300, 230], [400, 230]), &throttled, [0; 3], &["throttled"]);
+    let small = || workload([120, 200], [0, 200]);
+    small().killed(Cause::Spike, Some(200)).used(|it| it.seen.seconds = 5).assert(
+        DEFAULT,
+        [120, 250, 250],
+        &["OOM killed"],
+    );
+    assert_eq!(workload([120, 250], [0, 250]).killed(Cause::Spike, Some(200)).row(DEFAULT).risk, None);
+    workload([120, 230], [0, 400]).killed(Cause::NodeMemory, None).assert(DEFAULT, [120, 230, 400], &[]);
+    let leaking = small().used(|it| it.memory.leak_per_hour = Some(Bytes(300 * MI)));
+    leaking.assert(DEFAULT, [120, 200, 200], &["find the leak"]);
+    let advice = leaking.row(DEFAULT).advice;
+    assert!(
+        advice.quantities()[2].is_none() && advice.memory_basis().contains("5.0Mi a minute"),
+        "{advice:?}"
+    );
+    let throttling = Some(Throttling::counted(Some(1000), Some(500), 100_000));
+    workload([300, 230], [400, 230]).used(|it| it.cpu.throttling = throttling).assert(
+        DEFAULT,
+        [300, 230, 230],
+        &["throttled"],
+    );
+}
+
+#[test]
+fn what_levels_off_under_a_higher_limit_was_no_leak() {
+    let raised = || workload([120, 230], [0, 400]).killed(Cause::Leak, Some(128));
+    raised().assert(DEFAULT, [120, 230, 400], &[]);
+    raised().used(|it| it.memory.is_growing = true).assert(DEFAULT, [120, 230, 400], &["find the leak"]);
+    raised().killed(Cause::Leak, Some(400)).assert(DEFAULT, [120, 230, 400], &["find the leak"]);
 }
 
 #[test]
 fn a_limit_range_is_kept_and_its_defaults_count_as_present() {
-    let within = |range, workload| Workload { container_ranges: vec![range], ..workload };
     let bounds = Range { min: amounts(200, 256), max: amounts(0, 2048), ..Range::default() };
-    assert_patch(
-        &within(bounds, workload([500, 1024], [0, 1024])),
-        &used(200),
-        [200, 256, 256],
-        &["LimitRange"],
-    );
-    assert_patch(
-        &within(bounds, workload([200, 1900], [0, 1900])),
-        &used(1890),
-        [0, 2048, 2048],
+    workload([500, 1024], [0, 1024]).within(bounds).assert(LOWER, [200, 256, 256], &["LimitRange"]);
+    workload([200, 1900], [0, 1900]).within(bounds).peak(1890).assert(
+        LOWER,
+        [200, 2048, 2048],
         &["near its limit", "LimitRange"],
     );
-    assert_patch(&within(bounds, workload([200, 1024], [0, 4096])), &used(3000), [0; 3], &["LimitRange"]);
+    workload([200, 1024], [0, 4096]).within(bounds).peak(3000).assert(
+        LOWER,
+        [200, 1024, 4096],
+        &["LimitRange"],
+    );
     let ratio = Range { ratios: [Some(4000), None], ..Range::default() };
-    assert_patch(&within(ratio, workload([500, 230], [1000, 230])), &used(200), [250, 0, 0], &["LimitRange"]);
-    let defaults = Range { defaults: values([120, 230], [0, 512]), ..Range::default() };
-    assert_patch(&within(defaults, workload([0, 0], [0, 0])), &used(200), [0, 230, 230], &[]);
+    workload([500, 230], [1000, 230]).within(ratio).assert(LOWER, [250, 230, 230], &["LimitRange"]);
+    let defaulted =
+        workload([0, 0], [0, 0]).within(Range { defaults: values([120, 230], [0, 512]), ..Range::default() });
+    assert_eq!(defaulted.row(DEFAULT).patch, Some(Values::default()));
+    assert_eq!(defaulted.row(LOWER).patch, Some(values([0, 230], [0, 230])));
 }
 
 #[test]
 fn the_whole_pod_must_still_be_admitted_and_an_injected_container_is_not_patched() {
-    let mut pair = workload([120, 100], [0, 0]);
-    pair.containers.insert(
-        0,
-        Container { name: "proxy".into(), role: Some(Role::Sidecar), ..pair.containers[0].clone() },
-    );
-    assert_patch(
-        &Workload { pod: values([0, 0], [0, 400]), ..pair.clone() },
-        &used(200),
-        [0; 3],
-        &["pod resources"],
-    );
-    assert_patch(&Workload { pod: values([0, 0], [0, 460]), ..pair.clone() }, &used(200), [0, 230, 230], &[]);
-    let range = Range { max: amounts(0, 400), ..Range::default() };
-    assert_patch(&Workload { pod_ranges: vec![range], ..pair.clone() }, &used(200), [0; 3], &["LimitRange"]);
-    let mut beside_java =
-        Workload { pod_ranges: vec![Range { min: amounts(0, 256), ..Range::default() }], ..pair.clone() };
-    beside_java.containers[1].sized_by = Some("-Xmx".into());
-    assert_eq!(size(&beside_java, &used(200)).containers[0].patch.limits, Amounts::default());
-    pair.containers[0].is_injected = true;
-    assert_patch(&pair, &used(200), [0; 3], &["injected"]);
-    assert_eq!(size(&pair, &used(200)).containers[0].advice.memory_request.as_deref(), Some("230Mi"));
+    let pair = || {
+        workload([120, 100], [0, 0]).with(|it| {
+            let proxy =
+                Container { name: "proxy".into(), role: Some(Role::Sidecar), ..it.containers[0].clone() };
+            it.containers.insert(0, proxy);
+        })
+    };
+    pair().with(|it| it.pod = values([0, 0], [0, 400])).assert(DEFAULT, [120, 100, 0], &["pod resources"]);
+    pair().with(|it| it.pod = values([0, 0], [0, 460])).assert(LOWER, [120, 230, 230], &[]);
+    let within = |range| pair().with(|it| it.constraints.pod_ranges = vec![range]);
+    within(Range { max: amounts(0, 400), ..Range::default() }).assert(LOWER, [120, 100, 0], &["LimitRange"]);
+    let beside_java = within(Range { min: amounts(0, 256), ..Range::default() })
+        .with(|it| it.containers[1].sized_by = Some("-Xmx".into()));
+    assert_eq!(beside_java.row(LOWER).safe.limits, Amounts::default());
+    let injected = pair().with(|it| it.containers[0].is_injected = true);
+    injected.assert(LOWER, [120, 230, 230], &["injected"]);
+    assert_eq!(injected.row(LOWER).patch, None);
+}
+
+#[test]
+fn a_raise_that_a_quota_has_no_room_for_is_left_out() {
+    let low = || workload([120, 100], [0, 400]);
+    low().quota(false, 300, 690).assert(DEFAULT, [120, 230, 400], &[]);
+    let full = low().quota(false, 300, 689);
+    full.assert(DEFAULT, [120, 100, 400], &["quota"]);
+    assert_eq!(full.row(DEFAULT).risk, Some(Risk::LowRequest));
+    assert!(full.row(DEFAULT).advice.remarks()[0].contains("team lacks 1Mi of requests.memory"));
+    // A rollout needs room for one more pod, and a Job for all of its own.
+    let surging = |hard| low().quota(false, 300, hard).with(|it| it.constraints.must_surge = true);
+    surging(789).assert(DEFAULT, [120, 100, 400], &["quota"]);
+    surging(790).assert(DEFAULT, [120, 230, 400], &[]);
+    low().quota(false, 0, 689).with(|it| it.is_batch = true).assert(DEFAULT, [120, 100, 400], &["quota"]);
+    // The limit alone still saves it.
+    let tight = |request| workload([120, request], [0, 200]);
+    tight(100).quota(false, 300, 300).assert(DEFAULT, [120, 100, 230], &["near its limit", "quota"]);
+    tight(200).quota(false, 600, 600).assert(DEFAULT, [120, 200, 200], &["near its limit", "quota"]);
+    tight(100).quota(true, 600, 600).assert(DEFAULT, [120, 100, 200], &["near its limit", "quota"]);
+}
+
+#[test]
+fn workloads_share_a_quotas_room_even_before_a_raise_has_rolled_out() {
+    let named = |name: &str, request, limit| {
+        workload([120, request], [0, limit]).quota(false, 600, 1000).with(|it| it.name.name = name.into())
+    };
+    let requests = |all| -> Vec<_> {
+        let sizings = size_all(all, DEFAULT).into_iter();
+        sizings.map(|it| (it.name.name, it.containers[0].safe.requests.memory.unwrap().0 / MI)).collect()
+    };
+    let expected = [("at-risk".to_owned(), 230), ("low".to_owned(), 100)];
+    assert_eq!(requests(vec![named("low", 100, 400), named("at-risk", 100, 200)]), expected);
+    assert_eq!(requests(vec![named("at-risk", 230, 230), named("low", 100, 400)])[0], expected[1]);
+}
+
+#[test]
+fn whatever_the_values_the_default_does_no_harm_and_advice_is_a_fixed_point() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let mut pair = |choices: [u64; 6]| {
+            let [a, b] = [(); 2].map(|()| random.choice(choices).unwrap());
+            if b == 0 { [a, b] } else { [a.min(b), b] }
+        };
+        let [cpu, cpu_limit] = pair([0, 5, 50, 120, 125, 500]);
+        let [memory, limit] = pair([0, 16, 200, 220, 230, 1024]);
+        let before = workload([cpu, memory], [cpu_limit, limit]).peak(random.u64(1..1200));
+        for policy in [DEFAULT, LOWER] {
+            let old = before.containers[0].present;
+            let patch = before.row(policy).patch.unwrap();
+            let new = patch.with_defaults(&[]);
+            let after = before
+                .clone()
+                .with(|it| (it.containers[0].declared, it.containers[0].present) = (patch, new));
+            assert_eq!(after.row(policy).patch, Some(patch), "{before:#?}");
+            assert_eq!(before.is_guaranteed_with(&[old]), before.is_guaranteed_with(&[new]), "{before:#?}");
+            assert!(!old.get(Metric::Memory).is_equal() || new.get(Metric::Memory).is_equal(), "{before:#?}");
+            assert!(new.limits.memory.is_none() || new.requests.memory <= new.limits.memory, "{before:#?}");
+            assert!(policy.lowers_limits || !before.row(policy).advice.lowers_limit(), "{before:#?}");
+        }
+    }
 }

@@ -1,8 +1,8 @@
 //! The arguments that several commands share.
 
 pub mod budget;
-pub mod factors;
 pub mod moment;
+pub mod policy;
 pub mod source;
 pub mod subject;
 pub mod variables;

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
-use podmonitor_analysis::advice::Factors;
 use podmonitor_analysis::budget::Verdict;
+use podmonitor_analysis::sizing::Policy;
 use podmonitor_analysis::{Recording, Report, Span, wording};
 use podmonitor_recording::text::printable;
 
 use crate::args::budget::BudgetFlags;
-use crate::args::factors::FactorFlags;
 use crate::args::moment;
+use crate::args::policy::PolicyFlags;
 use crate::args::source::Source;
 use crate::cluster::Cluster;
 use crate::exit::Exit;
@@ -45,7 +45,7 @@ pub struct ReportOptions {
     output: Format,
 
     #[command(flatten)]
-    factors: FactorFlags,
+    policy: PolicyFlags,
 
     #[command(flatten)]
     baseline: Baseline,
@@ -105,7 +105,7 @@ impl ReportOptions {
             || !self.containers.is_empty()
             || self.output != Format::Text
             || self.readings != Readings::Best
-            || self.factors.factors() != Factors::default()
+            || self.policy.policy() != Policy::default()
     }
 
     fn load(&self, cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<Recording> {
@@ -185,12 +185,12 @@ impl PreparedReport<'_> {
         };
         facts.apply_to(&mut recording);
         check_names(&recording, containers)?;
-        let mut report = Report::with_factors(
+        let mut report = Report::with_policy(
             title(source, self.span),
             &recording,
             self.span,
             containers,
-            self.options.factors.factors(),
+            self.options.policy.policy(),
         );
         report.findings.splice(..0, facts.failure.clone().map(Into::into));
         self.compare(&mut report, source, &recording);

@@ -89,8 +89,7 @@ impl Page<'_> {
                 or_dash((self.report.events_known || kills > 0).then_some(kills)),
                 or_dash(replicas.iter().filter_map(|it| replicas::peak(it)).max().map(Bytes)),
             ];
-            let advised = [&advice.cpu_request, &advice.memory_request, &advice.memory_limit]
-                .map(|it| or_dash(it.as_ref()));
+            let advised = advice.quantities().map(or_dash);
             linked([&names[..], &figures, &advised].concat(), kills, Some(place))
         };
         Table::sortable(&OVERVIEW_HEADINGS, 2, self.groups.iter().enumerate().map(row).collect())

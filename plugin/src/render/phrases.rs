@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use podmonitor_analysis::advice::Advice;
 use podmonitor_analysis::comparison::{Comparison, Pair, change_percent};
 use podmonitor_analysis::coverage::Gap;
 use podmonitor_analysis::findings::Finding;
 use podmonitor_analysis::metric::{Metric, float, whole};
+use podmonitor_analysis::sizing::Advice;
 use podmonitor_analysis::totals::Total;
 use podmonitor_analysis::wording::{self, count, duration};
 use podmonitor_analysis::workload::AllPods;
@@ -202,28 +202,32 @@ pub fn timeline(container: &Container<'_>, most: usize) -> Vec<String> {
 
 /// To paste into the container's spec.
 pub fn resources(advice: &Advice) -> Option<String> {
-    let line = |name, value: &Option<String>| {
-        value.as_ref().map(|value| format!("\n    {name}: {value}")).unwrap_or_default()
+    // It takes the place of the whole block, so it also has the values that stay.
+    let [cpu, memory, memory_limit, cpu_limit] = advice.values.quantities();
+    let list = |name: &str, cpu: Option<String>, memory: Option<String>| {
+        let lines = [("cpu", cpu), ("memory", memory)].into_iter();
+        let lines: String =
+            lines.filter_map(|(name, value)| Some(format!("\n    {name}: {}", value?))).collect();
+        if lines.is_empty() { lines } else { format!("\n  {name}:{lines}") }
     };
-    let requests = line("cpu", &advice.cpu_request) + &line("memory", &advice.memory_request);
-    let limits =
-        advice.memory_limit.as_ref().map(|_| format!("\n  limits:{}", line("memory", &advice.memory_limit)));
-    advice.has_values().then(|| format!("resources:\n  requests:{requests}{}", limits.unwrap_or_default()))
+    advice.has_values().then(|| {
+        format!("resources:{}{}", list("requests", cpu, memory), list("limits", cpu_limit, memory_limit))
+    })
 }
 
 pub fn basis(advice: &Advice) -> Vec<String> {
-    if !advice.has_values() && advice.cpu_basis == advice.memory_basis {
-        return [format!("None: {}.", advice.cpu_basis)].into_iter().chain(advice.cautions.clone()).collect();
-    }
-    let line = |name, value: &Option<String>, basis| match value {
+    let [cpu, memory, _] = advice.quantities();
+    let [cpu_basis, memory_basis] = [advice.cpu_basis(), advice.memory_basis()];
+    let line = |name, value, basis| match value {
         Some(value) => format!("{name} {value} is {basis}."),
         None => format!("{name} has no advice: {basis}."),
     };
-    let lines = [
-        line("CPU", &advice.cpu_request, &advice.cpu_basis),
-        line("Memory", &advice.memory_request, &advice.memory_basis),
-    ];
-    lines.into_iter().chain(advice.cautions.clone()).collect()
+    let lines = if !advice.has_values() && cpu_basis == memory_basis {
+        vec![format!("None: {cpu_basis}.")]
+    } else {
+        vec![line("CPU", cpu, cpu_basis), line("Memory", memory, memory_basis)]
+    };
+    [lines, advice.remarks()].concat()
 }
 
 /// The rows under [`COMPARISON_HEADINGS`].

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use podmonitor_analysis::advice::Advice;
 use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::sizing::Advice;
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Container, Report};
 

@@ -20,12 +20,23 @@ fn samples_never_lower_a_limit_and_never_add_one() {
     let limited = |memory| Fixture::steady(50.0, 20 * MI).limits(0, "1", memory);
     assert_eq!(advice(&limited("256Mi")), json!(["50m", "23Mi", "256Mi"]));
     limited("256Mi").report(&[]).assert(0, "The limit stays at 256Mi, because samples miss");
-    // 200M is 190.7Mi, and rounding down would lower it.
-    assert_eq!(advice(&limited("200M"))[2], "191Mi");
-    assert_eq!(advice(&limited("21Mi")), json!(["50m", "23Mi", "23Mi"]));
+    limited("256Mi").report(&["--lower-limits"]).assert(0, "limits: cpu: 1000m memory: 256Mi");
+    assert_eq!(advice(&limited("200M"))[2], "200M");
+    assert_eq!(advice(&limited("20Mi")), json!(["50m", "23Mi", "23Mi"]));
     let unlimited = Fixture::steady(50.0, 20 * MI).event(0, Some("app"), json!({"type": "Resources"}));
     assert_eq!(advice(&unlimited), json!(["50m", "23Mi", null]));
-    unlimited.report(&[]).assert(0, "It has no limit, and none is advised");
+    unlimited.report(&[]).assert(0, "No limit is advised, because samples miss");
+}
+
+#[test]
+fn a_report_keeps_an_equal_request_and_makes_no_pod_guaranteed() {
+    let with = |request| {
+        let resources = json!({"type": "Resources", "requests": {"cpu": "50m", "memory": request},
+            "limits": {"cpu": "50m", "memory": "100Mi"}});
+        |peak| advice(&Fixture::steady(47.0, peak * MI).event(0, Some("app"), resources))
+    };
+    assert_eq!(with("100Mi")(20), json!(["50m", "100Mi", "100Mi"]));
+    assert_eq!(with("50Mi")(100), json!(["50m", "114Mi", "115Mi"]));
 }
 
 #[test]

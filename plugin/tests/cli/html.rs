@@ -1,4 +1,4 @@
-//! The HTML pages. `advise` needs a cluster, and has its layout and its table from the same files as these.
+//! The HTML pages. `advise` has its layout and its table from the same files as these.
 
 use serde_json::{Value, json};
 

@@ -17,7 +17,9 @@ fn hidden_spike() -> Fixture {
     sampled(21).running(0..30, |second| Second { spike: if second % 47 == 0 { 171 } else { 0 }, ..heap(21) })
 }
 
-fn memory_advice(app: &Value) -> Value {
+/// With `--lower-limits`.
+fn memory_advice(fixture: &Fixture) -> Value {
+    let app = fixture.report(&["--lower-limits", "-o", "json"]).json()["containers"][0].take();
     json!([app["advice"]["memory_request"], app["advice"]["memory_limit"], app["advice"]["source"]])
 }
 
@@ -27,7 +29,8 @@ fn a_spike_between_readings_sets_the_peak_and_the_advice() {
     let app = fixture.first();
     assert_eq!(json!([app["kernel"]["peak_bytes"], app["kernel"]["readings"]]), json!([171 * MI, 450]));
     assert!((app["kernel"]["cpu_seconds"].as_f64().unwrap() - 450.0 * 0.0205).abs() < 1e-6);
-    assert_eq!(memory_advice(&app), json!(["197Mi", "197Mi", "kernel"]));
+    assert_eq!(memory_advice(&fixture), json!(["197Mi", "197Mi", "kernel"]));
+    assert_eq!(app["advice"]["memory_limit"], "256Mi");
     assert_eq!(app["memory_bytes"], without.first()["memory_bytes"]);
     fixture.report(&["--max-memory", "64Mi"]).assert(1, "171Mi, in spikes");
 
@@ -39,7 +42,8 @@ fn a_spike_between_readings_sets_the_peak_and_the_advice() {
 
 #[test]
 fn a_span_counts_an_earlier_spike_for_its_advice_but_not_for_its_budget() {
-    let report = hidden_spike().report(&["--since", &at(10), "--max-memory", "64Mi", "-o", "json"]);
+    let report =
+        hidden_spike().report(&["--since", &at(10), "--max-memory", "64Mi", "--lower-limits", "-o", "json"]);
     assert_eq!(
         (report.code, &report.json()["containers"][0]["advice"]["memory_limit"]),
         (0, &json!("197Mi"))
@@ -49,7 +53,7 @@ fn a_span_counts_an_earlier_spike_for_its_advice_but_not_for_its_budget() {
 #[test]
 fn page_cache_never_raises_a_limit_and_keeps_it_from_being_lowered() {
     let fixture = sampled(130).running(0..30, |second| Second { cache: second.min(246), ..heap(10) });
-    assert_eq!(memory_advice(&fixture.first()), json!(["16Mi", "256Mi", "kernel"]));
+    assert_eq!(memory_advice(&fixture), json!(["16Mi", "256Mi", "kernel"]));
     fixture.report(&[]).assert(0, "With cache it reached 256Mi, so its need lies between the two");
     fixture.report(&[]).assert_lacks("growing");
 }
@@ -71,12 +75,12 @@ fn a_limit_is_not_lowered_while_the_peak_is_in_doubt() {
         ),
     ] {
         fixture.report(&[]).assert(0, why);
-        assert_eq!(fixture.first()["advice"]["memory_limit"], "256Mi");
+        assert_eq!(memory_advice(&fixture)[1], "256Mi");
     }
     let replica =
         hidden_spike().pod("web-2").pod_of(0, "Deployment/web").samples("app", 0..30, |_| (20.0, MI));
     assert_eq!(
-        replica.report(&["-o", "json"]).json()["workloads"][0]["advice"]["app"]["memory_limit"],
+        replica.report(&["--lower-limits", "-o", "json"]).json()["workloads"][0]["advice"]["app"]["memory_limit"],
         "256Mi"
     );
 }
@@ -118,7 +122,7 @@ fn a_run_that_was_read_to_its_end_needs_no_samples() {
     budget("read", "64Mi").assert(1, "peak memory 150Mi is over 64Mi (from kernel readings)");
     budget("read", "200Mi").assert(0, "within 200Mi");
     budget("missed", "200Mi").assert(3, "ended before its peak was read");
-    assert_eq!(memory_advice(&job("read").first()), json!(["173Mi", "173Mi", "kernel"]));
+    assert_eq!(memory_advice(&job("read")), json!(["173Mi", "173Mi", "kernel"]));
 }
 
 #[test]

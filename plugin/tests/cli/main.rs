@@ -1,6 +1,7 @@
 //! The plugin as users run it, on recordings in files. What needs a cluster is in the end-to-end tests.
 
 mod advice;
+mod advise;
 mod browser;
 mod budget;
 mod causes;

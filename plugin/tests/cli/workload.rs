@@ -71,7 +71,7 @@ fn what_one_pod_cannot_advise_is_not_hidden_by_the_others() {
     let advice = report(&folder(&[calm(), killed]), &["-o", "json"]).json()["workload"]["advice"].take();
     assert_eq!(advice["app"]["memory_request"], json!(null));
     let brief = replica("b").samples("app", 0..2, |_| (1.0, 90 * MI));
-    report(&folder(&[calm(), brief]), &[]).assert(0, "Pod b reached 90Mi");
+    report(&folder(&[calm(), brief]), &[]).assert(0, "Memory 104Mi is the peak of 90Mi × 1.15 (pod b)");
 }
 
 #[test]

@@ -1,76 +1,93 @@
 //! All that `advise` has to say, in whichever format. It serializes as the JSON.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use podmonitor_analysis::metric::{Metric, whole};
 use podmonitor_analysis::sizing::{Freed, Note, Row, Sizing};
 use podmonitor_analysis::wording::{count, duration};
-use serde::Serialize;
-
-use super::list::Scope;
+use serde::{Serialize, Serializer};
 
 pub const HEADINGS: [&str; 6] =
     ["WORKLOAD", "CONTAINER", "CPU REQUEST", "MEMORY REQUEST", "MEMORY LIMIT", "NOTE"];
 /// Without prices, waste is ordered as if a core cost as much as 4 GiB, which is how most nodes are built.
 const USUAL_PRICES: [f64; 2] = [4.0, 1.0];
+/// The first few show what is meant, and the JSON has all.
+const MOST_NAMED: usize = 5;
 
 #[derive(Serialize)]
 pub struct Answer {
     /// The most at risk first, and then the most wasteful.
     pub workloads: Vec<Sizing>,
+    /// Those that nothing was measured of.
+    #[serde(rename = "without_data", serialize_with = "names")]
+    pub unseen: Vec<Sizing>,
     freed: Freed,
     freed_later: Freed,
+    freed_with_lower_limits: Freed,
     /// What `freed` is worth, if there are prices.
     monthly_saving: Option<f64>,
-    /// Such as `in namespace shop`.
     #[serde(skip)]
-    pub scope: String,
-    #[serde(skip)]
-    has_all_namespaces: bool,
-    #[serde(skip)]
-    pub prices: Option<[f64; 2]>,
-    #[serde(skip)]
-    pub notes: Vec<String>,
-    #[serde(skip)]
-    pub basis: Basis,
+    pub context: Context,
 }
 
-/// What the advised workloads run, and from when to when they were seen.
-#[derive(Default)]
-pub struct Basis {
+/// What was asked, and what a reader must know of the whole answer.
+pub struct Context {
+    /// Such as `in namespace shop`.
+    pub scope: String,
+    pub has_all_namespaces: bool,
+    pub prices: Option<[f64; 2]>,
+    pub notes: Vec<String>,
+    /// What the workloads run.
     pub images: BTreeSet<String>,
-    pub span: Option<(Timestamp, Timestamp)>,
+}
+
+fn names<S: Serializer>(workloads: &[Sizing], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(workloads.iter().map(|it| &it.name))
 }
 
 impl Answer {
-    pub fn new(
-        mut workloads: Vec<Sizing>,
-        scope: &Scope<'_>,
-        prices: Option<[f64; 2]>,
-        notes: Vec<String>,
-        basis: Basis,
-    ) -> Self {
-        let waste = |it: &Sizing| it.freed_later.worth(prices.unwrap_or(USUAL_PRICES));
-        workloads
-            .sort_by(|a, b| Reverse(a.risk()).cmp(&Reverse(b.risk())).then(waste(b).total_cmp(&waste(a))));
+    pub fn new(all: Vec<Sizing>, context: Context) -> Self {
+        let (mut workloads, mut unseen): (Vec<_>, Vec<_>) = all.into_iter().partition(Sizing::has_data);
+        // A collector pod comes and goes with its monitor.
+        unseen.retain(|it| it.name.kind.as_deref() != Some("PodMonitor"));
+        let prices = context.prices.unwrap_or(USUAL_PRICES);
+        workloads.sort_by(|a, b| {
+            let by_waste =
+                |freed: fn(&Sizing) -> Freed| freed(b).worth(prices).total_cmp(&freed(a).worth(prices));
+            let by_waste = by_waste(|it| it.freed_later).then(by_waste(|it| it.freed_with_lower_limits));
+            b.risk().cmp(&a.risk()).then(by_waste).then(a.name.cmp(&b.name))
+        });
         let sum = |pick: fn(&Sizing) -> Freed| workloads.iter().map(pick).fold(Freed::default(), Freed::plus);
-        let (freed, freed_later, has_all_namespaces) =
-            (sum(|it| it.freed), sum(|it| it.freed_later), scope.namespace.is_none());
-        let monthly_saving = prices.map(|prices| freed.worth(prices));
-        Self {
-            workloads,
+        let freed = sum(|it| it.freed);
+        let mut answer = Self {
             freed,
-            freed_later,
-            monthly_saving,
-            scope: scope.to_string(),
-            has_all_namespaces,
-            prices,
-            notes,
-            basis,
-        }
+            freed_later: sum(|it| it.freed_later),
+            freed_with_lower_limits: sum(|it| it.freed_with_lower_limits),
+            monthly_saving: context.prices.map(|prices| freed.worth(prices)),
+            workloads,
+            unseen,
+            context,
+        };
+        let notes = [answer.on_lower_limits(), answer.on_unseen()];
+        answer.context.notes.splice(..0, notes.into_iter().flatten());
+        answer
+    }
+
+    fn on_lower_limits(&self) -> Option<String> {
+        self.rows().any(|(_, row)| row.advice.lowers_limit()).then(|| Note::LowerLimit.to_string())
+    }
+
+    fn on_unseen(&self) -> Option<String> {
+        let names: Vec<_> = self.unseen.iter().take(MOST_NAMED).map(|it| self.name(it)).collect();
+        let rest = if self.unseen.len() > MOST_NAMED { ", and more that -o json lists" } else { "" };
+        (!names.is_empty()).then(|| {
+            format!(
+                "There is no profile or recording of {}: {}{rest}.",
+                count(self.unseen.len(), "workload"),
+                names.join(", ")
+            )
+        })
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (&Sizing, &Row)> {
@@ -78,13 +95,13 @@ impl Answer {
     }
 
     pub fn name(&self, Sizing { name, .. }: &Sizing) -> String {
-        if self.has_all_namespaces { format!("{}/{name}", name.namespace) } else { name.to_string() }
+        if self.context.has_all_namespaces { format!("{}/{name}", name.namespace) } else { name.to_string() }
     }
 
     /// The cells under [`HEADINGS`].
     pub fn cells(&self, (workload, row): (&Sizing, &Row)) -> [String; 6] {
-        let (old, new) = (row.current, row.advised);
-        let mut tags: Vec<_> = row.notes.iter().map(|note| note.tag().to_owned()).collect();
+        let (old, new) = (row.current, row.advice.values);
+        let mut tags: Vec<_> = row.advice.notes.iter().filter_map(Note::tag).map(str::to_owned).collect();
         tags.dedup();
         if tags.is_empty() && row.runs > 0 && row.role.is_none() {
             tags.push(format!(
@@ -107,21 +124,18 @@ impl Answer {
     pub fn legend(&self) -> Vec<(&'static str, String)> {
         let mut legend = Vec::new();
         for (workload, row) in self.rows() {
-            for note in &row.notes {
-                let sentence = match note {
-                    Note::NoFigure(_) | Note::LimitKept(_) => {
-                        format!("{} {}: {}", self.name(workload), row.container, note.sentence())
-                    }
-                    _ => note.sentence(),
+            for (tag, note) in row.advice.notes.iter().filter_map(|note| Some((note.tag()?, note))) {
+                let row = if note.is_of_one_row() {
+                    format!("{} {}: ", self.name(workload), row.container)
+                } else {
+                    String::new()
                 };
-                // The first few show what the tag means, and the JSON has all.
-                let same = legend.iter().filter(|(tag, _)| *tag == note.tag());
-                if same.clone().count() < 5 && same.clone().all(|(_, known)| *known != sentence) {
-                    let index = legend
-                        .iter()
-                        .rposition(|(tag, _)| *tag == note.tag())
-                        .map_or(legend.len(), |last| last + 1);
-                    legend.insert(index, (note.tag(), sentence));
+                let entry = (tag, format!("{row}{note}"));
+                if legend.iter().filter(|(known, _)| *known == tag).count() < MOST_NAMED
+                    && !legend.contains(&entry)
+                {
+                    let last = legend.iter().rposition(|(known, _)| *known == tag);
+                    legend.insert(last.map_or(legend.len(), |last| last + 1), entry);
                 }
             }
         }
@@ -130,7 +144,7 @@ impl Answer {
 
     pub fn totals(&self) -> Vec<String> {
         if self.workloads.is_empty() {
-            return vec![format!("There is no workload to advise {}.", self.scope)];
+            return vec![format!("There is no workload to advise {}.", self.context.scope)];
         }
         let mut totals = vec![
             self.total(self.freed).map_or("No request of a long-running pod changes now.".to_owned(), |it| {
@@ -139,6 +153,9 @@ impl Answer {
         ];
         let later = self.total(self.freed_later).filter(|_| self.freed_later != self.freed);
         totals.extend(later.map(|it| format!("With the provisional figures, it {it}.")));
+        let more = self.freed_with_lower_limits.memory_bytes - self.freed_later.memory_bytes;
+        let more = self.total(Freed { cpu_cores: 0.0, memory_bytes: more.max(0.0) });
+        totals.extend(more.map(|it| format!("On top of that, --lower-limits {it}.")));
         totals
     }
 
@@ -167,7 +184,7 @@ impl Answer {
             (!words.is_empty()).then(|| format!("{verb} {}", words.join(" and ")))
         };
         let parts: Vec<_> = [part("frees", 1.0), part("needs another", -1.0)].into_iter().flatten().collect();
-        let money = self.prices.map(|prices| freed.worth(prices)).map(|worth| {
+        let money = self.context.prices.map(|prices| freed.worth(prices)).map(|worth| {
             format!(", which {} {:.2} a month", if worth < 0.0 { "costs" } else { "saves" }, worth.abs())
         });
         (!parts.is_empty())

@@ -17,13 +17,15 @@ struct Page<'a> {
 }
 
 pub fn of(answer: &Answer) -> Result<String> {
+    let spans = || answer.rows().filter_map(|(_, row)| row.advice.history.span());
+    let span = spans().map(|(from, _)| from).min().zip(spans().map(|(_, to)| to).max());
     let header = Header {
-        title: format!("What to ask for {}", answer.scope),
+        title: format!("What to ask for {}", answer.context.scope),
         workloads: answer.workloads.iter().map(|workload| answer.name(workload)).collect(),
-        images: answer.basis.images.clone(),
+        images: answer.context.images.clone(),
         // A profile is merged from all nodes, and does not name them.
         nodes: ["all that ran them".to_owned()].into(),
-        time: answer.basis.span.map_or("nothing was seen".to_owned(), |(from, to)| phrases::span(from, to)),
+        time: span.map_or("nothing was seen".to_owned(), |(from, to)| phrases::span(from, to)),
     };
     Ok(Page { header, answer }.render()?)
 }

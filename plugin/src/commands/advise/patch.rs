@@ -1,54 +1,70 @@
-//! The changes that are safe now, as strategic merge patches.
+//! What each workload's template should say now, as strategic merge patches.
+//!
+//! A patch has every request and limit of CPU and memory, changed or not. The file takes the place of the last one, so a
+//! value that it left out would fall back to the kustomization's base.
 
-use anyhow::Result;
-use podmonitor_analysis::sizing::{Row, Sizing, Values};
+use anyhow::{Result, ensure};
+use podmonitor_analysis::sizing::{Row, Sizing};
 use podmonitor_analysis::wording::count;
 use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::workloads::KINDS;
 
-/// YAML documents, one for each workload that has a change.
-pub fn of(answer: &Answer) -> Result<String> {
-    let changed = answer.workloads.iter().filter(|it| it.containers.iter().any(is_patched));
-    let documents = changed.map(|workload| serde_saphyr::to_string(&patch(workload)));
-    Ok(documents.collect::<Result<Vec<_>, _>>()?.join("---\n"))
-}
+/// YAML documents, and sentences on what they leave out. A workload that was named gets none unless it changes.
+pub fn of(answer: &Answer, is_named: bool) -> Result<(String, Vec<String>)> {
+    // One that nothing is known of may be left over from a run by hand, which no kustomization has.
+    let unseen = answer.unseen.iter().filter(|it| !is_fixed(it));
+    let is_covered = |it: &&Sizing| {
+        if is_named { it.has_changes() } else { it.containers.iter().any(|row| row.patch.is_some()) }
+    };
+    let mut covered: Vec<_> = answer
+        .workloads
+        .iter()
+        .chain(unseen)
+        .filter(|it| it.name.kind.is_some())
+        .filter(is_covered)
+        .collect();
+    ensure!(
+        is_named || !covered.is_empty(),
+        "no workload {} can be patched, and kustomize refuses an empty file; check the namespace and the selector",
+        answer.context.scope
+    );
+    covered.sort_by_key(|it| &it.name);
+    let documents = covered.iter().map(|workload| serde_saphyr::to_string(&patch(workload)));
+    let patches = documents.collect::<Result<Vec<_>, _>>()?.join("---\n");
 
-/// Sentences on what the patches leave out.
-pub fn omissions(answer: &Answer, is_empty: bool) -> Vec<String> {
-    let mut sentences = Vec::from_iter(is_empty.then(|| "There is nothing to patch.".to_owned()));
+    let changes = covered.iter().any(|it| it.has_changes());
+    let mut sentences =
+        Vec::from_iter((!changes).then(|| "There is nothing to patch: no value changes.".to_owned()));
     sentences.extend(answer.legend().into_iter().map(|(tag, sentence)| format!("{tag}: {sentence}")));
-    if answer.workloads.iter().filter(|it| it.containers.iter().any(is_patched)).count() > 1 {
+    if covered.len() > 1 {
         sentences.push(
             "List this file under `patches:` in a kustomize overlay. For `kubectl patch`, name one workload."
                 .to_owned(),
         );
     }
-    let is_fixed = |it: &&Sizing| {
-        matches!(it.name.kind.as_deref(), Some("Job" | "Pod")) && it.containers.iter().any(is_patched)
-    };
-    let fixed = answer.workloads.iter().filter(is_fixed).count();
+    let fixed = covered.iter().filter(|it| is_fixed(it) && it.has_changes()).count();
     sentences.extend((fixed > 0).then(|| {
         format!(
             "`kubectl patch` cannot change a Job or a bare pod, so {} here can only go into a kustomization.",
             count(fixed, "workload")
         )
     }));
-    sentences
+    Ok((patches, sentences))
 }
 
-fn is_patched(row: &Row) -> bool {
-    row.patch != Values::default()
+fn is_fixed(workload: &Sizing) -> bool {
+    matches!(workload.name.kind.as_deref(), Some("Job" | "Pod"))
 }
 
 fn patch(Sizing { name, containers, .. }: &Sizing) -> Value {
     let mut spec = json!({});
     for (list, is_init) in [("initContainers", true), ("containers", false)] {
         let own: Vec<_> =
-            containers.iter().filter(|row| row.role.is_some() == is_init && !row.is_injected()).collect();
+            containers.iter().filter(|row| row.role.is_some() == is_init && row.patch.is_some()).collect();
         // kustomize puts the containers of a patch first, so all are named to keep their order.
-        if own.iter().copied().any(is_patched) {
+        if !own.is_empty() {
             spec[list] = own.into_iter().map(container).collect();
         }
     }
@@ -59,15 +75,14 @@ fn patch(Sizing { name, containers, .. }: &Sizing) -> Value {
         "CronJob" => json!({"jobTemplate": {"spec": template}}),
         _ => template,
     };
-    let api_version =
-        KINDS.iter().find(|(known, _)| *known == kind).map_or("v1", |(_, (api_version, _))| api_version);
+    let api_version = KINDS.iter().find(|known| known.name == kind).map_or("v1", |known| known.api_version);
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name.name, "namespace": name.namespace}, "spec": spec})
 }
 
 fn container(row: &Row) -> Value {
     let mut container = json!({"name": row.container});
     let fields = [("requests", "cpu"), ("requests", "memory"), ("limits", "memory"), ("limits", "cpu")];
-    for ((list, resource), quantity) in fields.into_iter().zip(row.patch.quantities()) {
+    for ((list, resource), quantity) in fields.into_iter().zip(row.patch.unwrap_or_default().quantities()) {
         if let Some(quantity) = quantity {
             container["resources"][list][resource] = quantity.into();
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use podmonitor_analysis::resources::Amounts;
 use podmonitor_analysis::sizing::{self, Values};
 use podmonitor_recording::event::Role;
+use podmonitor_recording::text::printable;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -20,6 +21,12 @@ const SIZING_WORDS: [&str; 9] = [
     "maxmemory",
     "shared_buffers",
 ];
+/// Programs that do so unasked.
+const PROGRAMS: [(&str, &str); 3] = [
+    ("java", "its limit, as a JVM does"),
+    ("node", "its limit, as Node does"),
+    ("memcached", "memcached's -m"),
+];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -27,6 +34,8 @@ pub struct PodSpec {
     init_containers: Vec<Container>,
     containers: Vec<Container>,
     resources: Resources,
+    pub priority_class_name: Option<String>,
+    pub active_deadline_seconds: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -52,19 +61,33 @@ struct Variable {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct Resources {
-    requests: BTreeMap<String, String>,
-    limits: BTreeMap<String, String>,
+    requests: BTreeMap<String, Value>,
+    limits: BTreeMap<String, Value>,
 }
 
 impl Resources {
     fn values(&self) -> Values {
-        Values { requests: Amounts::new(&self.requests), limits: Amounts::new(&self.limits) }
+        // A manifest may have a bare number.
+        let texts = |all: &BTreeMap<String, Value>| -> BTreeMap<_, _> {
+            all.iter()
+                .map(|(name, it)| (name.clone(), it.as_str().map_or_else(|| it.to_string(), str::to_owned)))
+                .collect()
+        };
+        // A request of zero is not the same as none, which would default to the limit.
+        Values {
+            requests: Amounts::with_zeros(&texts(&self.requests)),
+            limits: Amounts::new(&texts(&self.limits)),
+        }
     }
 }
 
 impl PodSpec {
     pub fn own_values(&self) -> Values {
         self.resources.values()
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = String> {
+        self.init_containers.iter().chain(&self.containers).filter_map(|it| it.image.clone())
     }
 
     /// Init containers first.
@@ -76,12 +99,11 @@ impl PodSpec {
             .map(|it| (it, Some(role(it))))
             .chain(self.containers.iter().map(|it| (it, None)));
         let container = |(it, role): (&Container, _)| sizing::Container {
-            name: it.name.clone(),
-            image: it.image.clone(),
+            name: printable(&it.name),
             role,
             declared: it.resources.values(),
-            is_injected: false,
             sized_by: it.sized_by(),
+            ..sizing::Container::default()
         };
         all.map(container).collect()
     }
@@ -92,18 +114,19 @@ impl Container {
     fn sized_by(&self) -> Option<String> {
         let line = || self.command.iter().chain(&self.args);
         let texts = || line().chain(self.env.iter().flat_map(|it| [&it.name, &it.value]));
-        let flag = SIZING_WORDS
-            .iter()
-            .find(|word| texts().any(|text| text.contains(*word)))
-            .map(|word| (*word).to_owned());
+        let flag = SIZING_WORDS.into_iter().find(|word| texts().any(|text| text.contains(word)));
         let reads_limit =
             self.env.iter().any(|it| it.value_from["resourceFieldRef"]["resource"] == "limits.memory");
-        let is_java = line()
-            .flat_map(|text| text.split_whitespace())
-            .any(|word| word.rsplit('/').next() == Some("java"))
-            || self.env.iter().any(|it| it.name.contains("JAVA_") || it.name.contains("JVM_"));
-        flag.or(reads_limit.then(|| "its limit, which it gets in a variable".to_owned()))
-            .or(is_java.then(|| "its limit, as a JVM does".to_owned()))
+        let has_java_options =
+            self.env.iter().any(|it| it.name.contains("JAVA_") || it.name.contains("JVM_"));
+        let words =
+            line().flat_map(|text| text.split_whitespace()).filter_map(|word| word.rsplit('/').next());
+        let mut words = words.chain(has_java_options.then_some("java"));
+        let program =
+            words.find_map(|word| PROGRAMS.iter().find(|(name, _)| *name == word)).map(|(_, by)| *by);
+        flag.or(reads_limit.then_some("its limit, which it gets in a variable"))
+            .or(program)
+            .map(str::to_owned)
     }
 }
 
@@ -129,6 +152,7 @@ mod tests {
                 Some("its limit, which it gets in a variable"),
             ),
             (json!({"command": ["/usr/bin/java"]}), Some("its limit, as a JVM does")),
+            (json!({"command": ["memcached", "-m", "200"]}), Some("memcached's -m")),
             (json!({"command": ["javascript-server"]}), None),
         ] {
             assert_eq!(from_value::<Container>(container).unwrap().sized_by().as_deref(), by);

@@ -34,14 +34,14 @@ pub fn csv(answer: &Answer) -> io::Result<Vec<u8>> {
     table.write_record(CSV_HEADINGS)?;
     for workload in &answer.workloads {
         // It is for the whole workload, so only its first row has it, and the column adds up.
-        let mut saving = answer.prices.map(|prices| workload.freed.worth(prices));
+        let mut saving = answer.context.prices.map(|prices| workload.freed.worth(prices));
         for row in &workload.containers {
             let (name, advice) = (&workload.name, &row.advice);
             let [namespace, kind, name, container] =
                 [&name.namespace, name.kind.as_ref().unwrap_or(&name.name), &name.name, &row.container]
                     .map(|it| escape_formula(it.clone()));
             let [cpu, memory, limit, _] = row.current.quantities();
-            let notes = row.notes.iter().map(Note::tag).collect::<Vec<_>>().join(", ");
+            let notes = advice.notes.iter().filter_map(Note::tag).collect::<Vec<_>>().join(", ");
             table.serialize((
                 (
                     namespace,
@@ -52,7 +52,7 @@ pub fn csv(answer: &Answer) -> io::Result<Vec<u8>> {
                     row.seconds_seen,
                     row.peak_bytes.map(|peak| peak.0),
                 ),
-                (cpu, memory, limit, &advice.cpu_request, &advice.memory_request, &advice.memory_limit),
+                (cpu, memory, limit, advice.quantities()),
                 (row.provisional, row.risk, notes, saving.take().map(|it| format!("{it:.2}"))),
             ))?;
         }
@@ -68,13 +68,13 @@ impl fmt::Display for Markdown<'_> {
         writeln!(
             f,
             "### PodMonitor: advice {}\n\n**{}**",
-            Text(&answer.scope),
+            Text(&answer.context.scope),
             Text(&answer.totals().join(" "))
         )?;
         markdown::table(f, HEADINGS, &answer.rows().map(|row| answer.cells(row)).collect::<Vec<_>>())?;
         markdown::list(f, &answer.legend(), |f, (tag, sentence)| {
             writeln!(f, "- **{tag}**: {}", Text(sentence))
         })?;
-        markdown::list(f, &answer.notes, |f, note| writeln!(f, "- Note: {}", Text(note)))
+        markdown::list(f, &answer.context.notes, |f, note| writeln!(f, "- Note: {}", Text(note)))
     }
 }

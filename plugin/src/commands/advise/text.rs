@@ -52,8 +52,8 @@ impl fmt::Display for Text<'_> {
                 .iter()
                 .try_for_each(|(tag, sentence)| paragraph(f, PLAIN, "", &format!("{tag}: {sentence}")))?;
         }
-        answer.notes.first().map_or(Ok(()), |_| writeln!(f))?;
-        answer.notes.iter().try_for_each(|note| paragraph(f, PLAIN, "", note))
+        answer.context.notes.first().map_or(Ok(()), |_| writeln!(f))?;
+        answer.context.notes.iter().try_for_each(|note| paragraph(f, PLAIN, "", note))
     }
 }
 
@@ -94,8 +94,7 @@ fn explain(f: &mut Formatter<'_>, row: &Row) -> fmt::Result {
         f,
         &format!("{} was seen for {}{peak}", row.container, duration(Duration::from_secs(row.seconds_seen))),
     )?;
-    let sentence = |basis: &String| Vec::from_iter((!basis.is_empty()).then(|| format!("{basis}.")));
-    labelled(f, "CPU", &sentence(&row.advice.cpu_basis))?;
-    labelled(f, "Memory", &sentence(&row.advice.memory_basis))?;
-    labelled(f, "Note", &row.advice.cautions)
+    labelled(f, "CPU", &[row.advice.cpu_basis() + "."])?;
+    labelled(f, "Memory", &[row.advice.memory_basis() + "."])?;
+    labelled(f, "Note", &row.advice.remarks())
 }

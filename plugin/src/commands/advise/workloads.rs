@@ -1,36 +1,43 @@
-//! Reads how the workloads are now. It lists each kind once, and pods only if something has no template.
+//! Reads how the workloads are now. It lists each kind once.
 
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ObjectMeta;
 use podmonitor_analysis::WorkloadName;
 use podmonitor_analysis::sizing::{Container, Note, Workload};
 use podmonitor_client::explain;
 use podmonitor_collector::describe;
 use podmonitor_collector::pod::Pod;
+use podmonitor_recording::text::printable;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::evidence::Used;
-use super::list::{Collection, Scope};
+use super::objects::{Kind, Objects};
 use super::pod_spec::PodSpec;
 
-const REPLICA_SETS: Collection = ("apps/v1", "replicasets");
-const JOBS: Collection = ("batch/v1", "jobs");
+const REPLICA_SETS: Kind = Kind::new("apps/v1", "ReplicaSet");
+const JOBS: Kind = Kind::new("batch/v1", "Job");
 /// The kinds that have a pod template.
-pub const KINDS: [(&str, Collection); 7] = [
-    ("Deployment", ("apps/v1", "deployments")),
-    ("StatefulSet", ("apps/v1", "statefulsets")),
-    ("DaemonSet", ("apps/v1", "daemonsets")),
-    ("ReplicaSet", REPLICA_SETS),
-    ("ReplicationController", ("v1", "replicationcontrollers")),
-    ("Job", JOBS),
-    ("CronJob", ("batch/v1", "cronjobs")),
+pub const KINDS: [Kind; 7] = [
+    Kind::new("apps/v1", "Deployment"),
+    Kind::new("apps/v1", "StatefulSet"),
+    Kind::new("apps/v1", "DaemonSet"),
+    REPLICA_SETS,
+    Kind::new("v1", "ReplicationController"),
+    JOBS,
+    Kind::new("batch/v1", "CronJob"),
 ];
+const NOT_OF_A_DEPLOYMENT: &str = "!pod-template-hash";
+/// It spares the API server most of the pods that have a template.
+const NOT_OF_A_TEMPLATE: &str =
+    "!pod-template-hash,!controller-revision-hash,!batch.kubernetes.io/controller-uid";
 
 pub struct Found {
     pub workload: Workload,
+    /// Its template, or else one of its pods.
+    pub pod: PodSpec,
     /// Its own, and its pods'.
     pub labels: Vec<BTreeMap<String, String>>,
 }
@@ -47,9 +54,24 @@ struct Object<S> {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
+    #[serde(alias = "parallelism")]
     replicas: Option<u64>,
+    #[serde(alias = "updateStrategy")]
+    strategy: Strategy,
     template: Object<PodSpec>,
     job_template: Option<Box<Object<Spec>>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Strategy {
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RollingUpdate {
+    max_unavailable: Option<IntOrString>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -59,103 +81,131 @@ struct Status {
     phase: String,
 }
 
+impl Strategy {
+    fn must_surge(&self, replicas: u64) -> bool {
+        match &self.rolling_update.max_unavailable {
+            Some(IntOrString::Int(pods)) => *pods == 0,
+            // A Deployment rounds a percentage down.
+            Some(IntOrString::String(share)) => share
+                .trim_end_matches('%')
+                .parse()
+                .is_ok_and(|percent| replicas.saturating_mul(percent) < 100),
+            None => false,
+        }
+    }
+}
+
+/// `used` are the workloads that have a history, with the containers that were seen.
 pub fn find(
-    scope: &Scope<'_>,
-    used: &BTreeMap<WorkloadName, Used>,
+    objects: &Objects<'_>,
+    used: &BTreeMap<WorkloadName, Workload>,
     warnings: &mut Vec<String>,
 ) -> Result<BTreeMap<WorkloadName, Found>> {
     let mut found = BTreeMap::new();
-    for (kind, collection) in
-        KINDS.into_iter().filter(|(kind, _)| used.keys().any(|it| it.kind.as_deref() == Some(kind)))
-    {
-        scope.list(collection, |Object::<Spec> { metadata, spec, status }| {
-            let name = name(&metadata, kind, metadata.name.as_deref().unwrap_or_default());
-            let replicas = spec.replicas.or(status.desired_number_scheduled).unwrap_or(1);
-            let template = spec.job_template.map_or(spec.template, |job| job.spec.template);
-            if used.contains_key(&name) {
-                let workload = Workload { replicas, ..workload(&name, &template.spec) };
-                let labels =
-                    [metadata.labels, template.metadata.labels].map(Option::unwrap_or_default).into();
-                found.insert(name, Found { workload, labels });
-            }
+    for kind in KINDS {
+        let labels = if kind == REPLICA_SETS { NOT_OF_A_DEPLOYMENT } else { "" };
+        let listed = objects.try_list(kind, labels, |object| {
+            found.extend(of_template(kind, object).map(|it| (it.workload.name.clone(), it)));
         })?;
+        listed.map_err(|error| objects.refusal(kind, &error))?;
     }
-    let lacks = |(name, used): (&WorkloadName, &Used)| match found.get(name) {
+    let lacks = |(name, used): (&WorkloadName, &Workload)| match found.get(name) {
         Some(Found { workload, .. }) => {
-            used.containers().iter().any(|it| workload.containers.iter().all(|own| own.name != *it))
+            used.containers.iter().any(|it| workload.containers.iter().all(|own| own.name != it.name))
         }
-        None => !has_template(name),
+        None => is_of_other_kind(name),
     };
-    if used.iter().any(lacks) {
-        let outcome = add_pods(scope, used, &mut found)?;
-        warnings.extend(outcome.err().map(|error| {
-            format!("left out injected containers and workloads without a template: {}", explain(&error))
-        }));
-    }
+    let labels = if used.iter().any(lacks) { "" } else { NOT_OF_A_TEMPLATE };
+    let outcome = add_pods(objects, labels, used.keys().any(is_of_other_kind), &mut found)?;
+    warnings.extend(outcome.err().map(|error| {
+        format!("left out injected containers and workloads without a template: {}", explain(&error))
+    }));
     Ok(found)
 }
 
-fn has_template(name: &WorkloadName) -> bool {
-    KINDS.iter().any(|(kind, _)| name.kind.as_deref() == Some(kind))
+/// `None` for a ReplicaSet or a Job that is a part of another workload.
+fn of_template(kind: Kind, Object { metadata, spec, status }: Object<Spec>) -> Option<Found> {
+    let owner = controller(&metadata);
+    if owner.is_some() && [REPLICA_SETS, JOBS].contains(&kind) {
+        return None;
+    }
+    let spec = match spec.job_template {
+        Some(job) => job.spec,
+        None => spec,
+    };
+    let mut workload = workload(name(&metadata, kind.name, metadata.name.as_deref()?), &spec.template.spec);
+    workload.replicas = spec.replicas.or(status.desired_number_scheduled).unwrap_or(1);
+    workload.constraints.must_surge = spec.strategy.must_surge(workload.replicas);
+    workload.constraints.unpatchable = owner.and_then(|owner| owner.kind).map(Note::Managed);
+    let labels = [metadata.labels, spec.template.metadata.labels].map(Option::unwrap_or_default).into();
+    Some(Found { workload, pod: spec.template.spec, labels })
+}
+
+pub fn has_template(name: &WorkloadName) -> bool {
+    KINDS.iter().any(|kind| name.kind.as_deref() == Some(kind.name))
+}
+
+fn is_of_other_kind(name: &WorkloadName) -> bool {
+    !has_template(name) && name.kind.as_deref() != Some("Pod")
 }
 
 fn name(metadata: &ObjectMeta, kind: &str, name: &str) -> WorkloadName {
     WorkloadName {
-        namespace: metadata.namespace.clone().unwrap_or_default(),
-        name: name.to_owned(),
-        kind: Some(kind.to_owned()),
+        namespace: printable(metadata.namespace.as_deref().unwrap_or_default()),
+        name: printable(name),
+        kind: Some(printable(kind)),
     }
 }
 
-fn workload(name: &WorkloadName, spec: &PodSpec) -> Workload {
-    Workload { containers: spec.containers(), pod: spec.own_values(), ..without_values(name, Vec::new()) }
+fn controller(metadata: &ObjectMeta) -> Option<WorkloadName> {
+    let owner = metadata.owner_references.iter().flatten().find(|it| it.controller == Some(true))?;
+    Some(name(metadata, &owner.kind, &owner.name))
 }
 
-pub fn without_values(name: &WorkloadName, containers: Vec<&str>) -> Workload {
-    let containers =
-        containers.into_iter().map(|name| Container { name: name.to_owned(), ..Container::default() });
-    let is_batch = matches!(name.kind.as_deref(), Some("Job" | "CronJob"));
-    Workload { name: name.clone(), is_batch, containers: containers.collect(), ..Workload::default() }
+fn workload(name: WorkloadName, pod: &PodSpec) -> Workload {
+    Workload {
+        is_batch: name.is_batch(),
+        name,
+        containers: pod.containers(),
+        pod: pod.own_values(),
+        ..Workload::default()
+    }
 }
 
 /// Adds the workloads that have no template, and the containers that their templates do not have.
 fn add_pods(
-    scope: &Scope<'_>,
-    used: &BTreeMap<WorkloadName, Used>,
+    objects: &Objects<'_>,
+    labels: &str,
+    has_other_kinds: bool,
     found: &mut BTreeMap<WorkloadName, Found>,
 ) -> Result<kube::Result<()>> {
     // Another operator's kind may own ReplicaSets or Jobs, whose names say nothing of it.
-    let (mut owners, has_other_kinds) =
-        (HashMap::new(), used.keys().any(|it| !has_template(it) && it.kind.as_deref() != Some("Pod")));
-    for collection in [REPLICA_SETS, JOBS].into_iter().filter(|_| has_other_kinds) {
-        let listed = scope.try_list(collection, |Object::<IgnoredAny> { metadata, .. }| {
-            let owner = metadata.owner_references.iter().flatten().find(|it| it.controller == Some(true));
-            owners.extend(metadata.uid.clone().zip(owner.map(|it| name(&metadata, &it.kind, &it.name))));
+    let mut owners = HashMap::new();
+    for kind in [REPLICA_SETS, JOBS].into_iter().filter(|_| has_other_kinds) {
+        let listed = objects.try_list(kind, "", |Object::<IgnoredAny> { metadata, .. }| {
+            owners.extend(metadata.uid.clone().zip(controller(&metadata)));
         })?;
         if listed.is_err() {
             return Ok(listed);
         }
     }
-    scope.try_list(("v1", "pods"), |Object::<PodSpec> { metadata, spec, status }| {
+    objects.try_list(Kind::new("v1", "Pod"), labels, |Object::<PodSpec> { metadata, spec, status }| {
         let pod = Pod { metadata, ..Pod::default() };
         let by_name = describe::workload(&pod);
         let through_owner = pod.controller().and_then(|owner| owners.get(&owner.uid).cloned());
         let name = through_owner.unwrap_or_else(|| name(&pod.metadata, &by_name.kind, &by_name.name));
         if has_template(&name) {
-            found.get_mut(&name).into_iter().for_each(|it| add_injected(&mut it.workload, &spec));
-        } else if used.contains_key(&name) {
-            let unpatchable = match name.kind.as_deref() {
-                Some("Pod") => (pod.metadata.name.as_ref() != Some(&name.name)).then_some(Note::Unnamed),
-                kind => Some(Note::OtherKind(kind.unwrap_or_default().to_owned())),
-            };
-            let (new, labels) = (
-                Workload { unpatchable, ..workload(&name, &spec) },
-                vec![pod.metadata.labels.unwrap_or_default()],
-            );
-            let workload = &mut found.entry(name).or_insert(Found { workload: new, labels }).workload;
-            workload.replicas += u64::from(!["Succeeded", "Failed"].contains(&&*status.phase));
-            workload.is_batch = workload.replicas == 0;
+            return found.get_mut(&name).into_iter().for_each(|it| add_injected(&mut it.workload, &spec));
         }
+        let mut workload = workload(name.clone(), &spec);
+        workload.constraints.unpatchable = match name.kind.as_deref() {
+            Some("Pod") => (pod.metadata.name.as_ref() != Some(&name.name)).then_some(Note::Unnamed),
+            _ => name.kind.clone().map(Note::Managed),
+        };
+        let labels = vec![pod.metadata.labels.unwrap_or_default()];
+        let workload = &mut found.entry(name).or_insert(Found { workload, pod: spec, labels }).workload;
+        workload.replicas += u64::from(!["Succeeded", "Failed"].contains(&&*status.phase));
+        workload.is_batch = workload.replicas == 0;
     })
 }
 

@@ -1,10 +1,10 @@
 //! The flags that shape advice.
 
-use podmonitor_analysis::advice::Factors;
+use podmonitor_analysis::sizing::Policy;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 #[command(next_help_heading = "Advice")]
-pub struct FactorFlags {
+pub struct PolicyFlags {
     /// The percentile of CPU that becomes the request, from 50 to 100
     #[arg(long, value_name = "NUMBER", default_value = "95", value_parser = percentile)]
     cpu_percentile: u8,
@@ -12,11 +12,20 @@ pub struct FactorFlags {
     /// What is added to the peak of memory
     #[arg(long, value_name = "PERCENT", default_value = "15%", value_parser = margin)]
     memory_margin: u16,
+
+    /// Also lower memory limits, and set first ones. That can kill a program that sizes itself from its limit
+    #[arg(long)]
+    lower_limits: bool,
 }
 
-impl FactorFlags {
-    pub fn factors(self) -> Factors {
-        Factors { cpu_percentile: self.cpu_percentile, memory_margin_percent: self.memory_margin }
+impl PolicyFlags {
+    pub fn policy(self) -> Policy {
+        Policy {
+            cpu_percentile: self.cpu_percentile,
+            memory_margin_percent: self.memory_margin,
+            lowers_limits: self.lower_limits,
+            ..Policy::default()
+        }
     }
 }
 

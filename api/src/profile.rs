@@ -7,9 +7,9 @@ use std::cmp::Reverse;
 use jiff::civil::Date;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{CustomResource, KubeSchema, Resource};
+pub use podmonitor_recording::profile::{ContainerProfile, Day, Histogram, KEPT_DAYS};
 use serde::{Deserialize, Serialize};
 
-use super::container::ContainerProfile;
 use crate::incident::KindAndName;
 use crate::invalid::Invalid;
 use crate::names::{is_subdomain, label_value};
@@ -109,7 +109,6 @@ mod tests {
     use jiff::ToSpan;
     use jiff::civil::date;
 
-    use super::super::Day;
     use super::*;
 
     #[test]

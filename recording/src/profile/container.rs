@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
+use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -105,6 +106,13 @@ impl Day {
 }
 
 impl ContainerProfile {
+    /// A part that says `day` of this moment.
+    pub fn part(name: &str, time: Timestamp, day: Day) -> Self {
+        let time = Timestamp::from_second(time.as_second()).unwrap_or(time);
+        let days = vec![Day { date: Offset::UTC.to_datetime(time).date(), ..day }];
+        Self { name: name.to_owned(), first_seen: time, last_seen: time, last_growing: None, days }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.first_seen = self.first_seen.min(other.first_seen);
         self.last_seen = self.last_seen.max(other.last_seen);
@@ -142,7 +150,7 @@ impl ContainerProfile {
     }
 
     /// Drops the days that are too old or lie in the future, and then the low end of the histograms until it fits.
-    pub(super) fn trim(&mut self, today: Date) {
+    pub fn trim(&mut self, today: Date) {
         let kept = today.saturating_sub(i64::from(KEPT_DAYS - 1).days())..=today.saturating_add(1.day());
         self.days.retain(|day| kept.contains(&day.date));
         self.days.drain(..self.days.len().saturating_sub(KEPT_DAYS.into()));

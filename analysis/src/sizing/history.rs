@@ -1,0 +1,210 @@
+//! What one container used, in all pods of its workload.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::Offset;
+use podmonitor_recording::Bytes;
+use podmonitor_recording::profile::{ContainerProfile, Day, KEPT_DAYS};
+use podmonitor_recording::time::elapsed;
+use serde::Deserialize;
+use serde::de::value::{Error, StrDeserializer};
+
+use crate::cause::{Cause, MemoryKill};
+use crate::kernel::Throttling;
+use crate::source::Source;
+
+pub const FEWEST_SAMPLES: usize = 20;
+const FEWEST_KERNEL_SECONDS: u64 = 60;
+/// Each agent looks for growth when it writes, which is at least every half hour.
+const STILL_GROWING: Duration = Duration::from_mins(40);
+
+/// The default is of a container that was never seen.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub(crate) seen: Seen,
+    pub(crate) cpu: Cpu,
+    pub(crate) memory: Memory,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Seen {
+    pub source: Source,
+    /// From the first reading to the last.
+    pub span: Option<(Timestamp, Timestamp)>,
+    /// The time in which any pod of it was read.
+    pub seconds: u64,
+    pub completed_runs: u64,
+    /// The metrics API's, in the pod that has most.
+    pub samples: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cpu {
+    /// The policy's percentile over means of 15 s, in nanocores.
+    pub level: Option<u64>,
+    /// Present if its limit held it back. Samples show that without a count of periods.
+    pub throttling: Option<Throttling>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    pub peak: Option<Bytes>,
+    /// The kernel's high-water mark, which includes page cache.
+    pub mark: Option<Bytes>,
+    /// Why the peak may not be all that it needs.
+    pub doubt: Option<Doubt>,
+    pub is_growing: bool,
+    pub leak_per_hour: Option<Bytes>,
+    pub kills: Vec<Kill>,
+    /// The pod that had the peak, if it was one of several.
+    pub pod: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    OnlySamples,
+    ReadingsEndEarly,
+    MissedEnd,
+    MissedStart,
+    /// There are readings, and no events.
+    EndsUnknown,
+    /// A run ended, and nothing shows why.
+    UnexplainedEnd,
+    Failed,
+}
+
+/// An OOM kill.
+#[derive(Clone, Copy, Debug)]
+pub struct Kill {
+    pub cause: Cause,
+    /// Its own limit at the time, whether or not that is what it hit.
+    pub limit: Option<Bytes>,
+    /// Its memory grew steadily up to the kill.
+    pub is_leak: bool,
+    pub evidence: MemoryKill,
+}
+
+impl Seen {
+    pub(crate) fn is_enough(&self) -> bool {
+        let is_read = self.seconds >= FEWEST_KERNEL_SECONDS || self.completed_runs > 0;
+        self.samples >= FEWEST_SAMPLES || (self.source == Source::Kernel && is_read)
+    }
+}
+
+impl History {
+    /// `None` if it has no day from `since` on.
+    pub fn of_profile(
+        mut profile: ContainerProfile,
+        since: Option<Timestamp>,
+        cpu_percentile: u8,
+    ) -> Option<Self> {
+        profile.days.retain(|day| Some(day.date) >= since.map(|time| Offset::UTC.to_datetime(time).date()));
+        let total = profile.total();
+        // A profile remembers when it began, but keeps only its last days.
+        let oldest = profile.last_seen.checked_sub(Duration::from_hours(24 * u64::from(KEPT_DAYS))).ok();
+        let first = [since, oldest].into_iter().flatten().fold(profile.first_seen, Timestamp::max);
+        let seen = Seen {
+            source: Source::Kernel,
+            span: Some((first, profile.last_seen)),
+            seconds: profile.seconds_seen(),
+            completed_runs: total.runs,
+            samples: 0,
+        };
+        let kills = profile.days.iter().flat_map(kills).collect();
+
+        // What was mended some days ago must not count as trouble for two weeks.
+        let newest = profile.days.iter().map(|day| day.date).max()?;
+        profile.days.retain(|day| day.date >= newest.yesterday().unwrap_or(newest));
+        let recent = profile.total();
+        let throttling = Throttling::counted(
+            Some(recent.periods),
+            Some(recent.throttled),
+            recent.seconds.saturating_mul(1000),
+        );
+        let has_failed = recent.failed == Some(true) || !recent.kills.is_empty();
+        let missed_start = (recent.missed_start == Some(true)).then_some(Doubt::MissedStart);
+        Some(Self {
+            seen,
+            cpu: Cpu {
+                level: total.cpu.percentile(cpu_percentile),
+                throttling: throttling.throttled.then_some(throttling),
+            },
+            memory: Memory {
+                peak: total.peak.map(Bytes),
+                mark: total.mark.map(Bytes),
+                doubt: missed_start.or(has_failed.then_some(Doubt::Failed)),
+                is_growing: profile
+                    .last_growing
+                    .is_some_and(|time| elapsed(time, profile.last_seen) < STILL_GROWING),
+                leak_per_hour: total.leak.map(Bytes),
+                kills,
+                pod: None,
+            },
+        })
+    }
+
+    /// Replicas share a template, so each figure is that of the pod that needs most.
+    pub(crate) fn of_replicas(pods: &[(&str, &Self)]) -> Self {
+        let all = || pods.iter().map(|(_, history)| history);
+        let spans = || all().filter_map(|it| it.seen.span);
+        let span = spans().map(|(from, _)| from).min().zip(spans().map(|(_, to)| to).max());
+        let longest = all().map(|it| it.seen.seconds).max().unwrap_or(0);
+        let whole = span.map_or(0, |(from, to)| elapsed(from, to).as_secs());
+        let highest = pods.iter().max_by_key(|(_, it)| (it.memory.peak, it.seen.samples));
+        // A pod that was seen only for a moment shows the CPU of its start.
+        let long_seen = all().filter(|it| it.seen.is_enough()).filter_map(|it| it.cpu.level).max();
+        Self {
+            seen: Seen {
+                source: highest.map(|(_, it)| it.seen.source).unwrap_or_default(),
+                span,
+                seconds: all().map(|it| it.seen.seconds).sum::<u64>().min(whole).max(longest),
+                completed_runs: all().map(|it| it.seen.completed_runs).sum(),
+                samples: all().map(|it| it.seen.samples).max().unwrap_or(0),
+            },
+            cpu: Cpu {
+                level: long_seen.or_else(|| all().filter_map(|it| it.cpu.level).max()),
+                throttling: all().find_map(|it| it.cpu.throttling),
+            },
+            memory: Memory {
+                peak: highest.and_then(|(_, it)| it.memory.peak),
+                mark: all().filter_map(|it| it.memory.mark).max(),
+                doubt: all().find_map(|it| it.memory.doubt),
+                is_growing: all().any(|it| it.memory.is_growing),
+                leak_per_hour: all().filter_map(|it| it.memory.leak_per_hour).max(),
+                kills: all().flat_map(|it| it.memory.kills.clone()).collect(),
+                pod: highest.filter(|_| pods.len() > 1).map(|(pod, _)| (*pod).to_owned()),
+            },
+        }
+    }
+
+    /// From the first reading to the last.
+    pub fn span(&self) -> Option<(Timestamp, Timestamp)> {
+        self.seen.span
+    }
+
+    /// Whether it was measured, or is known to have been killed.
+    pub fn has_data(&self) -> bool {
+        self.seen.span.is_some() || !self.memory.kills.is_empty()
+    }
+}
+
+fn kills(day: &Day) -> impl Iterator<Item = Kill> {
+    day.kills.iter().map(|(cause, limit)| {
+        let cause = Cause::deserialize(StrDeserializer::<Error>::new(cause)).unwrap_or(Cause::OutOfMemory);
+        let limit = (*limit > 0).then_some(Bytes(*limit));
+        let evidence = MemoryKill {
+            is_reported: true,
+            limit_hit: limit,
+            is_limit_known: true,
+            peak: limit,
+            ..MemoryKill::default()
+        };
+        Kill {
+            cause,
+            limit,
+            is_leak: cause == Cause::Leak || (limit.is_some() && day.leak.is_some()),
+            evidence,
+        }
+    })
+}

@@ -1,0 +1,108 @@
+//! The flags of `advise`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use podmonitor_analysis::sizing::Policy;
+use podmonitor_api::duration;
+
+use crate::args::moment;
+use crate::args::policy::PolicyFlags;
+use crate::args::source::Source;
+use crate::args::subject::{self, Subject};
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// deployment/NAME, statefulset/NAME, daemonset/NAME, job/NAME, cronjob/NAME, or a pod without a controller [default: all]
+    #[arg(value_name = "KIND/NAME", value_parser = subject::parse, conflicts_with_all = ["all_namespaces", "selector"])]
+    subject: Option<Subject>,
+
+    /// In every namespace
+    #[arg(short = 'A', long)]
+    pub(super) all_namespaces: bool,
+
+    /// Only the workloads that have these labels, or whose pods have
+    #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = subject::selector)]
+    pub(super) selector: Option<LabelSelector>,
+
+    /// Only from this day on, such as 7d or 2026-12-25. A profile holds 14 whole days, in UTC
+    #[arg(long, value_name = "TIME", value_parser = moment::parse)]
+    pub(super) since: Option<Timestamp>,
+
+    /// Read a recording, or a .yaml or .json file of saved workloads and profiles, and not the cluster; may be repeated
+    #[arg(long, value_name = "SOURCE", conflicts_with = "all_namespaces")]
+    pub(super) from: Vec<Source>,
+
+    /// The answer's format
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
+    pub(super) output: Format,
+
+    /// Exit with 1 if there is any of this
+    #[arg(long, value_enum, value_name = "KIND", value_delimiter = ',')]
+    pub(super) fail_on: Vec<Finding>,
+
+    #[command(flatten)]
+    policy: PolicyFlags,
+
+    /// Lower nothing before a workload was seen for this long, or a Job for three runs. 0s lowers at once
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration::parse)]
+    min_history: Duration,
+
+    /// What one core costs a month
+    #[arg(long, value_name = "AMOUNT", value_parser = price)]
+    cpu_price: Option<f64>,
+
+    /// What one GiB of memory costs a month
+    #[arg(long, value_name = "AMOUNT", value_parser = price)]
+    memory_price: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Csv,
+    Markdown,
+    /// One page that needs no network
+    Html,
+    /// Strategic merge patches with the values that are safe now, for kustomize or `kubectl patch`
+    Patch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Finding {
+    /// A leak, an OOM kill, throttling, or a request or limit that is too low
+    Risk,
+    /// A request that can be lowered now
+    Waste,
+}
+
+impl Options {
+    pub(super) fn policy(&self) -> Policy {
+        Policy { min_history: self.min_history, ..self.policy.policy() }
+    }
+
+    /// For a core and for a GiB.
+    pub(super) fn prices(&self) -> Option<[f64; 2]> {
+        self.cpu_price
+            .or(self.memory_price)
+            .map(|_| [self.cpu_price, self.memory_price].map(Option::unwrap_or_default))
+    }
+
+    /// The kind and the name of the workload that was named.
+    pub(super) fn named(&self) -> Option<(&str, &str)> {
+        self.subject.as_ref().map(|subject| match subject {
+            Subject::Pod(name) => ("Pod", name.as_str()),
+            Subject::Workload(target) => (target.kind.as_str(), target.name.as_str()),
+        })
+    }
+}
+
+fn price(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|price| (0.0..1e12).contains(price))
+        .ok_or("write a plain number, such as 25 or 3.5")
+}
