@@ -24,7 +24,8 @@ subjects:
   kind: Group
   name: system:serviceaccounts
 ---
-# Bind this to the account of a Prometheus that scrapes the agents, with a ClusterRoleBinding.
+# Bind this to the account of a Prometheus that scrapes the agents, with a ClusterRoleBinding. It must send a
+# projected token whose audience is podmonitor-agent: see docs/install.md.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -60,6 +60,20 @@ fn a_refusal_is_the_same_whether_or_not_the_pod_exists() {
         assert!(answers[0].0 == status && answers[0] == answers[1], "{what}: {answers:?}");
     }
     assert_eq!([None, Some(&*own)].map(|token| agent.get("/metrics", token).0), [401, 403]);
+    let reader = ns.reader_token();
+    let both = ns.kubectl(&[
+        "create",
+        "token",
+        "default",
+        "--audience",
+        AGENT,
+        "--audience=https://kubernetes.default.svc",
+    ]);
+    assert_eq!(agent.get("/metrics", Some(&reader)).0, 200);
+    for token in [&*ns.token("default", None), both.trim()] {
+        let (status, refusal) = agent.get("/metrics", Some(token));
+        assert!(status == 401 && refusal.contains("only audience is podmonitor-agent"), "{status} {refusal}");
+    }
 
     // Nor does the pod's UID help under a name that the outsider may get.
     let borrowed = path.replace(&ns.name, &other.name);

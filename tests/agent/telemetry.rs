@@ -14,14 +14,14 @@ fn a_real_prometheus_scrapes_peaks_throttling_and_kills_with_a_token() {
     ns.apply(&workload::pod("web", &[workload::container("spike", &spike), busy]));
     ns.apply(&workload::once("killed", workload::OUTGROW_THE_LIMIT));
     let (token, address) = (ns.reader_token(), prometheus::address(&agent_pod()));
-    // Prometheus usually sends its ordinary token, and may be given one that only the agent accepts.
+    // Prometheus usually sends its ordinary token. This one's account has the right, and only the audience is wrong.
     let jobs = [("ordinary", Some(&*ns.token("default", None))), ("audience", Some(&token)), ("none", None)]
         .map(|(name, token)| job(name, &address, token));
     let prometheus = Prometheus::start(19091, &jobs);
     let query = |expression: &str| prometheus.query(expression);
 
     let of = |name: &str, pod: &str, container: &str| {
-        let labels = format!("job='ordinary',namespace='{}',pod='{pod}',container='{container}'", ns.name);
+        let labels = format!("job='audience',namespace='{}',pod='{pod}',container='{container}'", ns.name);
         query(&format!("max_over_time(podmonitor_container_{name}{{{labels}}}[5m])"))
     };
     let peak = eventually_some("it has the spike", || {
@@ -37,7 +37,9 @@ fn a_real_prometheus_scrapes_peaks_throttling_and_kills_with_a_token() {
     eventually("it has the agent's health", || {
         query("podmonitor_agent_pod_watch_up{job='audience'}") == Some(1.0)
     });
-    eventually("the job without a token is down", || query("max_over_time(up{job='none'}[5m])") == Some(0.0));
+    for job in ["none", "ordinary"] {
+        eventually("it is down", || query(&format!("max_over_time(up{{job='{job}'}}[5m])")) == Some(0.0));
+    }
 
     let page =
         curl(&["--header", &format!("Authorization: Bearer {token}"), &format!("http://{address}/metrics")]);

@@ -71,13 +71,9 @@ impl Authorizer {
 
     pub async fn check(&self, token: Option<&str>, access: Access, peer: IpAddr) -> Verdict {
         let token = token.ok_or(StatusCode::UNAUTHORIZED)?;
-        let claims = claims(token);
-        let is_for_agent =
-            claims.as_ref().is_some_and(|claims| claims.aud.iter().any(|audience| audience == AGENT));
-        // Prometheus may send its ordinary token, as it does to a kubelet. A collector never does.
-        if claims.is_some_and(|claims| claims.exp < Timestamp::now().as_second())
-            || !(is_for_agent || access == Access::Metrics)
-        {
+        // This is plain HTTP, so a token that the API server would take must not be worth sending.
+        let is_for_agent = |claims: &Claims| claims.aud == [AGENT];
+        if claims(token).filter(is_for_agent).is_none_or(|claims| claims.exp < Timestamp::now().as_second()) {
             return Err(StatusCode::UNAUTHORIZED);
         }
         let key = (Sha256::digest(token).into(), access);
@@ -85,7 +81,7 @@ impl Authorizer {
             return known;
         }
         self.reviews.fetch_add(1, Ordering::Relaxed);
-        let outcome = self.review(token, is_for_agent, key.1.clone()).await;
+        let outcome = self.review(token, key.1.clone()).await;
         self.warning
             .lock()
             .update(outcome.as_ref().err().map(|error| format!("cannot review a token: {}", explain(error))));
@@ -94,8 +90,8 @@ impl Authorizer {
         verdict
     }
 
-    async fn review(&self, token: &str, is_for_agent: bool, access: Access) -> kube::Result<Verdict> {
-        let audiences = is_for_agent.then(|| vec![AGENT.to_owned()]);
+    async fn review(&self, token: &str, access: Access) -> kube::Result<Verdict> {
+        let audiences = Some(vec![AGENT.to_owned()]);
         let spec = TokenReviewSpec { token: Some(token.to_owned()), audiences: audiences.clone() };
         let review = TokenReview { spec, ..TokenReview::default() };
         let status = Api::all(self.client.clone())
@@ -104,7 +100,7 @@ impl Authorizer {
             .status
             .unwrap_or_default();
         // An authenticator that knows nothing of audiences accepts the token, and answers with none or another.
-        let is_valid = status.authenticated == Some(true) && (!is_for_agent || status.audiences == audiences);
+        let is_valid = status.authenticated == Some(true) && status.audiences == audiences;
         let Some(user) = status.user.filter(|_| is_valid) else { return Ok(Err(StatusCode::UNAUTHORIZED)) };
 
         let (groups, extra, verb) = (user.groups, user.extra, Some("get".to_owned()));

@@ -160,7 +160,10 @@ impl Server {
             .contains(&status);
         self.refusals.fetch_add(is_refused.into(), Ordering::Relaxed);
         text(match status {
-            StatusCode::UNAUTHORIZED => "send a valid bearer token whose audience is podmonitor-agent\n",
+            StatusCode::UNAUTHORIZED => {
+                "send a valid projected token whose only audience is podmonitor-agent; \
+                 an ordinary API token is refused, because this connection is not encrypted\n"
+            }
             StatusCode::FORBIDDEN => "this account may not get that pod, or /metrics\n",
             StatusCode::TOO_MANY_REQUESTS => "too many tokens or streams; try again in a minute\n",
             StatusCode::SERVICE_UNAVAILABLE => {
