@@ -133,4 +133,12 @@ mod tests {
         assert_eq!(within(100, 5), ["loop19", "rare1", "new30", "db2", "db3"]);
         assert_eq!(within(2, 100), ["loop19", "new30", "db2", "db3"]);
     }
+
+    #[test]
+    fn a_flood_of_new_incidents_pushes_out_only_its_own() {
+        let flood = ["b", "c", "d"].map(|namespace| (namespace, "flood", 900..910));
+        let all = [&[("a", "old", 1..4)], &flood[..]].concat();
+        let kept = kept(&all, Bounds { per_cluster: 15, ..BOUNDS });
+        assert_eq!((&kept[..3], kept.len()), (&["old1", "old2", "old3"].map(String::from)[..], 15));
+    }
 }

@@ -1,4 +1,4 @@
-//! Decides which profiles go: those that have expired, and past the bounds those of a single run first.
+//! Decides which profiles go: those that have expired, and past the bounds the least useful of the fullest namespace.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -19,15 +19,15 @@ pub fn surplus(all: Vec<&ObjectMeta>, now: Timestamp) -> Vec<&ObjectMeta> {
     let expired = surplus.len();
     // The most useful first.
     kept.sort_by_cached_key(|it| (label(it, SINGLE_RUN_LABEL) == "true", std::cmp::Reverse(last_write(it))));
-    let (mut counts, mut total) = (HashMap::<_, usize>::new(), 0);
-    for profile in kept {
-        let count = counts.entry(&profile.namespace).or_default();
-        if *count < MOST_IN_NAMESPACE && total < MOST_IN_CLUSTER {
-            (*count, total) = (*count + 1, total + 1);
-        } else {
-            surplus.push(profile);
-        }
-    }
+    let mut counts = HashMap::<_, usize>::new();
+    let rank = |profile: &ObjectMeta| {
+        *counts.entry(profile.namespace.clone()).and_modify(|it| *it += 1).or_default()
+    };
+    let mut ranked: Vec<_> = kept.iter().copied().map(rank).zip(&kept).collect();
+    // Every namespace has its first before any has its second, so no tenant can push out another that has fewer.
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let room = ranked.partition_point(|(rank, _)| *rank < MOST_IN_NAMESPACE).min(MOST_IN_CLUSTER);
+    surplus.extend(ranked[room..].iter().map(|(_, profile)| **profile));
     if let Some(lost) = surplus[expired..].iter().find(|it| label(it, SINGLE_RUN_LABEL) != "true") {
         tracing::warn!(
             "deleting the profile {}/{}, as only {MOST_IN_NAMESPACE} are kept in a namespace and {MOST_IN_CLUSTER} in all",
@@ -69,9 +69,21 @@ mod tests {
     fn the_expired_go_and_at_a_bound_a_single_run_goes_before_the_quietest() {
         assert_eq!(gone(vec![profile(0, "web", 1); 998]), ["expired"]);
         assert_eq!(gone(vec![profile(0, "web", 1); 999]), ["expired", "once"]);
+        let others = (0..10_000).map(|index| profile(1 + index % 20, "web", 1));
+        let gone = gone(others.collect());
         assert_eq!(
-            gone((0..10_000).map(|index| profile(index % 20, "web", 1)).collect()),
-            ["expired", "quiet", "once"]
+            gone,
+            ["expired", "web", "web"],
+            "the fullest namespaces give way, though theirs are newer"
         );
+    }
+
+    #[test]
+    fn a_flood_of_new_profiles_pushes_out_only_its_own() {
+        let quiet = (0..500).map(|_| profile(100, "quiet", 13));
+        let flood = (0..12_000).map(|index| profile(1 + index % 12, "flood", 0));
+        let gone = gone(quiet.chain(flood).collect());
+        assert_eq!((&*gone[0], gone.len()), ("expired", 1 + 2502));
+        assert!(gone[1..].iter().all(|name| name == "flood"));
     }
 }
