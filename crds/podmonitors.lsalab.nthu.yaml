@@ -38,6 +38,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.storage
+      name: Storage
+      type: string
     - jsonPath: .status.samples
       name: Samples
       priority: 1
@@ -46,10 +49,6 @@ spec:
       name: Restarts
       priority: 1
       type: integer
-    - jsonPath: .status.storage
-      name: Storage
-      priority: 1
-      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -308,7 +307,7 @@ spec:
                     @hourly
                   rule: self.matches('^ *(@[a-zA-Z]+|[^ ]+( +[^ ]+){4,5}) *$')
               storage:
-                description: "Keeps the recording on a PersistentVolumeClaim. Default: an emptyDir, which is lost with the collector pod, or a claim of the operator's --default-storage-size. It cannot be added, removed or pointed elsewhere later."
+                description: "Where to keep the recording. Default: a PersistentVolumeClaim of 1Gi that is deleted with the monitor, or an emptyDir where no claim can be had. It cannot be added, removed or pointed elsewhere later."
                 properties:
                   claimName:
                     description: >-
@@ -320,6 +319,11 @@ spec:
                     - message: write a name of lower-case letters, digits and '-'
                       rule: >-
                         self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  emptyDir:
+                    description: >-
+                      Write {} for an emptyDir, in place of a claim. It starts sooner, and is lost
+                      with the collector pod. Immutable.
+                    type: object
                   reclaimPolicy:
                     default: Retain
                     description: >-
@@ -346,12 +350,14 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: write either size, for a new claim, or claimName
-                  rule: has(self.size) != has(self.claimName)
+                - message: "write either size, for a new claim, or claimName, or emptyDir: {}"
+                  rule: "[has(self.size), has(self.claimName), has(self.emptyDir)].exists_one(written, written)"
                 - message: >-
-                    your own claim is used as it is and never deleted; leave out storageClassName
-                    and reclaimPolicy
-                  rule: "!has(self.claimName) || !has(self.storageClassName) && (!has(self.reclaimPolicy) || self.reclaimPolicy == 'Retain')"
+                    storageClassName and reclaimPolicy go with size, so leave them out; your own
+                    claim is used as it is and never deleted
+                  rule: >-
+                    has(self.size) || !has(self.storageClassName) && (!has(self.reclaimPolicy) ||
+                    self.reclaimPolicy == 'Retain')
                 - fieldPath: .claimName
                   message: claimName is immutable; make a new monitor instead
                   rule: >-
@@ -362,6 +368,9 @@ spec:
                   rule: >-
                     has(self.storageClassName) == has(oldSelf.storageClassName) &&
                     (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)
+                - fieldPath: .emptyDir
+                  message: emptyDir is immutable; make a new monitor instead
+                  rule: has(self.emptyDir) == has(oldSelf.emptyDir)
               suspend:
                 default: false
                 description: >-
@@ -407,12 +416,7 @@ spec:
                 description: The name of the collector pod.
                 type: string
               conditions:
-                description: >-
-                  Ready and `UpToDate`, from the operator; Recording, Finished, `KernelReadings`
-                  and `BackedUp`, from the collector. Ready's reason is the STATE column, and its
-                  message says what to do. `KernelReadings` is true with the reason `Streaming`, and
-                  false with `NoAgent`, `AgentUnreachable`, or `RestartRequired` for a collector
-                  pod that has no token for the node agent. Ready does not depend on it.
+                description: "Ready, `UpToDate` and Persistent, from the operator; Recording, Finished, `KernelReadings` and `BackedUp`, from the collector. Ready's reason is the STATE column, and its message says what to do. Persistent is there only if it is false: the monitor got an emptyDir in place of the default claim, and the message says why. `KernelReadings` is true with the reason `Streaming`, and false with `NoAgent`, `AgentUnreachable`, or `RestartRequired` for a collector pod that has no token for the node agent. Ready does not depend on it."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

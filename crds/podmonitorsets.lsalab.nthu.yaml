@@ -378,7 +378,7 @@ spec:
                         @hourly
                       rule: self.matches('^ *(@[a-zA-Z]+|[^ ]+( +[^ ]+){4,5}) *$')
                   storage:
-                    description: "Keeps the recording on a PersistentVolumeClaim. Default: an emptyDir, which is lost with the collector pod, or a claim of the operator's --default-storage-size. It cannot be added, removed or pointed elsewhere later."
+                    description: "Where to keep the recording. Default: a PersistentVolumeClaim of 1Gi that is deleted with the monitor, or an emptyDir where no claim can be had. It cannot be added, removed or pointed elsewhere later."
                     properties:
                       claimName:
                         description: >-
@@ -390,6 +390,11 @@ spec:
                         - message: write a name of lower-case letters, digits and '-'
                           rule: >-
                             self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      emptyDir:
+                        description: >-
+                          Write {} for an emptyDir, in place of a claim. It starts sooner, and is lost
+                          with the collector pod. Immutable.
+                        type: object
                       reclaimPolicy:
                         description: >-
                           What becomes of that claim when the monitor is deleted. With Retain it stays,
@@ -413,12 +418,14 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-validations:
-                    - message: write either size, for a new claim, or claimName
-                      rule: has(self.size) != has(self.claimName)
+                    - message: "write either size, for a new claim, or claimName, or emptyDir: {}"
+                      rule: "[has(self.size), has(self.claimName), has(self.emptyDir)].exists_one(written, written)"
                     - message: >-
-                        your own claim is used as it is and never deleted; leave out storageClassName
-                        and reclaimPolicy
-                      rule: "!has(self.claimName) || !has(self.storageClassName) && (!has(self.reclaimPolicy) || self.reclaimPolicy == 'Retain')"
+                        storageClassName and reclaimPolicy go with size, so leave them out; your own
+                        claim is used as it is and never deleted
+                      rule: >-
+                        has(self.size) || !has(self.storageClassName) && (!has(self.reclaimPolicy) ||
+                        self.reclaimPolicy == 'Retain')
                   suspend:
                     default: false
                     description: >-

@@ -9,6 +9,7 @@ use serde::{Deserialize, de};
 
 pub const READY: &str = "Ready";
 pub const UP_TO_DATE: &str = "UpToDate";
+pub const PERSISTENT: &str = "Persistent";
 pub const RECORDING: &str = "Recording";
 pub const FINISHED: &str = "Finished";
 pub const BACKED_UP: &str = "BackedUp";

@@ -36,6 +36,11 @@ fn restrict_storage(spec: &mut Value) {
     let storage = &mut spec["properties"]["storage"];
     add_rule(storage, &rules::immutable("claimName"));
     add_rule(storage, &rules::immutable("storageClassName"));
+    let stays = "has(self.emptyDir) == has(oldSelf.emptyDir)";
+    add_rule(
+        storage,
+        &rule(stays, "emptyDir is immutable; make a new monitor instead").field_path(".emptyDir"),
+    );
     let grows = "!isQuantity(string(self)) || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))";
     add_rule(
         &mut storage["properties"]["size"],

@@ -22,7 +22,7 @@ mod stored;
 pub use aliases::condition;
 pub use conditions::State;
 pub use monitor::{
-    CollectorSpec, LogFormat, OutputSpec, PodMonitor, PodMonitorSpec, ReclaimPolicy, ResourceList,
+    CollectorSpec, EmptyDir, LogFormat, OutputSpec, PodMonitor, PodMonitorSpec, ReclaimPolicy, ResourceList,
     ResourcesSpec, StorageSpec, Template,
 };
 pub use scalar::Scalar;

@@ -39,9 +39,9 @@ pub const DEFAULT_MAX_FILES: i32 = 8;
     printcolumn(name = "OOMs", type_ = "integer", json_path = ".status.oomKills"),
     printcolumn(name = "Sampled", type_ = "date", json_path = ".status.usage.sampleTime"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Storage", type_ = "string", json_path = ".status.storage"),
     printcolumn(name = "Samples", type_ = "integer", json_path = ".status.samples", priority = 1),
     printcolumn(name = "Restarts", type_ = "integer", json_path = ".status.restarts", priority = 1),
-    printcolumn(name = "Storage", type_ = "string", json_path = ".status.storage", priority = 1),
     doc = "Records the CPU and memory of every container of one pod, with its limits, restarts and OOM kills."
 )]
 #[serde(rename_all = "camelCase")]
@@ -98,7 +98,7 @@ pub struct Template {
     #[schemars(extend("default" = {}))]
     pub output: Option<OutputSpec>,
 
-    /// Keeps the recording on a PersistentVolumeClaim. Default: an emptyDir, which is lost with the collector pod, or a claim of the operator's --default-storage-size. It cannot be added, removed or pointed elsewhere later.
+    /// Where to keep the recording. Default: a PersistentVolumeClaim of 1Gi that is deleted with the monitor, or an emptyDir where no claim can be had. It cannot be added, removed or pointed elsewhere later.
     pub storage: Option<StorageSpec>,
 
     /// The collector pod's resources and placement. A change needs a new pod.
@@ -157,8 +157,7 @@ impl std::str::FromStr for LogFormat {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
-#[x_kube(validation = rule("has(self.size) != has(self.claimName)", "write either size, for a new claim, or claimName"))]
-#[x_kube(validation = rules::own_claim_has_no_settings())]
+#[x_kube(validation = rules::one_volume(), validation = rules::only_a_new_claim_has_settings())]
 pub struct StorageSpec {
     /// The size of the claim that the operator makes, pm-MONITOR, such as 1Gi. It may grow, if the StorageClass allows that.
     #[x_kube(validation = rules::claim_size())]
@@ -175,7 +174,13 @@ pub struct StorageSpec {
     #[schemars(length(max = 253))]
     #[x_kube(validation = rules::dns_subdomain())]
     pub claim_name: Option<String>,
+
+    /// Write {} for an emptyDir, in place of a claim. It starts sooner, and is lost with the collector pod. Immutable.
+    pub empty_dir: Option<EmptyDir>,
 }
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct EmptyDir {}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ReclaimPolicy {

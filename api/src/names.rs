@@ -10,6 +10,8 @@ pub const COLLECTOR_CONTAINER: &str = "collector";
 /// The default, as `cargo xtask images` names it. Unlike the names here, its tag follows the release.
 pub const COLLECTOR_IMAGE: &str = concat!("localhost/podmonitor-collector:", env!("CARGO_PKG_VERSION"));
 pub const DATA_DIR: &str = "/data";
+/// What `status.storage` says in place of `pvc/NAME`.
+pub const EMPTY_DIR: &str = "emptyDir";
 
 /// On everything that the operator makes, with the value [`OPERATOR`]. Its watches of those things select by it.
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";

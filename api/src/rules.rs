@@ -89,10 +89,17 @@ pub fn claim_size() -> Rule {
     rule(quantity_from("1Mi"), "write a size of 1Mi or more, such as 1Gi")
 }
 
-pub fn own_claim_has_no_settings() -> Rule {
+pub fn one_volume() -> Rule {
     rule(
-        "!has(self.claimName) || !has(self.storageClassName) && (!has(self.reclaimPolicy) || self.reclaimPolicy == 'Retain')",
-        "your own claim is used as it is and never deleted; leave out storageClassName and reclaimPolicy",
+        "[has(self.size), has(self.claimName), has(self.emptyDir)].exists_one(written, written)",
+        "write either size, for a new claim, or claimName, or emptyDir: {}",
+    )
+}
+
+pub fn only_a_new_claim_has_settings() -> Rule {
+    rule(
+        "has(self.size) || !has(self.storageClassName) && (!has(self.reclaimPolicy) || self.reclaimPolicy == 'Retain')",
+        "storageClassName and reclaimPolicy go with size, so leave them out; your own claim is used as it is and never deleted",
     )
 }
 

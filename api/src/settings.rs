@@ -32,7 +32,7 @@ pub struct Settings {
     pub max_file_size: u64,
     pub max_files: u32,
     pub max_kernel_size: u64,
-    pub storage: Option<Storage>,
+    pub storage: Storage,
     pub collector: CollectorSpec,
     pub backups: Vec<Schedule>,
 }
@@ -46,10 +46,19 @@ pub enum Pace {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Storage {
+    /// The spec leaves it to the operator, which puts one of the others in its place.
+    Default,
+    EmptyDir,
     /// A claim that the operator makes.
-    Made { size: Scalar, class: Option<String>, reclaim: ReclaimPolicy },
+    Made {
+        size: Scalar,
+        class: Option<String>,
+        reclaim: ReclaimPolicy,
+    },
     /// The user's own claim.
-    Given { claim: String },
+    Given {
+        claim: String,
+    },
 }
 
 impl Default for Settings {
@@ -63,7 +72,7 @@ impl Default for Settings {
             max_file_size: 16 << 20,
             max_files: DEFAULT_MAX_FILES.unsigned_abs(),
             max_kernel_size: 32 << 20,
-            storage: None,
+            storage: Storage::Default,
             collector: CollectorSpec::default(),
             backups: Vec::new(),
         }
@@ -102,7 +111,7 @@ impl Settings {
             max_kernel_size: output
                 .max_kernel_size
                 .map_or(Ok(defaults.max_kernel_size), |size| kernel_size(&size, quantity))?,
-            storage: spec.storage.as_ref().map(|spec| storage(spec, quantity)).transpose()?,
+            storage: spec.storage.as_ref().map_or(Ok(defaults.storage), |spec| storage(spec, quantity))?,
             collector,
             backups: backup::schedules(spec.backups.as_deref().unwrap_or_default(), &zone)?,
         })
@@ -164,19 +173,24 @@ fn file_count(count: i32) -> Result<u32, Invalid> {
 
 fn storage(spec: &StorageSpec, quantity: ParseQuantity) -> Result<Storage, Invalid> {
     let reclaim = spec.reclaim_policy.unwrap_or_default();
-    match (&spec.size, &spec.claim_name) {
-        (Some(size), None) if quantity(&size.0).is_some_and(|bytes| bytes >= 1 << 20) => {
+    let is_bare = spec.storage_class_name.is_none() && reclaim == ReclaimPolicy::Retain;
+    match (&spec.size, &spec.claim_name, spec.empty_dir) {
+        (Some(size), None, None) if quantity(&size.0).is_some_and(|bytes| bytes >= 1 << 20) => {
             Ok(Storage::Made { size: size.clone(), class: spec.storage_class_name.clone(), reclaim })
         }
-        (Some(size), None) => Err(Invalid::new(
+        (Some(size), None, None) => Err(Invalid::new(
             "spec.storage.size",
             format!("{size} is not a size of 1Mi or more; write 1Gi, say"),
         )),
-        (None, Some(claim)) if spec.storage_class_name.is_none() && reclaim == ReclaimPolicy::Retain => {
+        (None, Some(claim), None) if is_bare => {
             check_name("spec.storage.claimName", claim, names::is_subdomain)?;
             Ok(Storage::Given { claim: claim.clone() })
         }
-        _ => Err(Invalid::new("spec.storage", "write either size, for a new claim, or claimName alone")),
+        (None, None, Some(_)) if is_bare => Ok(Storage::EmptyDir),
+        _ => Err(Invalid::new(
+            "spec.storage",
+            "write either size, for a new claim, or claimName alone, or emptyDir alone",
+        )),
     }
 }
 
@@ -238,6 +252,7 @@ mod tests {
             (json!({"output": {"maxFiles": -1}}), "output.maxFiles", "1 to 1000"),
             (json!({"storage": {}}), "storage", "either size"),
             (json!({"storage": {"claimName": "c", "reclaimPolicy": "Delete"}}), "storage", "claimName alone"),
+            (json!({"storage": {"size": "1Mi", "emptyDir": {}}}), "storage", "emptyDir alone"),
             (
                 json!({"collector": {"resources": {"limits": {"cpu": "x"}}}}),
                 "collector.resources.limits.cpu",

@@ -53,7 +53,7 @@ pub struct PodMonitorStatus {
     /// The generation of the spec that the operator last acted on.
     pub observed_generation: Option<i64>,
 
-    /// Ready and `UpToDate`, from the operator; Recording, Finished, `KernelReadings` and `BackedUp`, from the collector. Ready's reason is the STATE column, and its message says what to do. `KernelReadings` is true with the reason `Streaming`, and false with `NoAgent`, `AgentUnreachable`, or `RestartRequired` for a collector pod that has no token for the node agent. Ready does not depend on it.
+    /// Ready, `UpToDate` and Persistent, from the operator; Recording, Finished, `KernelReadings` and `BackedUp`, from the collector. Ready's reason is the STATE column, and its message says what to do. Persistent is there only if it is false: the monitor got an emptyDir in place of the default claim, and the message says why. `KernelReadings` is true with the reason `Streaming`, and false with `NoAgent`, `AgentUnreachable`, or `RestartRequired` for a collector pod that has no token for the node agent. Ready does not depend on it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

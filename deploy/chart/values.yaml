@@ -29,7 +29,8 @@ collector:
   pullSecrets: []
   # Defaults for a monitor's spec.collector: resources, nodeSelector and tolerations.
   defaults: {}
-  # Gives each new monitor without spec.storage a PersistentVolumeClaim of this size. Empty for an emptyDir.
+  # Gives each new monitor without spec.storage a PersistentVolumeClaim of this size, which outlives the monitor.
+  # Empty for one of 1Gi, which is deleted with it.
   storageSize: ""
   labels: {}
   annotations: {}

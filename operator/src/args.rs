@@ -93,7 +93,7 @@ pub struct Collectors {
     #[arg(long = "collector-annotations", env = "PODMONITOR_COLLECTOR_ANNOTATIONS", value_name = "JSON", default_value = "{}", value_parser = pairs)]
     pub annotations: Pairs,
 
-    /// Give each new monitor that has no spec.storage a claim of this size [default: an emptyDir]
+    /// Give each new monitor that has no spec.storage a claim of this size, which outlives the monitor [default: one of 1Gi, which does not]
     #[arg(long, env = "PODMONITOR_DEFAULT_STORAGE_SIZE", value_name = "SIZE", value_parser = storage_size)]
     pub default_storage_size: Option<Scalar>,
 }

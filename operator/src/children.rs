@@ -11,7 +11,7 @@ use podmonitor_api::names;
 use podmonitor_recording::time::shifted;
 use serde::Deserialize;
 
-use crate::annotations::REQUESTED_IMAGE;
+use crate::annotations::{REQUESTED_IMAGE, STORAGE};
 use crate::image;
 use crate::metadata::Metadata;
 
@@ -44,6 +44,8 @@ struct Container {
 #[serde(default, rename_all = "camelCase")]
 pub struct PodStatus {
     pub phase: String,
+    /// When its kubelet took it.
+    pub start_time: Option<Timestamp>,
     #[serde(flatten)]
     pub cause: ReasonAndMessage,
     conditions: Box<[PodCondition]>,
@@ -126,6 +128,10 @@ impl CollectorPod {
         self.container().is_some_and(|container| container.state.running.is_some())
     }
 
+    pub fn is_on_claim(&self) -> bool {
+        self.annotation(STORAGE).is_some_and(|storage| storage != names::EMPTY_DIR)
+    }
+
     /// Whether its volume may hold anything.
     pub fn has_started(&self) -> bool {
         let ended = |status: &ContainerStatus| {
@@ -153,9 +159,11 @@ pub struct Claim {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct ClaimSpec {
     resources: ClaimResources,
+    storage_class_name: Option<String>,
+    volume_name: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -165,6 +173,14 @@ struct ClaimResources {
 }
 
 impl Claim {
+    pub fn class(&self) -> Option<&str> {
+        self.spec.storage_class_name.as_deref().filter(|class| !class.is_empty())
+    }
+
+    pub fn is_bound(&self) -> bool {
+        !self.spec.volume_name.is_empty()
+    }
+
     pub fn size(&self) -> Option<&str> {
         self.spec.resources.requests.get("storage").map(String::as_str)
     }

@@ -19,8 +19,26 @@ pub async fn create<K: Namespaced>(
     namespace: &str,
     manifest: &impl Serialize,
 ) -> kube::Result<K> {
+    post(client, namespace, manifest, &post_params()).await
+}
+
+/// What the server would make of the manifest, after its defaults, webhooks and quotas.
+pub async fn dry_run<K: Namespaced>(
+    client: &Client,
+    namespace: &str,
+    manifest: &impl Serialize,
+) -> kube::Result<K> {
+    post(client, namespace, manifest, &PostParams { dry_run: true, ..post_params() }).await
+}
+
+async fn post<K: Namespaced>(
+    client: &Client,
+    namespace: &str,
+    manifest: &impl Serialize,
+    params: &PostParams,
+) -> kube::Result<K> {
     let body = serde_json::to_vec(manifest).map_err(kube::Error::SerdeError)?;
-    let request = Request::new(K::url_path(&(), Some(namespace))).create(&post_params(), body);
+    let request = Request::new(K::url_path(&(), Some(namespace))).create(params, body);
     client.request(request.map_err(kube::Error::BuildRequest)?).await
 }
 

@@ -7,4 +7,5 @@ mod operator_crashes;
 mod outages;
 mod own_operator;
 mod sets;
+mod storage;
 mod upgrade;

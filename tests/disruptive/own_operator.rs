@@ -27,11 +27,14 @@ fn recording_goes_on_without_the_operator_and_its_return_writes_nothing() {
     let operator = Operator::start(&["--default-storage-size=1Gi", "--log-format=CSV"]);
     operator.process.wait_stderr("only a collector has --log-format CSV");
     // Once a later monitor is served, the earlier one has been looked at.
-    let new = ns.monitor("new", &json!({"podName": "db"}));
+    let new = ns.monitor("new", &json!({"podName": "db", "storage": null}));
     new.wait_state("WaitingForPod");
     let writes = operator.proxy.traffic().writes;
     assert!(!writes.is_empty() && writes.iter().all(|write| !write.contains("web")), "{writes:?}");
     assert_eq!([&monitor.status()["storage"], &new.status()["storage"]], ["emptyDir", "pvc/pm-new"]);
+    ns.kubectl(&["delete", "pm", "new", "--cascade=foreground"]);
+    assert!(ns.get("persistentvolumeclaims/pm-new")["metadata"]["deletionTimestamp"].is_null());
+    assert_eq!(ns.names("persistentvolumeclaims"), ["pm-new"]);
 }
 
 #[test]

@@ -24,11 +24,11 @@ fn a_known_load_is_recorded_digit_for_digit() {
     let lines: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
     assert_eq!(
         lines[0].join(" "),
-        "NAME POD COLLECTOR STATE CPU MEMORY OOMS SAMPLED AGE SAMPLES RESTARTS STORAGE"
+        "NAME POD COLLECTOR STATE CPU MEMORY OOMS SAMPLED AGE STORAGE SAMPLES RESTARTS"
     );
     assert_eq!(
-        [&lines[1][..4], &lines[1][10..]].concat(),
-        ["web", "web", "pm-web", "Recording", "0", "emptyDir"]
+        [&lines[1][..4], &[lines[1][9], lines[1][11]]].concat(),
+        ["web", "web", "pm-web", "Recording", "pvc/pm-web", "0"]
     );
     let logs = ns.kubectl(&["logs", "pm-web"]);
     for time in recording.times() {
@@ -36,15 +36,20 @@ fn a_known_load_is_recorded_digit_for_digit() {
     }
     assert!(ns.kubectl(&["exec", "pm-web", "--", "cat", "/data/usage.log"]).contains(&recording.rows[0]));
     assert_has!(monitor.sh("cat /data/collector.log"), "Recording: recording pod web");
-    assert_eq!(ns.wait_event("SuccessfulCreate"), "Created pod pm-web");
+    let events = ns.kubectl(&["events", "--for=pm/web"]);
+    assert!(events.contains("Created claim pm-web") && events.contains("Created pod pm-web"), "{events}");
 
     let copy = tempfile::tempdir().unwrap();
     ns.kubectl(&["cp", "pm-web:/data", copy.path().to_str().unwrap()]);
     assert_has!(std::fs::read_to_string(copy.path().join("usage.log")).unwrap(), recording.rows[0]);
 
     ns.kubectl(&["delete", "pm", "web"]);
-    for child in ["pods/pm-web", "serviceaccounts/podmonitor-collector", "rolebindings/podmonitor-collector"]
-    {
+    for child in [
+        "pods/pm-web",
+        "persistentvolumeclaims/pm-web",
+        "serviceaccounts/podmonitor-collector",
+        "rolebindings/podmonitor-collector",
+    ] {
         ns.wait_gone(child);
     }
 }

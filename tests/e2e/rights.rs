@@ -33,6 +33,7 @@ fn the_operator_has_its_rights_and_no_more() {
         "patch podmonitors.lsalab.nthu --subresource=status",
         "watch,create,patch,delete pods",
         "watch,create,patch persistentvolumeclaims",
+        "list resourcequotas",
         "create serviceaccounts",
         "create rolebindings",
         "watch,delete serviceaccounts/podmonitor-collector",

@@ -31,6 +31,8 @@ fn the_schema_refuses_invalid_specs_at_apply() {
         (json!({"output": {"logFormat": "yaml"}}), "spec.output.logFormat", "\"JSON\""),
         (json!({"storage": {}}), "spec.storage", "either size"),
         (json!({"storage": {"claimName": "c", "reclaimPolicy": "Delete"}}), "spec.storage", "never deleted"),
+        (json!({"storage": {"size": "1Gi", "emptyDir": {}}}), "spec.storage", "or emptyDir"),
+        (json!({"storage": {"emptyDir": {}, "storageClassName": "fast"}}), "spec.storage", "go with size"),
         (json!({"collector": {"image": "mine"}}), "spec.collector.image", "unknown field"),
     ] {
         spec["podName"] = json!("web");
@@ -44,6 +46,7 @@ fn what_is_immutable_cannot_be_changed_added_or_removed() {
     // Its bad cron keeps it from getting a collector or a claim.
     let with = |mut spec: Value| {
         spec.as_object_mut().unwrap().entry("podName").or_insert(json!("web"));
+        spec.as_object_mut().unwrap().entry("storage").or_insert(Value::Null);
         spec["schedule"] = json!("0 0 30 2 *");
         spec
     };
@@ -62,6 +65,7 @@ fn what_is_immutable_cannot_be_changed_added_or_removed() {
     assert_refused(&ns, &with(json!({})), "spec.storage", "cannot be added or removed");
     assert_refused(&ns, &with(json!({"storage": {"size": "1000Mi"}})), "spec.storage.size", "only grow");
     assert_refused(&ns, &with(json!({"storage": {"claimName": "c"}})), "spec.storage.claimName", "immutable");
+    assert_refused(&ns, &with(json!({"storage": {"emptyDir": {}}})), "spec.storage.emptyDir", "immutable");
     let class = json!({"storage": {"size": "1Gi", "storageClassName": "fast"}});
     assert_refused(&ns, &with(class), "spec.storage.storageClassName", "immutable");
 }

@@ -17,7 +17,12 @@ impl<'a> Monitor<'a> {
         Self { ns, name: name.to_owned() }
     }
 
+    /// It asks for an emptyDir, as the cluster has only so many volumes. `"storage": null` leaves the choice to the operator.
     pub fn manifest(name: &str, spec: &Value) -> Value {
+        let mut spec = spec.as_object().unwrap().clone();
+        if spec.entry("storage").or_insert(json!({"emptyDir": {}})).is_null() {
+            spec.remove("storage");
+        }
         json!({"apiVersion": "lsalab.nthu/v1", "kind": "PodMonitor", "metadata": {"name": name}, "spec": spec})
     }
 

@@ -30,9 +30,9 @@ fn an_upgrade_from_the_last_release_loses_no_row() {
     let (ns, system) = (TestNamespace::new("released"), TestNamespace::system());
     ns.apply(&workload::pair("web"));
     let monitors = [
-        ns.monitor("empty-dir", &json!({"podName": "web"})),
+        ns.monitor("empty-dir", &json!({"podName": "web", "storage": null})),
         ns.monitor("claim", &json!({"podName": "web", "storage": {"size": "1Gi"}})),
-        system.monitor("afar", &json!({"podName": "web", "podNamespace": ns.name})),
+        system.monitor("afar", &json!({"podName": "web", "podNamespace": ns.name, "storage": null})),
     ];
     for monitor in &monitors {
         monitor.wait_state("Recording");

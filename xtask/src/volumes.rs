@@ -11,7 +11,8 @@ use crate::cluster::Cluster;
 use crate::process::Run;
 
 const CLASS: &str = "standard";
-const COUNT: usize = 64;
+/// A volume serves one claim between two runs of `up`, so there are enough for a run of all the tests.
+const COUNT: usize = 160;
 /// A volume is a folder, so nothing enforces this size.
 const CAPACITY: &str = "10Gi";
 

@@ -30,6 +30,10 @@ rules:
 - apiGroups: [""]
   resources: [pods, persistentvolumeclaims]
   verbs: [get, list, watch, create, patch, delete]
+# It makes no claim unasked where a quota limits them.
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list]
 # RBAC cannot hold create to a name.
 - apiGroups: [""]
   resources: [serviceaccounts, events]

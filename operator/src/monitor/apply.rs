@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::context::Context;
-use super::observed::{Child, Observed};
+use super::observed::Observed;
 use super::step::{Plan, Step};
 use crate::children::{Claim, CollectorPod};
 use crate::metadata::Metadata;
@@ -69,9 +69,7 @@ struct Applier<'a> {
 impl Applier<'_> {
     async fn perform(&self, step: &Step) -> kube::Result<()> {
         let (client, monitor) = (&self.context.client, self.observed.monitor);
-        let (pod, claim) =
-            (self.observed.pod.existing(), self.observed.claim.as_ref().and_then(Child::existing));
-        match (step, pod, claim) {
+        match (step, self.observed.pod.existing(), self.observed.existing_claim()) {
             (Step::CreateAccount, ..) => self.create_shared::<ServiceAccount>(&account::account()).await,
             (Step::CreateBinding, ..) => {
                 self.create_shared::<RoleBinding>(&account::binding(monitor.namespace())).await
@@ -89,6 +87,11 @@ impl Applier<'_> {
                 writes::patch(client, claim, patch.clone()).await
             }
             (Step::GrowClaim(patch), _, Some(claim)) => writes::patch(client, claim, patch.clone()).await,
+            (Step::DeleteClaim, _, Some(claim)) => writes::delete_unchanged(client, claim).await,
+            (Step::Publish(event), ..) => {
+                self.publish(event.clone()).await;
+                Ok(())
+            }
             (Step::CreatePod(manifest), ..) => {
                 self.context.states.update(monitor, |state| state.has_requested_pod = true);
                 self.create::<CollectorPod>("pod", manifest).await

@@ -1,7 +1,7 @@
 //! The PersistentVolumeClaim that the operator makes for a monitor.
 //!
 //! With `reclaimPolicy: Delete` the monitor owns it, and the garbage collector deletes it. The operator itself
-//! never deletes a claim, so no stale view of its own can.
+//! deletes only a claim that has never had a volume, so no stale view of its own can lose a recording.
 
 use k8s_openapi::api::core::v1::{
     PersistentVolumeClaim, PersistentVolumeClaimSpec, VolumeResourceRequirements,
@@ -15,36 +15,37 @@ use podmonitor_recording::Target;
 use serde_json::{Value, json};
 
 use super::observed::{NameHolder, Observed};
-use super::pod;
-use crate::annotations::STORAGE;
+use super::resources::recording_mebibytes;
 use crate::args::Collectors;
-use crate::children::{Claim, CollectorPod};
+use crate::children::Claim;
 use crate::metadata::{Metadata, managed_metadata, owned_by, strings};
 
-/// The size if a claim has to be made again, and came from a `--default-storage-size` that has since been removed.
-const FALLBACK_SIZE: &str = "1Gi";
+/// The least that most clouds provide.
+const DEFAULT_GIBIBYTES: u64 = 1;
 
-/// The spec's storage, or else the operator's default as it was when the monitor was new.
-pub fn storage(
-    settings: &Settings,
-    monitor: &StoredMonitor,
-    pod: Option<&CollectorPod>,
-    collectors: &Collectors,
-) -> Option<Storage> {
-    let so_far = pod.and_then(|pod| pod.annotation(STORAGE)).or(monitor.status.storage.as_deref());
-    let default = collectors.default_storage_size.clone();
-    let size = match so_far {
-        None => default,
-        Some(pod::EMPTY_DIR) => None,
-        Some(_) => Some(default.unwrap_or(FALLBACK_SIZE.into())),
+/// The claim of a monitor whose spec has no storage.
+pub fn default(settings: &Settings, monitor: &StoredMonitor, collectors: &Collectors) -> Storage {
+    let (size, reclaim) = match collectors.default_storage_size.clone() {
+        // A set's claims are deleted by default, as are those that its template asks for.
+        Some(size) if monitor.owner::<PodMonitorSet>().is_some() => (size, ReclaimPolicy::Delete),
+        Some(size) => (size, ReclaimPolicy::Retain),
+        None => (Scalar(format!("{}Gi", gibibytes_needed(settings))), ReclaimPolicy::Delete),
     };
-    // A set's claims are deleted by default, as are those that its template asks for.
-    let reclaim = if monitor.owner::<PodMonitorSet>().is_some() {
-        ReclaimPolicy::Delete
-    } else {
-        ReclaimPolicy::Retain
-    };
-    settings.storage.clone().or(size.map(|size| Storage::Made { size, class: None, reclaim }))
+    Storage::Made { size, class: None, reclaim }
+}
+
+/// Whether `spec.output` asks for more than the default claim holds, which then has to grow with it.
+pub fn outgrows_default(settings: &Settings, collectors: &Collectors) -> bool {
+    collectors.default_storage_size.is_none() && gibibytes_needed(settings) > DEFAULT_GIBIBYTES
+}
+
+/// With a fifth more, for the file system and the collector's own log.
+fn gibibytes_needed(settings: &Settings) -> u64 {
+    (recording_mebibytes(settings) * 6 / 5).div_ceil(1 << 10).max(DEFAULT_GIBIBYTES)
+}
+
+pub fn is_made_by(claim: &Claim, monitor: &StoredMonitor) -> bool {
+    claim.label(names::MONITOR_UID_LABEL) == Some(monitor.uid())
 }
 
 pub fn holder(claim: &Claim, monitor: &StoredMonitor, target: &Target) -> NameHolder {
@@ -91,8 +92,7 @@ pub fn manifest(
 
 /// The patch that makes the claim's owner agree with the policy. Only the monitor that made it may own it.
 pub fn ownership(claim: &Claim, monitor: &StoredMonitor, reclaim: ReclaimPolicy) -> Option<Value> {
-    let should_own =
-        reclaim == ReclaimPolicy::Delete && claim.label(names::MONITOR_UID_LABEL) == Some(monitor.uid());
+    let should_own = reclaim == ReclaimPolicy::Delete && is_made_by(claim, monitor);
     let change = match (should_own, claim.monitor()) {
         (true, None) => json!(owned_by(monitor)),
         (false, Some(owner)) => json!({"$patch": "delete", "uid": owner.uid}),

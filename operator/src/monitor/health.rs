@@ -54,7 +54,7 @@ pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> H
     let starting = |overdue| {
         Health::new(State::Starting, STARTING).until(shifted(pod.created(), START_TIMEOUT), now, overdue)
     };
-    if let Some(problem) = pod_problem(pod) {
+    if let Some(problem) = pod_problem(observed, pod) {
         return problem;
     }
     if !pod.is_running() {
@@ -83,7 +83,7 @@ pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> H
     }
 }
 
-fn pod_problem(pod: &CollectorPod) -> Option<Health> {
+fn pod_problem(observed: &Observed<'_>, pod: &CollectorPod) -> Option<Health> {
     let name = pod.name_any();
     let words = |cause: &ReasonAndMessage| format!("{} {}", cause.reason, cause.message).trim().to_owned();
     if pod.has_ended() && pod.status.cause.reason.is_empty() {
@@ -100,10 +100,9 @@ fn pod_problem(pod: &CollectorPod) -> Option<Health> {
         ));
     }
     if let Some(cause) = pod.false_condition("PodScheduled") {
-        return Some(Health::new(
-            State::CollectorPending,
-            format!("{name} cannot be scheduled: {}", cause.message),
-        ));
+        let kept = kept_claim(observed, pod).unwrap_or_default();
+        let message = format!("{name} cannot be scheduled: {} {kept}", cause.message);
+        return Some(Health::new(State::CollectorPending, message.trim_end()));
     }
     let container = pod.container()?;
     let waiting = container.state.waiting.as_ref().filter(|waiting| waiting.reason != "ContainerCreating");
@@ -135,6 +134,16 @@ fn pod_problem(pod: &CollectorPod) -> Option<Health> {
         return Some(Health::new(State::CollectorPending, message));
     }
     pod.is_on_silent_node().then(|| Health::new(State::CollectorFailed, silent_node(pod)))
+}
+
+/// What to say of a recording whose collector no node takes. Its volume may be tied to a node or a zone.
+pub fn kept_claim(observed: &Observed<'_>, pod: &CollectorPod) -> Option<String> {
+    pod.false_condition("PodScheduled").and(observed.monitor.status.recording_id.as_ref())?;
+    let claim = observed.existing_claim().filter(|claim| claim.is_bound())?.name_any();
+    Some(format!(
+        "The recording is kept on claim {claim}, and goes on when a node that can mount it takes the pod. \
+         If none ever will, `kubectl delete pvc {claim}` gives it up and begins a new one"
+    ))
 }
 
 pub fn silent_node(pod: &CollectorPod) -> String {

@@ -6,6 +6,7 @@
 mod apply;
 mod claim;
 mod context;
+mod fallback;
 mod health;
 mod observe;
 mod observed;

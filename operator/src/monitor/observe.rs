@@ -5,16 +5,17 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::runtime::reflector::Store;
 use kube::{Api, Client};
+use podmonitor_api::conditions::PERSISTENT;
 use podmonitor_api::settings::{Invalid, Settings, Storage};
 use podmonitor_api::{StoredMonitor, names};
 use podmonitor_client::Namespaced;
 use podmonitor_recording::Target;
 
-use super::claim;
 use super::context::Context;
 use super::observed::{Child, NameHolder, Observed};
 use super::rollout::UpgradePermit;
 use super::state::ReconcileState;
+use super::{claim, fallback};
 use crate::children::{Claim, CollectorPod};
 use crate::metadata::Metadata;
 use crate::reflector::find;
@@ -44,15 +45,16 @@ pub async fn observe<'a>(
     };
     let mut claim = None;
     if let Ok(settings) = &mut settings {
-        settings.storage = claim::storage(settings, monitor, pod.existing(), &config.collectors);
-        if let Some(Storage::Made { .. }) = settings.storage {
+        settings.storage = fallback::storage(settings, monitor, pod.existing(), &config.collectors);
+        let is_wanted = matches!(settings.storage, Storage::Made { .. });
+        if is_wanted || monitor.status.condition(PERSISTENT).is_some() {
             let names = names::claims(monitor.name(), &target.to_string());
             let holder = |claim: &Claim| claim::holder(claim, monitor, &target);
-            claim = Some(locate(client, &caches.claims, namespace, names, holder, true).await?);
+            claim = Some(locate(client, &caches.claims, namespace, names, holder, is_wanted).await?);
         }
     }
     let is_current = pod.existing().is_some_and(|pod| pod.requested_image() == config.collectors.image);
-    Ok(Observed {
+    let observed = Observed {
         upgrade: if is_current {
             UpgradePermit::Wait
         } else {
@@ -66,9 +68,11 @@ pub async fn observe<'a>(
         settings,
         pod,
         claim,
+        objection: None,
         state,
         now,
-    })
+    };
+    Ok(Observed { objection: fallback::ask_server(client, &observed).await?, ..observed })
 }
 
 pub fn validate(

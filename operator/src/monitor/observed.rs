@@ -12,6 +12,7 @@ use podmonitor_recording::Target;
 use super::context::Config;
 use super::rollout::UpgradePermit;
 use super::state::ReconcileState;
+use super::status::Fallback;
 use crate::children::{Claim, CollectorPod};
 
 pub struct Observed<'a> {
@@ -20,14 +21,26 @@ pub struct Observed<'a> {
     /// With the operator's default storage filled in.
     pub settings: Result<Settings, Invalid>,
     pub pod: Child<CollectorPod>,
-    /// `None` unless the operator is to make the claim.
+    /// `None` unless the operator is to make the claim, or has given up on it.
     pub claim: Option<Child<Claim>>,
+    /// Why the API server's answers speak against the default claim.
+    pub objection: Option<Fallback>,
     pub account: Option<Arc<ServiceAccount>>,
     pub binding: Option<Arc<RoleBinding>>,
     pub upgrade: UpgradePermit,
     pub config: &'a Config,
     pub state: ReconcileState,
     pub now: Timestamp,
+}
+
+impl Observed<'_> {
+    pub fn existing_claim(&self) -> Option<&Claim> {
+        self.claim.as_ref()?.existing()
+    }
+
+    pub fn has_default_storage(&self) -> bool {
+        self.monitor.spec.as_ref().is_ok_and(|spec| spec.template.storage.is_none())
+    }
 }
 
 /// A monitor's collector pod or claim, which has a few possible names.

@@ -2,20 +2,22 @@
 
 use kube::ResourceExt;
 use podmonitor_api::State;
+use podmonitor_api::conditions::READY;
 use podmonitor_api::settings::{Settings, Storage};
+use podmonitor_client::event::NewEvent;
 use serde_json::json;
 
 use super::observed::{Child, Observed};
 use super::status::DesiredStatus;
 use super::step::{Plan, Step};
-use super::{claim, health, pod, upgrade};
+use super::{claim, fallback, health, pod, upgrade};
 use crate::account;
 use crate::annotations::SAFE_TO_EVICT;
 use crate::children::CollectorPod;
 use crate::metadata::Metadata;
 
 pub fn plan(observed: &Observed<'_>) -> Plan {
-    let status = DesiredStatus::new(observed.pod.existing(), observed.monitor.status.storage.clone());
+    let status = DesiredStatus::new(observed.pod.existing(), &observed.monitor.status);
     let mut plan = Plan { steps: Vec::new(), status, requeue_after: None, is_blocked: false };
     if observed.settings.is_ok() || observed.pod.existing().is_some() {
         plan_rights(observed, &mut plan);
@@ -28,8 +30,16 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
             return plan;
         }
     };
+    if let Some(fallback) = fallback::due(observed, &mut plan) {
+        // The next reconcile acts on it. So the reason is stored first, and no crash can lose it.
+        plan.status.fall_back(&fallback);
+        return plan;
+    }
     let claim = plan_claim(observed, settings, &mut plan);
-    if claim.is_some() || settings.storage.is_none() {
+    if claim.is_some() {
+        plan.status.persistent = None;
+    }
+    if claim.is_some() || settings.storage == Storage::EmptyDir {
         plan.status.storage = Some(pod::storage_label(claim.as_deref()));
     }
     match &observed.pod {
@@ -39,6 +49,13 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
         Child::Missing(name) => {
             // The pod is annotated with its account's UID, so it waits for the account. That triggers a reconcile.
             if let Some(account) = &observed.account {
+                if let Some(fallback) = &plan.status.persistent {
+                    plan.steps.push(Step::Publish(NewEvent::warning(
+                        "NotPersistent",
+                        fallback.message.clone(),
+                        "",
+                    )));
+                }
                 let image = upgrade::image_for_new_pod(observed);
                 let manifest = pod::manifest(observed, settings, name, image, claim.as_deref(), account);
                 plan.steps.push(Step::CreatePod(Box::new(manifest)));
@@ -71,15 +88,24 @@ fn plan_rights(observed: &Observed<'_>, plan: &mut Plan) {
 
 /// The name of the claim that the pod mounts, if it can have one now.
 fn plan_claim(observed: &Observed<'_>, settings: &Settings, plan: &mut Plan) -> Option<String> {
-    let (size, class, reclaim) = match settings.storage.as_ref()? {
+    let (size, class, reclaim) = match &settings.storage {
         Storage::Given { claim } => return Some(claim.clone()),
         Storage::Made { size, class, reclaim } => (size, class.as_deref(), *reclaim),
+        Storage::Default | Storage::EmptyDir => {
+            plan.steps.extend(fallback::leaves_claim_unused(observed).then_some(Step::DeleteClaim));
+            return None;
+        }
     };
     match observed.claim.as_ref()? {
         Child::Exists(claim) => {
-            plan.steps.extend(claim::ownership(claim, observed.monitor, reclaim).map(Step::SetClaimOwner));
             // The operator's default is for new claims only.
-            if observed.monitor.spec.as_ref().is_ok_and(|spec| spec.template.storage.is_some()) {
+            if !observed.has_default_storage() {
+                plan.steps
+                    .extend(claim::ownership(claim, observed.monitor, reclaim).map(Step::SetClaimOwner));
+            }
+            if !observed.has_default_storage()
+                || claim::outgrows_default(settings, &observed.config.collectors)
+            {
                 plan.steps.extend(claim::growth(claim, size).map(Step::GrowClaim));
             }
             return Some(claim.name_any());
@@ -126,6 +152,16 @@ fn plan_existing_pod(observed: &Observed<'_>, settings: &Settings, pod: &Collect
         plan.requeue_at(time, observed.now);
     }
     plan.status.set_state(health.state, health.message.clone());
+    if let Some(note) = health::kept_claim(observed, pod)
+        && observed.monitor.status.condition(READY).is_none_or(|ready| ready.message != health.message)
+    {
+        let message = format!("{name} cannot be scheduled. {note}");
+        plan.steps.push(Step::Publish(NewEvent::warning(
+            "ClaimKept",
+            message,
+            pod.uid().unwrap_or_default(),
+        )));
+    }
     if pod.has_ended() {
         if observed.now < observed.state.replace_after {
             return plan.requeue_at(observed.state.replace_after, observed.now);
@@ -134,12 +170,12 @@ fn plan_existing_pod(observed: &Observed<'_>, settings: &Settings, pod: &Collect
     }
     let Some(reason) = pod::outdated(observed, settings, pod) else {
         // An upgrade keeps the pod, so a missing annotation is patched in.
-        if settings.storage.is_some() && pod.annotation(SAFE_TO_EVICT).is_none() {
+        if pod.is_on_claim() && pod.annotation(SAFE_TO_EVICT).is_none() {
             plan.steps.push(Step::PatchPod(upgrade::annotate(&json!({SAFE_TO_EVICT: "true"}))));
         }
         return upgrade::plan(observed, pod, plan);
     };
-    if settings.storage.is_some() || !pod.has_started() {
+    if pod.is_on_claim() || !pod.has_started() {
         plan.status.set_state(State::Starting, format!("waiting for the previous {name} to stop"));
         return plan.steps.push(Step::ReplacePod(reason.to_owned()));
     }

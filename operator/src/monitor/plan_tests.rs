@@ -10,8 +10,8 @@ use podmonitor_recording::Target;
 use podmonitor_recording::time::shifted;
 use serde_json::{Value, from_value, json};
 
-use super::claim;
 use super::context::Config;
+use super::fallback;
 use super::observe::validate;
 use super::observed::{Child, Observed};
 use super::plan::plan;
@@ -26,20 +26,30 @@ const START: Timestamp = Timestamp::constant(1_798_192_800, 0);
 struct Case {
     monitor: Value,
     pod: Option<Value>,
+    claim: Option<Value>,
     collectors: Collectors,
     permit: UpgradePermit,
     is_openshift: bool,
     seconds: u64,
 }
 
+fn child<K: serde::de::DeserializeOwned>(object: Option<&Value>) -> Child<K> {
+    object.map_or(Child::Missing("pm-web".into()), |it| {
+        Child::Exists(Arc::new(from_value(it.clone()).unwrap()))
+    })
+}
+
 impl Case {
+    /// On an emptyDir, unless the spec has `storage`, which is null for the default.
     fn new(mut spec: Value) -> Self {
+        spec.as_object_mut().unwrap().entry("storage").or_insert(json!({"emptyDir": {}}));
         spec["podName"] = json!("web");
         let Command::Run(options) = Command::parse_from(["pm-operator", "run"]) else { unreachable!() };
-        let monitor = json!({"metadata": {"name": "web", "namespace": "shop", "uid": "m1", "generation": 1}, "spec": spec});
+        let monitor = json!({"metadata": {"name": "web", "namespace": "shop", "uid": "m1", "generation": 1, "creationTimestamp": START}, "spec": spec});
         Self {
             monitor,
             pod: None,
+            claim: None,
             collectors: options.collectors,
             permit: UpgradePermit::Go,
             is_openshift: false,
@@ -59,15 +69,49 @@ impl Case {
         Self { pod: Some(pod), ..case }
     }
 
+    /// With the default claim and its pod, both just made.
+    fn pending() -> Self {
+        let case = Self::new(json!({"storage": null}));
+        let (mut pod, mut claim) = (case.new_pod(), case.new_claim());
+        pod["metadata"]["uid"] = json!("p1");
+        for object in [&mut pod, &mut claim] {
+            object["metadata"]["creationTimestamp"] = json!(START);
+        }
+        Self { pod: Some(pod), claim: Some(claim), ..case }
+    }
+
+    fn new_claim(&self) -> Value {
+        let Some(Step::CreateClaim(claim)) = self.plan().steps.first().cloned() else {
+            panic!("no claim is planned")
+        };
+        json!(claim)
+    }
+
+    fn bind(&mut self) {
+        self.claim.as_mut().unwrap()["spec"]["volumeName"] = json!("disk");
+    }
+
+    fn set_pod_status(&mut self, status: Value) {
+        self.pod.as_mut().unwrap()["status"] = status;
+    }
+
+    /// The reason for which the claim has been given up by then, or else an empty text.
+    fn fallback_at(&mut self, seconds: u64) -> String {
+        self.seconds = seconds;
+        self.plan().status.persistent.map(|it| it.reason).unwrap_or_default()
+    }
+
+    fn write_status(&mut self) {
+        let monitor = from_value(self.monitor.clone()).unwrap();
+        self.monitor["status"] = json!(self.plan().status.changes(&monitor, START).unwrap());
+    }
+
     fn plan(&self) -> Plan {
         let monitor: StoredMonitor = from_value(self.monitor.clone()).unwrap();
         let target = Target { namespace: "shop".into(), pod: "web".into() };
-        let pod = self
-            .pod
-            .clone()
-            .map_or(Child::Missing("pm-web".into()), |pod| Child::Exists(Arc::new(from_value(pod).unwrap())));
+        let pod = child(self.pod.as_ref());
         let mut settings = validate(&monitor, &target, "podmonitor-system").unwrap();
-        settings.storage = claim::storage(&settings, &monitor, pod.existing(), &self.collectors);
+        settings.storage = fallback::storage(&settings, &monitor, pod.existing(), &self.collectors);
         let mut binding = account::binding("shop");
         binding.metadata.namespace = Some("shop".into());
         let (collectors, is_openshift) = (self.collectors.clone(), self.is_openshift);
@@ -76,7 +120,8 @@ impl Case {
             target,
             settings: Ok(settings),
             pod,
-            claim: Some(Child::Missing("pm-web".into())),
+            claim: Some(child(self.claim.as_ref())),
+            objection: None,
             account: Some(Arc::new(from_value(json!({"metadata": {"uid": "a1"}})).unwrap())),
             binding: Some(Arc::new(binding)),
             upgrade: self.permit.clone(),
@@ -177,15 +222,122 @@ fn neither_the_agents_token_nor_the_room_for_its_readings_makes_a_pod_outdated()
 
 #[test]
 fn the_default_storage_is_for_new_monitors_only() {
-    let storage = |mut case: Case, default: Option<&str>, so_far: Option<&str>| {
-        case.collectors.default_storage_size = default.map(Into::into);
-        case.monitor["status"]["storage"] = json!(so_far);
-        case.plan().status.storage.unwrap()
-    };
-    assert_eq!(storage(Case::new(json!({})), Some("1Gi"), None), "pvc/pm-web");
-    assert_eq!(storage(Case::new(json!({})), Some("1Gi"), Some("emptyDir")), "emptyDir");
-    assert_eq!(storage(Case::recording(json!({})), Some("1Gi"), None), "emptyDir");
-    assert_eq!(storage(Case::new(json!({})), None, Some("pvc/somebody-elses")), "pvc/pm-web");
+    for flag in [None, Some("1Gi")] {
+        let storage = |mut case: Case, so_far: Option<&str>| {
+            case.collectors.default_storage_size = flag.map(Into::into);
+            (case.monitor["spec"]["storage"], case.monitor["status"]["storage"]) =
+                (json!(null), json!(so_far));
+            case.plan().status.storage.unwrap()
+        };
+        assert_eq!(storage(Case::new(json!({})), None), "pvc/pm-web");
+        assert_eq!(storage(Case::new(json!({})), Some("emptyDir")), "emptyDir");
+        assert_eq!(storage(Case::recording(json!({})), None), "emptyDir");
+        assert_eq!(storage(Case::new(json!({})), Some("pvc/somebody-elses")), "pvc/pm-web");
+    }
+}
+
+#[test]
+fn the_default_claim_goes_with_its_monitor_and_that_of_the_flag_stays_whatever_the_flag_becomes() {
+    for (then, now, size, owner) in
+        [(None, Some("5Gi"), "1Gi", json!("m1")), (Some("500Mi"), None, "500Mi", json!(null))]
+    {
+        let mut case = Case::new(json!({"storage": null}));
+        case.collectors.default_storage_size = then.map(Into::into);
+        let claim = case.new_claim();
+        assert_eq!(claim["spec"]["resources"]["requests"]["storage"], size);
+        assert_eq!(claim["metadata"]["ownerReferences"][0]["uid"], owner);
+        (case.claim, case.collectors.default_storage_size) = (Some(claim), now.map(Into::into));
+        assert!(matches!(case.plan().steps[..], [Step::CreatePod(_)]));
+    }
+}
+
+#[test]
+fn the_default_claim_has_room_for_the_files_that_the_spec_keeps() {
+    let output = json!({"maxFileSize": "1Gi", "maxFiles": 4});
+    let claim = Case::new(json!({"storage": null, "output": output})).new_claim();
+    assert_eq!(claim["spec"]["resources"]["requests"]["storage"], "5Gi");
+    let mut case = Case::pending();
+    case.monitor["spec"]["output"] = output;
+    assert!(matches!(case.plan().steps[..], [Step::GrowClaim(_)]));
+}
+
+fn unschedulable(message: &str) -> Value {
+    json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]})
+}
+
+fn waiting(reason: &str) -> Value {
+    json!({"startTime": START, "containerStatuses": [{"name": "collector", "state": {"waiting": {"reason": reason}}}]})
+}
+
+#[test]
+fn an_empty_claim_is_given_up_only_if_it_is_what_holds_the_pod() {
+    for (status, is_bound, seconds, reason) in [
+        (json!({}), false, 60, "ClaimNotBound"),
+        (unschedulable("pod has unbound immediate PersistentVolumeClaims"), false, 60, "ClaimNotBound"),
+        (unschedulable("2 node(s) exceed max volume count"), true, 60, "ClaimNotBound"),
+        (unschedulable("1 node(s) did not have enough free storage"), false, 60, "ClaimNotBound"),
+        (waiting("ContainerCreating"), true, 300, "ClaimUnusable"),
+        (unschedulable("1 Insufficient ephemeral-storage, 2 Too many pods"), false, 9999, ""),
+        (waiting("ImagePullBackOff"), true, 9999, ""),
+    ] {
+        let mut case = Case::pending();
+        case.set_pod_status(status.clone());
+        if is_bound {
+            case.bind();
+        }
+        assert_eq!([case.fallback_at(seconds - 1), case.fallback_at(seconds)], ["", reason], "{status}");
+    }
+}
+
+#[test]
+fn a_claim_that_was_written_or_asked_for_is_never_given_up() {
+    let mut case = Case::pending();
+    case.monitor["spec"]["storage"] = json!({"size": "1Gi"});
+    assert_eq!(case.fallback_at(9999), "");
+
+    let mut case = Case::pending();
+    case.bind();
+    case.set_pod_status(unschedulable("1 node(s) had volume node affinity conflict."));
+    case.monitor["status"]["recordingID"] = json!("r1");
+    assert_eq!(case.fallback_at(9999), "");
+    assert!(case.plan().status.ready.message.contains("conflict. The recording is kept on claim pm-web"));
+    assert!(matches!(&case.plan().steps[..], [Step::Publish(event)] if event.reason == "ClaimKept"));
+
+    // An earlier monitor left it, and this one has not seen what it holds.
+    case.monitor["status"] = json!({});
+    case.monitor["metadata"]["uid"] = json!("m2");
+    assert_eq!(case.fallback_at(9999), "");
+}
+
+#[test]
+fn a_claim_that_never_took_a_write_is_given_up_and_one_that_filled_up_is_not() {
+    for (recording, reason) in [(json!(null), "ClaimUnusable"), (json!("r1"), "")] {
+        let mut case = Case { claim: Case::pending().claim, ..Case::recording(json!({"storage": null})) };
+        case.bind();
+        case.monitor["status"]["conditions"][0]["reason"] = json!("StorageFailed");
+        case.monitor["status"]["recordingID"] = recording;
+        assert_eq!(case.fallback_at(0), reason);
+    }
+}
+
+#[test]
+fn a_fallback_is_stored_before_it_is_acted_on_and_undone_if_the_pod_starts_after_all() {
+    let mut case = Case { seconds: 60, ..Case::pending() };
+    assert_eq!(case.plan().steps, []);
+    case.write_status();
+    assert!(matches!(case.plan().steps[..], [Step::ReplacePod(_)]));
+
+    let pod = case.pod.take();
+    assert!(matches!(case.plan().steps[..], [Step::DeleteClaim, Step::Publish(_), Step::CreatePod(_)]));
+    assert!(case.new_pod()["spec"]["volumes"][0]["emptyDir"].is_object());
+    case.bind();
+    assert!(matches!(case.plan().steps[..], [Step::Publish(_), Step::CreatePod(_)]));
+    assert_eq!(case.fallback_at(9999), "ClaimNotBound");
+
+    case.pod = pod;
+    case.set_pod_status(json!({"containerStatuses": [{"name": "collector", "state": {"running": {}}}]}));
+    let Plan { steps, status, .. } = case.plan();
+    assert_eq!((steps, status.storage.unwrap(), status.persistent), (vec![], "pvc/pm-web".into(), None));
 }
 
 #[test]

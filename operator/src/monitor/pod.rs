@@ -24,7 +24,6 @@ use crate::annotations::{
 use crate::children::CollectorPod;
 use crate::metadata::{Metadata, owned_by, strings};
 
-pub const EMPTY_DIR: &str = "emptyDir";
 /// Enough for the last backup of a full recording under the default CPU limit. The collector exits as soon as it can.
 pub const BACKUP_GRACE_SECONDS: u32 = 120;
 /// The image's group.
@@ -35,7 +34,7 @@ const TOKEN_VOLUME: &str = "agent-token";
 const TOKEN_SECONDS: i64 = 600;
 
 pub fn storage_label(claim: Option<&str>) -> String {
-    claim.map_or(EMPTY_DIR.to_owned(), |claim| format!("pvc/{claim}"))
+    claim.map_or(names::EMPTY_DIR.to_owned(), |claim| format!("pvc/{claim}"))
 }
 
 pub fn manifest(
@@ -49,7 +48,7 @@ pub fn manifest(
     let collectors = &observed.config.collectors;
     let (own, defaults) = (&settings.collector, &collectors.defaults);
     // An fsGroup on a user's own claim would change the owner and mode of every file in the volume.
-    let needs_group = matches!(settings.storage, Some(Storage::Made { .. })) && !observed.config.is_openshift;
+    let needs_group = matches!(settings.storage, Storage::Made { .. }) && !observed.config.is_openshift;
     let data = Volume {
         name: DATA_VOLUME.into(),
         empty_dir: claim.is_none().then(EmptyDirVolumeSource::default),
@@ -128,7 +127,9 @@ pub fn outdated(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod
     });
     let storage_then = pod.annotation(EPHEMERAL_MEBIBYTES).and_then(|text| text.parse::<u64>().ok());
     let mounted: Vec<_> = pod.annotation(SECRETS).unwrap_or_default().split(',').collect();
-    if has_lost_its_account(observed, pod) {
+    if settings.storage == Storage::EmptyDir && pod.is_on_claim() {
+        Some("its claim cannot be used")
+    } else if has_lost_its_account(observed, pod) {
         Some("its ServiceAccount was made again, which voids its token")
     } else if pod.annotation(SPEC_HASH) != Some(&spec_hash(settings)) {
         Some("spec.collector changed")
@@ -153,7 +154,7 @@ fn container(observed: &Observed<'_>, settings: &Settings, image: &str) -> Conta
     let variable = |name: &str, source| EnvVar { name: name.into(), value: None, value_from: Some(source) };
     let field_ref = Some(ObjectFieldSelector { field_path: "metadata.uid".into(), api_version: None });
     let mut env = vec![variable("PODMONITOR_POD_UID", EnvVarSource { field_ref, ..EnvVarSource::default() })];
-    if settings.storage.is_none() {
+    if settings.storage == Storage::EmptyDir {
         let limit =
             ResourceFieldSelector { resource: "limits.ephemeral-storage".into(), ..Default::default() };
         let source = EnvVarSource { resource_field_ref: Some(limit), ..EnvVarSource::default() };
@@ -162,7 +163,7 @@ fn container(observed: &Observed<'_>, settings: &Settings, image: &str) -> Conta
     let data = VolumeMount {
         name: DATA_VOLUME.into(),
         mount_path: names::DATA_DIR.into(),
-        sub_path: matches!(settings.storage, Some(Storage::Given { .. })).then(|| monitor.name().into()),
+        sub_path: matches!(settings.storage, Storage::Given { .. }).then(|| monitor.name().into()),
         ..VolumeMount::default()
     };
     let token = VolumeMount {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use podmonitor_api::settings::Settings;
+use podmonitor_api::settings::{Settings, Storage};
 use podmonitor_api::{CollectorSpec, ResourceList, Scalar};
 use podmonitor_client::quantity;
 use podmonitor_recording::{Limits, Nanocores};
@@ -19,8 +19,8 @@ const MEMORY: (&str, &str) = ("16Mi", "32Mi");
 /// lose its emptyDir.
 pub fn of_collector(defaults: &CollectorSpec, settings: &Settings) -> ResourceRequirements {
     type Pick = fn(&ResourceList) -> &Option<Scalar>;
-    let kernel = if settings.storage.is_none() { settings.max_kernel_size.div_ceil(1 << 20) } else { 0 };
-    let storage = format!("{}Mi", ephemeral_mebibytes(settings) + kernel);
+    let recording = if settings.storage == Storage::EmptyDir { recording_mebibytes(settings) } else { 0 };
+    let storage = format!("{}Mi", LOG_MEBIBYTES + recording);
     let kinds: [(&str, Pick, (&str, &str)); 3] = [
         ("cpu", |list| &list.cpu, CPU),
         ("memory", |list| &list.memory, MEMORY),
@@ -55,6 +55,14 @@ fn amount(text: &str) -> (Option<u64>, Option<Nanocores>) {
 /// The ephemeral storage that the pod needs, in mebibytes. The kernel's readings are left out, because they give way
 /// when there is no room, and so never make a pod outdated.
 pub fn ephemeral_mebibytes(settings: &Settings) -> u64 {
-    let files = Limits { file_size: settings.max_file_size, files: settings.max_files }.footprint();
-    LOG_MEBIBYTES + if settings.storage.is_none() { files.div_ceil(1 << 20) } else { 0 }
+    LOG_MEBIBYTES + if settings.storage == Storage::EmptyDir { file_mebibytes(settings) } else { 0 }
+}
+
+/// The most that a recording takes.
+pub fn recording_mebibytes(settings: &Settings) -> u64 {
+    file_mebibytes(settings) + settings.max_kernel_size.div_ceil(1 << 20)
+}
+
+fn file_mebibytes(settings: &Settings) -> u64 {
+    Limits { file_size: settings.max_file_size, files: settings.max_files }.footprint().div_ceil(1 << 20)
 }

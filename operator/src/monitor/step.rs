@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use podmonitor_api::State;
+use podmonitor_client::event::NewEvent;
 use podmonitor_recording::time::elapsed;
 use serde_json::Value;
 
@@ -19,6 +20,8 @@ pub enum Step {
     CreateClaim(Box<PersistentVolumeClaim>),
     SetClaimOwner(Value),
     GrowClaim(Value),
+    /// Only if it is still as it was observed, and so has no volume.
+    DeleteClaim,
     CreatePod(Box<Pod>),
     /// With the reason, for the Event.
     ReplacePod(String),
@@ -28,6 +31,7 @@ pub enum Step {
     BeginUpgrade(Value),
     RollBack(Value),
     PatchPod(Value),
+    Publish(NewEvent),
 }
 
 #[derive(Debug)]

@@ -7,8 +7,7 @@ pub fn for_new(template: &Template) -> Template {
     let mut spec = template.clone();
     if let Some(storage) = &mut spec.storage {
         // Claims default to Delete, or each run of a CronJob would leave one behind.
-        let default =
-            if storage.claim_name.is_some() { ReclaimPolicy::Retain } else { ReclaimPolicy::Delete };
+        let default = if storage.size.is_some() { ReclaimPolicy::Delete } else { ReclaimPolicy::Retain };
         storage.reclaim_policy.get_or_insert(default);
     }
     spec

@@ -1,4 +1,4 @@
-//! From `kubectl apply` to a monitor's first row, beside a bare pod's first line.
+//! From `kubectl apply` to a monitor's first row, beside a bare pod's first line: on an emptyDir, and on the default claim.
 
 use jiff::Timestamp;
 use podmonitor_tests::workload::{IDLE, container, idle, pod};
@@ -15,9 +15,11 @@ pub fn measure() -> Vec<Figure> {
     let scenes: Vec<_> = (0..ROUNDS).map(|_| TestNamespace::new("startup")).collect();
     for ns in &scenes {
         ns.apply(&idle("web"));
+        ns.apply(&idle("db"));
     }
     for ns in &scenes {
         ns.wait_scrapes("web", 0);
+        ns.wait_scrapes("db", 0);
     }
     let bare = pod("bare", &[container("app", &format!("echo started; {IDLE}"))]);
     let monitor = Monitor::manifest("web", &json!({"podName": "web"}));
@@ -25,7 +27,10 @@ pub fn measure() -> Vec<Figure> {
         |ns| (until_printed(ns, &bare, "bare", "started"), until_printed(ns, &monitor, "pm-web", " cpu="));
     let (bare, first_row): (Vec<_>, Vec<_>) = scenes.iter().map(round).unzip();
     let (bare, first_row) = (median(bare), median(first_row));
+    let on_claim = Monitor::manifest("claim", &json!({"podName": "db", "storage": null}));
+    let on_claim = median(scenes.iter().map(|ns| until_printed(ns, &on_claim, "pm-db", " cpu=")));
     vec![
+        Seconds.of("first_row_on_claim_seconds", on_claim),
         Seconds.of("first_row_extra_seconds", first_row - bare).at_most(1.0),
         Seconds.of("first_row_seconds", first_row),
         Seconds.of("bare_pod_seconds", bare),

@@ -66,7 +66,7 @@ pub fn spawn(
                 written.recording_id.as_ref().filter(|_| written.recording_id != status.recording_id)
             {
                 let message = format!(
-                    "Recording {lost} is no longer on the volume, so a new one begins; spec.storage would keep it"
+                    "Recording {lost} is no longer on the volume, so a new one begins; only a claim outlives a collector"
                 );
                 events.publish(NewEvent::warning("RecordingLost", message, ""));
             }

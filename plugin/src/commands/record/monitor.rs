@@ -8,7 +8,7 @@ use futures::{AsyncBufReadExt, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ListParams, LogParams};
 use kube::{Api, ResourceExt};
-use podmonitor_api::conditions::{FINISHED, READY};
+use podmonitor_api::conditions::{FINISHED, PERSISTENT, READY};
 use podmonitor_api::names::COLLECTOR_CONTAINER;
 use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor, Template, duration};
 use podmonitor_client::watch::{Seen, follow};
@@ -30,7 +30,7 @@ impl Armable for StoredMonitor {
     const SHORT_NAME: &str = "pm";
     const REPORT_PREFIX: &str = "";
     const DELETED: &str =
-        "someone deleted the monitor; a recording on a PersistentVolumeClaim is still there";
+        "someone deleted the monitor; a recording made with --storage SIZE is still on its claim";
 
     fn readiness(&self) -> Option<Readiness<'_>> {
         let (state, ready) = self.status.state().zip(self.status.condition(READY))?;
@@ -51,7 +51,13 @@ pub fn arm(cluster: &Cluster, monitor: &PodMonitor, deadline: Option<Instant>) -
 
 pub fn announcement(armed: &StoredMonitor) -> String {
     let state = armed.status.state_and_message().map(|(state, message)| format!(" ({state}: {message})"));
-    printable(&format!("Monitor {} is armed{}", armed.name(), state.unwrap_or_default()))
+    let fallback = armed.status.condition(PERSISTENT).map(|it| format!(", but {}", it.message));
+    printable(&format!(
+        "Monitor {} is armed{}{}",
+        armed.name(),
+        state.unwrap_or_default(),
+        fallback.unwrap_or_default()
+    ))
 }
 
 /// Why an existing monitor cannot be reused for `wanted`.
@@ -74,7 +80,8 @@ pub fn mismatch(existing: &Template, wanted: &Template) -> Option<String> {
     if length(wanted).is_some() && length(existing) != length(wanted) {
         return Some("has another duration".to_owned());
     }
-    (wanted.storage.is_some() && existing.storage.is_none()).then(|| "has no storage".to_owned())
+    let has_claim = |template: &Template| template.storage.as_ref().is_some_and(|it| it.empty_dir.is_none());
+    (has_claim(wanted) && !has_claim(existing)).then(|| "has no storage that outlives it".to_owned())
 }
 
 /// Shows the collector's log until the monitor finishes or the pod is deleted. Also returns the UID of the pod, if

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use podmonitor_api::{Scalar, StorageSpec, Template, duration};
+use podmonitor_api::{EmptyDir, Scalar, StorageSpec, Template, duration, names};
 
 use crate::args::subject::{self, Subject};
 use crate::commands::report::ReportOptions;
@@ -31,7 +31,8 @@ pub struct Options {
     #[arg(long = "for", value_name = "DURATION", value_parser = duration::parse)]
     pub duration: Option<Duration>,
 
-    /// Keep the recording on a PersistentVolumeClaim of this size, such as 1Gi [default: an emptyDir]
+    /// The size of a PersistentVolumeClaim that outlives the monitor, such as 1Gi, or emptyDir [default: a claim
+    /// that is deleted with the monitor; with --wait, emptyDir]
     #[arg(long, value_name = "SIZE")]
     pub storage: Option<String>,
 
@@ -57,12 +58,14 @@ pub struct Options {
 
 impl Options {
     pub fn template(&self) -> Template {
+        // A claim is slower to start, and the verdict of --wait says so if anything was lost.
+        let storage = self.storage.as_deref().or(self.wait.then_some(names::EMPTY_DIR));
         Template {
             duration: self.duration.map(|length| Scalar(duration::format(length))),
-            storage: self
-                .storage
-                .clone()
-                .map(|size| StorageSpec { size: Some(Scalar(size)), ..StorageSpec::default() }),
+            storage: storage.map(|storage| match storage {
+                names::EMPTY_DIR => StorageSpec { empty_dir: Some(EmptyDir {}), ..StorageSpec::default() },
+                size => StorageSpec { size: Some(size.into()), ..StorageSpec::default() },
+            }),
             ..Template::default()
         }
     }
