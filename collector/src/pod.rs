@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerRe
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_recording::Bytes;
-use podmonitor_recording::event::Role;
+use podmonitor_recording::event::{Role, START_ERRORS, STATUS_UNKNOWN};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
@@ -160,7 +160,8 @@ pub struct Running {
 pub struct Terminated {
     pub exit_code: i32,
     pub reason: String,
-    pub message: Option<String>,
+    /// It may hold secrets from the log. See [`Container::own_message`].
+    message: Option<String>,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
     #[serde(rename = "containerID")]
@@ -172,9 +173,17 @@ impl Container {
         &self.image
     }
 
-    /// Whether its termination message may be the end of its log.
-    pub fn ends_with_its_log(&self) -> bool {
-        self.termination_message_policy == "FallbackToLogsOnError"
+    /// The termination message of one of its runs, unless that may be the end of its log.
+    pub fn own_message<'a>(&self, end: &'a Terminated) -> Option<&'a str> {
+        // The runtime and the kubelet give these reasons, with words of their own, for a run that has no log.
+        let has_no_log = START_ERRORS.contains(&&*end.reason) || end.reason == STATUS_UNKNOWN;
+        let falls_back = self.termination_message_policy == "FallbackToLogsOnError" && end.exit_code != 0;
+        end.message.as_deref().filter(|_| has_no_log || !falls_back)
+    }
+
+    /// The termination message that [`Self::own_message`] holds back.
+    pub fn last_log_lines<'a>(&self, end: &'a Terminated) -> Option<&'a str> {
+        end.message.as_deref().filter(|_| self.own_message(end).is_none())
     }
 }
 
@@ -265,6 +274,18 @@ impl Pod {
         let of_pod = self.spec.resources.as_ref().map(|spec| self.status.resources.as_ref().unwrap_or(spec));
         let all = in_force.or(declared).into_iter().chain(of_pod);
         all.filter_map(|it| it.limits.get("memory")?.parse().ok()).filter(|limit| *limit > Bytes(0)).min()
+    }
+
+    /// Gives a container the requests and limits that were in force in `before`, if the run `id` was going then. Once a
+    /// run has ended, the status shows those of a pending resize or of the next run.
+    pub fn restore_resources(&mut self, id: &str, before: &Self) {
+        let was_running =
+            |it: &&ContainerStatus| it.state.running.is_some() && it.container_id.as_deref() == Some(id);
+        let Some(then) = before.statuses().find(was_running).filter(|it| it.resources.is_some()) else {
+            return;
+        };
+        let all = self.status.init_container_statuses.iter_mut().chain(&mut self.status.container_statuses);
+        all.filter(|it| it.name == then.name).for_each(|it| it.resources.clone_from(&then.resources));
     }
 
     /// Whether files in memory that no running container holds, such as an init container's, are this one's to make room for.

@@ -14,6 +14,12 @@ use crate::sample::Target;
 use crate::text::printable;
 
 pub const OOM_KILLED: &str = "OOMKilled";
+/// The reasons that containerd and Docker give for a container that they could not start.
+pub const START_ERRORS: [&str; 2] = ["StartError", "ContainerCannotRun"];
+/// The kubelet makes up such an end, with exit code 137, for a container that it cannot find.
+pub const STATUS_UNKNOWN: &str = "ContainerStatusUnknown";
+/// And this one for each container that it removes to restart all of a pod's.
+pub const RESTARTING_ALL: &str = "RestartingAllContainers";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -148,6 +154,9 @@ pub struct Termination {
     #[serde(default)]
     pub reason: String,
     pub message: Option<String>,
+    /// The message is known not to be the end of the container's log, which an older collector also recorded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own_message: bool,
     pub started_at: Option<Timestamp>,
     /// The lower of the container's and the pod's limit at the time.
     pub memory_limit_bytes: Option<Bytes>,
@@ -213,6 +222,7 @@ impl fmt::Display for Event {
         let Ok(Value::Object(mut fields)) = serde_json::to_value(&self.kind) else { return Ok(()) };
         write!(f, "  {}", fields.remove("type").as_ref().and_then(Value::as_str).unwrap_or_default())?;
         fields.remove("container_id");
+        fields.remove("own_message");
         if let Some(limit) = fields.remove("memory_limit_bytes").as_ref().and_then(Value::as_u64) {
             fields.insert("memory_limit".to_owned(), Bytes(limit).to_string().into());
         }

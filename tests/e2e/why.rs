@@ -1,8 +1,8 @@
-//! `kubectl pm why` on pods that nobody records, in namespaces that have opted out of incidents.
+//! `kubectl pm why` from the pods' statuses and logs, mostly in namespaces that have opted out of incidents.
 
 use podmonitor_tests::cases::{failing_hook, failing_probe, missing_command, once};
-use podmonitor_tests::workload::{self, OUTGROW_THE_LIMIT, controller};
-use podmonitor_tests::{TestNamespace, User, assert_has, eventually};
+use podmonitor_tests::workload::{self, OUTGROW_THE_LIMIT, WAIT_FOR_GO, controller};
+use podmonitor_tests::{Node, TestNamespace, User, assert_has, eventually};
 use serde_json::{Value, json};
 
 fn deaths(answer: &str) -> Vec<Value> {
@@ -35,7 +35,7 @@ fn each_death_gets_its_cause_with_nothing_armed() {
     ns.wait_phase("done", "Succeeded");
     ns.wait_phase("late", "Failed");
 
-    let all = deaths(&user.run("why -o json", 0).0);
+    let all = deaths(&user.run("why -o json --logs", 0).0);
     assert_eq!(all.len(), cases.len() + 1, "{all:#?}");
     assert!(all.is_sorted_by(|a, b| a["time"].as_str() >= b["time"].as_str()), "{all:#?}");
     assert!(
@@ -66,6 +66,41 @@ fn each_death_gets_its_cause_with_nothing_armed() {
 }
 
 #[test]
+fn only_the_terminal_shows_the_log_unless_it_is_asked_for() {
+    let ns = TestNamespace::new("why-secret");
+    let mut pod = workload::once("web", &format!("{WAIT_FOR_GO}; echo password=hunter2; exit 3"));
+    pod["spec"]["containers"][0]["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
+    ns.apply(&pod);
+    let monitor = ns.monitor("web", &json!({"podName": "web"}));
+    monitor.wait_samples(1);
+    ns.go("web");
+    monitor.wait_state("Finished");
+    assert_has!(ns.get("pods/web")["status"], "hunter2");
+
+    let user = User::editor(&ns);
+    let asked = ["why web", "why web -o json --logs", "why web -o html --logs"];
+    for command in asked {
+        assert_has!(user.run(command, 0).0, "password=hunter2");
+    }
+    let commands =
+        ["why web -o json", "why web -o html", "report web", "report web -o json", "report web -o html"];
+    let mut outputs = Vec::from(commands.map(|command| user.run(command, 0).0));
+    outputs.push(ns.wait_incident(Node::V1, "web/app").to_string());
+    outputs.push(ns.kubectl(&["logs", "pm-web"]));
+    // Exports and backups are copies of these files.
+    outputs.push(ns.kubectl(&["exec", "pm-web", "--", "sh", "-c", "cat /data/*"]));
+    for output in outputs {
+        let tells_of_it =
+            ["exit code 3", "exit_code=3", r#""exit_code":3"#].iter().any(|it| output.contains(it));
+        assert!(tells_of_it && !output.contains("hunter2"), "{output}");
+    }
+
+    // The status has the lines too, for a user who may not read logs.
+    ns.kubectl(&["create", "role", "reader", "--verb=get,list", "--resource=pods"]);
+    assert_has!(User::with(&ns, "--role=reader").run("why web", 0).0, "password=hunter2");
+}
+
+#[test]
 fn the_deaths_of_a_workload_are_grouped() {
     let ns = TestNamespace::without_incidents("why-group");
     let user = User::with(&ns, "--clusterrole=view");
@@ -93,7 +128,7 @@ fn a_missing_right_costs_only_its_evidence_and_is_named() {
     let user = User::with(&ns, "--role=reader");
     ns.apply(&failing_probe("probe"));
     ns.wait_phase("probe", "Failed");
-    let (answer, warnings) = user.run("why probe -o json", 0);
+    let (answer, warnings) = user.run("why probe -o json --logs", 0);
     let [death] = &deaths(&answer)[..] else { panic!("{answer}") };
     assert_eq!([&death["cause"], &death["certain"]], [&json!("Unknown"), &json!(false)]);
     assert_has!(death["evidence"], "It has a liveness probe");

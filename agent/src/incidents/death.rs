@@ -42,11 +42,15 @@ impl Death {
             Some(before) => ends(before).all(|known| (known.0, known.1) != (*container, *run)),
             None => elapsed(end.finished_at.unwrap_or(written), now) <= LOOK_BACK,
         };
-        let mut new: Vec<_> = ends(pod).filter(is_new).map(|(container, run, _)| (container, run)).collect();
-        new.dedup();
-        let death = |(container, run): (&str, _)| {
+        let mut new: Vec<_> = ends(pod).filter(is_new).collect();
+        new.dedup_by_key(|(container, run, _)| (*container, *run));
+        let death = |(container, run, end): (&str, _, &Terminated)| {
+            let mut pod = Pod::clone(pod);
+            if let Some((id, before)) = end.container_id.as_ref().zip(before) {
+                pod.restore_resources(id, before);
+            }
             let (cgroup_uid, container) = (cgroup_uid.to_owned(), container.to_owned());
-            Self { cgroup_uid, pod: Arc::clone(pod), written, container, run, kill: None }
+            Self { cgroup_uid, pod: Arc::new(pod), written, container, run, kill: None }
         };
         new.into_iter().map(death).collect()
     }
@@ -110,6 +114,18 @@ mod tests {
         assert!(
             next.len() == 1 && next != first && names(&pod("b", &end(1, 990), &Value::Null), None) != first
         );
+    }
+
+    #[test]
+    fn a_death_has_the_limit_that_was_in_force_and_not_that_of_a_pending_resize() {
+        let with = |state: Value, limit: &str| {
+            let status = json!({"name": "app", "containerID": end(1, 0)["containerID"], "state": state, "resources": {"limits": {"memory": limit}}});
+            Arc::new(from_value::<Pod>(json!({"status": {"containerStatuses": [status]}})).unwrap())
+        };
+        let (before, after) =
+            (with(json!({"running": {}}), "128Mi"), with(json!({"terminated": end(1, 0)}), "32Mi"));
+        let deaths = Death::new_ends("", &after, Some(&before), Timestamp::UNIX_EPOCH, Timestamp::UNIX_EPOCH);
+        assert_eq!(deaths[0].pod.memory_limit("app"), "128Mi".parse().ok());
     }
 
     #[test]

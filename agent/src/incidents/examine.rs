@@ -112,14 +112,6 @@ fn recording(death: &Death, entry: Option<&PodEntry>, listed: Option<&ClusterEve
         summary.add_event(event);
     }
     events.extend(unrecorded_events(latest, summary, now));
-    // An incident holds no log lines, and the kubelet may have filled a termination message with them.
-    if latest.containers().any(|(it, _)| it.name == death.container && it.ends_with_its_log()) {
-        for event in &mut events {
-            if let EventKind::ContainerTerminated(end) = &mut event.kind {
-                end.message.take_if(|_| end.reason != "StartError");
-            }
-        }
-    }
     let of_ends: Vec<_> = events.iter().filter_map(|end| listed?.listed_for(end, latest, now)).collect();
     events.extend(of_ends);
 

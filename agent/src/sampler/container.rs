@@ -5,7 +5,7 @@ use podmonitor_recording::kernel::{Field, KernelReading, RunId};
 
 use crate::clock::{Now, SECOND};
 
-/// The limit is read this often, and so is the usage of a container that uses no CPU.
+/// The limit is read at least this often, and so is the usage of a container that uses no CPU.
 const CHECK_EVERY: u64 = 10 * SECOND;
 /// While neither CPU time nor usage moves, the kernel may still move pages between its lists.
 const FULL_READING_EVERY: u64 = 60 * SECOND;
@@ -82,9 +82,13 @@ impl Container {
             self.times.full_reading = now.mono + FULL_READING_EVERY;
             self.reader.counters()?
         };
-        // This comes last, so that a cgroup that is gone keeps the limit that it had.
+        // A slow runtime sets the limit seconds after it has made the cgroup, and a resize changes it. It is never
+        // removed, so a cgroup that is gone keeps the one that it had.
+        if is_check || counters.peak > self.last.peak {
+            self.limit = self.reader.limit().or(self.limit);
+        }
         if is_check {
-            (self.limit, self.times.check) = (self.reader.limit(), now.mono + CHECK_EVERY);
+            self.times.check = now.mono + CHECK_EVERY;
         }
         Ok(counters)
     }

@@ -237,6 +237,38 @@ fn a_kill_is_put_down_to_the_limit_that_was_hit() {
 }
 
 #[test]
+fn a_limit_that_a_slow_runtime_sets_late_is_the_one_that_was_hit() {
+    let mut node = TestNode::new(V1, Figures::default());
+    node.write(APP, Figures::default());
+    (0..4).for_each(|_| node.pass(1000));
+    node.write(APP, Figures { limit: 32, ..Figures::new(10, 3, 3) });
+    node.pass(1000);
+    node.remove(APP);
+    node.write(POD, Figures::new(50, 0, 32));
+    node.pass(1000);
+    assert_eq!(node.last(APP).limit_hit, Some(LimitHit::Container));
+}
+
+#[test]
+fn each_of_many_kills_is_put_down_to_the_limit_whenever_it_comes() {
+    for (version, pause) in [V1, V2].into_iter().flat_map(|version| (1..8).map(move |pause| (version, pause)))
+    {
+        let mut node = TestNode::new(version, Figures::default());
+        for killed in 0..3 {
+            node.write(
+                APP,
+                Figures { limit: 100, killed, hits: (killed, 0), ..Figures::new(killed, 5, 100) },
+            );
+            node.write(POD, Figures { killed, hits: (0, killed), ..Figures::new(killed, 5, 100) });
+            (0..pause).for_each(|_| node.pass(1000));
+        }
+        let hits: Vec<_> =
+            node.readings(APP).iter().filter(|it| it.has_kill()).map(|it| it.limit_hit).collect();
+        assert_eq!(hits, [Some(LimitHit::Container); 2], "{version:?}, {pause} s apart");
+    }
+}
+
+#[test]
 fn on_v1_a_pod_that_was_at_its_limit_is_not_ruled_out_for_a_container_that_is_gone() {
     let earlier = Figures { limit: 150, hits: (3, 0), ..Figures::new(0, 0, 150) };
     let mut node = TestNode::new(V1, earlier);

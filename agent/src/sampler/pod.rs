@@ -98,13 +98,6 @@ impl Pod {
 
     /// Reads every container.
     pub fn read_all(&mut self, entry: &mut PodEntry, now: Now) {
-        if self.refresh_at.take_if(|time| *time <= now.mono).is_some() {
-            let (counters, limit) = self.read_pod();
-            self.note_leftover(&counters, now);
-            self.members
-                .iter_mut()
-                .for_each(|it| it.set_baseline(Level { counters: counters.pod, limit }, true));
-        }
         for index in (0..self.members.len()).rev() {
             let member = &mut self.members[index];
             let sampler_action = entry.sampler_action(member.container.run, now);
@@ -114,6 +107,14 @@ impl Pod {
                 SamplerAction::Read => self.read(index, entry, now),
                 SamplerAction::Finish => self.finish(index, entry, now),
             }
+        }
+        // This comes last, or a kill since the last reading would be judged against counters that already hold it.
+        if self.refresh_at.take_if(|time| *time <= now.mono).is_some() {
+            let (counters, limit) = self.read_pod();
+            self.note_leftover(&counters, now);
+            self.members
+                .iter_mut()
+                .for_each(|it| it.set_baseline(Level { counters: counters.pod, limit }, true));
         }
     }
 
@@ -199,8 +200,8 @@ impl Pod {
         let pod = Level { counters: pod.counters().unwrap_or_default(), limit: pod.limit_counters() };
         let of_pod = self.members.iter().fold(Highest::default(), |sum, member| sum.plus(member.highest));
         let member = &mut self.members[index];
-        let limit =
-            LimitCounters { limit: member.container.limit, ..member.container.reader.limit_counters() };
+        let mut limit = member.container.reader.limit_counters();
+        limit.limit = limit.limit.or(member.container.limit);
         self.refresh_at = Some(now.mono + AFTER_KILL);
         limits::limit_hit(
             &member.limits,

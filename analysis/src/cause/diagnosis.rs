@@ -77,6 +77,21 @@ impl Diagnosis {
         Self { cause, certain, evidence, remedy, memory_kill: None }
     }
 
+    /// An older agent could blame the node for a kill although the container's peak was at its limit.
+    #[must_use]
+    pub fn checked_against(self, peak_and_limit: Option<(Bytes, Bytes)>) -> Self {
+        let is_at_limit = |(peak, limit): &(Bytes, Bytes)| peak.0 > limit.0 / 50 * 49;
+        let is_certain_of_node = self.cause == Cause::NodeMemory && self.certain;
+        let Some((peak, limit)) = peak_and_limit.filter(is_at_limit).filter(|_| is_certain_of_node) else {
+            return self;
+        };
+        let fact = format!(
+            "The agent put the kill down to the node, but it had needed {peak} of its limit of {limit}."
+        );
+        let remedy = "Raise its limit, or make it use less. The node's kernel log says whose limit was hit.";
+        Self::probable(Cause::OutOfMemory, vec![fact], remedy)
+    }
+
     pub(super) fn certain(cause: Cause, evidence: Vec<String>, remedy: impl Into<String>) -> Self {
         Self { cause, certain: true, evidence, remedy: remedy.into(), memory_kill: None }
     }
@@ -91,7 +106,7 @@ impl Diagnosis {
         match self.cause {
             Cause::Leak => format!("ran out of memory, {probably}from a leak"),
             Cause::Tmpfs => format!("ran out of memory, {probably}as files in memory filled its limit"),
-            Cause::ChildKilled => "had a process OOM killed, and lived on".to_owned(),
+            Cause::ChildKilled => format!("had a process OOM killed, and {probably}lived on"),
             Cause::PodLimit => format!("was OOM killed, {probably}at the limit of the whole pod"),
             Cause::NodeMemory => format!("was OOM killed, {probably}because the node ran out of memory"),
             Cause::Spike => format!("ran out of memory, {probably}in a sudden allocation"),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use podmonitor_recording::Bytes;
-use podmonitor_recording::event::{PodEnd, Role, Termination};
+use podmonitor_recording::event::{PodEnd, Role, STATUS_UNKNOWN, Termination};
 use podmonitor_recording::evidence::{ContainerDescription, Deletion, KubernetesEvent, PodDescription};
 use podmonitor_recording::kernel::Field;
 use podmonitor_recording::text::printable;
@@ -16,8 +16,6 @@ use crate::wording::duration;
 
 pub(super) const SIGKILL_EXIT: i32 = 137;
 pub(super) const SIGTERM_EXIT: i32 = 143;
-/// The kubelet makes up such an end, with exit code 137, for a container that it cannot find.
-pub const STATUS_UNKNOWN: &str = "ContainerStatusUnknown";
 /// How the kubelet's Event for a kill begins when it gives no reason.
 pub(super) const STOPPING: &str = "Stopping container";
 /// How long the kubelet may take to act on a change and to report it.
@@ -84,6 +82,25 @@ impl<'a> Evidence<'a> {
     pub(crate) fn rules_out_oom_kill(&self) -> bool {
         let last = self.container.kernel.readings.last();
         last.is_some_and(|last| last.end.is_some() && last.get(Field::OomKills) == Some(0))
+    }
+
+    /// Forgets a memory limit that the container held more than. The status of one that no longer runs shows the limit
+    /// of a pending resize, and not the one that was in force.
+    pub(crate) fn drop_disproved_limit(&mut self) -> bool {
+        let container = &mut self.container;
+        let leftover = container.kernel.readings.last().and_then(|last| last.get(Field::Leftover));
+        let held =
+            container.readings.last().map_or(0, |last| last.memory.0.saturating_sub(leftover.unwrap_or(0)));
+        let is_disproved =
+            container.memory_limit.take_if(|limit| held > limit.0.saturating_add(limit.0 / 20)).is_some();
+        self.pod.limits_known &= !is_disproved;
+        is_disproved
+    }
+
+    /// The termination message, if it cannot be the end of the log.
+    pub(super) fn own_message(&self) -> Option<&'a str> {
+        let end = self.termination;
+        end.message.as_deref().filter(|_| end.own_message || end.reason == STATUS_UNKNOWN)
     }
 
     /// Whether it is restarted even after exit code 0.

@@ -1,14 +1,12 @@
 //! What the runtime's report of an exit shows by itself.
 
+use podmonitor_recording::event::{START_ERRORS, STATUS_UNKNOWN};
 use podmonitor_recording::text::printable;
 
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
-use super::evidence::{Evidence, SIGKILL_EXIT, SIGTERM_EXIT, STATUS_UNKNOWN, quoted};
+use super::evidence::{Evidence, SIGKILL_EXIT, SIGTERM_EXIT, quoted};
 use super::memory::{exceeds, volume_suspect};
 use crate::growth::Growth;
-
-/// The reasons that containerd and Docker give.
-const START_ERRORS: [&str; 2] = ["StartError", "ContainerCannotRun"];
 
 pub fn is_start_error(it: &Evidence<'_>) -> bool {
     START_ERRORS.contains(&it.termination.reason.as_str())
@@ -64,7 +62,7 @@ fn lost(it: &Evidence<'_>) -> Diagnosis {
         it.termination.reason,
         it.exit_code()
     )];
-    evidence.extend(it.termination.message.as_deref().map(|words| format!("It said: {}.", quoted(words))));
+    evidence.extend(it.own_message().map(|words| format!("It said: {}.", quoted(words))));
     let remedy = "See whether the node or its container runtime restarted at that time.";
     Diagnosis::probable(Cause::Unknown, evidence, remedy)
 }
@@ -100,8 +98,7 @@ fn crashed(it: &Evidence<'_>) -> Diagnosis {
     if !["", "Error"].contains(&it.termination.reason.as_str()) {
         evidence.push(format!("The runtime's reason is {}.", printable(&it.termination.reason)));
     }
-    let message = it.termination.message.as_deref();
-    evidence.extend(message.map(|words| format!("Its termination message is {}.", quoted(words))));
+    evidence.extend(it.own_message().map(|words| format!("Its termination message is {}.", quoted(words))));
     // A runtime such as the JVM or Node.js ends itself when its heap is full.
     let growth = it.container.memory_limit.and_then(|limit| {
         let growth = Growth::find(it.container.readings, limit)?;

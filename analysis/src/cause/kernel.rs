@@ -8,7 +8,7 @@ use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd};
 use podmonitor_recording::time::elapsed;
 
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
-use super::evidence::{ContainerEvidence, Evidence, quoted};
+use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, quoted};
 use super::exit::is_start_error;
 use super::memory::{self, exceeds};
 use crate::growth::Growth;
@@ -24,6 +24,9 @@ const STARTUP: Duration = Duration::from_secs(20);
 /// Growth over less time than this may be a program that is still loading.
 const SURE_LEAK: Duration = Duration::from_secs(30);
 
+/// The size that runtimes give `/dev/shm`.
+const DEV_SHM: u64 = 64 << 20;
+
 /// Whose limit a kill was for, by the pod's spec.
 #[derive(Clone, Copy)]
 enum Scope {
@@ -38,24 +41,52 @@ pub fn fatal_kill<'a>(it: &Evidence<'a>) -> Option<&'a KernelReading> {
     (last.end.is_some() || last.millis + FATAL_MILLIS >= it.time.as_millisecond()).then_some(last)
 }
 
+/// cgroup v1 may not have counted the kill yet, but the last reading still shows a limit that was only just hit.
+pub fn shows_fatal_kill(it: &Evidence<'_>) -> bool {
+    let hit =
+        it.container.kernel.readings.last().filter(|last| last.end.is_some()).and_then(|last| last.limit_hit);
+    fatal_kill(it).is_some()
+        || (it.termination.is_oom_kill() && matches!(hit, Some(LimitHit::Container | LimitHit::Pod)))
+}
+
+/// The files in memory at a kill, and whether that figure is known. The kernel counts shared anonymous memory with them,
+/// such as a database's buffers, but only files outlive the container's processes.
+fn files(it: &Evidence<'_>) -> (Bytes, bool) {
+    let run = it.container.kernel;
+    if let Some(last) =
+        run.readings.last().filter(|last| last.end.is_some() && last.get(Field::Shmem).is_some())
+    {
+        return (Bytes(run.files(last)), true);
+    }
+    let has_volume = it.container.description.is_some_and(|it| !it.memory_volumes.is_empty());
+    let unmapped =
+        |reading| run.files(reading).saturating_sub(KernelReading::get(reading, Field::Mapped).unwrap_or(0));
+    // A killed process unmaps its shared memory before that is freed, so the lowest of the last readings counts.
+    let known = run.readings.iter().rev().filter(|reading| reading.get(Field::Shmem).is_some());
+    let files = known.take(3).map(unmapped).min().unwrap_or(0);
+    (Bytes(if has_volume || files <= DEV_SHM { files } else { 0 }), false)
+}
+
 /// `None` if there was no kill, or the readings do not show whose limit it was for.
 pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
     let (run, counted) = (it.container.kernel, fatal_kill(it));
     let last = counted.or(run.readings.last())?;
-    let files = Bytes(run.readings.iter().rev().take(3).map(|reading| run.files(reading)).max()?);
+    let (files, are_files_known) = files(it);
     let words = it.termination.message.as_deref().filter(|_| is_start_error(it));
     let own = it.container.memory_limit;
     // The runtime has many ways to fail when files in memory leave it no room.
     let is_full = own.filter(|limit| exceeds(files, *limit, 85));
-    let is_killed = counted.is_some()
-        || it.termination.is_oom_kill()
+    let is_killed = shows_fatal_kill(it)
+        || (it.termination.is_oom_kill() && it.exit_code() == SIGKILL_EXIT)
         || words.is_some_and(|it| it.contains("OOM-killed"));
     if !is_killed && words.and(is_full).is_none() {
         return None;
     }
     let scope = is_full.map(Scope::Own).or_else(|| scope(it, last));
     let mut diagnosis = match scope {
-        Some(Scope::Own(limit)) if exceeds(files, limit, 50) => tmpfs(it, files, limit),
+        Some(Scope::Own(limit)) if exceeds(files, limit, 50) => {
+            Diagnosis { certain: are_files_known, ..tmpfs(it, files, limit) }
+        }
         Some(Scope::Own(limit)) => at_own_limit(it, limit),
         Some(Scope::Pod(limit)) => at_pod_limit(it, limit),
         Some(Scope::Above) => above_the_pod(it, last),
@@ -120,8 +151,7 @@ pub fn child_killed(it: &Evidence<'_>) -> Diagnosis {
 
 /// Files in memory or a leak, for which a higher limit is no cure.
 fn what_filled(it: &Evidence<'_>, limit: Bytes) -> Option<Diagnosis> {
-    let run = it.container.kernel;
-    let files = Bytes(run.files(run.readings.last()?));
+    let (files, _) = files(it);
     if exceeds(files, limit, 50) {
         return Some(tmpfs(it, files, limit));
     }
@@ -147,6 +177,8 @@ fn scope(it: &Evidence<'_>, kill: &KernelReading) -> Option<Scope> {
         })
     };
     match kill.limit_hit.or(own.is_some_and(shows_own_limit).then_some(LimitHit::Container))? {
+        // That contradicts the mark, so neither is believed.
+        LimitHit::Neither if own.into_iter().chain(shared).any(shows_own_limit) => None,
         LimitHit::Neither => Some(Scope::Above),
         LimitHit::Container if own.is_some_and(|own| shared.is_none_or(|shared| own < shared)) => {
             own.map(Scope::Own)
@@ -220,8 +252,7 @@ fn tmpfs(it: &Evidence<'_>, files: Bytes, limit: Bytes) -> Diagnosis {
     );
     let volumes =
         it.container.description.map(|it| it.memory_volumes.join(" and ")).filter(|names| !names.is_empty());
-    let place = volumes
-        .map_or("/dev/shm, or to shared memory".to_owned(), |names| format!("the volume {}", quoted(&names)));
+    let place = volumes.map_or("/dev/shm".to_owned(), |names| format!("the volume {}", quoted(&names)));
     let remedy = format!(
         "Delete the pod: the files outlive a restart. Then find what writes to {place}, or put that on disk."
     );
@@ -256,10 +287,15 @@ fn at_pod_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
 }
 
 fn above_the_pod(it: &Evidence<'_>, kill: &KernelReading) -> Diagnosis {
-    let most = kill.get(Field::Peak).zip(it.container.memory_limit);
+    let lowest = it.container.memory_limit.into_iter().chain(it.pod.memory_limit).min();
+    let most = kill.get(Field::Peak).map(Bytes).zip(lowest);
+    let is_at_limit = most.is_some_and(|(peak, limit)| exceeds(peak, limit, 98));
+    let cache = if is_at_limit { ", which its cache may account for" } else { "" };
     let most =
-        most.map(|(peak, limit)| format!(" Its high-water mark was {}, of a limit of {limit}.", Bytes(peak)));
-    let fact =
-        format!("Neither the container nor its pod had reached a memory limit.{}", most.unwrap_or_default());
-    Diagnosis { certain: true, ..memory::node_memory(&fact) }
+        most.map(|(peak, limit)| format!(" Its high-water mark was {peak}, of a limit of {limit}{cache}."));
+    let fact = format!(
+        "The kernel's counters show no kill for the container's or the pod's limit.{}",
+        most.unwrap_or_default()
+    );
+    Diagnosis { certain: !is_at_limit, ..memory::node_memory(&fact) }
 }

@@ -1,13 +1,13 @@
 //! Ends that the kubelet caused for reasons outside the container: evictions, deadlines, and stops on purpose.
 
 use jiff::Timestamp;
-use podmonitor_recording::event::Role;
+use podmonitor_recording::event::{RESTARTING_ALL, Role, STATUS_UNKNOWN};
 use podmonitor_recording::evidence::Deletion;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
 use super::diagnosis::{Cause, Diagnosis};
-use super::evidence::{Evidence, LAG, SIGKILL_EXIT, STATUS_UNKNOWN, STOPPING, quoted};
+use super::evidence::{Evidence, LAG, SIGKILL_EXIT, STOPPING, quoted};
 use super::memory::{close_to_limit, probable_oom_kill};
 use crate::wording::{duration, time};
 
@@ -18,6 +18,13 @@ pub fn known_stop(it: &Evidence<'_>) -> Option<Diagnosis> {
         .or_else(|| pod_failure_under_way(it))
         .or_else(|| deletion(it))
         .or_else(|| restart_or_sidecar(it))
+}
+
+pub fn restart_of_all(it: &Evidence<'_>) -> Option<Diagnosis> {
+    let fact = "The kubelet removed it to restart all of the pod's containers, so exit code 137 is not the program's own.";
+    let remedy = "One of the pod's containers ended with an exit code in its restartPolicyRules. Find out which, and why.";
+    (it.termination.reason == RESTARTING_ALL)
+        .then(|| Diagnosis::certain(Cause::Stopped, vec![fact.to_owned()], remedy))
 }
 
 /// The kubelet failed the whole pod, and this run was still going then.

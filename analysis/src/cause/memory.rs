@@ -7,7 +7,7 @@ use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
-use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT};
+use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, SIGTERM_EXIT};
 use crate::growth::Growth;
 use crate::metric::{float, whole};
 use crate::series::Point;
@@ -25,7 +25,38 @@ pub const ABOVE_THE_POD: &str = "the node or a cgroup above the pod ran out of m
 pub const SPIKE_REMEDY: &str = "Find the allocation, such as a large request or file. Its size is unknown, so a \
     slightly higher limit may not be enough.";
 
-pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
+/// A runtime calls a run `OOMKilled` if any of its processes ever was. This is for a run that then ended in another way,
+/// such as by the kubelet's `stop`.
+pub fn outlived_kill(it: &Evidence<'_>, stop: Option<&Diagnosis>) -> Option<Diagnosis> {
+    let reported = oom_kill(it, stop.is_some())?;
+    let last = readings(it).last().zip(it.container.memory_limit);
+    let is_far_below = last.is_some_and(|(last, limit)| !exceeds(last.memory, limit, 50));
+    let is_outlived = match it.exit_code() {
+        SIGKILL_EXIT => stop.is_some() && is_far_below,
+        SIGTERM_EXIT => true,
+        _ => stop.is_some() || is_far_below,
+    };
+    if !is_outlived {
+        return None;
+    }
+    let mut evidence =
+        vec!["The runtime reported that a process was OOM killed, at any time in this run.".to_owned()];
+    evidence.extend(it.container.memory_limit.map(|limit| last_sample(it, limit)));
+    match stop {
+        Some(stop) => {
+            evidence.push(format!("The container itself {}.", stop.summary()));
+            evidence.extend_from_slice(&stop.evidence);
+        }
+        None => evidence.push(format!("{} An OOM kill of its main process gives 137.", it.how_it_ended())),
+    }
+    let remedy = "The node's kernel log names the process, and says whose limit was hit. Check what work was lost with it.";
+    let certain = stop.is_some_and(|stop| stop.certain) && it.exit_code() != SIGKILL_EXIT;
+    let memory_kill = reported.memory_kill;
+    Some(Diagnosis { certain, memory_kill, ..Diagnosis::certain(Cause::ChildKilled, evidence, remedy) })
+}
+
+/// `was_stopped` says that the kubelet had begun to stop it, which may end in a SIGKILL too.
+pub fn oom_kill(it: &Evidence<'_>, was_stopped: bool) -> Option<Diagnosis> {
     if !it.termination.is_oom_kill() {
         return None;
     }
@@ -39,6 +70,11 @@ pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
         ),
     };
     diagnosis.evidence.insert(0, report);
+    let may_be_the_stop = was_stopped && close_to_limit(it).is_none();
+    let doubt =
+        "The kubelet was stopping it too, so the kill may have been that of a child process, earlier.";
+    diagnosis.evidence.extend(may_be_the_stop.then(|| doubt.to_owned()));
+    diagnosis.certain &= it.exit_code() == SIGKILL_EXIT && !may_be_the_stop;
     let kill = diagnosis.memory_kill.unwrap_or_default();
     diagnosis.memory_kill = Some(MemoryKill { is_reported: true, peak: peak(&it.container), ..kill });
     Some(diagnosis)

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use podmonitor_recording::Bytes;
+use podmonitor_recording::event::STATUS_UNKNOWN;
 use podmonitor_recording::time::elapsed;
 use serde::{Serialize, Serializer};
 
-use crate::cause::{Cause, Diagnosis, MemoryKill, STATUS_UNKNOWN};
+use crate::cause::{Cause, Diagnosis, MemoryKill};
 use crate::series::Point;
 use crate::wording;
 

@@ -109,6 +109,7 @@ impl<'a> Records<'a> {
             events: listed_events(container, time, termination),
             pod,
         };
+        let is_limit_disproved = evidence.drop_disproved_limit();
         let is_counted = fatal_kill(&evidence).is_some();
         let had_child_kill =
             kernel::survived_kills(evidence.container.kernel.readings, Some(time)).next().is_some();
@@ -124,7 +125,10 @@ impl<'a> Records<'a> {
             exit_code: Some(termination.exit_code),
             reason: printable(&termination.reason),
             oom_killed: is_counted || evidence.termination.is_oom_kill(),
-            memory_limit_bytes: termination.memory_limit_bytes.or(lowest_limit(&evidence)),
+            memory_limit_bytes: termination
+                .memory_limit_bytes
+                .filter(|_| !is_limit_disproved)
+                .or(lowest_limit(&evidence)),
             last_sample: evidence.container.readings.last().copied(),
             certain: diagnosis.as_ref().map_or(self.life.description.is_some(), |it| it.certain),
             diagnosis,
@@ -140,7 +144,7 @@ impl<'a> Records<'a> {
             .rfind(|step| step.time <= time)
             .filter(|step| step.end.is_none())
             .map(|step| step.time);
-        let evidence = Evidence {
+        let mut evidence = Evidence {
             time,
             termination: &Termination { started_at, ..Termination::default() },
             is_last_run: true,
@@ -149,6 +153,7 @@ impl<'a> Records<'a> {
             events: None,
             pod: pod_evidence(self.life, container, time),
         };
+        evidence.drop_disproved_limit();
         Ending {
             time,
             started_at,

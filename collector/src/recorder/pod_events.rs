@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podmonitor_recording::event::{PodEnd, PodIdentity, Resources, Role, Termination};
+use podmonitor_recording::event::{PodEnd, PodIdentity, RESTARTING_ALL, Resources, Role, Termination};
 use podmonitor_recording::summary::ContainerSummary;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, EventKind, Record, Summary, Target};
@@ -110,8 +110,10 @@ impl Runs<'_> {
         let Some(status) = status else { return };
         let (count, state) = (status.restart_count, &status.state);
         if let Some(last) = &status.last_state.terminated {
-            // While a container waits to be restarted, its count is still that of the run that ended.
+            // While a container waits to be restarted, its count is still that of the run that ended, unless all of
+            // the pod's are restarted.
             let is_current = state.running.is_none()
+                && last.reason != RESTARTING_ALL
                 && state.terminated.as_ref().is_none_or(|current| current.container_id == last.container_id);
             self.ended(status, last, if is_current { count } else { count.saturating_sub(1) });
         }
@@ -167,11 +169,13 @@ impl Runs<'_> {
         }
         let pod_level = self.records.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
         let own = self.known().and_then(|known| known.resources.as_ref());
+        let message = self.container.own_message(run).map(printable);
         let termination = Termination {
             restart_count,
             exit_code: run.exit_code,
             reason: printable(&run.reason),
-            message: run.message.as_deref().map(printable),
+            own_message: message.is_some(),
+            message,
             started_at: real(run.started_at),
             memory_limit_bytes: own.into_iter().chain(pod_level).filter_map(Resources::memory_limit).min(),
             container_id,
@@ -197,4 +201,52 @@ fn resources(requirements: &Requirements, role: Option<Role>) -> Resources {
 /// A container that never started has the epoch for a time.
 fn real(time: Option<Timestamp>) -> Option<Timestamp> {
     time.filter(|time| time.as_second() > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn pod(policy: &str, status: &Value) -> Pod {
+        let spec = json!({"containers": [{"name": "app", "terminationMessagePolicy": policy}]});
+        from_value(json!({"spec": spec, "status": {"containerStatuses": [status]}})).unwrap()
+    }
+
+    #[test]
+    fn a_termination_message_that_may_be_the_log_is_never_recorded() {
+        for (policy, reason, is_recorded) in [
+            ("File", "Error", true),
+            ("FallbackToLogsOnError", "StartError", true),
+            ("FallbackToLogsOnError", "Error", false),
+            ("FallbackToLogsOnError", "OOMKilled", false),
+            ("FallbackToLogsOnError", "Unknown", false),
+        ] {
+            let end = json!({"terminated": {"exitCode": 1, "reason": reason, "message": "password=hunter2"}});
+            for state in ["state", "lastState"] {
+                let pod = pod(policy, &json!({"name": "app", state: end}));
+                let lines =
+                    json!(unrecorded_events(&pod, Summary::default(), Timestamp::UNIX_EPOCH)).to_string();
+                assert!(lines.contains(reason) && lines.contains("hunter2") == is_recorded, "{lines}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_restart_of_all_containers_is_recorded_once_as_the_end_of_the_run_before() {
+        let (mut summary, mut counts) = (Summary::default(), Vec::new());
+        let end = json!({"terminated": {"exitCode": 137, "reason": RESTARTING_ALL}});
+        for state in [json!({"waiting": {}}), json!({"running": {}})] {
+            let pod =
+                pod("File", &json!({"name": "app", "restartCount": 1, "state": state, "lastState": end}));
+            for event in unrecorded_events(&pod, summary.clone(), Timestamp::UNIX_EPOCH) {
+                summary.add_event(&event);
+                if let EventKind::ContainerTerminated(end) = event.kind {
+                    counts.push(end.restart_count);
+                }
+            }
+        }
+        assert_eq!(counts, [0]);
+    }
 }

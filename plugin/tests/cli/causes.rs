@@ -130,6 +130,25 @@ fn a_start_error_has_the_runtimes_words() {
 }
 
 #[test]
+fn a_stored_termination_message_is_quoted_only_if_it_cannot_be_the_log() {
+    for (reason, own) in [("Error", true), ("Error", false), ("Unknown", false)] {
+        let end = json!({"type": "ContainerTerminated", "exit_code": 1, "reason": reason, "message": "hunter2", "own_message": own});
+        let fixture = service(MI).event(30, Some("app"), end);
+        for format in ["text", "json", "html", "markdown"] {
+            let report = fixture.report(&["-o", format]);
+            assert_eq!((report.code, report.stdout.contains("hunter2")), (0, own), "{report:#?}");
+        }
+    }
+}
+
+#[test]
+fn a_restart_of_all_containers_is_no_kill() {
+    let fixture = service(250 * MI).end(30, 137, "RestartingAllContainers");
+    fixture.assert_cause("Stopped", true, &["restartPolicyRules"]);
+    fixture.report(&["--no-oom"]).assert(0, "no OOM kill");
+}
+
+#[test]
 fn a_sidecar_that_is_killed_after_the_main_container_was_stopped() {
     let finished = json!({"type": "ContainerTerminated", "exit_code": 0, "reason": "Completed"});
     let sidecar = |code| {

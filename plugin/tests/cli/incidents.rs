@@ -95,6 +95,18 @@ fn repeats_are_one_answer_with_their_history_and_a_damaged_one_hides_no_other() 
 }
 
 #[test]
+fn a_stored_incident_does_not_blame_the_node_for_a_container_at_its_limit() {
+    for (peak, expected) in [("96Mi", json!(["OutOfMemory", false])), ("40Mi", json!(["NodeMemory", true]))] {
+        let stored = changed(
+            "a",
+            &json!({"cause": "NodeMemory", "certain": true, "peak": peak, "memoryLimit": "96Mi"}),
+        );
+        let death = why(stored.to_string(), &["-o", "json"]).json()["deaths"][0].take();
+        assert_eq!(json!([death["cause"], death["certain"]]), expected);
+    }
+}
+
+#[test]
 fn text_stays_text_and_absurd_figures_harm_nothing() {
     const HOSTILE: &str = "\u{1b}[2J<img src=x>";
     let curve = |step: u32, values: &str| json!({"container": HOSTILE, "span": "Life", "start": "2026-12-20T10:00:00Z", "stepSeconds": step, "memoryKi": values, "filesKi": "9 9 9 9 9 9"});

@@ -9,6 +9,10 @@ fn started() -> Fixture {
     Fixture::new().pod_of(0, "Deployment/web").limits(0, "1", "100Mi").restart(0, 0)
 }
 
+fn with_volume() -> Fixture {
+    started().event(0, Some("app"), json!({"type": "ContainerDescribed", "memory_volumes": ["scratch"]}))
+}
+
 /// It is killed after two minutes, for the limit `hit`. The runtime misses that, as it can on cgroup v2.
 fn killed(fixture: Fixture, hit: &'static str, usage: impl Fn(u64) -> Second) -> Fixture {
     let spike = if hit == "container" { 100 } else { 0 };
@@ -35,6 +39,35 @@ fn each_way_to_reach_its_own_limit_has_its_cause() {
 }
 
 #[test]
+fn shared_memory_that_ends_with_its_processes_is_no_files() {
+    killed(with_volume(), "container", |_| Second { shared: 90, ..heap(5) }).assert_cause(
+        "OutOfMemory",
+        true,
+        &[],
+    );
+    // A database's buffers are not mapped while no worker that has used them is alive.
+    let unmapped = |second| Second { files: if second < 120 { 90 } else { 0 }, ..heap(5) };
+    killed(with_volume(), "container", unmapped).assert_cause("OutOfMemory", true, &[]);
+}
+
+#[test]
+fn the_node_is_not_blamed_for_certain_when_the_mark_is_at_the_limit() {
+    let blamed_on_the_node = |cache| {
+        let last = Second { spike: 100, kill: Some("neither"), ..Second::default() };
+        let usage = |second| if second < 120 { Second { cache, ..heap(4) } } else { last };
+        started().readings("app", 0..8, "read", usage).end(8, 137, "OOMKilled")
+    };
+    blamed_on_the_node(0).assert_cause("Spike", false, &[]);
+    blamed_on_the_node(96).assert_cause("NodeMemory", false, &["its cache may account for"]);
+}
+
+#[test]
+fn an_old_mark_at_the_limit_does_not_make_a_stop_an_oom_kill() {
+    let fixture = started().readings("app", 0..8, "read", |_| Second { spike: 100, ..heap(9) });
+    fixture.end(8, 143, "OOMKilled").assert_cause("ChildKilled", false, &[]);
+}
+
+#[test]
 fn a_reading_of_a_killed_process_that_is_giving_its_memory_back_does_not_hide_the_leak() {
     let usage = |second| match second {
         ..118 => heap(40 + second / 2),
@@ -49,12 +82,13 @@ fn a_killed_child_is_told_of_with_what_filled_the_limit() {
     let child = |before: fn(u64) -> Second| {
         let usage =
             |second: u64| Second { kill: (second == 120).then_some("container"), ..before(second.min(120)) };
-        started().readings("app", 0..9, "", usage).first()["child_kills"][0].to_string()
+        with_volume().readings("app", 0..9, "", usage).first()["child_kills"][0].to_string()
     };
     assert!(child(|second| heap(39 + second / 2)).contains("A higher limit only delays it"));
     assert!(
-        child(|second| Second { files: second * 3 / 4, ..heap(5) }).contains("Files in memory took 90Mi")
+        child(|second| Second { files: second * 3 / 4, ..heap(5) }).contains("Files in memory took 88Mi")
     );
+    assert!(!child(|_| Second { shared: 90, ..heap(5) }).contains("Files in memory"));
     assert!(child(|_| heap(20)).contains("Raise its limit"));
 }
 

@@ -118,9 +118,31 @@ fn a_sigkill_close_to_the_limit_is_a_probable_oom_kill() {
 #[test]
 fn a_reported_kill_counts_at_any_exit_code() {
     let fixture = samples("256Mi", |_| 249).end(30, 0, "OOMKilled");
-    fixture.assert_cause("OutOfMemory", true, &["only a child process"]);
+    fixture.assert_cause("OutOfMemory", false, &["only a child process"]);
     fixture.report(&["--no-oom"]).assert(1, "1 OOM kill");
-    samples("256Mi", |_| 1).end(30, 0, "OOMKilled").assert_cause("OutOfMemory", true, &["at any time"]);
+    samples("256Mi", |_| 1).end(30, 0, "OOMKilled").assert_cause("ChildKilled", false, &["at any time"]);
+}
+
+#[test]
+fn a_container_that_was_stopped_after_a_child_was_killed_did_not_run_out_of_memory() {
+    let stopped = |code| {
+        samples("256Mi", |_| 9).pod_event(29, json!({"type": "PodDeleting"})).end(30, code, "OOMKilled")
+    };
+    for (code, certain) in [(143, true), (0, true), (1, true), (137, false)] {
+        stopped(code).assert_cause("ChildKilled", certain, &["itself was stopped on purpose"]);
+        stopped(code).report(&["--no-oom"]).assert(1, "1 OOM kill");
+    }
+    samples("256Mi", |_| 9).end(30, 143, "OOMKilled").assert_cause("ChildKilled", false, &["exit code 143"]);
+    let unsampled = Fixture::new().pod_of(0, "Pod/web").limits(0, "1", "256Mi");
+    let unsampled = unsampled.pod_event(29, json!({"type": "PodDeleting"})).end(30, 137, "OOMKilled");
+    unsampled.assert_cause("OutOfMemory", false, &["was stopping it too"]);
+}
+
+#[test]
+fn a_limit_that_it_held_more_than_was_not_in_force() {
+    let fixture = killed("32Mi", |_| 127);
+    fixture.assert_cause("OutOfMemory", true, &["no known limit"]);
+    assert_eq!(fixture.first()["terminations"][0]["memory_limit_bytes"], json!(null));
 }
 
 #[test]

@@ -108,10 +108,12 @@ impl Incident {
             Cause::Unknown
         });
         spec.timeline.truncate(MOST_CURVES);
+        let diagnosis = Diagnosis::stored(cause, spec.certain, evidence, printable(&spec.remedy));
+        let [peak, limit] = [&spec.peak, &spec.memory_limit].map(|it| it.as_ref()?.parse().ok());
         Self {
             name: printable(name),
             workload: WorkloadName { namespace: key.namespace.clone(), name: workload, kind },
-            diagnosis: Diagnosis::stored(cause, spec.certain, evidence, printable(&spec.remedy)),
+            diagnosis: diagnosis.checked_against(peak.zip(limit)),
             key,
             spec,
         }

@@ -11,14 +11,14 @@ use kube::api::LogParams;
 use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::deaths::Death;
 use podmonitor_client::{explain, status_code};
-use podmonitor_collector::pod::{ContainerState, Pod};
+use podmonitor_collector::pod::Pod;
 use podmonitor_recording::text::printable;
 use tokio::time::timeout;
 
 use super::answer::{Group, MOST_EXPLAINED};
 use crate::cluster::Cluster;
 
-const LINES: i64 = 10;
+const LINES: u8 = 10;
 const LARGEST: i64 = 256 << 10;
 /// The node of a dead pod may be in trouble itself, and must not hold up the answer.
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -32,9 +32,13 @@ pub fn add(
 ) -> Result<()> {
     let api = cluster.api()?;
     let reads = groups.iter().take(MOST_EXPLAINED).map(async |group| {
-        let Some(previous) = is_previous(&group.deaths.latest, pods) else { return Ok(Vec::new()) };
-        let lines = timeout(TIMEOUT, tail(&api, &group.deaths.latest, previous)).await;
-        lines.unwrap_or_else(|_| Err(format!("no answer in {}s", TIMEOUT.as_secs())))
+        let Some((previous, in_status)) = find(&group.deaths.latest, pods) else { return Ok(Vec::new()) };
+        let read = timeout(TIMEOUT, tail(&api, &group.deaths.latest, previous)).await;
+        let read = read.unwrap_or_else(|_| Err(format!("no answer in {}s", TIMEOUT.as_secs())));
+        match in_status {
+            Some(text) if !read.as_ref().is_ok_and(|lines| !lines.is_empty()) => Ok(last_lines(text)),
+            _ => read,
+        }
     });
     let logs = cluster.wait(async { Ok(join_all(reads).await) })?;
     let failure = logs.iter().find_map(|log| log.as_ref().err());
@@ -46,17 +50,19 @@ pub fn add(
     Ok(())
 }
 
-/// `None` if the log is gone, or would not help.
-fn is_previous(death: &Death<'_>, pods: &[Pod]) -> Option<bool> {
+/// Whether it is the log of the previous run, and the part of it that the pod's status holds. `None` if the log is gone,
+/// or would not help.
+fn find<'a>(death: &Death<'_>, pods: &'a [Pod]) -> Option<(bool, Option<&'a str>)> {
     if matches!(death.diagnosis.cause, Cause::Stopped | Cause::StartError | Cause::NodeLost) {
         return None;
     }
     let pod = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&death.key.pod))?;
     let status = pod.statuses().find(|status| status.name == death.key.container)?;
-    let shows_it = |state: &ContainerState| {
-        state.terminated.as_ref().is_some_and(|it| it.finished_at == Some(death.time))
-    };
-    if shows_it(&status.state) { Some(false) } else { shows_it(&status.last_state).then_some(true) }
+    let (container, _) = pod.containers().find(|(it, _)| it.name == status.name)?;
+    [(false, &status.state), (true, &status.last_state)].into_iter().find_map(|(previous, state)| {
+        let end = state.terminated.as_ref().filter(|end| end.finished_at == Some(death.time))?;
+        Some((previous, container.last_log_lines(end)))
+    })
 }
 
 async fn tail(api: &Api<core::Pod>, death: &Death<'_>, previous: bool) -> Result<Vec<String>, String> {
@@ -64,7 +70,7 @@ async fn tail(api: &Api<core::Pod>, death: &Death<'_>, previous: bool) -> Result
     let params = LogParams {
         container,
         previous,
-        tail_lines: Some(LINES),
+        tail_lines: Some(LINES.into()),
         limit_bytes: Some(LARGEST),
         ..LogParams::default()
     };
@@ -79,9 +85,11 @@ async fn tail(api: &Api<core::Pod>, death: &Death<'_>, previous: bool) -> Result
     if text.starts_with("unable to retrieve container logs for ") {
         return Ok(Vec::new());
     }
-    Ok(text
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .map(|line| printable(&line.replace('\t', "    ")))
-        .collect())
+    Ok(last_lines(&text))
+}
+
+fn last_lines(text: &str) -> Vec<String> {
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let last = &lines[lines.len().saturating_sub(LINES.into())..];
+    last.iter().map(|line| printable(&line.replace('\t', "    "))).collect()
 }

@@ -50,6 +50,10 @@ pub struct Options {
     /// The answer's format
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
     output: Format,
+
+    /// Add the end of each container's log to -o json or -o html. A log may hold secrets, so only text has it by default
+    #[arg(long, conflicts_with = "from")]
+    logs: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -102,7 +106,9 @@ fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>
     answer.scope =
         format!("in namespace {}", cluster.namespace()?) + subject.map_or(" in the last 24h", |_| "");
     answer.flags = cluster.flags();
-    logs::add(cluster, &mut answer.groups, &found.pods, warnings)?;
+    if options.logs || options.output == Format::Text {
+        logs::add(cluster, &mut answer.groups, &found.pods, warnings)?;
+    }
     revisions::add(cluster, &mut answer.groups)?;
     answer.living = living::warnings(cluster, &found.pods, warnings)?;
     answer.notes.extend(found.job_failure.clone());
