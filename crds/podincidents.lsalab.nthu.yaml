@@ -40,6 +40,10 @@ spec:
       name: Exit
       priority: 1
       type: integer
+    - jsonPath: .status.deaths
+      name: Deaths
+      priority: 1
+      type: integer
     - jsonPath: .spec.nodeName
       name: Node
       priority: 1
@@ -54,7 +58,7 @@ spec:
           spec:
             description: >-
               One death of a container, with its cause and the memory before it. The node
-              agent writes it, and it never changes.
+              agent writes it, and its spec never changes.
             properties:
               cause:
                 description: The cause, such as `Leak`, `Spike`, `ProbeFailed` or `Crashed`.
@@ -170,8 +174,8 @@ spec:
                 type: object
               skipped:
                 description: >-
-                  How many deaths of this workload's container on this node got no incident since
-                  the last one that did.
+                  How many earlier deaths like this one got no incident, and are counted in no
+                  incident's status.
                 format: uint32
                 minimum: 0.0
                 type: integer
@@ -193,7 +197,7 @@ spec:
                     each step, with spaces between them, and `-` for one that is unknown.
                   properties:
                     cacheKi:
-                      description: The page cache.
+                      description: The page cache and reclaimable slab.
                       maxLength: 4096
                       pattern: ^[-0-9 ]*$
                       type: string
@@ -207,7 +211,7 @@ spec:
                       pattern: ^[-0-9 ]*$
                       type: string
                     filesKi:
-                      description: The part of that which was files in memory.
+                      description: The part of that which was shared memory or files in memory.
                       maxLength: 4096
                       pattern: ^[-0-9 ]*$
                       type: string
@@ -286,9 +290,46 @@ spec:
             x-kubernetes-validations:
             - message: an incident cannot be changed; delete it if it is not wanted
               rule: self == oldSelf
+          status:
+            description: "Present once later deaths like this one got no incident: those of this workload's container on this node, with this cause and version."
+            properties:
+              deaths:
+                description: How many such deaths there were in all, with this one and those before it.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              latest:
+                description: The latest that got no incident.
+                properties:
+                  exitCode:
+                    description: Absent if the container lived on.
+                    format: int32
+                    type: integer
+                  podName:
+                    description: The pod's name.
+                    maxLength: 253
+                    type: string
+                  startedAt:
+                    description: When that run of the container started.
+                    format: date-time
+                    type: string
+                  time:
+                    description: When the container ended, or when a process in it was killed.
+                    format: date-time
+                    type: string
+                required:
+                - podName
+                - time
+                type: object
+            required:
+            - deaths
+            - latest
+            type: object
         required:
         - spec
         title: PodIncident
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

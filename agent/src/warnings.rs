@@ -111,7 +111,7 @@ async fn announce(client: Client, store: &SharedStore, mut warnings: mpsc::Recei
         let (now, key) = (store.clock.now().mono, (run, event.reason));
         quiet_until.retain(|_, until| now < *until);
         let namespace = pod.metadata.namespace.clone().unwrap_or_default();
-        let subject = Subject { namespace, owner: pod.uid().to_owned(), container };
+        let subject = Subject { namespace, name: format!("{}/{container}", pod.uid()) };
         let allowance = allowances.entry(event.reason).or_default();
         if quiet_until.contains_key(&key) || !allowance.take(&subject, now) {
             continue;
@@ -119,7 +119,7 @@ async fn announce(client: Client, store: &SharedStore, mut warnings: mpsc::Recei
         let publish = async {
             let is_wanted = publish::may_write_in(&client, &subject.namespace).await?;
             if is_wanted {
-                publish::event(&client, &event, &pod, &subject.container).await?;
+                publish::event(&client, &event, &pod, &container).await?;
             }
             Ok(is_wanted)
         };

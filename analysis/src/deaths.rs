@@ -29,6 +29,8 @@ pub struct Repeats<'a> {
     pub latest: Death<'a>,
     /// Oldest first.
     pub earlier: Vec<Death<'a>>,
+    /// Further ones that were only counted.
+    pub unlisted: usize,
 }
 
 pub fn of<'a>(containers: &'a [Container<'_>]) -> impl Iterator<Item = Death<'a>> {
@@ -49,7 +51,7 @@ pub fn grouped<'a>(deaths: impl IntoIterator<Item = Death<'a>>) -> Vec<Repeats<'
     }
     let repeats = groups.into_values().filter_map(|mut earlier| {
         earlier.sort_by_key(|death| death.time);
-        Some(Repeats { latest: earlier.pop()?, earlier })
+        Some(Repeats { latest: earlier.pop()?, earlier, unlisted: 0 })
     });
     let mut all: Vec<_> = repeats.collect();
     all.sort_by_key(|it| (it.latest.diagnosis.cause, Reverse((it.earlier.len(), it.latest.time))));
@@ -61,11 +63,18 @@ impl<'a> Repeats<'a> {
         self.earlier.iter().chain([&self.latest])
     }
 
+    pub fn count(&self) -> usize {
+        self.earlier.len() + 1 + self.unlisted
+    }
+
     /// Such as `3 more times since …, in 2 pods`.
     pub fn before(&self) -> Option<String> {
-        let since = time(self.earlier.first()?.time);
+        let Some(since) = self.earlier.first().map(|first| time(first.time)) else {
+            return (self.unlisted > 0).then(|| count(self.unlisted, "more time"));
+        };
         let pods = self.all().map(|death| &death.key.pod).collect::<BTreeSet<_>>().len();
-        let pods = if pods > 1 { format!(", in {pods} pods in all") } else { String::new() };
-        Some(format!("{} since {since}{pods}", count(self.earlier.len(), "more time")))
+        let in_all = if self.unlisted == 0 { "in all" } else { "or more" };
+        let pods = if pods > 1 { format!(", in {pods} pods {in_all}") } else { String::new() };
+        Some(format!("{} since {since}{pods}", count(self.count() - 1, "more time")))
     }
 }

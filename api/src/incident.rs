@@ -10,7 +10,7 @@ use serde_with::skip_serializing_none;
 
 use crate::invalid::Invalid;
 use crate::rules::{self, rule};
-use crate::stored::{missing_spec, spec_or_invalid};
+use crate::stored::{missing_spec, spec_or_invalid, status_or_default};
 
 /// These labels repeat the spec, so that incidents can be selected, counted and pruned by their metadata alone.
 pub const WORKLOAD_KIND_LABEL: &str = "lsalab.nthu/workload-kind";
@@ -19,6 +19,17 @@ pub const CONTAINER_LABEL: &str = "lsalab.nthu/container";
 pub const CAUSE_LABEL: &str = "lsalab.nthu/cause";
 pub const CERTAIN_LABEL: &str = "lsalab.nthu/certain";
 pub const NODE_LABEL: &str = "lsalab.nthu/node";
+/// A hash of the container's image, command, arguments and variables. The spec does not have it.
+pub const VERSION_LABEL: &str = "lsalab.nthu/version";
+
+/// How many incidents an agent makes in an hour of one [`series`]. It only counts further deaths.
+pub const PER_HOUR: usize = 3;
+/// What the operator keeps by default, of a workload's container and in a namespace.
+pub const KEPT_FOR_CONTAINER: u16 = 10;
+pub const KEPT_IN_NAMESPACE: u16 = 200;
+/// The agents stop at these, which matter only while the operator is down.
+pub const MOST_FOR_CONTAINER: u16 = 2 * KEPT_FOR_CONTAINER;
+pub const MOST_IN_NAMESPACE: u16 = 2 * KEPT_IN_NAMESPACE;
 
 /// With the limits on the names and on the timeline, these keep a spec under 24 KiB.
 pub const MOST_SENTENCES: usize = 8;
@@ -27,7 +38,7 @@ pub const LONGEST_IMAGE: usize = 512;
 pub const LONGEST_TIMELINE: usize = 11_000;
 pub const MOST_CURVES: usize = 6;
 
-/// One death of a container, with its cause and the memory before it. The node agent writes it, and it never changes.
+/// One death of a container, with its cause and the memory before it. The node agent writes it, and its spec never changes.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[kube(
@@ -36,6 +47,7 @@ pub const MOST_CURVES: usize = 6;
     kind = "PodIncident",
     shortname = "pmi",
     namespaced,
+    status = "PodIncidentStatus",
     printcolumn(name = "Pod", type_ = "string", json_path = ".spec.podName"),
     printcolumn(name = "Container", type_ = "string", json_path = ".spec.container"),
     printcolumn(name = "Cause", type_ = "string", json_path = ".spec.cause"),
@@ -44,6 +56,7 @@ pub const MOST_CURVES: usize = 6;
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Certain", type_ = "boolean", json_path = ".spec.certain", priority = 1),
     printcolumn(name = "Exit", type_ = "integer", json_path = ".spec.exitCode", priority = 1),
+    printcolumn(name = "Deaths", type_ = "integer", json_path = ".status.deaths", priority = 1),
     printcolumn(name = "Node", type_ = "string", json_path = ".spec.nodeName", priority = 1),
     doc = "One death of a container, with its cause and the memory before it. The node agent writes it. It has no owner, so it outlives the pod."
 )]
@@ -106,7 +119,7 @@ pub struct PodIncidentSpec {
     /// The most memory that this run needed, page cache left out.
     #[schemars(length(max = 24))]
     pub peak: Option<String>,
-    /// How many deaths of this workload's container on this node got no incident since the last one that did.
+    /// How many earlier deaths like this one got no incident, and are counted in no incident's status.
     pub skipped: Option<u32>,
     /// The container's last minutes and its whole life, and the last minutes of the pod's other containers. Absent if the agent did not read this run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -119,6 +132,30 @@ pub struct PodIncidentSpec {
         "the timeline is too long; leave out its oldest steps"
     ))]
     pub timeline: Vec<Curve>,
+}
+
+/// Present once later deaths like this one got no incident: those of this workload's container on this node, with this cause and version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PodIncidentStatus {
+    /// How many such deaths there were in all, with this one and those before it.
+    pub deaths: u32,
+    /// The latest that got no incident.
+    pub latest: Repeat,
+}
+
+// An absent field is written as null, so that a merge patch clears that of the death before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Repeat {
+    /// The pod's name.
+    #[schemars(length(max = 253))]
+    pub pod_name: String,
+    /// When the container ended, or when a process in it was killed.
+    pub time: Time,
+    /// When that run of the container started.
+    pub started_at: Option<Time>,
+    /// Absent if the container lived on.
+    pub exit_code: Option<i32>,
 }
 
 /// An object in the incident's namespace.
@@ -161,9 +198,9 @@ pub struct Curve {
     pub step_seconds: u32,
     /// The most memory that it needed in each step, page cache left out.
     pub memory_ki: Series,
-    /// The part of that which was files in memory.
+    /// The part of that which was shared memory or files in memory.
     pub files_ki: Option<Series>,
-    /// The page cache.
+    /// The page cache and reclaimable slab.
     pub cache_ki: Option<Series>,
     /// The mean CPU.
     pub cpu_millicores: Option<Series>,
@@ -211,6 +248,24 @@ pub struct StoredIncident {
     pub metadata: ObjectMeta,
     #[serde(default = "missing_spec", deserialize_with = "spec_or_invalid")]
     pub spec: Result<PodIncidentSpec, Invalid>,
+    #[serde(default, deserialize_with = "status_or_default")]
+    pub status: Option<PodIncidentStatus>,
+}
+
+/// The labels that the incidents of one series share: one version of a workload's container, dying in one way on one node.
+pub const SERIES_LABELS: [&str; 6] =
+    [WORKLOAD_KIND_LABEL, WORKLOAD_NAME_LABEL, CONTAINER_LABEL, VERSION_LABEL, CAUSE_LABEL, NODE_LABEL];
+
+pub fn series(metadata: &ObjectMeta) -> [&str; 6] {
+    SERIES_LABELS.map(|key| label(metadata, key))
+}
+
+/// How many deaths the incidents of one series tell of. They come oldest first.
+pub fn deaths<'a>(series: impl Iterator<Item = (&'a PodIncidentSpec, Option<&'a PodIncidentStatus>)>) -> u32 {
+    series.fold(0, |before, (spec, status)| {
+        let own = before.saturating_add(spec.skipped.unwrap_or(0)).saturating_add(1);
+        status.map_or(own, |status| status.deaths.max(own))
+    })
 }
 
 /// The workload's kind and name, and the container, as an incident's labels give them. The bounds count by these.

@@ -6,10 +6,12 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
 use kube::Resource;
 use kube::api::ObjectMeta;
+use podmonitor_api::names::stable_hash;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::event::{Role, START_ERRORS, STATUS_UNKNOWN};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 /// On the pod that stands for a static pod in the API.
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -74,6 +76,10 @@ pub(crate) struct EmptyDir {
 pub struct Container {
     pub name: String,
     image: String,
+    command: Digest,
+    args: Digest,
+    env: Digest,
+    env_from: Digest,
     termination_message_policy: String,
     pub resources: Requirements,
     restart_policy: String,
@@ -81,6 +87,17 @@ pub struct Container {
     pub(crate) startup_probe: Option<IgnoredAny>,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) volume_mounts: Vec<VolumeMount>,
+}
+
+/// The hash of a field that is only compared, and may be large or secret.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Value")]
+struct Digest(String);
+
+impl From<Value> for Digest {
+    fn from(value: Value) -> Self {
+        Self(stable_hash(&value.to_string()))
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -171,6 +188,11 @@ pub struct Terminated {
 impl Container {
     pub fn image(&self) -> &str {
         &self.image
+    }
+
+    /// A hash of its image, command, arguments and variables.
+    pub fn version(&self) -> String {
+        stable_hash(&[&*self.image, &self.command.0, &self.args.0, &self.env.0, &self.env_from.0].join(" "))
     }
 
     /// The termination message of one of its runs, unless that may be the end of its log.
@@ -321,6 +343,21 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_version_is_the_image_the_command_the_arguments_and_the_variables() {
+        let version = |field: &str| {
+            let value = match field {
+                "image" | "name" => json!("other"),
+                "resources" => json!({"limits": {"memory": "1Gi"}}),
+                _ => json!(["other"]),
+            };
+            serde_json::from_value::<Container>(json!({field: value})).unwrap().version()
+        };
+        let versions = ["name", "image", "command", "args", "env", "envFrom"].map(version);
+        assert_eq!(version("resources"), versions[0]);
+        assert_eq!(std::collections::HashSet::from(versions).len(), 6);
+    }
 
     #[test]
     fn managed_fields_keep_only_their_times_and_the_other_metadata_stays_whole() {

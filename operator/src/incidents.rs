@@ -15,12 +15,12 @@ pub type IncidentMeta = PartialObjectMeta<incident::PodIncident>;
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Bounds {
     /// How many to keep for one container of a workload: the first, and the newest. The agents stop at 20
-    #[arg(long = "incidents-per-container", env = "PODMONITOR_INCIDENTS_PER_CONTAINER", value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..20))]
-    per_container: u32,
+    #[arg(long = "incidents-per-container", env = "PODMONITOR_INCIDENTS_PER_CONTAINER", value_name = "COUNT", default_value_t = incident::KEPT_FOR_CONTAINER, value_parser = clap::value_parser!(u16).range(1..i64::from(incident::MOST_FOR_CONTAINER)))]
+    per_container: u16,
 
     /// How many to keep in a namespace. The agents stop at 400
-    #[arg(long = "incidents-per-namespace", env = "PODMONITOR_INCIDENTS_PER_NAMESPACE", value_name = "COUNT", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..400))]
-    per_namespace: u32,
+    #[arg(long = "incidents-per-namespace", env = "PODMONITOR_INCIDENTS_PER_NAMESPACE", value_name = "COUNT", default_value_t = incident::KEPT_IN_NAMESPACE, value_parser = clap::value_parser!(u16).range(1..i64::from(incident::MOST_IN_NAMESPACE)))]
+    per_namespace: u16,
 
     /// How many to keep in the cluster. Past that, the namespace with the most loses one
     #[arg(long = "incidents-per-cluster", env = "PODMONITOR_INCIDENTS_PER_CLUSTER", value_name = "COUNT", default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..))]
@@ -79,9 +79,16 @@ impl<'a> Namespace<'a> {
     }
 }
 
-/// The first shows when it began, so it goes only to leave the newest.
+/// The first shows when it began, so it goes only to leave the newest. The first of each cause and version goes after
+/// the repeats, and the newest of a series, which has its count, after those between.
 fn take_least_useful<'a>(group: &mut Vec<&'a ObjectMeta>) -> &'a ObjectMeta {
-    group.remove((group.len() > 2).into())
+    let kind = |it| [incident::CAUSE_LABEL, incident::VERSION_LABEL].map(|key| incident::label(it, key));
+    let worth = |index: &usize| {
+        let it = group[*index];
+        let is_first = group[..*index].iter().all(|earlier| kind(earlier) != kind(it));
+        (is_first, group[index + 1..].iter().all(|later| incident::series(later) != incident::series(it)))
+    };
+    group.remove((1..group.len() - 1).min_by_key(worth).unwrap_or(0))
 }
 
 fn created(metadata: &ObjectMeta) -> Timestamp {
@@ -123,6 +130,23 @@ mod tests {
             ["web1", "web7", "web8", "web5", "web6"]
         );
         assert_eq!(kept(&[("a", "web", 1..9)], Bounds { per_container: 1, ..BOUNDS }), ["web8"]);
+    }
+
+    #[test]
+    fn repeats_do_not_push_out_the_first_death_with_a_cause() {
+        let incident = |(second, cause): (i64, &str)| {
+            let (time, labels) =
+                (Timestamp::from_second(second).unwrap(), json!({incident::CAUSE_LABEL: cause}));
+            from_value(
+                json!({"name": format!("{cause}{second}"), "creationTimestamp": time, "labels": labels}),
+            )
+            .unwrap()
+        };
+        let all: Vec<ObjectMeta> =
+            (1..).zip(["Crashed", "Leak", "Crashed", "Crashed", "Crashed"]).map(incident).collect();
+        let surplus =
+            surplus(all.iter(), Bounds { per_container: 3, ..BOUNDS }, Timestamp::from_second(9).unwrap());
+        assert_eq!(surplus, [&all[2], &all[3]]);
     }
 
     #[test]

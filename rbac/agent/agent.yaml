@@ -30,6 +30,9 @@ rules:
   resources: [podincidents]
   verbs: [list, create]
 - apiGroups: [lsalab.nthu]
+  resources: [podincidents/status]
+  verbs: [patch]
+- apiGroups: [lsalab.nthu]
   resources: [usageprofiles]
   verbs: [get, list, create, update]
 # It asks who sent a token, and whether that account may read what it asks for.

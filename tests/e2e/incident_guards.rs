@@ -28,6 +28,16 @@ fn an_agent_makes_incidents_only_for_the_node_in_its_token() {
     assert_has!(create(&unbound, "node", Value::Null).unwrap_err(), "only for its own node");
     assert_has!(create(&own, "node", json!(["example.com/stay"])).unwrap_err(), "no finalizer");
     create(&own, "node", Value::Null).unwrap();
+
+    ns.apply(&incident::manifest("other-node", "web"));
+    let count = |name: &str| {
+        let status =
+            json!({"status": {"deaths": 9, "latest": {"podName": "web", "time": "2026-01-01T00:00:00Z"}}});
+        let path = api::path(&ns.name, &format!("podincidents/{name}/status"));
+        api::send_as(own.path(), "PATCH", &path, &status).map_err(|error| error.to_string())
+    };
+    assert_has!(count("other-node").unwrap_err(), "only for its own node");
+    count("web").unwrap();
 }
 
 #[test]

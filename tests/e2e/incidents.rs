@@ -1,6 +1,6 @@
 //! What a user with only `view` learns from the agent's incidents and warnings, with no monitor anywhere.
 
-use podmonitor_tests::incident::{assert_certain, manifest};
+use podmonitor_tests::incident::assert_certain;
 use podmonitor_tests::workload::{self, controller};
 use podmonitor_tests::{Node, TestNamespace, User, assert_has, cases, eventually, eventually_some};
 use serde_json::json;
@@ -71,12 +71,28 @@ fn the_history_tells_how_often_it_died_and_which_change_it_began_with() {
 }
 
 #[test]
-fn after_three_incidents_in_an_hour_a_deleted_pod_may_have_died_again() {
-    let ns = TestNamespace::new("unsaved");
+fn repeats_are_counted_and_a_new_cause_or_version_has_its_incident() {
+    let ns = TestNamespace::new("repeats");
     let user = User::with(&ns, "--clusterrole=view");
-    for name in ["web-1", "web-2", "web-3"] {
-        ns.apply(&manifest(name, "web"));
-        let answer = words(&user.run("why deployment/web", 0));
-        assert_eq!(answer.contains("web-3/app may have died again"), name == "web-3", "{answer}");
+    // Pods with one `generateName` and no controller are one workload.
+    let run = |name: &str, release: &str, memory: &str| {
+        let mut pod = cases::once(name, "dd if=/dev/zero of=/dev/null bs=40M count=1 || exit 137; exit 3");
+        pod["metadata"]["generateName"] = json!("web-");
+        pod["spec"]["containers"][0]["env"] = json!([{"name": "RELEASE", "value": release}]);
+        pod["spec"]["containers"][0]["resources"]["limits"]["memory"] = json!(memory);
+        ns.start_on(Node::V1, pod);
+        ns.wait_phase(name, "Failed");
+    };
+    for name in ["a", "b", "c", "d", "e", "f"] {
+        run(name, "1", "64Mi");
     }
+    eventually("all are counted", || ns.incidents("web").iter().any(|it| it["status"]["deaths"] == 6));
+    assert_eq!(ns.incidents("web").len(), 3);
+    ns.kubectl(&["delete", "pods", "--all"]);
+    let answer = words(&user.run("why", 0));
+    assert!(answer.starts_with("f/app crashed") && answer.contains("5 more times"), "{answer}");
+
+    run("new-version", "2", "64Mi");
+    run("new-cause", "1", "32Mi");
+    eventually("each has its incident", || ns.incidents("web").len() == 5);
 }

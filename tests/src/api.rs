@@ -37,10 +37,18 @@ pub fn path(namespace: &str, resource: &str) -> String {
 }
 
 pub fn send(method: &str, path: &str, body: &Value) -> kube::Result<String> {
+    send_with(&CLIENT, method, path, body)
+}
+
+/// With the rights of another kubeconfig.
+pub fn send_as(kubeconfig: PathBuf, method: &str, path: &str, body: &Value) -> kube::Result<String> {
+    send_with(&connect(kubeconfig), method, path, body)
+}
+
+fn send_with(client: &Client, method: &str, path: &str, body: &Value) -> kube::Result<String> {
     let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
     let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
     let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
-    let client = &*CLIENT;
     RUNTIME.block_on(client.request_text(request.body(body).unwrap()))
 }
 

@@ -30,6 +30,7 @@ pub fn incident(
         (incident::CAUSE_LABEL, &diagnosis.cause.to_string()),
         (incident::CERTAIN_LABEL, &diagnosis.certain.to_string()),
         (incident::NODE_LABEL, node),
+        (incident::VERSION_LABEL, &declared.version()),
     ];
     let metadata = ObjectMeta {
         name: Some(death.incident_name()),
@@ -64,7 +65,7 @@ pub fn incident(
         skipped: None,
         timeline: timeline.curves,
     };
-    Some(PodIncident { metadata, spec })
+    Some(PodIncident { metadata, spec, status: None })
 }
 
 /// An owner reference can hold any text.

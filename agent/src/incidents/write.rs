@@ -5,24 +5,24 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::api::{ListParams, ObjectMeta, PostParams};
+use kube::api::{ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::core::Request;
 use kube::{Api, Client, Resource};
 use parking_lot::Mutex;
-use podmonitor_api::incident::{self, PodIncident, label, workload_container};
+use podmonitor_api::incident::{
+    self, PodIncident, PodIncidentStatus, Repeat, StoredIncident, label, series, workload_container,
+};
 use podmonitor_client::event::NewEvent;
 use podmonitor_client::{Backoff, status_code};
 use podmonitor_recording::time::elapsed;
 use serde::de::IgnoredAny;
+use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::death::Death;
-use crate::allowance::{HOUR, PER_CONTAINER};
+use crate::allowance::HOUR;
 use crate::publish::{self, Failures};
 
-/// These are twice what the operator keeps, so they matter only while it is down.
-const MOST_FOR_CONTAINER: usize = 20;
-const MOST_IN_NAMESPACE: usize = 400;
 const LONGEST_OUTAGE: Duration = Duration::from_hours(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
@@ -60,6 +60,31 @@ impl Writer {
             self.failures.lock().clear(death.namespace());
         }
         Outcome::Stored
+    }
+
+    /// Adds `count` deaths to the newest incident with the labels of `like`. `Some(false)` means that there is none,
+    /// or that the namespace has opted out since.
+    pub async fn count(&self, death: &Death, like: &ObjectMeta, count: u32, latest: Repeat) -> Option<bool> {
+        let api = Api::<StoredIncident>::namespaced(self.client.clone(), death.namespace());
+        let labels = incident::SERIES_LABELS.map(|key| format!("{key}={}", label(like, key)));
+        let params = ListParams::default().labels(&labels.join(","));
+        if !self
+            .persist("incidents", death, || publish::may_write_in(&self.client, death.namespace()))
+            .await?
+        {
+            return Some(false);
+        }
+        let held = self.persist("incidents", death, || api.list(&params)).await?;
+        let mut held: Vec<_> = held.iter().filter_map(|it| Some((it.spec.as_ref().ok()?, it))).collect();
+        held.sort_by_key(|(spec, it)| (spec.time.0, &spec.pod_name, &it.metadata.name));
+        let Some(name) = held.last().and_then(|(_, it)| it.metadata.name.as_ref()) else {
+            return Some(false);
+        };
+        let before = incident::deaths(held.iter().map(|(spec, it)| (*spec, it.status.as_ref())));
+        let status = PodIncidentStatus { deaths: before.saturating_add(count), latest };
+        // It sets the total, so a retry after a lost reply counts nothing twice.
+        let (patch, params) = (Patch::Merge(json!({"status": status})), PatchParams::default());
+        self.persist("incidents", death, || api.patch_status(name, &params, &patch)).await.map(|_| true)
     }
 
     /// Tries again for as long as the failure may pass.
@@ -126,15 +151,15 @@ fn has_room(held: &[ObjectMeta], new: &ObjectMeta, now: Timestamp) -> bool {
     let same = || held.iter().filter(|it| workload_container(it) == workload_container(new));
     // An agent that has restarted does not remember these.
     let is_own_and_recent = |it: &&ObjectMeta| {
-        label(it, incident::NODE_LABEL) == label(new, incident::NODE_LABEL)
+        series(it) == series(new)
             && it
                 .creation_timestamp
                 .as_ref()
                 .is_some_and(|time| elapsed(time.0, now) < Duration::from_millis(HOUR))
     };
-    held.len() < MOST_IN_NAMESPACE
-        && same().count() < MOST_FOR_CONTAINER
-        && same().filter(is_own_and_recent).count() < PER_CONTAINER
+    held.len() < incident::MOST_IN_NAMESPACE.into()
+        && same().count() < incident::MOST_FOR_CONTAINER.into()
+        && same().filter(is_own_and_recent).count() < incident::PER_HOUR
 }
 
 /// It is made from the stored labels alone, so every agent makes the same one.
@@ -177,6 +202,11 @@ mod tests {
                 && fits(held(19, "app", "b", 3000))
                 && !fits(held(20, "app", "b", 1))
         );
+        let mut other_version = held(3, "app", "a", 3000);
+        for it in &mut other_version {
+            it.labels.get_or_insert_default().insert(incident::VERSION_LABEL.to_owned(), "old".to_owned());
+        }
+        assert!(fits(other_version));
         assert!(fits(held(399, "proxy", "a", 3000)) && !fits(held(400, "proxy", "b", 1)));
     }
 }

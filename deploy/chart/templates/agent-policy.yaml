@@ -12,6 +12,10 @@ spec:
       apiVersions: ["*"]
       resources: [podincidents]
       operations: [CREATE]
+    - apiGroups: [lsalab.nthu]
+      apiVersions: ["*"]
+      resources: [podincidents/status]
+      operations: [UPDATE]
   matchConditions:
   - name: by-an-agent
     expression: request.userInfo.username == 'system:serviceaccount:podmonitor-agent:podmonitor-agent'
@@ -22,6 +26,7 @@ spec:
   # Metadata is outside the schema's limit on size, and a finalizer would keep an incident from being pruned.
   - message: an agent's incident has no owner and no finalizer, and few labels and annotations
     expression: >-
+      request.operation == 'UPDATE' ||
       !has(object.metadata.ownerReferences) && !has(object.metadata.finalizers) &&
       size(object.metadata.?labels.orValue({})) <= 16 && size(object.metadata.?annotations.orValue({})) <= 8 &&
       object.metadata.?annotations.orValue({}).all(key, size(object.metadata.annotations[key]) <= 512)

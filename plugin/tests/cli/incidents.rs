@@ -84,14 +84,37 @@ fn repeats_are_one_answer_with_their_history_and_a_damaged_one_hides_no_other() 
         &[],
     );
     for phrase in [
-        "2 more times since 2026-12-20T10:40:00Z",
+        "8 more times since 2026-12-20T10:40:00Z",
         "each about 40m after its start",
-        "at least 6 more deaths",
         "the memory limit from 64Mi to 96Mi",
         "left out 1 damaged incident; bad",
     ] {
         answer.assert(0, phrase);
     }
+}
+
+#[test]
+fn deaths_that_were_only_counted_give_the_true_count_and_the_latest_time() {
+    let death = |minute: u8, node: &str| {
+        changed(
+            &minute.to_string(),
+            &json!({"time": format!("2026-12-20T10:{minute}:00Z"), "nodeName": node}),
+        )
+    };
+    let mut all = [death(10, "a"), death(11, "a"), death(12, "a"), death(13, "b")];
+    let latest = json!({"podName": "other", "time": "2026-12-20T10:59:00Z", "exitCode": 137});
+    all[2]["status"] = json!({"deaths": 180, "latest": latest});
+    let answer = why(list(&all), &[]);
+    for phrase in
+        ["other/app ran out of memory", "(2026-12-20T10:59:00Z)", "180 more times since 2026-12-20T10:10:00Z"]
+    {
+        answer.assert(0, phrase);
+    }
+    let deaths = why(list(&all), &["-o", "json"]).json()["deaths"].take();
+    assert_eq!((deaths.as_array().unwrap().len(), &deaths[0]["unlisted"]), (5, &json!(176)));
+    why(list(&all), &["other"]).assert(0, "other/app ran out of memory");
+    all[2]["status"] = json!({"deaths": -1});
+    why(list(&all), &[]).assert(0, "3 more times");
 }
 
 #[test]

@@ -40,7 +40,7 @@ pub struct Group<'a> {
     pub history: Vec<String>,
     /// The last lines before the latest death.
     pub log: Vec<String>,
-    /// For an OOM kill that has no incident, an incident of the same container that may explain it.
+    /// For an OOM kill that has no incident, the deaths of that container which the agent was counting then.
     explained_by: Option<&'a Incident>,
 }
 
@@ -96,14 +96,14 @@ impl<'a> Answer<'a> {
             let probably =
                 if diagnosis.certain || diagnosis.cause == Cause::Unknown { "" } else { ", probably" };
             let cause = format!("{}{probably}", diagnosis.cause);
-            [latest.key.to_string(), cause, deaths.all().count().to_string(), self.ago(latest.time)]
+            [latest.key.to_string(), cause, deaths.count().to_string(), self.ago(latest.time)]
         };
         self.groups.iter().take(MOST_ROWS).map(row).collect()
     }
 }
 
 impl<'a> Group<'a> {
-    fn new(deaths: Repeats<'a>, incidents: &'a [Incident]) -> Self {
+    fn new(mut deaths: Repeats<'a>, incidents: &'a [Incident]) -> Self {
         let latest = deaths.latest;
         let related: Vec<_> = incidents
             .iter()
@@ -117,12 +117,12 @@ impl<'a> Group<'a> {
             is_vague
                 && it.diagnosis.cause.is_oom_kill()
                 && it.diagnosis.certain
-                && it.spec.time.0 <= latest.time
+                && it.repeat_of.is_some_and(|first| (first..=it.spec.time.0).contains(&latest.time))
         };
         Self {
             incident,
             first_incident: related.iter().copied().find(|it| it.diagnosis.cause == latest.diagnosis.cause),
-            history: history::of(&deaths, &related),
+            history: history::of(&mut deaths, &related),
             log: Vec::new(),
             explained_by: related.iter().copied().rfind(may_explain),
             deaths,
@@ -135,10 +135,9 @@ impl<'a> Group<'a> {
         let mut diagnosis = latest.diagnosis.clone();
         if let Some(Incident { key, spec, diagnosis: known, .. }) = self.explained_by {
             diagnosis.evidence.push(format!(
-                "This death has no incident, as when the agent has made three in an hour. The last OOM kill that has \
-                 one, of {key} at {}, was {}.",
-                time(spec.time.0),
-                known.cause
+                "This death has no incident of its own. The agent was counting repeats of {} then, the latest of {key} at {}.",
+                known.cause,
+                time(spec.time.0)
             ));
             diagnosis.remedy = format!("If it is the same again: {}", known.remedy);
         }

@@ -1,36 +1,30 @@
 //! How often a container has died in one way, since when, and what has changed meanwhile.
 
 use podmonitor_analysis::deaths::{Death, Repeats};
-use podmonitor_analysis::wording::{count, duration};
-use podmonitor_api::incident::PodIncidentSpec;
+use podmonitor_analysis::wording::duration;
+use podmonitor_api::incident::{KEPT_FOR_CONTAINER, PodIncidentSpec};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
-use super::incidents::Incident;
-
-/// What the operator keeps by default.
-const KEPT: usize = 10;
+use super::incidents::{self, Incident};
 
 /// What a rollout may change about a container: each by its name, with its value.
 pub type Settings = [(&'static str, Option<String>); 3];
 
-/// `related` are the incidents of that container in any pod of the workload, oldest first.
-pub fn of(deaths: &Repeats<'_>, related: &[&Incident]) -> Vec<String> {
+/// `related` are the incidents of that container in any pod of the workload, oldest first. This also notes in `deaths`
+/// how many more the agents counted.
+pub fn of(deaths: &mut Repeats<'_>, related: &[&Incident]) -> Vec<String> {
     let same: Vec<_> =
-        related.iter().filter(|it| it.diagnosis.cause == deaths.latest.diagnosis.cause).collect();
+        related.iter().copied().filter(|it| it.diagnosis.cause == deaths.latest.diagnosis.cause).collect();
     let elsewhere = same.iter().filter(|it| !deaths.all().any(|death| it.is(death))).map(|it| it.death());
-    let mut all =
-        Repeats { latest: deaths.latest, earlier: deaths.earlier.iter().copied().chain(elsewhere).collect() };
-    all.earlier.sort_by_key(|death| death.time);
+    let mut earlier: Vec<_> = deaths.earlier.iter().copied().chain(elsewhere).collect();
+    earlier.sort_by_key(|death| death.time);
+    deaths.unlisted = incidents::counted(&same).saturating_sub(earlier.len() + 1);
+    let all = Repeats { earlier, ..*deaths };
 
     let mut sentences = Vec::from_iter(all.before().map(|before| format!("{before}{}.", usual_life(&all))));
-    let skipped: u64 = same.iter().filter_map(|it| it.spec.skipped).map(u64::from).sum();
-    if skipped > 0 {
-        sentences.push(format!(
-            "The agent saw at least {} of this container, and saved none of those.",
-            count(skipped, "more death")
-        ));
-    } else if related.len() >= KEPT && !same.is_empty() {
+    let stored = related.iter().filter(|it| it.repeat_of.is_none()).count();
+    if all.unlisted == 0 && stored >= KEPT_FOR_CONTAINER.into() && !same.is_empty() {
         sentences
             .push("There may have been more: only the first and the newest incidents are kept.".to_owned());
     }

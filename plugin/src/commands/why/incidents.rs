@@ -1,13 +1,18 @@
 //! The agent's incidents, made safe to print.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
+use jiff::Timestamp;
 use kube::Resource;
 use kube::api::ListParams;
 use podmonitor_analysis::cause::{Cause, Diagnosis};
 use podmonitor_analysis::deaths::Death;
-use podmonitor_analysis::wording::count;
+use podmonitor_analysis::wording::{count, time};
 use podmonitor_analysis::{Key, WorkloadName};
-use podmonitor_api::incident::{MOST_CURVES, MOST_SENTENCES, PodIncidentSpec, StoredIncident};
+use podmonitor_api::incident::{
+    self, MOST_CURVES, MOST_SENTENCES, PodIncidentSpec, PodIncidentStatus, Repeat, StoredIncident,
+};
 use podmonitor_client::{explain, serves, status_code};
 use podmonitor_recording::Target;
 use podmonitor_recording::text::printable;
@@ -15,6 +20,8 @@ use podmonitor_recording::text::printable;
 use crate::args::subject::Subject;
 use crate::cluster::Cluster;
 
+/// A stored incident, or the latest death that its status counts.
+#[derive(Clone)]
 pub struct Incident {
     pub name: String,
     pub key: Key,
@@ -22,6 +29,10 @@ pub struct Incident {
     pub diagnosis: Diagnosis,
     /// Its other texts are as they were stored.
     pub spec: PodIncidentSpec,
+    version: String,
+    status: Option<PodIncidentStatus>,
+    /// For a death that was only counted, the time of the one whose evidence it has.
+    pub repeat_of: Option<Timestamp>,
 }
 
 /// Those of the namespace, oldest first.
@@ -47,10 +58,15 @@ pub fn list(cluster: &Cluster, warnings: &mut Vec<String>) -> Result<Vec<Inciden
 /// Each once, oldest first. A warning names what cannot be read.
 pub fn readable(stored: Vec<StoredIncident>, warnings: &mut Vec<String>) -> Vec<Incident> {
     let (mut incidents, mut damaged) = (Vec::new(), Vec::new());
-    for StoredIncident { metadata, spec } in stored {
+    for StoredIncident { metadata, spec, status } in stored {
+        let version = incident::label(&metadata, incident::VERSION_LABEL).to_owned();
         let [name, namespace] = [metadata.name, metadata.namespace].map(Option::unwrap_or_default);
         match spec {
-            Ok(spec) => incidents.push(Incident::new(&name, namespace, spec)),
+            Ok(spec) => {
+                let incident = Incident { version, status, ..Incident::new(&name, namespace, spec) };
+                incidents.extend(incident.latest_repeat());
+                incidents.push(incident);
+            }
             Err(invalid) => {
                 // The advice that follows is for a monitor, which unlike an incident can be edited.
                 let problem =
@@ -67,6 +83,15 @@ pub fn readable(stored: Vec<StoredIncident>, warnings: &mut Vec<String>) -> Vec<
     incidents.sort_by(|a, b| (a.spec.time.0, &a.key, &a.name).cmp(&(b.spec.time.0, &b.key, &b.name)));
     incidents.dedup_by(|a, b| a.name == b.name && a.key == b.key && a.spec == b.spec);
     incidents
+}
+
+/// How many deaths the agents counted. `same` are of one container of a workload and have one cause, oldest first.
+pub fn counted(same: &[&Incident]) -> usize {
+    let mut series = BTreeMap::<_, Vec<_>>::new();
+    for it in same.iter().filter(|it| it.repeat_of.is_none()) {
+        series.entry((&it.spec.node_name, &it.version)).or_default().push((&it.spec, it.status.as_ref()));
+    }
+    series.into_values().map(|all| incident::deaths(all.into_iter()) as usize).sum()
 }
 
 /// The incidents, and the deaths that have none.
@@ -116,7 +141,22 @@ impl Incident {
             diagnosis: diagnosis.checked_against(peak.zip(limit)),
             key,
             spec,
+            version: String::new(),
+            status: None,
+            repeat_of: None,
         }
+    }
+
+    fn latest_repeat(&self) -> Option<Self> {
+        let Repeat { pod_name, time: latest, started_at, exit_code } = self.status.clone()?.latest;
+        let mut repeat = Self { repeat_of: Some(self.spec.time.0), ..self.clone() };
+        let (key, then) = (&self.key, time(self.spec.time.0));
+        let lead =
+            format!("The agent found the same cause as for {key} at {then}. This evidence is of that death.");
+        repeat.diagnosis.evidence.insert(0, lead);
+        repeat.key.pod = printable(&pod_name);
+        repeat.spec = PodIncidentSpec { pod_name, time: latest, started_at, exit_code, ..repeat.spec };
+        Some(repeat)
     }
 
     pub fn death(&self) -> Death<'_> {

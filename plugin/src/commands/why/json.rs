@@ -27,6 +27,9 @@ struct Death<'a> {
     certain: bool,
     evidence: Vec<String>,
     remedy: &'a str,
+    /// Further deaths like it, which the agents only counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unlisted: Option<usize>,
 }
 
 pub fn of<'a>(answer: &'a Answer<'_>) -> Json<'a> {
@@ -42,11 +45,13 @@ pub fn of<'a>(answer: &'a Answer<'_>) -> Json<'a> {
             certain,
             evidence: evidence.chain(log).collect(),
             remedy: &diagnosis.remedy,
+            unlisted: None,
         }
     };
     let mut deaths = Vec::new();
     for group in &answer.groups {
-        deaths.push(death(group.deaths.latest, &group.log));
+        let unlisted = Some(group.deaths.unlisted).filter(|count| *count > 0);
+        deaths.push(Death { unlisted, ..death(group.deaths.latest, &group.log) });
         deaths.extend(group.deaths.earlier.iter().rev().map(|it| death(*it, &[])));
     }
     deaths.sort_by_key(|death| Reverse(death.time));

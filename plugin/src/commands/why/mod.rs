@@ -120,7 +120,6 @@ fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>
         None => notes::on_namespace(&report, &answer, old.len()),
     };
     answer.notes.extend(notes);
-    answer.notes.extend(notes::on_unsaved_deaths(&own, &found.pods));
     print(&answer, &report.containers, options.output)
 }
 

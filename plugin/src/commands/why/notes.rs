@@ -1,7 +1,6 @@
 //! Notes on what `why` does not list as a death, such as a restart whose cause is no longer known.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1 as core;
@@ -11,10 +10,8 @@ use podmonitor_analysis::{Container, Report};
 use podmonitor_collector::pod::Pod;
 use podmonitor_recording::event::Role;
 use podmonitor_recording::text::printable;
-use podmonitor_recording::time::elapsed;
 
 use super::answer::Answer;
-use super::incidents::Incident;
 use crate::args::subject::{Subject, short_name};
 use crate::cluster::Cluster;
 
@@ -76,25 +73,6 @@ pub fn on_pods(
         }
     }
     Ok(notes)
-}
-
-/// A pod that is gone has no status to show the deaths that came after the agent stopped saving them. `incidents` are
-/// in the order of time.
-pub fn on_unsaved_deaths(incidents: &[&Incident], pods: &[Pod]) -> Vec<String> {
-    let mut by_container = BTreeMap::<_, Vec<&Incident>>::new();
-    for incident in incidents {
-        by_container.entry((&incident.workload, &incident.key.container)).or_default().push(incident);
-    }
-    at_most(by_container.into_values().filter_map(|all| {
-        let [.., first, _, last] = all[..] else { return None };
-        let is_gone = pods.iter().all(|pod| pod.metadata.name.as_ref() != Some(&last.key.pod));
-        (is_gone && elapsed(first.spec.time.0, last.spec.time.0) < Duration::from_hours(1)).then(|| {
-            format!(
-                "{} may have died again: the agent saves only three deaths of a container in an hour.",
-                last.key
-            )
-        })
-    }))
 }
 
 fn at_most(notes: impl Iterator<Item = String>) -> Vec<String> {

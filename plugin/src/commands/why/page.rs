@@ -83,7 +83,8 @@ fn details(group: &Group<'_>) -> Vec<(&'static str, Vec<String>)> {
 fn charts(incident: &Incident) -> Vec<Chart> {
     let kind = if incident.diagnosis.cause.is_oom_kill() { Kind::Oom } else { Kind::Exit };
     let text = format!("{} {}", incident.key, incident.diagnosis.summary());
-    let death = Marker { time: seconds(incident.spec.time.0), kind, count: 1, text };
+    let death =
+        Marker { time: seconds(incident.repeat_of.unwrap_or(incident.spec.time.0)), kind, count: 1, text };
     curves::of(incident).iter().map(|plot| chart(plot, &death)).collect()
 }
 
