@@ -96,6 +96,11 @@ fn only_the_terminal_shows_the_log_unless_it_is_asked_for() {
     }
 
     // The status has the lines too, for a user who may not read logs.
+    ns.delete("rolebindings/user");
+    eventually("the right is gone", || {
+        let user = format!("--as=system:serviceaccount:{}:default", ns.name);
+        ns.try_kubectl(&["auth", "can-i", "list", "pods", &user]).is_err()
+    });
     ns.kubectl(&["create", "role", "reader", "--verb=get,list", "--resource=pods"]);
     assert_has!(User::with(&ns, "--role=reader").run("why web", 0).0, "password=hunter2");
 }
