@@ -26,7 +26,7 @@ pub async fn follow(client: Client, node: &str, store: &SharedStore, queue: Queu
     let mut events = persistent(move || watcher(Api::<Pod>::all(client.clone()), config.clone()));
     let (mut listed, mut warning) = (HashSet::new(), LogOnce::default());
     while let Some(event) = events.next().await {
-        store.update(|store, _| match event {
+        store.update(|store, now| match event {
             Ok(Event::Init) => listed.clear(),
             Ok(Event::InitApply(pod)) => {
                 listed.insert(cgroup_uid(&pod));
@@ -35,6 +35,7 @@ pub async fn follow(client: Client, node: &str, store: &SharedStore, queue: Queu
             Ok(Event::InitDone) => {
                 warning.update(None);
                 store.finish_listing(&std::mem::take(&mut listed));
+                store.check_layout(now);
             }
             Ok(Event::Apply(pod)) => update(store, pod, false, &queue),
             Ok(Event::Delete(pod)) => update(store, pod, true, &queue),

@@ -27,6 +27,13 @@ pub fn container_id(name: &str) -> Option<&str> {
     ids.find(|id| id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
+/// The pod's slice and the ID in `kubepods-podUID.slice:cri-containerd:ID`. That is what the kubelet's systemd driver
+/// asks for, and a runtime with the cgroupfs driver takes it for the name of a folder.
+pub fn stray_container(name: &str) -> Option<(&str, &str)> {
+    let (slice, rest) = name.split_once(':')?;
+    Some((slice, container_id(rest.split_once(':')?.1)?))
+}
+
 /// A slice's name repeats those of its parents. This is its own part.
 fn last_word(name: &str) -> &str {
     name.strip_suffix(".slice").and_then(|slice| slice.rsplit('-').next()).unwrap_or(name)

@@ -20,7 +20,10 @@ pub enum Version {
 pub struct Tree {
     mount: PathBuf,
     version: Version,
-    pods_root: PathBuf,
+    /// Docker Desktop has one inside another, and a change of the kubelet's driver leaves the old one behind.
+    pods_roots: Vec<PathBuf>,
+    /// Where a runtime whose driver is not the kubelet's puts the containers. The pods' own cgroups are then empty.
+    stray_parents: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +42,7 @@ pub struct ContainerDir {
 
 #[derive(Debug, Default)]
 pub struct Scan {
-    /// The folders in which new pods appear.
+    /// The folders in which new pods appear, and containers that are not in their pods.
     pub parents: Vec<PathBuf>,
     pub pods: Vec<PodDir>,
 }
@@ -47,16 +50,24 @@ pub struct Scan {
 impl Tree {
     pub fn open(mount: &Path) -> io::Result<Self> {
         let version = if mount.join("cgroup.controllers").exists() { Version::V2 } else { Version::V1 };
-        let mut tree = Self { mount: mount.to_owned(), version, pods_root: PathBuf::new() };
+        let mut tree = Self { mount: mount.to_owned(), version, pods_roots: vec![], stray_parents: vec![] };
         let mut level = tree.folders(Path::new(""))?;
         for _ in 0..DEEPEST_ROOT {
-            if let Some(root) = level.iter().find(|path| names::is_pods_root(name(path))) {
-                tree.pods_root.clone_from(root);
-                return Ok(tree);
-            }
+            let is_own = |path: &Path| {
+                tree.pods_roots.is_empty() || tree.pods_roots.iter().any(|root| path.starts_with(root))
+            };
+            let roots = level.iter().filter(|path| names::is_pods_root(name(path)) && is_own(path));
+            tree.pods_roots.extend(roots.cloned().collect::<Vec<_>>());
+            // The agent's own container is one of them, so there is one to find.
+            let strays = level.iter().filter(|path| names::stray_container(name(path)).is_some());
+            tree.stray_parents.extend(strays.filter_map(|path| Some(path.parent()?.to_owned())));
             level = level.iter().flat_map(|path| tree.folders(path).unwrap_or_default()).collect();
         }
-        Err(io::Error::new(io::ErrorKind::NotFound, "it has no cgroup named kubepods"))
+        tree.stray_parents.dedup();
+        if tree.pods_roots.is_empty() {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "it has no cgroup named kubepods"));
+        }
+        Ok(tree)
     }
 
     pub fn version(&self) -> Version {
@@ -64,18 +75,47 @@ impl Tree {
     }
 
     pub fn scan(&self) -> io::Result<Scan> {
-        let mut folders = self.folders(&self.pods_root)?;
-        let classes: Vec<_> = folders.extract_if(.., |path| names::is_qos_class(name(path))).collect();
-        for class in &classes {
-            folders.extend(self.folders(class)?);
+        let (mut parents, mut pods) = (self.stray_parents.clone(), Vec::new());
+        for root in &self.pods_roots {
+            let mut folders = match self.folders(root) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound && self.pods_roots.len() > 1 => {
+                    continue;
+                }
+                folders => folders?,
+            };
+            let classes: Vec<_> = folders.extract_if(.., |path| names::is_qos_class(name(path))).collect();
+            for class in &classes {
+                folders.extend(self.folders(class)?);
+            }
+            pods.extend(folders.into_iter().filter_map(PodDir::at));
+            parents.extend(classes.into_iter().chain([root.clone()]));
         }
-        let pods = folders.into_iter().filter_map(PodDir::at).collect();
-        Ok(Scan { parents: [vec![self.pods_root.clone()], classes].concat(), pods })
+        if self.pods_roots.len() > 1 {
+            // Of a pod's two cgroups, the one that was left behind has no containers.
+            pods.sort_by_cached_key(|pod| {
+                (pod.uid.clone(), self.containers(pod).unwrap_or_default().is_empty())
+            });
+            pods.dedup_by(|a, b| a.uid == b.uid);
+        }
+        Ok(Scan { parents, pods })
     }
 
     /// It is empty for a pod of gVisor or Kata, whose containers have no cgroups on the node.
     pub fn containers(&self, pod: &PodDir) -> io::Result<Vec<ContainerDir>> {
-        Ok(self.folders(&pod.path)?.into_iter().filter_map(ContainerDir::at).collect())
+        let mut folders = self.folders(&pod.path)?;
+        let strays = self.stray_parents.iter().flat_map(|parent| self.folders(parent).unwrap_or_default());
+        folders.extend(strays.filter(|path| self.pod_of(path).as_ref() == Some(pod)));
+        Ok(folders.into_iter().filter_map(ContainerDir::at).collect())
+    }
+
+    /// The pod of the container at this path.
+    pub(crate) fn pod_of(&self, container: &Path) -> Option<PodDir> {
+        let Some((slice, _)) = names::stray_container(name(container)) else {
+            return PodDir::at(container.parent()?.to_owned());
+        };
+        let parent = format!("{}.slice", slice.rsplit_once('-')?.0);
+        let root = self.pods_roots.iter().find(|root| root.extension().is_some_and(|it| it == "slice"))?;
+        PodDir::at(if names::is_qos_class(&parent) { root.join(parent) } else { root.clone() }.join(slice))
     }
 
     /// Where a cgroup's files of this controller are.
@@ -105,7 +145,8 @@ impl PodDir {
 
 impl ContainerDir {
     pub(crate) fn at(path: PathBuf) -> Option<Self> {
-        Some(Self { id: names::container_id(name(&path))?.to_owned(), path })
+        let stray = names::stray_container(name(&path)).map(|(_, id)| id);
+        Some(Self { id: stray.or(names::container_id(name(&path)))?.to_owned(), path })
     }
 }
 

@@ -74,7 +74,11 @@ impl Watcher {
             }
             let Some(watched) = self.watches.get(&event.wd()) else { continue };
             let child = event.file_name().and_then(|name| name.to_str().ok());
-            changes.extend(change(child.map_or(watched.clone(), |name| watched.join(name)), event.events()));
+            changes.extend(change(
+                &self.tree,
+                child.map_or(watched.clone(), |name| watched.join(name)),
+                event.events(),
+            ));
         }
         changes
     }
@@ -86,8 +90,8 @@ impl Watcher {
     }
 }
 
-fn change(path: PathBuf, flags: ReadFlags) -> Option<Change> {
-    let Some(pod) = PodDir::at(path.parent()?.to_owned()) else {
+fn change(tree: &Tree, path: PathBuf, flags: ReadFlags) -> Option<Change> {
+    let Some(pod) = tree.pod_of(&path) else {
         let change = if flags.contains(ReadFlags::CREATE) { Change::PodCreated } else { Change::PodRemoved };
         return PodDir::at(path)
             .filter(|_| flags.intersects(ReadFlags::CREATE | ReadFlags::DELETE))

@@ -72,6 +72,25 @@ fn each_layout_gives_its_pod_and_its_one_container() {
             1,
         ),
         (&["kubelet/kubepods/podUID/ID"], UID, 1),
+        (&["kubepods/kubepods/burstable/podUID/ID"], UID, 1),
+        (&["kubepods/podUID", "kubepods.slice/kubepods-pod_UID.slice/cri-containerd-ID.scope"], UID, 1),
+        (
+            &[
+                "kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod_UID.slice",
+                "system.slice/containerd.service/kubepods-burstable-pod_UID.slice:cri-containerd:ID",
+                "system.slice/containerd.service/kubepods-podHASH.slice:cri-containerd:ID",
+            ],
+            UID,
+            1,
+        ),
+        (
+            &[
+                "kubepods.slice/kubepods-pod_UID.slice",
+                "system.slice/kubepods-pod_UID.slice:cri-containerd:ID",
+            ],
+            UID,
+            1,
+        ),
         (&["kubepods/podUID"], UID, 0),
         (&["kubepods/podUID/kata_ID"], UID, 0),
     ] {
@@ -84,6 +103,18 @@ fn each_layout_gives_its_pod_and_its_one_container() {
             assert_eq!(ids, vec![ID; containers], "{paths:?}");
         }
     }
+}
+
+#[test]
+fn a_new_container_outside_its_pod_is_reported_with_that_pod() {
+    let stray = |slice| format!("system.slice/containerd.service/kubepods-{slice}.slice:cri-containerd:ID");
+    let mount = mount(Version::V2, &["kubepods.slice/kubepods-pod_UID.slice", &stray("podHASH")]);
+    let tree = Arc::new(Tree::open(mount.path()).unwrap());
+    let (scan, mut watcher) = (tree.scan().unwrap(), Watcher::new(Arc::clone(&tree)).unwrap());
+    scan.parents.iter().for_each(|parent| watcher.watch_children(parent).unwrap());
+    fs::create_dir(mount.path().join(expand(&stray("pod_UID")))).unwrap();
+    let container = tree.containers(&scan.pods[0]).unwrap().remove(0);
+    assert_eq!(watcher.wait(Duration::ZERO), [Change::ContainerCreated(scan.pods[0].clone(), container)]);
 }
 
 #[test]

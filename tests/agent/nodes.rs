@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use podmonitor_tests::private_agent::PrivateAgent;
 use podmonitor_tests::{Node, TestNamespace, assert_has, eventually_within, workload};
 
 #[test]
@@ -40,4 +41,14 @@ fn a_command_on_a_node_gives_its_exact_output_and_its_failure() {
         assert_eq!(node.run("id -u\nprintf '%s' \"it's\""), "0\nit's");
         assert_eq!(node.try_run("echo out; echo error >&2; exit 3"), Err("out\nerror\n".to_owned()));
     }
+}
+
+#[test]
+fn an_agent_that_finds_no_containers_cgroup_is_not_ready_and_says_why() {
+    let (ns, tree) = (TestNamespace::new("layout"), tempfile::tempdir().unwrap());
+    std::fs::create_dir_all(tree.path().join("memory/kubepods")).unwrap();
+    let credentials = ns.read_only_agent();
+    let agent = PrivateAgent::spawn("pm-agent".as_ref(), "node", tree.path(), &credentials, &[]);
+    agent.process.wait_stderr("use the same cgroup driver");
+    assert_eq!(["/healthz", "/readyz"].map(|path| agent.get(path, None).0), [200, 503]);
 }

@@ -27,7 +27,7 @@ use super::metrics::{self, Requests};
 use super::stream;
 use crate::clock::SECOND;
 use crate::quota::Quota;
-use crate::store::SharedStore;
+use crate::store::{Layout, SharedStore};
 
 const MOST_STREAMS: usize = 500;
 /// All streams, and some room for scrapes, probes and requests that will be refused.
@@ -113,11 +113,12 @@ impl Server {
             .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
         let (health, now) = (self.store.read(|store| store.health), self.store.clock.now());
         let is_reading = now.mono < health.read_at.map_or(0, |at| at.mono) + LONGEST_STALL;
+        let is_blind = matches!(health.layout, Layout::UnmatchedSince(_));
         let segments: Vec<_> = request.uri().path().split('/').skip(1).collect();
         match segments[..] {
             _ if request.method() != Method::GET => Err(StatusCode::METHOD_NOT_ALLOWED),
             ["healthz"] if is_reading => Ok(text("ok\n")),
-            ["readyz"] if is_reading && health.has_listed_pods => Ok(text("ok\n")),
+            ["readyz"] if is_reading && health.has_listed_pods && !is_blind => Ok(text("ok\n")),
             ["healthz" | "readyz"] => Err(StatusCode::SERVICE_UNAVAILABLE),
             ["metrics"] => {
                 self.authorizer.check(token, Access::Metrics, peer).await?;

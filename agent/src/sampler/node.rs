@@ -9,12 +9,17 @@ use podmonitor_client::LogOnce;
 
 use super::pod::Pod;
 use crate::clock::{Now, SECOND};
-use crate::store::{SharedStore, Store};
+use crate::store::{Layout, SharedStore, Store};
 
 /// Containers that are new or close to their limits are checked this often.
 const AT_RISK_PERIOD: u64 = SECOND / 10;
 /// A scan finds what inotify missed. Without inotify it comes with every reading.
 const SCAN_PERIOD: u64 = 30 * SECOND;
+/// How long no container may match a cgroup before that is logged.
+const LAYOUT_PATIENCE: u64 = 5 * SECOND;
+const UNKNOWN_LAYOUT: &str = "no running container of this node has a cgroup where the agent looks, so it reads nothing \
+    and is not ready. Check that --cgroup-root is the node's /sys/fs/cgroup, and that the kubelet and the runtime use the \
+    same cgroup driver. If both hold, report this node's layout: `cat /proc/PID/cgroup` there, for a container's process";
 const MOST_CONTAINERS: usize = 2000;
 
 pub struct Sampler {
@@ -30,6 +35,7 @@ pub struct Sampler {
     /// The IDs of the containers past [`MOST_CONTAINERS`].
     skipped: HashSet<String>,
     warning: LogOnce,
+    layout_warning: LogOnce,
 }
 
 impl Sampler {
@@ -47,6 +53,7 @@ impl Sampler {
             next_reading: 0,
             skipped,
             warning,
+            layout_warning: LogOnce::default(),
         }
     }
 
@@ -85,6 +92,9 @@ impl Sampler {
             self.next_reading = (now.mono / SECOND + 1) * SECOND;
             (store.health.read_at, store.health.containers) = (Some(now), self.containers());
             store.health.skipped_containers = self.skipped.len();
+            store.check_layout(now);
+            let is_unknown = matches!(store.health.layout, Layout::UnmatchedSince(since) if now.mono >= since + LAYOUT_PATIENCE);
+            self.layout_warning.update(is_unknown.then(|| UNKNOWN_LAYOUT.to_owned()));
             store.prune(now);
         } else {
             let at_risk = self.pods.iter_mut().filter(|(_, pod)| pod.is_at_risk(now));

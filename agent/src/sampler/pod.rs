@@ -24,6 +24,8 @@ pub struct Pod {
     pub dir: PodDir,
     tree: Arc<Tree>,
     members: Vec<Member>,
+    /// Its containers' cgroups are not below its own, whose figures then say nothing of them.
+    is_hollow: bool,
     at_last_end: PodCounters,
     leftover: Option<u64>,
     refresh_at: Option<u64>,
@@ -45,6 +47,7 @@ impl Pod {
             dir,
             tree,
             members: Vec::new(),
+            is_hollow: false,
             at_last_end: PodCounters::default(),
             leftover: None,
             refresh_at: None,
@@ -71,6 +74,7 @@ impl Pod {
         for (run, dir) in dirs.into_iter().filter_map(|dir| Some((RunId::parse(&dir.id)?, dir))) {
             if !entry.has_run(run) {
                 entry.begin_run(run, created.is_some(), now);
+                self.is_hollow |= !dir.path.starts_with(&self.dir.path);
                 let reader = Reader::new(Arc::clone(&self.tree), dir.path.clone());
                 self.members.push(Member::new(Container::new(dir, run, reader, created)));
             }
@@ -196,8 +200,11 @@ impl Pod {
     }
 
     fn limit_hit(&mut self, index: usize, counters: Counters, now: Now) -> Option<LimitHit> {
-        let mut pod = self.reader();
-        let pod = Level { counters: pod.counters().unwrap_or_default(), limit: pod.limit_counters() };
+        let level = |mut pod: Reader| Level {
+            counters: pod.counters().unwrap_or_default(),
+            limit: pod.limit_counters(),
+        };
+        let pod = self.reader().map(level).unwrap_or_default();
         let of_pod = self.members.iter().fold(Highest::default(), |sum, member| sum.plus(member.highest));
         let member = &mut self.members[index];
         let mut limit = member.container.reader.limit_counters();
@@ -223,22 +230,24 @@ impl Pod {
     fn read_pod(&mut self) -> (PodCounters, LimitCounters) {
         let (mut pod, mut counters) = (self.reader(), PodCounters::default());
         for _ in 0..ATTEMPTS {
-            let before = pod.cpu_nanos().unwrap_or_default();
+            let before = pod.as_mut().and_then(|pod| pod.cpu_nanos().ok()?);
             let containers = self.members.iter_mut().map(|Member { container, .. }| {
                 container.reader.retry_missing();
                 (container.run, container.reader.counters().unwrap_or_default())
             });
-            counters =
-                PodCounters { containers: containers.collect(), pod: pod.counters().unwrap_or_default() };
+            counters = PodCounters {
+                containers: containers.collect(),
+                pod: pod.as_mut().and_then(|pod| pod.counters().ok()).unwrap_or_default(),
+            };
             if counters.pod.cpu_nanos <= before.map(|nanos| nanos.saturating_add(SAME_MOMENT_NANOS)) {
                 break;
             }
         }
-        (counters, pod.limit_counters())
+        (counters, pod.map(|mut pod| pod.limit_counters()).unwrap_or_default())
     }
 
-    fn reader(&self) -> Reader {
-        Reader::new(Arc::clone(&self.tree), self.dir.path.clone())
+    fn reader(&self) -> Option<Reader> {
+        (!self.is_hollow).then(|| Reader::new(Arc::clone(&self.tree), self.dir.path.clone()))
     }
 }
 

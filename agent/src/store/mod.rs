@@ -3,5 +3,5 @@
 mod node;
 mod pod;
 
-pub use self::node::{SharedStore, Store};
+pub use self::node::{Layout, SharedStore, Store};
 pub use self::pod::{Failure, Kill, PodEntry, PodNames, Run, RunName, SamplerAction, Totals};

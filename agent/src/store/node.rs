@@ -26,6 +26,7 @@ pub struct Health {
     pub read_at: Option<Now>,
     pub has_listed_pods: bool,
     pub is_watching: bool,
+    pub layout: Layout,
     pub containers: usize,
     /// Containers that are not read, because the node has too many.
     pub skipped_containers: usize,
@@ -36,7 +37,29 @@ pub struct Health {
     pub skipped_incidents: u64,
 }
 
+/// Whether the agent finds the containers in this node's cgroups. Its own is no sandbox, so one must match.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    /// No pod's status has a running container yet.
+    #[default]
+    Untried,
+    UnmatchedSince(u64),
+    Known,
+}
+
 impl Store {
+    pub fn check_layout(&mut self, now: Now) {
+        let mut started = self.pods.values().filter_map(|pod| pod.names.as_ref()).flat_map(|it| &it.runs);
+        self.health.layout = match self.health.layout {
+            known @ Layout::Known => known,
+            _ if self.runs().any(|run| run.name.is_some()) => Layout::Known,
+            Layout::Untried if started.any(|(_, run)| !run.has_terminated) => {
+                Layout::UnmatchedSince(now.mono)
+            }
+            unchanged => unchanged,
+        };
+    }
+
     pub fn pod(&mut self, cgroup_uid: &str) -> &mut PodEntry {
         self.pods.entry(cgroup_uid.to_owned()).or_default()
     }
@@ -197,6 +220,23 @@ mod tests {
         store.prune(at(2000));
         let newest = store.pod("service").runs[0].ring.after(0).last().unwrap();
         assert!(store.health.bytes <= store.bound && newest.millis == at(2000).wall);
+    }
+
+    #[test]
+    fn a_layout_is_unknown_only_while_containers_run_and_none_has_ever_had_a_cgroup() {
+        let mut store = Store { bound: 1 << 20, ..Store::default() };
+        let layout = |store: &mut Store, second| {
+            store.check_layout(at(second));
+            store.health.layout
+        };
+        read(&mut store, "just started", 1, 1, false);
+        assert_eq!(layout(&mut store, 1), Layout::Untried);
+        name(&mut store, "sandboxed", 2);
+        assert_eq!([2, 3].map(|second| layout(&mut store, second)), [Layout::UnmatchedSince(2000); 2]);
+        name(&mut store, "just started", 1);
+        assert_eq!(layout(&mut store, 4), Layout::Known);
+        store.pods.remove("just started");
+        assert_eq!(layout(&mut store, 5), Layout::Known);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Whether the node agent is ready on every Linux node. It is optional, so this check never fails.
+//! Whether the node agent is ready on every Linux node. It is optional, so this fails only if it has pods and none is ready.
 
 use std::collections::HashMap;
 
@@ -74,11 +74,13 @@ fn judge(mut nodes: Vec<&str>, pods: &[Pod]) -> Check {
     if !unready.is_empty() {
         findings.push(format!("its pod is not ready on {}", list(&unready)));
         remedies.push(format!(
-            "find the pod with `kubectl -n {AGENT} get pods -o wide`, and see its Events and its log"
+            "find the pod with `kubectl -n {AGENT} get pods -o wide`, and see its Events and its log, which says so if it finds no container's cgroup"
         ));
     }
     if remedies.is_empty() {
         Check::Pass(findings.concat())
+    } else if ready == 0 && !unready.is_empty() {
+        Check::Fail(findings.join("; "), remedies.join("; "))
     } else {
         Check::Warn(findings.join("; "), remedies.join("; "))
     }
@@ -149,6 +151,12 @@ mod tests {
             "the node agent is ready on 1 of 4 Linux nodes; it has no pod on gpu; its pod is not ready on down, full"
         );
         assert!(remedy.contains("describe daemonset") && remedy.contains("get pods -o wide"), "{remedy}");
+    }
+
+    #[test]
+    fn an_agent_that_is_ready_nowhere_fails() {
+        let Check::Fail(what, remedy) = judge(vec!["a"], &[on("a", "False")]) else { panic!("no failure") };
+        assert!(what.contains("not ready on a") && remedy.contains("cgroup"), "{what}: {remedy}");
     }
 
     #[test]
