@@ -1,7 +1,11 @@
 //! The DaemonSet's agent is removed, replaced, frozen and killed while monitors record.
 
+use std::time::Duration;
+
 use podmonitor_tests::runtime::{agent_pod, signal};
-use podmonitor_tests::{Finally, Monitor, TestNamespace, assert_has, eventually, workload};
+use podmonitor_tests::{
+    Finally, Monitor, TestNamespace, assert_has, eventually, eventually_within, workload,
+};
 use serde_json::json;
 
 use crate::daemon_set::{remove_agent, wait_for_agent};
@@ -87,4 +91,19 @@ fn assert_only_served_rows(ns: &TestNamespace, rows: &[String]) {
     let all = served.len();
     served.retain(|row| rows.contains(row));
     assert!(rows == served && all <= rows.len() + 2, "{rows:#?} of {all}");
+}
+
+#[test]
+fn a_new_peak_is_in_the_profile_long_before_its_first_scheduled_write() {
+    let ns = TestNamespace::new("new-peak");
+    let spike = "dd if=/dev/zero of=/dev/null bs=40M count=1";
+    ns.apply(&workload::once("web", &format!("{}; {spike}; {}", workload::WAIT_FOR_GO, workload::IDLE)));
+    ns.wait_phase("web", "Running");
+    ns.go("web");
+    // The schedule's first write comes after 65 s.
+    eventually_within(Duration::from_secs(30), "the profile has the peak", || {
+        let profile = ns.get("usageprofiles/pod-web");
+        let days = profile["spec"]["containers"][0]["days"].as_array()?;
+        days.iter().any(|day| day["peak"].as_u64() >= Some(40 << 20)).then_some(())
+    });
 }

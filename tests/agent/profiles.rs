@@ -53,6 +53,10 @@ fn a_deployments_profile_spans_both_nodes_and_a_rollout() {
     assert_eq!(ns.names("usageprofiles"), ["deployment-web"]);
     let table = ns.kubectl(&["get", "pmp"]).split_whitespace().collect::<Vec<_>>().join(" ");
     assert_has!(table, "NAME KIND WORKLOAD SEEN PEAK CPU PEAK MEMORY AGE deployment-web Deployment web ");
+    // A peak is written sooner than the minute that advice needs.
+    eventually_within(Node::V2.timeout(), "it has advice", || {
+        advised(&ns, "deployment/web")["advice"]["memory_limit"].is_string().then_some(())
+    });
     let app = advised(&ns, "deployment/web");
     assert!(
         app["provisional"] == true && app["advice"]["memory_limit"].as_str().unwrap().starts_with("17"),

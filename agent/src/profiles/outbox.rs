@@ -13,6 +13,31 @@ const MINUTE: u64 = 60 * SECOND;
 const PERIOD: u64 = 30 * MINUTE;
 /// Advice for a Job waits for this many runs.
 const EARLY_RUNS: u64 = 3;
+/// What stands for the peak of a container that nothing is known of. A smaller one is in no hurry.
+const SMALL_PEAK: u64 = 16 << 20;
+/// The least time between two hurried writes of a workload, and the jitter that spreads a DaemonSet's agents.
+const HURRY_GAP: u64 = 5 * SECOND;
+const HURRY_JITTER: u64 = 2 * SECOND;
+
+/// Bounds the hurried writes of one agent: ten at once, and then one in 10 s. It holds when it will be full again.
+#[derive(Debug, Default)]
+pub struct HurryAllowance(u64);
+
+impl HurryAllowance {
+    fn take(&mut self, now: Now) -> bool {
+        const EACH: u64 = 10 * SECOND;
+        let full_at = self.0.max(now.mono) + EACH;
+        let has_room = full_at <= now.mono + 10 * EACH;
+        if has_room {
+            self.0 = full_at;
+        }
+        has_room
+    }
+}
+
+fn is_clearly_higher(new: Option<u64>, peak: u64) -> bool {
+    new > Some(peak.saturating_add((peak / 10).max(4 << 20)))
+}
 
 #[derive(Debug)]
 pub struct Outbox {
@@ -20,17 +45,37 @@ pub struct Outbox {
     /// It must arrive before the parts that came after it.
     delivery: Option<Delivery>,
     due: u64,
-    /// News does not make it due before this.
+    /// News makes it due, though not before `earliest`.
+    has_news: bool,
     earliest: u64,
+    hurry: Hurry,
     /// The stored profile's totals at the last write, by container, without their histograms.
     stored: HashMap<String, Day>,
+}
+
+/// A clearly higher peak is written within seconds, as the agent may die with what caused it. Such a write comes on
+/// top of the schedule, and does not move it.
+#[derive(Debug, Default)]
+struct Hurry {
+    /// By container: the highest that was stored, or hurried, or there before the agent.
+    peaks: HashMap<String, u64>,
+    due: Option<u64>,
+    earliest: u64,
 }
 
 impl Outbox {
     /// The first write waits for the minute that advice needs.
     pub fn new(now: Now) -> Self {
-        let (parts, delivery, stored) = Default::default();
-        Self { parts, delivery, due: now.mono + MINUTE + 5 * SECOND, earliest: now.mono, stored }
+        let (parts, delivery, stored, hurry, has_news) = Default::default();
+        Self {
+            parts,
+            delivery,
+            due: now.mono + MINUTE + 5 * SECOND,
+            has_news,
+            earliest: now.mono,
+            hurry,
+            stored,
+        }
     }
 
     /// Delays the first write of an agent that has just found this many workloads, since all agents may start at once.
@@ -40,9 +85,19 @@ impl Outbox {
         self.due += fastrand::u64(..=PERIOD * percent * percent / 10_000);
     }
 
-    pub fn add(&mut self, part: &ContainerProfile, now: Now) {
-        if self.is_news(&part.name, &part.total()) {
-            self.due = self.due.min(self.earliest.max(now.mono));
+    /// `has_risen` says that the agent has just seen the pod's memory rise.
+    pub fn add(&mut self, part: &ContainerProfile, has_risen: bool, now: Now) {
+        let total = part.total();
+        self.has_news |= self.is_news(&part.name, &total);
+        if let Some(new) = total.peak {
+            let peak =
+                self.hurry.peaks.entry(part.name.clone()).or_insert(if has_risen { SMALL_PEAK } else { new });
+            if is_clearly_higher(total.peak, *peak) {
+                *peak = new;
+                self.hurry
+                    .due
+                    .get_or_insert(self.hurry.earliest.max(now.mono) + fastrand::u64(..=HURRY_JITTER));
+            }
         }
         self.parts.merge(part, Offset::UTC.to_datetime(part.last_seen).date());
     }
@@ -52,8 +107,7 @@ impl Outbox {
         let Some(stored) = self.stored.get(container) else {
             return !self.stored.is_empty() || new.runs > 0 || !new.kills.is_empty();
         };
-        let peak = stored.peak.unwrap_or(0);
-        new.peak > Some(peak.saturating_add((peak / 10).max(4 << 20)))
+        is_clearly_higher(new.peak, stored.peak.unwrap_or(0))
             || new.kills.iter().any(|(cause, limit)| stored.kills.get(cause) < Some(limit))
             || (new.runs > 0 && stored.runs < EARLY_RUNS)
     }
@@ -63,7 +117,17 @@ impl Outbox {
     }
 
     pub fn is_due(&self, now: Now) -> bool {
-        !self.is_empty() && now.mono >= self.due
+        !self.is_empty() && (now.mono >= self.due || (self.has_news && now.mono >= self.earliest))
+    }
+
+    /// Whether to write it now, ahead of its schedule. It says so once.
+    pub fn take_hurry(&mut self, allowance: &mut HurryAllowance, now: Now) -> bool {
+        let is_hurried = self.hurry.due.is_some_and(|due| due <= now.mono) && allowance.take(now);
+        if is_hurried {
+            // Should the write fail, the schedule tries again.
+            (self.hurry.due, self.hurry.earliest, self.has_news) = (None, now.mono + HURRY_GAP, true);
+        }
+        is_hurried
     }
 
     /// It is kept for a while after its last write, so that a CronJob's next run is no news.
@@ -77,20 +141,30 @@ impl Outbox {
         })
     }
 
-    /// A young profile is written again when its age has doubled, so that a new workload soon has useful advice.
-    pub fn delivered(&mut self, profile: &UsageProfileSpec, now: Now) {
-        let age = profile.containers.iter().map(|it| elapsed(it.first_seen, it.last_seen).as_secs()).max();
+    pub fn delivered(&mut self, profile: &UsageProfileSpec) {
         let total = |it: &ContainerProfile| {
             (it.name.clone(), Day { cpu: podmonitor_api::profile::Histogram::default(), ..it.total() })
         };
         (self.delivery, self.stored) = (None, profile.containers.iter().map(total).collect());
+        // Otherwise that was a delivery from before, and the news still waits.
+        if self.is_empty() {
+            (self.has_news, self.hurry.due) = (false, None);
+            self.hurry.peaks =
+                self.stored.iter().filter_map(|(name, it)| Some((name.clone(), it.peak?))).collect();
+        }
+    }
+
+    /// A young profile is written again when its age has doubled, so that a new workload soon has useful advice.
+    pub fn schedule_next(&mut self, profile: &UsageProfileSpec, now: Now) {
+        let age = profile.containers.iter().map(|it| elapsed(it.first_seen, it.last_seen).as_secs()).max();
         self.postpone(age.unwrap_or(0).saturating_mul(SECOND).clamp(MINUTE, PERIOD), MINUTE / 2, now);
     }
 
     /// For a namespace that has opted out, or that refuses the profile.
     pub fn discard(&mut self, now: Now) {
-        self.delivery = None;
         self.postpone(PERIOD, PERIOD / 6, now);
+        (self.delivery, self.has_news) = (None, false);
+        (self.hurry.due, self.hurry.earliest) = (None, self.earliest);
     }
 
     pub fn retry_later(&mut self, now: Now) {
@@ -110,36 +184,62 @@ mod tests {
 
     use super::*;
 
-    /// The seconds at which a workload is written that runs for `hours`, with this peak in Mi at each second.
-    fn writes(hours: u64, peak: impl Fn(u64) -> u64) -> Vec<u64> {
-        let (mut outbox, mut profile) = (Outbox::new(Now::default()), UsageProfileSpec::default());
-        let is_written = |second: &u64| {
-            let (now, time) = (
-                Now { mono: second * SECOND, wall: 0 },
-                Timestamp::from_second(second.cast_signed()).unwrap(),
-            );
-            let day = Day {
-                date: Offset::UTC.to_datetime(time).date(),
-                peak: Some(peak(*second) << 20),
-                ..Day::default()
-            };
-            outbox.add(
-                &ContainerProfile {
-                    first_seen: time,
-                    last_seen: time,
-                    days: vec![day.clone()],
-                    ..ContainerProfile::default()
-                },
-                now,
-            );
-            let is_due = outbox.is_due(now);
-            if is_due {
-                outbox.delivery().prepare(&mut profile, day.date);
-                outbox.delivered(&profile, now);
+    /// The seconds at which an agent writes, whose `workloads` each have this peak in Mi at each second. It finds
+    /// them all at second 0.
+    fn writes_of(workloads: usize, seconds: u64, peak: impl Fn(u64) -> u64) -> Vec<u64> {
+        let mut all: Vec<_> =
+            (0..workloads).map(|_| (Outbox::new(Now::default()), UsageProfileSpec::default())).collect();
+        for (outbox, _) in &mut all {
+            outbox.spread_among(workloads);
+        }
+        let (mut allowance, mut writes) = (HurryAllowance::default(), Vec::new());
+        for second in 0..seconds {
+            let now = Now { mono: second * SECOND, wall: 0 };
+            let time = Timestamp::from_second(second.cast_signed()).unwrap();
+            let date = Offset::UTC.to_datetime(time).date();
+            let days = vec![Day { date, peak: Some(peak(second) << 20), ..Day::default() }];
+            let part =
+                ContainerProfile { first_seen: time, last_seen: time, days, ..ContainerProfile::default() };
+            let (is_round, has_risen) = (second % 15 == 0, peak(second) > peak(second.saturating_sub(1)));
+            for (outbox, profile) in &mut all {
+                if is_round || has_risen {
+                    outbox.add(&part, has_risen, now);
+                }
+                let is_due = is_round && outbox.is_due(now);
+                if is_due || outbox.take_hurry(&mut allowance, now) {
+                    outbox.delivery().prepare(profile, date);
+                    outbox.delivered(profile);
+                    if is_due {
+                        outbox.schedule_next(profile, now);
+                    }
+                    writes.push(second);
+                }
             }
-            is_due
-        };
-        (0..hours * 3600).step_by(15).filter(is_written).collect()
+        }
+        writes
+    }
+
+    fn writes(hours: u64, peak: impl Fn(u64) -> u64) -> Vec<u64> {
+        writes_of(1, hours * 3600, peak)
+    }
+
+    #[test]
+    fn a_clearly_higher_peak_is_written_within_seconds_also_before_the_first_write_and_just_after_one() {
+        let written = writes_of(1, 60, |second| {
+            [(23, 150), (16, 120), (0, 100)].iter().find(|it| second >= it.0).unwrap().1
+        });
+        assert!(matches!(written[..], [16..=18, 23..=25]), "{written:?}");
+        assert_eq!(writes_of(1, 60, |second| if second < 16 { 100 } else { 109 }), [0; 0]);
+    }
+
+    #[test]
+    fn leaks_that_peak_anew_every_second_are_written_at_a_bounded_rate() {
+        let one = writes(1, |second| 100 + second);
+        assert!(one.len() <= 45 && one.windows(2).filter(|it| it[1] - it[0] < 5).count() < 5, "{one:?}");
+        let many = writes_of(100, 60, |second| 100 + second * 50);
+        let hurried = many.iter().filter(|second| *second % 15 != 0).count();
+        // Only those that were hurried have a stored peak to pass, which makes each due once in 30 s.
+        assert!((10..=16).contains(&hurried) && many.len() <= 3 * 16, "{many:?}");
     }
 
     #[test]
@@ -166,6 +266,6 @@ mod tests {
             "{steady:?}"
         );
         let risen = writes(3, |second| if second < 9000 { 100 } else { 120 });
-        assert!(risen.iter().any(|second| (9000..=9030).contains(second)), "{risen:?}");
+        assert!(risen.iter().any(|second| (9000..=9002).contains(second)), "{risen:?}");
     }
 }

@@ -10,16 +10,21 @@ use kube::Client;
 use parking_lot::Mutex;
 use podmonitor_api::incident::KindAndName;
 use podmonitor_client::{LogOnce, jitter, status_code};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::gather::{self, Gatherer};
-use super::outbox::Outbox;
+use super::outbox::{HurryAllowance, Outbox};
 use super::write::{self, Outcome};
+use crate::clock::SECOND;
 use crate::publish::Failures;
 use crate::store::SharedStore;
 use crate::workload::Workloads;
 
 const PERIOD: Duration = Duration::from_secs(15);
+/// Between two rounds, it looks this often for pods whose memory has risen.
+const GLANCE: Duration = Duration::from_secs(1);
+/// By then it shows whether a rise was page cache.
+const RISE_SETTLED: u64 = 4 * SECOND;
 /// Gathering goes on after this, however slow the API server is. It is also within the pod's grace period.
 const LONGEST_WRITING: Duration = Duration::from_secs(20);
 /// Between the lookups for the pods that the agent finds when it starts, since all agents may start at once.
@@ -30,6 +35,14 @@ const MOST_WORKLOADS: usize = 2000;
 /// A namespace and a workload.
 type Key = (String, KindAndName);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Round {
+    /// Only what has risen, and only what is in a hurry.
+    Glance,
+    Scheduled,
+    Last,
+}
+
 pub struct Profiles {
     client: Client,
     store: Arc<SharedStore>,
@@ -37,14 +50,15 @@ pub struct Profiles {
     /// By the UID that their cgroups are named after.
     pods: HashMap<String, (Key, Gatherer)>,
     outboxes: HashMap<Key, Outbox>,
+    allowance: HurryAllowance,
     failures: Mutex<Failures>,
     full: Mutex<LogOnce>,
 }
 
 impl Profiles {
     pub fn new(client: Client, store: Arc<SharedStore>) -> Self {
-        let (workloads, pods, outboxes, failures, full) = Default::default();
-        Self { client, store, workloads, pods, outboxes, failures, full }
+        let (workloads, pods, outboxes, allowance, failures, full) = Default::default();
+        Self { client, store, workloads, pods, outboxes, allowance, failures, full }
     }
 
     /// It may be dropped at any point, and loses nothing by that.
@@ -56,14 +70,23 @@ impl Profiles {
             }
         }
         self.find_workloads(LOOKUP_PAUSE).await;
-        self.gather();
+        self.gather(Round::Scheduled);
         let workloads = self.outboxes.len();
         self.outboxes.values_mut().for_each(|outbox| outbox.spread_among(workloads));
+        let mut last_round = Instant::now();
         loop {
-            sleep(PERIOD).await;
-            self.find_workloads(Duration::ZERO).await;
-            self.gather();
-            let _ = timeout(LONGEST_WRITING, self.write(false)).await;
+            sleep(GLANCE).await;
+            let round = if last_round.elapsed() >= PERIOD { Round::Scheduled } else { Round::Glance };
+            if round == Round::Scheduled
+                || self.store.read(|store| store.pods().any(|it| it.rose_at.is_some()))
+            {
+                self.find_workloads(Duration::ZERO).await;
+                self.gather(round);
+            }
+            let _ = timeout(LONGEST_WRITING, self.write(round)).await;
+            if round == Round::Scheduled {
+                last_round = Instant::now();
+            }
         }
     }
 
@@ -71,10 +94,10 @@ impl Profiles {
     pub async fn write_all(&mut self) {
         let all = async {
             self.find_workloads(Duration::ZERO).await;
-            self.gather();
+            self.gather(Round::Last);
             // The first round may be taken up by a delivery from before.
             for _ in 0..2 {
-                self.write(true).await;
+                self.write(Round::Last).await;
             }
         };
         if timeout(LONGEST_WRITING, all).await.is_err() {
@@ -101,45 +124,66 @@ impl Profiles {
         }
     }
 
-    fn gather(&mut self) {
+    fn gather(&mut self, round: Round) {
         self.store.update(|store, now| {
             let is_crowded = self.outboxes.len() >= MOST_WORKLOADS;
             self.outboxes.retain(|_, outbox| !(outbox.is_stale(now) || (is_crowded && outbox.is_empty())));
             for (uid, entry) in store.pods_mut() {
-                let Some((key, gatherer)) = self.pods.get_mut(uid) else { continue };
+                let has_risen = entry.rose_at.is_some();
+                // A run that no status has named yet cannot be gathered. A pause container never gets a name.
+                let is_named = entry.runs.last().is_none_or(|run| run.name.is_some());
+                entry.rose_at.take_if(|time| now.mono >= *time + RISE_SETTLED * if is_named { 1 } else { 4 });
+                let Some((key, gatherer)) =
+                    self.pods.get_mut(uid).filter(|_| has_risen || round != Round::Glance)
+                else {
+                    continue;
+                };
                 // Its readings wait in the ring until there is room.
                 if self.outboxes.len() < MOST_WORKLOADS || self.outboxes.contains_key(key) {
                     for part in gatherer.gather(entry) {
-                        self.outboxes.entry(key.clone()).or_insert_with(|| Outbox::new(now)).add(&part, now);
+                        self.outboxes
+                            .entry(key.clone())
+                            .or_insert_with(|| Outbox::new(now))
+                            .add(&part, has_risen, now);
                     }
                 }
             }
         });
     }
 
-    async fn write(&mut self, is_last: bool) {
+    async fn write(&mut self, round: Round) {
         let now = self.store.clock.now();
-        let is_due = |outbox: &Outbox| outbox.is_due(now) || (is_last && !outbox.is_empty());
-        for (uid, (key, _)) in &self.pods {
+        let is_due = |outbox: &Outbox| match round {
+            Round::Glance => false,
+            Round::Scheduled => outbox.is_due(now),
+            Round::Last => !outbox.is_empty(),
+        };
+        for (uid, (key, _)) in self.pods.iter().filter(|_| round != Round::Glance) {
             let Some(outbox) = self.outboxes.get_mut(key).filter(|outbox| is_due(outbox)) else { continue };
             let time = gather::whole_second(Timestamp::now());
             let trends: Vec<_> = self
                 .store
                 .read(|store| store.get(uid).into_iter().flat_map(|it| gather::trends(it, time)).collect());
             for part in &trends {
-                outbox.add(part, now);
+                outbox.add(part, false, now);
             }
         }
-        let Self { client, outboxes, failures, full, .. } = self;
+        let Self { client, outboxes, allowance, failures, full, .. } = self;
         let (client, failures, full) = (&*client, &*failures, &*full);
-        let due = futures::stream::iter(outboxes.iter_mut().filter(|(_, outbox)| is_due(outbox)));
-        let writes = due.for_each_concurrent(WRITES_AT_ONCE, async |((namespace, workload), outbox)| {
+        let due = futures::stream::iter(outboxes.iter_mut().filter_map(|(key, outbox)| {
+            let is_due = is_due(outbox);
+            (is_due || outbox.take_hurry(allowance, now)).then_some((key, outbox, is_due))
+        }));
+        let writes = due.for_each_concurrent(WRITES_AT_ONCE, async |((namespace, workload), outbox, is_due)| {
             // One that hangs must not be first in line again.
-            outbox.retry_later(now);
+            if is_due {
+ outbox.retry_later(now);
+}
             match write::deliver(client, namespace, workload, outbox.delivery()).await {
                 Ok(Outcome::Stored(profile)) => {
                     failures.lock().clear(namespace);
-                    outbox.delivered(&profile, now);
+                    outbox.delivered(&profile);
+ if is_due { outbox.schedule_next(&profile, now); }
                 }
                 Ok(Outcome::Busy) => {}
                 Ok(Outcome::NotWanted) => outbox.discard(now),

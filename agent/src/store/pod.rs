@@ -53,6 +53,8 @@ pub struct Run {
     /// It came first in its pod, or no status has named it. It is expected to stay without a name.
     pub may_be_sandbox: bool,
     totals: Totals,
+    /// The high-water mark and the memory without cache, as of their last notable rise.
+    levels: Option<[u64; 2]>,
 }
 
 /// An OOM kill in a container that had not ended yet.
@@ -100,6 +102,8 @@ pub struct PodEntry {
     pub runs: Vec<Run>,
     /// It rises with each change that a stream should pass on at once.
     pub version: u64,
+    /// When a container's memory last rose notably, until its profile has taken that in.
+    pub rose_at: Option<u64>,
     kills: Vec<Kill>,
     failures: Vec<Failure>,
     /// The totals of the runs that were dropped, so that a counter never falls.
@@ -131,6 +135,7 @@ impl PodEntry {
             has_start,
             may_be_sandbox: self.runs.is_empty(),
             totals: Totals::default(),
+            levels: has_start.then_some([0; 2]),
         });
     }
 
@@ -138,6 +143,9 @@ impl PodEntry {
         let Some(run) = self.runs.iter_mut().rfind(|run| Some(run.id) == reading.run) else { return };
         run.ring.push(reading);
         run.life.push(reading);
+        if run.has_risen(reading) {
+            self.rose_at = Some(now.mono);
+        }
         run.ended_at = reading.end.map(|_| now.mono);
         let [periods, throttled_periods, oom_kills] =
             [Field::Periods, Field::ThrottledPeriods, Field::OomKills]
@@ -221,6 +229,20 @@ fn name_of(names: &PodNames, id: RunId) -> Option<RunName> {
 }
 
 impl Run {
+    /// A cheap sign that its peak may be clearly higher.
+    fn has_risen(&mut self, reading: &KernelReading) -> bool {
+        let [mark, anon, shmem] =
+            [Field::Peak, Field::Anon, Field::Shmem].map(|it| reading.get(it).unwrap_or(0));
+        let new = [mark, anon.saturating_add(shmem)];
+        let mut has_risen = false;
+        for (level, new) in self.levels.get_or_insert(new).iter_mut().zip(new) {
+            if new.saturating_sub(*level) > (*level / 50).max(1 << 20) {
+                (*level, has_risen) = (new, true);
+            }
+        }
+        has_risen
+    }
+
     pub fn container(&self) -> Option<&str> {
         Some(&self.name.as_ref()?.container)
     }
