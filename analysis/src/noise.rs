@@ -1,4 +1,6 @@
-//! Whether the scatter of the samples could explain a rise from one recording to the next.
+//! Whether the scatter of the samples, or the time that they miss, could explain a rise from one recording to the next.
+
+use std::time::Duration;
 
 use crate::metric::{Metric, float, whole};
 use crate::usage::{Series, distribution};
@@ -56,4 +58,49 @@ fn deviation(all: &[Series<'_>], metric: Metric) -> f64 {
     let mut steps: Vec<_> = pairs.map(|pair| pair[0].value(metric).abs_diff(pair[1].value(metric))).collect();
     let Some(middle) = steps.len().checked_sub(1).map(|last| last / 2) else { return 0.0 };
     float(*steps.select_nth_unstable(middle).1) / MEDIAN_STEP
+}
+
+/// The CPU that a run took from its start to its completion, in core-seconds.
+#[derive(Clone, Copy, Debug)]
+pub struct CpuTime {
+    pub seconds: f64,
+    /// For how many seconds nothing measured it. It is taken to have used its `usual` cores then.
+    unseen: f64,
+    usual: f64,
+    idlest: f64,
+    busiest: f64,
+}
+
+impl CpuTime {
+    /// `windows` has the cores and the seconds of each measurement.
+    pub fn new(mut windows: Vec<(f64, f64)>, lifetime: Option<Duration>) -> Option<Self> {
+        windows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (busiest, usual) = (windows.last()?.0, windows[(windows.len() - 1) / 2].0);
+        let seen: f64 = windows.iter().map(|(_, seconds)| seconds).sum();
+        let unseen = lifetime.map_or(0.0, |life| (life.as_secs_f64() - seen).max(0.0));
+        let measured: f64 = windows.iter().map(|(cores, seconds)| cores * seconds).sum();
+        Some(Self { seconds: measured + unseen * usual, unseen, usual, idlest: windows[0].0, busiest })
+    }
+
+    pub fn mean(runs: &[Self]) -> Option<Self> {
+        let mean = |pick: fn(&Self) -> f64| runs.iter().map(pick).sum::<f64>() / float(runs.len() as u64);
+        let busiest = runs.iter().map(|run| run.busiest).reduce(f64::max)?;
+        Some(Self {
+            seconds: mean(|it| it.seconds),
+            unseen: mean(|it| it.unseen),
+            usual: mean(|it| it.usual),
+            idlest: mean(|it| it.idlest),
+            busiest,
+        })
+    }
+
+    /// What it would be, had it been as idle while it was unseen as it ever was.
+    pub fn lowest(self) -> f64 {
+        self.seconds - self.unseen * (self.usual - self.idlest)
+    }
+
+    /// What it would be, had it been as busy while it was unseen as either run ever was.
+    pub fn highest(self, other: Self) -> f64 {
+        self.seconds + self.unseen * (self.busiest.max(other.busiest) - self.usual)
+    }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use podmonitor_recording::{EventKind, GapReason};
 use serde::Serialize;
 
-use crate::budget::{Budget, Judgement, Subject};
+use crate::budget::{self, Budget, Check, Judgement, Subject};
 use crate::caveats;
 use crate::comparison::Comparison;
 use crate::container::Container;
@@ -36,6 +36,8 @@ pub struct Report<'a> {
     pub is_of_set: bool,
     pub comparison: Option<Comparison>,
     pub budget: Option<Judgement>,
+    #[serde(skip)]
+    evictions: Vec<Check>,
     pub warnings: Vec<String>,
     /// An earlier part of the recording went with its volume.
     lost: bool,
@@ -93,6 +95,7 @@ impl<'a> Report<'a> {
             is_of_set: recording.is_of_set,
             comparison: None,
             budget: None,
+            evictions: budget::evictions(recording, span),
             warnings: [caveats::warnings(recording, span), omissions.clone()].concat(),
             omissions,
             lost,
@@ -117,6 +120,7 @@ impl<'a> Report<'a> {
             containers: &self.containers,
             named,
             comparison: self.comparison.as_ref(),
+            evictions: &self.evictions,
             omissions: &self.omissions,
             lost: self.lost,
             events_known: self.events_known,

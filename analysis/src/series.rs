@@ -82,7 +82,7 @@ impl Span {
         self.until.is_some_and(|until| time >= until)
     }
 
-    pub(crate) fn contains(self, time: Timestamp) -> bool {
+    pub fn contains(self, time: Timestamp) -> bool {
         self.has_begun(time) && !self.has_ended(time)
     }
 

@@ -1,4 +1,4 @@
-//! How often `--max-increase 10% --ignore-noise` fails a run, on seeded pairs of noisy recordings.
+//! How often `--max-increase 10%` fails a run, on seeded pairs of noisy recordings.
 
 use std::f64::consts::TAU;
 use std::time::Duration;
@@ -27,9 +27,20 @@ fn recording(rng: &mut Rng, [cpu, memory]: [f64; 2]) -> Recording {
 
 /// How many of the pairs are over the budget.
 fn failures(rise: [f64; 2]) -> usize {
-    let max_increase =
-        Some(MaxIncrease { millionths: 100_000, ignore_noise: true, allow_missing_baseline: false });
-    let budget = Budget { max_memory: None, max_cpu: None, max_increase, no_oom: false, min_samples: 3 };
+    let max_increase = Some(MaxIncrease {
+        cpu: Some(100_000),
+        memory: Some(100_000),
+        ignore_noise: true,
+        allow_missing_baseline: false,
+    });
+    let budget = Budget {
+        max_memory: None,
+        max_cpu: None,
+        max_increase,
+        no_oom: false,
+        incident_kills: Vec::new(),
+        min_samples: 3,
+    };
     let mut rng = Rng::with_seed(12);
     let fails = |_: &usize| {
         let recordings = [recording(&mut rng, [1.0, 1.0]), recording(&mut rng, rise)];

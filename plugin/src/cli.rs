@@ -73,7 +73,7 @@ Examples:
   kubectl pm record job/build --wait --timeout 30m --max-memory 512Mi
 
   # The same command for every run of a pipeline: compare with the last run that passed
-  kubectl pm record job/build --wait --replace --baseline last --save last --allow-missing-baseline --max-increase 10% --ignore-noise
+  kubectl pm record job/build --wait --replace --baseline last --save last --allow-missing-baseline --max-increase 10%
 
   # Record from this machine, with nothing installed in the cluster
   kubectl pm record web --local ./web --for 10m --wait

@@ -2,7 +2,7 @@
 
 use podmonitor_tests::proxy::Proxy;
 use podmonitor_tests::workload::{self, OUTGROW_THE_LIMIT, WAIT_FOR_GO, container};
-use podmonitor_tests::{Credentials, Process, TestNamespace, User, assert_has, eventually};
+use podmonitor_tests::{Credentials, Process, TestNamespace, User, api, assert_has, cases, eventually};
 use serde_json::{Value, json};
 
 fn wait_samples(recorder: &Process) {
@@ -71,7 +71,7 @@ fn one_command_serves_every_run_of_a_job() {
     let (user, baseline) = (User::editor(&ns), folder.path().join("baseline"));
     let command = format!(
         "record job/web --wait --replace --baseline {0} --save {0} --allow-missing-baseline --max-increase 10% \
-         --ignore-noise -o markdown",
+         -o markdown",
         baseline.display()
     );
     let run = |megabytes: u32, code| {
@@ -135,4 +135,32 @@ fn a_kill_behind_a_network_cut_is_learned_afterwards() {
 #[test]
 fn a_kill_that_cannot_be_learned_any_more_does_not_pass() {
     assert_has!(killed_behind_a_cut("gate-lost", true, 3), "1 end unaccounted for");
+}
+
+#[test]
+fn a_killed_child_that_a_local_recording_lacks_fails_the_run_by_its_incident() {
+    let (ns, folder) = (TestNamespace::new("gate-child"), tempfile::tempdir().unwrap());
+    let user = User::editor(&ns);
+    let recorder = user.start(&format!("record web --wait --no-oom --local {}", folder.path().display()));
+    ns.apply(&workload::once("web", &format!("{WAIT_FOR_GO}; ({OUTGROW_THE_LIMIT}); sleep 3")));
+    wait_samples(&recorder);
+    ns.go("web");
+    assert_has!(recorder.finish(1).0, "web/app: 1 OOM kill");
+}
+
+#[test]
+fn a_pod_that_is_evicted_for_its_files_fails_the_run_and_a_drained_one_cannot_be_told() {
+    let ns = TestNamespace::new("gate-evicted");
+    let user = User::editor(&ns);
+    let [files, web] =
+        ["files", "web"].map(|pod| user.start(&format!("record {pod} --wait --max-memory 1Gi")));
+    files.wait_stderr("is armed");
+    web.wait_stderr("is armed");
+    ns.apply(&cases::evicted("files"));
+    ns.apply(&workload::idle("web"));
+    wait_samples(&web);
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "web"}});
+    api::send("POST", &api::path(&ns.name, "pods/web/eviction"), &eviction).unwrap();
+    assert_has!(web.finish(3).0, "web: an eviction cut its run short");
+    assert_has!(files.finish(1).0, "files: it was evicted for its own use");
 }

@@ -5,16 +5,17 @@ use std::collections::BTreeMap;
 use podmonitor_recording::quantity::Decimal;
 
 use super::verdict::{Outcome, Verdict, too_few};
-use crate::comparison::{Comparison, Pair, change_percent};
+use crate::comparison::{Comparison, Figure, Pair, change_percent};
 use crate::container::Container;
-use crate::metric::Metric;
+use crate::metric::{Metric, whole};
 
 const WHOLE: u128 = 1_000_000;
 
 #[derive(Debug)]
 pub struct MaxIncrease {
-    /// In millionths, so that exactly 10% more is within 10%.
-    pub millionths: u64,
+    /// In millionths, so that exactly 10% more is within 10%. With `None` any rise passes.
+    pub cpu: Option<u64>,
+    pub memory: Option<u64>,
     pub ignore_noise: bool,
     /// A container that has no baseline yet passes.
     pub allow_missing_baseline: bool,
@@ -25,6 +26,8 @@ enum Noise {
     /// It is smaller than this.
     Small(u64),
     Scatter,
+    /// It may lie in the time for which nothing measured one of the runs.
+    Unseen,
 }
 
 impl MaxIncrease {
@@ -45,9 +48,10 @@ impl MaxIncrease {
             let pair = comparison.and_then(|it| it.containers.iter().find(|pair| pair.container == name));
             match pair.filter(|pair| !self.allow_missing_baseline || pair.baseline.usage.samples > 0) {
                 Some(pair) => {
-                    outcomes.extend(
-                        [Metric::Cpu, Metric::Memory].map(|it| (name, self.compare(pair, it, min_samples))),
-                    );
+                    for (metric, allowed) in [(Metric::Cpu, self.cpu), (Metric::Memory, self.memory)] {
+                        outcomes
+                            .extend(allowed.map(|it| (name, self.compare(pair, metric, it, min_samples))));
+                    }
                 }
                 // Such a run could not serve as the next one's baseline.
                 None if samples < min_samples && !replicas.iter().all(|it| it.has_enough(min_samples)) => {
@@ -66,23 +70,25 @@ impl MaxIncrease {
         outcomes
     }
 
-    fn compare(&self, pair: &Pair, metric: Metric, min_samples: usize) -> Outcome {
-        let (name, Pair { baseline, current, .. }) = (metric.figure_name(), pair);
-        let cannot_tell = |why: &str| (Verdict::CannotTell, format!("{name}: {why}"));
-        let Some(before) = baseline.figure(metric) else {
+    fn compare(&self, pair: &Pair, metric: Metric, allowed: u64, min_samples: usize) -> Outcome {
+        let (figure, Pair { baseline, current, .. }) = (pair.figure(metric), pair);
+        let cannot_tell = |why: &str| (Verdict::CannotTell, format!("{}: {why}", figure.name()));
+        let Some(before) = figure.of(baseline) else {
             return cannot_tell("the baseline has no samples of it");
         };
-        let Some(after) = current.figure(metric) else { return cannot_tell("it has no samples") };
+        let Some(after) = figure.of(current) else { return cannot_tell("it has no samples") };
         let change =
             change_percent(before, after).map(|change| format!(" ({change:+.1}%)")).unwrap_or_default();
-        let allowed = Decimal { units: self.millionths, places: 4 };
         let detail = format!(
-            "{name} {} → {}{change}, with +{allowed}% allowed",
-            metric.show(before),
-            metric.show(after)
+            "{} {} → {}{change}, with +{}% allowed",
+            figure.name(),
+            figure.show(before),
+            figure.show(after),
+            Decimal { units: allowed, places: 4 }
         );
-        let noise = self.is_over(before, after).then(|| self.noise(pair, metric, before, after)).flatten();
-        let is_over = self.is_over(before, after) && !(self.ignore_noise && noise.is_some());
+        let has_risen = exceeds(before, after, allowed);
+        let noise = has_risen.then(|| noise(pair, metric, [before, after], allowed)).flatten();
+        let is_over = has_risen && !(self.ignore_noise && noise.is_some());
         let fewest =
             [baseline, current].iter().filter(|side| !side.is_whole).map(|side| side.usage.samples).min();
         match (pair.inconclusive.filter(|_| metric == Metric::Cpu), noise) {
@@ -91,41 +97,70 @@ impl MaxIncrease {
                 cannot_tell(&format!("inconclusive: {why}"))
             }
             (_, Some(_)) if is_over => {
-                (Verdict::Over, format!("{detail}. This may be noise: see --ignore-noise"))
+                (Verdict::Over, format!("{detail}. This may be noise, which --ignore-noise=false counts"))
             }
             _ if is_over => (Verdict::Over, detail),
             _ if let Some(fewest) = fewest.filter(|it| *it < min_samples) => {
                 cannot_tell(&too_few(fewest, pair.source, min_samples))
             }
             (_, Some(Noise::Small(floor))) => {
-                (Verdict::Within, format!("{detail}. A rise under {} is ignored", metric.show(floor)))
+                (Verdict::Within, format!("{detail}. A rise under {} is ignored", figure.show(floor)))
             }
             (_, Some(Noise::Scatter)) => (
                 Verdict::CannotTell,
                 format!("{detail}. The scatter of the samples could explain it; record for longer"),
             ),
+            (_, Some(Noise::Unseen)) => (
+                Verdict::CannotTell,
+                format!(
+                    "{detail}. The time that was not measured could explain it; record with the node \
+                     agent, or bound only memory, as with --max-increase memory=10%"
+                ),
+            ),
             (_, None) => (Verdict::Within, detail),
         }
     }
+}
 
-    fn is_over(&self, before: u64, after: u64) -> bool {
-        u128::from(after) * WHOLE > u128::from(before) * (WHOLE + u128::from(self.millionths))
-    }
+fn exceeds(before: u64, after: u64, allowed: u64) -> bool {
+    u128::from(after) * WHOLE > u128::from(before) * (WHOLE + u128::from(allowed))
+}
 
-    fn noise(&self, pair: &Pair, metric: Metric, before: u64, after: u64) -> Option<Noise> {
-        let (Pair { baseline, current, .. }, rise) = (pair, after - before);
-        let floor = if metric == Metric::Cpu { 10_000_000 } else { 8 << 20 };
-        // A peak that comes from an OOM kill is no sample, and so no noise.
-        if metric == Metric::Memory && Some(after) > current.usage.memory.map(|memory| memory.max) {
-            return None;
-        }
-        if rise < floor {
-            return Some(Noise::Small(floor));
-        }
-        let rests_on_bursts = metric == Metric::Cpu
-            && current.scatter.lowest_cpu_p95.is_some_and(|low| !self.is_over(before, low));
-        let has_no_scatter_yet = baseline.usage.samples.min(current.usage.samples) < 2;
-        (rests_on_bursts || has_no_scatter_yet || rise <= current.scatter.margin(baseline.scatter, metric))
-            .then_some(Noise::Scatter)
+/// The least rise that identical runs do not show.
+fn floor(figure: Figure, before: u64) -> u64 {
+    const MI: u64 = 1 << 20;
+    match figure {
+        Figure::CpuP95 => 10_000_000,
+        // The same work takes longer on a core whose caches, or whose other thread, a neighbour uses.
+        Figure::CpuTime => (before / 5 * 3).max(50_000_000),
+        // The runtime's own start leaves up to 7Mi in the kernel's mark.
+        Figure::PeakMemory => (before / 4).min(8 * MI).max((8 * MI).saturating_sub(before)),
     }
+}
+
+fn noise(pair: &Pair, metric: Metric, [before, after]: [u64; 2], allowed: u64) -> Option<Noise> {
+    let (Pair { baseline, current, .. }, rise) = (pair, after - before);
+    // A peak that comes from an OOM kill is no sample, and so no noise.
+    if metric == Metric::Memory && Some(after) > current.usage.memory.map(|memory| memory.max) {
+        return None;
+    }
+    let floor = floor(pair.figure(metric), before);
+    if rise < floor {
+        return Some(Noise::Small(floor));
+    }
+    if let Some((old, new)) = baseline.cpu_time.zip(current.cpu_time).filter(|_| metric == Metric::Cpu) {
+        let [most_before, least_after] = [old.highest(new), new.lowest()].map(|seconds| whole(seconds * 1e9));
+        let is_sure =
+            exceeds(most_before, least_after, allowed) && least_after >= before.saturating_add(floor);
+        return (!is_sure).then_some(Noise::Unseen);
+    }
+    // The kernel's mark of a whole run is exact.
+    if pair.have_completed() && baseline.is_whole {
+        return None;
+    }
+    let rests_on_bursts = metric == Metric::Cpu
+        && current.scatter.lowest_cpu_p95.is_some_and(|low| !exceeds(before, low, allowed));
+    let has_no_scatter_yet = baseline.usage.samples.min(current.usage.samples) < 2;
+    (rests_on_bursts || has_no_scatter_yet || rise <= current.scatter.margin(baseline.scatter, metric))
+        .then_some(Noise::Scatter)
 }

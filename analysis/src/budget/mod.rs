@@ -2,6 +2,7 @@
 //! but it takes enough samples to show that it did.
 
 mod ceiling;
+mod eviction;
 mod increase;
 mod oom;
 mod verdict;
@@ -9,12 +10,14 @@ mod verdict;
 use podmonitor_recording::event::Role;
 use podmonitor_recording::{Bytes, Nanocores};
 
+pub(crate) use self::eviction::checks as evictions;
 pub use self::increase::MaxIncrease;
 use self::verdict::Outcome;
 pub use self::verdict::{Check, Judgement, Verdict};
 use crate::comparison::Comparison;
 use crate::container::Container;
 use crate::metric::Metric;
+use crate::series::Key;
 use crate::source::Source;
 
 #[derive(Debug)]
@@ -23,6 +26,8 @@ pub struct Budget {
     pub max_cpu: Option<Nanocores>,
     pub max_increase: Option<MaxIncrease>,
     pub no_oom: bool,
+    /// The container of each OOM kill that an incident holds. The recording may have it too.
+    pub incident_kills: Vec<Key>,
     pub min_samples: usize,
 }
 
@@ -32,6 +37,7 @@ pub(crate) struct Subject<'a> {
     /// The user chose the containers.
     pub named: bool,
     pub comparison: Option<&'a Comparison>,
+    pub evictions: &'a [Check],
     pub omissions: &'a [String],
     pub lost: bool,
     pub events_known: bool,
@@ -42,7 +48,7 @@ impl Budget {
         // The metrics API does not show a plain init container, but its OOM kills are known like any other's.
         let is_measured = |container: &&Container<'_>| subject.named || container.role != Some(Role::Init);
         let measured: Vec<_> = subject.containers.iter().filter(is_measured).collect();
-        let mut checks = Vec::new();
+        let mut checks = subject.evictions.to_vec();
         let mut add = |subject: &str, source: Option<Source>, (verdict, detail): Outcome| {
             checks.push(Check { subject: subject.to_owned(), verdict, detail, source });
         };
@@ -56,7 +62,9 @@ impl Budget {
                 .filter(|_| is_measured(&container) || container.source() == Source::Kernel);
             let outcomes = ceilings
                 .filter_map(|(metric, most)| Some(ceiling::check(container, metric, most?, self.min_samples)))
-                .chain(self.no_oom.then(|| oom::check(container, subject.events_known)));
+                .chain(
+                    self.no_oom.then(|| oom::check(container, &self.incident_kills, subject.events_known)),
+                );
             outcomes.for_each(|outcome| add(&container.key.to_string(), Some(container.source()), outcome));
         }
         if let Some(most) = &self.max_increase {

@@ -2,9 +2,10 @@
 
 use super::verdict::{Outcome, Verdict};
 use crate::container::Container;
+use crate::series::Key;
 use crate::wording::{count, time};
 
-pub fn check(container: &Container<'_>, events_known: bool) -> Outcome {
+pub fn check(container: &Container<'_>, incident_kills: &[Key], events_known: bool) -> Outcome {
     let kills = |is_reported: bool| {
         let all = container.endings();
         all.filter(move |end| end.memory_kill().is_some_and(|kill| kill.is_reported == is_reported))
@@ -13,7 +14,8 @@ pub fn check(container: &Container<'_>, events_known: bool) -> Outcome {
     let unseen = u64::from(container.unseen_ends) + lost as u64;
     // The kernel also counts the kills of runs whose end no status showed.
     let counted = container.kernel.as_ref().map_or(0, |kernel| kernel.kills);
-    match (kills(true).count().max(counted), kills(false).next_back()) {
+    let in_incidents = incident_kills.iter().filter(|key| **key == container.key).count();
+    match (kills(true).count().max(counted).max(in_incidents), kills(false).next_back()) {
         (kills @ 1.., _) => (Verdict::Over, count(kills, "OOM kill")),
         (_, Some(end)) => (
             Verdict::CannotTell,

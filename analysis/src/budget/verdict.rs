@@ -30,12 +30,12 @@ pub struct Judgement {
     pub checks: Vec<Check>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Check {
     pub subject: String,
     pub verdict: Verdict,
     pub detail: String,
-    /// `None` for a check of the recording itself.
+    /// `None` for a check of a pod, or of the recording itself.
     pub source: Option<Source>,
 }
 

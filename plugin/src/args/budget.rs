@@ -1,6 +1,10 @@
 //! The flags that set a budget.
 
+use clap::ArgAction;
+use clap::builder::BoolishValueParser;
+use podmonitor_analysis::Key;
 use podmonitor_analysis::budget::{Budget, MaxIncrease};
+use podmonitor_analysis::metric::Metric;
 use podmonitor_recording::{Bytes, Nanocores, quantity};
 
 #[derive(Debug, clap::Args)]
@@ -14,17 +18,20 @@ pub struct BudgetFlags {
     #[arg(long, value_name = "QUANTITY", value_parser = cpu)]
     max_cpu: Option<Nanocores>,
 
-    /// How far CPU p95 and peak memory may rise above the baseline's, such as 10%
-    #[arg(long, value_name = "PERCENT", value_parser = percent, requires = "Baseline")]
-    max_increase: Option<u64>,
+    /// How far peak memory and CPU may rise above the baseline's: 10% for both, memory=10% for one, or
+    /// memory=10%,cpu=80%. CPU is the CPU time of runs that completed, and else the p95
+    #[arg(long, value_name = "PERCENT", value_parser = increase, value_delimiter = ',', requires = "Baseline")]
+    max_increase: Vec<(Option<Metric>, u64)>,
 
-    /// Let a rise under 10m or 8Mi pass, and answer "cannot tell" for one that the samples' scatter could explain
-    #[arg(long, requires = "max_increase")]
+    /// Let a rise pass that identical runs show too, and answer "cannot tell" for one that sampling could explain
+    #[arg(long, value_name = "BOOL", requires = "max_increase", action = ArgAction::Set, num_args = 0..=1)]
+    #[arg(require_equals = true, default_value = "true", default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new())]
     ignore_noise: bool,
 
     /// Allow no OOM kill, also of an init container
     #[arg(long)]
-    no_oom: bool,
+    pub no_oom: bool,
 
     /// With fewer samples, the answer is "cannot tell"
     #[arg(long, value_name = "COUNT", default_value_t = 3)]
@@ -45,20 +52,28 @@ fn cpu(text: &str) -> Result<Nanocores, String> {
     text.parse().map_err(|error| format!("it {error}; write one such as 500m or 2"))
 }
 
-fn percent(text: &str) -> Result<u64, &'static str> {
-    let millionths = text.strip_suffix('%').and_then(|number| quantity::decimal(number, 4).ok());
-    millionths.ok_or("write a percentage with its sign, such as 10%")
+fn increase(text: &str) -> Result<(Option<Metric>, u64), &'static str> {
+    let (metric, percent) = match text.split_once('=') {
+        None => (None, text),
+        Some(("cpu", percent)) => (Some(Metric::Cpu), percent),
+        Some(("memory", percent)) => (Some(Metric::Memory), percent),
+        Some(_) => return Err("only cpu and memory can be named, as in memory=10%"),
+    };
+    let millionths = percent.strip_suffix('%').and_then(|number| quantity::decimal(number, 4).ok());
+    Ok((metric, millionths.ok_or("write a percentage with its sign, such as 10%")?))
 }
 
 impl BudgetFlags {
     pub fn is_set(&self) -> bool {
-        self.max_memory.is_some() || self.max_cpu.is_some() || self.max_increase.is_some() || self.no_oom
+        self.max_memory.is_some() || self.max_cpu.is_some() || !self.max_increase.is_empty() || self.no_oom
     }
 
-    pub fn to_budget(&self, allow_missing_baseline: bool) -> Budget {
-        let Self { max_memory, max_cpu, max_increase, ignore_noise, no_oom, min_samples } = *self;
+    pub fn to_budget(&self, allow_missing_baseline: bool, incident_kills: Vec<Key>) -> Budget {
+        let Self { max_memory, max_cpu, ignore_noise, no_oom, min_samples, .. } = *self;
+        let given = |metric| self.max_increase.iter().rfind(|it| it.0 == metric).map(|it| it.1);
+        let [cpu, memory] = [Metric::Cpu, Metric::Memory].map(|metric| given(Some(metric)).or(given(None)));
         let max_increase =
-            max_increase.map(|millionths| MaxIncrease { millionths, ignore_noise, allow_missing_baseline });
-        Budget { max_memory, max_cpu, max_increase, no_oom, min_samples }
+            cpu.or(memory).map(|_| MaxIncrease { cpu, memory, ignore_noise, allow_missing_baseline });
+        Budget { max_memory, max_cpu, max_increase, no_oom, incident_kills, min_samples }
     }
 }

@@ -4,6 +4,7 @@ pub mod advise;
 pub mod backups;
 pub mod doctor;
 pub mod export;
+mod kills;
 pub mod record;
 pub mod report;
 pub mod why;

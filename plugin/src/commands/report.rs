@@ -9,6 +9,7 @@ use podmonitor_analysis::sizing::Policy;
 use podmonitor_analysis::{Recording, Report, Span, wording};
 use podmonitor_recording::text::printable;
 
+use super::kills;
 use crate::args::budget::BudgetFlags;
 use crate::args::moment;
 use crate::args::policy::PolicyFlags;
@@ -195,7 +196,14 @@ impl PreparedReport<'_> {
         report.findings.splice(..0, facts.failure.clone().map(Into::into));
         self.compare(&mut report, source, &recording);
         if budget.is_set() {
-            report.judge(&budget.to_budget(*allow_missing_baseline), !containers.is_empty());
+            let is_live = facts.began.is_some();
+            let kills = if budget.no_oom && (is_live || matches!(source, Source::Monitor(_) | Source::Set(_)))
+            {
+                kills::in_incidents(self.cluster, &recording, self.span, is_live, &mut report.warnings)?
+            } else {
+                Vec::new()
+            };
+            report.judge(&budget.to_budget(*allow_missing_baseline, kills), !containers.is_empty());
         }
         render::print(&report, *output)?;
         for warning in &report.warnings {

@@ -235,7 +235,8 @@ pub fn changes(comparison: &Comparison) -> Vec<[String; 5]> {
     let mut rows = Vec::new();
     for pair @ Pair { baseline, current, .. } in &comparison.containers {
         for metric in [Metric::Cpu, Metric::Memory] {
-            let figures = [baseline.figure(metric), current.figure(metric)];
+            let figure = pair.figure(metric);
+            let figures = [figure.of(baseline), figure.of(current)];
             let change = match figures {
                 _ if metric == Metric::Cpu && pair.inconclusive.is_some() => Some("inconclusive".to_owned()),
                 [Some(before), Some(after)] => {
@@ -244,9 +245,9 @@ pub fn changes(comparison: &Comparison) -> Vec<[String; 5]> {
                 _ => None,
             };
             let [before, after] =
-                figures.map(|figure| figure.map_or("-".to_owned(), |figure| metric.show(figure)));
+                figures.map(|value| value.map_or("-".to_owned(), |value| figure.show(value)));
             let name = if metric == Metric::Cpu { pair.container.clone() } else { String::new() };
-            rows.push([name, metric.figure_name().to_owned(), before, after, change.unwrap_or_default()]);
+            rows.push([name, figure.name().to_owned(), before, after, change.unwrap_or_default()]);
         }
         let counts = [
             ("OOM kills".to_owned(), baseline.oom_kills, current.oom_kills),

@@ -8,7 +8,7 @@ mod answer;
 mod curves;
 mod events;
 mod history;
-mod incidents;
+pub(super) mod incidents;
 mod json;
 mod living;
 mod logs;
