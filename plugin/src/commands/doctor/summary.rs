@@ -36,9 +36,8 @@ impl Summary {
         let [operator, agent] = ["Operator", "Agent"]
             .map(|name| if part("CRD") == Part::Missing { Part::Missing } else { part(name) });
         let repair = checks.iter().find_map(|(subject, check)| match (*subject, check) {
-            ("Operator" | "Collector", Check::Fail(what, remedy)) | ("Agent", Check::Warn(what, remedy)) => {
-                Some(format!("{what}: {remedy}"))
-            }
+            ("Operator" | "Collector" | "Agent", Check::Fail(what, remedy))
+            | ("Agent", Check::Warn(what, remedy)) => Some(format!("{what}: {remedy}")),
             _ => None,
         });
         Self {
@@ -101,6 +100,7 @@ mod tests {
         for (crd, operator, agent, expected) in [
             (fail(), hidden(), hidden(), ["Missing the operator would allow", "`kubectl pm why -n shop`"]),
             (pass(), fail(), pass(), ["Missing the operator", "Next: it is so: mend it."]),
+            (pass(), pass(), fail(), ["Missing the agent", "Next: it is so: mend it."]),
             (pass(), pass(), note(), ["Missing the agent would allow `advise`", "Next: add the agent"]),
             (
                 pass(),
