@@ -113,7 +113,8 @@ fn an_init_container_that_was_killed_once_fails_the_run() {
 
 /// The pod is OOM killed and removed while the recorder has no network. Returns the report.
 fn killed_behind_a_cut(topic: &str, history_expires: bool, code: i32) -> String {
-    let (ns, folder) = (TestNamespace::new(topic), tempfile::tempdir().unwrap());
+    // An incident would tell of the kill either way.
+    let (ns, folder) = (TestNamespace::without_incidents(topic), tempfile::tempdir().unwrap());
     let proxy = Proxy::start(Credentials::administrator());
     let command = format!("record web --wait --no-oom --local {}", folder.path().display());
     let recorder = Process::plugin(&ns.name, &command, &proxy.credentials);
