@@ -7,12 +7,14 @@
 use std::time::Duration;
 
 use jiff::{SpanRelativeTo, Timestamp};
+use podmonitor_recording::Bytes;
 use podmonitor_recording::GapReason;
 use podmonitor_recording::event::{KernelGapReason, Pacing, Role};
 use podmonitor_recording::time::elapsed;
 use serde::Serialize;
 
 use crate::history::{History, PodHistory};
+use crate::mean::Mean;
 use crate::series::{Point, Span};
 
 /// Sample times are whole seconds.
@@ -95,6 +97,18 @@ impl Coverage {
     /// Whether a gap or a pause begins at the sample of this time.
     pub(crate) fn breaks_after(&self, time: Timestamp) -> bool {
         [&self.gaps, &self.pauses].iter().any(|gaps| gaps.binary_search_by_key(&time, |gap| gap.from).is_ok())
+    }
+
+    /// The mean CPU and the highest memory of each 15 s, within which there is no break.
+    pub(crate) fn means<'a>(&'a self, points: &'a [Point]) -> impl Iterator<Item = Point> + 'a {
+        let mut open = Mean::default();
+        let mut highest = Bytes(0);
+        points.iter().zip(self.weights(points)).enumerate().filter_map(move |(index, (point, weight))| {
+            open.add(point.cpu, weight.max(Duration::from_nanos(1)));
+            highest = highest.max(point.memory);
+            let (cpu, span) = open.take(index + 1 == points.len() || self.breaks_after(point.time))?;
+            Some(Point::new(point.time, cpu, std::mem::take(&mut highest), Some(span)))
+        })
     }
 
     /// The time that each of the points stands for, which is its weight in the statistics.

@@ -14,6 +14,7 @@ pub mod findings;
 mod growth;
 mod history;
 pub mod kernel;
+mod mean;
 pub mod metric;
 mod noise;
 mod percentile;

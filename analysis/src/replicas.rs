@@ -10,11 +10,10 @@ use crate::container::Container;
 use crate::growth::Growth;
 use crate::history::Ending;
 use crate::kernel::{KernelUsage, Throttling, Trend};
-use crate::metric::{Metric, whole};
+use crate::metric::whole;
+use crate::percentile::Distribution;
 use crate::resources::ContainerResources;
 use crate::sizing::{self, Cpu, Doubt, History, Kill, Memory, Seen, Values};
-use crate::source::Source;
-use crate::usage::distribution;
 
 /// What one container of one pod used.
 pub fn history(container: &Container<'_>, cpu_percentile: u8) -> History {
@@ -28,11 +27,8 @@ pub fn history(container: &Container<'_>, cpu_percentile: u8) -> History {
         completed_runs: completed.count() as u64,
         samples: container.usage.samples,
     };
-    let series = container.series(seen.source);
-    let level = match seen.source {
-        Source::Kernel => distribution(&[series], Metric::Cpu).percentile(cpu_percentile.into()),
-        Source::Metrics => series.smoothed_cpu(cpu_percentile),
-    };
+    let means = coverage.means(points).map(|mean| (mean.cpu.0, mean.window().unwrap_or_default()));
+    let level = means.collect::<Distribution>().percentile(cpu_percentile.into());
     let counted = container.kernel_in_use().map_or_else(Throttling::default, |kernel| kernel.throttling);
     let cpu = Cpu { level, throttling: container.best_usage().cpu_at_limit.then_some(counted) };
     History { seen, cpu, memory: memory(container) }
@@ -94,7 +90,8 @@ pub fn workload(containers: &[&Container<'_>]) -> sizing::Workload {
         by_name.entry(&container.key.container).or_default().push(*container);
     }
     let name = containers.first().map(|it| it.history.workload.clone()).unwrap_or_default();
-    let mut workload = sizing::Workload { is_batch: name.is_batch(), name, ..sizing::Workload::default() };
+    let mut workload =
+        sizing::Workload { is_batch: name.object.is_batch(), name, ..sizing::Workload::default() };
     for (name, replicas) in by_name {
         let ContainerResources { requests, limits, pod_limits } = present(&replicas).unwrap_or_default();
         let histories: Vec<_> = replicas.iter().map(|it| (it.key.pod.as_str(), &it.advice.history)).collect();

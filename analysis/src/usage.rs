@@ -8,14 +8,12 @@ use serde::{Serialize, Serializer};
 use crate::coverage::Coverage;
 use crate::history::History;
 use crate::kernel::KernelUsage;
-use crate::metric::{Metric, float, millicores, whole};
+use crate::metric::{Metric, millicores};
 use crate::percentile::{Distribution, milliseconds};
 use crate::series::Point;
 
 /// From this share of its limit on, a container is taken to be throttled.
 const AT_LIMIT_PERCENT: u128 = 95;
-/// Readings are merged until they span 15 s, less a second for a window that wobbles.
-const SHORTEST_MEAN: Duration = Duration::from_secs(14);
 
 /// The readings of one container, with what is needed to weigh them.
 #[derive(Clone, Copy)]
@@ -28,24 +26,6 @@ pub(crate) struct Series<'a> {
 impl<'a> Series<'a> {
     fn weighted(self) -> impl Iterator<Item = (&'a Point, Duration)> {
         self.points.iter().zip(self.coverage.weights(self.points))
-    }
-
-    /// A percentile of CPU over means of 15 s, so that it does not depend on how fine the readings are.
-    pub fn smoothed_cpu(self, percentile: u8) -> Option<u64> {
-        let mut readings = self.weighted();
-        let means = std::iter::from_fn(|| {
-            let (first, mut span) = readings.next()?;
-            let mut mean = float(first.cpu.0);
-            while span < SHORTEST_MEAN
-                && let Some((point, weight)) = readings.next()
-            {
-                span = span.saturating_add(weight);
-                mean +=
-                    (float(point.cpu.0) - mean) * weight.div_duration_f64(span.max(Duration::from_nanos(1)));
-            }
-            Some((whole(mean), span))
-        });
-        means.collect::<Distribution>().percentile(percentile.into())
     }
 }
 

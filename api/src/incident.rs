@@ -4,6 +4,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::{CustomResource, KubeSchema, Resource};
+use podmonitor_recording::ObjectName;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -80,9 +81,9 @@ pub struct PodIncidentSpec {
     #[x_kube(validation = rules::dns_subdomain())]
     pub node_name: String,
     /// The pod's controller, followed through a ReplicaSet or a Job. A pod without a controller is its own workload.
-    pub workload: KindAndName,
+    pub workload: ObjectName,
     /// The pod's controller.
-    pub owner: Option<KindAndName>,
+    pub owner: Option<ObjectName>,
     /// When the container ended, or when a process in it was killed.
     pub time: Time,
     /// When this run of the container started.
@@ -156,18 +157,6 @@ pub struct Repeat {
     pub started_at: Option<Time>,
     /// Absent if the container lived on.
     pub exit_code: Option<i32>,
-}
-
-/// An object in the incident's namespace.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, KubeSchema)]
-pub struct KindAndName {
-    /// Such as `Deployment`.
-    #[schemars(length(max = 63))]
-    pub kind: String,
-    /// Its name.
-    #[schemars(length(max = 253))]
-    #[x_kube(validation = rules::at_most_bytes(253))]
-    pub name: String,
 }
 
 /// As Kubernetes quantities.

@@ -7,10 +7,10 @@ use std::cmp::Reverse;
 use jiff::civil::Date;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{CustomResource, KubeSchema, Resource};
+use podmonitor_recording::ObjectName;
 pub use podmonitor_recording::profile::{ContainerProfile, Day, Histogram, KEPT_DAYS};
 use serde::{Deserialize, Serialize};
 
-use crate::incident::KindAndName;
 use crate::invalid::Invalid;
 use crate::names::{is_subdomain, label_value};
 use crate::stored::{missing_spec, spec_or_invalid};
@@ -42,7 +42,7 @@ const MOST_CONTAINERS: usize = 64;
 #[serde(rename_all = "camelCase")]
 pub struct UsageProfileSpec {
     /// The pods' controller, followed through a ReplicaSet or a Job. A pod without a controller is its own workload.
-    pub workload: KindAndName,
+    pub workload: ObjectName,
     /// For how long it was seen, for people.
     #[serde(default)]
     #[schemars(length(max = 24))]
@@ -95,7 +95,7 @@ pub struct StoredProfile {
 }
 
 /// Such as `deployment-web`.
-pub fn name_for(workload: &KindAndName) -> String {
+pub fn name_for(workload: &ObjectName) -> String {
     let plain = format!("{}-{}", workload.kind.to_lowercase(), workload.name);
     if is_subdomain(&plain) {
         return plain;
@@ -113,7 +113,7 @@ mod tests {
 
     #[test]
     fn a_month_of_the_widest_histograms_and_every_kill_is_fourteen_days_within_eight_kibibytes() {
-        let workload = KindAndName { kind: "StatefulSet".into(), name: "n".repeat(253) };
+        let workload = ObjectName { kind: "StatefulSet".into(), name: "n".repeat(253) };
         let mut profile = UsageProfileSpec {
             workload,
             recent_writes: vec![u32::MAX; REMEMBERED_WRITES],
@@ -161,7 +161,7 @@ mod tests {
 
     #[test]
     fn any_workload_has_a_valid_name_of_its_own() {
-        let name = |kind: &str, name: &str| name_for(&KindAndName { kind: kind.into(), name: name.into() });
+        let name = |kind: &str, name: &str| name_for(&ObjectName { kind: kind.into(), name: name.into() });
         let names = [
             name("Job", "a.b"),
             name("Job", "A_b"),

@@ -8,6 +8,8 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, ObjectMeta, Time};
 use kube::core::Selector;
 use kube::{CustomResource, KubeSchema, Resource};
+use podmonitor_recording::ObjectName;
+use podmonitor_recording::object_name::group;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -101,11 +103,10 @@ impl TargetRef {
     pub fn is(&self, api_version: &str, kind: &str, name: &str) -> bool {
         (group(&self.api_version), &*self.kind, &*self.name) == (group(api_version), kind, name)
     }
-}
 
-/// Empty for the core group.
-pub fn group(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
+    pub fn object_name(&self) -> ObjectName {
+        ObjectName::new(&self.api_version, &self.kind, &self.name)
+    }
 }
 
 /// How many pods match, and what has become of them.

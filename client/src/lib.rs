@@ -9,6 +9,7 @@ pub mod event;
 mod failure;
 mod log_once;
 pub mod logging;
+pub mod owner;
 mod resource;
 pub mod restricted;
 mod signal;

@@ -220,7 +220,7 @@ impl Pod {
     }
 
     pub fn controller(&self) -> Option<&OwnerReference> {
-        self.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+        podmonitor_client::owner::controller(&self.metadata)
     }
 
     /// An eviction through the API or a preemption shows only in this condition.

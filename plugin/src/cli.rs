@@ -229,7 +229,7 @@ mod tests {
         ]
         .join("\n");
         let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();
-        assert_eq!(examples.len(), 29);
+        assert_eq!(examples.len(), 30);
         for example in examples {
             let words = example.split(' ').take_while(|word| *word != ">");
             assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");

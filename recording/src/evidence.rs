@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use crate::object_name::ObjectName;
+
 /// A pod's owner and policies. A recording without it is from an older collector, and has none of the types below.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,13 +18,6 @@ pub struct PodDescription {
     pub workload: ObjectName,
     pub restart_policy: String,
     pub grace_seconds: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ObjectName {
-    pub kind: String,
-    pub name: String,
 }
 
 /// A container's probes, hook and memory-backed volumes. It is recorded only if the container has any.

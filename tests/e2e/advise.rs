@@ -199,11 +199,20 @@ fn an_injected_container_and_a_kind_without_a_template_are_shown_and_not_patched
     job["spec"]["suspend"] = json!(true);
     ns.apply(&job);
     // These stand in for what a webhook and another operator would make.
-    for (kind, name) in [("Job", "web"), ("Database", "db")] {
+    for (api_version, kind, name) in [
+        ("batch/v1", "Job", "web"),
+        ("example.com/v1", "Database", "db"),
+        ("example.com/v1", "StatefulSet", "namesake"),
+    ] {
         let mut pod = unscheduled("Pod", name, |spec| {
             spec["containers"].as_array_mut().unwrap().push(oversized("mesh", IDLE));
         });
-        pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "example.com/v1", "kind": kind, "name": name, "uid": "1", "controller": true}]);
+        // The garbage collector leaves a pod alone while it cannot look up one of its owners.
+        pod["metadata"]["ownerReferences"] = json!([
+            {"apiVersion": "example.com/v1", "kind": "Unknown", "name": name, "uid": "2"},
+            {"apiVersion": api_version, "kind": kind, "name": name, "uid": "1", "controller": true},
+        ]);
+        let kind = if kind == "StatefulSet" { "StatefulSet.example.com" } else { kind };
         ns.apply(&pod);
         plant_profile(&ns.name, kind, name, &["app", "mesh"], 200, 2);
     }
@@ -215,6 +224,7 @@ fn an_injected_container_and_a_kind_without_a_template_are_shown_and_not_patched
             "{text}"
         );
     }
+    assert!(text.contains("statefulset.example.com/namesake") && !text.contains("deleted"), "{text}");
     assert!(patch.contains("name: app") && !patch.contains("mesh") && !patch.contains("Database"), "{patch}");
 }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use kube::Client;
 use parking_lot::Mutex;
 use podmonitor_api::incident::{PodIncident, Repeat, series};
+use podmonitor_client::owner::{Workloads, workload_by_name};
 
 use super::death::Death;
 use super::write::{Outcome, Writer};
@@ -15,7 +16,7 @@ use super::{examine, spec};
 use crate::allowance::{Allowance, Subject};
 use crate::quota::Quota;
 use crate::store::{Failure, SharedStore, Store};
-use crate::workload::Workloads;
+use crate::workload;
 
 /// All containers of a drained node may end at once. Only those within the allowance wait for more than seconds.
 const MOST_WAITING: usize = 900;
@@ -116,7 +117,8 @@ impl Shared {
             leak_per_hour: ending.leak_per_hour(),
         };
         self.store.update(|store, _| store.pod(&death.cgroup_uid).note_failure(failure));
-        let workload = self.workloads.of(&self.client, &death.pod).await;
+        let workload = workload::of(&death.pod.metadata, &self.workloads, &self.client).await;
+        let workload = workload.unwrap_or_else(|| workload_by_name(&death.pod.metadata));
         let mut incident = spec::incident(death, examined, &workload, &self.node)?;
         let subject =
             Subject { namespace: death.namespace().to_owned(), name: series(&incident.metadata).join("/") };

@@ -2,18 +2,15 @@
 
 use kube::api::ObjectMeta;
 use podmonitor_api::conditions::whole_seconds;
-use podmonitor_api::incident::{self, KindAndName, PodIncident, PodIncidentSpec, Quantities};
+use podmonitor_api::incident::{self, PodIncident, PodIncidentSpec, Quantities};
 use podmonitor_api::names::label_value;
+use podmonitor_client::owner;
+use podmonitor_recording::ObjectName;
 
 use super::death::Death;
 use super::examine::Examined;
 
-pub fn incident(
-    death: &Death,
-    examined: Examined,
-    workload: &KindAndName,
-    node: &str,
-) -> Option<PodIncident> {
+pub fn incident(death: &Death, examined: Examined, workload: &ObjectName, node: &str) -> Option<PodIncident> {
     let (Examined { ending, timeline }, Death { pod, container, .. }) = (examined, death);
     let diagnosis = ending.diagnosis?;
     let declared = pod.containers().find(|(it, _)| it.name == *container).map(|(it, _)| it)?;
@@ -44,7 +41,7 @@ pub fn incident(
         container: container.clone(),
         node_name: node.to_owned(),
         workload: workload.clone(),
-        owner: pod.controller().map(|owner| object(&owner.kind, &owner.name)),
+        owner: owner::controller_name(&pod.metadata),
         time: whole_seconds(ending.time),
         started_at: ending.started_at.map(whole_seconds),
         cause: diagnosis.cause.to_string(),
@@ -69,10 +66,6 @@ pub fn incident(
 }
 
 /// An owner reference can hold any text.
-fn object(kind: &str, name: &str) -> KindAndName {
-    KindAndName { kind: cut(kind, 63), name: cut(name, 253) }
-}
-
 fn cut(text: &str, most_bytes: usize) -> String {
     if text.len() <= most_bytes {
         return text.to_owned();

@@ -8,8 +8,9 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use kube::Client;
 use parking_lot::Mutex;
-use podmonitor_api::incident::KindAndName;
+use podmonitor_client::owner::Workloads;
 use podmonitor_client::{LogOnce, jitter, status_code};
+use podmonitor_recording::ObjectName;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::gather::{self, Gatherer};
@@ -18,7 +19,7 @@ use super::write::{self, Outcome};
 use crate::clock::SECOND;
 use crate::publish::Failures;
 use crate::store::SharedStore;
-use crate::workload::Workloads;
+use crate::workload;
 
 const PERIOD: Duration = Duration::from_secs(15);
 /// Between two rounds, it looks this often for pods whose memory has risen.
@@ -33,7 +34,7 @@ const WRITES_AT_ONCE: usize = 4;
 const MOST_WORKLOADS: usize = 2000;
 
 /// A namespace and a workload.
-type Key = (String, KindAndName);
+type Key = (String, ObjectName);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Round {
@@ -116,10 +117,11 @@ impl Profiles {
             if pod.controller().is_some() {
                 sleep(jitter(pause, 50, 150)).await;
             }
-            let key = (
-                pod.metadata.namespace.clone().unwrap_or_default(),
-                self.workloads.of(&self.client, &pod).await,
-            );
+            // A guess would split its workload's history. Its readings wait in the ring for the next round.
+            let Some(workload) = workload::of(&pod.metadata, &self.workloads, &self.client).await else {
+                return;
+            };
+            let key = (pod.metadata.namespace.clone().unwrap_or_default(), workload);
             self.pods.insert(uid, (key, Gatherer::default()));
         }
     }

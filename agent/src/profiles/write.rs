@@ -8,11 +8,12 @@ use kube::api::{ListParams, ObjectMeta, PostParams};
 use kube::{Api, Client, Resource, ResourceExt};
 use podmonitor_analysis::wording::duration;
 use podmonitor_api::agent::AGENT;
-use podmonitor_api::incident::{KindAndName, WORKLOAD_KIND_LABEL, WORKLOAD_NAME_LABEL};
+use podmonitor_api::incident::{WORKLOAD_KIND_LABEL, WORKLOAD_NAME_LABEL};
 use podmonitor_api::names::label_value;
 use podmonitor_api::profile::{self, ContainerProfile, StoredProfile, UsageProfile, UsageProfileSpec};
 use podmonitor_client::event::NewEvent;
 use podmonitor_client::{jitter, status_code};
+use podmonitor_recording::ObjectName;
 use podmonitor_recording::{Bytes, Nanocores};
 use tokio::time::{Instant, sleep};
 
@@ -36,7 +37,7 @@ pub enum Outcome {
 pub async fn deliver(
     client: &Client,
     namespace: &str,
-    workload: &KindAndName,
+    workload: &ObjectName,
     delivery: &mut Delivery,
 ) -> kube::Result<Outcome> {
     let mut asked = Instant::now();
@@ -92,7 +93,7 @@ async fn is_full(api: &Api<UsageProfile>) -> kube::Result<bool> {
 }
 
 /// What to merge into, and whether that replaces a damaged profile.
-fn basis(stored: Option<StoredProfile>, name: &str, workload: &KindAndName) -> (UsageProfile, bool) {
+fn basis(stored: Option<StoredProfile>, name: &str, workload: &ObjectName) -> (UsageProfile, bool) {
     let fresh = UsageProfileSpec { workload: workload.clone(), ..UsageProfileSpec::default() };
     let Some(StoredProfile { metadata, spec }) = stored else {
         return (UsageProfile::new(name, fresh), false);
@@ -142,7 +143,7 @@ mod tests {
     use super::*;
 
     /// A stand-in for an API server that answers nothing before `back`. It has one empty profile, and takes any write.
-    fn api_server(back: Instant, workload: &KindAndName) -> Client {
+    fn api_server(back: Instant, workload: &ObjectName) -> Client {
         let spec = UsageProfileSpec { workload: workload.clone(), ..UsageProfileSpec::default() };
         let stored = json!({"metadata": {"resourceVersion": "1"}, "spec": spec}).to_string();
         let answer = move |request: Request<Body>| {
@@ -162,7 +163,7 @@ mod tests {
     /// In which second each of 100 agents writes, in order, if all ask at once.
     async fn seconds_of_writes(silence: Duration) -> Vec<u64> {
         fastrand::seed(1);
-        let (start, workload) = (Instant::now(), KindAndName { kind: "Job".into(), name: "build".into() });
+        let (start, workload) = (Instant::now(), ObjectName { kind: "Job".into(), name: "build".into() });
         let client = api_server(start + silence, &workload);
         let writes = (0..100).map(async |number| {
             let outcome = deliver(&client, "default", &workload, &mut Delivery::new(vec![], number)).await;

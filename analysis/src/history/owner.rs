@@ -1,10 +1,12 @@
 //! Which workload a pod belongs to.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use podmonitor_recording::ObjectName;
 use podmonitor_recording::text::printable;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::pods::PodsByName;
 use crate::series::Key;
@@ -12,27 +14,47 @@ use crate::series::Key;
 /// The letters and digits that Kubernetes makes its random suffixes and hashes of.
 const SUFFIX_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct WorkloadName {
     pub namespace: String,
-    pub name: String,
-    /// `None` if the recording does not hold the owner, and `name` comes from the pods' names.
-    pub kind: Option<String>,
+    /// Its kind is empty if the recording does not hold the owner, and its name then comes from the pods' names.
+    pub object: ObjectName,
 }
 
 impl WorkloadName {
-    /// Whether its kind's pods run to an end.
-    pub fn is_batch(&self) -> bool {
-        matches!(self.kind.as_deref(), Some("Job" | "CronJob"))
+    /// It is safe to print.
+    pub fn new(namespace: &str, ObjectName { kind, name }: &ObjectName) -> Self {
+        Self {
+            namespace: printable(namespace),
+            object: ObjectName { kind: printable(kind), name: printable(name) },
+        }
+    }
+}
+
+impl Ord for WorkloadName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let [own, other] = [self, other].map(|it| (&it.namespace, &it.object.name, &it.object.kind));
+        own.cmp(&other)
+    }
+}
+
+impl PartialOrd for WorkloadName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Serialize for WorkloadName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let ObjectName { kind, name } = &self.object;
+        let kind = Some(kind).filter(|kind| !kind.is_empty());
+        serializer.collect_map([("namespace", Some(&self.namespace)), ("name", Some(name)), ("kind", kind)])
     }
 }
 
 impl fmt::Display for WorkloadName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.kind {
-            Some(kind) => write!(f, "{}/{}", kind.to_lowercase(), self.name),
-            None => f.write_str(&self.name),
-        }
+        self.object.fmt(f)
     }
 }
 
@@ -40,19 +62,16 @@ impl fmt::Display for WorkloadName {
 pub fn workloads<'a>(keys: impl Iterator<Item = &'a Key>, lives: &PodsByName<'_>) -> Vec<WorkloadName> {
     let name = |key: &Key| {
         let recorded = lives.of(key).iter().rev().find_map(|life| life.description).map(|pod| &pod.workload);
-        WorkloadName {
-            namespace: key.namespace.clone(),
-            name: recorded.map_or_else(|| stem(&key.pod).to_owned(), |workload| printable(&workload.name)),
-            kind: recorded.map(|workload| printable(&workload.kind)),
-        }
+        let by_name = || ObjectName { kind: String::new(), name: stem(&key.pod).to_owned() };
+        WorkloadName::new(&key.namespace, &recorded.cloned().unwrap_or_else(by_name))
     };
     let mut names: Vec<_> = keys.map(name).collect();
     // After an upgrade, a set holds recordings of one workload with and without its owner.
-    let known =
-        names.iter().filter_map(|it| Some(((it.namespace.clone(), it.name.clone()), it.kind.clone()?)));
-    let kinds: BTreeMap<_, _> = known.collect();
-    for name in names.iter_mut().filter(|name| name.kind.is_none()) {
-        name.kind = kinds.get(&(name.namespace.clone(), name.name.clone())).cloned();
+    let without_kind = |it: &WorkloadName| (it.namespace.clone(), it.object.name.clone());
+    let known = names.iter().filter(|it| !it.object.kind.is_empty());
+    let kinds: BTreeMap<_, _> = known.map(|it| (without_kind(it), it.object.kind.clone())).collect();
+    for name in names.iter_mut().filter(|name| name.object.kind.is_empty()) {
+        name.object.kind = kinds.get(&without_kind(name)).cloned().unwrap_or_default();
     }
     names
 }

@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::Offset;
-use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::{Field, KernelReading};
 use podmonitor_recording::profile::{ContainerProfile, Day};
+use podmonitor_recording::{Bytes, Nanocores};
 
 use super::forecast::{LeakForecast, STEADY_PACE};
 use super::need::{Run, STAT_LAG_MILLIS, mapped};
 use super::throttling::Throttling;
 use crate::growth::Growth;
-use crate::metric::{float, whole};
+use crate::mean::Mean;
+use crate::metric::whole;
 
-const MEAN_MILLIS: u64 = 14_500;
 /// A daily wave rises for less time than this.
 const SURE_LEAK: Duration = Duration::from_hours(16);
 
@@ -22,8 +22,7 @@ const SURE_LEAK: Duration = Duration::from_hours(16);
 #[derive(Debug, Default)]
 pub struct Digester {
     until: Option<i64>,
-    /// The mean of CPU that is not complete yet, in nanocore-milliseconds and milliseconds.
-    open: (f64, u64),
+    open: Mean,
     /// These two are of the run's whole life so far, since a spike that recurs raises the mark only once.
     peak: Option<u64>,
     mark: Option<u64>,
@@ -80,12 +79,11 @@ impl Digester {
     }
 
     fn mean(&mut self, reading: &KernelReading) -> Option<(u64, u64)> {
-        if let Some((cpu, window)) = reading.get(Field::Cpu).zip(reading.get(Field::Window)) {
-            self.open = (self.open.0 + float(cpu) * float(window), self.open.1 + window);
+        if let Some((cpu, window)) = reading.get(Field::Cpu).zip(reading.window()) {
+            self.open.add(Nanocores(cpu), window);
         }
-        let is_complete = self.open.1 >= MEAN_MILLIS || (reading.end.is_some() && self.open.1 > 0);
-        let (used, millis) = is_complete.then(|| std::mem::take(&mut self.open))?;
-        Some((whole(used / float(millis)), ((millis + 500) / 1000).max(1)))
+        let (cpu, span) = self.open.take(reading.end.is_some())?;
+        Some((cpu.0, whole(span.as_secs_f64()).max(1)))
     }
 }
 

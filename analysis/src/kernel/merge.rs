@@ -10,10 +10,9 @@ use std::num::NonZeroU32;
 use podmonitor_recording::kernel::{Field, KernelReading, Merged};
 
 use super::need::{PAGE, Run};
+use crate::mean::STEP;
 use crate::series::Span;
 
-/// CPU is judged by means of this length anyway.
-const MERGED_MILLIS: u64 = 14_500;
 /// As much as an incident keeps of the time before a death.
 const KEPT_BEFORE_MILLIS: i64 = 300_000;
 const KEPT_AFTER_MILLIS: i64 = 60_000;
@@ -44,7 +43,7 @@ pub fn merge(readings: impl Iterator<Item = KernelReading> + Clone, spans: &[Spa
     let (mut merged, mut group) = (Vec::new(), Vec::<KernelReading>::new());
     for_each_with_need(readings, |reading| {
         let joins = |(first, last): (&KernelReading, &KernelReading)| {
-            last.millis.abs_diff(first.start_millis()) < MERGED_MILLIS
+            u128::from(last.millis.abs_diff(first.start_millis())) < STEP.as_millis()
                 && reading.start_millis().abs_diff(last.millis) <= 1000
                 && reading.get(Field::Leftover) == last.get(Field::Leftover)
                 && side(&reading) == side(last)

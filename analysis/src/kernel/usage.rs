@@ -12,7 +12,7 @@ use super::need::Run;
 use super::runs::KernelRun;
 use super::throttling::Throttling;
 use crate::coverage::{Coverage, Gap};
-use crate::metric::{float, whole};
+use crate::metric::float;
 use crate::series::{Point, Span};
 
 /// A collector writes the readings in batches, so the newest samples may be this much ahead of them.
@@ -126,7 +126,7 @@ impl<'a> KernelUsage<'a> {
             cpu_stall_seconds: sum(Field::CpuStall).map(|micros| float(micros) / 1e6),
             memory_stall_seconds: sum(Field::MemoryStall).map(|micros| float(micros) / 1e6),
             live_run: runs.last().filter(|_| last.end.is_none()).map(|run| run.readings),
-            means: means(&points, &coverage),
+            means: coverage.means(&points).collect(),
             is_whole: !is_partial && all.iter().all(|it| it.last().end == Some(RunEnd::Read)),
             has_missed_end,
             kills: readings().filter(|(_, reading)| reading.has_kill()).count(),
@@ -156,27 +156,6 @@ impl<'a> KernelUsage<'a> {
 /// Whether the high-water mark is so far above the need that page cache must account for it.
 pub fn hides_spikes(mark: Bytes, need: Bytes) -> bool {
     mark.0 > need.0.saturating_add(MARK_NOISE.max(need.0 / 20))
-}
-
-fn means(points: &[Point], coverage: &Coverage) -> Vec<Point> {
-    let (mut means, mut open) = (Vec::new(), (0.0, Bytes(0), Duration::ZERO));
-    for (index, (point, weight)) in points.iter().zip(coverage.weights(points)).enumerate() {
-        open = (
-            open.0 + float(point.cpu.0) * weight.as_secs_f64(),
-            open.1.max(point.memory),
-            open.2.saturating_add(weight),
-        );
-        if open.2.as_secs_f64() >= 14.5 || coverage.breaks_after(point.time) || index + 1 == points.len() {
-            let (used, memory, window) = std::mem::take(&mut open);
-            means.push(Point::new(
-                point.time,
-                Nanocores(whole(used / window.as_secs_f64())),
-                memory,
-                Some(window),
-            ));
-        }
-    }
-    means
 }
 
 /// Whether readings cover the time of a sample.

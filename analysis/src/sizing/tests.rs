@@ -320,11 +320,15 @@ fn a_raise_that_a_quota_has_no_room_for_is_left_out() {
 #[test]
 fn workloads_share_a_quotas_room_even_before_a_raise_has_rolled_out() {
     let named = |name: &str, request, limit| {
-        workload([120, request], [0, limit]).quota(false, 600, 1000).with(|it| it.name.name = name.into())
+        workload([120, request], [0, limit])
+            .quota(false, 600, 1000)
+            .with(|it| it.name.object.name = name.into())
     };
     let requests = |all| -> Vec<_> {
         let sizings = size_all(all, DEFAULT).into_iter();
-        sizings.map(|it| (it.name.name, it.containers[0].safe.requests.memory.unwrap().0 / MI)).collect()
+        sizings
+            .map(|it| (it.name.object.name, it.containers[0].safe.requests.memory.unwrap().0 / MI))
+            .collect()
     };
     let expected = [("at-risk".to_owned(), 230), ("low".to_owned(), 100)];
     assert_eq!(requests(vec![named("low", 100, 400), named("at-risk", 100, 200)]), expected);

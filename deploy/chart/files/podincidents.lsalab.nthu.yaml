@@ -123,7 +123,9 @@ spec:
                 description: The pod's controller.
                 properties:
                   kind:
-                    description: Such as `Deployment`.
+                    description: >-
+                      Such as `Deployment`. One that has a built-in kind's name has its API group
+                      too, as `StatefulSet.apps.kruise.io`.
                     maxLength: 63
                     type: string
                   name:
@@ -261,7 +263,9 @@ spec:
                   controller is its own workload.
                 properties:
                   kind:
-                    description: Such as `Deployment`.
+                    description: >-
+                      Such as `Deployment`. One that has a built-in kind's name has its API group
+                      too, as `StatefulSet.apps.kruise.io`.
                     maxLength: 63
                     type: string
                   name:

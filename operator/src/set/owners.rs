@@ -8,8 +8,9 @@ use kube::api::{DynamicObject, GroupVersionKind};
 use kube::discovery::Scope;
 use kube::{Api, Client};
 use parking_lot::Mutex;
-use podmonitor_api::set::{TargetRef, group};
+use podmonitor_api::set::TargetRef;
 use podmonitor_client::status_code;
+use podmonitor_recording::object_name::group;
 
 use super::observed::Match;
 use crate::kinds::discover;

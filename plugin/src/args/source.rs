@@ -107,7 +107,7 @@ impl fmt::Display for Source {
             Self::S3(url) => url.fmt(f),
             Self::Monitor(name) => write!(f, "pm/{name}"),
             Self::Set(name) => write!(f, "pms/{name}"),
-            Self::Workload(target) => f.write_str(&subject::short_name(target)),
+            Self::Workload(target) => target.object_name().fmt(f),
             Self::Claim { name, folder: None } => write!(f, "pvc/{name}"),
             Self::Claim { name, folder: Some(folder) } => write!(f, "pvc/{name}/{folder}"),
         }

@@ -21,11 +21,6 @@ pub enum Subject {
     Workload(TargetRef),
 }
 
-/// Such as `deployment/web`.
-pub fn short_name(target: &TargetRef) -> String {
-    format!("{}/{}", target.kind.to_lowercase(), target.name)
-}
-
 /// An object's name. It becomes part of a URL, so it is checked before anything is asked.
 pub fn name(text: &str) -> Result<String, String> {
     if names::is_subdomain(text) {
@@ -42,7 +37,7 @@ pub fn parse(text: &str) -> Result<Subject, String> {
     }
     let known = WORKLOADS.iter().find(|(api_version, kind, short)| {
         // `kubectl get -o name` prints deployment.apps/web.
-        let group = format!(".{}", podmonitor_api::set::group(api_version));
+        let group = format!(".{}", podmonitor_recording::object_name::group(api_version));
         let word = word.strip_suffix(&group).unwrap_or(&word);
         Some(word) == *short || word.strip_suffix('s').unwrap_or(word).eq_ignore_ascii_case(kind)
     });

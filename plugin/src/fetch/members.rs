@@ -15,7 +15,6 @@ use podmonitor_api::{StoredMonitor, names};
 use super::disk;
 use super::error::NotFound;
 use crate::args::source::Source;
-use crate::args::subject::short_name;
 use crate::cluster::{Cluster, Interrupted};
 
 #[derive(Debug, Default)]
@@ -115,7 +114,7 @@ fn set_named(cluster: &Cluster, name: &str) -> Result<StoredSet> {
 
 /// Of several sets, it is the one that has the workload's name, or else the first.
 fn set_of(cluster: &Cluster, target: &TargetRef) -> Result<StoredSet> {
-    let (namespace, flags, workload) = (cluster.namespace()?, cluster.flags(), short_name(target));
+    let (namespace, flags, workload) = (cluster.namespace()?, cluster.flags(), target.object_name());
     let sets = cluster.request("list the sets", cluster.api::<StoredSet>()?.list(&ListParams::default()))?;
     let records_target = |set: &StoredSet| {
         let recorded = set.spec.as_ref().ok().and_then(|spec| spec.target_ref.as_ref());

@@ -50,7 +50,7 @@ impl Answer {
     pub fn new(all: Vec<Sizing>, context: Context) -> Self {
         let (mut workloads, mut unseen): (Vec<_>, Vec<_>) = all.into_iter().partition(Sizing::has_data);
         // A collector pod comes and goes with its monitor.
-        unseen.retain(|it| it.name.kind.as_deref() != Some("PodMonitor"));
+        unseen.retain(|it| it.name.object.kind != "PodMonitor");
         let prices = context.prices.unwrap_or(USUAL_PRICES);
         workloads.sort_by(|a, b| {
             let by_waste =

@@ -11,7 +11,7 @@ use podmonitor_analysis::metric::Metric;
 use podmonitor_analysis::resources::Amounts;
 use podmonitor_analysis::sizing::{Range, Values, Workload};
 use podmonitor_client::explain;
-use podmonitor_recording::Nanocores;
+use podmonitor_recording::{Nanocores, ObjectName};
 use serde_json::Value;
 
 use super::objects::{Kind, Objects};
@@ -45,11 +45,10 @@ impl Constraints {
             Kind::new("autoscaling/v2", "HorizontalPodAutoscaler"),
             |hpa: HorizontalPodAutoscaler| {
                 let spec = hpa.spec.unwrap_or_default();
-                let name = WorkloadName {
-                    namespace: hpa.metadata.namespace.unwrap_or_default(),
-                    name: spec.scale_target_ref.name,
-                    kind: Some(spec.scale_target_ref.kind),
-                };
+                let target = spec.scale_target_ref;
+                let target =
+                    ObjectName::new(&target.api_version.unwrap_or_default(), &target.kind, &target.name);
+                let name = WorkloadName::new(&hpa.metadata.namespace.unwrap_or_default(), &target);
                 all.scaled_on
                     .entry(name)
                     .or_default()
@@ -60,15 +59,15 @@ impl Constraints {
             Kind::new("autoscaling.k8s.io/v1", "VerticalPodAutoscaler"),
             "",
             |vpa: Value| {
-                let text =
-                    |pointer| vpa.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
+                let text = |pointer: &str| {
+                    vpa.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned()
+                };
                 // In this mode it only recommends.
                 if text("/spec/updatePolicy/updateMode") != "Off" {
-                    all.under_vpa.insert(WorkloadName {
-                        namespace: text("/metadata/namespace"),
-                        name: text("/spec/targetRef/name"),
-                        kind: Some(text("/spec/targetRef/kind")),
-                    });
+                    let [api_version, kind, name] =
+                        ["apiVersion", "kind", "name"].map(|key| text(&format!("/spec/targetRef/{key}")));
+                    let target = ObjectName::new(&api_version, &kind, &name);
+                    all.under_vpa.insert(WorkloadName::new(&text("/metadata/namespace"), &target));
                 }
             },
         )?;

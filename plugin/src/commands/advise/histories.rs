@@ -40,9 +40,13 @@ impl Histories {
         objects.list(PROFILES, |StoredProfile { metadata, spec }| {
             let [namespace, name] =
                 [metadata.namespace, metadata.name].map(|it| printable(&it.unwrap_or_default()));
-            let Ok(spec) = spec else { return damaged.push(format!("{namespace}/{name}")) };
-            let kind = Some(printable(&spec.workload.kind));
-            let name = WorkloadName { namespace, name: printable(&spec.workload.name), kind };
+            let spec = match spec {
+                Ok(spec) => spec,
+                Err(invalid) => {
+                    return damaged.push(format!("{namespace}/{name}, at {}", printable(&invalid.field)));
+                }
+            };
+            let name = WorkloadName::new(&namespace, &spec.workload);
             let containers = spec.containers.into_iter().filter_map(|profile| {
                 let name = printable(&profile.name);
                 let history = History::of_profile(profile, since, policy.cpu_percentile)?;
@@ -54,7 +58,7 @@ impl Histories {
             } else {
                 all.workloads.insert(
                     name.clone(),
-                    Workload { is_batch: name.is_batch(), name, containers, ..Workload::default() },
+                    Workload { is_batch: name.object.is_batch(), name, containers, ..Workload::default() },
                 );
             }
         })?;

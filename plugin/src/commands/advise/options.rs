@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use podmonitor_analysis::sizing::Policy;
 use podmonitor_api::duration;
+use podmonitor_recording::ObjectName;
 
 use crate::args::moment;
 use crate::args::policy::PolicyFlags;
@@ -91,11 +92,10 @@ impl Options {
             .map(|_| [self.cpu_price, self.memory_price].map(Option::unwrap_or_default))
     }
 
-    /// The kind and the name of the workload that was named.
-    pub(super) fn named(&self) -> Option<(&str, &str)> {
+    pub(super) fn named(&self) -> Option<ObjectName> {
         self.subject.as_ref().map(|subject| match subject {
-            Subject::Pod(name) => ("Pod", name.as_str()),
-            Subject::Workload(target) => (target.kind.as_str(), target.name.as_str()),
+            Subject::Pod(name) => ObjectName::new("v1", "Pod", name),
+            Subject::Workload(target) => target.object_name(),
         })
     }
 }

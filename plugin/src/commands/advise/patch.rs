@@ -9,7 +9,6 @@ use podmonitor_analysis::wording::count;
 use serde_json::{Value, json};
 
 use super::answer::Answer;
-use super::workloads::KINDS;
 
 /// YAML documents, and sentences on what they leave out. A workload that was named gets none unless it changes.
 pub fn of(answer: &Answer, is_named: bool) -> Result<(String, Vec<String>)> {
@@ -22,7 +21,7 @@ pub fn of(answer: &Answer, is_named: bool) -> Result<(String, Vec<String>)> {
         .workloads
         .iter()
         .chain(unseen)
-        .filter(|it| it.name.kind.is_some())
+        .filter(|it| !it.name.object.kind.is_empty())
         .filter(is_covered)
         .collect();
     ensure!(
@@ -55,7 +54,7 @@ pub fn of(answer: &Answer, is_named: bool) -> Result<(String, Vec<String>)> {
 }
 
 fn is_fixed(workload: &Sizing) -> bool {
-    matches!(workload.name.kind.as_deref(), Some("Job" | "Pod"))
+    matches!(workload.name.object.kind.as_str(), "Job" | "Pod")
 }
 
 fn patch(Sizing { name, containers, .. }: &Sizing) -> Value {
@@ -68,15 +67,15 @@ fn patch(Sizing { name, containers, .. }: &Sizing) -> Value {
             spec[list] = own.into_iter().map(container).collect();
         }
     }
-    let kind = name.kind.as_deref().unwrap_or_default();
+    let kind = name.object.kind.as_str();
     let template = json!({"template": {"spec": spec}});
     let spec = match kind {
         "Pod" => spec,
         "CronJob" => json!({"jobTemplate": {"spec": template}}),
         _ => template,
     };
-    let api_version = KINDS.iter().find(|known| known.name == kind).map_or("v1", |known| known.api_version);
-    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name.name, "namespace": name.namespace}, "spec": spec})
+    let api_version = name.object.template_version().unwrap_or("v1");
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name.object.name, "namespace": name.namespace}, "spec": spec})
 }
 
 fn container(row: &Row) -> Value {

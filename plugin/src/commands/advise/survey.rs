@@ -38,9 +38,8 @@ impl Survey {
         let (objects, recordings) = open(cluster, options)?;
         let is_live = options.from.is_empty();
         let selector = Selector::try_from(options.selector.clone().unwrap_or_default())?;
-        let is_named = |it: &WorkloadName| {
-            options.named().is_none_or(|named| it.kind.as_deref().zip(Some(&*it.name)) == Some(named))
-        };
+        let named = options.named();
+        let is_named = |it: &WorkloadName| named.as_ref().is_none_or(|named| it.object == *named);
 
         let mut histories = Histories::of_profiles(&objects, options.since, options.policy(), warnings)?;
         let has_profiles = histories.workloads.keys().any(is_named);
@@ -78,22 +77,17 @@ impl Survey {
                 count(from_monitors, "workload")
             )
         }));
-        if let Some((kind, name)) = options.named() {
+        if let Some(named) = &named {
             let remedy = "check the name and that it has run, and for a pod name its workload";
             let is_known = histories.workloads.keys().any(is_named);
-            ensure!(
-                is_known,
-                "nothing is known of {}/{name} {objects}; {remedy}. {}",
-                kind.to_lowercase(),
-                notes.join(" ")
-            );
+            ensure!(is_known, "nothing is known of {named} {objects}; {remedy}. {}", notes.join(" "));
         }
 
         let mut missing = join(&mut found, &asked, histories.workloads);
         missing.retain(|it| is_named(&it.name) && options.selector.is_none());
-        if is_live && options.named().is_none() {
+        if is_live && named.is_none() {
             // A workload of another kind is known only by its pods, and cannot be named on the command line.
-            let deleted = missing.drain(..).filter(|it| workloads::has_template(&it.name)).count();
+            let deleted = missing.drain(..).filter(|it| it.name.object.template_version().is_some()).count();
             notes.extend((deleted > 0).then(|| {
                 format!(
                     "This leaves out {}. `kubectl get pmp` lists them; name one to see its advice.",
@@ -146,7 +140,7 @@ fn open<'a>(cluster: &'a Cluster, options: &Options) -> Result<(Objects<'a>, Vec
 
 fn may_own(workload: &WorkloadName, namespace: &str, pod: &str) -> bool {
     workload.namespace == namespace
-        && pod.starts_with(&workload.name[..workload.name.floor_char_boundary(SURE_PREFIX)])
+        && pod.starts_with(&workload.object.name[..workload.object.name.floor_char_boundary(SURE_PREFIX)])
 }
 
 /// Gives the workloads that were asked for their histories, and returns those that were used but not found.

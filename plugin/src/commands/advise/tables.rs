@@ -38,7 +38,7 @@ pub fn csv(answer: &Answer) -> io::Result<Vec<u8>> {
         for row in &workload.containers {
             let (name, advice) = (&workload.name, &row.advice);
             let [namespace, kind, name, container] =
-                [&name.namespace, name.kind.as_ref().unwrap_or(&name.name), &name.name, &row.container]
+                [&name.namespace, &name.object.kind, &name.object.name, &row.container]
                     .map(|it| escape_formula(it.clone()));
             let [cpu, memory, limit, _] = row.current.quantities();
             let notes = advice.notes.iter().filter_map(Note::tag).collect::<Vec<_>>().join(", ");

@@ -1,6 +1,6 @@
 //! Reads how the workloads are now. It lists each kind once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -8,9 +8,9 @@ use kube::api::ObjectMeta;
 use podmonitor_analysis::WorkloadName;
 use podmonitor_analysis::sizing::{Container, Note, Workload};
 use podmonitor_client::explain;
-use podmonitor_collector::describe;
-use podmonitor_collector::pod::Pod;
-use podmonitor_recording::text::printable;
+use podmonitor_client::owner::{Workloads, controller_name};
+use podmonitor_recording::ObjectName;
+use podmonitor_recording::object_name::KINDS_WITH_TEMPLATE;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -19,16 +19,6 @@ use super::pod_spec::PodSpec;
 
 const REPLICA_SETS: Kind = Kind::new("apps/v1", "ReplicaSet");
 const JOBS: Kind = Kind::new("batch/v1", "Job");
-/// The kinds that have a pod template.
-pub const KINDS: [Kind; 7] = [
-    Kind::new("apps/v1", "Deployment"),
-    Kind::new("apps/v1", "StatefulSet"),
-    Kind::new("apps/v1", "DaemonSet"),
-    REPLICA_SETS,
-    Kind::new("v1", "ReplicationController"),
-    JOBS,
-    Kind::new("batch/v1", "CronJob"),
-];
 const NOT_OF_A_DEPLOYMENT: &str = "!pod-template-hash";
 /// It spares the API server most of the pods that have a template.
 const NOT_OF_A_TEMPLATE: &str =
@@ -42,7 +32,7 @@ pub struct Found {
     pub labels: Vec<BTreeMap<String, String>>,
 }
 
-/// Any of [`KINDS`], a Job's template, or a pod's.
+/// Any of [`KINDS_WITH_TEMPLATE`], a Job's template, or a pod's.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct Object<S> {
@@ -102,7 +92,7 @@ pub fn find(
     warnings: &mut Vec<String>,
 ) -> Result<BTreeMap<WorkloadName, Found>> {
     let mut found = BTreeMap::new();
-    for kind in KINDS {
+    for kind in KINDS_WITH_TEMPLATE.map(|(api_version, name)| Kind::new(api_version, name)) {
         let labels = if kind == REPLICA_SETS { NOT_OF_A_DEPLOYMENT } else { "" };
         let listed = objects.try_list(kind, labels, |object| {
             found.extend(of_template(kind, object).map(|it| (it.workload.name.clone(), it)));
@@ -125,7 +115,7 @@ pub fn find(
 
 /// `None` for a ReplicaSet or a Job that is a part of another workload.
 fn of_template(kind: Kind, Object { metadata, spec, status }: Object<Spec>) -> Option<Found> {
-    let owner = controller(&metadata);
+    let owner = controller_name(&metadata);
     if owner.is_some() && [REPLICA_SETS, JOBS].contains(&kind) {
         return None;
     }
@@ -133,38 +123,26 @@ fn of_template(kind: Kind, Object { metadata, spec, status }: Object<Spec>) -> O
         Some(job) => job.spec,
         None => spec,
     };
-    let mut workload = workload(name(&metadata, kind.name, metadata.name.as_deref()?), &spec.template.spec);
+    let object = ObjectName::new(kind.api_version, kind.name, metadata.name.as_deref()?);
+    let mut workload = workload(name(&metadata, &object), &spec.template.spec);
     workload.replicas = spec.replicas.or(status.desired_number_scheduled).unwrap_or(1);
     workload.constraints.must_surge = spec.strategy.must_surge(workload.replicas);
-    workload.constraints.unpatchable = owner.and_then(|owner| owner.kind).map(Note::Managed);
+    workload.constraints.unpatchable = owner.map(|owner| Note::Managed(owner.kind));
     let labels = [metadata.labels, spec.template.metadata.labels].map(Option::unwrap_or_default).into();
     Some(Found { workload, pod: spec.template.spec, labels })
 }
 
-pub fn has_template(name: &WorkloadName) -> bool {
-    KINDS.iter().any(|kind| name.kind.as_deref() == Some(kind.name))
-}
-
 fn is_of_other_kind(name: &WorkloadName) -> bool {
-    !has_template(name) && name.kind.as_deref() != Some("Pod")
+    name.object.template_version().is_none() && name.object.kind != "Pod"
 }
 
-fn name(metadata: &ObjectMeta, kind: &str, name: &str) -> WorkloadName {
-    WorkloadName {
-        namespace: printable(metadata.namespace.as_deref().unwrap_or_default()),
-        name: printable(name),
-        kind: Some(printable(kind)),
-    }
-}
-
-fn controller(metadata: &ObjectMeta) -> Option<WorkloadName> {
-    let owner = metadata.owner_references.iter().flatten().find(|it| it.controller == Some(true))?;
-    Some(name(metadata, &owner.kind, &owner.name))
+fn name(metadata: &ObjectMeta, object: &ObjectName) -> WorkloadName {
+    WorkloadName::new(metadata.namespace.as_deref().unwrap_or_default(), object)
 }
 
 fn workload(name: WorkloadName, pod: &PodSpec) -> Workload {
     Workload {
-        is_batch: name.is_batch(),
+        is_batch: name.object.is_batch(),
         name,
         containers: pod.containers(),
         pod: pod.own_values(),
@@ -180,29 +158,26 @@ fn add_pods(
     found: &mut BTreeMap<WorkloadName, Found>,
 ) -> Result<kube::Result<()>> {
     // Another operator's kind may own ReplicaSets or Jobs, whose names say nothing of it.
-    let mut owners = HashMap::new();
+    let workloads = Workloads::default();
     for kind in [REPLICA_SETS, JOBS].into_iter().filter(|_| has_other_kinds) {
         let listed = objects.try_list(kind, "", |Object::<IgnoredAny> { metadata, .. }| {
-            owners.extend(metadata.uid.clone().zip(controller(&metadata)));
+            workloads.add(&metadata);
         })?;
         if listed.is_err() {
             return Ok(listed);
         }
     }
     objects.try_list(Kind::new("v1", "Pod"), labels, |Object::<PodSpec> { metadata, spec, status }| {
-        let pod = Pod { metadata, ..Pod::default() };
-        let by_name = describe::workload(&pod);
-        let through_owner = pod.controller().and_then(|owner| owners.get(&owner.uid).cloned());
-        let name = through_owner.unwrap_or_else(|| name(&pod.metadata, &by_name.kind, &by_name.name));
-        if has_template(&name) {
+        let name = name(&metadata, &workloads.known(&metadata));
+        if name.object.template_version().is_some() {
             return found.get_mut(&name).into_iter().for_each(|it| add_injected(&mut it.workload, &spec));
         }
         let mut workload = workload(name.clone(), &spec);
-        workload.constraints.unpatchable = match name.kind.as_deref() {
-            Some("Pod") => (pod.metadata.name.as_ref() != Some(&name.name)).then_some(Note::Unnamed),
-            _ => name.kind.clone().map(Note::Managed),
+        workload.constraints.unpatchable = match name.object.kind.as_str() {
+            "Pod" => (metadata.name.as_ref() != Some(&name.object.name)).then_some(Note::Unnamed),
+            kind => Some(Note::Managed(kind.to_owned())),
         };
-        let labels = vec![pod.metadata.labels.unwrap_or_default()];
+        let labels = vec![metadata.labels.unwrap_or_default()];
         let workload = &mut found.entry(name).or_insert(Found { workload, pod: spec, labels }).workload;
         workload.replicas += u64::from(!["Succeeded", "Failed"].contains(&&*status.phase));
         workload.is_batch = workload.replicas == 0;

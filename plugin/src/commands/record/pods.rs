@@ -1,19 +1,17 @@
 //! Which pods a workload or a selector has, as they come and go.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream, LocalBoxStream};
-use k8s_openapi::api::apps::v1::ReplicaSet;
-use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::{self, Event, watcher};
-use kube::{Api, ResourceExt};
+use kube::{Client, ResourceExt};
 use podmonitor_api::names::{MANAGED_BY_LABEL, OPERATOR};
 use podmonitor_api::set::{Scope, TargetRef};
+use podmonitor_client::owner::{Workloads, controller_name};
 use podmonitor_client::watch::{WatchFailure, persistent};
 use podmonitor_client::{explain, status_code};
 
@@ -42,9 +40,8 @@ pub fn follow(
     let follower = Follower {
         events: persistent(move || watcher(api.clone(), config.clone())),
         target: target.cloned(),
-        replica_sets: cluster.api()?,
-        jobs: cluster.api()?,
-        verdicts: HashMap::new(),
+        client: cluster.client()?,
+        workloads: Workloads::default(),
         pods: Pods::new(),
         live: live.clone(),
     };
@@ -54,10 +51,8 @@ pub fn follow(
 struct Follower {
     events: BoxStream<'static, Result<Event<Metadata>, WatchFailure>>,
     target: Option<TargetRef>,
-    replica_sets: Api<ReplicaSet>,
-    jobs: Api<Job>,
-    /// Whether the target owns the pod's controller, by that one's UID.
-    verdicts: HashMap<String, bool>,
+    client: Client,
+    workloads: Workloads,
     pods: Pods,
     live: LiveOutput,
 }
@@ -91,30 +86,16 @@ impl Follower {
 
     async fn matches(&mut self, pod: &Metadata) -> Result<bool> {
         let Some(target) = &self.target else { return Ok(true) };
-        let is_target = |owner: &OwnerReference| target.is(&owner.api_version, &owner.kind, &owner.name);
-        let Some(owner) = pod.owner_references().iter().find(|owner| owner.controller == Some(true)) else {
-            return Ok(false);
-        };
-        if let Some(verdict) = self.verdicts.get(&owner.uid) {
-            return Ok(*verdict);
+        let Some(owner) = controller_name(&pod.metadata) else { return Ok(false) };
+        // Only these need a further right.
+        if !matches!((&*target.kind, &*owner.kind), ("Deployment", "ReplicaSet") | ("CronJob", "Job")) {
+            return Ok(owner == target.object_name());
         }
-        let between = match (&*target.kind, &*owner.kind) {
-            ("Deployment", "ReplicaSet") => {
-                self.replica_sets.get_metadata(&owner.name).await.map(|it| it.metadata)
-            }
-            ("CronJob", "Job") => self.jobs.get_metadata(&owner.name).await.map(|it| it.metadata),
-            _ => return Ok(is_target(owner)),
-        };
-        match between {
-            Ok(between) => {
-                let verdict = between.owner_references.iter().flatten().any(is_target);
-                self.verdicts.insert(owner.uid.clone(), verdict);
-                Ok(verdict)
-            }
+        match self.workloads.look_up(&self.client, &pod.metadata).await {
+            Ok(workload) => Ok(workload == target.object_name()),
             Err(error) if matches!(status_code(&error), Some(401 | 403)) => {
                 bail!("{}; ask for that right, or select the pods with -l", explain(&error))
             }
-            Err(error) if status_code(&error) == Some(404) => Ok(false),
             Err(error) => {
                 let (pod, cause) = (pod.name_any(), explain(&error));
                 self.live

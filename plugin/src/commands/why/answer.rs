@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::history;
 use super::incidents::Incident;
-use crate::args::subject::{Subject, short_name};
+use crate::args::subject::Subject;
 
 /// Further groups of deaths have only their row in the table.
 pub const MOST_EXPLAINED: usize = 10;
@@ -71,7 +71,7 @@ impl<'a> Answer<'a> {
     pub fn subject_name(&self) -> Option<String> {
         Some(match self.subject? {
             Subject::Pod(name) => format!("pod {name}"),
-            Subject::Workload(target) => short_name(target),
+            Subject::Workload(target) => target.object_name().to_string(),
         })
     }
 
@@ -80,7 +80,7 @@ impl<'a> Answer<'a> {
             None => format!("No death is known {}.", self.scope),
             Some(Subject::Pod(name)) => format!("No death is known in pod {name}."),
             Some(Subject::Workload(target)) => {
-                format!("No death is known in the pods of {}.", short_name(target))
+                format!("No death is known in the pods of {}.", target.object_name())
             }
         }
     }

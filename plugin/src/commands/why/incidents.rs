@@ -122,7 +122,6 @@ fn knows_more(other: &Diagnosis, Incident { diagnosis, spec, .. }: &Incident) ->
 impl Incident {
     fn new(name: &str, namespace: String, mut spec: PodIncidentSpec) -> Self {
         let key = Key::new(&Target { namespace, pod: spec.pod_name.clone() }, &spec.container);
-        let (kind, workload) = (Some(printable(&spec.workload.kind)), printable(&spec.workload.name));
         let mut evidence: Vec<_> =
             spec.evidence.iter().take(MOST_SENTENCES).map(|it| printable(it)).collect();
         let cause = serde_json::from_value(spec.cause.as_str().into()).unwrap_or_else(|_| {
@@ -137,7 +136,7 @@ impl Incident {
         let [peak, limit] = [&spec.peak, &spec.memory_limit].map(|it| it.as_ref()?.parse().ok());
         Self {
             name: printable(name),
-            workload: WorkloadName { namespace: key.namespace.clone(), name: workload, kind },
+            workload: WorkloadName::new(&key.namespace, &spec.workload),
             diagnosis: diagnosis.checked_against(peak.zip(limit)),
             key,
             spec,

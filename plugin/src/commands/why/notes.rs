@@ -12,7 +12,7 @@ use podmonitor_recording::event::Role;
 use podmonitor_recording::text::printable;
 
 use super::answer::Answer;
-use crate::args::subject::{Subject, short_name};
+use crate::args::subject::Subject;
 use crate::cluster::Cluster;
 
 const MOST: usize = 5;
@@ -49,7 +49,7 @@ pub fn on_pods(
     {
         let name = match subject {
             Subject::Pod(name) => name.clone(),
-            Subject::Workload(target) => short_name(target),
+            Subject::Workload(target) => target.object_name().to_string(),
         };
         notes.push(format!(
             "It had {}, but a pod's status keeps only the last end. `kubectl pm record {name}{}` keeps each, with \

@@ -1,17 +1,16 @@
 //! Finds the pods that `why` was asked about.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use k8s_openapi::api::batch::v1::Job;
+use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
-use kube::{Api, ResourceExt};
-use podmonitor_api::set::{TargetRef, group};
+use podmonitor_api::set::TargetRef;
+use podmonitor_client::owner::{Workloads, controller_name};
 use podmonitor_client::status_code;
-use podmonitor_collector::describe;
 use podmonitor_collector::pod::Pod;
+use podmonitor_recording::object_name::group;
 
-use crate::args::subject::{Subject, short_name};
+use crate::args::subject::Subject;
 use crate::cluster::Cluster;
 use crate::job;
 
@@ -42,35 +41,29 @@ pub fn find(cluster: &Cluster, subject: Option<&Subject>) -> Result<Found> {
             Ok(Found { pods: Vec::from_iter(pod), absence, job_failure: None })
         }
         Some(Subject::Workload(target)) => {
-            let (mut pods, jobs) = (all()?, jobs_of_cron_job(cluster, target)?);
-            pods.retain(|pod| belongs(pod, target, &jobs));
+            let mut pods = all()?;
+            let workloads = workloads_of_jobs(cluster, target)?;
+            let wanted = Some(target.object_name());
+            pods.retain(|pod| {
+                [Some(workloads.known(&pod.metadata)), controller_name(&pod.metadata)].contains(&wanted)
+            });
             let absence = (pods.is_empty() && is_absent(cluster, target)?).then(|| {
-                format!("there is no {} in namespace {namespace}; check the name", short_name(target))
+                format!("there is no {} in namespace {namespace}; check the name", target.object_name())
             });
             Ok(Found { pods, absence, job_failure: job_failure(cluster, target)? })
         }
     }
 }
 
-fn belongs(pod: &Pod, target: &TargetRef, jobs: &BTreeSet<String>) -> bool {
-    let workload = describe::workload(pod);
-    (workload.kind == target.kind && workload.name == target.name)
-        || pod
-            .controller()
-            .is_some_and(|it| target.is(&it.api_version, &it.kind, &it.name) || jobs.contains(&it.uid))
-}
-
-/// Their UIDs. A Job that was started by hand has a name that does not show its CronJob.
-fn jobs_of_cron_job(cluster: &Cluster, target: &TargetRef) -> Result<BTreeSet<String>> {
-    if target.kind != "CronJob" {
-        return Ok(BTreeSet::new());
+/// A Job that was started by hand has a name that does not show its CronJob.
+fn workloads_of_jobs(cluster: &Cluster, target: &TargetRef) -> Result<Workloads> {
+    let workloads = Workloads::default();
+    if target.kind == "CronJob" {
+        let api = cluster.api::<Job>()?;
+        let jobs = cluster.wait(async { Ok(api.list_metadata(&ListParams::default()).await) })?;
+        jobs.into_iter().flatten().for_each(|job| workloads.add(&job.metadata));
     }
-    let api = cluster.api::<Job>()?;
-    let jobs = cluster.wait(async { Ok(api.list_metadata(&ListParams::default()).await) })?;
-    let jobs = jobs.into_iter().flatten();
-    let own = jobs
-        .filter(|job| job.owner_references().iter().any(|it| target.is(&it.api_version, &it.kind, &it.name)));
-    Ok(own.filter_map(|job| job.uid()).collect())
+    Ok(workloads)
 }
 
 /// False also if the user may not look.
