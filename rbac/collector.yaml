@@ -70,15 +70,3 @@ subjects:
 - kind: ServiceAccount
   name: podmonitor-collector
   namespace: podmonitor-system
----
-# It binds nobody. An earlier version bound the account above with it, and an upgrade can neither change a roleRef nor
-# prune an object.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: podmonitor-collector
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: podmonitor-collector
-subjects: []

@@ -1,7 +1,6 @@
 //! PodMonitor's custom resources: their types, defaults, validation and derived names. No I/O.
 
 pub mod agent;
-mod aliases;
 pub mod backup;
 pub mod conditions;
 pub mod crd;
@@ -19,7 +18,6 @@ pub mod settings;
 mod status;
 mod stored;
 
-pub use aliases::condition;
 pub use conditions::State;
 pub use monitor::{
     CollectorSpec, EmptyDir, LogFormat, OutputSpec, PodMonitor, PodMonitorSpec, ReclaimPolicy, ResourceList,

@@ -9,9 +9,9 @@ use crate::cron::{self, Cron};
 pub use crate::invalid::Invalid;
 use crate::invalid::{at_least_a_second, check_name};
 use crate::monitor::{
-    CollectorSpec, LogFormat, PodMonitorSpec, ReclaimPolicy, ResourceList, StorageSpec, Template,
+    CollectorSpec, DEFAULT_MAX_FILES, LogFormat, PodMonitorSpec, ReclaimPolicy, ResourceList, StorageSpec,
+    Template,
 };
-pub use crate::monitor::{DEFAULT_MAX_FILE_SIZE, DEFAULT_MAX_FILES};
 use crate::names;
 use crate::scalar::Scalar;
 
@@ -213,6 +213,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::monitor::DEFAULT_MAX_FILE_SIZE;
 
     fn settings(mut spec: Value) -> Result<Settings, Invalid> {
         spec.as_object_mut().unwrap().entry("podName").or_insert("web".into());

@@ -31,8 +31,7 @@ pub struct Manifest {
     pub identity: Identity,
     pub time: Timestamp,
     pub files: Vec<FileEntry>,
-    /// They are listed apart, because the first release calls a manifest damaged if `files` has a name that it does
-    /// not know.
+    /// Format 1 lists them apart.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kernel_files: Vec<FileEntry>,
 }

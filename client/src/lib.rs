@@ -1,6 +1,5 @@
 //! What PodMonitor's programs share to reach the API server, to wait for it, and to log.
 
-mod aliases;
 mod backoff;
 pub mod collector_pod;
 mod connection;
@@ -17,7 +16,6 @@ mod spec;
 mod status;
 pub mod watch;
 
-pub use aliases::{Complaint, events};
 pub use backoff::{Backoff, jitter};
 pub use connection::{ConnectError, Connection, Overrides, install_tls};
 pub use discovery::{METRICS_GROUP, serves, serves_metrics, versions};

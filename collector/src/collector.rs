@@ -53,12 +53,8 @@ pub struct Collector {
 
 impl Collector {
     /// Records until `stop` resolves. Every write is synced at once, so this future may also be dropped.
-    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), OpenError> {
-        self.run_with_agent(None, stop).await
-    }
-
-    /// Like [`Self::run`]. Given the file that holds a token for the node agent, it also records the kernel's readings.
-    pub async fn run_with_agent(
+    /// Given the file that holds a token for the node agent, it also records the kernel's readings.
+    pub async fn run(
         mut self,
         token_file: Option<PathBuf>,
         stop: impl Future<Output = ()>,

@@ -4,7 +4,6 @@
 //! `pm-collector` and `kubectl pm record --local` both run.
 
 pub mod alarm;
-mod aliases;
 pub mod cluster_events;
 mod collector;
 pub mod describe;
@@ -19,5 +18,4 @@ mod suggestion;
 mod timer;
 mod writer;
 
-pub use aliases::reply;
 pub use collector::{Collector, Progress};

@@ -2,6 +2,8 @@
 //!
 //! No two clocks are compared. A follower counts from when it saw the Lease change, and the leader from when it
 //! sent its last renewal, so the leader's time is up five seconds before a follower's can be.
+//!
+//! The crates for this, kube-leader-election and kubert, need older versions of kube, and so a second client.
 
 use std::time::Duration;
 

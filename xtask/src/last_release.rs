@@ -9,7 +9,7 @@ use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
 
-const COMMIT: &str = "7bdd8d5";
+const COMMIT: &str = "a989f7a";
 
 /// Checks it out into `target/last-release`, and builds its images there with its own `cargo xtask`.
 pub fn build(workspace: &Workspace) -> Result<()> {

@@ -37,7 +37,6 @@ pub struct Connection {
 /// kubectl's flags that change what the kubeconfig says. It has no `Debug`, so that the token cannot end up in a log.
 #[derive(Clone, Default, clap::Args)]
 #[command(about = None, long_about = None)]
-#[non_exhaustive]
 pub struct Overrides {
     /// The kubeconfig's cluster [default: the context's]
     #[arg(long, value_name = "NAME", global = true)]

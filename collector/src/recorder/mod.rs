@@ -6,19 +6,17 @@
 mod clock;
 mod filter;
 mod gaps;
-pub(crate) mod input;
+mod input;
 mod order;
 mod pod_events;
 mod polls;
 mod records;
 mod sampler;
-pub(crate) mod state_machine;
-pub(crate) mod status;
+mod state_machine;
+mod status;
 mod target;
 
 pub use self::input::{FinishReason, Input, Now, SavedStatus, Start};
 pub use self::pod_events::unrecorded_events;
 pub use self::state_machine::Recorder;
 pub use self::status::CollectorStatus;
-#[doc(hidden)]
-pub use crate::aliases::{Earlier, Finish, Standing};

@@ -3,4 +3,3 @@
 mod captures;
 mod harness;
 mod pacing;
-mod released_names;

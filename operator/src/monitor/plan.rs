@@ -5,14 +5,12 @@ use podmonitor_api::State;
 use podmonitor_api::conditions::READY;
 use podmonitor_api::settings::{Settings, Storage};
 use podmonitor_client::event::NewEvent;
-use serde_json::json;
 
 use super::observed::{Child, Observed};
 use super::status::DesiredStatus;
 use super::step::{Plan, Step};
 use super::{claim, fallback, health, pod, upgrade};
 use crate::account;
-use crate::annotations::SAFE_TO_EVICT;
 use crate::children::CollectorPod;
 use crate::metadata::Metadata;
 
@@ -169,10 +167,6 @@ fn plan_existing_pod(observed: &Observed<'_>, settings: &Settings, pod: &Collect
         return plan.steps.push(Step::ReplaceFailedPod(health.message));
     }
     let Some(reason) = pod::outdated(observed, settings, pod) else {
-        // An upgrade keeps the pod, so a missing annotation is patched in.
-        if pod.is_on_claim() && pod.annotation(SAFE_TO_EVICT).is_none() {
-            plan.steps.push(Step::PatchPod(upgrade::annotate(&json!({SAFE_TO_EVICT: "true"}))));
-        }
         return upgrade::plan(observed, pod, plan);
     };
     if pod.is_on_claim() || !pod.has_started() {

@@ -455,12 +455,8 @@ fn a_collector_runs_on_linux_and_may_be_evicted_only_from_a_claim() {
     assert_eq!(pod["spec"]["nodeSelector"], json!({"kubernetes.io/os": "linux", "pool": "a"}));
     let key = "cluster-autoscaler.kubernetes.io/safe-to-evict";
     assert!(pod["metadata"]["annotations"][key].is_null());
-
-    let mut case = Case::recording(json!({"storage": {"claimName": "mine"}}));
-    let annotations = case.pod.as_mut().unwrap()["metadata"]["annotations"].as_object_mut().unwrap();
-    assert_eq!(annotations.remove(key).unwrap(), "true");
-    case.patch();
-    assert_eq!(case.pod.unwrap()["metadata"]["annotations"][key], "true");
+    let on_claim = Case::new(json!({"storage": {"claimName": "mine"}})).new_pod();
+    assert_eq!(on_claim["metadata"]["annotations"][key], "true");
 }
 
 #[test]

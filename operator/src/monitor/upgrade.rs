@@ -129,7 +129,7 @@ fn finish_or_roll_back(
     )));
 }
 
-pub fn annotate(annotations: &Value) -> Value {
+fn annotate(annotations: &Value) -> Value {
     json!({"metadata": {"annotations": annotations}})
 }
 

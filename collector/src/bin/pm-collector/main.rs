@@ -108,7 +108,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
             _ = latest.wait_for(is_over), if standalone => {}
         }
     };
-    let outcome = collector.run_with_agent(token_file, stop).await;
+    let outcome = collector.run(token_file, stop).await;
     printed.wait();
     OptionFuture::from(backups.map(Backups::finish)).await;
     outcome.with_context(|| format!("cannot record in {}", args.data_dir.display()))

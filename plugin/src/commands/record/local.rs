@@ -46,7 +46,7 @@ pub fn record(
                 () = sleep_until_deadline(deadline) => {}
             }
         };
-        collector.run(stop).await.with_context(|| unusable(folder))?;
+        collector.run(None, stop).await.with_context(|| unusable(folder))?;
         end
     });
     Ok((WaitEnd::of(outcome)?, uid))

@@ -96,7 +96,7 @@ async fn collect(
     fs::create_dir_all(&folder).with_context(|| local::unusable(&folder))?;
     let mut outcome = Ok(());
     let stop = async { outcome = ended(updates, gone, &pod, sampled, live).await };
-    collector.run(stop).await.with_context(|| local::unusable(&folder))?;
+    collector.run(None, stop).await.with_context(|| local::unusable(&folder))?;
     outcome.map(|()| pod)
 }
 
