@@ -26,13 +26,3 @@ replacements:
   - select: {kind: ValidatingAdmissionPolicy}
     fieldPaths: ["spec.variables.[name=image].expression"]
     options: {delimiter: "'", index: 1}
-# Uninstalling selects by this label, and so leaves the CRDs, the namespace and what running collectors need.
-patches:
-- target:
-    name: podmonitor-operator.*
-  patch: |
-    kind: Any
-    metadata:
-      name: any
-      labels:
-        app.kubernetes.io/name: podmonitor-operator

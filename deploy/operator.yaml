@@ -1,3 +1,5 @@
+# Generated from deploy/chart/templates/operator.yaml by `cargo xtask generate`.
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,22 +19,22 @@ spec:
     spec:
       serviceAccountName: podmonitor-operator
       enableServiceLinks: false
-      nodeSelector:
-        kubernetes.io/os: linux
       securityContext:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
       containers:
       - name: operator
         image: localhost/podmonitor-operator:0.1.0
         imagePullPolicy: IfNotPresent
         args: [run]
         env:
-        - name: PODMONITOR_COLLECTOR_IMAGE
-          value: localhost/podmonitor-collector:0.1.0
-        - name: PODMONITOR_LISTEN
-          value: 0.0.0.0:8080
+        - name: "PODMONITOR_COLLECTOR_IMAGE"
+          value: "localhost/podmonitor-collector:0.1.0"
+        - name: "PODMONITOR_LISTEN"
+          value: "0.0.0.0:8080"
         - name: PODMONITOR_NAMESPACE
           valueFrom:
             fieldRef:
@@ -52,13 +54,12 @@ spec:
           httpGet: {path: /readyz, port: http}
           periodSeconds: 5
           timeoutSeconds: 5
-        # The request holds 1,000 monitors, and the limit 10,000. See docs/performance.md.
         resources:
+          limits:
+            memory: 256Mi
           requests:
             cpu: 10m
             memory: 20Mi
-          limits:
-            memory: 256Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:

@@ -1,9 +1,13 @@
+# Generated from deploy/chart/templates/policy.yaml by `cargo xtask generate`.
+---
 # The right to create pods is close to root, and RBAC cannot narrow it. This holds the operator's account to
 # what the operator does. It sees a pod after defaulting and mutation. docs/security.md says what it leaves open.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: podmonitor-operator
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -63,7 +67,6 @@ spec:
     expression: >-
       [dyn(object), dyn(oldObject)].all(o, o == null ||
         o.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'podmonitor-operator')
-
   - message: a collector pod has one container, named collector
     expression: >-
       !variables.writesPod ||
@@ -83,7 +86,6 @@ spec:
     expression: >-
       !variables.writesPod || variables.trial in ['', variables.oldTrial] ||
       variables.trial.startsWith('{"previousImage":"' + variables.oldImage + '",')
-
   - message: a collector runs under the account podmonitor-collector
     expression: variables.creates != 'pods' || variables.spec.serviceAccountName == 'podmonitor-collector'
   - message: a collector pod has no host access, and no other field that the operator does not set
@@ -170,7 +172,6 @@ spec:
          mount.name in variables.moreVolumes ||
          mount.mountPath.matches('^(/tmp|/etc/podinfo|/(tmp|opt|mnt|run|var/run)(/\\w[\\w.-]*)+)/?$') &&
            !mount.mountPath.matches('^(/var)?/run/(secrets|podmonitor)')))
-
   - message: the operator's claims are new and empty, with no volumeName, selector or data source
     expression: >-
       variables.creates != 'persistentvolumeclaims' ||
@@ -198,6 +199,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: podmonitor-operator
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
 spec:
   policyName: podmonitor-operator
   validationActions: [Deny]

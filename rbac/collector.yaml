@@ -1,3 +1,5 @@
+# Generated from deploy/chart/templates/collector-rbac.yaml by `cargo xtask generate`.
+---
 # The collector reads. It cannot write pods, because it has no need to.
 apiVersion: v1
 kind: ServiceAccount
@@ -27,21 +29,6 @@ rules:
   resources: [events]
   verbs: [create, list]
 ---
-# In any other namespace the operator makes an account of this name, and such a RoleBinding.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: podmonitor-collector
-  namespace: podmonitor-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: podmonitor-collector
-subjects:
-- kind: ServiceAccount
-  name: podmonitor-collector
-  namespace: podmonitor-system
----
 # Only this account may also read in every namespace, for monitors that set podNamespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -66,6 +53,21 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: podmonitor-collector-targets
+subjects:
+- kind: ServiceAccount
+  name: podmonitor-collector
+  namespace: podmonitor-system
+---
+# In any other namespace the operator makes an account of this name, and such a RoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmonitor-collector
+  namespace: podmonitor-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podmonitor-collector
 subjects:
 - kind: ServiceAccount
   name: podmonitor-collector

@@ -1,13 +1,19 @@
+# Generated from deploy/chart/templates/operator-rbac.yaml by `cargo xtask generate`.
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: podmonitor-operator
   namespace: podmonitor-system
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podmonitor-operator
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
 rules:
 - apiGroups: [lsalab.nthu]
   resources: [podmonitors, podmonitorsets]
@@ -56,10 +62,25 @@ rules:
   resources: [jobs, cronjobs]
   verbs: [get, list, watch]
 ---
+# Read rights for other operators' resources: those between a pod and a set's targetRef, and those named by
+# --watch-kind. Add them with the chart's watchKinds, or in a ClusterRole with this label, as samples/database-kind.yaml does.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmonitor-operator-kinds
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels:
+      lsalab.nthu/aggregate-to-operator: "true"
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podmonitor-operator
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -70,10 +91,27 @@ subjects:
   namespace: podmonitor-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podmonitor-operator-kinds
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podmonitor-operator-kinds
+subjects:
+- kind: ServiceAccount
+  name: podmonitor-operator
+  namespace: podmonitor-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: podmonitor-operator
   namespace: podmonitor-system
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -88,6 +126,8 @@ kind: RoleBinding
 metadata:
   name: podmonitor-operator
   namespace: podmonitor-system
+  labels:
+    app.kubernetes.io/name: podmonitor-operator
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

@@ -1,3 +1,5 @@
+# Generated from deploy/chart/templates/users-rbac.yaml by `cargo xtask generate`.
+---
 # Whoever may view or edit a namespace may do the same with its monitors. Only the agent makes incidents and profiles.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

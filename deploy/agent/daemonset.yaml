@@ -1,3 +1,20 @@
+# Generated from deploy/chart/templates/agent.yaml by `cargo xtask generate`.
+---
+# GKE admits a critical priority class outside kube-system only where a quota covers it. This one limits nothing.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: podmonitor-agent
+  namespace: podmonitor-agent
+spec:
+  hard:
+    pods: 100k
+  scopeSelector:
+    matchExpressions:
+    - scopeName: PriorityClass
+      operator: In
+      values: ["system-node-critical"]
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -20,8 +37,7 @@ spec:
     spec:
       serviceAccountName: podmonitor-agent
       enableServiceLinks: false
-      # It is needed most when its node is short of memory.
-      priorityClassName: system-node-critical
+      priorityClassName: "system-node-critical"
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -67,13 +83,12 @@ spec:
           periodSeconds: 10
           timeoutSeconds: 10
           failureThreshold: 6
-        # The limit is the ring, and 160Mi for the open files of 2,000 containers and the buffers of 500 streams.
         resources:
+          limits:
+            memory: 192Mi
           requests:
             cpu: 10m
             memory: 24Mi
-          limits:
-            memory: 192Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:

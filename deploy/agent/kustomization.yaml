@@ -4,4 +4,3 @@ resources:
 - ../../rbac/agent
 - daemonset.yaml
 - policy.yaml
-- quota.yaml

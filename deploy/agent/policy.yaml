@@ -1,3 +1,5 @@
+# Generated from deploy/chart/templates/agent-policy.yaml by `cargo xtask generate`.
+---
 # RBAC lets every agent make incidents anywhere. This holds each to those of its own node, which its token names.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

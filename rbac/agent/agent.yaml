@@ -1,3 +1,14 @@
+# Generated from deploy/chart/templates/agent-rbac.yaml by `cargo xtask generate`.
+---
+# Collectors look for the agent in this namespace, whichever the release is in.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: podmonitor-agent
+  labels:
+    # No stricter level allows a host path. The agent meets `restricted` in all else.
+    pod-security.kubernetes.io/enforce: privileged
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -43,6 +54,16 @@ rules:
   resources: [subjectaccessreviews]
   verbs: [create]
 ---
+# Bind this to the account of a Prometheus that scrapes the agents, with a ClusterRoleBinding. It must send a
+# projected token whose audience is podmonitor-agent: see docs/install.md.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podmonitor-agent-metrics
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -55,3 +76,29 @@ subjects:
 - kind: ServiceAccount
   name: podmonitor-agent
   namespace: podmonitor-agent
+---
+# A collector lists the agents to find the one on its target's node. Each namespace has its own collector account,
+# so this is given to all service accounts.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmonitor-agent-discovery
+  namespace: podmonitor-agent
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podmonitor-agent-discovery
+  namespace: podmonitor-agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: podmonitor-agent-discovery
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: system:serviceaccounts

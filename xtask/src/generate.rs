@@ -1,4 +1,4 @@
-//! Writes the files that are generated from the Rust types: the CRDs and the API reference.
+//! Writes the generated files: the CRDs and the API reference from the Rust types, and the manifests from the chart.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,9 +10,21 @@ use serde_json::{Value, json};
 
 use crate::process::Run;
 use crate::workspace::Workspace;
-use crate::{compile, reference};
+use crate::{compile, conda, reference};
 
 const NOTICE: &str = "Generated from api/ by `cargo xtask generate`. Do not edit.";
+/// Each template of the chart, and the manifest that is made of it.
+const MANIFESTS: [(&str, &str); 9] = [
+    ("operator-rbac", "rbac/operator.yaml"),
+    ("collector-rbac", "rbac/collector.yaml"),
+    ("users-rbac", "rbac/users.yaml"),
+    ("agent-rbac", "rbac/agent/agent.yaml"),
+    ("operator", "deploy/operator.yaml"),
+    ("policy", "deploy/policy.yaml"),
+    ("network-policy", "deploy/network-policy.yaml"),
+    ("agent", "deploy/agent/daemonset.yaml"),
+    ("agent-policy", "deploy/agent/policy.yaml"),
+];
 
 /// Contents by their path in the workspace.
 type Files = BTreeMap<PathBuf, String>;
@@ -38,11 +50,31 @@ fn outdated(workspace: &Workspace) -> Result<Files> {
     let json = Command::new(workspace.programs().join("pm-operator")).arg("crds").read()?;
     let crds: Vec<Value> = serde_json::from_str(&json).context("`pm-operator crds` printed no JSON array")?;
     let mut files = render(&crds)?;
+    files.extend(manifests(workspace)?);
     // Git may have checked them out with other line ends.
     files.retain(|path, content| {
         !fs::read_to_string(workspace.root.join(path)).is_ok_and(|found| found.lines().eq(content.lines()))
     });
     Ok(files)
+}
+
+/// The chart with its optional parts on, and otherwise with its defaults.
+fn manifests(workspace: &Workspace) -> Result<Files> {
+    let helm = conda::program(workspace, "helm", "kubernetes-helm")?;
+    let render = |(template, path): (&str, &str)| {
+        let text = Command::new(&helm)
+            .args(["template", "deploy/chart", "--namespace=podmonitor-system"])
+            .arg("--set=agent.enabled=true,networkPolicy.enabled=true,keepMonitors=false")
+            .arg(format!("--show-only=templates/{template}.yaml"))
+            .current_dir(&workspace.root)
+            .read()?;
+        // Helm heads each object with its source, and its versions leave different blank lines between them.
+        let lines = text.lines().filter(|line| !line.starts_with("# Source:") && !line.trim().is_empty());
+        let notice =
+            format!("# Generated from deploy/chart/templates/{template}.yaml by `cargo xtask generate`.\n");
+        Ok((path.into(), lines.fold(notice, |text, line| text + line + "\n")))
+    };
+    MANIFESTS.into_iter().map(render).collect()
 }
 
 fn render(crds: &[Value]) -> Result<Files> {

@@ -66,7 +66,7 @@ enum Task {
     Install(install::Options),
     /// Build the files of a release into target/dist
     Dist(dist::Options),
-    /// Write the CRDs and the API reference from the Rust types
+    /// Write the CRDs and the API reference from the Rust types, and the manifests from the chart
     Generate {
         /// Write nothing, and fail if a file is out of date
         #[arg(long)]

@@ -4,7 +4,7 @@
 {{ $root.Values.image.registry }}/podmonitor-{{ last . }}:{{ $root.Values.image.tag | default $root.Chart.AppVersion }}
 {{- end }}
 
-{{/* Selects the operator's pods, and marks each object that only the operator needs. */}}
+{{/* Selects the operator's pods, and marks each object that only the operator needs. Uninstalling with kubectl selects by it. */}}
 {{- define "podmonitor.operatorLabels" -}}
 app.kubernetes.io/name: podmonitor-operator
 {{- end }}

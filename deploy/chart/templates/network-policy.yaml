@@ -1,4 +1,6 @@
 {{- if .Values.networkPolicy.enabled }}
+# Optional. The operator serves its probes and metrics, and calls only the API server. That has no labels to
+# select and its address differs between clusters, so it is named by its usual ports. No DNS is needed.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -108,7 +108,7 @@ subjects:
   namespace: {{ .Release.Namespace }}
 ---
 # Read rights for other operators' resources: those between a pod and a set's targetRef, and those named by
-# --watch-kind. Add them with the value watchKinds, or in a ClusterRole with this label.
+# --watch-kind. Add them with the chart's watchKinds, or in a ClusterRole with this label, as samples/database-kind.yaml does.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
