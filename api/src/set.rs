@@ -20,7 +20,7 @@ use crate::invalid::Invalid;
 use crate::monitor::Template;
 use crate::rules::{self, rule};
 use crate::scalar::Scalar;
-use crate::settings::{ParseQuantity, Settings};
+use crate::settings::Settings;
 use crate::stored::{missing_spec, spec_or_invalid, status_or_default};
 
 pub const DEFAULT_MAX_MONITORS: i32 = 50;
@@ -184,7 +184,7 @@ impl fmt::Display for Scope {
 }
 
 impl SetSettings {
-    pub fn new(spec: &PodMonitorSetSpec, quantity: ParseQuantity) -> Result<Self, Invalid> {
+    pub fn new(spec: &PodMonitorSetSpec) -> Result<Self, Invalid> {
         let scope = match (spec.selector.clone(), spec.target_ref.clone()) {
             (Some(selector), None) => Scope::Selector(selector.try_into().map_err(|error| {
                 Invalid::new(
@@ -196,7 +196,7 @@ impl SetSettings {
             _ => return Err(Invalid::new("spec", "write either selector or targetRef")),
         };
         let template = spec.template.clone().unwrap_or_default();
-        Settings::from_template(&template, quantity).map_err(|invalid| {
+        Settings::from_template(&template).map_err(|invalid| {
             Invalid::new(invalid.field.replacen("spec", "spec.template", 1), invalid.problem)
         })?;
         let max_monitors = usize::try_from(spec.max_monitors.unwrap_or(DEFAULT_MAX_MONITORS)).ok();

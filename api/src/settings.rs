@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use podmonitor_recording::Bytes;
 
 use crate::backup::{self, Schedule};
 use crate::cron::{self, Cron};
@@ -17,9 +18,10 @@ use crate::scalar::Scalar;
 
 const MAX_CONTAINERS: usize = 64;
 
-/// Reads a Kubernetes quantity, in whole units rounded up. The caller supplies it, since the exact parser
-/// belongs to the recording and this crate depends on nothing of ours.
-pub type ParseQuantity = fn(&str) -> Option<u64>;
+/// A Kubernetes quantity in whole units, rounded up.
+pub fn quantity(text: &str) -> Option<u64> {
+    text.parse().ok().map(|Bytes(units)| units)
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -81,21 +83,20 @@ impl Default for Settings {
 
 impl Settings {
     /// Checks all that the schema checks too: an object may have been stored before a rule existed.
-    pub fn new(spec: &PodMonitorSpec, quantity: ParseQuantity) -> Result<Self, Invalid> {
+    pub fn new(spec: &PodMonitorSpec) -> Result<Self, Invalid> {
         check_name("spec.podName", &spec.pod_name, names::is_subdomain)?;
         if let Some(namespace) = &spec.pod_namespace {
             check_name("spec.podNamespace", namespace, names::is_label)?;
         }
-        Self::from_template(&spec.template, quantity)
+        Self::from_template(&spec.template)
     }
 
-    pub fn from_template(spec: &Template, quantity: ParseQuantity) -> Result<Self, Invalid> {
+    pub fn from_template(spec: &Template) -> Result<Self, Invalid> {
         let zone = cron::time_zone(spec.time_zone.as_deref().unwrap_or("UTC"))
             .map_err(|error| Invalid::new("spec.timeZone", error))?;
         let (output, defaults) = (spec.output.clone().unwrap_or_default(), Self::default());
-        let max_file_size = output.max_file_size.map(|size| file_size(&size, quantity)).transpose()?;
         let collector = spec.collector.clone().unwrap_or_default();
-        check_resources(&collector, quantity)?;
+        check_resources(&collector)?;
         Ok(Self {
             containers: containers(spec)?,
             pace: pace(spec, &zone)?,
@@ -106,12 +107,15 @@ impl Settings {
                 .transpose()?,
             suspend: spec.suspend.unwrap_or(defaults.suspend),
             log_format: output.log_format.unwrap_or(defaults.log_format),
-            max_file_size: max_file_size.unwrap_or(defaults.max_file_size),
+            max_file_size: size("maxFileSize", output.max_file_size, 1 << 10, defaults.max_file_size)?,
             max_files: output.max_files.map_or(Ok(defaults.max_files), file_count)?,
-            max_kernel_size: output
-                .max_kernel_size
-                .map_or(Ok(defaults.max_kernel_size), |size| kernel_size(&size, quantity))?,
-            storage: spec.storage.as_ref().map_or(Ok(defaults.storage), |spec| storage(spec, quantity))?,
+            max_kernel_size: size(
+                "maxKernelSize",
+                output.max_kernel_size,
+                64 << 10,
+                defaults.max_kernel_size,
+            )?,
+            storage: spec.storage.as_ref().map_or(Ok(defaults.storage), storage)?,
             collector,
             backups: backup::schedules(spec.backups.as_deref().unwrap_or_default(), &zone)?,
         })
@@ -146,19 +150,13 @@ fn pace(spec: &Template, zone: &TimeZone) -> Result<Pace, Invalid> {
     }
 }
 
-fn file_size(text: &Scalar, quantity: ParseQuantity) -> Result<u64, Invalid> {
-    quantity(&text.0).filter(|bytes| (1 << 10..=1 << 30).contains(bytes)).ok_or_else(|| {
-        Invalid::new(
-            "spec.output.maxFileSize",
-            format!("{text} is not a size from 1Ki to 1Gi; write 16Mi, say"),
-        )
-    })
-}
-
-fn kernel_size(text: &Scalar, quantity: ParseQuantity) -> Result<u64, Invalid> {
-    quantity(&text.0).filter(|bytes| (64 << 10..=1 << 30).contains(bytes)).ok_or_else(|| {
-        let problem = format!("{text} is not a size from 64Ki to 1Gi; write 32Mi, say");
-        Invalid::new("spec.output.maxKernelSize", problem)
+/// Of a field of `spec.output`, which may be from `least` to 1Gi.
+fn size(field: &str, text: Option<Scalar>, least: u64, default: u64) -> Result<u64, Invalid> {
+    let Some(text) = text else { return Ok(default) };
+    quantity(&text.0).filter(|bytes| (least..=1 << 30).contains(bytes)).ok_or_else(|| {
+        let problem =
+            format!("{text} is not a size from {} to 1Gi; write {}, say", Bytes(least), Bytes(default));
+        Invalid::new(format!("spec.output.{field}"), problem)
     })
 }
 
@@ -171,7 +169,7 @@ fn file_count(count: i32) -> Result<u32, Invalid> {
     })
 }
 
-fn storage(spec: &StorageSpec, quantity: ParseQuantity) -> Result<Storage, Invalid> {
+fn storage(spec: &StorageSpec) -> Result<Storage, Invalid> {
     let reclaim = spec.reclaim_policy.unwrap_or_default();
     let is_bare = spec.storage_class_name.is_none() && reclaim == ReclaimPolicy::Retain;
     match (&spec.size, &spec.claim_name, spec.empty_dir) {
@@ -194,7 +192,7 @@ fn storage(spec: &StorageSpec, quantity: ParseQuantity) -> Result<Storage, Inval
     }
 }
 
-fn check_resources(collector: &CollectorSpec, quantity: ParseQuantity) -> Result<(), Invalid> {
+fn check_resources(collector: &CollectorSpec) -> Result<(), Invalid> {
     let resources = collector.resources.clone().unwrap_or_default();
     for (side, list) in [("requests", resources.requests), ("limits", resources.limits)] {
         let ResourceList { cpu, memory, ephemeral_storage } = list.unwrap_or_default();
@@ -217,8 +215,7 @@ mod tests {
 
     fn settings(mut spec: Value) -> Result<Settings, Invalid> {
         spec.as_object_mut().unwrap().entry("podName").or_insert("web".into());
-        let mebibytes = |text: &str| Some(text.strip_suffix("Mi")?.parse::<u64>().ok()? << 20);
-        Settings::new(&serde_json::from_value(spec).unwrap(), mebibytes)
+        Settings::new(&serde_json::from_value(spec).unwrap())
     }
 
     #[test]
@@ -250,6 +247,11 @@ mod tests {
             (json!({"timeZone": "Taipei"}), "timeZone", "Asia/Taipei"),
             (json!({"duration": "0d"}), "duration", "1s or more"),
             (json!({"output": {"maxFileSize": "2048Mi"}}), "output.maxFileSize", "16Mi"),
+            (
+                json!({"output": {"maxKernelSize": "1Ki"}}),
+                "output.maxKernelSize",
+                "from 64Ki to 1Gi; write 32Mi",
+            ),
             (json!({"output": {"maxFiles": -1}}), "output.maxFiles", "1 to 1000"),
             (json!({"storage": {}}), "storage", "either size"),
             (json!({"storage": {"claimName": "c", "reclaimPolicy": "Delete"}}), "storage", "claimName alone"),

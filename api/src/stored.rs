@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::invalid::Invalid;
 use crate::monitor::{PodMonitor, PodMonitorSpec};
+use crate::settings::Settings;
 use crate::status::PodMonitorStatus;
 
 /// A monitor as the API server holds it, which may not be as the schema says.
@@ -22,6 +23,11 @@ pub struct StoredMonitor {
 }
 
 impl StoredMonitor {
+    /// The operator and the collector judge a spec alike because both judge it here.
+    pub fn settings(&self) -> Result<Settings, Invalid> {
+        Settings::new(self.spec.as_ref().map_err(Clone::clone)?)
+    }
+
     pub fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
     }

@@ -9,10 +9,10 @@ mod failure;
 mod log_once;
 pub mod logging;
 pub mod owner;
+pub mod pod_status;
 mod resource;
 pub mod restricted;
 mod signal;
-mod spec;
 mod status;
 pub mod watch;
 
@@ -23,5 +23,4 @@ pub use failure::{explain, status_code};
 pub use log_once::LogOnce;
 pub use resource::Namespaced;
 pub use signal::termination;
-pub use spec::{quantity, settings};
 pub use status::apply_status;

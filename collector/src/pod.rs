@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerRe
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_api::names::stable_hash;
+use podmonitor_client::pod_status::{self, Condition};
 use podmonitor_recording::Bytes;
 use podmonitor_recording::event::{Role, START_ERRORS, STATUS_UNKNOWN};
 use serde::de::IgnoredAny;
@@ -135,18 +136,6 @@ pub struct Status {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Condition {
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub status: String,
-    pub reason: Option<String>,
-    pub message: Option<String>,
-    #[serde(rename = "lastTransitionTime")]
-    pub last_transition_time: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
     pub name: String,
@@ -228,12 +217,8 @@ impl Pod {
         self.status.conditions.iter().find(|it| it.kind == "DisruptionTarget" && it.status == "True")
     }
 
-    /// When the control plane marked it, for want of word from its node. A kubelet always gives a reason of its own.
     pub(crate) fn node_silent_since(&self) -> Option<Timestamp> {
-        let ready = self.status.conditions.iter().find(|it| it.kind == "Ready" && it.status == "False")?;
-        ready
-            .last_transition_time
-            .filter(|_| matches!(ready.reason.as_deref(), None | Some("" | "NodeNotReady")))
+        pod_status::node_silent_since(&self.status.conditions)
     }
 
     /// Whether a container runs, as far as anyone knows, and is meant to go on.
@@ -249,7 +234,7 @@ impl Pod {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+        pod_status::has_ended(&self.status.phase)
     }
 
     /// Every declared container, in the order of starting.

@@ -7,7 +7,7 @@ use kube::api::GroupVersionKind;
 
 use podmonitor_api::settings::Settings;
 use podmonitor_api::{CollectorSpec, LogFormat, Scalar, StorageSpec, Template, duration, names};
-use podmonitor_client::{Connection, quantity};
+use podmonitor_client::Connection;
 
 use crate::incidents::Bounds;
 use crate::kinds::parse_kind;
@@ -118,7 +118,7 @@ fn storage_size(text: &str) -> Result<Scalar, String> {
 }
 
 fn validated(template: &Template) -> Result<Settings, String> {
-    Settings::from_template(template, quantity).map_err(|invalid| invalid.problem)
+    Settings::from_template(template).map_err(|invalid| invalid.problem)
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_api::names;
+use podmonitor_client::pod_status::{self, Condition};
 use podmonitor_recording::time::shifted;
 use serde::Deserialize;
 
@@ -48,7 +49,7 @@ pub struct PodStatus {
     pub start_time: Option<Timestamp>,
     #[serde(flatten)]
     pub cause: ReasonAndMessage,
-    conditions: Box<[PodCondition]>,
+    conditions: Box<[Condition]>,
     container_statuses: Box<[ContainerStatus]>,
 }
 
@@ -61,20 +62,9 @@ pub struct ReasonAndMessage {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct PodCondition {
-    #[serde(rename = "type")]
-    kind: String,
-    status: String,
-    #[serde(flatten)]
-    cause: ReasonAndMessage,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
     name: String,
-    pub ready: bool,
     pub state: ContainerState,
     pub last_state: ContainerState,
 }
@@ -107,15 +97,14 @@ impl CollectorPod {
         requested.filter(|requested| !image::is_retagged(requested, self.image())).unwrap_or(self.image())
     }
 
-    /// When a node goes quiet, the control plane marks the pod and leaves the container as it was last told.
     pub fn is_on_silent_node(&self) -> bool {
-        self.false_condition("Ready").is_some() && self.container().is_some_and(|container| container.ready)
+        pod_status::node_silent_since(&self.status.conditions).is_some()
     }
 
     /// Since when its deletion has been overdue, if that is because no kubelet is there to confirm it.
     pub fn abandoned_from(&self) -> Option<Timestamp> {
         let is_driven_off =
-            self.status.conditions.iter().any(|it| it.cause.reason == "DeletionByTaintManager");
+            self.status.conditions.iter().any(|it| it.reason.as_deref() == Some("DeletionByTaintManager"));
         let deadline = self.metadata.deletion_timestamp.as_ref()?.0;
         (is_driven_off || self.is_on_silent_node()).then(|| shifted(deadline, DELETION_MARGIN))
     }
@@ -141,12 +130,14 @@ impl CollectorPod {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.status.phase.as_str(), "Failed" | "Succeeded")
+        pod_status::has_ended(&self.status.phase)
     }
 
-    /// Why the condition is false, if it is.
-    pub fn false_condition(&self, condition: &str) -> Option<&ReasonAndMessage> {
-        self.status.conditions.iter().find(|c| c.kind == condition && c.status == "False").map(|c| &c.cause)
+    /// The scheduler's words, if it has found no node for the pod.
+    pub fn why_unscheduled(&self) -> Option<&str> {
+        let condition =
+            self.status.conditions.iter().find(|it| it.kind == "PodScheduled" && it.status == "False")?;
+        Some(condition.message.as_deref().unwrap_or_default())
     }
 }
 

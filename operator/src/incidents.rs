@@ -38,14 +38,9 @@ struct Namespace<'a> {
     count: usize,
 }
 
-pub fn surplus<'a>(
-    all: impl Iterator<Item = &'a ObjectMeta>,
-    bounds: Bounds,
-    now: Timestamp,
-) -> Vec<&'a ObjectMeta> {
-    let (mut kept, mut surplus): (Vec<_>, Vec<_>) = all
-        .filter(|it| it.deletion_timestamp.is_none())
-        .partition(|it| elapsed(created(it), now) < bounds.max_age);
+pub fn surplus(all: Vec<&ObjectMeta>, bounds: Bounds, now: Timestamp) -> Vec<&ObjectMeta> {
+    let (mut kept, mut surplus): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|it| elapsed(created(it), now) < bounds.max_age);
     kept.sort_by_key(|it| (created(it), &it.name));
     let mut namespaces = BTreeMap::<_, Namespace<'_>>::new();
     for metadata in kept {
@@ -118,7 +113,7 @@ mod tests {
             })
         });
         let all: Vec<ObjectMeta> = incidents.collect();
-        let surplus = surplus(all.iter().rev(), bounds, Timestamp::from_second(1000).unwrap());
+        let surplus = surplus(all.iter().rev().collect(), bounds, Timestamp::from_second(1000).unwrap());
         all.iter().filter(|it| !surplus.contains(it)).map(|it| it.name.clone().unwrap()).collect()
     }
 
@@ -144,8 +139,11 @@ mod tests {
         };
         let all: Vec<ObjectMeta> =
             (1..).zip(["Crashed", "Leak", "Crashed", "Crashed", "Crashed"]).map(incident).collect();
-        let surplus =
-            surplus(all.iter(), Bounds { per_container: 3, ..BOUNDS }, Timestamp::from_second(9).unwrap());
+        let surplus = surplus(
+            all.iter().collect(),
+            Bounds { per_container: 3, ..BOUNDS },
+            Timestamp::from_second(9).unwrap(),
+        );
         assert_eq!(surplus, [&all[2], &all[3]]);
     }
 

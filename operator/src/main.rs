@@ -19,6 +19,7 @@ mod monitor;
 mod profiles;
 mod pruning;
 mod reflector;
+mod requeue;
 mod run;
 mod server;
 mod set;

@@ -55,6 +55,10 @@ pub trait Metadata: Resource {
         owners.find(|owner| owner.kind == K::kind(&()) && owner.api_version == K::api_version(&()))
     }
 
+    fn is_owned_by(&self, owner: &impl Resource) -> bool {
+        self.meta().owner_references.iter().flatten().any(|it| Some(&it.uid) == owner.meta().uid.as_ref())
+    }
+
     fn monitor(&self) -> Option<&OwnerReference> {
         self.owner::<PodMonitor>()
     }

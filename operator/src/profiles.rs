@@ -13,9 +13,8 @@ const MOST_IN_CLUSTER: usize = 10_000;
 
 pub fn surplus(all: Vec<&ObjectMeta>, now: Timestamp) -> Vec<&ObjectMeta> {
     let max_age = Duration::from_hours(24 * u64::from(KEPT_DAYS));
-    let all = all.into_iter().filter(|it| it.deletion_timestamp.is_none());
     let (mut kept, mut surplus): (Vec<_>, Vec<_>) =
-        all.partition(|it| elapsed(last_write(it), now) < max_age);
+        all.into_iter().partition(|it| elapsed(last_write(it), now) < max_age);
     let expired = surplus.len();
     // The most useful first.
     kept.sort_by_cached_key(|it| (label(it, SINGLE_RUN_LABEL) == "true", std::cmp::Reverse(last_write(it))));

@@ -4,13 +4,15 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::api::{DeleteParams, ObjectMeta, Preconditions};
-use kube::core::PartialObjectMeta;
+use kube::Client;
+use kube::api::ObjectMeta;
+use kube::core::{PartialObjectMeta, PartialObjectMetaExt};
 use kube::runtime::reflector::Store;
-use kube::{Api, Client};
 use podmonitor_client::{LogOnce, Namespaced, explain, status_code};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
+
+use crate::writes;
 
 /// They come in bursts, and one pass serves a whole burst.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -26,7 +28,8 @@ pub async fn run<K: Namespaced + Debug + Sync>(
     let mut warning = LogOnce::default();
     loop {
         let (all, mut failure) = (store.state(), None);
-        for metadata in surplus(all.iter().map(|it| &it.metadata).collect(), Timestamp::now()) {
+        let staying = all.iter().map(|it| &it.metadata).filter(|it| it.deletion_timestamp.is_none());
+        for metadata in surplus(staying.collect(), Timestamp::now()) {
             failure = delete::<K>(client, metadata).await.err().or(failure);
         }
         drop(all);
@@ -41,19 +44,7 @@ pub async fn run<K: Namespaced + Debug + Sync>(
 
 /// Not if it has been written since it was judged.
 async fn delete<K: Namespaced>(client: &Client, object: &ObjectMeta) -> Result<(), String> {
-    let api = Api::<PartialObjectMeta<K>>::namespaced(
-        client.clone(),
-        object.namespace.as_deref().unwrap_or_default(),
-    );
-    let preconditions =
-        Some(Preconditions { uid: object.uid.clone(), resource_version: object.resource_version.clone() });
-    match api
-        .delete(
-            object.name.as_deref().unwrap_or_default(),
-            &DeleteParams { preconditions, ..DeleteParams::default() },
-        )
-        .await
-    {
+    match writes::delete_unchanged(client, &object.clone().into_request_partial::<K>()).await {
         Err(error) if !matches!(status_code(&error), Some(404 | 409)) => Err(explain(&error)),
         _ => Ok(()),
     }

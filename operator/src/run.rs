@@ -147,7 +147,7 @@ async fn lead(client: Client, options: &Options, telemetry: Arc<Telemetry>) {
             &client,
             &incidents,
             (&incident_changes, EXPIRY_PERIOD.min(options.incidents.max_age)),
-            |all, now| incidents::surplus(all.into_iter(), options.incidents, now)
+            |all, now| incidents::surplus(all, options.incidents, now)
         ),
         pruning::run(&client, &profiles, (&new_profiles, EXPIRY_PERIOD), profiles::surplus),
         Box::pin(control)

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::process::Run;
+use crate::rollout;
 
 const DAEMON_SET: &str = "daemonset/podmonitor-agent";
 const NAMESPACE: &str = "--namespace=podmonitor-agent";
@@ -40,14 +41,8 @@ pub fn roll_out(kubectl: impl Fn(&[&str]) -> Command, manifests: &str) -> Result
 
 /// Returns the pods that are to be replaced.
 fn apply(kubectl: &impl Fn(&[&str]) -> Command, manifests: &str) -> Result<Vec<Value>> {
-    let template =
-        || kubectl(&["get", DAEMON_SET, NAMESPACE, "--output=jsonpath={.spec.template}"]).read().ok();
-    let (before, old) = (template(), pods(kubectl, &[])?);
-    kubectl(&["apply", "--filename=-"]).feed(manifests)?;
-    if before == template() {
-        // The image may have a new content under its old name, which no rollout would notice.
-        kubectl(&["rollout", "restart", DAEMON_SET, NAMESPACE]).read()?;
-    }
+    let old = pods(kubectl, &[])?;
+    rollout::apply(kubectl, manifests, [DAEMON_SET, NAMESPACE])?;
     Ok(old)
 }
 

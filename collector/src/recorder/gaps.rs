@@ -114,8 +114,7 @@ impl ExpectedSpacing<'_> {
     fn is_exceeded(&self, from: Timestamp, to: Timestamp, window: Option<Duration>) -> bool {
         let (distance, span) = (elapsed(from, to), window.unwrap_or_default().max(self.polls.period()));
         let slack = ROUNDING.max(span / 2);
-        // Windows that overlap come from a source that computes on demand.
-        let on_demand = !self.polls.is_periodic() && distance + slack < span;
+        let on_demand = self.polls.suggests_on_demand(distance, span);
         let (span, slack) = if on_demand { (ON_DEMAND_PERIOD, ON_DEMAND_PERIOD / 2) } else { (span, slack) };
         match self.pace {
             Pace::Schedule(cron) => {

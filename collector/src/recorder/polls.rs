@@ -70,6 +70,11 @@ impl PollSchedule {
         self.periodic
     }
 
+    /// Whether two samples this far apart overlap as those of an on-demand source do.
+    pub fn suggests_on_demand(&self, distance: Duration, window: Duration) -> bool {
+        !self.periodic && window >= SHORTEST_RATE_WINDOW && distance < window / 2
+    }
+
     /// Whether the source is known to compute a new sample for each request, as prometheus-adapter does.
     pub fn is_on_demand(&self) -> bool {
         !self.periodic && self.overlaps >= 2
@@ -121,9 +126,8 @@ impl PollSchedule {
             return;
         }
         let distance = self.last_seen.replace((time, received)).map(|(last, _)| elapsed(last, time));
-        let overlaps = distance
-            .zip(window)
-            .is_some_and(|(distance, window)| window >= SHORTEST_RATE_WINDOW && distance < window / 2);
+        let overlaps =
+            distance.zip(window).is_some_and(|(distance, window)| self.suggests_on_demand(distance, window));
         self.overlaps = if overlaps { self.overlaps.saturating_add(1) } else { 0 };
         if let Some(window) = window {
             if self.windows.len() == 5 {

@@ -8,9 +8,8 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use podmonitor_api::set::PodMonitorSet;
-use podmonitor_api::settings::{Settings, Storage};
+use podmonitor_api::settings::{Settings, Storage, quantity};
 use podmonitor_api::{ReclaimPolicy, Scalar, StoredMonitor, names};
-use podmonitor_client::quantity;
 use podmonitor_recording::Target;
 use serde_json::{Value, json};
 

@@ -151,11 +151,7 @@ pub fn due(observed: &Observed<'_>, plan: &mut Plan) -> Option<Fallback> {
         return observed.objection.clone();
     }
     let (time, fallback) = obstacle(observed)?;
-    if observed.now < time {
-        plan.requeue_at(time, observed.now);
-        return None;
-    }
-    Some(fallback)
+    plan.requeue.has_come(time, observed.now).then_some(fallback)
 }
 
 /// What keeps the collector from its claim, and until when to wait for it.
@@ -197,8 +193,7 @@ fn obstacle(observed: &Observed<'_>) -> Option<(Timestamp, Fallback)> {
     // for a volume to be made it says nothing. Otherwise only its words tell whether it is the volume that no node suits.
     let is_about_volumes =
         |words: &str| ["volume", "free storage"].iter().any(|it| words.to_lowercase().contains(it));
-    let is_to_blame =
-        pod.false_condition("PodScheduled").map_or(!claim.is_bound(), |it| is_about_volumes(&it.message));
+    let is_to_blame = pod.why_unscheduled().map_or(!claim.is_bound(), is_about_volumes);
     let time = shifted(pod.created().max(claim.created()), BIND_TIMEOUT);
     until(time, "ClaimNotBound", format!("claim {name} got no volume that a node can use in a minute"))
         .filter(|_| is_to_blame)

@@ -99,9 +99,9 @@ fn pod_problem(observed: &Observed<'_>, pod: &CollectorPod) -> Option<Health> {
             format!("{name} ended: {}", words(&pod.status.cause)),
         ));
     }
-    if let Some(cause) = pod.false_condition("PodScheduled") {
+    if let Some(cause) = pod.why_unscheduled() {
         let kept = kept_claim(observed, pod).unwrap_or_default();
-        let message = format!("{name} cannot be scheduled: {} {kept}", cause.message);
+        let message = format!("{name} cannot be scheduled: {cause} {kept}");
         return Some(Health::new(State::CollectorPending, message.trim_end()));
     }
     let container = pod.container()?;
@@ -138,7 +138,7 @@ fn pod_problem(observed: &Observed<'_>, pod: &CollectorPod) -> Option<Health> {
 
 /// What to say of a recording whose collector no node takes. Its volume may be tied to a node or a zone.
 pub fn kept_claim(observed: &Observed<'_>, pod: &CollectorPod) -> Option<String> {
-    pod.false_condition("PodScheduled").and(observed.monitor.status.recording_id.as_ref())?;
+    pod.why_unscheduled().and(observed.monitor.status.recording_id.as_ref())?;
     let claim = observed.existing_claim().filter(|claim| claim.is_bound())?.name_any();
     Some(format!(
         "The recording is kept on claim {claim}, and goes on when a node that can mount it takes the pod. \

@@ -71,7 +71,7 @@ async fn reconcile(monitor: Arc<StoredMonitor>, context: &Context) -> kube::Resu
         }
         Some(state.retries.next_wait(RETRY_CEILING))
     });
-    Ok(retry.into_iter().chain(plan.requeue_after).min().map_or(Action::await_change(), Action::requeue))
+    Ok(plan.requeue.action(retry))
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "kube's signature")]

@@ -16,6 +16,7 @@ use super::observed::{Child, NameHolder, Observed};
 use super::rollout::UpgradePermit;
 use super::state::ReconcileState;
 use super::{claim, fallback};
+use crate::caches::Caches;
 use crate::children::{Claim, CollectorPod};
 use crate::metadata::Metadata;
 use crate::reflector::find;
@@ -37,10 +38,10 @@ pub async fn observe<'a>(
     let pod = if settings.is_ok() {
         // The first attempt trusts the cache. If someone else's pod has the name, it fails, and the next one asks the server.
         let names = names::collector_pods(&target.pod, monitor.name());
-        let holder = |pod: &CollectorPod| pod_holder(pod, monitor, &caches.monitors, now);
+        let holder = |pod: &CollectorPod| pod_holder(pod, monitor, caches, now);
         locate(client, &caches.pods, namespace, names, holder, state.has_requested_pod).await?
     } else {
-        let own = caches.pods.find(|pod| pod.monitor().is_some_and(|owner| owner.uid == monitor.uid()));
+        let own = caches.pods.find(|pod| pod.is_owned_by(monitor));
         own.map_or(Child::NamesTaken(Vec::new()), Child::Exists)
     };
     let mut claim = None;
@@ -80,7 +81,7 @@ pub fn validate(
     target: &Target,
     operator_namespace: &str,
 ) -> Result<Settings, Invalid> {
-    let settings = podmonitor_client::settings(monitor)?;
+    let settings = monitor.settings()?;
     if target.namespace != monitor.namespace() && monitor.namespace() != operator_namespace {
         let problem = format!(
             "only a monitor in {operator_namespace} may name another namespace; make this one in {}",
@@ -91,23 +92,19 @@ pub fn validate(
     Ok(settings)
 }
 
-fn pod_holder(
-    pod: &CollectorPod,
-    monitor: &StoredMonitor,
-    monitors: &Store<StoredMonitor>,
-    now: Timestamp,
-) -> NameHolder {
-    let lives = |name: &str, uid: &str| {
-        find(monitors, monitor.namespace(), name)
-            .is_some_and(|owner| owner.uid() == uid && !owner.is_terminating())
+fn pod_holder(pod: &CollectorPod, monitor: &StoredMonitor, caches: &Caches, now: Timestamp) -> NameHolder {
+    let is_going = match pod.monitor() {
+        Some(_) => caches.monitor_of(pod).is_none_or(|owner| owner.is_terminating()),
+        None => pod.is_terminating(),
     };
-    match pod.monitor() {
-        Some(owner) if owner.uid == monitor.uid() => NameHolder::ThisMonitor,
-        // A pod on a dead node keeps its name for as long as that node exists.
-        _ if pod.abandoned_from().is_some_and(|time| time <= now) => NameHolder::Other,
-        Some(owner) if pod.is_managed() && !lives(&owner.name, &owner.uid) => NameHolder::Terminating,
-        None if pod.is_managed() && pod.is_terminating() => NameHolder::Terminating,
-        _ => NameHolder::Other,
+    // A pod on a dead node keeps its name for as long as that node exists.
+    let is_stuck = pod.abandoned_from().is_some_and(|time| time <= now);
+    if pod.is_owned_by(monitor) {
+        NameHolder::ThisMonitor
+    } else if pod.is_managed() && is_going && !is_stuck {
+        NameHolder::Terminating
+    } else {
+        NameHolder::Other
     }
 }
 

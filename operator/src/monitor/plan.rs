@@ -13,10 +13,11 @@ use super::{claim, fallback, health, pod, upgrade};
 use crate::account;
 use crate::children::CollectorPod;
 use crate::metadata::Metadata;
+use crate::requeue::Requeue;
 
 pub fn plan(observed: &Observed<'_>) -> Plan {
     let status = DesiredStatus::new(observed.pod.existing(), &observed.monitor.status);
-    let mut plan = Plan { steps: Vec::new(), status, requeue_after: None, is_blocked: false };
+    let mut plan = Plan { steps: Vec::new(), status, requeue: Requeue::default(), is_blocked: false };
     if observed.settings.is_ok() || observed.pod.existing().is_some() {
         plan_rights(observed, &mut plan);
     }
@@ -137,17 +138,14 @@ fn plan_existing_pod(observed: &Observed<'_>, settings: &Settings, pod: &Collect
     plan.is_blocked |= !pod.is_managed();
     if let Some(time) = pod.abandoned_from() {
         plan.status.set_state(State::CollectorFailed, health::silent_node(pod));
-        if observed.now < time {
-            return plan.requeue_at(time, observed.now);
-        }
-        return plan.steps.push(Step::AbandonPod);
+        return plan.steps.extend(plan.requeue.has_come(time, observed.now).then_some(Step::AbandonPod));
     }
     if pod.is_terminating() {
         return plan.status.set_state(State::Starting, format!("waiting for the previous {name} to stop"));
     }
     let health = health::of(observed, settings, pod);
     if let Some(time) = health.holds_until {
-        plan.requeue_at(time, observed.now);
+        plan.requeue.has_come(time, observed.now);
     }
     plan.status.set_state(health.state, health.message.clone());
     if let Some(note) = health::kept_claim(observed, pod)
@@ -161,10 +159,8 @@ fn plan_existing_pod(observed: &Observed<'_>, settings: &Settings, pod: &Collect
         )));
     }
     if pod.has_ended() {
-        if observed.now < observed.state.replace_after {
-            return plan.requeue_at(observed.state.replace_after, observed.now);
-        }
-        return plan.steps.push(Step::ReplaceFailedPod(health.message));
+        let is_due = plan.requeue.has_come(observed.state.replace_after, observed.now);
+        return plan.steps.extend(is_due.then_some(Step::ReplaceFailedPod(health.message)));
     }
     let Some(reason) = pod::outdated(observed, settings, pod) else {
         return upgrade::plan(observed, pod, plan);

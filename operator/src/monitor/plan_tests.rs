@@ -366,8 +366,11 @@ fn a_report_from_an_earlier_pod_or_a_lost_node_is_ignored() {
     assert_eq!([case.state_at(0), case.state_at(120)], ["Starting", "CollectorFailed"]);
 
     let mut case = Case::recording(json!({}));
-    case.pod.as_mut().unwrap()["status"]["conditions"] = json!([{"type": "Ready", "status": "False"}]);
+    case.pod.as_mut().unwrap()["status"]["conditions"] =
+        json!([{"type": "Ready", "status": "False", "lastTransitionTime": START}]);
     assert_eq!(case.state_at(0), "CollectorFailed");
+    case.pod.as_mut().unwrap()["status"]["conditions"][0]["reason"] = json!("ReadinessGatesNotReady");
+    assert_eq!(case.state_at(0), "Recording", "a kubelet that gives a reason is not silent");
 }
 
 #[test]
@@ -464,7 +467,8 @@ fn a_deletion_is_forced_only_when_overdue_on_a_silent_node() {
     let mut case = Case::recording(json!({}));
     case.pod.as_mut().unwrap()["metadata"]["deletionTimestamp"] = json!(START);
     assert_eq!((case.state_at(600), case.plan().steps), ("Starting".into(), vec![]));
-    case.pod.as_mut().unwrap()["status"]["conditions"] = json!([{"type": "Ready", "status": "False"}]);
+    case.pod.as_mut().unwrap()["status"]["conditions"] =
+        json!([{"type": "Ready", "status": "False", "lastTransitionTime": START}]);
     assert_eq!((case.state_at(14), case.plan().steps), ("CollectorFailed".into(), vec![]));
     assert_eq!((case.state_at(15), case.plan().steps), ("CollectorFailed".into(), vec![Step::AbandonPod]));
 }

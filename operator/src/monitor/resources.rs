@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use podmonitor_api::settings::{Settings, Storage};
+use podmonitor_api::settings::{Settings, Storage, quantity};
 use podmonitor_api::{CollectorSpec, ResourceList, Scalar};
-use podmonitor_client::quantity;
 use podmonitor_recording::{Limits, Nanocores};
 
 /// For the container's log, of which the kubelet keeps up to 50 MiB, and `collector.log`.

@@ -12,7 +12,6 @@ use crate::annotations::{FAILED_IMAGE, UPGRADE};
 use crate::caches::Caches;
 use crate::children::CollectorPod;
 use crate::metadata::Metadata;
-use crate::reflector::find;
 
 const AT_ONCE_IN_A_NAMESPACE: usize = 3;
 const AT_ONCE: usize = 10;
@@ -112,10 +111,7 @@ impl Upgrades {
 
 /// Anyone can copy a collector's labels and its owner, but its monitor's status names only the real one.
 fn is_a_collector(pod: &CollectorPod, caches: &Caches) -> bool {
-    let Some(owner) = pod.monitor() else { return false };
-    find(&caches.monitors, &pod.namespace().unwrap_or_default(), &owner.name).is_some_and(|monitor| {
-        monitor.metadata.uid.as_ref() == Some(&owner.uid) && monitor.status.collector_pod == pod.metadata.name
-    })
+    caches.monitor_of(pod).is_some_and(|monitor| monitor.status.collector_pod == pod.metadata.name)
 }
 
 #[cfg(test)]

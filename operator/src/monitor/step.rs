@@ -1,15 +1,12 @@
 //! A plan: the writes to make for one monitor, and the status to report.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use podmonitor_api::State;
 use podmonitor_client::event::NewEvent;
-use podmonitor_recording::time::elapsed;
 use serde_json::Value;
 
 use super::status::DesiredStatus;
+use crate::requeue::Requeue;
 
 /// One write. A `Value` is a patch for the pod or the claim that was observed.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,18 +35,12 @@ pub enum Step {
 pub struct Plan {
     pub steps: Vec<Step>,
     pub status: DesiredStatus,
-    /// The plan changes after this long, even if nothing else does.
-    pub requeue_after: Option<Duration>,
+    pub requeue: Requeue,
     /// It waits for something that no watch shows, so it is retried with backoff.
     pub is_blocked: bool,
 }
 
 impl Plan {
-    pub fn requeue_at(&mut self, time: Timestamp, now: Timestamp) {
-        let wait = elapsed(now, time) + Duration::from_millis(100);
-        self.requeue_after = Some(self.requeue_after.map_or(wait, |sooner| sooner.min(wait)));
-    }
-
     pub fn block(&mut self, state: State, message: String) {
         self.status.set_state(state, message);
         self.is_blocked = true;

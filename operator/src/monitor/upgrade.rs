@@ -61,7 +61,7 @@ pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
         return plan.steps.extend(forget_failure.map(Step::PatchPod));
     }
     plan.status.set_outdated("Upgrading", format!("moving to {wanted}"));
-    plan.requeue_at(shifted(now, QUEUE_PAUSE), now);
+    plan.requeue.within(QUEUE_PAUSE);
     // A pod that was just rolled back counts as working, even if its old image has not started yet.
     let is_working = pod.annotation(FAILED_IMAGE).is_some()
         || pod.is_running() && health::has_reported(status, pod) && !health::has_void_token(observed, pod);
@@ -120,8 +120,8 @@ fn finish_or_roll_back(
         return plan.steps.push(finish);
     }
     plan.status.set_outdated("Upgrading", format!("moving to {}", pod.requested_image()));
-    if now < decide_at {
-        return plan.requeue_at(decide_at, now);
+    if !plan.requeue.has_come(decide_at, now) {
+        return;
     }
     plan.steps.push(Step::RollBack(patch(
         &upgrade.previous_image,

@@ -22,7 +22,7 @@ use kube::runtime::reflector::Store;
 use kube::{Client, ResourceExt};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::set::{Scope, SetSettings, StoredSet};
-use podmonitor_client::{explain, jitter, quantity};
+use podmonitor_client::{explain, jitter};
 use tokio::sync::Notify;
 
 use self::observed::{Match, Observed, ObservedPod};
@@ -90,7 +90,7 @@ async fn reconcile(set: Arc<StoredSet>, context: &Context) -> kube::Result<Actio
     let Some(listed) = context.pods.of(&namespace).filter(|_| !set.is_terminating()) else {
         return Ok(Action::await_change());
     };
-    let settings = set.spec.as_ref().map_err(Clone::clone).and_then(|spec| SetSettings::new(spec, quantity));
+    let settings = set.spec.as_ref().map_err(Clone::clone).and_then(SetSettings::new);
     let mut pods = BTreeMap::new();
     for pod in listed {
         let matches = match settings.as_ref().map(|settings| &settings.scope) {
@@ -115,9 +115,9 @@ async fn reconcile(set: Arc<StoredSet>, context: &Context) -> kube::Result<Actio
         matches!(settings, Ok(SetSettings { scope: Scope::Owner(_), .. })).then_some(owners::FRESH_FOR);
     let monitors = context.monitors.state_filter(|monitor| monitor.namespace() == namespace);
     let plan = plan::plan(&Observed { set: &set, settings, pods, monitors, now: Timestamp::now() });
-    let requeue_after = plan.requeue_after.into_iter().chain(recheck).min();
-    let wait = apply::apply(&context.client, &set, plan).await?.into_iter().chain(requeue_after).min();
-    Ok(wait.map_or(Action::await_change(), Action::requeue))
+    let requeue = plan.requeue;
+    let retry = apply::apply(&context.client, &set, plan).await?;
+    Ok(requeue.action(retry.into_iter().chain(recheck).min()))
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "kube's signature")]

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use podmonitor_api::conditions::{DesiredCondition, READY, whole_seconds};
-use podmonitor_api::set::{KEPT_SINCE_ANNOTATION, PodMonitorSet, PodMonitorSetStatus, SetSettings};
+use podmonitor_api::set::{KEPT_SINCE_ANNOTATION, PodMonitorSetStatus, SetSettings};
 use podmonitor_api::{PodMonitor, State, StoredMonitor};
-use podmonitor_recording::time::elapsed;
+use podmonitor_recording::time::shifted;
 
 use super::monitor;
 use super::observed::{Match, Observed, ObservedPod};
 use crate::annotations::RELEASED;
 use crate::metadata::Metadata;
+use crate::requeue::Requeue;
 
 /// A released set waits this long, so that the cache shows any monitor that was made just before.
 const RELEASE_DELAY: Duration = Duration::from_secs(5);
@@ -35,18 +36,7 @@ pub struct Plan {
     /// Without its condition.
     pub status: PodMonitorSetStatus,
     pub ready: DesiredCondition,
-    pub requeue_after: Option<Duration>,
-}
-
-impl Plan {
-    /// Whether `span` has passed since `since`. If not, the plan is made again once it has.
-    fn is_over(&mut self, since: Timestamp, span: Duration, now: Timestamp) -> bool {
-        let left = span.saturating_sub(elapsed(since, now));
-        if !left.is_zero() {
-            self.requeue_after = Some(self.requeue_after.map_or(left, |sooner| sooner.min(left)));
-        }
-        left.is_zero()
-    }
+    pub requeue: Requeue,
 }
 
 pub fn plan(observed: &Observed<'_>) -> Plan {
@@ -60,7 +50,7 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
         steps: Vec::new(),
         status,
         ready: DesiredCondition::new(READY, true, "Following", ""),
-        requeue_after: None,
+        requeue: Requeue::default(),
     };
     let settings = match &observed.settings {
         Ok(settings) => settings,
@@ -76,10 +66,7 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
     let mut without_monitor: BTreeMap<_, _> = observed.pods.iter().filter(matching).collect();
     let matched = without_monitor.len();
 
-    let is_own = |monitor: &&Arc<StoredMonitor>| {
-        monitor.owner::<PodMonitorSet>().map(|owner| &owner.uid) == set.metadata.uid.as_ref()
-    };
-    let (own, others): (Vec<_>, Vec<_>) = observed.monitors.iter().partition(is_own);
+    let (own, others): (Vec<_>, Vec<_>) = observed.monitors.iter().partition(|it| it.is_owned_by(set));
     let Own { mut kept, mut ended, live } =
         update_own_monitors(observed, settings, &own, &mut without_monitor, &mut plan);
     let elsewhere = skip_pods_monitored_elsewhere(&others, &mut without_monitor, &mut plan.status);
@@ -165,7 +152,7 @@ fn update_own_monitors<'a>(
         let update =
             monitor::update(monitor, spec, settings, observed.set, kept_since, suspend).map(Step::Update);
         match kept_since {
-            Some(since) if plan.is_over(since, settings.keep_deleted_for, observed.now) => {
+            Some(since) if plan.requeue.has_come(shifted(since, settings.keep_deleted_for), observed.now) => {
                 plan.steps.push(Step::Expire(Arc::clone(monitor)));
             }
             Some(since) => sorted.kept.push(Idle { since, monitor, update }),
@@ -198,7 +185,7 @@ fn set_ready_condition(
             "Released",
             "the label or its workload is gone; the set goes with its last monitor",
         );
-        if is_empty && plan.is_over(since, RELEASE_DELAY, observed.now) {
+        if is_empty && plan.requeue.has_come(shifted(since, RELEASE_DELAY), observed.now) {
             plan.steps.push(Step::DeleteSet);
         }
     } else if let Some(resource) = unreadable {

@@ -3,7 +3,6 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use podmonitor_api::set::{SetSettings, StoredSet};
-use podmonitor_client::quantity;
 use serde_json::{Value, from_value, json};
 
 use super::observed::{Match, Observed, ObservedPod};
@@ -37,7 +36,7 @@ fn planned(mut spec: Value, pods: &[(&str, Match)], monitors: &[Value]) -> Plan 
     };
     plan(&Observed {
         set: &set,
-        settings: SetSettings::new(set.spec.as_ref().unwrap(), quantity),
+        settings: SetSettings::new(set.spec.as_ref().unwrap()),
         pods: pods.iter().map(seen).collect(),
         monitors: monitors.iter().map(|monitor| Arc::new(from_value(monitor.clone()).unwrap())).collect(),
         now: at(1000),
@@ -71,7 +70,7 @@ fn the_oldest_kept_monitors_make_room_and_then_pods_are_skipped() {
 #[test]
 fn a_kept_monitor_expires_on_time() {
     let plan = planned(json!({"keepDeletedFor": "100s"}), &[], &[own("a", Some(900)), own("b", Some(930))]);
-    assert_eq!((steps(&plan), plan.requeue_after.unwrap().as_secs()), (vec!["expire a".to_owned()], 30));
+    assert_eq!((steps(&plan), plan.requeue.0.unwrap().as_secs()), (vec!["expire a".to_owned()], 30));
 }
 
 #[test]

@@ -33,7 +33,7 @@ struct Status {
 
 impl PodMeta {
     pub fn has_ended(&self) -> bool {
-        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+        podmonitor_client::pod_status::has_ended(&self.status.phase)
     }
 }
 

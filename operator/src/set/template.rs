@@ -1,7 +1,7 @@
 //! The spec that a set's template gives one of its monitors.
 
+use podmonitor_api::settings::quantity;
 use podmonitor_api::{ReclaimPolicy, StorageSpec, Template};
-use podmonitor_client::quantity;
 
 pub fn for_new(template: &Template) -> Template {
     let mut spec = template.clone();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use podmonitor_api::settings::Settings;
 use podmonitor_api::{LogFormat, OutputSpec, PodMonitorSpec, Scalar, Template, duration};
-use podmonitor_client::{Connection, quantity};
+use podmonitor_client::Connection;
 use podmonitor_recording::Bytes;
 
 /// The kubelet keeps up to five files of 10 MiB of a container's log, and counts them against the same limit.
@@ -123,8 +123,7 @@ impl Args {
         };
         let spec =
             PodMonitorSpec { pod_name: self.pod.clone(), pod_namespace: self.namespace.clone(), template };
-        Settings::new(&spec, quantity)
-            .map_err(|invalid| anyhow!("{}: {}", flag(&invalid.field), invalid.problem))
+        Settings::new(&spec).map_err(|invalid| anyhow!("{}: {}", flag(&invalid.field), invalid.problem))
     }
 
     /// What is left of the ephemeral-storage limit for the recording.

@@ -7,7 +7,7 @@ use kube::{Api, Client, Resource};
 use podmonitor_api::settings::Settings;
 use podmonitor_api::{PodMonitorStatus, StoredMonitor, Template};
 use podmonitor_client::watch::{Seen, follow};
-use podmonitor_client::{LogOnce, logging, quantity};
+use podmonitor_client::{LogOnce, logging};
 use tokio::sync::watch;
 
 pub struct Monitor {
@@ -39,7 +39,7 @@ impl Monitor {
         let mut versions = follow(Api::default_namespaced(client.clone()), name).filter_map(ours);
         let Some(first) = versions.next().await else { return std::future::pending().await };
 
-        let settings = podmonitor_client::settings(&first).unwrap_or_else(|_| fallback(&first));
+        let settings = first.settings().unwrap_or_else(|_| fallback(&first));
         logging::set_format(settings.log_format);
         let (sender, settings) = watch::channel(settings);
         let created = first.metadata.creation_timestamp.as_ref().map_or_else(Timestamp::now, |time| time.0);
@@ -48,7 +48,7 @@ impl Monitor {
         tokio::spawn(async move {
             let (mut latest, mut warning) = (Some(first), LogOnce::default());
             while let Some(monitor) = latest {
-                let settings = podmonitor_client::settings(&monitor);
+                let settings = monitor.settings();
                 warning.update(
                     settings.as_ref().err().map(|invalid| format!("ignoring the new spec: {invalid}")),
                 );
@@ -69,7 +69,7 @@ fn fallback(monitor: &StoredMonitor) -> Settings {
         let Template { output, suspend, backups, time_zone, .. } = spec.template.clone();
         let bare = Template { suspend, output, ..Template::default() };
         let with_backups = Template { backups, time_zone, ..bare.clone() };
-        [with_backups, bare].iter().find_map(|template| Settings::from_template(template, quantity).ok())
+        [with_backups, bare].iter().find_map(|template| Settings::from_template(template).ok())
     });
     salvaged.unwrap_or(Settings { max_files: 1000, ..Settings::default() })
 }

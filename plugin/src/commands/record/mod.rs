@@ -36,11 +36,10 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
         options.wait || !options.report.is_specific(),
         "a budget and the report's flags need --wait; add it"
     );
-    let settings =
-        Settings::from_template(&options.template(), podmonitor_client::quantity).or_else(|invalid| {
-            let flag = if invalid.field == "spec.duration" { "--for" } else { "--storage" };
-            bail!("{flag}: {}", invalid.problem)
-        })?;
+    let settings = Settings::from_template(&options.template()).or_else(|invalid| {
+        let flag = if invalid.field == "spec.duration" { "--for" } else { "--storage" };
+        bail!("{flag}: {}", invalid.problem)
+    })?;
     let prepared = options.report.prepare(cluster, None, options.local.as_deref())?;
     let began = Timestamp::now();
     let deadline = options.timeout.map(|timeout| Instant::now() + timeout);
@@ -135,7 +134,7 @@ fn record_workload(
         max_monitors: options.max_monitors,
         keep_deleted_for: None,
     };
-    let scope = SetSettings::new(&spec, podmonitor_client::quantity)?.scope;
+    let scope = SetSettings::new(&spec)?.scope;
     ensure!(
         !options.wait || options.duration.is_some() || run::job_name(&scope).is_some(),
         "only a pod or a Job has an end to wait for; add --for, such as --for 10m"
