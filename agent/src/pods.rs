@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Api, Client};
 use podmonitor_client::LogOnce;
+use podmonitor_client::pod::{MIRROR_ANNOTATION, Pod};
 use podmonitor_client::watch::persistent;
-use podmonitor_collector::pod::{MIRROR_ANNOTATION, Pod};
 use podmonitor_recording::event::OOM_KILLED;
 use podmonitor_recording::kernel::RunId;
 

@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
 use kube::{Api, Client, ResourceExt};
 use podmonitor_api::agent::{AGENT, SWITCH_ANNOTATION};
 use podmonitor_client::event::NewEvent;
+use podmonitor_client::pod::Pod;
 use podmonitor_client::{explain, status_code};
-use podmonitor_collector::pod::Pod;
 use podmonitor_recording::event::Role;
 
 const MOST_REMEMBERED: usize = 1000;
@@ -19,7 +19,7 @@ pub async fn may_write_in(client: &Client, namespace: &str) -> kube::Result<bool
 }
 
 pub async fn event(client: &Client, event: &NewEvent, pod: &Pod, container: &str) -> kube::Result<()> {
-    let list = match pod.containers().find(|(it, _)| it.name == container).and_then(|(_, role)| role) {
+    let list = match pod.container(container).and_then(|(_, role)| role) {
         None => "containers",
         Some(Role::Ephemeral) => "ephemeralContainers",
         Some(Role::Init | Role::Sidecar) => "initContainers",

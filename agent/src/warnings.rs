@@ -8,7 +8,7 @@ use kube::Client;
 use podmonitor_analysis::kernel::{LeakForecast, Throttling};
 use podmonitor_api::agent::{HEAVY_THROTTLING, LEAK_SUSPECTED};
 use podmonitor_client::event::NewEvent;
-use podmonitor_collector::pod::Pod;
+use podmonitor_client::pod::Pod;
 use podmonitor_recording::kernel::RunId;
 use tokio::sync::mpsc;
 

@@ -5,9 +5,10 @@ use podmonitor_recording::event::Role;
 use serde::Serialize;
 
 use crate::cause::Cause;
+use crate::cause::Ending;
 use crate::coverage::{Coverage, Gap};
-use crate::history::{Ending, History};
-use crate::kernel::{KernelRun, KernelUsage};
+use crate::history::History;
+use crate::kernel::{KernelUsage, Run};
 use crate::resources::ContainerResources;
 use crate::series::{Key, Point, Span};
 use crate::sizing::Advice;
@@ -56,7 +57,7 @@ impl<'a> Container<'a> {
         mut history: History,
         coverage: Coverage,
         gone: bool,
-        (runs, span): (&[KernelRun<'a>], Span),
+        (runs, span): (&[Run<'a>], Span),
     ) -> Self {
         let (terminations, child_kills) =
             (std::mem::take(&mut history.endings), std::mem::take(&mut history.child_kills));

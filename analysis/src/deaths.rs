@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::cause::Diagnosis;
+use crate::cause::{Diagnosis, Ending};
 use crate::container::Container;
 use crate::history::WorkloadName;
 use crate::series::Key;
@@ -33,14 +33,18 @@ pub struct Repeats<'a> {
     pub unlisted: usize,
 }
 
+impl<'a> Death<'a> {
+    /// `None` for a container that finished by itself.
+    pub fn new(key: &'a Key, workload: &'a WorkloadName, end: &'a Ending) -> Option<Self> {
+        let Ending { time, started_at, exit_code, .. } = *end;
+        Some(Self { key, workload, time, started_at, exit_code, diagnosis: end.diagnosis.as_ref()? })
+    }
+}
+
 pub fn of<'a>(containers: &'a [Container<'_>]) -> impl Iterator<Item = Death<'a>> {
-    containers.iter().flat_map(|container @ Container { key, history, .. }| {
-        container.endings().filter_map(move |end| {
-            let (time, started_at, exit_code) = (end.time, end.started_at, end.exit_code);
-            let (workload, diagnosis) = (&history.workload, end.diagnosis.as_ref()?);
-            Some(Death { key, workload, time, started_at, exit_code, diagnosis })
-        })
-    })
+    containers
+        .iter()
+        .flat_map(|it| it.endings().filter_map(|end| Death::new(&it.key, &it.history.workload, end)))
 }
 
 /// The worst cause comes first, and then the most frequent.

@@ -30,8 +30,9 @@ mod usage;
 pub mod wording;
 pub mod workload;
 
+pub use cause::Ending;
 pub use container::Container;
-pub use history::{Ending, History, WorkloadName, keep_only_pods};
+pub use history::{History, WorkloadName, keep_only_pods};
 pub use recording::{Omission, Recording};
 pub use report::Report;
 pub use series::{Key, Point, Span};

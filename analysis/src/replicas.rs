@@ -6,9 +6,9 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
 
 use crate::cause::Cause;
+use crate::cause::Ending;
 use crate::container::Container;
 use crate::growth::Growth;
-use crate::history::Ending;
 use crate::kernel::{KernelUsage, Throttling, Trend};
 use crate::metric::whole;
 use crate::percentile::Distribution;

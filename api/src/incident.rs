@@ -11,7 +11,7 @@ use serde_with::skip_serializing_none;
 
 use crate::invalid::Invalid;
 use crate::rules::{self, rule};
-use crate::stored::{missing_spec, spec_or_invalid, status_or_default};
+use crate::stored::{fixed_spec_or_invalid, status_or_default};
 
 /// These labels repeat the spec, so that incidents can be selected, counted and pruned by their metadata alone.
 pub const WORKLOAD_KIND_LABEL: &str = "lsalab.nthu/workload-kind";
@@ -235,10 +235,14 @@ impl Curve {
 pub struct StoredIncident {
     #[serde(default)]
     pub metadata: ObjectMeta,
-    #[serde(default = "missing_spec", deserialize_with = "spec_or_invalid")]
+    #[serde(default = "no_spec", deserialize_with = "fixed_spec_or_invalid")]
     pub spec: Result<PodIncidentSpec, Invalid>,
     #[serde(default, deserialize_with = "status_or_default")]
     pub status: Option<PodIncidentStatus>,
+}
+
+fn no_spec() -> Result<PodIncidentSpec, Invalid> {
+    Err(Invalid::new("spec", "is missing"))
 }
 
 /// The labels that the incidents of one series share: one version of a workload's container, dying in one way on one node.

@@ -48,11 +48,18 @@ pub(crate) fn missing_spec<T>() -> Result<T, Invalid> {
 pub(crate) fn spec_or_invalid<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     deserializer: D,
 ) -> Result<Result<T, Invalid>, D::Error> {
+    let advised = |it: Invalid| Invalid::new(it.field, it.problem + "; correct it with `kubectl edit`");
+    Ok(fixed_spec_or_invalid(deserializer)?.map_err(advised))
+}
+
+/// For a spec that cannot be edited, so that there is no advice to give.
+pub(crate) fn fixed_spec_or_invalid<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<Result<T, Invalid>, D::Error> {
     let parsed = serde_path_to_error::deserialize(Value::deserialize(deserializer)?);
     Ok(parsed.map_err(|error| {
         let field = format!("spec.{}", error.path());
-        let problem = format!("cannot be read: {}; correct it with `kubectl edit`", error.inner());
-        Invalid::new(field.trim_end_matches('.'), problem)
+        Invalid::new(field.trim_end_matches('.'), format!("cannot be read: {}", error.inner()))
     }))
 }
 

@@ -9,6 +9,7 @@ mod failure;
 mod log_once;
 pub mod logging;
 pub mod owner;
+pub mod pod;
 pub mod pod_status;
 mod resource;
 pub mod restricted;

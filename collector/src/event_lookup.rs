@@ -10,8 +10,8 @@ use podmonitor_client::{explain, status_code};
 use podmonitor_recording::{Event, EventKind, Record};
 use tokio::time::{sleep, timeout};
 
-use crate::cluster_events::ClusterEvents;
-use crate::pod::Pod;
+use podmonitor_client::pod::ClusterEvents;
+use podmonitor_client::pod::Pod;
 
 /// `kubectl pm record --wait` gives the collector 10 s after a pod's deletion.
 const LONGEST: Duration = Duration::from_secs(6);

@@ -16,10 +16,10 @@ use podmonitor_recording::{Event, Record, Target};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use crate::pod::Pod;
 use crate::poller::Poller;
 use crate::recorder::{Input, Now, Recorder};
 use crate::{alarm, event_lookup, suggestion, timer};
+use podmonitor_client::pod::Pod;
 
 type Task = Option<BoxFuture<'static, Input>>;
 

@@ -4,14 +4,11 @@
 //! `pm-collector` and `kubectl pm record --local` both run.
 
 pub mod alarm;
-pub mod cluster_events;
 mod collector;
-pub mod describe;
 mod event_lookup;
 mod inputs;
 pub mod kernel;
 pub mod metrics;
-pub mod pod;
 mod poller;
 pub mod recorder;
 mod suggestion;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
-use crate::evidence::{ContainerDescription, Deletion, ListedEvents, PodDescription};
+use crate::description::{ContainerDescription, Deletion, ListedEvents, PodDescription};
 use crate::quantity::Bytes;
 use crate::sample::Target;
 use crate::text::printable;

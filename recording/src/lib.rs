@@ -3,9 +3,9 @@
 //! This crate knows nothing of Kubernetes' API. `docs/formats.md` describes the files.
 
 mod checkpoint;
+pub mod description;
 mod error;
 pub mod event;
-pub mod evidence;
 mod journal;
 pub mod kernel;
 pub mod layout;

@@ -9,8 +9,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::description::{ContainerDescription, PodDescription};
 use crate::event::{Event, EventKind, Pacing, PodIdentity, Resources};
-use crate::evidence::{ContainerDescription, PodDescription};
 use crate::layout::Series;
 use crate::quantity::{Bytes, Nanocores};
 use crate::record::Record;

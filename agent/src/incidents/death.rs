@@ -5,11 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use podmonitor_api::names::with_hash;
-use podmonitor_collector::pod::{Pod, Terminated};
+use podmonitor_client::pod::{Pod, Terminated};
 use podmonitor_recording::kernel::RunId;
 use podmonitor_recording::time::elapsed;
-
-use crate::store::Kill;
 
 /// A new agent makes incidents of the ends that are this recent. An earlier agent may have been killed before it could.
 const LOOK_BACK: Duration = Duration::from_mins(10);
@@ -20,13 +18,13 @@ pub struct Death {
     pub cgroup_uid: String,
     /// As it was when this was found.
     pub pod: Arc<Pod>,
-    /// When that version of the pod was written.
-    pub written: Timestamp,
+    /// When it happened. For an end that the kubelet made up, when it wrote that.
+    pub time: Timestamp,
     pub container: String,
     /// `None` for an end that the kubelet made up, as it does for a container that it has removed.
     pub run: Option<RunId>,
-    /// `None` for an end.
-    pub kill: Option<Kill>,
+    /// The [`Kill`](crate::store::Kill)'s number, or `None` for an end.
+    pub kill: Option<u64>,
 }
 
 impl Death {
@@ -38,21 +36,26 @@ impl Death {
         written: Timestamp,
         now: Timestamp,
     ) -> Vec<Self> {
-        let is_new = |(container, run, end): &(&str, Option<RunId>, &Terminated)| match before {
-            Some(before) => ends(before).all(|known| (known.0, known.1) != (*container, *run)),
+        let is_new = |(container, end): &(&str, &Terminated)| match before {
+            Some(before) => ends(before).all(|(name, known)| (name, known.run()) != (*container, end.run())),
             None => elapsed(end.finished_at.unwrap_or(written), now) <= LOOK_BACK,
         };
-        let mut new: Vec<_> = ends(pod).filter(is_new).collect();
-        new.dedup_by_key(|(container, run, _)| (*container, *run));
-        let death = |(container, run, end): (&str, _, &Terminated)| {
+        let death = |(container, end): (&str, &Terminated)| {
             let mut pod = Pod::clone(pod);
             if let Some((id, before)) = end.container_id.as_ref().zip(before) {
                 pod.restore_resources(id, before);
             }
             let (cgroup_uid, container) = (cgroup_uid.to_owned(), container.to_owned());
-            Self { cgroup_uid, pod: Arc::new(pod), written, container, run, kill: None }
+            Self {
+                cgroup_uid,
+                pod: Arc::new(pod),
+                time: end.finished_at.unwrap_or(written),
+                container,
+                run: end.run(),
+                kill: None,
+            }
         };
-        new.into_iter().map(death).collect()
+        ends(pod).filter(is_new).map(death).collect()
     }
 
     pub fn namespace(&self) -> &str {
@@ -66,16 +69,13 @@ impl Death {
     /// Every agent gives one death the same name, so a retry makes no second incident.
     pub fn incident_name(&self) -> String {
         let run = self.run.map_or_else(|| self.container.clone(), |run| run.to_string());
-        let identity = format!("{}/{run}/{}", self.pod.uid(), self.kill.map_or(0, |kill| kill.number));
+        let identity = format!("{}/{run}/{}", self.pod.uid(), self.kill.unwrap_or(0));
         with_hash(&format!("{}-{}", self.pod_name(), self.container), &identity, LONGEST_NAME)
     }
 }
 
-fn ends(pod: &Pod) -> impl Iterator<Item = (&str, Option<RunId>, &Terminated)> {
-    pod.statuses().flat_map(|status| {
-        let ends = [&status.last_state, &status.state].into_iter().filter_map(|it| it.terminated.as_ref());
-        ends.map(|end| (&*status.name, end.container_id.as_deref().and_then(RunId::parse), end))
-    })
+fn ends(pod: &Pod) -> impl Iterator<Item = (&str, &Terminated)> {
+    pod.statuses().flat_map(|status| status.ends().map(|(end, _)| (&*status.name, end)))
 }
 
 #[cfg(test)]
@@ -119,11 +119,11 @@ mod tests {
     #[test]
     fn a_death_has_the_limit_that_was_in_force_and_not_that_of_a_pending_resize() {
         let with = |state: Value, limit: &str| {
-            let status = json!({"name": "app", "containerID": end(1, 0)["containerID"], "state": state, "resources": {"limits": {"memory": limit}}});
+            let status = json!({"name": "app", "containerID": end(1, 1)["containerID"], "state": state, "resources": {"limits": {"memory": limit}}});
             Arc::new(from_value::<Pod>(json!({"status": {"containerStatuses": [status]}})).unwrap())
         };
         let (before, after) =
-            (with(json!({"running": {}}), "128Mi"), with(json!({"terminated": end(1, 0)}), "32Mi"));
+            (with(json!({"running": {}}), "128Mi"), with(json!({"terminated": end(1, 1)}), "32Mi"));
         let deaths = Death::new_ends("", &after, Some(&before), Timestamp::UNIX_EPOCH, Timestamp::UNIX_EPOCH);
         assert_eq!(deaths[0].pod.memory_limit("app"), "128Mi".parse().ok());
     }

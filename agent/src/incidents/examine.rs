@@ -1,16 +1,15 @@
-//! Names the cause of a death. It makes the recording that a collector would have made, and has that analysed like a
-//! report, so the agent, `why` and `report` cannot disagree.
+//! Waits for the evidence about a death, and has it judged: the pod's status, the kubelet's Events and the readings.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::Client;
-use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::{Ending, Key, Recording, Report, Span};
-use podmonitor_collector::cluster_events::ClusterEvents;
-use podmonitor_collector::recorder::unrecorded_events;
-use podmonitor_recording::kernel::RunId;
-use podmonitor_recording::{EventKind, Summary, Target};
+use podmonitor_analysis::Ending;
+use podmonitor_analysis::cause::{Cause, Outcome};
+use podmonitor_analysis::kernel::{PodRuns, Run, has_files};
+use podmonitor_client::pod::{ClusterEvents, Pod, Witness, describe};
+use podmonitor_recording::event::Termination;
+use podmonitor_recording::kernel::KernelReading;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::death::Death;
@@ -20,21 +19,20 @@ use crate::store::{PodEntry, SharedStore};
 /// The last reading, the pod's final status and the kubelet's Events have usually come by then.
 const AFTER_END: Duration = Duration::from_millis(1500);
 /// By then it shows whether the container has outlived a kill.
-pub const AFTER_KILL: Duration = Duration::from_millis(4500);
+const AFTER_KILL: Duration = Duration::from_millis(4500);
 /// How long further evidence is waited for. An incident is due within 10 s of the death.
 const PATIENCE: Duration = Duration::from_secs(4);
 const RETRY: Duration = Duration::from_secs(1);
 
-pub struct Examined {
-    pub ending: Ending,
-    pub timeline: Timeline,
-}
-
 /// `None` if it was no failure.
-pub async fn end(client: &Client, store: &SharedStore, death: &Death) -> Option<Examined> {
+pub async fn death(client: &Client, store: &SharedStore, death: &Death) -> Option<(Ending, Timeline)> {
+    if death.kill.is_some() {
+        sleep(AFTER_KILL).await;
+        return judge(store, death, None);
+    }
     sleep(AFTER_END).await;
-    let (mut found, deadline) = (with_events(store, death, None), Instant::now() + PATIENCE);
-    if !needs_events(death, found.as_ref()) {
+    let (mut found, deadline) = (judge(store, death, None), Instant::now() + PATIENCE);
+    if !needs_events(death, &found.as_ref()?.0) {
         return None;
     }
     loop {
@@ -43,28 +41,27 @@ pub async fn end(client: &Client, store: &SharedStore, death: &Death) -> Option<
         let list = async {
             let mut events = ClusterEvents::of_pod(client, &pod).await.ok()?;
             // Where the kernel's counters do not say whose limit was hit, the node's Event may.
-            if found.as_ref().is_some_and(|it| it.ending.oom_killed) {
+            if found.as_ref().is_some_and(|(ending, _)| ending.oom_killed) {
                 let _ = events.add_system_ooms(client).await;
             }
             Some(events)
         };
         let events = timeout_at(deadline, list).await.ok().flatten();
         if let Some(events) = &events {
-            found = with_events(store, death, Some(events));
+            found = judge(store, death, Some(events));
         }
-        let diagnosis = found.as_ref().and_then(|it| it.ending.diagnosis.as_ref());
+        let diagnosis = found.as_ref().and_then(|(ending, _)| ending.diagnosis.as_ref());
         let is_settled = diagnosis.is_none_or(|it| it.certain || it.cause.is_oom_kill());
         if (is_settled && events.is_some_and(|it| !it.awaits_job(&pod))) || Instant::now() + RETRY >= deadline
         {
-            return found.filter(|it| it.ending.cause().is_some_and(|cause| cause != Cause::Stopped));
+            return found.filter(|(ending, _)| ending.cause().is_some_and(|cause| cause != Cause::Stopped));
         }
         sleep(RETRY).await;
     }
 }
 
 /// Most ends are rollouts and Jobs that complete, and those must cost the API server nothing.
-fn needs_events(death: &Death, found: Option<&Examined>) -> bool {
-    let Some(Examined { ending, .. }) = found else { return false };
+fn needs_events(death: &Death, ending: &Ending) -> bool {
     match ending.cause() {
         // A Job also deletes its pods at its deadline.
         Some(Cause::Stopped) => death.pod.controller().is_some_and(|owner| owner.kind == "Job"),
@@ -74,64 +71,50 @@ fn needs_events(death: &Death, found: Option<&Examined>) -> bool {
     }
 }
 
-/// `None` if the kill ended the container, or if its status shows no such end.
-pub fn with_events(store: &SharedStore, death: &Death, listed: Option<&ClusterEvents>) -> Option<Examined> {
-    let (mut recording, has_start) = store.read(|store| {
+/// `None` if a kill ended the container, which is then a death of its own.
+fn judge(store: &SharedStore, death: &Death, events: Option<&ClusterEvents>) -> Option<(Ending, Timeline)> {
+    let (latest, readings) = store.read(|store| {
         let entry = store.get(&death.cgroup_uid);
-        let has_start =
-            entry.zip(death.run).and_then(|(it, run)| it.run(run)).is_some_and(|run| run.has_start);
-        (recording(death, entry, listed), has_start)
+        let latest = entry.and_then(|entry| Some(entry.names.as_ref()?.pod.clone()));
+        (latest, entry.map(|entry| readings(entry, death)).unwrap_or_default())
     });
-    let is_wanted = |id: Option<&str>| id.and_then(RunId::parse) == death.run;
-    let end = recording.events.iter().rev().find_map(|event| match &event.kind {
-        EventKind::ContainerTerminated(end)
-            if event.container.as_ref() == Some(&death.container)
-                && is_wanted(end.container_id.as_deref()) =>
-        {
-            Some((event.time, end.started_at))
-        }
-        _ => None,
-    });
-    recording.events.sort_by_key(|event| event.time);
-    let report = Report::new(String::new(), &recording, Span::default(), &[]);
-    let container = report.containers.iter().find(|it| it.key.container == death.container)?;
-    let ending = match death.kill {
-        Some(kill) => container.child_kills.iter().find(|it| it.time.as_millisecond() == kill.millis),
-        None => container.terminations.iter().rfind(|it| Some((it.time, it.started_at)) == end),
-    }?;
-    Some(Examined { ending: ending.clone(), timeline: timeline::of(&report, death, has_start) })
+    // It may only now say why the pod failed.
+    let pod = latest.as_ref().unwrap_or(&death.pod);
+    let mut runs = PodRuns::new();
+    for (name, has_start, all) in &readings {
+        let counts_leftover = pod.leaves_files_to(name)
+            || readings.iter().any(|(other, _, all)| other == name && has_files(all));
+        runs.entry(name).or_default().push(Run { readings: all, counts_leftover, has_start: *has_start });
+    }
+    let (outcome, termination) = outcome(death, pod)?;
+    let witness = Witness { pod, events, recording: None, runs: &runs, now: Timestamp::now() };
+    Some((witness.judge(&death.container, death.time, outcome, &termination)?, timeline::of(&runs, death)))
 }
 
-fn recording(death: &Death, entry: Option<&PodEntry>, listed: Option<&ClusterEvents>) -> Recording {
-    // The status may have dropped this end since, and may only now say why the pod failed.
-    let (mut events, now) =
-        (unrecorded_events(&death.pod, Summary::default(), death.written), Timestamp::now());
-    let latest = entry.and_then(|entry| entry.names.as_ref()).map_or(&death.pod, |names| &names.pod);
-    let mut summary = Summary::default();
-    for event in &events {
-        summary.add_event(event);
+fn outcome(death: &Death, latest: &Pod) -> Option<(Outcome, Termination)> {
+    let (name, status) = (&death.container, death.pod.status_of(&death.container));
+    let limit = death.pod.memory_limit(name);
+    if death.kill.is_none() {
+        let (end, count) = status?.ends().find(|(end, _)| end.run() == death.run)?;
+        return Some((
+            Outcome::Ended,
+            describe::termination(death.pod.container(name)?.0, end, count, limit),
+        ));
     }
-    events.extend(unrecorded_events(latest, summary, now));
-    let of_ends: Vec<_> = events.iter().filter_map(|end| listed?.listed_for(end, latest, now)).collect();
-    events.extend(of_ends);
+    let end = latest.status_of(name)?.ends().map(|(end, _)| end).find(|end| end.run() == death.run);
+    let started_at = end.map_or_else(|| status?.state.running.as_ref()?.started_at, |end| end.started_at);
+    let run = Termination { started_at, memory_limit_bytes: limit, ..Termination::default() };
+    Some((Outcome::ProcessKilled { run_ended: end.and_then(|end| end.finished_at) }, run))
+}
 
-    let target = Target { namespace: death.namespace().to_owned(), pod: death.pod_name().to_owned() };
-    let (mut recording, runs) =
-        (Recording { events, ..Recording::default() }, entry.map_or(&[][..], |it| &it.runs));
-    let own = runs
-        .iter()
-        .rfind(|run| Some(run.id) == death.run)
-        .map(crate::store::Run::whole_life)
-        .unwrap_or_default();
-    let since =
-        own.last().map_or(now.as_millisecond(), |last| last.millis) - (timeline::RECENT_SECONDS + 10) * 1000;
-    for (run, container) in runs.iter().filter_map(|run| Some((run, run.container()?))) {
-        let readings = recording.kernel.entry(Key::new(&target, container)).or_default();
-        if Some(run.id) == death.run {
-            readings.extend(&own);
-        } else {
-            readings.extend(run.ring.after(since));
-        }
-    }
-    recording
+/// Each run's container, whether it was read from its start, and its readings: the whole life of the one that died, and
+/// the last minutes of the others.
+fn readings(entry: &PodEntry, death: &Death) -> Vec<(String, bool, Vec<KernelReading>)> {
+    let since = death.time.as_millisecond() - (timeline::RECENT_SECONDS + 10) * 1000;
+    let all = entry.runs.iter().filter_map(|run| {
+        let is_own = Some(run.id) == death.run;
+        let readings = if is_own { run.whole_life() } else { run.ring.after(since).collect() };
+        Some((run.container()?.to_owned(), is_own && run.has_start, readings))
+    });
+    all.filter(|(.., readings)| !readings.is_empty()).collect()
 }

@@ -1,7 +1,7 @@
 //! Makes a PodIncident of each death on the node.
 //!
 //! A [`death`] is found in a pod's status or in the kernel's counter, and waits in a bounded [`queue`]. There
-//! [`examine`] names its cause, [`spec`] and [`timeline`] make the incident, and [`write`] stores it within the bounds.
+//! [`examine`] has its cause named, [`spec`] and [`timeline`] make the incident, and [`write`] stores it within the bounds.
 
 mod death;
 mod examine;

@@ -15,7 +15,7 @@ use super::write::{Outcome, Writer};
 use super::{examine, spec};
 use crate::allowance::{Allowance, Subject};
 use crate::quota::Quota;
-use crate::store::{Failure, SharedStore, Store};
+use crate::store::{SharedStore, Store};
 use crate::workload;
 
 /// All containers of a drained node may end at once. Only those within the allowance wait for more than seconds.
@@ -88,8 +88,15 @@ impl Queue {
                     let kills = entry.take_kills().into_iter().zip(std::iter::repeat(&entry.names));
                     deaths.extend(kills.filter_map(|((kill, container), names)| {
                         let (cgroup_uid, pod) = (uid.clone(), Arc::clone(&names.as_ref()?.pod));
-                        let (written, run) = (Timestamp::now(), Some(kill.run));
-                        Some(Death { cgroup_uid, pod, written, container, run, kill: Some(kill) })
+                        let time = Timestamp::from_millisecond(kill.millis).ok()?;
+                        Some(Death {
+                            cgroup_uid,
+                            pod,
+                            time,
+                            container,
+                            run: Some(kill.run),
+                            kill: Some(kill.number),
+                        })
                     }));
                 }
                 for death in deaths {
@@ -102,24 +109,11 @@ impl Queue {
 
 impl Shared {
     async fn handle(&self, death: &Death) -> Option<()> {
-        let examined = if death.kill.is_some() {
-            tokio::time::sleep(examine::AFTER_KILL).await;
-            examine::with_events(&self.store, death, None)?
-        } else {
-            examine::end(&self.client, &self.store, death).await?
-        };
-        let ending = &examined.ending;
-        let failure = Failure {
-            container: death.container.clone(),
-            time: ending.time,
-            cause: ending.cause()?,
-            own_limit: ending.own_limit_hit(),
-            leak_per_hour: ending.leak_per_hour(),
-        };
-        self.store.update(|store, _| store.pod(&death.cgroup_uid).note_failure(failure));
+        let (ending, timeline) = examine::death(&self.client, &self.store, death).await?;
+        self.store.update(|store, _| store.pod(&death.cgroup_uid).note_failure(&death.container, &ending));
         let workload = workload::of(&death.pod.metadata, &self.workloads, &self.client).await;
         let workload = workload.unwrap_or_else(|| workload_by_name(&death.pod.metadata));
-        let mut incident = spec::incident(death, examined, &workload, &self.node)?;
+        let mut incident = spec::incident(death, ending, timeline, &workload, &self.node)?;
         let subject =
             Subject { namespace: death.namespace().to_owned(), name: series(&incident.metadata).join("/") };
         if !self.allowance.lock().take(&subject, self.store.clock.now().mono) {

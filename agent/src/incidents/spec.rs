@@ -1,6 +1,7 @@
 //! Fills in an incident. All of it is about one pod, and it holds no log line and no environment value.
 
 use kube::api::ObjectMeta;
+use podmonitor_analysis::Ending;
 use podmonitor_api::conditions::whole_seconds;
 use podmonitor_api::incident::{self, PodIncident, PodIncidentSpec, Quantities};
 use podmonitor_api::names::label_value;
@@ -8,14 +9,18 @@ use podmonitor_client::owner;
 use podmonitor_recording::ObjectName;
 
 use super::death::Death;
-use super::examine::Examined;
+use super::timeline::Timeline;
 
-pub fn incident(death: &Death, examined: Examined, workload: &ObjectName, node: &str) -> Option<PodIncident> {
-    let (Examined { ending, timeline }, Death { pod, container, .. }) = (examined, death);
+pub fn incident(
+    death: &Death,
+    ending: Ending,
+    timeline: Timeline,
+    workload: &ObjectName,
+    node: &str,
+) -> Option<PodIncident> {
+    let Death { pod, container, .. } = death;
     let diagnosis = ending.diagnosis?;
-    let declared = pod.containers().find(|(it, _)| it.name == *container).map(|(it, _)| it)?;
-    let in_force = pod.statuses().find(|it| it.name == *container).and_then(|it| it.resources.as_ref());
-    let resources = in_force.unwrap_or(&declared.resources);
+    let (declared, resources) = (pod.container(container)?.0, pod.resources_of(container)?);
     let [requests, limits] = [&resources.requests, &resources.limits].map(|all| {
         let [cpu, memory] = ["cpu", "memory"].map(|name| all.get(name).filter(|it| it.len() <= 24).cloned());
         Some(Quantities { cpu, memory }).filter(|it| *it != Quantities::default())
@@ -24,7 +29,7 @@ pub fn incident(death: &Death, examined: Examined, workload: &ObjectName, node: 
         (incident::WORKLOAD_KIND_LABEL, &*workload.kind),
         (incident::WORKLOAD_NAME_LABEL, &workload.name),
         (incident::CONTAINER_LABEL, container),
-        (incident::CAUSE_LABEL, &diagnosis.cause.to_string()),
+        (incident::CAUSE_LABEL, diagnosis.cause.word()),
         (incident::CERTAIN_LABEL, &diagnosis.certain.to_string()),
         (incident::NODE_LABEL, node),
         (incident::VERSION_LABEL, &declared.version()),

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use podmonitor_analysis::Report;
-use podmonitor_analysis::kernel::{Run, Step};
+use podmonitor_analysis::kernel::{PodRuns, Run, Step};
 use podmonitor_api::incident::{Curve, CurveSpan, LONGEST_TIMELINE, MOST_CURVES, Series};
 use podmonitor_recording::Bytes;
 
@@ -21,29 +20,26 @@ pub struct Timeline {
     pub peak: Option<Bytes>,
 }
 
-/// `has_start` says that the agent has read the dead run from its start.
-pub fn of(report: &Report<'_>, death: &Death, has_start: bool) -> Timeline {
-    let runs =
-        report.containers.iter().filter_map(|it| Some((&*it.key.container, &it.kernel.as_ref()?.runs)));
-    let runs = runs.flat_map(|(name, runs)| runs.iter().map(move |run| (name, *run)));
+pub fn of(runs: &PodRuns<'_>, death: &Death) -> Timeline {
+    let runs = runs.iter().flat_map(|(name, runs)| runs.iter().map(move |run| (*name, *run)));
     let Some((_, mut own)) = runs.clone().find(|(_, run)| run.readings[0].run == death.run) else {
         return Timeline::default();
     };
-    if let Some(kill) = death.kill {
-        own.readings = &own.readings[..own.readings.partition_point(|it| it.millis <= kill.millis).max(1)];
+    if death.kill.is_some() {
+        own.readings = &own.readings[..own.readings.partition_point(|it| it.time() <= death.time).max(1)];
     }
     let life = seconds(own);
     let others: Vec<_> = runs
         .filter(|(name, run)| *name != death.container && seconds(*run).contains(&(life.end - 2)))
         .collect();
-    let peak = own.steps(has_start, life.clone(), u32::MAX).first().and_then(|step| step.need).map(Bytes);
+    let peak = own.steps(life.clone(), u32::MAX).first().and_then(|step| step.need).map(Bytes);
     // A container of many gigabytes has long numbers, and so fewer of them.
     let mut attempts = [RECENT_SECONDS, 200, 100, 30].into_iter().map(|length| {
         let recent = life.start.max(life.end - length)..life.end;
-        let mut curves = vec![curve(&death.container, own, has_start, CurveSpan::Recent, recent.clone(), 1)];
+        let mut curves = vec![curve(&death.container, own, CurveSpan::Recent, recent.clone(), 1)];
         if life.start < recent.start {
             let step = u32::try_from((life.end - life.start) / LIFE_STEPS + 1).unwrap_or(u32::MAX);
-            curves.push(curve(&death.container, own, has_start, CurveSpan::Life, life.clone(), step));
+            curves.push(curve(&death.container, own, CurveSpan::Life, life.clone(), step));
         }
         let room = MOST_CURVES - curves.len();
         curves.extend(neighbours(&others, &recent).into_iter().take(room));
@@ -62,22 +58,15 @@ fn neighbours(others: &[(&str, Run<'_>)], recent: &Range<i64>) -> Vec<Curve> {
     let brief = |(name, run): &(&str, Run<'_>)| Curve {
         cache_ki: None,
         throttled_percent: None,
-        ..curve(name, *run, false, CurveSpan::Recent, recent.clone(), NEIGHBOUR_STEP)
+        ..curve(name, *run, CurveSpan::Recent, recent.clone(), NEIGHBOUR_STEP)
     };
     let mut curves: Vec<_> = others.iter().map(brief).collect();
     curves.sort_by_key(|curve| std::cmp::Reverse(curve.memory_ki.values().max()));
     curves
 }
 
-fn curve(
-    container: &str,
-    run: Run<'_>,
-    has_start: bool,
-    span: CurveSpan,
-    seconds: Range<i64>,
-    step: u32,
-) -> Curve {
-    let steps = run.steps(has_start, seconds.clone(), step);
+fn curve(container: &str, run: Run<'_>, span: CurveSpan, seconds: Range<i64>, step: u32) -> Curve {
+    let steps = run.steps(seconds.clone(), step);
     let series = |value: fn(Step) -> Option<u64>| steps.iter().copied().map(value).collect::<Series>();
     let unless_zero = |value| Some(series(value)).filter(|it| it.values().any(|value| value > Some(0)));
     // The summary of a life has only memory.

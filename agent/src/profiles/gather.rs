@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
+use podmonitor_analysis::Ending;
 use podmonitor_analysis::kernel::{Digester, Trend};
 use podmonitor_api::profile::{ContainerProfile, Day};
-use podmonitor_collector::pod::Pod;
+use podmonitor_client::pod::{ContainerStatus, Pod};
 use podmonitor_recording::event::Role;
 use podmonitor_recording::kernel::{RunEnd, RunId};
 
-use crate::store::{Failure, PodEntry, Run};
+use crate::store::{PodEntry, Run};
 
 /// How far each run of a pod has been gathered.
 #[derive(Debug, Default)]
@@ -68,21 +69,19 @@ fn runs(entry: &PodEntry) -> impl Iterator<Item = (&Pod, &Run, &str)> {
 
 /// When the run finished by itself with exit code 0.
 fn completion(pod: &Pod, run: RunId) -> Option<Timestamp> {
-    let mut ends =
-        pod.statuses().flat_map(|it| [&it.state, &it.last_state]).filter_map(|it| it.terminated.as_ref());
-    let end = ends.find(|end| end.container_id.as_deref().and_then(RunId::parse) == Some(run))?;
+    let (end, _) = pod.statuses().flat_map(ContainerStatus::ends).find(|(end, _)| end.run() == Some(run))?;
     let was_stopped = pod.metadata.deletion_timestamp.is_some() && !pod.has_ended();
     end.finished_at.filter(|_| end.exit_code == 0 && !was_stopped)
 }
 
-fn of_failure(failure: &Failure) -> ContainerProfile {
-    let mut day = Day { leak: failure.leak_per_hour.map(|rate| rate.0), ..Day::default() };
-    if failure.cause.is_oom_kill() {
-        day.kills.insert(failure.cause.to_string(), failure.own_limit.map_or(0, |limit| limit.0));
+fn of_failure((container, ending): &(String, Ending)) -> ContainerProfile {
+    let mut day = Day { leak: ending.leak_per_hour().map(|rate| rate.0), ..Day::default() };
+    if let Some(cause) = ending.cause().filter(|cause| cause.is_oom_kill()) {
+        day.kills.insert(cause.word().to_owned(), ending.own_limit_hit().map_or(0, |limit| limit.0));
     } else {
         day.failed = Some(true);
     }
-    ContainerProfile::part(&failure.container, failure.time, day)
+    ContainerProfile::part(container, ending.time, day)
 }
 
 pub fn whole_second(time: Timestamp) -> Timestamp {

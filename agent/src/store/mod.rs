@@ -4,4 +4,4 @@ mod node;
 mod pod;
 
 pub use self::node::{Layout, SharedStore, Store};
-pub use self::pod::{Failure, Kill, PodEntry, PodNames, Run, RunName, SamplerAction, Totals};
+pub use self::pod::{Kill, PodEntry, PodNames, Run, RunName, SamplerAction, Totals};

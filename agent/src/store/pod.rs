@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use podmonitor_analysis::cause::Cause;
+use podmonitor_analysis::Ending;
 use podmonitor_analysis::kernel::Life;
-use podmonitor_collector::pod::Pod;
-use podmonitor_recording::Bytes;
+use podmonitor_client::pod::Pod;
 use podmonitor_recording::kernel::{Field, KernelReading, Ring, RunId};
 
 use crate::clock::{Now, SECOND};
@@ -67,16 +65,6 @@ pub struct Kill {
     pub number: u64,
 }
 
-/// A death with its cause, on its way into the workload's profile.
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub container: String,
-    pub time: Timestamp,
-    pub cause: Cause,
-    pub own_limit: Option<Bytes>,
-    pub leak_per_hour: Option<Bytes>,
-}
-
 /// The counters of a container, since the agent started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
@@ -105,7 +93,8 @@ pub struct PodEntry {
     /// When a container's memory last rose notably, until its profile has taken that in.
     pub rose_at: Option<u64>,
     kills: Vec<Kill>,
-    failures: Vec<Failure>,
+    /// Containers' deaths, on their way into the workload's profile.
+    failures: Vec<(String, Ending)>,
     /// The totals of the runs that were dropped, so that a counter never falls.
     dropped: BTreeMap<String, Totals>,
 }
@@ -158,12 +147,12 @@ impl PodEntry {
         self.kills.extend((self.kills.len() < MOST_WAITING_KILLS).then_some(kill));
     }
 
-    pub fn note_failure(&mut self, failure: Failure) {
-        self.failures.retain(|known| (&known.container, known.cause) != (&failure.container, failure.cause));
-        self.failures.push(failure);
+    pub fn note_failure(&mut self, container: &str, ending: &Ending) {
+        self.failures.retain(|(name, known)| name != container || known.cause() != ending.cause());
+        self.failures.push((container.to_owned(), ending.clone()));
     }
 
-    pub fn take_failures(&mut self) -> Vec<Failure> {
+    pub fn take_failures(&mut self) -> Vec<(String, Ending)> {
         std::mem::take(&mut self.failures)
     }
 
@@ -176,10 +165,6 @@ impl PodEntry {
             run.name.is_none()
         });
         named
-    }
-
-    pub fn run(&self, id: RunId) -> Option<&Run> {
-        self.runs.iter().rfind(|run| run.id == id)
     }
 
     pub fn sampler_action(&mut self, id: RunId, now: Now) -> SamplerAction {

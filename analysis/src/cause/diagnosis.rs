@@ -3,12 +3,12 @@
 use std::fmt;
 
 use podmonitor_recording::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::{Serialize, Serializer};
 
 use crate::growth::Growth;
 
 /// The worst comes first. Among the OOM kills, the cause that explains more comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Cause {
     Leak,
@@ -31,6 +31,53 @@ pub enum Cause {
 }
 
 impl Cause {
+    const ALL: [Self; 17] = [
+        Self::Leak,
+        Self::Tmpfs,
+        Self::PodLimit,
+        Self::NodeMemory,
+        Self::Spike,
+        Self::TooSmallAtStart,
+        Self::OutOfMemory,
+        Self::ChildKilled,
+        Self::Evicted,
+        Self::NodeLost,
+        Self::StartError,
+        Self::HookFailed,
+        Self::ProbeFailed,
+        Self::Crashed,
+        Self::DeadlineExceeded,
+        Self::Unknown,
+        Self::Stopped,
+    ];
+
+    /// The word that incidents, profiles and JSON hold. It never changes.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Leak => "Leak",
+            Self::Tmpfs => "Tmpfs",
+            Self::PodLimit => "PodLimit",
+            Self::NodeMemory => "NodeMemory",
+            Self::Spike => "Spike",
+            Self::TooSmallAtStart => "TooSmallAtStart",
+            Self::OutOfMemory => "OutOfMemory",
+            Self::ChildKilled => "ChildKilled",
+            Self::Evicted => "Evicted",
+            Self::NodeLost => "NodeLost",
+            Self::StartError => "StartError",
+            Self::HookFailed => "HookFailed",
+            Self::ProbeFailed => "ProbeFailed",
+            Self::Crashed => "Crashed",
+            Self::DeadlineExceeded => "DeadlineExceeded",
+            Self::Unknown => "Unknown",
+            Self::Stopped => "Stopped",
+        }
+    }
+
+    pub fn from_word(word: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|cause| cause.word() == word)
+    }
+
     pub fn is_oom_kill(self) -> bool {
         self <= Self::ChildKilled
     }
@@ -38,7 +85,13 @@ impl Cause {
 
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        f.write_str(self.word())
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.word())
     }
 }
 

@@ -1,16 +1,16 @@
-//! All that is known about the end of one run of a container.
+//! All that is known about the end of one run of a container, or of a process in it.
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use podmonitor_recording::Bytes;
+use podmonitor_recording::description::{ContainerDescription, Deletion, KubernetesEvent, PodDescription};
 use podmonitor_recording::event::{PodEnd, Role, STATUS_UNKNOWN, Termination};
-use podmonitor_recording::evidence::{ContainerDescription, Deletion, KubernetesEvent, PodDescription};
 use podmonitor_recording::kernel::Field;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::{elapsed, shifted};
 
-use crate::kernel::Run;
+use crate::kernel::{PodRuns, Run};
 use crate::series::Point;
 use crate::wording::duration;
 
@@ -22,10 +22,23 @@ pub(super) const STOPPING: &str = "Stopping container";
 pub(super) const LAG: Duration = Duration::from_secs(10);
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Ended,
+    /// The kernel counted a kill, which the container may have outlived.
+    ProcessKilled {
+        run_ended: Option<Timestamp>,
+    },
+    /// It still runs, unless it is lost with its node.
+    NoEndSeen,
+}
+
 #[derive(Clone, Debug)]
 pub struct Evidence<'a> {
-    /// When the run ended.
+    /// When the run ended, or the time of the reading that counts the kill.
     pub time: Timestamp,
+    pub outcome: Outcome,
+    /// Unless the outcome is an end, it has only the run's start.
     pub termination: &'a Termination,
     /// No run of this container followed in this pod.
     pub is_last_run: bool,
@@ -33,6 +46,8 @@ pub struct Evidence<'a> {
     /// The pod's other containers.
     pub neighbours: Vec<ContainerEvidence<'a>>,
     pub pod: PodEvidence<'a>,
+    /// The node agent's readings of the pod.
+    pub runs: &'a PodRuns<'a>,
     /// The Events about the container, its pod, the pod's owner and its node. `None` if they could not be read.
     pub events: Option<Vec<&'a KubernetesEvent>>,
 }
@@ -44,10 +59,22 @@ pub struct ContainerEvidence<'a> {
     /// Its own, not the pod's.
     pub memory_limit: Option<Bytes>,
     pub description: Option<&'a ContainerDescription>,
-    /// From the start of the run that ended to its end, at any spacing. Never those of another run.
+    /// At any spacing. The judge keeps those of the run, up to its end.
     pub readings: &'a [Point],
     /// The node agent's readings of that run, if they reach its end.
-    pub kernel: Run<'a>,
+    pub(super) kernel: Run<'a>,
+}
+
+impl<'a> ContainerEvidence<'a> {
+    pub fn new(
+        name: &'a str,
+        role: Option<Role>,
+        memory_limit: Option<Bytes>,
+        description: Option<&'a ContainerDescription>,
+        readings: &'a [Point],
+    ) -> Self {
+        Self { name, role, memory_limit, description, readings, kernel: Run::default() }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -79,22 +106,13 @@ impl<'a> Evidence<'a> {
     }
 
     /// Whether the kernel's counter was read at the run's end, and shows no kill then.
-    pub(crate) fn rules_out_oom_kill(&self) -> bool {
+    pub(super) fn rules_out_oom_kill(&self) -> bool {
         let last = self.container.kernel.readings.last();
         last.is_some_and(|last| last.end.is_some() && last.get(Field::OomKills) == Some(0))
     }
 
-    /// Forgets a memory limit that the container held more than. The status of one that no longer runs shows the limit
-    /// of a pending resize, and not the one that was in force.
-    pub(crate) fn drop_disproved_limit(&mut self) -> bool {
-        let container = &mut self.container;
-        let leftover = container.kernel.readings.last().and_then(|last| last.get(Field::Leftover));
-        let held =
-            container.readings.last().map_or(0, |last| last.memory.0.saturating_sub(leftover.unwrap_or(0)));
-        let is_disproved =
-            container.memory_limit.take_if(|limit| held > limit.0.saturating_add(limit.0 / 20)).is_some();
-        self.pod.limits_known &= !is_disproved;
-        is_disproved
+    pub(super) fn runs_of(&self, container: &str) -> &'a [Run<'a>] {
+        self.runs.get(container).map_or(&[], Vec::as_slice)
     }
 
     /// The termination message, if it cannot be the end of the log.
@@ -154,6 +172,11 @@ impl<'a> Evidence<'a> {
             .into_iter()
             .any(|time| time <= self.time && (time > start || (time == start && is_first_run)))
     }
+}
+
+/// Whether a main container that ends with this code stays ended.
+pub fn is_final(restart_policy: &str, exit_code: i32) -> bool {
+    restart_policy == "Never" || (restart_policy == "OnFailure" && exit_code == 0)
 }
 
 /// Words from the cluster, in quotes.

@@ -12,12 +12,10 @@ use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, quoted};
 use super::exit::is_start_error;
 use super::memory::{self, exceeds};
 use crate::growth::Growth;
-use crate::kernel::Run;
+use crate::kernel::{FATAL_MILLIS, Run};
 use crate::series::Point;
 use crate::wording::duration;
 
-/// A kill this close to a container's end is what ended it. After an earlier one it lived on.
-pub const FATAL_MILLIS: i64 = 3000;
 /// A rise to the limit within this time is a sudden one.
 const SUDDEN: Duration = Duration::from_secs(5);
 const STARTUP: Duration = Duration::from_secs(20);
@@ -108,7 +106,7 @@ pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
 }
 
 /// `it` is the evidence up to a kill that the container outlived, which its last reading counts.
-pub fn child_killed(it: &Evidence<'_>) -> Diagnosis {
+pub fn child_killed(it: &Evidence<'_>, is_undecided: bool) -> Diagnosis {
     let scope = it.container.kernel.readings.last().and_then(|kill| scope(it, kill));
     let (whose, remedy) = match scope {
         Some(Scope::Own(limit)) => (
@@ -136,8 +134,11 @@ pub fn child_killed(it: &Evidence<'_>) -> Diagnosis {
     let remedy =
         format!("{remedy} The node's kernel log names the process. Check what work was lost with it.");
     let evidence = [fact.to_owned(), whose].into_iter().chain(filled.into_iter().flat_map(|it| it.evidence));
+    let doubt = "The readings end right after this kill, so it may yet have ended the container.";
+    let evidence = evidence.chain(is_undecided.then(|| doubt.to_owned()));
     let peak = before_the_end(it).iter().map(|point| point.memory).max();
     Diagnosis {
+        certain: !is_undecided,
         memory_kill: Some(MemoryKill {
             is_reported: true,
             limit_hit,

@@ -1,8 +1,8 @@
 //! Ends that the kubelet caused for reasons outside the container: evictions, deadlines, and stops on purpose.
 
 use jiff::Timestamp;
+use podmonitor_recording::description::Deletion;
 use podmonitor_recording::event::{RESTARTING_ALL, Role, STATUS_UNKNOWN};
-use podmonitor_recording::evidence::Deletion;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 

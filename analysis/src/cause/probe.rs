@@ -1,6 +1,6 @@
 //! Kills by the kubelet because a container's own hook or probe failed.
 
-use podmonitor_recording::evidence::KubernetesEvent;
+use podmonitor_recording::description::KubernetesEvent;
 use podmonitor_recording::time::elapsed;
 
 use super::diagnosis::{Cause, Diagnosis};
@@ -109,7 +109,8 @@ fn throttling(it: &Evidence<'_>) -> Option<String> {
 
 fn probe_remedy(it: &Evidence<'_>) -> String {
     let cpu = if last_minute(it).throttled { "its CPU limit, or " } else { "" };
-    let has_startup_probe = it.probes().is_some_and(|probes| probes.contains("startup"));
+    let has_startup_probe =
+        it.container.description.is_some_and(|it| it.probes.iter().any(|probe| probe == "startup"));
     let start = if has_startup_probe { "" } else { ", or give it a startup probe" };
     format!(
         "Find out why the probe failed. If the container was only slow, raise {cpu}the probe's timeoutSeconds or \

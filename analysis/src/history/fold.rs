@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use podmonitor_recording::event::{KernelGapReason, Pacing, Resources, Role};
 use podmonitor_recording::{Event, EventKind, GapReason, Summary};
 
-use super::ending::Ending;
-use super::evidence::Records;
 use super::owner::WorkloadName;
 use super::pods::{PodEvents, PodsByName};
-use super::{kernel, owner, unseen};
-use crate::kernel::KernelRun;
+use super::records::{self, Records};
+use super::{owner, unseen};
+use crate::cause::Ending;
+use crate::kernel::Run;
 use crate::metric::Metric;
 use crate::recording::Recording;
 use crate::resources::{Amounts, ContainerResources};
@@ -96,7 +96,7 @@ pub struct PodHistory {
 pub struct Histories<'a> {
     pub containers: BTreeMap<Key, History>,
     /// The runs that have kernel readings, oldest first.
-    pub runs: BTreeMap<Key, Vec<KernelRun<'a>>>,
+    pub runs: BTreeMap<Key, Vec<Run<'a>>>,
     /// Under a key with no container.
     pods: BTreeMap<Key, PodHistory>,
 }
@@ -138,7 +138,7 @@ impl<'a> Histories<'a> {
                     history.last_pod_start = life.span.since;
                     history.pod_has_ended = life.finished.or(life.deleted).is_some();
                 }
-                let runs = kernel::of_pod(key, life, recording);
+                let runs = records::runs_of_pod(key, life, recording);
                 let records = Records { key, life, recording, runs: &runs };
                 history.endings.extend(records.endings(span));
                 history.child_kills.extend(records.child_kills(span));

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use podmonitor_recording::description::{ContainerDescription, Deletion, ListedEvents, PodDescription};
 use podmonitor_recording::event::{PodEnd, Resources, Termination};
-use podmonitor_recording::evidence::{ContainerDescription, Deletion, ListedEvents, PodDescription};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, EventKind, Summary};
 

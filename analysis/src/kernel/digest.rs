@@ -9,7 +9,7 @@ use podmonitor_recording::profile::{ContainerProfile, Day};
 use podmonitor_recording::{Bytes, Nanocores};
 
 use super::forecast::{LeakForecast, STEADY_PACE};
-use super::need::{Run, STAT_LAG_MILLIS, mapped};
+use super::need::{Run, STAT_LAG_MILLIS, has_files, mapped};
 use super::throttling::Throttling;
 use crate::growth::Growth;
 use crate::mean::Mean;
@@ -49,10 +49,7 @@ impl Digester {
         let range = readings.partition_point(|it| Some(it.millis) <= self.until)
             ..readings.partition_point(|it| it.millis <= until);
         let new = readings.get(range.clone()).filter(|new| !new.is_empty())?;
-        let run = Run {
-            readings,
-            counts_leftover: has_leftover || new.iter().any(|it| it.get(Field::Shmem) >= Some(1 << 20)),
-        };
+        let run = Run { readings, has_start, counts_leftover: has_leftover || has_files(new) };
         let counts_first_mark = self.until.is_none() && (has_start || run.trusts_first_mark(limit));
         self.peak =
             self.peak.max(run.needs(counts_first_mark).take(range.end).skip(range.start).flatten().max());
@@ -105,7 +102,7 @@ impl Trend {
 
     /// `readings` are those of its whole life.
     pub fn of(readings: &[KernelReading], limit: Option<Bytes>) -> Self {
-        let points = Run { readings, counts_leftover: false }.held_points();
+        let points = Run::of(readings).held_points();
         // The advice leaves room only for a share of the peak, so growth is measured against that and not the limit.
         let peak = points.iter().map(|point| point.memory).max().unwrap_or_default().max(Bytes(16 << 20));
         let Some(growth) = Growth::find(&points, peak) else { return Self::Level };

@@ -31,7 +31,7 @@ pub struct LeakForecast {
 impl LeakForecast {
     /// `readings` are those of one run, up to now.
     pub fn of(readings: &[KernelReading], limit: Bytes) -> Option<Self> {
-        let points = Run { readings, counts_leftover: false }.held_points();
+        let points = Run::of(readings).held_points();
         // Even from zero, growth must have come this far to be within the horizon.
         points.iter().find(|point| point.memory.0 >= limit.0 / 5 * 3)?;
         let growth = Growth::find(&points, limit).filter(|it| it.span() >= SHORTEST_GROWTH)?;

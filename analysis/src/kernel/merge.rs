@@ -99,7 +99,7 @@ fn for_each_with_need(
 }
 
 fn with_needs(readings: &[KernelReading]) -> impl Iterator<Item = KernelReading> {
-    let run = Run { readings, counts_leftover: false };
+    let run = Run::of(readings);
     let pages = |bytes: Option<u64>| u32::try_from(bytes? / PAGE).ok();
     readings.iter().zip(run.needs(false)).enumerate().map(move |(index, (reading, need))| {
         let is_whole = index > 0 && reading.get(Field::Cpu).and(reading.window()).is_some();

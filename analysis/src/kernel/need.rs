@@ -19,10 +19,16 @@ const DYING_MILLIS: i64 = 3000;
 pub struct Run<'a> {
     pub readings: &'a [KernelReading],
     /// The files that dead containers left in memory are this container's to make room for.
-    pub(crate) counts_leftover: bool,
+    pub counts_leftover: bool,
+    /// The readings begin with the run.
+    pub has_start: bool,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    pub(crate) fn of(readings: &'a [KernelReading]) -> Self {
+        Self { readings, ..Self::default() }
+    }
+
     /// Its shared memory and its files in memory, and the files left by earlier runs.
     pub fn files(self, reading: &KernelReading) -> u64 {
         reading.get(Field::Shmem).unwrap_or(0) + self.leftover(reading)
@@ -95,6 +101,11 @@ impl Run<'_> {
     }
 }
 
+/// Whether it has written files in memory, so that those which ended runs left may be its own.
+pub fn has_files(readings: &[KernelReading]) -> bool {
+    readings.iter().any(|reading| reading.get(Field::Shmem) >= Some(1 << 20))
+}
+
 /// The memory that the kernel cannot take back: the heap, its shared memory and its own files in memory.
 fn held(reading: &KernelReading) -> Option<u64> {
     Some(reading.get(Field::Anon)? + reading.get(Field::Shmem)?)
@@ -110,6 +121,6 @@ pub fn mapped(reading: &KernelReading) -> u64 {
 
 /// The most that one run needed after `since_millis`. `has_start` says that the readings begin with the run.
 pub fn highest_need(readings: &[KernelReading], has_start: bool, since_millis: i64) -> Option<Bytes> {
-    let needs = Run { readings, counts_leftover: false }.needs(has_start).zip(readings);
+    let needs = Run::of(readings).needs(has_start).zip(readings);
     needs.filter(|(_, reading)| reading.millis > since_millis).filter_map(|(need, _)| need).max().map(Bytes)
 }

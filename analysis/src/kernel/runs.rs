@@ -1,6 +1,6 @@
 //! Cuts a container's readings into its runs, and matches those with the starts and ends in the events.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use podmonitor_recording::event::Termination;
@@ -11,13 +11,11 @@ use super::need::Run;
 /// The times in a pod's status are whole seconds, and a cgroup is made before the start and removed after the end.
 const SLACK_MILLIS: i64 = 3000;
 
-#[derive(Clone, Copy, Debug)]
-pub struct KernelRun<'a> {
-    /// It has at least one reading.
-    pub run: Run<'a>,
-    /// The readings begin with the run.
-    pub has_start: bool,
-}
+/// A kill this close to a container's end is what ended it. After an earlier one it lived on.
+pub const FATAL_MILLIS: i64 = 3000;
+
+/// The runs of each container of one pod, by the container's name. They are oldest first, and each has a reading.
+pub type PodRuns<'a> = BTreeMap<&'a str, Vec<Run<'a>>>;
 
 /// Orders readings by time, except that those of one run stay together. A repeat is dropped.
 pub fn sort_by_run(readings: &mut Vec<KernelReading>) {
@@ -28,11 +26,7 @@ pub fn sort_by_run(readings: &mut Vec<KernelReading>) {
 }
 
 /// `starts` are the times at which the container is known to have started.
-pub fn runs<'a>(
-    readings: &'a [KernelReading],
-    starts: &[Timestamp],
-    counts_leftover: bool,
-) -> Vec<KernelRun<'a>> {
+pub fn runs<'a>(readings: &'a [KernelReading], starts: &[Timestamp], counts_leftover: bool) -> Vec<Run<'a>> {
     // If the column `run` was removed from the file, a mark that falls or a start within a hole shows a new run.
     let is_restart = |a: &KernelReading, b: &KernelReading| {
         let (has_hole, between) = (b.start_millis() > a.millis + 1000, a.millis..=b.millis);
@@ -50,21 +44,18 @@ pub fn runs<'a>(
         let is_own = |start: &Timestamp| {
             (first.start_millis() - SLACK_MILLIS..=latest).contains(&start.as_millisecond())
         };
-        KernelRun {
-            run: Run { readings, counts_leftover },
-            has_start: first.window().is_some() && starts.iter().any(is_own),
-        }
+        Run { readings, counts_leftover, has_start: first.window().is_some() && starts.iter().any(is_own) }
     };
     readings.chunk_by(is_same_run).map(run).collect()
 }
 
-impl<'a> KernelRun<'a> {
-    pub fn last(&self) -> &'a KernelReading {
-        &self.run.readings[self.run.readings.len() - 1]
+impl<'a> Run<'a> {
+    pub(crate) fn last(&self) -> &'a KernelReading {
+        &self.readings[self.readings.len() - 1]
     }
 
     /// Whether it is the run that ended at `time`.
-    pub fn ended_with(&self, termination: &Termination, time: Timestamp) -> bool {
+    pub(crate) fn ended_with(&self, termination: &Termination, time: Timestamp) -> bool {
         if let Some((own, id)) =
             self.last().run.zip(termination.container_id.as_deref().and_then(RunId::parse))
         {
@@ -74,8 +65,14 @@ impl<'a> KernelRun<'a> {
         (start..=time.as_millisecond() + SLACK_MILLIS).contains(&self.last().millis)
     }
 
+    /// Whether it was going at `time`, or had only just ended.
+    pub fn was_going_at(&self, time: Timestamp) -> bool {
+        let millis = time.as_millisecond();
+        self.readings[0].start_millis() <= millis + 1000 && self.last().millis + FATAL_MILLIS >= millis
+    }
+
     /// Whether the readings reach the run's end at `time`.
-    pub fn reaches(&self, time: Timestamp) -> bool {
+    pub(crate) fn reaches(&self, time: Timestamp) -> bool {
         self.last().end == Some(RunEnd::Read) || self.last().millis + SLACK_MILLIS >= time.as_millisecond()
     }
 }

@@ -29,12 +29,12 @@ impl Step {
 }
 
 impl Run<'_> {
-    /// Cuts `seconds` since 1970 into steps of `length` seconds. `has_start` says that the readings begin with the run.
-    pub fn steps(self, has_start: bool, seconds: Range<i64>, length: u32) -> Vec<Step> {
+    /// Cuts `seconds` since 1970 into steps of `length` seconds.
+    pub fn steps(self, seconds: Range<i64>, length: u32) -> Vec<Step> {
         let index = |second: i64| usize::try_from((second - seconds.start).div_euclid(length.into())).ok();
         let mut steps = vec![Step::default(); index(seconds.end - 1).map_or(0, |last| last + 1)];
         let mut level = None;
-        for (reading, need) in self.readings.iter().zip(self.needs(has_start)) {
+        for (reading, need) in self.readings.iter().zip(self.needs(self.has_start)) {
             // A last reading comes after the processes have ended, so the level before it stands for its window.
             let need = need.max(level.filter(|_| reading.end.is_some()));
             level = self.level(reading);

@@ -9,7 +9,6 @@ use podmonitor_recording::{Bytes, Nanocores};
 use serde::Serialize;
 
 use super::need::Run;
-use super::runs::KernelRun;
 use super::throttling::Throttling;
 use crate::coverage::{Coverage, Gap};
 use crate::metric::float;
@@ -76,13 +75,13 @@ impl<'a> KernelUsage<'a> {
     /// `None` if no run has a reading in the span, or all are zero, as in the empty cgroups of a sandbox.
     /// `limit` is the container's memory limit.
     pub(crate) fn new(
-        all: &[KernelRun<'a>],
+        all: &[Run<'a>],
         samples: &[Point],
         gaps: Vec<Gap>,
         span: Span,
         limit: Option<Bytes>,
     ) -> Option<Self> {
-        let cut = |it: &KernelRun<'a>| Run { readings: span.cut_readings(it.run.readings), ..it.run };
+        let cut = |it: &Run<'a>| Run { readings: span.cut_readings(it.readings), has_start: false, ..*it };
         let all: Vec<_> = all.iter().filter(|it| !cut(it).readings.is_empty()).collect();
         let (runs, last) = (all.iter().map(|it| cut(it)).collect::<Vec<_>>(), all.last()?.last());
         let readings = || runs.iter().flat_map(|run| run.readings.iter().map(move |reading| (*run, reading)));
@@ -105,9 +104,9 @@ impl<'a> KernelUsage<'a> {
         points.sort_by_key(|point| point.time);
         let coverage = Coverage::of_readings(&points);
         let high_water_bytes =
-            all.iter().flat_map(|it| it.run.readings).filter_map(|it| it.get(Field::Peak)).max().map(Bytes);
+            all.iter().flat_map(|it| it.readings).filter_map(|it| it.get(Field::Peak)).max().map(Bytes);
         let has_missed_end =
-            all.iter().any(|it| it.last().end == Some(RunEnd::Missed) && it.run.readings.len() < SHORT_RUN);
+            all.iter().any(|it| it.last().end == Some(RunEnd::Missed) && it.readings.len() < SHORT_RUN);
         let is_partial = !gaps.is_empty() || all.iter().any(|it| !it.has_start);
         let peak_bytes =
             all.iter().filter_map(|it| life_peak(it, limit)).chain(unread.iter().map(|it| it.memory)).max();
@@ -159,29 +158,28 @@ pub fn hides_spikes(mark: Bytes, need: Bytes) -> bool {
 }
 
 /// Whether readings cover the time of a sample.
-fn is_read(runs: &[&KernelRun<'_>], time: Timestamp, last: &KernelReading) -> bool {
+fn is_read(runs: &[&Run<'_>], time: Timestamp, last: &KernelReading) -> bool {
     let millis = time.as_millisecond();
-    let covers = |it: &&KernelRun<'_>| {
-        let next =
-            it.run.readings.get(it.run.readings.partition_point(|reading| reading.millis < millis - 2000));
+    let covers = |it: &&Run<'_>| {
+        let next = it.readings.get(it.readings.partition_point(|reading| reading.millis < millis - 2000));
         next.is_some_and(|reading| reading.start_millis() <= millis + 2000)
     };
     (last.millis..last.millis + WRITE_LAG_MILLIS).contains(&millis) || runs.iter().any(covers)
 }
 
-fn points(it: &KernelRun<'_>, span: Span) -> impl Iterator<Item = Point> {
+fn points(it: &Run<'_>, span: Span) -> impl Iterator<Item = Point> {
     let mut level = None;
-    let points = it.run.readings.iter().zip(it.run.needs(it.has_start)).filter_map(move |(reading, need)| {
+    let points = it.readings.iter().zip(it.needs(it.has_start)).filter_map(move |(reading, need)| {
         // A last reading comes after the processes have ended, so the level before it stands for its window.
         let need = need.max(level.filter(|_| reading.end.is_some()));
-        level = it.run.level(reading);
+        level = it.level(reading);
         Some(Point::new(reading.time(), Nanocores(reading.get(Field::Cpu)?), Bytes(need?), reading.window()))
     });
     points.filter(move |point| span.contains(point.time))
 }
 
-fn life_peak(it: &KernelRun<'_>, limit: Option<Bytes>) -> Option<Bytes> {
-    it.run.needs(it.has_start || it.run.trusts_first_mark(limit)).flatten().max().map(Bytes)
+fn life_peak(it: &Run<'_>, limit: Option<Bytes>) -> Option<Bytes> {
+    it.needs(it.has_start || it.trusts_first_mark(limit)).flatten().max().map(Bytes)
 }
 
 impl Coverage {

@@ -7,8 +7,6 @@ use jiff::tz::Offset;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::profile::{ContainerProfile, Day, KEPT_DAYS};
 use podmonitor_recording::time::elapsed;
-use serde::Deserialize;
-use serde::de::value::{Error, StrDeserializer};
 
 use crate::cause::{Cause, MemoryKill};
 use crate::kernel::Throttling;
@@ -191,7 +189,7 @@ impl History {
 
 fn kills(day: &Day) -> impl Iterator<Item = Kill> {
     day.kills.iter().map(|(cause, limit)| {
-        let cause = Cause::deserialize(StrDeserializer::<Error>::new(cause)).unwrap_or(Cause::OutOfMemory);
+        let cause = Cause::from_word(cause).unwrap_or(Cause::OutOfMemory);
         let limit = (*limit > 0).then_some(Bytes(*limit));
         let evidence = MemoryKill {
             is_reported: true,

@@ -6,7 +6,7 @@ use podmonitor_recording::Reading;
 use podmonitor_recording::text::printable;
 
 use crate::metrics::{PodSample, Rejection};
-use crate::pod::Pod;
+use podmonitor_client::pod::Pod;
 
 /// A sample may name thousands of containers that do not exist.
 const MOST_REPORTED: usize = 16;
@@ -33,7 +33,7 @@ impl ReadingFilter {
         for entry in
             sample.containers.iter().filter(|entry| wanted.is_empty() || wanted.contains(&entry.name))
         {
-            match if pod.declares(&entry.name) { &entry.usage } else { &undeclared } {
+            match if pod.container(&entry.name).is_some() { &entry.usage } else { &undeclared } {
                 Ok((cpu, memory)) => {
                     filtered.readings.push(Reading {
                         container: entry.name.clone(),

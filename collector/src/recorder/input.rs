@@ -8,7 +8,7 @@ use podmonitor_client::watch::Seen;
 use podmonitor_recording::{GapReason, Summary, Target};
 
 use crate::metrics::PollResult;
-use crate::pod::Pod;
+use podmonitor_client::pod::Pod;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Now {

@@ -17,6 +17,5 @@ mod status;
 mod target;
 
 pub use self::input::{FinishReason, Input, Now, SavedStatus, Start};
-pub use self::pod_events::unrecorded_events;
 pub use self::state_machine::Recorder;
 pub use self::status::CollectorStatus;

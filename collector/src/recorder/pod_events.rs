@@ -6,54 +6,14 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podmonitor_recording::event::{PodEnd, PodIdentity, RESTARTING_ALL, Resources, Role, Termination};
+use podmonitor_recording::EventKind;
+use podmonitor_recording::event::{Resources, Role};
 use podmonitor_recording::summary::ContainerSummary;
 use podmonitor_recording::text::printable;
-use podmonitor_recording::{Event, EventKind, Record, Summary, Target};
 
 use super::records::RecordBuffer;
-use crate::describe;
-use crate::pod::{Container, ContainerStatus, Pod, Requirements, Terminated};
-
-pub fn identity(pod: &Pod) -> PodIdentity {
-    PodIdentity { uid: printable(pod.uid()), node: printable(&pod.spec.node_name) }
-}
-
-/// How the pod ended.
-pub fn end(pod: &Pod) -> PodEnd {
-    let status = &pod.status;
-    let (reason, message) = match pod.disruption() {
-        Some(condition) if status.reason.is_none() => (&condition.reason, &condition.message),
-        _ => (&status.reason, &status.message),
-    };
-    PodEnd {
-        identity: identity(pod),
-        phase: Some(printable(&status.phase)),
-        reason: reason.as_deref().map(printable),
-        message: message.as_deref().map(printable),
-    }
-}
-
-/// When the last container ended, if the status says.
-pub fn end_time(pod: &Pod) -> Option<Timestamp> {
-    pod.statuses().filter_map(|status| real(status.state.terminated.as_ref()?.finished_at)).max()
-}
-
-/// The events that a collector would add to a recording with this summary, if it saw the pod now.
-pub fn unrecorded_events(pod: &Pod, summary: Summary, now: Timestamp) -> Vec<Event> {
-    let [namespace, name] =
-        [&pod.metadata.namespace, &pod.metadata.name].map(|it| it.clone().unwrap_or_default());
-    let mut records = RecordBuffer { target: Target { namespace, pod: name }, summary, pending: Vec::new() };
-    if records.summary.pod.as_ref().is_none_or(|known| known.identity.uid != pod.uid()) {
-        records.event(pod.status.start_time.unwrap_or(now), None, EventKind::PodStarted(identity(pod)));
-    }
-    record_changes(&mut records, pod, now);
-    if pod.has_ended() && records.summary.pod.as_ref().is_some_and(|known| !known.finished) {
-        records.event(end_time(pod).unwrap_or(now), None, EventKind::PodFinished(end(pod)));
-    }
-    let event = |record| if let Record::Event(event) = record { Some(event) } else { None };
-    records.pending.into_iter().filter_map(event).collect()
-}
+use podmonitor_client::pod::describe;
+use podmonitor_client::pod::{Container, ContainerStatus, Pod, Requirements, Terminated};
 
 /// Records the spec, the deletion, the starts and the terminations of the pod that is the summary's latest.
 pub fn record_changes(records: &mut RecordBuffer, pod: &Pod, now: Timestamp) {
@@ -61,16 +21,12 @@ pub fn record_changes(records: &mut RecordBuffer, pod: &Pod, now: Timestamp) {
     let now = now.max(pod.status.start_time.unwrap_or(now));
     describe_once(records, pod, now);
     let known = records.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
-    let own = pod
-        .spec
-        .resources
-        .as_ref()
-        .map(|spec| resources(pod.status.resources.as_ref().unwrap_or(spec), None));
+    let own = pod.shared_resources().map(|shared| resources(shared, None));
     if let Some(own) = own.filter(|own| Some(own) != known) {
         records.event(now, None, EventKind::Resources(own));
     }
     for (container, role) in pod.containers() {
-        let status = pod.statuses().find(|status| status.name == container.name);
+        let status = pod.status_of(&container.name);
         Runs { records, container, role, now }.record_changes(status);
     }
 }
@@ -109,13 +65,8 @@ impl Runs<'_> {
         }
         let Some(status) = status else { return };
         let (count, state) = (status.restart_count, &status.state);
-        if let Some(last) = &status.last_state.terminated {
-            // While a container waits to be restarted, its count is still that of the run that ended, unless all of
-            // the pod's are restarted.
-            let is_current = state.running.is_none()
-                && last.reason != RESTARTING_ALL
-                && state.terminated.as_ref().is_none_or(|current| current.container_id == last.container_id);
-            self.ended(status, last, if is_current { count } else { count.saturating_sub(1) });
+        if let Some((last, count)) = status.previous_end() {
+            self.ended(status, last, count);
         }
         // After the previous run's end, which was under the previous limits.
         if let Some(in_force) = in_force.filter(|_| state.running.is_some()) {
@@ -134,7 +85,7 @@ impl Runs<'_> {
     }
 
     fn record(&mut self, time: Option<Timestamp>, kind: EventKind) {
-        self.records.event(real(time).unwrap_or(self.now), Some(&self.container.name), kind);
+        self.records.event(time.unwrap_or(self.now), Some(&self.container.name), kind);
     }
 
     fn resources(&mut self, requirements: &Requirements) {
@@ -164,22 +115,13 @@ impl Runs<'_> {
         {
             return;
         }
-        if real(run.started_at).is_some() {
+        if run.started_at.is_some() {
             self.started(status, run.container_id.as_deref(), restart_count, run.started_at);
         }
         let pod_level = self.records.summary.pod.as_ref().and_then(|pod| pod.resources.as_ref());
         let own = self.known().and_then(|known| known.resources.as_ref());
-        let message = self.container.own_message(run).map(printable);
-        let termination = Termination {
-            restart_count,
-            exit_code: run.exit_code,
-            reason: printable(&run.reason),
-            own_message: message.is_some(),
-            message,
-            started_at: real(run.started_at),
-            memory_limit_bytes: own.into_iter().chain(pod_level).filter_map(Resources::memory_limit).min(),
-            container_id,
-        };
+        let limit = own.into_iter().chain(pod_level).filter_map(Resources::memory_limit).min();
+        let termination = describe::termination(self.container, run, restart_count, limit);
         self.record(run.finished_at, EventKind::ContainerTerminated(termination));
     }
 }
@@ -198,13 +140,10 @@ fn resources(requirements: &Requirements, role: Option<Role>) -> Resources {
     }
 }
 
-/// A container that never started has the epoch for a time.
-fn real(time: Option<Timestamp>) -> Option<Timestamp> {
-    time.filter(|time| time.as_second() > 0)
-}
-
 #[cfg(test)]
 mod tests {
+    use podmonitor_recording::event::{PodIdentity, RESTARTING_ALL};
+    use podmonitor_recording::{Record, Summary, Target};
     use serde_json::{Value, from_value, json};
 
     use super::*;
@@ -212,6 +151,18 @@ mod tests {
     fn pod(policy: &str, status: &Value) -> Pod {
         let spec = json!({"containers": [{"name": "app", "terminationMessagePolicy": policy}]});
         from_value(json!({"spec": spec, "status": {"containerStatuses": [status]}})).unwrap()
+    }
+
+    /// The events of a recording that sees each of these versions of a pod.
+    fn recorded(versions: &[Pod]) -> Vec<EventKind> {
+        let mut records =
+            RecordBuffer { target: Target::default(), summary: Summary::default(), pending: Vec::new() };
+        records.event(Timestamp::UNIX_EPOCH, None, EventKind::PodStarted(PodIdentity::default()));
+        for pod in versions {
+            record_changes(&mut records, pod, Timestamp::UNIX_EPOCH);
+        }
+        let kind = |record| if let Record::Event(event) = record { Some(event.kind) } else { None };
+        records.pending.into_iter().filter_map(kind).collect()
     }
 
     #[test]
@@ -226,8 +177,7 @@ mod tests {
             let end = json!({"terminated": {"exitCode": 1, "reason": reason, "message": "password=hunter2"}});
             for state in ["state", "lastState"] {
                 let pod = pod(policy, &json!({"name": "app", state: end}));
-                let lines =
-                    json!(unrecorded_events(&pod, Summary::default(), Timestamp::UNIX_EPOCH)).to_string();
+                let lines = json!(recorded(&[pod])).to_string();
                 assert!(lines.contains(reason) && lines.contains("hunter2") == is_recorded, "{lines}");
             }
         }
@@ -235,18 +185,13 @@ mod tests {
 
     #[test]
     fn a_restart_of_all_containers_is_recorded_once_as_the_end_of_the_run_before() {
-        let (mut summary, mut counts) = (Summary::default(), Vec::new());
         let end = json!({"terminated": {"exitCode": 137, "reason": RESTARTING_ALL}});
-        for state in [json!({"waiting": {}}), json!({"running": {}})] {
-            let pod =
-                pod("File", &json!({"name": "app", "restartCount": 1, "state": state, "lastState": end}));
-            for event in unrecorded_events(&pod, summary.clone(), Timestamp::UNIX_EPOCH) {
-                summary.add_event(&event);
-                if let EventKind::ContainerTerminated(end) = event.kind {
-                    counts.push(end.restart_count);
-                }
-            }
-        }
-        assert_eq!(counts, [0]);
+        let versions = [json!({"waiting": {}}), json!({"running": {}})].map(|state| {
+            pod("File", &json!({"name": "app", "restartCount": 1, "state": state, "lastState": end}))
+        });
+        let count = |kind| {
+            if let EventKind::ContainerTerminated(end) = kind { Some(end.restart_count) } else { None }
+        };
+        assert_eq!(recorded(&versions).into_iter().filter_map(count).collect::<Vec<_>>(), [0]);
     }
 }

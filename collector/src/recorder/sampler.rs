@@ -15,7 +15,7 @@ use super::order::{Order, SampleOrder};
 use super::polls::PollSchedule;
 use super::records::RecordBuffer;
 use crate::metrics::{PodSample, PollResult};
-use crate::pod::Pod;
+use podmonitor_client::pod::Pod;
 
 #[derive(Debug)]
 pub struct Sampler {

@@ -12,7 +12,7 @@ use super::records::RecordBuffer;
 use super::sampler::Sampler;
 use super::target::{PodState, TargetState};
 use crate::metrics::{Failure, FailureKind};
-use crate::pod::Pod;
+use podmonitor_client::pod::Pod;
 
 /// A single failed poll is not worth a change of state.
 const FAILURES_SHOWN: u32 = 2;
@@ -121,7 +121,7 @@ impl Situation<'_> {
                 (State::WaitingForMetrics, "the first sample takes one or two scrapes".to_owned())
             }
         };
-        if let Some(unknown) = settings.containers.iter().find(|wanted| !pod.declares(wanted)) {
+        if let Some(unknown) = settings.containers.iter().find(|wanted| pod.container(wanted).is_none()) {
             let declared: Vec<_> = pod.containers().map(|(container, _)| container.name.as_str()).collect();
             let _ = write!(message, "; the pod has no container {unknown}, only {}", declared.join(", "));
         }

@@ -11,7 +11,7 @@ use super::input::{FinishReason, Now};
 use super::pod_events;
 use super::records::RecordBuffer;
 use super::sampler::Sampler;
-use crate::pod::Pod;
+use podmonitor_client::pod::{Pod, describe};
 
 #[derive(Debug)]
 pub enum PodState {
@@ -82,7 +82,7 @@ impl TargetState {
             Seen::Deleted(pod) => {
                 self.record_pod(&pod, sampler, records, now);
                 record_deletion(
-                    Some(pod_events::end(&pod)),
+                    Some(describe::end(&pod)),
                     sampler.clock.node_time(now),
                     sampler,
                     records,
@@ -116,7 +116,7 @@ impl TargetState {
             return;
         }
         let (identity, start, node_time) =
-            (pod_events::identity(pod), pod.status.start_time, sampler.clock.node_time(now));
+            (describe::identity(pod), pod.status.start_time, sampler.clock.node_time(now));
         if records.summary.pod.as_ref().is_none_or(|known| known.identity.uid != identity.uid) {
             record_deletion(None, start.unwrap_or(node_time), sampler, records, now);
             if start.is_none() && !pod.has_ended() {
@@ -135,9 +135,9 @@ impl TargetState {
             sampler.polls.poll_now();
         }
         if pod.has_ended() && records.summary.pod.as_ref().is_some_and(|known| !known.finished) {
-            let time = pod_events::end_time(pod);
+            let time = describe::end_time(pod);
             sampler.stop_expecting_samples(time.unwrap_or(node_time), records, now);
-            records.event(time.unwrap_or(now.wall), None, EventKind::PodFinished(pod_events::end(pod)));
+            records.event(time.unwrap_or(now.wall), None, EventKind::PodFinished(describe::end(pod)));
         }
     }
 }

@@ -67,12 +67,7 @@ pub fn readable(stored: Vec<StoredIncident>, warnings: &mut Vec<String>) -> Vec<
                 incidents.extend(incident.latest_repeat());
                 incidents.push(incident);
             }
-            Err(invalid) => {
-                // The advice that follows is for a monitor, which unlike an incident can be edited.
-                let problem =
-                    invalid.problem.rsplit_once("; ").map_or(&*invalid.problem, |(problem, _)| problem);
-                damaged.push(format!("{name}: {} {problem}", invalid.field));
-            }
+            Err(invalid) => damaged.push(format!("{name}: {} {}", invalid.field, invalid.problem)),
         }
     }
     warnings.extend(
@@ -124,7 +119,7 @@ impl Incident {
         let key = Key::new(&Target { namespace, pod: spec.pod_name.clone() }, &spec.container);
         let mut evidence: Vec<_> =
             spec.evidence.iter().take(MOST_SENTENCES).map(|it| printable(it)).collect();
-        let cause = serde_json::from_value(spec.cause.as_str().into()).unwrap_or_else(|_| {
+        let cause = Cause::from_word(&spec.cause).unwrap_or_else(|| {
             evidence.push(format!(
                 "Its cause is \"{}\", which this plugin does not know.",
                 printable(&spec.cause)

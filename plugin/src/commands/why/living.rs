@@ -5,34 +5,28 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Event;
 use kube::api::ListParams;
-use podmonitor_analysis::Key;
 use podmonitor_api::agent::{AGENT, HEAVY_THROTTLING, LEAK_SUSPECTED};
-use podmonitor_client::explain;
-use podmonitor_collector::pod::Pod;
-use podmonitor_recording::Target;
+use podmonitor_client::pod::Pod;
 use podmonitor_recording::text::printable;
 
 use super::answer::Warning;
+use super::statuses;
 use crate::cluster::Cluster;
 
 const LEAK_REMEDY: &str = "Find what grows while it still runs. A higher limit only delays the kill.";
 const THROTTLING_REMEDY: &str = "If it is too slow, raise its CPU limit or remove it.";
 
 /// The latest of each kind for each container, leaks first.
-pub fn warnings(cluster: &Cluster, pods: &[Pod], failures: &mut Vec<String>) -> Result<Vec<Warning>> {
+pub fn warnings(cluster: &Cluster, pods: &[Pod]) -> Result<kube::Result<Vec<Warning>>> {
     if pods.iter().flat_map(Pod::statuses).all(|status| status.state.running.is_none()) {
-        return Ok(Vec::new());
+        return Ok(Ok(Vec::new()));
     }
     let (api, fields) = (cluster.api::<Event>()?, format!("source={AGENT},reason!=IncidentRecorded"));
     let events = cluster.wait(async { Ok(api.list(&ListParams::default().fields(&fields)).await) })?;
-    let is_told = failures.iter().any(|failure| failure.starts_with("cannot list events"));
-    let failure = events.as_ref().err().filter(|_| !is_told).map(|error| explain(error));
-    failures
-        .extend(failure.map(|cause| format!("cannot list events, which show the agent's warnings: {cause}")));
     let mut all: Vec<_> = events.iter().flatten().filter_map(|event| warning(event, pods)).collect();
     all.sort_by_key(|it| (it.reason != LEAK_SUSPECTED, it.key.clone(), Reverse(it.time)));
     all.dedup_by(|a, b| a.key == b.key && a.reason == b.reason);
-    Ok(all)
+    Ok(events.map(|_| all))
 }
 
 /// `None` unless it is about a run that goes on.
@@ -45,8 +39,7 @@ fn warning(event: &Event, pods: &[Pod]) -> Option<Warning> {
         .1;
     let pod = pods.iter().find(|pod| pod.metadata.uid == about.uid)?;
     let container = about.field_path.as_ref()?.split(['{', '}']).nth(1)?;
-    let running = pod.statuses().find(|status| status.name == container)?.state.running.as_ref()?;
-    let target = Target { namespace: about.namespace.clone()?, pod: about.name.clone()? };
-    let (key, message) = (Key::new(&target, container), printable(event.message.as_ref()?));
+    let running = pod.status_of(container)?.state.running.as_ref()?;
+    let (key, message) = (statuses::key(pod, container), printable(event.message.as_ref()?));
     (running.started_at < Some(time)).then_some(Warning { key, time, reason, message, remedy })
 }

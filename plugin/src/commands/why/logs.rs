@@ -10,8 +10,8 @@ use kube::Api;
 use kube::api::LogParams;
 use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::deaths::Death;
+use podmonitor_client::pod::Pod;
 use podmonitor_client::{explain, status_code};
-use podmonitor_collector::pod::Pod;
 use podmonitor_recording::text::printable;
 use tokio::time::timeout;
 
@@ -57,8 +57,8 @@ fn find<'a>(death: &Death<'_>, pods: &'a [Pod]) -> Option<(bool, Option<&'a str>
         return None;
     }
     let pod = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&death.key.pod))?;
-    let status = pod.statuses().find(|status| status.name == death.key.container)?;
-    let (container, _) = pod.containers().find(|(it, _)| it.name == status.name)?;
+    let status = pod.status_of(&death.key.container)?;
+    let (container, _) = pod.container(&status.name)?;
     [(false, &status.state), (true, &status.last_state)].into_iter().find_map(|(previous, state)| {
         let end = state.terminated.as_ref().filter(|end| end.finished_at == Some(death.time))?;
         Some((previous, container.last_log_lines(end)))

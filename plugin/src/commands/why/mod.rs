@@ -1,12 +1,9 @@
 //! `why`: names the causes of deaths, with or without anything installed in the cluster.
 //!
-//! The agent's incidents come first. For any other death it turns the pod's status and Events into the events that a
-//! collector would have recorded, adds them to any real recording, and has the result analysed like a report. So for those
-//! deaths `why` and `report` have the same rules.
+//! The agent's incidents come first, then the deaths in any recording, and then those that only a pod's status shows.
 
 mod answer;
 mod curves;
-mod events;
 mod history;
 pub(super) mod incidents;
 mod json;
@@ -18,6 +15,7 @@ mod pods;
 mod recordings;
 mod revisions;
 mod saved;
+mod statuses;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -25,8 +23,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use podmonitor_analysis::deaths;
+use podmonitor_analysis::deaths::{self, Death};
 use podmonitor_analysis::{Container, Report, Span};
+use podmonitor_client::explain;
+use podmonitor_client::pod::Pod;
 use podmonitor_recording::time::elapsed;
 
 use self::answer::Answer;
@@ -83,7 +83,7 @@ fn from_file(path: &Path, options: &Options, warnings: &mut Vec<String>) -> Resu
     let mut answer = Answer::new(subject, deaths::grouped(wanted), &incidents, Timestamp::now());
     answer.scope = format!("in {}", path.display());
     answer.flags = format!(" --from {}", path.display());
-    print(&answer, &[], options.output)
+    print(&answer, &[], &[], options.output)
 }
 
 fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> Result<()> {
@@ -96,10 +96,20 @@ fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>
         bail!("{absence}");
     }
     let now = Timestamp::now();
-    events::add(cluster, &found.pods, &mut recording, now, warnings)?;
+    let (events, refusal) =
+        match statuses::list_events(cluster, &found.pods, &recording, warnings)?.transpose() {
+            Ok(events) => (events, None),
+            Err(error) => (None, Some(error)),
+        };
+    if let Some(events) = &events {
+        statuses::add_events(events, &found.pods, &mut recording, now);
+    }
 
     let report = Report::new(String::new(), &recording, Span::default(), &[]);
-    let all = incidents::merge(&own, deaths::of(&report.containers));
+    let unrecorded = statuses::endings(&found.pods, events.as_ref(), &recording, &report.containers, now);
+    let unrecorded = unrecorded.iter().filter_map(|(key, workload, end)| Death::new(key, workload, end));
+    let all = incidents::merge(&own, deaths::of(&report.containers).chain(unrecorded));
+    let restarts = notes::unexplained_restarts(&found.pods, &report, &all);
     let (recent, old): (Vec<_>, Vec<_>) =
         all.into_iter().partition(|death| subject.is_some() || elapsed(death.time, now) <= RECENT);
     let mut answer = Answer::new(subject, deaths::grouped(recent), &incidents, now);
@@ -110,20 +120,27 @@ fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>
         logs::add(cluster, &mut answer.groups, &found.pods, warnings)?;
     }
     revisions::add(cluster, &mut answer.groups)?;
-    answer.living = living::warnings(cluster, &found.pods, warnings)?;
-    answer.notes.extend(found.job_failure.clone());
+    let living = living::warnings(cluster, &found.pods)?;
+    warnings.extend(refusal.as_ref().or(living.as_ref().err()).map(|error| {
+        format!(
+            "cannot list events, which show the kubelet's kills and the agent's warnings: {}",
+            explain(error)
+        )
+    }));
+    answer.living = living.unwrap_or_default();
+    answer.notes.extend(found.job_failure.iter().cloned().chain(restarts));
     let notes = match subject {
         Some(subject) => notes::on_pods(cluster, subject, &found.pods, &report, &answer)?,
         None if found.pods.is_empty() && own.is_empty() => {
             vec!["It has no pods. Check the namespace's name.".to_owned()]
         }
-        None => notes::on_namespace(&report, &answer, old.len()),
+        None => Vec::from_iter(notes::on_old_deaths(old.len())),
     };
     answer.notes.extend(notes);
-    print(&answer, &report.containers, options.output)
+    print(&answer, &report.containers, &found.pods, options.output)
 }
 
-fn print(answer: &Answer<'_>, containers: &[Container<'_>], format: Format) -> Result<()> {
+fn print(answer: &Answer<'_>, containers: &[Container<'_>], pods: &[Pod], format: Format) -> Result<()> {
     match format {
         Format::Text => terminal::print_styled(text::Text(answer)),
         Format::Json => {
@@ -132,7 +149,7 @@ fn print(answer: &Answer<'_>, containers: &[Container<'_>], format: Format) -> R
             Ok(())
         }
         Format::Html => {
-            let page = page::of(answer, containers)?;
+            let page = page::of(answer, containers, pods)?;
             terminal::print(|out| out.write_all(page.as_bytes()))
         }
     }

@@ -1,31 +1,31 @@
 //! Notes on what `why` does not list as a death, such as a restart whose cause is no longer known.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1 as core;
 use kube::ResourceExt;
+use podmonitor_analysis::Report;
+use podmonitor_analysis::deaths::Death;
 use podmonitor_analysis::wording::count;
-use podmonitor_analysis::{Container, Report};
-use podmonitor_collector::pod::Pod;
+use podmonitor_client::pod::{ContainerStatus, Pod};
 use podmonitor_recording::event::Role;
 use podmonitor_recording::text::printable;
 
 use super::answer::Answer;
+use super::statuses;
 use crate::args::subject::Subject;
 use crate::cluster::Cluster;
 
 const MOST: usize = 5;
 
-/// `old` counts the deaths that are too old to be listed.
-pub fn on_namespace(report: &Report<'_>, answer: &Answer<'_>, old: usize) -> Vec<String> {
-    let old = (old > 0).then(|| {
+pub fn on_old_deaths(old: usize) -> Option<String> {
+    (old > 0).then(|| {
         format!(
             "This leaves out {} from before the last 24h. Name a pod to see its own.",
             count(old, "death")
         )
-    });
-    unexplained_restarts(report, answer).into_iter().chain(old).collect()
+    })
 }
 
 pub fn on_pods(
@@ -35,11 +35,11 @@ pub fn on_pods(
     report: &Report<'_>,
     answer: &Answer<'_>,
 ) -> Result<Vec<String>> {
-    let (mut notes, none_died) = (unexplained_restarts(report, answer), answer.groups.is_empty());
-    let restarts: u64 = report.containers.iter().map(|it| it.restarts).sum();
-    let known = report.containers.iter().map(|it| it.terminations.len() as u64).sum();
-    let ended_now =
-        pods.iter().flat_map(Pod::statuses).filter(|it| it.state.running.is_none() && it.restart_count > 0);
+    let (mut notes, none_died) = (Vec::new(), answer.groups.is_empty());
+    let statuses = || pods.iter().flat_map(Pod::statuses);
+    let restarts: u64 = statuses().map(|it| u64::from(it.restart_count)).sum();
+    let known = statuses().flat_map(ContainerStatus::ends).count() as u64;
+    let ended_now = statuses().filter(|it| it.state.running.is_none() && it.restart_count > 0);
     let has_no_incident = answer.groups.iter().all(|group| group.first_incident.is_none());
     let has_no_readings = has_no_incident && report.containers.iter().all(|it| it.kernel.is_none());
     if !none_died
@@ -83,22 +83,31 @@ fn at_most(notes: impl Iterator<Item = String>) -> Vec<String> {
     notes
 }
 
-fn unexplained_restarts(report: &Report<'_>, answer: &Answer<'_>) -> Vec<String> {
-    let deaths = answer.groups.iter().flat_map(|group| group.deaths.all());
-    let dead: BTreeSet<_> = deaths.map(|death| death.key).collect();
-    at_most(report.containers.iter().filter(|it| !dead.contains(&it.key)).filter_map(restarts_without_death))
-}
-
-fn restarts_without_death(container: &Container<'_>) -> Option<String> {
-    let Container { key, role, restarts, terminations, .. } = container;
-    if *restarts == 0 || terminations.iter().any(|end| end.cause().is_some()) {
-        return None;
+/// Those of the containers that have none of the `deaths`.
+pub fn unexplained_restarts(pods: &[Pod], report: &Report<'_>, deaths: &[Death<'_>]) -> Vec<String> {
+    let recorded = report
+        .containers
+        .iter()
+        .map(|it| (it.key.clone(), (it.restarts, it.role, !it.terminations.is_empty())));
+    let live = pods.iter().flat_map(|pod| {
+        pod.statuses().filter(|it| it.restart_count > 0).map(move |it| {
+            let role = pod.container(&it.name).and_then(|(_, role)| role);
+            (statuses::key(pod, &it.name), (it.restart_count.into(), role, it.ends().next().is_some()))
+        })
+    });
+    let mut restarted: BTreeMap<_, _> =
+        recorded.chain(live).filter(|(_, (restarts, ..))| *restarts > 0).collect();
+    for death in deaths {
+        restarted.remove(death.key);
     }
-    let times = count(*restarts, "time");
-    Some(match terminations.last().filter(|_| *role != Some(Role::Init)) {
-        Some(_) => format!("{key} was restarted {times}. It last finished by itself, with exit code 0."),
-        None => format!("{key} was restarted {times}, but the pod's status no longer shows why."),
-    })
+    at_most(restarted.into_iter().map(|(key, (restarts, role, has_end))| {
+        let times = count(restarts, "time");
+        if has_end && role != Some(Role::Init) {
+            format!("{key} was restarted {times}. It last finished by itself, with exit code 0.")
+        } else {
+            format!("{key} was restarted {times}, but the pod's status no longer shows why.")
+        }
+    }))
 }
 
 /// For a pod that failed before any container ran, as when the kubelet does not admit it.
@@ -108,7 +117,7 @@ fn refusal(pod: &Pod) -> Option<String> {
         .then(|| printable(&format!("Pod {} failed: {reason}: {message}", pod.name_any())))
 }
 
-/// Why a pod is Pending. The collector's small pod type does not hold that, so the pod is read again.
+/// Why a pod is Pending. The small pod type does not hold that, so the pod is read again.
 fn obstacle(cluster: &Cluster, name: &str) -> Result<Option<String>> {
     let api = cluster.api::<core::Pod>()?;
     let status =

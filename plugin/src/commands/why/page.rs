@@ -5,6 +5,7 @@ use askama::Template;
 use podmonitor_analysis::Container;
 use podmonitor_analysis::metric::{Metric, float};
 use podmonitor_analysis::wording;
+use podmonitor_client::pod::Pod;
 use podmonitor_recording::text::printable;
 
 use super::answer::{Answer, Group, HEADINGS, MOST_ROWS};
@@ -22,8 +23,8 @@ struct Page<'a> {
     answer: &'a Answer<'a>,
 }
 
-/// `containers` give the image and the node of a death that has no incident.
-pub fn of(answer: &Answer<'_>, containers: &[Container<'_>]) -> Result<String> {
+/// `containers` and `pods` give the image and the node of a death that has no incident.
+pub fn of(answer: &Answer<'_>, containers: &[Container<'_>], pods: &[Pod]) -> Result<String> {
     let title = answer
         .subject_name()
         .map_or(format!("What died {}", answer.scope), |name| format!("Why {name} died"));
@@ -33,10 +34,20 @@ pub fn of(answer: &Answer<'_>, containers: &[Container<'_>]) -> Result<String> {
     let time = span.map_or_else(|| wording::time(answer.now), |(from, to)| phrases::span(from, to));
     let mut header = Header { title, time, ..Header::default() };
     for Group { deaths, incident, .. } in &answer.groups {
-        let history = containers.iter().find(|it| it.key == *deaths.latest.key).map(|it| &it.history);
+        let key = deaths.latest.key;
+        let saved = incident.map(|it| (it.spec.image.clone(), Some(it.spec.node_name.clone())));
+        let recorded = containers
+            .iter()
+            .find(|it| it.key == *key)
+            .map(|it| (it.history.image.clone(), it.history.node.clone()));
+        let live = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&key.pod));
+        let live = live.map(|pod| {
+            (pod.status_of(&key.container).map(|it| it.image.clone()), Some(pod.spec.node_name.clone()))
+        });
+        let (image, node) = saved.or(recorded).or(live).unwrap_or_default();
         header.workloads.insert(deaths.latest.workload.to_string());
-        header.images.extend(incident.map_or_else(|| history?.image.clone(), |it| it.spec.image.clone()));
-        header.nodes.extend(incident.map(|it| it.spec.node_name.clone()).or_else(|| history?.node.clone()));
+        header.images.extend(image);
+        header.nodes.extend(node);
     }
     Ok(Page { header, answer }.render()?)
 }

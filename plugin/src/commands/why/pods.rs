@@ -6,8 +6,8 @@ use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use podmonitor_api::set::TargetRef;
 use podmonitor_client::owner::{Workloads, controller_name};
+use podmonitor_client::pod::Pod;
 use podmonitor_client::status_code;
-use podmonitor_collector::pod::Pod;
 use podmonitor_recording::object_name::group;
 
 use crate::args::subject::Subject;

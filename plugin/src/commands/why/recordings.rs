@@ -13,12 +13,12 @@ use podmonitor_analysis::{Key, Recording};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::conditions::KERNEL_READINGS;
 use podmonitor_api::set::TargetRef;
+use podmonitor_client::pod::Pod;
 use podmonitor_client::{explain, serves, status_code};
-use podmonitor_collector::pod::Pod;
 use podmonitor_recording::EventKind;
 use tokio::time::timeout;
 
-use super::events::has_ends;
+use super::statuses::has_ends;
 use crate::args::source::Source;
 use crate::args::subject::Subject;
 use crate::cluster::{Cluster, Interrupted};

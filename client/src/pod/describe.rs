@@ -1,18 +1,20 @@
-//! What a pod's metadata and spec say that helps to explain the end of a container.
+//! A pod's metadata, spec and status in the terms of a recording.
 
 use jiff::{SignedDuration, Timestamp};
-use podmonitor_client::owner;
-use podmonitor_recording::evidence::{ContainerDescription, Deletion, PodDescription};
+use podmonitor_recording::Bytes;
+use podmonitor_recording::description::{ContainerDescription, Deletion, PodDescription};
+use podmonitor_recording::event::{PodEnd, PodIdentity, Termination};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::shifted;
 
-use crate::pod::{Container, Pod, Volume, VolumeMount};
+use super::model::{Container, Pod, Terminated, Volume, VolumeMount};
+use crate::owner;
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 /// A few names are enough to point at the suspects, and they keep the line short.
 const MOST_VOLUMES: usize = 8;
 
-pub(crate) fn pod(pod: &Pod) -> PodDescription {
+pub fn pod(pod: &Pod) -> PodDescription {
     let grace = pod.spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
     PodDescription {
         uid: printable(pod.uid()),
@@ -24,7 +26,7 @@ pub(crate) fn pod(pod: &Pod) -> PodDescription {
 }
 
 /// `None` if there is nothing to say.
-pub(crate) fn container(pod: &Pod, container: &Container) -> Option<ContainerDescription> {
+pub fn container(pod: &Pod, container: &Container) -> Option<ContainerDescription> {
     let probes = [("liveness", container.liveness_probe), ("startup", container.startup_probe)];
     let is_in_memory = |volume: &&Volume| volume.empty_dir.as_ref().is_some_and(|it| it.medium == "Memory");
     let is_written = |volume: &&Volume| {
@@ -47,7 +49,7 @@ pub(crate) fn container(pod: &Pod, container: &Container) -> Option<ContainerDes
 }
 
 /// When the pod's deletion was asked for, and why.
-pub(crate) fn deletion(pod: &Pod) -> Option<(Timestamp, Deletion)> {
+pub fn deletion(pod: &Pod) -> Option<(Timestamp, Deletion)> {
     // The timestamp is the end of the grace period.
     let grace =
         SignedDuration::from_secs(pod.metadata.deletion_grace_period_seconds.unwrap_or(0).saturating_neg());
@@ -60,4 +62,48 @@ pub(crate) fn deletion(pod: &Pod) -> Option<(Timestamp, Deletion)> {
         node_silent_since: pod.node_silent_since(),
     };
     Some((asked, deletion))
+}
+
+pub fn identity(pod: &Pod) -> PodIdentity {
+    PodIdentity { uid: printable(pod.uid()), node: printable(&pod.spec.node_name) }
+}
+
+/// How the pod ended.
+pub fn end(pod: &Pod) -> PodEnd {
+    let status = &pod.status;
+    let (reason, message) = match pod.disruption() {
+        Some(condition) if status.reason.is_none() => (&condition.reason, &condition.message),
+        _ => (&status.reason, &status.message),
+    };
+    PodEnd {
+        identity: identity(pod),
+        phase: Some(printable(&status.phase)),
+        reason: reason.as_deref().map(printable),
+        message: message.as_deref().map(printable),
+    }
+}
+
+/// When the last container ended, if the status says.
+pub fn end_time(pod: &Pod) -> Option<Timestamp> {
+    pod.statuses().filter_map(|status| status.state.terminated.as_ref()?.finished_at).max()
+}
+
+/// `limit` is the lower of the container's and the pod's memory limit during that run.
+pub fn termination(
+    container: &Container,
+    end: &Terminated,
+    restart_count: u32,
+    limit: Option<Bytes>,
+) -> Termination {
+    let message = container.own_message(end).map(printable);
+    Termination {
+        restart_count,
+        exit_code: end.exit_code,
+        reason: printable(&end.reason),
+        own_message: message.is_some(),
+        message,
+        started_at: end.started_at,
+        memory_limit_bytes: limit,
+        container_id: end.container_id.as_deref().map(printable),
+    }
 }

@@ -7,12 +7,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerRe
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_api::names::stable_hash;
-use podmonitor_client::pod_status::{self, Condition};
 use podmonitor_recording::Bytes;
-use podmonitor_recording::event::{Role, START_ERRORS, STATUS_UNKNOWN};
+use podmonitor_recording::event::{RESTARTING_ALL, Role, START_ERRORS, STATUS_UNKNOWN};
+use podmonitor_recording::kernel::RunId;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+
+use crate::pod_status::{self, Condition};
 
 /// On the pod that stands for a static pod in the API.
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -53,21 +55,21 @@ pub struct Spec {
     init_containers: Vec<Container>,
     containers: Vec<Container>,
     ephemeral_containers: Vec<Container>,
-    pub(crate) restart_policy: String,
-    pub(crate) termination_grace_period_seconds: Option<i64>,
-    pub(crate) volumes: Vec<Volume>,
+    pub(super) restart_policy: String,
+    pub(super) termination_grace_period_seconds: Option<i64>,
+    pub(super) volumes: Vec<Volume>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Volume {
+pub(super) struct Volume {
     pub name: String,
     pub empty_dir: Option<EmptyDir>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct EmptyDir {
+pub(super) struct EmptyDir {
     pub medium: String,
     size_limit: Option<IgnoredAny>,
 }
@@ -84,10 +86,10 @@ pub struct Container {
     termination_message_policy: String,
     pub resources: Requirements,
     restart_policy: String,
-    pub(crate) liveness_probe: Option<IgnoredAny>,
-    pub(crate) startup_probe: Option<IgnoredAny>,
-    pub(crate) lifecycle: Lifecycle,
-    pub(crate) volume_mounts: Vec<VolumeMount>,
+    pub(super) liveness_probe: Option<IgnoredAny>,
+    pub(super) startup_probe: Option<IgnoredAny>,
+    pub(super) lifecycle: Lifecycle,
+    pub(super) volume_mounts: Vec<VolumeMount>,
 }
 
 /// The hash of a field that is only compared, and may be large or secret.
@@ -103,13 +105,13 @@ impl From<Value> for Digest {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Lifecycle {
+pub(super) struct Lifecycle {
     pub post_start: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct VolumeMount {
+pub(super) struct VolumeMount {
     pub name: String,
     pub read_only: bool,
 }
@@ -158,6 +160,7 @@ pub struct ContainerState {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Running {
+    #[serde(deserialize_with = "unless_epoch")]
     pub started_at: Option<Timestamp>,
 }
 
@@ -168,10 +171,51 @@ pub struct Terminated {
     pub reason: String,
     /// It may hold secrets from the log. See [`Container::own_message`].
     message: Option<String>,
+    #[serde(deserialize_with = "unless_epoch")]
     pub started_at: Option<Timestamp>,
+    #[serde(deserialize_with = "unless_epoch")]
     pub finished_at: Option<Timestamp>,
     #[serde(rename = "containerID")]
     pub container_id: Option<String>,
+}
+
+/// A container that never started has the epoch for a time.
+fn unless_epoch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(Option::<Timestamp>::deserialize(deserializer)?.filter(|time| time.as_second() > 0))
+}
+
+impl Requirements {
+    pub fn memory_limit(&self) -> Option<Bytes> {
+        self.limits.get("memory")?.parse().ok().filter(|limit| *limit > Bytes(0))
+    }
+}
+
+impl ContainerStatus {
+    /// The end that `lastState` shows, with the restart count of its run.
+    pub fn previous_end(&self) -> Option<(&Terminated, u32)> {
+        let last = self.last_state.terminated.as_ref()?;
+        // While a container waits to be restarted, its count is still that of the run that ended, unless all of the
+        // pod's are restarted.
+        let is_current = self.state.running.is_none()
+            && last.reason != RESTARTING_ALL
+            && self.state.terminated.as_ref().is_none_or(|current| current.container_id == last.container_id);
+        Some((last, if is_current { self.restart_count } else { self.restart_count.saturating_sub(1) }))
+    }
+
+    /// Each end that it shows, the earlier first, with the restart count of its run.
+    pub fn ends(&self) -> impl Iterator<Item = (&Terminated, u32)> {
+        let current = self.state.terminated.as_ref().map(|end| (end, self.restart_count));
+        let previous =
+            self.previous_end().filter(|(last, _)| current.is_none_or(|(it, _)| it.run() != last.run()));
+        previous.into_iter().chain(current)
+    }
+}
+
+impl Terminated {
+    /// `None` for an end that the kubelet made up, as it does for a container that it has removed.
+    pub fn run(&self) -> Option<RunId> {
+        RunId::parse(self.container_id.as_ref()?)
+    }
 }
 
 impl Container {
@@ -209,20 +253,20 @@ impl Pod {
     }
 
     pub fn controller(&self) -> Option<&OwnerReference> {
-        podmonitor_client::owner::controller(&self.metadata)
+        crate::owner::controller(&self.metadata)
     }
 
     /// An eviction through the API or a preemption shows only in this condition.
-    pub(crate) fn disruption(&self) -> Option<&Condition> {
+    pub(super) fn disruption(&self) -> Option<&Condition> {
         self.status.conditions.iter().find(|it| it.kind == "DisruptionTarget" && it.status == "True")
     }
 
-    pub(crate) fn node_silent_since(&self) -> Option<Timestamp> {
+    pub fn node_silent_since(&self) -> Option<Timestamp> {
         pod_status::node_silent_since(&self.status.conditions)
     }
 
     /// Whether a container runs, as far as anyone knows, and is meant to go on.
-    pub(crate) fn is_up(&self) -> bool {
+    pub fn is_up(&self) -> bool {
         self.metadata.deletion_timestamp.is_none()
             && self.node_silent_since().is_none()
             && self.statuses().any(|it| it.state.running.is_some())
@@ -247,7 +291,7 @@ impl Pod {
     }
 
     /// The kubelet files a static pod's Events under the UID in this annotation, and not under its mirror pod's own.
-    pub(crate) fn event_uid(&self) -> &str {
+    pub(super) fn event_uid(&self) -> &str {
         let mirrored = self.metadata.annotations.as_ref().and_then(|all| all.get(MIRROR_ANNOTATION));
         mirrored.map_or(self.uid(), String::as_str)
     }
@@ -274,13 +318,24 @@ impl Pod {
             || self.containers().any(|(it, _)| it.resources.limits.contains_key("ephemeral-storage"))
     }
 
-    /// The lower of the container's and the pod's, as they are in force.
+    /// A container's requests and limits. During a resize the spec's are not in force yet.
+    pub fn resources_of(&self, container: &str) -> Option<&Requirements> {
+        let in_force = self.status_of(container).and_then(|it| it.resources.as_ref());
+        in_force.or(self.container(container).map(|(it, _)| &it.resources))
+    }
+
+    /// Those that its containers share.
+    pub fn shared_resources(&self) -> Option<&Requirements> {
+        self.spec.resources.as_ref().map(|spec| self.status.resources.as_ref().unwrap_or(spec))
+    }
+
+    /// The lower of the container's and the pod's.
     pub fn memory_limit(&self, container: &str) -> Option<Bytes> {
-        let in_force = self.statuses().find(|it| it.name == container).and_then(|it| it.resources.as_ref());
-        let declared = self.containers().find(|(it, _)| it.name == container).map(|(it, _)| &it.resources);
-        let of_pod = self.spec.resources.as_ref().map(|spec| self.status.resources.as_ref().unwrap_or(spec));
-        let all = in_force.or(declared).into_iter().chain(of_pod);
-        all.filter_map(|it| it.limits.get("memory")?.parse().ok()).filter(|limit| *limit > Bytes(0)).min()
+        self.resources_of(container)
+            .into_iter()
+            .chain(self.shared_resources())
+            .filter_map(Requirements::memory_limit)
+            .min()
     }
 
     /// Gives a container the requests and limits that were in force in `before`, if the run `id` was going then. Once a
@@ -309,8 +364,12 @@ impl Pod {
             || mounts.any(|it| is_in_memory(&it.name))
     }
 
-    pub fn declares(&self, name: &str) -> bool {
-        self.containers().any(|(container, _)| container.name == name)
+    pub fn container(&self, name: &str) -> Option<(&Container, Option<Role>)> {
+        self.containers().find(|(container, _)| container.name == name)
+    }
+
+    pub fn status_of(&self, container: &str) -> Option<&ContainerStatus> {
+        self.statuses().find(|status| status.name == container)
     }
 
     pub fn statuses(&self) -> impl Iterator<Item = &ContainerStatus> {

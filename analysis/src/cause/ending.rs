@@ -8,7 +8,7 @@ use podmonitor_recording::event::STATUS_UNKNOWN;
 use podmonitor_recording::time::elapsed;
 use serde::{Serialize, Serializer};
 
-use crate::cause::{Cause, Diagnosis, MemoryKill};
+use super::diagnosis::{Cause, Diagnosis, MemoryKill};
 use crate::series::Point;
 use crate::wording;
 
@@ -40,6 +40,14 @@ impl Ending {
     /// For an OOM kill after steady growth, how much that was in an hour.
     pub fn leak_per_hour(&self) -> Option<Bytes> {
         Some(self.memory_kill()?.growth?.gain(Duration::from_hours(1)))
+    }
+
+    /// Whether both are the same end of one container, as two sources saw it.
+    pub fn is(&self, other: &Self) -> bool {
+        // An end that the kubelet made up has neither a start nor a time of its own.
+        let is_made_up =
+            self.started_at.is_none() && other.started_at.is_none() && self.exit_code == Some(137);
+        self.exit_code == other.exit_code && (is_made_up || self.time.as_second() == other.time.as_second())
     }
 
     pub(crate) fn lifetime(&self) -> Option<Duration> {

@@ -8,13 +8,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, Resource};
-use podmonitor_recording::evidence::{KubernetesEvent, ListedEvents};
+use podmonitor_recording::description::{KubernetesEvent, ListedEvents};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 use podmonitor_recording::{Event, EventKind};
 use serde::Deserialize;
 
-use crate::pod::Pod;
+use super::model::Pod;
 
 const POD_REASONS: [&str; 6] =
     ["Killing", "Unhealthy", "FailedPostStartHook", "SandboxChanged", "Evicted", "DeadlineExceeded"];
@@ -114,15 +114,27 @@ impl ClusterEvents {
         else {
             return None;
         };
+        let events = self.for_end(pod, container, end.time, now)?;
+        let listed = ListedEvents { restart_count: termination.restart_count, events };
+        Some(Event { kind: EventKind::EventsListed(listed), ..end.clone() })
+    }
+
+    /// Those that may explain the end of a container at `time`. `None` if they have expired.
+    pub(super) fn for_end(
+        &self,
+        pod: &Pod,
+        container: &str,
+        time: Timestamp,
+        now: Timestamp,
+    ) -> Option<Vec<KubernetesEvent>> {
         let mut events: Vec<_> = self.about(pod, container).filter_map(ClusterEvent::evidence).collect();
-        if elapsed(end.time, now) > TIME_TO_LIVE && events.iter().all(|event| event.first > end.time) {
+        if elapsed(time, now) > TIME_TO_LIVE && events.iter().all(|event| event.first > time) {
             return None;
         }
         // A probe's failures come in any number, and must not push out the kill.
         events.sort_by_key(|event| (event.reason == "Unhealthy", Reverse(event.last)));
         events.truncate(MOST_KEPT);
-        let listed = ListedEvents { restart_count: termination.restart_count, events };
-        Some(Event { kind: EventKind::EventsListed(listed), ..end.clone() })
+        Some(events)
     }
 
     /// A Job says why it deleted a pod only once that pod has ended.
