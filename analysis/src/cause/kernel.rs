@@ -56,13 +56,14 @@ fn files(it: &Evidence<'_>) -> (Bytes, bool) {
     {
         return (Bytes(run.files(last)), true);
     }
-    let has_volume = it.container.description.is_some_and(|it| !it.memory_volumes.is_empty());
+    let may_have_volume = it.pod.description.is_none()
+        || it.container.description.is_some_and(|it| !it.memory_volumes.is_empty());
     let unmapped =
         |reading| run.files(reading).saturating_sub(KernelReading::get(reading, Field::Mapped).unwrap_or(0));
     // A killed process unmaps its shared memory before that is freed, so the lowest of the last readings counts.
     let known = run.readings.iter().rev().filter(|reading| reading.get(Field::Shmem).is_some());
     let files = known.take(3).map(unmapped).min().unwrap_or(0);
-    (Bytes(if has_volume || files <= DEV_SHM { files } else { 0 }), false)
+    (Bytes(if may_have_volume || files <= DEV_SHM { files } else { 0 }), false)
 }
 
 /// `None` if there was no kill, or the readings do not show whose limit it was for.
