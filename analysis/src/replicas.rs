@@ -112,14 +112,14 @@ pub fn workload(containers: &[&Container<'_>]) -> sizing::Workload {
     workload
 }
 
-/// What the template most likely says now. Where running pods differ, as in a rollout, the highest memory limit
-/// is taken, so that the advice lowers no pod's.
+/// What the template most likely says now: what the newest pod has, of those that run if any does. Among pods that are
+/// as new, the highest memory limit is taken, so that the advice lowers no pod's.
 fn present(replicas: &[&Container<'_>]) -> Option<ContainerResources> {
-    let newest = replicas.iter().map(|it| it.history.last_pod_start).max()?;
-    let current =
-        replicas.iter().filter(|it| !it.history.pod_has_ended || it.history.last_pod_start == newest);
-    let known = current.filter_map(|it| Some((recorded_resources(it)?, it.history.last_pod_start)));
-    known.max_by_key(|(it, start)| (it.limits.memory.unwrap_or(Bytes(u64::MAX)), *start)).map(|(it, _)| it)
+    let known = replicas.iter().filter_map(|it| Some((recorded_resources(it)?, &it.history)));
+    let newest = known.max_by_key(|(it, pod)| {
+        (!pod.pod_has_ended, pod.last_pod_start, it.limits.memory.unwrap_or(Bytes(u64::MAX)))
+    });
+    newest.map(|(it, _)| it)
 }
 
 fn recorded_resources(container: &Container<'_>) -> Option<ContainerResources> {

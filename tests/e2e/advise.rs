@@ -284,7 +284,7 @@ fn beside_workloads_with_a_profile_one_without_is_advised_by_its_recordings_or_n
     assert_eq!([&advice["memory_request"], &advice["memory_limit"]], ["16Mi", "512Mi"]);
     let text = ns.pm(&["advise"]).replace('\n', " ");
     assert_has!(text, "For 1 workload without a profile, this is from the monitors' recordings");
-    assert_has!(text, "no profile or recording of 1 workload: deployment/unknown");
+    assert_has!(text, "Nothing was measured of 1 workload: deployment/unknown");
 }
 
 #[test]

@@ -84,7 +84,7 @@ impl Advice {
             Some(_) => "",
         };
         match (self.present.limits.memory, self.values.limits.memory) {
-            (_, None) => format!("No limit is advised{because}"),
+            (_, None) => format!("It has no known limit, and none is advised{because}"),
             (Some(old), Some(new)) if new == old => format!("The limit stays at {old}{because}"),
             (Some(old), Some(new)) if new > old => format!("The limit rises from {old} to {new}"),
             (_, Some(new)) if Some(new) == self.values.requests.memory && because.is_empty() => {

@@ -10,6 +10,9 @@ const LEAST: u64 = 10 * MILLICORE;
 
 pub fn request(container: &Container, limit: Option<Nanocores>) -> Result<(u64, CpuReason), NoFigure> {
     let history = &container.history;
+    if history.is_all_zero() {
+        return Err(NoFigure::AllZero);
+    }
     let level = history.cpu.level.filter(|_| history.seen.is_enough()).ok_or(NoFigure::TooLittle)?;
     let wanted = level.div_ceil(MILLICORE).saturating_mul(MILLICORE);
     let limit = limit.map_or(u64::MAX, |limit| limit.0);

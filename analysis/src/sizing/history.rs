@@ -181,6 +181,10 @@ impl History {
         self.seen.span
     }
 
+    pub(super) fn is_all_zero(&self) -> bool {
+        self.memory.peak == Some(Bytes(0))
+    }
+
     /// Whether it was measured, or is known to have been killed.
     pub fn has_data(&self) -> bool {
         self.seen.span.is_some() || !self.memory.kills.is_empty()

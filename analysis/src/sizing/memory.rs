@@ -18,7 +18,10 @@ pub fn request(container: &Container, policy: Policy) -> Result<(u64, MemoryReas
     if let Some(reason) = leak(memory, limit).or_else(|| unmeasured_kill(memory, limit?)) {
         return Err(reason);
     }
-    let peak = memory.peak.filter(|_| container.history.seen.is_enough() || is_lower_bound(memory, limit));
+    let peak = memory
+        .peak
+        .filter(|peak| peak.0 > 0)
+        .filter(|_| container.history.seen.is_enough() || is_lower_bound(memory, limit));
     let by_peak =
         peak.map(|peak| (with_margin(peak, policy.memory_margin_percent), MemoryReason::Peak(peak)));
     let hits =
@@ -27,7 +30,8 @@ pub fn request(container: &Container, policy: Policy) -> Result<(u64, MemoryReas
         (with_margin(limit, KILL_MARGIN_PERCENT), MemoryReason::Kill { limit, is_reported })
     });
     let highest = by_peak.into_iter().chain(by_kill).max_by_key(|(request, _)| *request);
-    highest.map(|(request, reason)| (request.max(LEAST), reason)).ok_or(NoFigure::TooLittle)
+    let lack = if container.history.is_all_zero() { NoFigure::AllZero } else { NoFigure::TooLittle };
+    highest.map(|(request, reason)| (request.max(LEAST), reason)).ok_or(lack)
 }
 
 /// It was killed, so it needs at least what is advised, and perhaps more.

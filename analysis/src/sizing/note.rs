@@ -32,7 +32,8 @@ pub enum Note {
         name: String,
         metric: Metric,
         is_of_limits: bool,
-        lacking: u64,
+        /// `None` if a container lacks the value that the quota counts.
+        lacking: Option<u64>,
     },
     PodResources,
     PodLimitsOnly,
@@ -46,6 +47,7 @@ pub enum Note {
     Managed(String),
     Unnamed,
     Gone,
+    Unsaved,
     // Cautions, which have no tag.
     LowerLimit,
     MayBeThrottled(Nanocores),
@@ -80,7 +82,7 @@ impl Note {
             Self::TooFewRuns | Self::TooShort(_) => "provisional",
             Self::NoData | Self::AllZero => "no data",
             Self::Injected => "injected",
-            Self::Managed(_) | Self::Unnamed => "no patch",
+            Self::Managed(_) | Self::Unnamed | Self::Unsaved => "no patch",
             Self::Gone => "gone",
             _ => return None,
         })
@@ -116,16 +118,24 @@ impl fmt::Display for Note {
             Self::RequestIsLimit => "Its memory request was set equal to its limit, so it falls only if that does.",
             Self::LimitKept(reason) => return write!(f, "Its memory limit is not lowered, because {reason}."),
             Self::LimitRange => "The namespace's LimitRange does not allow all of the advice.",
-            Self::Quota { name, metric, is_of_limits, lacking } => return write!(f,
-                "A raise is left out, since its pods would be refused: the ResourceQuota {name} lacks {} of {}.{}. \
-                 Raise the quota first.",
-                metric.show(*lacking),
-                if *is_of_limits { "limits" } else { "requests" },
-                metric.name().to_lowercase()
-            ),
+            Self::Quota { name, metric, is_of_limits, lacking } => {
+                let list = if *is_of_limits { "limits" } else { "requests" };
+                let resource = format!("{list}.{}", metric.name().to_lowercase());
+                return match lacking.map(|lacking| metric.show(lacking)) {
+                    Some(lacking) => write!(
+                        f,
+                        "A change is left out: the ResourceQuota {name} lacks {lacking} of {resource}, with room for \
+                         rollouts and CronJobs. Raise the quota, or ask again once other changes have freed that much."
+                    ),
+                    None => write!(
+                        f,
+                        "Nothing changes, since the ResourceQuota {name} refuses a new pod without {resource}. Set that first."
+                    ),
+                };
+            }
             Self::PodResources => "The pod's own spec.resources leave no room for all of the advice. Raise those first.",
             Self::PodLimitsOnly => {
-                "The pod is Guaranteed by its own limits. A container's request would end that, so none is set."
+                "The pod is Guaranteed by its own limits. Other requests for its containers would end that."
             }
             Self::TooFewRuns => "It has completed under three runs, so what would be lowered is left out of patches.",
             Self::TooShort(least) => {
@@ -138,7 +148,8 @@ impl fmt::Display for Note {
                 return write!(f, "A {kind} makes its pods, so no patch is made. Change the values in that {kind}'s spec.")
             }
             Self::Unnamed => "Its pods have generated names, so no patch is made. Change the values in what makes them.",
-            Self::Gone => "The workload was not found, so its present values are unknown.",
+            Self::Gone => "The workload no longer exists, so its present values are unknown.",
+            Self::Unsaved => "What its template says now is unknown, so no patch is made. Add the saved workload with --from.",
             Self::LowerLimit => {
                 "A lower limit kills a program that sizes its heap from it, a cache that fills later, and a release \
                  that needs more. Readings show none of these, so try it on one pod first."

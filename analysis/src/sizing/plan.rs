@@ -1,9 +1,7 @@
 //! Takes each container of a workload from its history to its values.
 
-use podmonitor_recording::Bytes;
-
 use super::container::settle;
-use super::need::{Keep, LimitReason, Need, NoFigure};
+use super::need::{Keep, LimitReason, Need};
 use super::note::Note;
 use super::policy::Policy;
 use super::values::{METRICS, Values};
@@ -46,16 +44,27 @@ impl Plan {
         if let Some(index) = pod::keep_burstable(workload, &mut values) {
             notes[index].push(Note::Burstable);
         }
+        let patched: Vec<_> = containers
+            .iter()
+            .zip(&values)
+            .map(|(it, new)| if it.is_injected { it.present } else { *new })
+            .collect();
+        if let Some(obstacle) = pod::obstacle(workload, &patched) {
+            for (index, container) in
+                containers.iter().enumerate().filter(|(index, it)| patched[*index] != it.present)
+            {
+                values[index] = container.present;
+                notes[index].push(obstacle.clone());
+            }
+        }
         Self { needs, values, notes }
     }
 }
 
 fn need(workload: &Workload, container: &Container, policy: Policy) -> Need {
-    let measured =
-        if container.history.memory.peak == Some(Bytes(0)) { Err(NoFigure::AllZero) } else { Ok(()) };
-    let memory = measured.and_then(|()| memory::request(container, policy));
+    let memory = memory::request(container, policy);
     Need {
-        cpu: measured.and_then(|()| cpu::request(container, workload.cpu_limit(container))),
+        cpu: cpu::request(container, workload.cpu_limit(container)),
         memory,
         limit: match memory {
             Ok((needed, _)) => limit::limit(container, needed, policy),

@@ -11,7 +11,9 @@ use crate::metric::Metric;
 /// all rises, or else the cuts, or else all.
 pub fn fit(workload: &Workload, metric: Metric, pairs: &mut Vec<Pair>) -> Option<Note> {
     let present: Vec<_> = workload.containers.iter().map(|it| it.present.get(metric)).collect();
-    let note = refusal(workload, metric, pairs).filter(|_| *pairs != present)?;
+    let refusal =
+        |pairs: &[Pair]| refusal(workload, metric, pairs).or_else(|| fills_pod(workload, metric, pairs));
+    let note = refusal(pairs).filter(|_| *pairs != present)?;
     let no_higher_request = |old: Pair, new: Pair| {
         let kept = Pair { request: old.request.min(new.request), ..new };
         // Without a request, it would get its new limit as one.
@@ -23,9 +25,27 @@ pub fn fit(workload: &Workload, metric: Metric, pairs: &mut Vec<Pair>) -> Option
     let ways: [&dyn Fn(Pair, Pair) -> Pair; 3] = [&no_higher_request, &no_rise, &Pair::raised_to];
     let mut choices =
         ways.iter().map(|way| present.iter().zip(&*pairs).map(|(old, new)| way(*old, *new)).collect());
-    let allowed = choices.find(|it: &Vec<_>| *it != present && refusal(workload, metric, it).is_none());
+    let allowed = choices.find(|it: &Vec<_>| *it != present && refusal(it).is_none());
     *pairs = allowed.unwrap_or(present);
     Some(note)
+}
+
+/// Any change replaces its pods. So nothing may change while the new ones would be refused for a value that stays.
+pub fn obstacle(workload: &Workload, values: &[Values]) -> Option<Note> {
+    let of_metric = |metric: Metric| {
+        let pairs: Vec<_> = values.iter().map(|it| it.get(metric)).collect();
+        let is_outside = pairs.iter().any(|pair| within_ranges(workload, metric, *pair) != *pair);
+        is_outside.then_some(Note::LimitRange).or_else(|| refusal(workload, metric, &pairs))
+    };
+    METRICS.into_iter().find_map(of_metric).or_else(|| quota::obstacle(workload, values))
+}
+
+/// A pod's own request defaults to its containers' sum, and at its limits would make it Guaranteed.
+fn fills_pod(workload: &Workload, metric: Metric, pairs: &[Pair]) -> Option<Note> {
+    let own = workload.pod.get(metric);
+    let is_full =
+        own.request.is_none() && own.limit == Some(workload.total(pairs.iter().map(|it| it.request)));
+    (is_full && METRICS.iter().all(|it| workload.pod.limits.get(*it).is_some())).then_some(Note::PodResources)
 }
 
 fn refusal(workload: &Workload, metric: Metric, pairs: &[Pair]) -> Option<Note> {

@@ -12,7 +12,24 @@ pub fn refusal(workload: &Workload, metric: Metric, pairs: &[Pair]) -> Option<No
         let after = raised(workload, quota, pairs)?;
         let lacking = after.used.saturating_add(after.spare).saturating_sub(quota.hard);
         let Quota { name, is_of_limits, .. } = after;
-        (lacking > 0).then_some(Note::Quota { name, metric, is_of_limits, lacking })
+        (lacking > 0).then_some(Note::Quota { name, metric, is_of_limits, lacking: Some(lacking) })
+    })
+}
+
+/// Why a pod with these values would be refused even without a raise, as when the quota came after its workload.
+pub fn obstacle(workload: &Workload, values: &[Values]) -> Option<Note> {
+    workload.constraints.quotas.iter().find_map(|quota| {
+        let pairs = || values.iter().map(|it| it.get(quota.metric));
+        let is_missing = |pair: Pair| counted(quota, pair).is_none();
+        let is_unspecified = is_missing(workload.pod.get(quota.metric)) && pairs().any(is_missing);
+        let others = quota.used.saturating_sub(of_present_pod(workload, quota));
+        let lacking = others.saturating_add(of_pod(workload, quota, pairs())).saturating_sub(quota.hard);
+        let Quota { name, metric, is_of_limits, .. } = quota.clone();
+        match (is_unspecified, standing_pods(workload), lacking) {
+            (true, ..) => Some(Note::Quota { name, metric, is_of_limits, lacking: None }),
+            (_, 1.., 1..) => Some(Note::Quota { name, metric, is_of_limits, lacking: Some(lacking) }),
+            _ => None,
+        }
     })
 }
 
@@ -31,9 +48,13 @@ fn raised(workload: &Workload, quota: &Quota, pairs: &[Pair]) -> Option<Quota> {
     Some(Quota { used, spare: quota.spare.max(passing), ..quota.clone() })
 }
 
+fn counted(quota: &Quota, pair: Pair) -> Option<u64> {
+    if quota.is_of_limits { pair.limit } else { pair.request }
+}
+
 fn of_pod(workload: &Workload, quota: &Quota, pairs: impl Iterator<Item = Pair>) -> u64 {
-    let counted = |pair: Pair| if quota.is_of_limits { pair.limit } else { pair.request };
-    counted(workload.pod.get(quota.metric)).unwrap_or_else(|| workload.total(pairs.map(counted)))
+    let of_containers = || workload.total(pairs.map(|pair| counted(quota, pair)));
+    counted(quota, workload.pod.get(quota.metric)).unwrap_or_else(of_containers)
 }
 
 fn of_present_pod(workload: &Workload, quota: &Quota) -> u64 {
@@ -56,21 +77,31 @@ fn entry(workload: &Workload, quota: &Quota) -> Entry {
 }
 
 impl Ledger {
-    /// A quota's status counts only the pods that exist. So the templates are added up too: one that was raised a moment
-    /// ago has not rolled out yet, and a Job needs room for its next run.
+    /// A quota's status counts only the pods that exist. So the templates are added up too, since one that was raised a
+    /// moment ago has not rolled out yet. A rollout or a CronJob's run that has room now keeps it.
     pub fn new(workloads: &[Workload]) -> Self {
+        let all = || {
+            workloads
+                .iter()
+                .flat_map(|workload| workload.constraints.quotas.iter().map(move |it| (workload, it)))
+        };
         let mut by_templates = BTreeMap::<Entry, u64>::new();
         let mut quotas = BTreeMap::new();
-        for workload in workloads {
-            for quota in &workload.constraints.quotas {
-                let pod = of_present_pod(workload, quota);
-                let sum = by_templates.entry(entry(workload, quota)).or_default();
-                *sum = sum.saturating_add(pod.saturating_mul(standing_pods(workload)));
-                let known = quotas.entry(entry(workload, quota)).or_insert_with(|| quota.clone());
-                known.used = known.used.max(*sum);
-                if workload.is_batch {
-                    known.spare = known.spare.max(pod.saturating_mul(workload.replicas));
-                }
+        for (workload, quota) in all() {
+            let sum = by_templates.entry(entry(workload, quota)).or_default();
+            *sum =
+                sum.saturating_add(of_present_pod(workload, quota).saturating_mul(standing_pods(workload)));
+            let known = quotas.entry(entry(workload, quota)).or_insert_with(|| quota.clone());
+            known.used = known.used.max(*sum);
+        }
+        for (workload, quota) in all() {
+            let is_cron_job = workload.name.object.kind == "CronJob";
+            let pods =
+                if is_cron_job { workload.replicas } else { u64::from(workload.constraints.must_surge) };
+            let passing = of_present_pod(workload, quota).saturating_mul(pods);
+            let known = quotas.get_mut(&entry(workload, quota));
+            if let Some(known) = known.filter(|it| it.used.saturating_add(passing) <= it.hard) {
+                known.spare = known.spare.max(passing);
             }
         }
         Self(quotas)

@@ -23,6 +23,7 @@ pub fn size(workload: &Workload, policy: Policy) -> Sizing {
     let row = |(index, container): (usize, &Container)| {
         let mut notes = advised.notes[index].clone();
         let values = advised.values[index];
+        notes.extend(safe.notes[index].iter().filter(|note| matches!(note, Note::Quota { .. })).cloned());
         notes.extend(waits[index].clone().filter(|_| values != safe.values[index]));
         let unpatchable =
             container.is_injected.then_some(Note::Injected).or(workload.constraints.unpatchable.clone());

@@ -142,6 +142,46 @@ fn readings_of_zero_are_no_data() {
 }
 
 #[test]
+fn readings_of_zero_hide_no_kill() {
+    workload([10, 64], [0, 64]).peak(0).killed(Cause::Spike, Some(64)).assert(
+        DEFAULT,
+        [10, 80, 80],
+        &["OOM killed"],
+    );
+}
+
+#[test]
+fn a_pods_own_limits_neither_stop_nor_start_making_it_guaranteed() {
+    let within_pod = |requests| workload(requests, [0, 0]).with(|it| it.pod = values([0, 0], [120, 230]));
+    within_pod([120, 230]).peak(20).assert(DEFAULT, [120, 230, 0], &["pod resources"]);
+    within_pod([120, 100]).assert(DEFAULT, [120, 100, 0], &["pod resources"]);
+}
+
+#[test]
+fn nothing_changes_while_a_new_pod_would_be_refused_for_what_stays() {
+    // Each of these came after the workload.
+    workload([0, 0], [0, 0]).quota(true, 0, 4096).assert(DEFAULT, [0; 3], &["quota"]);
+    workload([500, 230], [0, 400]).quota(false, 690, 600).assert(DEFAULT, [500, 230, 400], &["quota"]);
+    let range = Range { max: amounts(0, 300), ..Range::default() };
+    workload([500, 230], [0, 400]).within(range).assert(DEFAULT, [500, 230, 400], &["LimitRange"]);
+}
+
+#[test]
+fn a_raise_leaves_the_room_that_a_rollout_or_a_cron_job_has_but_not_a_finished_jobs() {
+    let beside = |kind: &str, must_surge| {
+        let other = workload([120, 230], [0, 400]).with(|it| {
+            it.name.object.kind = kind.into();
+            (it.replicas, it.is_batch, it.constraints.must_surge) =
+                (1, it.name.object.is_batch(), must_surge);
+        });
+        let all = [workload([120, 100], [0, 400]), other].map(|it| it.quota(false, 530, 1000));
+        size_all(all.into(), DEFAULT)[0].has_changes()
+    };
+    let kinds = [("Deployment", false), ("Deployment", true), ("CronJob", false), ("Job", false)];
+    assert_eq!(kinds.map(|(kind, must_surge)| beside(kind, must_surge)), [true, false, false, true]);
+}
+
+#[test]
 fn a_job_needs_three_runs_and_frees_nothing() {
     let job = |runs| {
         workload([500, 1024], [0, 1024])

@@ -5,7 +5,7 @@ use podmonitor_recording::event::Role;
 
 use super::history::History;
 use super::note::Note;
-use super::values::{METRICS, Values};
+use super::values::{METRICS, Pair, Values};
 use crate::history::WorkloadName;
 use crate::metric::Metric;
 use crate::resources::Amounts;
@@ -107,11 +107,14 @@ impl Workload {
         running.max(starting)
     }
 
-    /// A pod's own requests default to its limits only while no container has a request.
+    /// A pod's own request defaults to its containers' sum, or while they have none, to its limit.
     pub(super) fn is_guaranteed_by_its_limits(&self) -> bool {
-        let own = METRICS.map(|metric| self.pod.get(metric));
-        own.iter().all(|own| own.limit.is_some() && own.request.is_none())
-            && self.containers.iter().all(|it| it.present.requests == Amounts::default())
+        let is_equal = |metric: Metric| {
+            let own = self.pod.get(metric);
+            let sum = self.total(self.containers.iter().map(|it| it.present.requests.get(metric)));
+            Pair { request: own.request.or((sum > 0).then_some(sum)).or(own.limit), ..own }.is_equal()
+        };
+        METRICS.into_iter().all(is_equal) && METRICS.iter().any(|it| self.pod.requests.get(*it).is_none())
     }
 
     /// By its template. What looks injected may be a container that only an old pod still has.

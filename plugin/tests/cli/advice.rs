@@ -25,7 +25,7 @@ fn samples_never_lower_a_limit_and_never_add_one() {
     assert_eq!(advice(&limited("20Mi")), json!(["50m", "23Mi", "23Mi"]));
     let unlimited = Fixture::steady(50.0, 20 * MI).event(0, Some("app"), json!({"type": "Resources"}));
     assert_eq!(advice(&unlimited), json!(["50m", "23Mi", null]));
-    unlimited.report(&[]).assert(0, "No limit is advised, because samples miss");
+    unlimited.report(&[]).assert(0, "no known limit, and none is advised, because samples miss");
 }
 
 #[test]

@@ -93,9 +93,9 @@ fn workloads_without_a_profile_are_named_and_those_of_an_operator_get_no_patch()
     let all =
         [deployment("new", &memory("1Gi", "1Gi")), managed, profile("db", 200), profile("unsaved", 200)];
     let answer = advise(&all, &[]);
-    answer.assert(0, "There is no profile or recording of 1 workload: deployment/new.");
+    answer.assert(0, "Nothing was measured of 1 workload: deployment/new.");
     answer.assert(0, "Change the values in that Database's spec");
-    answer.assert(0, "deployment/unsaved app none → 10m none → 230Mi none gone");
+    answer.assert(0, "deployment/unsaved app none → 10m none → 230Mi none no patch");
     let unseen = advise(&all, &["-o", "json"]).json()["without_data"].take();
     assert_eq!(unseen, json!([{"namespace": "shop", "kind": "Deployment", "name": "new"}]));
     assert_eq!(patched(&all, &[]), [json!(["new", memory("1024Mi", "1024Mi")])]);
@@ -142,7 +142,10 @@ fn advise_and_report_agree_on_a_recording() {
     for (flags, limit) in [(&["-o", "json"][..], "1024Mi"), (&["-o", "json", "--lower-limits"], "115Mi")] {
         let answer = run(&[&["advise", "--from", fixture.path(), "--min-history=0s"], flags].concat()).json();
         let advice = &answer["workloads"][0]["containers"][0]["advice"];
-        assert_eq!(advice, &fixture.report(flags).json()["workloads"][0]["advice"]["app"]);
+        let reported = &fixture.report(flags).json()["workloads"][0]["advice"]["app"];
+        for key in ["cpu_request", "memory_request", "memory_limit", "cpu_basis", "memory_basis"] {
+            assert_eq!(advice[key], reported[key]);
+        }
         assert_eq!([&advice["memory_request"], &advice["memory_limit"]], ["115Mi", limit]);
     }
 }

@@ -106,6 +106,20 @@ fn advice_in_a_rollout_lowers_the_limit_of_no_running_pod() {
 }
 
 #[test]
+fn advice_in_a_rollout_is_for_the_newest_pods_template() {
+    let pod = |name, start, [request, limit]: [&str; 2]| {
+        let resources =
+            json!({"type": "Resources", "requests": {"memory": request}, "limits": {"memory": limit}});
+        let pod =
+            Fixture::new().pod(name).pod_of(start, "Deployment/web").event(start, Some("app"), resources);
+        pod.samples("app", start..40, |_| (1.0, 100 * MI))
+    };
+    let pods = folder(&[pod("old", 0, ["128Mi", "1Gi"]), pod("new", 10, ["512Mi", "512Mi"])]);
+    let advice = report(&pods, &["-o", "json"]).json()["workloads"][0]["advice"]["app"].take();
+    assert_eq!([&advice["memory_request"], &advice["memory_limit"]], ["512Mi", "512Mi"]);
+}
+
+#[test]
 fn an_export_keeps_a_folder_for_each_pod() {
     let (pods, copy) = (rollout(), tempfile::tempdir().unwrap());
     let export =

@@ -83,7 +83,7 @@ impl Answer {
         let rest = if self.unseen.len() > MOST_NAMED { ", and more that -o json lists" } else { "" };
         (!names.is_empty()).then(|| {
             format!(
-                "There is no profile or recording of {}: {}{rest}.",
+                "Nothing was measured of {}: {}{rest}.",
                 count(self.unseen.len(), "workload"),
                 names.join(", ")
             )

@@ -17,13 +17,7 @@ pub fn of(answer: &Answer, is_named: bool) -> Result<(String, Vec<String>)> {
     let is_covered = |it: &&Sizing| {
         if is_named { it.has_changes() } else { it.containers.iter().any(|row| row.patch.is_some()) }
     };
-    let mut covered: Vec<_> = answer
-        .workloads
-        .iter()
-        .chain(unseen)
-        .filter(|it| !it.name.object.kind.is_empty())
-        .filter(is_covered)
-        .collect();
+    let mut covered: Vec<_> = answer.workloads.iter().chain(unseen).filter(is_covered).collect();
     ensure!(
         is_named || !covered.is_empty(),
         "no workload {} can be patched, and kustomize refuses an empty file; check the namespace and the selector",

@@ -7,10 +7,11 @@ use podmonitor_recording::text::printable;
 
 use super::pod_spec::PodSpec;
 
-/// Those that advice can raise, and whether each counts limits.
-const RESOURCES: [(&str, Metric, bool); 5] = [
+/// With whether each counts limits.
+const RESOURCES: [(&str, Metric, bool); 6] = [
     ("cpu", Metric::Cpu, false),
     ("requests.cpu", Metric::Cpu, false),
+    ("limits.cpu", Metric::Cpu, true),
     ("memory", Metric::Memory, false),
     ("requests.memory", Metric::Memory, false),
     ("limits.memory", Metric::Memory, true),

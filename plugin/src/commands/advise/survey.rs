@@ -43,8 +43,10 @@ impl Survey {
 
         let mut histories = Histories::of_profiles(&objects, options.since, options.policy(), warnings)?;
         let has_profiles = histories.workloads.keys().any(is_named);
-        let mut recorded: Vec<_> =
-            recordings.iter().flat_map(|it| histories.add_recording(it, warnings)).collect();
+        for recording in &recordings {
+            histories.add_recording(recording, warnings);
+        }
+        let mut recorded = Vec::new();
         let mut found = workloads::find(&objects, &histories.workloads, warnings)?;
         let mut asked = BTreeSet::new();
         for (name, it) in &found {
@@ -70,7 +72,7 @@ impl Survey {
         } else if !has_profiles && is_live {
             notes.push(NO_PROFILES.to_owned());
         }
-        let from_monitors = recorded.iter().filter(|it| is_live && asked.contains(it)).count();
+        let from_monitors = recorded.iter().filter(|it| asked.contains(it)).count();
         notes.extend((from_monitors > 0).then(|| {
             format!(
                 "For {} without a profile, this is from the monitors' recordings.",
@@ -95,9 +97,8 @@ impl Survey {
                 )
             }));
         }
-        // A recording has the values of its own time, which are all that there is without a cluster.
-        for workload in missing.iter_mut().filter(|it| is_live || !recorded.contains(&it.name)) {
-            workload.constraints.unpatchable = Some(Note::Gone);
+        for workload in &mut missing {
+            workload.constraints.unpatchable = Some(if is_live { Note::Gone } else { Note::Unsaved });
         }
         asked.extend(missing.iter().map(|it| it.name.clone()));
 
