@@ -8,7 +8,7 @@ use super::memory::is_lower_bound;
 use super::need::{Keep, LimitReason, Need, NoFigure};
 use super::note::Note;
 use super::policy::Policy;
-use super::values::{METRICS, Values, unless_small};
+use super::values::{METRICS, Values, limit_unless_small, unless_small};
 use super::workload::{Container, Workload};
 use crate::cause::Cause;
 use crate::metric::Metric;
@@ -168,7 +168,7 @@ fn risks(
         Err(NoFigure::Gone | NoFigure::TooLittle | NoFigure::AllZero) => None,
         Err(leak @ NoFigure::Leak { .. }) => Some((Risk::Leak, Note::NoFigure(leak))),
         Err(kill) => Some((Risk::Killed, Note::NoFigure(kill))),
-        Ok(_) if limit.is_none() || !rises(limit, need.limit.0) => None,
+        Ok(_) if limit.is_none() || limit_unless_small(limit, need.limit.0) <= limit => None,
         Ok(_) if is_lower_bound(&container.history.memory, container.present.limits.memory) => {
             Some((Risk::Killed, Note::Killed))
         }

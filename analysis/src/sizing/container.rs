@@ -1,7 +1,7 @@
 //! The rules that concern one container alone.
 
 use super::note::Note;
-use super::values::{Pair, unit, unless_small};
+use super::values::{Pair, limit_unless_small, unit, unless_small};
 use super::workload::{Container, Workload};
 use crate::metric::Metric;
 
@@ -24,7 +24,7 @@ pub fn settle(
     }
     let mut pair = Pair {
         request: unless_small(present.request, wanted.request),
-        limit: unless_small(present.limit, wanted.limit),
+        limit: limit_unless_small(present.limit, wanted.limit),
     };
     let scales_on_it = |(scaled, name): &(Metric, Option<String>)| {
         *scaled == metric && name.as_ref().is_none_or(|it| *it == container.name)
@@ -44,7 +44,7 @@ pub fn settle(
     }
     if pair.limit.is_some() && pair.request > pair.limit {
         let is_limit_new = pair.limit != present.limit;
-        let both = if is_limit_new { unless_small(present.limit, pair.request) } else { pair.limit };
+        let both = if is_limit_new { limit_unless_small(present.limit, pair.request) } else { pair.limit };
         pair = Pair { request: pair.request.min(both), limit: both };
     }
     if pair == present {

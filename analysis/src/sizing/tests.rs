@@ -197,6 +197,7 @@ fn a_job_needs_three_runs_and_frees_nothing() {
 fn a_small_change_is_none_and_a_request_never_passes_its_limit() {
     workload([130, 250], [0, 250]).assert(LOWER, [130, 250, 250], &[]);
     workload([120, 100], [0, 220]).assert(LOWER, [120, 220, 220], &[]);
+    workload([120, 100], [0, 219]).assert(DEFAULT, [120, 230, 230], &["near its limit"]);
     workload([120, 250], [0, 1024]).assert(LOWER, [120, 250, 250], &[]);
     workload([50, 230], [100, 400]).assert(DEFAULT, [100, 230, 400], &[]);
 }

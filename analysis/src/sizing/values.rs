@@ -44,6 +44,13 @@ pub fn unless_small(present: Option<u64>, wanted: Option<u64>) -> Option<u64> {
     if is_small { present } else { wanted }
 }
 
+/// The same for a limit, which rises from 5% on: by then a third of its margin is gone.
+pub fn limit_unless_small(present: Option<u64>, wanted: Option<u64>) -> Option<u64> {
+    let is_at_risk =
+        present.is_some_and(|present| wanted >= Some(present.saturating_add(present.div_ceil(20))));
+    if is_at_risk { wanted } else { unless_small(present, wanted) }
+}
+
 /// What advice is rounded to.
 pub fn unit(metric: Metric) -> u64 {
     if metric == Metric::Cpu { MILLICORE } else { MEBIBYTE }

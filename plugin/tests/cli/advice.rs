@@ -22,10 +22,10 @@ fn samples_never_lower_a_limit_and_never_add_one() {
     limited("256Mi").report(&[]).assert(0, "The limit stays at 256Mi, because samples miss");
     limited("256Mi").report(&["--lower-limits"]).assert(0, "limits: cpu: 1000m memory: 256Mi");
     assert_eq!(advice(&limited("200M"))[2], "200M");
-    assert_eq!(advice(&limited("20Mi")), json!(["50m", "23Mi", "23Mi"]));
+    assert_eq!(advice(&limited("21Mi")), json!(["50m", "23Mi", "23Mi"]));
     let unlimited = Fixture::steady(50.0, 20 * MI).event(0, Some("app"), json!({"type": "Resources"}));
     assert_eq!(advice(&unlimited), json!(["50m", "23Mi", null]));
-    unlimited.report(&[]).assert(0, "no known limit, and none is advised, because samples miss");
+    unlimited.report(&[]).assert(0, "It has no known limit, and none is advised");
 }
 
 #[test]
