@@ -1,20 +1,19 @@
 //! Applies the node agent's manifests, and waits until a new agent is ready.
 
 use std::process::Command;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::process::Run;
+use crate::progress::wait_until;
 use crate::rollout;
 
 const DAEMON_SET: &str = "daemonset/podmonitor-agent";
 const NAMESPACE: &str = "--namespace=podmonitor-agent";
 const SELECTOR: &str = "--selector=app.kubernetes.io/name=podmonitor-agent";
 const TIMEOUT: Duration = Duration::from_mins(3);
-const POLL: Duration = Duration::from_millis(500);
 
 /// Waits for the agent of one node only.
 pub fn roll_out_to(node: &str, kubectl: impl Fn(&[&str]) -> Command, manifests: &str) -> Result<()> {
@@ -47,12 +46,8 @@ fn apply(kubectl: &impl Fn(&[&str]) -> Command, manifests: &str) -> Result<Vec<V
 }
 
 fn await_new_agent(kubectl: &impl Fn(&[&str]) -> Command, old: &[Value], flags: &[&str]) -> Result<()> {
-    let deadline = Instant::now() + TIMEOUT;
-    while Instant::now() < deadline {
-        if pods(kubectl, flags)?.iter().any(|pod| is_new_and_ready(pod, old)) {
-            return Ok(());
-        }
-        thread::sleep(POLL);
+    if wait_until(TIMEOUT, || Ok(pods(kubectl, flags)?.iter().any(|pod| is_new_and_ready(pod, old))))? {
+        return Ok(());
     }
     let show =
         |args: &[&str]| kubectl(args).arg(NAMESPACE).read().unwrap_or_else(|error| format!("{error}\n"));

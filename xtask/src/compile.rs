@@ -2,6 +2,7 @@
 
 use std::env::consts::ARCH;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 
@@ -20,11 +21,30 @@ pub enum Profile {
     Release,
 }
 
+impl Profile {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Quick => "quick",
+            Self::Release => "release",
+        }
+    }
+}
+
+/// One of cargo's commands, on the whole workspace.
+pub fn for_this_machine(workspace: &Workspace, command: &str) -> Command {
+    let mut cargo = workspace.cargo();
+    cargo.args([command, "--workspace"]);
+    if workspace.uses_clippy {
+        cargo.env("RUSTC_WORKSPACE_WRAPPER", workspace.root.join("xtask/src/clippy-rustc"));
+    }
+    cargo
+}
+
 /// Builds the binaries that `selection` names, such as `--bins`, into [`Workspace::programs`].
 pub fn programs(workspace: &Workspace, selection: &str) -> Result<()> {
     // With --workspace and --examples, features resolve as for the tests, so nothing is compiled twice.
     step("Building the programs", || {
-        workspace.cargo().args(["build", "--workspace", "--examples", selection]).run()
+        for_this_machine(workspace, "build").args(["--examples", selection]).run()
     })
 }
 
@@ -34,13 +54,10 @@ pub fn static_programs(workspace: &Workspace, profile: Profile) -> Result<PathBu
         cfg!(target_os = "linux"),
         "the images hold Linux programs; on this system, build images/*/Containerfile with Docker or Podman"
     );
+    let title = format!("Building the images' programs (static, profile {})", profile.name());
     let packages = COMPONENTS.map(|name| format!("--package=podmonitor-{name}"));
-    build_static(
-        workspace,
-        profile,
-        "the images' programs",
-        ("build", &[&packages[..], &["--bins".into()]].concat()),
-    )
+    step(&title, || for_static(workspace, "build", profile).args(packages).arg("--bins").run())?;
+    Ok(static_folder(workspace, profile))
 }
 
 /// Builds `kubectl-pm`, and returns its path. It is built on its own, because the
@@ -48,31 +65,25 @@ pub fn static_programs(workspace: &Workspace, profile: Profile) -> Result<PathBu
 pub fn static_plugin(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
     // The linker is a C compiler, so it takes the source.
     let resolver = format!("-Clink-arg={}", workspace.root.join("xtask/src/own_resolver.c").display());
-    let args = ["--package=kubectl-pm", "--bin=kubectl-pm", "--", &resolver].map(String::from);
-    Ok(build_static(workspace, profile, "kubectl-pm", ("rustc", &args))?.join("kubectl-pm"))
+    let args = ["--package=kubectl-pm", "--bin=kubectl-pm", "--", &resolver];
+    let title = format!("Building kubectl-pm (static, profile {})", profile.name());
+    step(&title, || for_static(workspace, "rustc", profile).args(args).run())?;
+    Ok(static_folder(workspace, profile).join("kubectl-pm"))
 }
 
-/// Runs one of cargo's commands, and returns the folder of the programs.
-fn build_static(
-    workspace: &Workspace,
-    profile: Profile,
-    what: &str,
-    (command, args): (&str, &[String]),
-) -> Result<PathBuf> {
-    let profile = match profile {
-        Profile::Quick => "quick",
-        Profile::Release => "release",
-    };
+/// One of cargo's commands, for static programs. All of one profile share their dependencies.
+pub fn for_static(workspace: &Workspace, command: &str, profile: Profile) -> Command {
+    let mut cargo = workspace.cargo();
+    cargo.env("RUSTFLAGS", STATIC).env_remove("CARGO_ENCODED_RUSTFLAGS");
     // Naming the target keeps the flags away from build scripts and macros, which cannot be static.
-    let triple = format!("{ARCH}-unknown-linux-gnu");
-    step(&format!("Building {what} (static, profile {profile})"), || {
-        workspace
-            .cargo()
-            .env("RUSTFLAGS", STATIC)
-            .env_remove("CARGO_ENCODED_RUSTFLAGS")
-            .args([command, "--profile", profile, "--target", &triple])
-            .args(args)
-            .run()
-    })?;
-    Ok(workspace.target.join(triple).join(profile))
+    cargo.args([command, "--profile", profile.name(), "--target", &triple()]);
+    cargo
+}
+
+fn static_folder(workspace: &Workspace, profile: Profile) -> PathBuf {
+    workspace.target.join(triple()).join(profile.name())
+}
+
+fn triple() -> String {
+    format!("{ARCH}-unknown-linux-gnu")
 }

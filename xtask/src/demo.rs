@@ -2,15 +2,14 @@
 //! would type.
 
 use std::process::Command;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use crate::cluster::Cluster;
 use crate::process::Run;
-use crate::progress::step;
+use crate::progress::{step, wait_until};
 use crate::up;
 use crate::workspace::Workspace;
 
@@ -25,7 +24,6 @@ const TIMEOUT: Duration = Duration::from_mins(5);
 /// Outside a demo, advice lowers nothing before it has seen a whole day.
 const ADVISE: [&str; 6] = ["pm", "advise", "-n", "shop", "--min-history", "1m"];
 const SHOP_WORKLOADS: usize = 5;
-const POLL: Duration = Duration::from_secs(1);
 const READ_FILE: [&str; 5] = ["exec", "pm-web", "--", "cat", "/data/usage.log"];
 
 pub fn run(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
@@ -84,14 +82,10 @@ fn kubectl(cluster: &Cluster, args: &[&str]) -> Command {
 }
 
 fn await_json(cluster: &Cluster, args: &[&str], is_done: fn(&Value) -> bool) -> Result<()> {
-    let deadline = Instant::now() + TIMEOUT;
-    while Instant::now() < deadline {
-        if is_done(&serde_json::from_str(&kubectl(cluster, args).arg("--output=json").read()?)?) {
-            return Ok(());
-        }
-        thread::sleep(POLL);
-    }
-    bail!("it did not come\n{}", cluster.kubectl(&["get", "pods,events", "-n", "shop"]).read()?)
+    let answer = || kubectl(cluster, args).arg("--output=json").read();
+    let has_come = wait_until(TIMEOUT, || Ok(is_done(&serde_json::from_str(&answer()?)?)))?;
+    ensure!(has_come, "it did not come\n{}", cluster.kubectl(&["get", "pods,events", "-n", "shop"]).read()?);
+    Ok(())
 }
 
 fn is_final(answer: &Value) -> bool {
@@ -103,9 +97,8 @@ fn is_final(answer: &Value) -> bool {
 }
 
 fn await_recording(cluster: &Cluster) -> Result<()> {
-    let deadline = Instant::now() + TIMEOUT;
     let mut shown = String::new();
-    while Instant::now() < deadline {
+    let is_recording = wait_until(TIMEOUT, || {
         let monitor = serde_json::from_str(&cluster.kubectl(&["get", "pm", "web", "--output=json"]).read()?)?;
         let state = state(&monitor);
         if state != shown {
@@ -113,12 +106,14 @@ fn await_recording(cluster: &Cluster) -> Result<()> {
             state.clone_into(&mut shown);
         }
         // The file is read, because the count in the status is written only once a minute.
-        if state == "Recording" && cluster.kubectl(&READ_FILE).read().is_ok_and(|csv| samples(&csv) >= 2) {
-            return Ok(());
-        }
-        thread::sleep(POLL);
-    }
-    bail!("the monitor did not record\n{}", cluster.kubectl(&["describe", "pm", "web"]).read()?)
+        Ok(state == "Recording" && cluster.kubectl(&READ_FILE).read().is_ok_and(|csv| samples(&csv) >= 2))
+    })?;
+    ensure!(
+        is_recording,
+        "the monitor did not record\n{}",
+        cluster.kubectl(&["describe", "pm", "web"]).read()?
+    );
+    Ok(())
 }
 
 fn state(monitor: &Value) -> &str {

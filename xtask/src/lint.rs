@@ -1,4 +1,4 @@
-//! The formatter and the linters.
+//! The formatter and the linters. Clippy runs as part of the build.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,13 +14,6 @@ use crate::{conda, debian};
 
 pub fn format(workspace: &Workspace) -> Result<()> {
     step("Checking the formatting", || workspace.cargo().args(["fmt", "--all", "--check"]).run())
-}
-
-pub fn clippy(workspace: &Workspace) -> Result<()> {
-    let clippy =
-        |targets| workspace.cargo().args(["clippy", "--workspace", targets, "--", "-D", "warnings"]).run();
-    // --all-targets leaves out the cluster tests, which are marked `test = false`.
-    step("Running clippy", || ["--all-targets", "--test=*"].into_iter().try_for_each(clippy))
 }
 
 /// Advisories need the internet, so the workflow checks those.

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+use crate::compile::{self, Profile};
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
@@ -14,6 +15,9 @@ use crate::{dist, oci};
 /// A name service module that ends any program that loads it, as one of a desktop may end a static program.
 const TRAP: &str =
     "#include <unistd.h>\n__attribute__((constructor)) static void trap(void) { _exit(99); }\n";
+
+/// The packages that `cargo install` cannot share with the release's plugin, as they come from another folder.
+const OWN: [&str; 6] = ["analysis", "api", "backup", "client", "collector", "recording"];
 
 pub fn check(workspace: &Workspace) -> Result<()> {
     let scratch = tempfile::tempdir()?;
@@ -27,10 +31,13 @@ pub fn check(workspace: &Workspace) -> Result<()> {
     })?;
     step("Installing the last commit's plugin with cargo", || {
         let url = format!("file://{}", workspace.root.display());
-        let mut install = workspace.cargo();
-        install.args(["install", "--locked", "--debug", "--git", &url, "kubectl-pm", "--root"]).arg(scratch);
-        // A folder of its own, since this plugin would take the place of the one that the tests run.
-        install.arg("--target-dir").arg(workspace.target.join("installed")).current_dir(scratch).run()?;
+        // Built as the release's plugin was, it finds all its dependencies compiled.
+        let mut install = compile::for_static(workspace, "install", Profile::Quick);
+        for package in OWN.iter().map(|name| format!("podmonitor-{name}")).chain(["kubectl-pm".to_owned()]) {
+            install.arg(format!("--config=profile.quick.package.{package}.opt-level=0"));
+        }
+        install.args(["--locked", "--git", &url, "kubectl-pm", "--root"]).arg(scratch);
+        install.arg("--target-dir").arg(&workspace.target).current_dir(scratch).run()?;
         reports(workspace, &scratch.join("bin/kubectl-pm"))
     })
 }

@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_millis(20);
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// From now on Ctrl-C and SIGTERM fail the next [`Run::run`] instead of ending this process,
+/// From now on Ctrl-C and SIGTERM fail every [`Run::run`] instead of ending this process,
 /// so that the caller can clean up.
 pub fn catch_interrupts() -> Result<()> {
     for signal in [SIGINT, SIGTERM] {
@@ -40,7 +40,7 @@ pub trait Run {
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
         let mut child = self.spawn_checked()?;
-        while !INTERRUPTED.swap(false, Ordering::Relaxed) {
+        while !INTERRUPTED.load(Ordering::Relaxed) {
             if child.try_wait_checked()?.is_some() {
                 return Ok(());
             }

@@ -1,104 +1,130 @@
-//! Every check and every test, the quickest to fail first.
+//! Every check and every test. What only waits runs beside what computes.
 
 use std::fs;
 use std::process::Command;
-use std::thread;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use crate::cluster::Cluster;
+use crate::compile::{self, Profile};
 use crate::process::{self, Run};
-use crate::progress::step;
+use crate::progress::{self, beside, step};
 use crate::workspace::Workspace;
-use crate::{debian, generate, last_release, lint, packaging, up, vm};
+use crate::{debian, generate, images, last_release, lint, packaging, up, vm};
 
-pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
-    // Always the whole workspace, so that features resolve alike and nothing is compiled twice.
-    let cargo_test = || {
-        let mut cargo = workspace.cargo();
-        cargo.args(["test", "--workspace"]).envs(soak.then_some(("PODMONITOR_SOAK", "1")));
-        cargo
-    };
-    lint::format(workspace)?;
-    lint::shellcheck(workspace)?;
-    lint::workflows(workspace)?;
-    lint::dependencies(workspace)?;
-    lint::clippy(workspace)?;
-    generate::check(workspace)?;
-    debian::install_chromium()?;
-    debian::unpack(workspace, "prometheus")?;
-    debian::unpack(workspace, "docker-registry")?;
-    debian::unpack(workspace, "tinyproxy-bin")?;
-    debian::install_skopeo()?;
-    // This comes after the other installs, since only one apt-get can run at a time.
-    let cluster = Cluster::private(workspace);
-    let disk = cluster.as_ref().ok().map(vm::install);
-    step("Running the unit tests", || cargo_test().run())?;
+/// It must miss no sample while it compresses, so it needs CPU to spare.
+const FULL_BACKUP: &str = "backups::a_full_recording";
+const OPTIONS: up::Options = up::Options { metrics_resolution: 2, release: false, s3: true, vm: false };
 
-    // A machine that cannot run the cluster still runs the unit tests.
-    let cluster = cluster?;
-    step("Building the cluster tests", || cargo_test().args(["--no-run", "--test=*"]).run())?;
-    disk.map_or(Ok(()), vm::Pending::wait)?;
-    process::catch_interrupts()?;
-    let clusters = [cluster, Cluster::private(workspace)?];
-    let outcome = on_clusters(workspace, &clusters, soak, cargo_test);
-    if outcome.is_err()
-        && let Err(error) = keep_logs(workspace, &clusters)
-    {
-        eprintln!("cannot keep the clusters' logs: {error:#}");
-    }
-    let [first, second] = clusters.each_ref().map(Cluster::down);
-    outcome.and(first).and(second)?;
-    packaging::check(workspace).inspect(|()| eprintln!("\nAll checks and tests passed."))
+struct Tests<'a> {
+    workspace: &'a Workspace,
+    soak: bool,
 }
 
-fn on_clusters(
-    workspace: &Workspace,
-    [cluster, spare]: &[Cluster; 2],
-    soak: bool,
-    cargo_test: impl Fn() -> Command,
-) -> Result<()> {
-    let suite = |cluster: &Cluster, name: &str, threads: u8| {
-        let mut cargo = cargo_test();
+pub fn run(workspace: &Workspace, soak: bool) -> Result<()> {
+    let outcome = Tests { workspace: &workspace.with_clippy(), soak }.all();
+    progress::print_durations();
+    outcome.inspect(|()| eprintln!("\nAll checks and tests passed."))
+}
+
+impl Tests<'_> {
+    fn all(&self) -> Result<()> {
+        let workspace = self.workspace;
+        lint::format(workspace)?;
+        let cluster = Cluster::private(workspace);
+        // --all-targets leaves out the cluster tests, which are marked `test = false`, and overrides --test.
+        let build = |targets| self.cargo("build").arg(targets).run();
+        beside(
+            || install_and_lint(workspace, cluster.as_ref().ok()),
+            || {
+                step("Building all, with clippy", || {
+                    ["--all-targets", "--test=*"].into_iter().try_for_each(build)
+                })
+            },
+        )?;
+        generate::check(workspace)?;
+        let unit_tests = || step("Running the unit tests", || self.cargo("test").run());
+        // A machine that cannot run the cluster still runs the unit tests.
+        let clusters = [cluster.or_else(|error| unit_tests().and(Err(error)))?, Cluster::private(workspace)?];
+        images::build(workspace, Profile::Quick)?;
+
+        process::catch_interrupts()?;
+        let start = || up::deploy(workspace, &clusters[0], &OPTIONS);
+        let outcome = beside(start, unit_tests).and_then(|()| self.on_clusters(&clusters));
+        if outcome.is_err()
+            && let Err(error) = keep_logs(workspace, &clusters)
+        {
+            eprintln!("cannot keep the clusters' logs: {error:#}");
+        }
+        let [first, second] = clusters.each_ref().map(Cluster::down);
+        outcome.and(first).and(second)?;
+        packaging::check(workspace)
+    }
+
+    fn on_clusters(&self, [cluster, spare]: &[Cluster; 2]) -> Result<()> {
+        let workspace = self.workspace;
+        // Nothing compiles beside these. Short of CPU, pods start too slowly and the operator loses its lease.
+        beside(|| vm::boot(cluster), || self.run(cluster, "e2e", 8))?;
+        if self.soak {
+            self.run(cluster, "soak", 3)?;
+        }
+        // The VM joins only now, because an emulated kubelet takes a third of a core even when idle.
+        // Nothing runs beside its tests: short of CPU, its container runtime misses its own deadlines.
+        vm::join(cluster)?;
+        self.run(cluster, "agent", 5)?;
+        // The disruptive tests stop what a whole cluster shares, and mostly wait. So they have a cluster of their own.
+        up::deploy(workspace, spare, &OPTIONS)?;
+        let disruptive = |title: &str, filter: &[&str]| {
+            step(title, || {
+                self.suite(spare, "disruptive", 1).args(filter).read().map(|output| print!("{output}"))
+            })
+        };
+        disruptive("Running the full backup's test", &[FULL_BACKUP])?;
+        beside(
+            || disruptive("Running the disruptive tests", &["--skip", FULL_BACKUP]),
+            || self.run(cluster, "agent-faults", 1).and_then(|()| self.run(cluster, "node-death", 1)),
+        )?;
+        if self.soak {
+            last_release::build(workspace)?;
+            self.run(spare, "upgrade", 1)?;
+        }
+        Ok(())
+    }
+
+    /// Always the whole workspace, so that features resolve alike and nothing is compiled twice.
+    fn cargo(&self, command: &str) -> Command {
+        let mut cargo = compile::for_this_machine(self.workspace, command);
+        cargo.envs(self.soak.then_some(("PODMONITOR_SOAK", "1")));
+        cargo
+    }
+
+    fn suite(&self, cluster: &Cluster, name: &str, threads: u8) -> Command {
+        let mut cargo = self.cargo("test");
         cargo.args(["--test", name, "--", &format!("--test-threads={threads}")]);
         cluster.export_to(&mut cargo);
         cargo
-    };
-    let run_suite = |name: &str, threads| {
-        step(&format!("Running the {name} tests"), || suite(cluster, name, threads).run())
-    };
-    let options = |vm| up::Options { metrics_resolution: 2, release: false, s3: true, vm };
-    let boot = up::start(workspace, cluster, &options(true))?;
-    run_suite("e2e", 8)?;
-    if soak {
-        run_suite("soak", 3)?;
     }
-    // The VM joins only now, because an emulated kubelet takes a third of a core even when idle.
-    // Nothing runs beside its tests: short of CPU, its container runtime misses its own deadlines.
-    boot.map_or(Ok(()), |boot| vm::join(cluster, boot))?;
-    run_suite("agent", 5)?;
-    // The disruptive tests stop what a whole cluster shares, and mostly wait. So they have a cluster of their own.
-    up::run(workspace, spare, &options(false))?;
-    // One runs alone. It must miss no sample while it compresses, so it needs CPU to spare.
-    let alone = "backups::a_full_recording";
-    step("Running the full backup's test", || suite(spare, "disruptive", 1).arg(alone).run())?;
-    let mut disruptive = suite(spare, "disruptive", 1);
-    let disruptive = thread::spawn(move || disruptive.args(["--skip", alone]).read());
-    let outcome = run_suite("agent-faults", 1).and_then(|()| run_suite("node-death", 1));
-    let disrupted = step("Waiting for the disruptive tests", || {
-        disruptive.join().map_err(|_| anyhow!("their thread panicked"))?
-    });
-    match &disrupted {
-        Ok(output) => print!("{output}"),
-        Err(error) if outcome.is_err() => eprintln!("error: {error:#}"),
-        Err(_) => {}
+
+    fn run(&self, cluster: &Cluster, name: &str, threads: u8) -> Result<()> {
+        step(&format!("Running the {name} tests"), || self.suite(cluster, name, threads).run())
     }
-    outcome.and(disrupted)?;
-    if soak {
-        last_release::build(workspace)?;
-        step("Running the upgrade test", || suite(spare, "upgrade", 1).run())?;
+}
+
+/// In turn, since only one apt-get can run at a time.
+fn install_and_lint(workspace: &Workspace, cluster: Option<&Cluster>) -> Result<()> {
+    lint::shellcheck(workspace)?;
+    lint::workflows(workspace)?;
+    lint::dependencies(workspace)?;
+    debian::install_chromium()?;
+    for package in ["prometheus", "docker-registry", "tinyproxy-bin"] {
+        debian::unpack(workspace, package)?;
     }
-    Ok(())
+    debian::install_skopeo()?;
+    let Some(cluster) = cluster else { return Ok(()) };
+    step("Installing Kubernetes and the S3 server", || {
+        cluster.script("install").run().and_then(|()| cluster.s3("install").run())
+    })?;
+    vm::install(cluster)
 }
 
 fn keep_logs(workspace: &Workspace, clusters: &[Cluster]) -> Result<()> {

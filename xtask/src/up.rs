@@ -6,9 +6,9 @@ use std::path::{self, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::cluster::Cluster;
-use crate::compile::{self, Profile};
+use crate::compile::{self, COMPONENTS, Profile};
 use crate::process::Run;
-use crate::progress::step;
+use crate::progress::{beside, step};
 use crate::workspace::Workspace;
 use crate::{agent, images, manifests, rollout, vm, volumes};
 
@@ -37,34 +37,44 @@ fn seconds(text: &str) -> Result<u16> {
 }
 
 pub fn run(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Result<()> {
-    start(workspace, cluster, options)?.map_or(Ok(()), |boot| vm::join(cluster, boot))
-}
-
-/// Returns when the first node is ready for use. The VM, if there is one, may still be booting, and has not joined.
-pub fn start(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Result<Option<vm::Pending>> {
     // This comes before compiling, so that a machine that cannot run the cluster fails at once.
     cluster.script("install").run()?;
-    let disk = options.vm.then(|| vm::install(cluster));
-    compile::programs(workspace, "--bins")?;
-    let archives = images::build(workspace, if options.release { Profile::Release } else { Profile::Quick })?;
+    beside(
+        || if options.vm { vm::install(cluster) } else { Ok(()) },
+        || compile::programs(workspace, "--bins"),
+    )?;
+    images::build(workspace, if options.release { Profile::Release } else { Profile::Quick })?;
+    deploy(workspace, cluster, options)?;
+    if options.vm {
+        vm::boot(cluster)?;
+        vm::join(cluster)?;
+    }
+    Ok(())
+}
+
+/// Brings the first node up to date with what was last built.
+pub fn deploy(workspace: &Workspace, cluster: &Cluster, options: &Options) -> Result<()> {
     if !cluster.is_up() {
         step(&format!("Starting Kubernetes in {}", cluster.dir.display()), || cluster.script("up").run())?;
     }
     start_metrics(workspace, cluster, options.metrics_resolution)?;
-    if options.s3 {
-        step("Starting the S3 server", || cluster.s3("up").run())?;
-    }
+    let s3 = || if options.s3 { step("Starting the S3 server", || cluster.s3("up").run()) } else { Ok(()) };
+    beside(s3, || start_components(workspace, cluster))
+}
+
+fn start_components(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
     step("Providing volumes", || volumes::provide(cluster))?;
-    step("Loading the images", || load(cluster, &archives))?;
-    disk.map_or(Ok(()), vm::Pending::wait)?;
+    step("Loading the images", || {
+        COMPONENTS
+            .iter()
+            .try_for_each(|name| cluster.script("load").arg(images::archive(workspace, name)).run())
+    })?;
     vm::update_images(cluster)?;
-    let boot = options.vm.then(|| vm::boot(cluster));
     let kubectl = |args: &[&str]| cluster.kubectl(args);
     let render = |folder| kubectl(&["kustomize"]).arg(workspace.root.join(folder)).read();
     step("Starting the operator", || rollout::run(kubectl, &render(manifests::OPERATOR)?))?;
-    // A second node is slow, and may still be booting.
-    step("Starting the agent", || agent::roll_out_to("node", kubectl, &render(manifests::AGENT)?))?;
-    Ok(boot)
+    // A second node is slow.
+    step("Starting the agent", || agent::roll_out_to("node", kubectl, &render(manifests::AGENT)?))
 }
 
 /// A real metrics-server to run in place of the test metrics server.
@@ -87,10 +97,6 @@ fn start_metrics(workspace: &Workspace, cluster: &Cluster, mut resolution: u16) 
     };
     metrics.arg(format!("--metric-resolution={resolution}s"));
     step(&format!("Starting {name}, with a scrape every {resolution}s"), || metrics.run())
-}
-
-fn load(cluster: &Cluster, archives: &[PathBuf]) -> Result<()> {
-    archives.iter().try_for_each(|archive| cluster.script("load").arg(archive).run())
 }
 
 #[cfg(test)]

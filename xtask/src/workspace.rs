@@ -9,9 +9,12 @@ use serde_json::Value;
 
 use crate::process::Run;
 
+#[derive(Clone)]
 pub struct Workspace {
     pub root: PathBuf,
     pub target: PathBuf,
+    /// The programs for this machine are linted as they are built.
+    pub uses_clippy: bool,
 }
 
 impl Workspace {
@@ -23,7 +26,11 @@ impl Workspace {
         let metadata: Value = serde_json::from_str(&json)?;
         let path =
             |key| metadata[key].as_str().map(PathBuf::from).context(format!("cargo metadata has no {key}"));
-        Ok(Self { root: path("workspace_root")?, target: path("target_directory")? })
+        Ok(Self { root: path("workspace_root")?, target: path("target_directory")?, uses_clippy: false })
+    }
+
+    pub fn with_clippy(&self) -> Self {
+        Self { uses_clippy: true, ..self.clone() }
     }
 
     pub fn cargo(&self) -> Command {
