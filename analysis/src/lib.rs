@@ -1,40 +1,23 @@
 //! The conclusions that can be drawn from readings and events. Nothing here does I/O or reads a clock.
 //!
-//! [`Report::new`] turns a [`Recording`] into statistics, causes and advice, which a [`budget::Budget`] can then
-//! judge. [`cause`] is the only module that names the cause of a container's death.
+//! Each area uses only those before it: [`readings`], [`kernel`], [`cause`], `timeline`, [`sizing`], [`usage`], [`budget`]
+//! and [`report`].
 
 pub mod budget;
 pub mod cause;
-mod caveats;
-pub mod comparison;
-mod container;
-pub mod coverage;
-pub mod deaths;
-pub mod findings;
-mod growth;
-mod history;
 pub mod kernel;
-mod mean;
-pub mod metric;
-mod noise;
-mod percentile;
-mod recording;
-mod replicas;
-mod report;
-pub mod resources;
-mod series;
+pub mod readings;
+pub mod report;
 pub mod sizing;
-mod source;
-pub mod totals;
-mod usage;
+mod timeline;
+pub mod usage;
 pub mod wording;
-pub mod workload;
 
 pub use cause::Ending;
-pub use container::Container;
-pub use history::{History, WorkloadName, keep_only_pods};
-pub use recording::{Omission, Recording};
-pub use report::Report;
-pub use series::{Key, Point, Span};
-pub use source::Source;
-pub use usage::Usage;
+pub use readings::recording::{Omission, Recording};
+pub use readings::series::{Key, Point, Span};
+pub use readings::source::Source;
+pub use report::conclusions::Report;
+pub use timeline::{Timeline, WorkloadName, keep_only_pods};
+pub use usage::container::Container;
+pub use usage::statistics::Usage;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use jiff::Timestamp;
 use podmonitor_analysis::budget::{Budget, MaxIncrease, Verdict};
-use podmonitor_analysis::metric::whole;
+use podmonitor_analysis::readings::metric::whole;
 use podmonitor_analysis::{Key, Point, Recording, Report, Span};
 use podmonitor_recording::{Bytes, Nanocores};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use podmonitor_analysis::kernel::highest_need;
-use podmonitor_analysis::metric::float;
+use podmonitor_analysis::readings::metric::float;
 use prometheus::{Counter, CounterVec, Gauge, GaugeVec, Opts, Registry, TextEncoder};
 
 use crate::clock::{Now, SECOND};

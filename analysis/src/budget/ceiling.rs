@@ -1,9 +1,9 @@
 //! `--max-memory` and `--max-cpu`.
 
 use super::verdict::{Outcome, Verdict, too_few};
-use crate::container::Container;
-use crate::metric::Metric;
-use crate::source::Source;
+use crate::readings::metric::Metric;
+use crate::readings::source::Source;
+use crate::usage::container::Container;
 
 pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: usize) -> Outcome {
     let (name, usage, source) = (metric.figure_name(), container.best_usage(), container.source());
@@ -22,7 +22,7 @@ pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: 
         )
     };
     let unknown_peak = unknown_peak(container).filter(|_| metric == Metric::Memory);
-    match (figure, container.history.ceiling(metric)) {
+    match (figure, container.timeline.ceiling(metric)) {
         (Some(figure), _) if figure > most => (Verdict::Over, describe(figure, "over")),
         (Some(figure), _) if container.has_enough(min_samples) && unknown_peak.is_none() => {
             (Verdict::Within, describe(figure, "within"))

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use podmonitor_recording::quantity::Decimal;
 
+use super::comparison::{Comparison, Figure, Pair, change_percent};
 use super::verdict::{Outcome, Verdict, too_few};
-use crate::comparison::{Comparison, Figure, Pair, change_percent};
-use crate::container::Container;
-use crate::metric::{Metric, whole};
+use crate::readings::metric::{Metric, whole};
+use crate::usage::container::Container;
 
 const WHOLE: u128 = 1_000_000;
 

@@ -2,23 +2,25 @@
 //! but it takes enough samples to show that it did.
 
 mod ceiling;
+pub mod comparison;
 mod eviction;
 mod increase;
+mod noise;
 mod oom;
 mod verdict;
 
 use podmonitor_recording::event::Role;
 use podmonitor_recording::{Bytes, Nanocores};
 
+use self::comparison::Comparison;
 pub(crate) use self::eviction::checks as evictions;
 pub use self::increase::MaxIncrease;
 use self::verdict::Outcome;
 pub use self::verdict::{Check, Judgement, Verdict};
-use crate::comparison::Comparison;
-use crate::container::Container;
-use crate::metric::Metric;
-use crate::series::Key;
-use crate::source::Source;
+use crate::readings::metric::Metric;
+use crate::readings::series::Key;
+use crate::readings::source::Source;
+use crate::usage::container::Container;
 
 #[derive(Debug)]
 pub struct Budget {

@@ -1,8 +1,8 @@
 //! `--no-oom`.
 
 use super::verdict::{Outcome, Verdict};
-use crate::container::Container;
-use crate::series::Key;
+use crate::readings::series::Key;
+use crate::usage::container::Container;
 use crate::wording::{count, time};
 
 pub fn check(container: &Container<'_>, incident_kills: &[Key], events_known: bool) -> Outcome {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::source::Source;
+use crate::readings::source::Source;
 use crate::wording::count;
 
 /// Ordered so that the maximum of several checks is the overall verdict.

@@ -5,7 +5,7 @@ use std::fmt;
 use podmonitor_recording::Bytes;
 use serde::{Serialize, Serializer};
 
-use crate::growth::Growth;
+use crate::readings::growth::Growth;
 
 /// The worst comes first. Among the OOM kills, the cause that explains more comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -11,9 +11,9 @@ use super::diagnosis::{Cause, Diagnosis, MemoryKill};
 use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, quoted};
 use super::exit::is_start_error;
 use super::memory::{self, exceeds};
-use crate::growth::Growth;
 use crate::kernel::{FATAL_MILLIS, Run};
-use crate::series::Point;
+use crate::readings::growth::Growth;
+use crate::readings::series::Point;
 use crate::wording::duration;
 
 /// A rise to the limit within this time is a sudden one.

@@ -11,9 +11,9 @@ use podmonitor_recording::{Bytes, Nanocores};
 use super::forecast::{LeakForecast, STEADY_PACE};
 use super::need::{Run, STAT_LAG_MILLIS, has_files, mapped};
 use super::throttling::Throttling;
-use crate::growth::Growth;
-use crate::mean::Mean;
-use crate::metric::whole;
+use crate::readings::growth::Growth;
+use crate::readings::mean::Mean;
+use crate::readings::metric::whole;
 
 /// A daily wave rises for less time than this.
 const SURE_LEAK: Duration = Duration::from_hours(16);

@@ -10,8 +10,8 @@ use std::num::NonZeroU32;
 use podmonitor_recording::kernel::{Field, KernelReading, Merged};
 
 use super::need::{PAGE, Run};
-use crate::mean::STEP;
-use crate::series::Span;
+use crate::readings::mean::STEP;
+use crate::readings::series::Span;
 
 /// As much as an incident keeps of the time before a death.
 const KEPT_BEFORE_MILLIS: i64 = 300_000;

@@ -8,16 +8,14 @@ mod need;
 mod runs;
 mod steps;
 mod throttling;
-mod usage;
 
 pub use self::digest::{Digester, Trend};
 pub use self::forecast::LeakForecast;
 pub use self::life::Life;
 pub use self::merge::merge;
+pub(crate) use self::need::{MARK_NOISE, hides_spikes};
 pub use self::need::{Run, has_files, highest_need};
 pub(crate) use self::runs::{FATAL_MILLIS, runs};
 pub use self::runs::{PodRuns, sort_by_run};
 pub use self::steps::Step;
 pub use self::throttling::Throttling;
-pub use self::usage::KernelUsage;
-pub(crate) use self::usage::hides_spikes;

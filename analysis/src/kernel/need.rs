@@ -6,11 +6,13 @@
 use podmonitor_recording::kernel::{Field, KernelReading};
 use podmonitor_recording::{Bytes, Nanocores};
 
-use crate::series::Point;
+use crate::readings::series::Point;
 
 /// `memory.stat`, which has the cache, can lag behind the mark by this long.
 pub const STAT_LAG_MILLIS: i64 = 2000;
 pub const PAGE: u64 = 4096;
+/// A mark that is this close to the need hides nothing. The runtime's own start leaves up to 7Mi in it.
+pub const MARK_NOISE: u64 = 8 << 20;
 /// A killed process can take this long to give its memory back.
 const DYING_MILLIS: i64 = 3000;
 
@@ -117,6 +119,11 @@ pub fn mapped(reading: &KernelReading) -> u64 {
     let [mapped, shared, cache] =
         [Field::Mapped, Field::Shmem, Field::Cache].map(|it| reading.get(it).unwrap_or(0));
     mapped.saturating_sub(shared).min(cache)
+}
+
+/// Whether the high-water mark is so far above the need that page cache must account for it.
+pub fn hides_spikes(mark: Bytes, need: Bytes) -> bool {
+    mark.0 > need.0.saturating_add(MARK_NOISE.max(need.0 / 20))
 }
 
 /// The most that one run needed after `since_millis`. `has_start` says that the readings begin with the run.

@@ -11,8 +11,8 @@ use super::policy::Policy;
 use super::values::{METRICS, Values, limit_unless_small, unless_small};
 use super::workload::{Container, Workload};
 use crate::cause::Cause;
-use crate::metric::Metric;
-use crate::source::Source;
+use crate::readings::metric::Metric;
+use crate::readings::source::Source;
 
 const DAY_SECONDS: u64 = 86_400;
 

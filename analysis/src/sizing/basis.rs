@@ -11,8 +11,8 @@ use super::memory::{KILL_MARGIN_PERCENT, LEAST, is_lower_bound};
 use super::need::{CpuReason, LimitReason, MemoryReason, NoFigure};
 use super::note::Note;
 use super::values::unless_small;
-use crate::metric::Metric;
-use crate::source::Source;
+use crate::readings::metric::Metric;
+use crate::readings::source::Source;
 use crate::wording::{count, duration};
 
 impl Advice {

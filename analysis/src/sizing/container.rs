@@ -3,7 +3,7 @@
 use super::note::Note;
 use super::values::{Pair, limit_unless_small, unit, unless_small};
 use super::workload::{Container, Workload};
-use crate::metric::Metric;
+use crate::readings::metric::Metric;
 
 /// As much of `wanted` as these rules allow.
 pub fn settle(

@@ -10,7 +10,7 @@ use podmonitor_recording::time::elapsed;
 
 use crate::cause::{Cause, MemoryKill};
 use crate::kernel::Throttling;
-use crate::source::Source;
+use crate::readings::source::Source;
 
 pub const FEWEST_SAMPLES: usize = 20;
 const FEWEST_KERNEL_SECONDS: u64 = 60;

@@ -4,7 +4,7 @@ use podmonitor_recording::Bytes;
 
 use super::history::Doubt;
 use super::values::Pair;
-use crate::metric::Metric;
+use crate::readings::metric::Metric;
 
 /// In nanocores and bytes.
 #[derive(Clone, Debug)]

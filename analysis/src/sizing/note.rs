@@ -8,9 +8,9 @@ use podmonitor_recording::{Bytes, Nanocores};
 use super::history::Doubt;
 use super::need::{Keep, LimitReason, NoFigure};
 use crate::cause::Cause;
-use crate::growth::{self, Growth};
 use crate::kernel::Throttling;
-use crate::metric::{Metric, float};
+use crate::readings::growth::{self, Growth};
+use crate::readings::metric::{Metric, float};
 use crate::wording::duration;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,7 +5,7 @@ use super::note::Note;
 use super::quota;
 use super::values::{METRICS, Pair, Values, unit};
 use super::workload::Workload;
-use crate::metric::Metric;
+use crate::readings::metric::Metric;
 
 /// If the API server would refuse pods with these values, takes back as little as it must: the rises of requests, or
 /// all rises, or else the cuts, or else all.

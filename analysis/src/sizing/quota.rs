@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::note::Note;
 use super::values::{Pair, Values};
 use super::workload::{Quota, Workload};
-use crate::metric::Metric;
+use crate::readings::metric::Metric;
 
 pub fn refusal(workload: &Workload, metric: Metric, pairs: &[Pair]) -> Option<Note> {
     workload.constraints.quotas.iter().filter(|quota| quota.metric == metric).find_map(|quota| {

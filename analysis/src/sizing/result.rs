@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::advice::{Advice, Risk};
 use super::values::{METRICS, Pair, Values};
 use super::workload::{Container, Workload};
-use crate::history::WorkloadName;
-use crate::metric::float;
+use crate::readings::metric::float;
+use crate::timeline::WorkloadName;
 
 #[derive(Debug, Serialize)]
 pub struct Sizing {

@@ -6,9 +6,9 @@ use podmonitor_recording::{Bytes, Nanocores};
 use super::*;
 use crate::cause::{Cause, MemoryKill};
 use crate::kernel::Throttling;
-use crate::metric::Metric;
-use crate::resources::Amounts;
-use crate::source::Source;
+use crate::readings::metric::Metric;
+use crate::readings::resources::Amounts;
+use crate::readings::source::Source;
 
 const MI: u64 = 1 << 20;
 const DEFAULT: Policy = Policy {

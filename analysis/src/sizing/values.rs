@@ -3,8 +3,8 @@
 use podmonitor_recording::{Bytes, Nanocores};
 use serde::ser::{Serialize, Serializer};
 
-use crate::metric::Metric;
-use crate::resources::Amounts;
+use crate::readings::metric::Metric;
+use crate::readings::resources::Amounts;
 
 pub const METRICS: [Metric; 2] = [Metric::Cpu, Metric::Memory];
 pub const MILLICORE: u64 = 1_000_000;

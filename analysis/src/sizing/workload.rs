@@ -6,9 +6,9 @@ use podmonitor_recording::event::Role;
 use super::history::History;
 use super::note::Note;
 use super::values::{METRICS, Pair, Values};
-use crate::history::WorkloadName;
-use crate::metric::Metric;
-use crate::resources::Amounts;
+use crate::readings::metric::Metric;
+use crate::readings::resources::Amounts;
+use crate::timeline::WorkloadName;
 
 #[derive(Clone, Debug, Default)]
 pub struct Workload {

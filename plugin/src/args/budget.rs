@@ -4,7 +4,7 @@ use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 use podmonitor_analysis::Key;
 use podmonitor_analysis::budget::{Budget, MaxIncrease};
-use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::readings::metric::Metric;
 use podmonitor_recording::{Bytes, Nanocores, quantity};
 
 #[derive(Debug, clap::Args)]

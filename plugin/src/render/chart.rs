@@ -1,7 +1,7 @@
 //! What one chart shows. `assets/readout.js` describes the same types. Times are seconds since 1970.
 
 use jiff::Timestamp;
-use podmonitor_analysis::metric::{Metric, float, millicores};
+use podmonitor_analysis::readings::metric::{Metric, float, millicores};
 use serde::{Serialize, Serializer};
 
 #[derive(Debug, Serialize)]

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use askama::Template;
 use jiff::{SignedDuration, Timestamp};
-use podmonitor_analysis::metric::{Metric, float, whole};
+use podmonitor_analysis::readings::metric::{Metric, float, whole};
 use podmonitor_analysis::wording::count;
 
 use super::chart::{Chart, Kind, Line, Slice};

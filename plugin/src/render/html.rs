@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use askama::Template;
 use podmonitor_analysis::budget::{Check, Judgement};
-use podmonitor_analysis::findings::Finding;
+use podmonitor_analysis::report::findings::Finding;
+use podmonitor_analysis::report::workload::AllPods;
 use podmonitor_analysis::wording::count;
-use podmonitor_analysis::workload::AllPods;
 use podmonitor_analysis::{Container, Key, Report};
 use podmonitor_recording::Bytes;
 
@@ -61,7 +61,7 @@ pub fn page(report: &Report<'_>) -> Result<String> {
 }
 
 fn header(report: &Report<'_>) -> Header {
-    let histories = || report.containers.iter().map(|container| &container.history);
+    let timelines = || report.containers.iter().map(|container| &container.timeline);
     let subject = match (&report.all_pods, &report.workloads[..], report.containers.first()) {
         (None, _, Some(Container { key, .. })) => format!("{}/{}", key.namespace, key.pod),
         (_, [only], _) => format!("{}/{}", only.name.namespace, only.name),
@@ -69,9 +69,9 @@ fn header(report: &Report<'_>) -> Header {
     };
     Header {
         title: format!("What {subject} used"),
-        workloads: histories().map(|it| it.workload.to_string()).collect(),
-        images: histories().filter_map(|it| it.image.clone()).collect(),
-        nodes: histories().filter_map(|it| it.node.clone()).collect(),
+        workloads: timelines().map(|it| it.workload.to_string()).collect(),
+        images: timelines().filter_map(|it| it.image.clone()).collect(),
+        nodes: timelines().filter_map(|it| it.node.clone()).collect(),
         time: phrases::period(report),
     }
 }
@@ -84,7 +84,7 @@ impl Page<'_> {
     fn overview(&self) -> Table {
         let row = |(place, Group { replicas, advice, .. }): (usize, &Group<'_>)| {
             let kills: usize = replicas.iter().map(|it| it.oom_kills).sum();
-            let names = [replicas[0].history.workload.to_string(), replicas[0].key.container.clone()];
+            let names = [replicas[0].timeline.workload.to_string(), replicas[0].key.container.clone()];
             let figures = [
                 or_dash((self.report.events_known || kills > 0).then_some(kills)),
                 or_dash(replicas.iter().filter_map(|it| replicas::peak(it)).max().map(Bytes)),

@@ -1,7 +1,7 @@
 //! The words for what kernel readings show.
 
 use podmonitor_analysis::budget::Check;
-use podmonitor_analysis::kernel::KernelUsage;
+use podmonitor_analysis::usage::kernel::KernelUsage;
 use podmonitor_analysis::{Container, Report, Source};
 
 /// Sentences about one container, under labels.

@@ -3,7 +3,7 @@
 use std::fmt::{self, Formatter};
 
 use anstyle::Style;
-use podmonitor_analysis::findings::Finding;
+use podmonitor_analysis::report::findings::Finding;
 use textwrap::core::display_width;
 
 use crate::render::phrases;

@@ -1,7 +1,7 @@
 //! A container's usage, requests and limits as lines of a chart, thinned to fit the page.
 
-use podmonitor_analysis::metric::Metric;
-use podmonitor_analysis::resources::ContainerResources;
+use podmonitor_analysis::readings::metric::Metric;
+use podmonitor_analysis::readings::resources::ContainerResources;
 use podmonitor_analysis::{Container, Point};
 
 use crate::render::chart::{Line, plotted, seconds};
@@ -33,15 +33,15 @@ impl PageShare {
 
 /// The ascending indices of the points that follow a gap, or begin a new run. No line leads to them.
 fn breaks(container: &Container<'_>) -> Vec<usize> {
-    let (Container { terminations, history, .. }, (points, coverage)) = (container, container.curve());
+    let (Container { terminations, timeline, .. }, (points, coverage)) = (container, container.curve());
     let mut times: Vec<_> = coverage.gaps.iter().chain(&coverage.pauses).map(|gap| gap.from).collect();
     match container.kernel_in_use() {
         // The times in a pod's status are whole seconds, which would cut a run before its last reading.
         Some(kernel) => times.extend(kernel.runs.iter().filter_map(|run| Some(run.readings.last()?.time()))),
         None => times.extend(
             (terminations.iter().map(|end| end.time))
-                .chain(history.restarts.iter().map(|(time, _)| *time))
-                .chain(history.pod_starts.iter().copied()),
+                .chain(timeline.restarts.iter().map(|(time, _)| *time))
+                .chain(timeline.pod_starts.iter().copied()),
         ),
     }
     let indices = times.into_iter().map(|time| points.partition_point(|point| point.time <= time));
@@ -70,7 +70,7 @@ pub fn usage(container: &Container<'_>, metric: Metric, share: PageShare) -> Vec
 /// Its request and its limit, if it ever had them.
 pub fn bounds(container: &Container<'_>, metric: Metric) -> impl Iterator<Item = Line> {
     let line = |name: &str, pick: &dyn Fn(&ContainerResources) -> Option<u64>| {
-        let changes = container.history.resource_changes.iter();
+        let changes = container.timeline.resource_changes.iter();
         let mut steps: Vec<_> = changes.map(|(time, resources)| (*time, pick(resources))).collect();
         steps.dedup_by_key(|(_, value)| *value);
         let points =

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt::{self, Formatter};
 
 use podmonitor_analysis::budget::Check;
-use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::readings::metric::Metric;
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Report, Source};
 

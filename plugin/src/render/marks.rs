@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use podmonitor_analysis::coverage::Gap;
+use podmonitor_analysis::usage::coverage::Gap;
 use podmonitor_analysis::wording::{count, duration, time};
 use podmonitor_analysis::{Container, Ending};
 use podmonitor_recording::time::elapsed;
@@ -14,7 +14,7 @@ use crate::render::phrases;
 /// How many marks of each kind the container has.
 pub fn wanted(container: &Container<'_>) -> [usize; 4] {
     let kills = container.oom_kills;
-    [holes(container).count(), kills, container.endings().count() - kills, container.history.restarts.len()]
+    [holes(container).count(), kills, container.endings().count() - kills, container.timeline.restarts.len()]
 }
 
 fn holes<'a>(container: &'a Container<'_>) -> impl Iterator<Item = &'a Gap> {
@@ -45,7 +45,7 @@ pub fn markers(container: &Container<'_>, most: usize) -> Vec<Marker> {
     for (kind, ends) in [(Kind::Oom, kills), (Kind::Exit, exits)] {
         markers.extend(merged(&ends, most, |end| end.time).map(|ends| end_marker(kind, ends)));
     }
-    markers.extend(merged(&container.history.restarts, most, |(time, _)| *time).map(|restarts| {
+    markers.extend(merged(&container.timeline.restarts, most, |(time, _)| *time).map(|restarts| {
         let total = restarts.iter().map(|(_, count)| u64::from(*count)).sum();
         let since =
             if restarts.len() > 1 { format!(" since {}", time(restarts[0].0)) } else { String::new() };

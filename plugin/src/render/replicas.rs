@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::readings::metric::Metric;
 use podmonitor_analysis::sizing::Advice;
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Container, Report};
@@ -25,7 +25,7 @@ pub struct Group<'a> {
 pub fn groups<'a>(report: &'a Report<'a>, share: PageShare) -> Vec<Group<'a>> {
     let mut members = BTreeMap::<_, Vec<_>>::new();
     for container in &report.containers {
-        members.entry((&container.history.workload, &container.key.container)).or_default().push(container);
+        members.entry((&container.timeline.workload, &container.key.container)).or_default().push(container);
     }
     let workloads: BTreeMap<_, _> = report.workloads.iter().map(|it| (&it.name, &it.advice)).collect();
     let mut groups = Vec::new();
@@ -59,8 +59,8 @@ impl Group<'_> {
         if self.replicas.len() == 1 {
             return phrases::title(first);
         }
-        let (Container { history, key, .. }, pods) = (first, count(self.replicas.len(), "pod"));
-        format!("{} of {}/{}, in {pods}", key.container, key.namespace, history.workload)
+        let (Container { timeline, key, .. }, pods) = (first, count(self.replicas.len(), "pod"));
+        format!("{} of {}/{}, in {pods}", key.container, key.namespace, timeline.workload)
     }
 }
 

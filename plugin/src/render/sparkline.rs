@@ -1,7 +1,7 @@
 //! A container's samples as one line of bars.
 
 use podmonitor_analysis::Container;
-use podmonitor_analysis::metric::{Metric, float};
+use podmonitor_analysis::readings::metric::{Metric, float};
 use podmonitor_recording::time::elapsed;
 
 const SPARKLINE_WIDTH: usize = 72;

@@ -1,6 +1,7 @@
 //! What the charts add from kernel readings: the parts of memory, and the times of throttling.
 
-use podmonitor_analysis::kernel::{KernelUsage, Throttling};
+use podmonitor_analysis::kernel::Throttling;
+use podmonitor_analysis::usage::kernel::KernelUsage;
 use podmonitor_recording::kernel::{Field, KernelReading};
 
 use crate::render::chart::{Slice, seconds};

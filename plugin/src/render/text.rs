@@ -3,7 +3,7 @@
 use std::fmt::{self, Formatter};
 
 use podmonitor_analysis::budget::{Judgement, Verdict};
-use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::readings::metric::Metric;
 use podmonitor_analysis::sizing::Advice;
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Container, Report};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use podmonitor_analysis::metric::{Metric, whole};
+use podmonitor_analysis::readings::metric::{Metric, whole};
 use podmonitor_analysis::sizing::{Freed, Note, Row, Sizing};
 use podmonitor_analysis::wording::{count, duration};
 use serde::{Serialize, Serializer};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use podmonitor_analysis::resources::Amounts;
+use podmonitor_analysis::readings::resources::Amounts;
 use podmonitor_analysis::sizing::{self, Values};
 use podmonitor_recording::event::Role;
 use podmonitor_recording::text::printable;

@@ -1,7 +1,7 @@
 //! Reads a ResourceQuota.
 
 use k8s_openapi::api::core::v1::{ResourceQuota, ResourceQuotaSpec};
-use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::readings::metric::Metric;
 use podmonitor_analysis::sizing::Quota;
 use podmonitor_recording::text::printable;
 

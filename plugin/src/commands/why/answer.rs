@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use podmonitor_analysis::Key;
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::deaths::Repeats;
-use podmonitor_analysis::findings::Finding;
+use podmonitor_analysis::report::deaths::Repeats;
+use podmonitor_analysis::report::findings::Finding;
 use podmonitor_analysis::wording::{duration, time};
 use podmonitor_recording::time::elapsed;
 use serde::Serialize;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::readings::metric::Metric;
 use podmonitor_analysis::wording::duration;
 use podmonitor_api::incident::{Curve, CurveSpan, Series};
 use podmonitor_recording::text::printable;

@@ -1,6 +1,6 @@
 //! How often a container has died in one way, since when, and what has changed meanwhile.
 
-use podmonitor_analysis::deaths::{Death, Repeats};
+use podmonitor_analysis::report::deaths::{Death, Repeats};
 use podmonitor_analysis::wording::duration;
 use podmonitor_api::incident::{KEPT_FOR_CONTAINER, PodIncidentSpec};
 use podmonitor_recording::text::printable;

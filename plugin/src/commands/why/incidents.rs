@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kube::Resource;
 use kube::api::ListParams;
 use podmonitor_analysis::cause::{Cause, Diagnosis};
-use podmonitor_analysis::deaths::Death;
+use podmonitor_analysis::report::deaths::Death;
 use podmonitor_analysis::wording::{count, time};
 use podmonitor_analysis::{Key, WorkloadName};
 use podmonitor_api::incident::{

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 use podmonitor_analysis::Key;
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::deaths;
+use podmonitor_analysis::report::deaths;
 use serde::Serialize;
 
 use super::answer::{Answer, Warning};

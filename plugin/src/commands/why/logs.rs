@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1 as core;
 use kube::Api;
 use kube::api::LogParams;
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::deaths::Death;
+use podmonitor_analysis::report::deaths::Death;
 use podmonitor_client::pod::Pod;
 use podmonitor_client::{explain, status_code};
 use podmonitor_recording::text::printable;

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use podmonitor_analysis::deaths::{self, Death};
+use podmonitor_analysis::report::deaths::{self, Death};
 use podmonitor_analysis::{Container, Report, Span};
 use podmonitor_client::explain;
 use podmonitor_client::pod::Pod;

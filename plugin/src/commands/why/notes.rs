@@ -6,7 +6,7 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1 as core;
 use kube::ResourceExt;
 use podmonitor_analysis::Report;
-use podmonitor_analysis::deaths::Death;
+use podmonitor_analysis::report::deaths::Death;
 use podmonitor_analysis::wording::count;
 use podmonitor_client::pod::{ContainerStatus, Pod};
 use podmonitor_recording::event::Role;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use askama::Template;
 use podmonitor_analysis::Container;
-use podmonitor_analysis::metric::{Metric, float};
+use podmonitor_analysis::readings::metric::{Metric, float};
 use podmonitor_analysis::wording;
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::text::printable;
@@ -39,7 +39,7 @@ pub fn of(answer: &Answer<'_>, containers: &[Container<'_>], pods: &[Pod]) -> Re
         let recorded = containers
             .iter()
             .find(|it| it.key == *key)
-            .map(|it| (it.history.image.clone(), it.history.node.clone()));
+            .map(|it| (it.timeline.image.clone(), it.timeline.node.clone()));
         let live = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&key.pod));
         let live = live.map(|pod| {
             (pod.status_of(&key.container).map(|it| it.image.clone()), Some(pod.spec.node_name.clone()))

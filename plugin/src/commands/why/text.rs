@@ -3,7 +3,7 @@
 use std::fmt::{self, Formatter};
 
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::metric::Metric;
+use podmonitor_analysis::readings::metric::Metric;
 use podmonitor_analysis::wording::time;
 
 use super::answer::{Answer, Group, HEADINGS, MOST_EXPLAINED, MOST_ROWS};

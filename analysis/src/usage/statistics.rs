@@ -5,12 +5,12 @@ use std::time::Duration;
 use podmonitor_recording::statistics::Statistics;
 use serde::{Serialize, Serializer};
 
-use crate::coverage::Coverage;
-use crate::history::History;
-use crate::kernel::KernelUsage;
-use crate::metric::{Metric, millicores};
-use crate::percentile::{Distribution, milliseconds};
-use crate::series::Point;
+use super::coverage::Coverage;
+use super::kernel::KernelUsage;
+use crate::readings::metric::{Metric, millicores};
+use crate::readings::percentile::{Distribution, milliseconds};
+use crate::readings::series::Point;
+use crate::timeline::Timeline;
 
 /// From this share of its limit on, a container is taken to be throttled.
 const AT_LIMIT_PERCENT: u128 = 95;
@@ -20,7 +20,7 @@ const AT_LIMIT_PERCENT: u128 = 95;
 pub(crate) struct Series<'a> {
     pub points: &'a [Point],
     pub coverage: &'a Coverage,
-    pub history: &'a History,
+    pub timeline: &'a Timeline,
 }
 
 impl<'a> Series<'a> {
@@ -53,7 +53,7 @@ impl Usage {
                 let weight = u64::from(milliseconds(weight));
                 total += weight;
                 // Each against the limit of its own time, or a resize would hide the throttling before it.
-                throttled += if is_at_limit(point, series.history) { weight } else { 0 };
+                throttled += if is_at_limit(point, series.timeline) { weight } else { 0 };
             }
         }
         let [cpu, memory] =
@@ -63,10 +63,14 @@ impl Usage {
     }
 
     /// CPU is over means of 15 s, and memory over what each reading needed. `None` if no reading has both.
-    pub(crate) fn of_kernel<'a>(all: &[(&'a KernelUsage<'a>, &'a History)]) -> Option<Self> {
+    pub(crate) fn of_kernel<'a>(all: &[(&'a KernelUsage<'a>, &'a Timeline)]) -> Option<Self> {
         let series = |pick: fn(&'a KernelUsage<'a>) -> &'a [Point]| -> Vec<_> {
             all.iter()
-                .map(|(kernel, history)| Series { points: pick(kernel), coverage: &kernel.coverage, history })
+                .map(|(kernel, timeline)| Series {
+                    points: pick(kernel),
+                    coverage: &kernel.coverage,
+                    timeline,
+                })
                 .collect()
         };
         let of_means = Self::new(&series(|kernel| &kernel.means));
@@ -90,8 +94,8 @@ impl Usage {
     }
 }
 
-fn is_at_limit(point: &Point, history: &History) -> bool {
-    let limit = history.resources_at(point.time).and_then(|resources| resources.limit(Metric::Cpu));
+fn is_at_limit(point: &Point, timeline: &Timeline) -> bool {
+    let limit = timeline.resources_at(point.time).and_then(|resources| resources.limit(Metric::Cpu));
     limit.is_some_and(|limit| u128::from(point.cpu.0) * 100 >= u128::from(limit) * AT_LIMIT_PERCENT)
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use podmonitor_recording::statistics::Statistics;
 
-use crate::metric::float;
+use super::metric::float;
 
 /// Values with their weights, in milliseconds.
 #[derive(Debug, Default)]

@@ -8,8 +8,8 @@ use podmonitor_recording::event::{PodEnd, Resources, Termination};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, EventKind, Summary};
 
-use crate::recording::Recording;
-use crate::series::{Key, Span};
+use crate::readings::recording::Recording;
+use crate::readings::series::{Key, Span};
 
 /// One pod, from its start to the start of the next pod of its name.
 #[derive(Debug, Default)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use podmonitor_recording::{Bytes, Nanocores};
 use serde::Serialize;
 
-use crate::metric::{Metric, as_millicores};
+use super::metric::{Metric, as_millicores};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Amounts {

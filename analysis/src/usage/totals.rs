@@ -9,10 +9,10 @@ use podmonitor_recording::time::elapsed;
 use podmonitor_recording::{Bytes, Nanocores};
 use serde::Serialize;
 
-use crate::container::Container;
-use crate::coverage::median_spacing;
-use crate::metric::{as_millicores, whole};
-use crate::usage::Series;
+use super::container::Container;
+use super::coverage::median_spacing;
+use super::statistics::Series;
+use crate::readings::metric::{as_millicores, whole};
 
 #[derive(Debug, Serialize)]
 pub struct Pod {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use podmonitor_recording::Nanocores;
 
-use crate::metric::{float, whole};
+use super::metric::{float, whole};
 
 /// Readings are added up until they span this. It is a little under 15 s, since windows wobble.
 pub const STEP: Duration = Duration::from_millis(14_500);

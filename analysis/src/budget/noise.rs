@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::metric::{Metric, float, whole};
-use crate::usage::{Series, distribution};
+use crate::readings::metric::{Metric, float, whole};
+use crate::usage::statistics::{Series, distribution};
 
 /// How many standard errors a rise must be.
 const STANDARD_ERRORS: f64 = 3.0;

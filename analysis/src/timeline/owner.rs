@@ -9,7 +9,7 @@ use podmonitor_recording::text::printable;
 use serde::{Serialize, Serializer};
 
 use super::pods::PodsByName;
-use crate::series::Key;
+use crate::readings::series::Key;
 
 /// The letters and digits that Kubernetes makes its random suffixes and hashes of.
 const SUFFIX_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";

@@ -7,8 +7,8 @@ use podmonitor_recording::event::{Resources, Termination};
 use super::pods::{ContainerEvents, PodEvents, Step, resources_at};
 use crate::cause::{ContainerEvidence, Ending, Evidence, Outcome, PodEvidence, is_final, judge};
 use crate::kernel::{self, PodRuns, has_files};
-use crate::recording::Recording;
-use crate::series::{Key, Span};
+use crate::readings::recording::Recording;
+use crate::readings::series::{Key, Span};
 
 /// All that a recording holds about one container of one pod.
 pub struct Records<'a> {

@@ -4,16 +4,17 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
 use serde::Serialize;
 
+use super::coverage::{Coverage, Gap};
+use super::kernel::KernelUsage;
+use super::statistics::{Series, Usage};
 use crate::cause::Cause;
 use crate::cause::Ending;
-use crate::coverage::{Coverage, Gap};
-use crate::history::History;
-use crate::kernel::{KernelUsage, Run};
-use crate::resources::ContainerResources;
-use crate::series::{Key, Point, Span};
+use crate::kernel::Run;
+use crate::readings::resources::ContainerResources;
+use crate::readings::series::{Key, Point, Span};
+use crate::readings::source::Source;
 use crate::sizing::Advice;
-use crate::source::Source;
-use crate::usage::{Series, Usage};
+use crate::timeline::Timeline;
 use crate::wording::duration;
 
 #[derive(Debug, Serialize)]
@@ -44,7 +45,7 @@ pub struct Container<'a> {
     #[serde(skip)]
     pub points: &'a [Point],
     #[serde(skip)]
-    pub history: History,
+    pub timeline: Timeline,
     /// Like `usage`, from the kernel readings.
     #[serde(skip)]
     kernel_usage: Option<Usage>,
@@ -54,36 +55,36 @@ impl<'a> Container<'a> {
     pub(crate) fn new(
         key: Key,
         points: &'a [Point],
-        mut history: History,
+        mut timeline: Timeline,
         coverage: Coverage,
         gone: bool,
         (runs, span): (&[Run<'a>], Span),
     ) -> Self {
         let (terminations, child_kills) =
-            (std::mem::take(&mut history.endings), std::mem::take(&mut history.child_kills));
-        let gaps = history.kernel_gaps.iter().map(Gap::in_kernel_readings).collect();
-        let kernel = KernelUsage::new(runs, points, gaps, span, history.latest.limits.memory);
-        let series = Series { points, coverage: &coverage, history: &history };
+            (std::mem::take(&mut timeline.endings), std::mem::take(&mut timeline.child_kills));
+        let gaps = timeline.kernel_gaps.iter().map(Gap::in_kernel_readings).collect();
+        let kernel = KernelUsage::new(runs, points, gaps, span, timeline.latest.limits.memory);
+        let series = Series { points, coverage: &coverage, timeline: &timeline };
         let usage = Usage::new(&[series]);
         Self {
             key,
-            role: history.role,
+            role: timeline.role,
             gone,
             usage,
-            resources: history.resource_changes.last().map(|(_, resources)| *resources).unwrap_or_default(),
+            resources: timeline.resource_changes.last().map(|(_, resources)| *resources).unwrap_or_default(),
             core_hours: usage.cpu.map(|cpu| cpu.mean / 1e9 * coverage.covered_seconds / 3600.0),
-            restarts: history.restarts.iter().map(|(_, count)| u64::from(*count)).sum::<u64>()
-                + history.dropped_restarts,
+            restarts: timeline.restarts.iter().map(|(_, count)| u64::from(*count)).sum::<u64>()
+                + timeline.dropped_restarts,
             oom_kills: terminations.iter().filter(|ending| ending.oom_killed).count() + child_kills.len(),
-            unseen_ends: history.unseen_ends,
+            unseen_ends: timeline.unseen_ends,
             advice: Advice::gone(),
-            kernel_usage: kernel.as_ref().and_then(|kernel| Usage::of_kernel(&[(kernel, &history)])),
+            kernel_usage: kernel.as_ref().and_then(|kernel| Usage::of_kernel(&[(kernel, &timeline)])),
             kernel,
             coverage,
             terminations,
             child_kills,
             points,
-            history,
+            timeline,
         }
     }
 
@@ -117,9 +118,9 @@ impl<'a> Container<'a> {
     pub(crate) fn series(&self, source: Source) -> Series<'_> {
         match self.kernel_in_use().filter(|_| source == Source::Kernel) {
             Some(kernel) => {
-                Series { points: &kernel.means, coverage: &kernel.coverage, history: &self.history }
+                Series { points: &kernel.means, coverage: &kernel.coverage, timeline: &self.timeline }
             }
-            None => Series { points: self.points, coverage: &self.coverage, history: &self.history },
+            None => Series { points: self.points, coverage: &self.coverage, timeline: &self.timeline },
         }
     }
 

@@ -7,13 +7,14 @@ use podmonitor_recording::event::Role;
 
 use crate::cause::Cause;
 use crate::cause::Ending;
-use crate::container::Container;
-use crate::growth::Growth;
-use crate::kernel::{KernelUsage, Throttling, Trend};
-use crate::metric::whole;
-use crate::percentile::Distribution;
-use crate::resources::ContainerResources;
+use crate::kernel::{Throttling, Trend};
+use crate::readings::growth::Growth;
+use crate::readings::metric::whole;
+use crate::readings::percentile::Distribution;
+use crate::readings::resources::ContainerResources;
 use crate::sizing::{self, Cpu, Doubt, History, Kill, Memory, Seen, Values};
+use crate::usage::container::Container;
+use crate::usage::kernel::KernelUsage;
 
 /// What one container of one pod used.
 pub fn history(container: &Container<'_>, cpu_percentile: u8) -> History {
@@ -37,7 +38,7 @@ pub fn history(container: &Container<'_>, cpu_percentile: u8) -> History {
 fn memory(container: &Container<'_>) -> Memory {
     let kernel = container.kernel_in_use();
     let highest = container.best_usage().memory.map(|memory| Bytes(memory.max));
-    let limit = container.history.latest.limits.memory;
+    let limit = container.timeline.latest.limits.memory;
     let trend = match kernel {
         Some(kernel) => kernel.live_run.map_or(Trend::Level, |run| Trend::of(run, limit)),
         None if limit.or(highest).is_some_and(|scale| is_growing(container, scale)) => Trend::Growing,
@@ -58,7 +59,7 @@ fn memory(container: &Container<'_>) -> Memory {
 
 /// By the samples of the run that was still going at the last one.
 fn is_growing(container: &Container<'_>, scale: Bytes) -> bool {
-    let last_start = container.terminations.last().map(|end| end.time).max(container.history.last_pod_start);
+    let last_start = container.terminations.last().map(|end| end.time).max(container.timeline.last_pod_start);
     let first = container.points.partition_point(|point| Some(point.time) <= last_start);
     Growth::find(&container.points[first..], scale).is_some()
 }
@@ -78,7 +79,7 @@ fn doubt(container: &Container<'_>, kernel: Option<&KernelUsage<'_>>) -> Option<
         (kernel.is_some_and(|it| it.has_missed_end), Doubt::MissedEnd),
         (kernel.is_some_and(|it| it.is_partial && it.high_water_bytes.is_none()), Doubt::MissedStart),
         (causes().any(|cause| cause != Cause::Stopped), Doubt::Failed),
-        (container.history.resource_changes.is_empty(), Doubt::EndsUnknown),
+        (container.timeline.resource_changes.is_empty(), Doubt::EndsUnknown),
     ];
     doubts.into_iter().find(|(applies, _)| *applies).map(|(_, doubt)| doubt)
 }
@@ -89,7 +90,7 @@ pub fn workload(containers: &[&Container<'_>]) -> sizing::Workload {
     for container in containers.iter().filter(|it| !it.gone) {
         by_name.entry(&container.key.container).or_default().push(*container);
     }
-    let name = containers.first().map(|it| it.history.workload.clone()).unwrap_or_default();
+    let name = containers.first().map(|it| it.timeline.workload.clone()).unwrap_or_default();
     let mut workload =
         sizing::Workload { is_batch: name.object.is_batch(), name, ..sizing::Workload::default() };
     for (name, replicas) in by_name {
@@ -106,7 +107,7 @@ pub fn workload(containers: &[&Container<'_>]) -> sizing::Workload {
         });
         workload.pod.limits = pod_limits;
         workload.replicas =
-            workload.replicas.max(replicas.iter().filter(|it| !it.history.pod_has_ended).count() as u64);
+            workload.replicas.max(replicas.iter().filter(|it| !it.timeline.pod_has_ended).count() as u64);
     }
     workload.containers.sort_by_key(|it| it.role.is_none());
     workload
@@ -115,7 +116,7 @@ pub fn workload(containers: &[&Container<'_>]) -> sizing::Workload {
 /// What the template most likely says now: what the newest pod has, of those that run if any does. Among pods that are
 /// as new, the highest memory limit is taken, so that the advice lowers no pod's.
 fn present(replicas: &[&Container<'_>]) -> Option<ContainerResources> {
-    let known = replicas.iter().filter_map(|it| Some((recorded_resources(it)?, &it.history)));
+    let known = replicas.iter().filter_map(|it| Some((recorded_resources(it)?, &it.timeline)));
     let newest = known.max_by_key(|(it, pod)| {
         (!pod.pod_has_ended, pod.last_pod_start, it.limits.memory.unwrap_or(Bytes(u64::MAX)))
     });
@@ -123,8 +124,8 @@ fn present(replicas: &[&Container<'_>]) -> Option<ContainerResources> {
 }
 
 fn recorded_resources(container: &Container<'_>) -> Option<ContainerResources> {
-    if !container.history.resource_changes.is_empty() {
-        return Some(container.history.latest);
+    if !container.timeline.resource_changes.is_empty() {
+        return Some(container.timeline.latest);
     }
     let mut resources = ContainerResources::default();
     resources.limits.memory = Some(container.terminations.last()?.memory_limit_bytes?);

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::cause::{Diagnosis, Ending};
-use crate::container::Container;
-use crate::history::WorkloadName;
-use crate::series::Key;
+use crate::readings::series::Key;
+use crate::timeline::WorkloadName;
+use crate::usage::container::Container;
 use crate::wording::{count, time};
 
 /// An end of a container, other than finishing by itself with exit code 0, or an OOM kill that it outlived.
@@ -44,7 +44,7 @@ impl<'a> Death<'a> {
 pub fn of<'a>(containers: &'a [Container<'_>]) -> impl Iterator<Item = Death<'a>> {
     containers
         .iter()
-        .flat_map(|it| it.endings().filter_map(|end| Death::new(&it.key, &it.history.workload, end)))
+        .flat_map(|it| it.endings().filter_map(|end| Death::new(&it.key, &it.timeline.workload, end)))
 }
 
 /// The worst cause comes first, and then the most frequent.

@@ -4,18 +4,18 @@ use jiff::Timestamp;
 use podmonitor_recording::{EventKind, GapReason};
 use serde::Serialize;
 
+use super::caveats;
+use super::findings::{self, Finding};
+use super::workload::{self, AllPods, Workload};
+use crate::budget::comparison::Comparison;
 use crate::budget::{self, Budget, Check, Judgement, Subject};
-use crate::caveats;
-use crate::comparison::Comparison;
-use crate::container::Container;
-use crate::coverage::Coverage;
-use crate::findings::{self, Finding};
-use crate::history::Histories;
-use crate::recording::Recording;
-use crate::series::Span;
+use crate::readings::recording::Recording;
+use crate::readings::series::Span;
 use crate::sizing::Policy;
-use crate::totals::by_pod;
-use crate::workload::{self, AllPods, Workload};
+use crate::timeline::Timelines;
+use crate::usage::container::Container;
+use crate::usage::coverage::Coverage;
+use crate::usage::totals::by_pod;
 
 #[derive(Debug, Serialize)]
 pub struct Report<'a> {
@@ -58,17 +58,17 @@ impl<'a> Report<'a> {
         names: &[String],
         policy: Policy,
     ) -> Self {
-        let mut histories = Histories::new(recording, span);
-        let gone = workload::gone(&histories.containers);
-        let mut containers: Vec<_> = std::mem::take(&mut histories.containers)
+        let mut timelines = Timelines::new(recording, span);
+        let gone = workload::gone(&timelines.containers);
+        let mut containers: Vec<_> = std::mem::take(&mut timelines.containers)
             .into_iter()
             .filter(|(key, _)| names.is_empty() || names.contains(&key.container))
-            .map(|(key, history)| {
+            .map(|(key, timeline)| {
                 let points = span.cut(recording.series.get(&key).map_or(&[], Vec::as_slice));
                 let (coverage, is_gone) =
-                    (Coverage::new(points, &history, histories.pod(&key), span), gone.contains(&key));
-                let runs = histories.runs.get(&key).map_or(&[][..], Vec::as_slice);
-                Container::new(key, points, history, coverage, is_gone, (runs, span))
+                    (Coverage::new(points, &timeline, timelines.pod(&key), span), gone.contains(&key));
+                let runs = timelines.runs.get(&key).map_or(&[][..], Vec::as_slice);
+                Container::new(key, points, timeline, coverage, is_gone, (runs, span))
             })
             .collect();
         workload::advise_each(&mut containers, policy);
@@ -82,7 +82,7 @@ impl<'a> Report<'a> {
             matches!(event.kind, EventKind::Gap { from, to, reason: GapReason::RecordingLost } if span.overlaps(from, to))
         });
         let omissions = caveats::omissions(recording, span, times().next().is_some());
-        let has_all_events = containers.iter().all(|container| histories.pod(&container.key).is_some());
+        let has_all_events = containers.iter().all(|container| timelines.pod(&container.key).is_some());
         let workloads = Workload::all(&containers, policy);
         Self {
             source,

@@ -1,4 +1,4 @@
-//! Folds the events into the history of each container within a span.
+//! Folds the events into the timeline of each container within a span.
 
 use std::collections::BTreeMap;
 
@@ -12,14 +12,14 @@ use super::records::{self, Records};
 use super::{owner, unseen};
 use crate::cause::Ending;
 use crate::kernel::Run;
-use crate::metric::Metric;
-use crate::recording::Recording;
-use crate::resources::{Amounts, ContainerResources};
-use crate::series::{Key, Span};
+use crate::readings::metric::Metric;
+use crate::readings::recording::Recording;
+use crate::readings::resources::{Amounts, ContainerResources};
+use crate::readings::series::{Key, Span};
 
 /// One container within the span, over all pods of that name.
 #[derive(Debug, Default)]
-pub struct History {
+pub struct Timeline {
     pub(crate) role: Option<Role>,
     /// Each entry is in force from its time on. The first also stands for the time before it.
     pub resource_changes: Vec<(Timestamp, ContainerResources)>,
@@ -47,7 +47,7 @@ pub struct History {
     restart_count: u32,
 }
 
-impl History {
+impl Timeline {
     pub(crate) fn resources_at(&self, time: Timestamp) -> Option<&ContainerResources> {
         let next = self.resource_changes.partition_point(|(since, _)| *since <= time);
         self.resource_changes.get(next.saturating_sub(1)).map(|(_, resources)| resources)
@@ -85,7 +85,7 @@ impl History {
 
 /// When a pod's samples were expected, and when the collector says that they were missed.
 #[derive(Debug, Default)]
-pub struct PodHistory {
+pub struct PodTimeline {
     pub gaps: Vec<(Timestamp, Timestamp, GapReason)>,
     pub pacings: Vec<(Timestamp, Pacing)>,
     limits: Amounts,
@@ -93,66 +93,66 @@ pub struct PodHistory {
 }
 
 #[derive(Debug, Default)]
-pub struct Histories<'a> {
-    pub containers: BTreeMap<Key, History>,
+pub struct Timelines<'a> {
+    pub containers: BTreeMap<Key, Timeline>,
     /// The runs that have kernel readings, oldest first.
     pub runs: BTreeMap<Key, Vec<Run<'a>>>,
     /// Under a key with no container.
-    pods: BTreeMap<Key, PodHistory>,
+    pods: BTreeMap<Key, PodTimeline>,
 }
 
-impl<'a> Histories<'a> {
+impl<'a> Timelines<'a> {
     pub fn new(recording: &'a Recording, span: Span) -> Self {
-        let mut histories = Self::default();
+        let mut timelines = Self::default();
         for event in &recording.events {
-            histories.add(event, span);
+            timelines.add(event, span);
         }
         for summary in &recording.summaries {
-            histories.fill_in(summary, span);
+            timelines.fill_in(summary, span);
         }
-        for pod in histories.pods.values_mut() {
+        for pod in timelines.pods.values_mut() {
             pod.gaps.sort_unstable();
         }
         for key in recording.measured() {
-            histories.containers.entry(key.clone()).or_default();
+            timelines.containers.entry(key.clone()).or_default();
         }
-        histories.add_pod_events(recording, span);
-        histories
+        timelines.add_pod_events(recording, span);
+        timelines
     }
 
     /// Adds what depends on which pod of a name it was.
     fn add_pod_events(&mut self, recording: &'a Recording, span: Span) {
         let lives = PodsByName::new(recording);
         let workloads = owner::workloads(self.containers.keys(), &lives);
-        for ((key, history), workload) in self.containers.iter_mut().zip(workloads) {
+        for ((key, timeline), workload) in self.containers.iter_mut().zip(workloads) {
             let points = recording.series.get(key).map_or(&[][..], Vec::as_slice);
-            history.workload = workload;
-            history.node = self.pods.get(&key.sibling("")).and_then(|pod| pod.node.clone());
+            timeline.workload = workload;
+            timeline.node = self.pods.get(&key.sibling("")).and_then(|pod| pod.node.clone());
             let without_events = [PodEvents::default()];
             let lives = Some(lives.of(key)).filter(|lives| !lives.is_empty()).unwrap_or(&without_events);
             for life in lives.iter().filter(|life| !span.has_ended(life.span.since.unwrap_or(Timestamp::MIN)))
             {
-                history.pod_starts.extend(life.span.since);
+                timeline.pod_starts.extend(life.span.since);
                 let points = life.span.cut(points);
                 if life.containers.contains_key(&key.container) || !points.is_empty() {
-                    history.last_pod_start = life.span.since;
-                    history.pod_has_ended = life.finished.or(life.deleted).is_some();
+                    timeline.last_pod_start = life.span.since;
+                    timeline.pod_has_ended = life.finished.or(life.deleted).is_some();
                 }
                 let runs = records::runs_of_pod(key, life, recording);
                 let records = Records { key, life, recording, runs: &runs };
-                history.endings.extend(records.endings(span));
-                history.child_kills.extend(records.child_kills(span));
+                timeline.endings.extend(records.endings(span));
+                timeline.child_kills.extend(records.child_kills(span));
                 self.runs
                     .entry(key.clone())
                     .or_default()
                     .extend(runs.get(key.container.as_str()).into_iter().flatten());
-                history.unseen_ends =
-                    history.unseen_ends.saturating_add(unseen::count(key, life, points, span));
+                timeline.unseen_ends =
+                    timeline.unseen_ends.saturating_add(unseen::count(key, life, points, span));
             }
         }
     }
 
-    pub fn pod(&self, key: &Key) -> Option<&PodHistory> {
+    pub fn pod(&self, key: &Key) -> Option<&PodTimeline> {
         self.pods.get(&key.sibling(""))
     }
 
@@ -160,23 +160,23 @@ impl<'a> Histories<'a> {
         let (time, pod_key) = (event.time, Key::new(&event.target, ""));
         let pod = self.pods.entry(pod_key.clone()).or_default();
         if let Some(name) = &event.container {
-            let history = self.containers.entry(Key::new(&event.target, name));
+            let timeline = self.containers.entry(Key::new(&event.target, name));
             match &event.kind {
                 EventKind::Resources(resources) => {
-                    history.or_default().resize(time, resources, pod.limits, span);
+                    timeline.or_default().resize(time, resources, pod.limits, span);
                 }
                 EventKind::ContainerStarted { restart_count, image, .. } => {
-                    let history = history.or_default();
-                    history.count_restarts(time, *restart_count, span);
+                    let timeline = timeline.or_default();
+                    timeline.count_restarts(time, *restart_count, span);
                     if !image.is_empty() && !span.has_ended(time) {
-                        history.image = Some(image.clone());
+                        timeline.image = Some(image.clone());
                     }
                 }
                 EventKind::ContainerTerminated(end) => {
-                    history.or_default().count_restarts(time, end.restart_count, span);
+                    timeline.or_default().count_restarts(time, end.restart_count, span);
                 }
                 EventKind::KernelGap { from, to, reason } if span.overlaps(*from, *to) => {
-                    history.or_default().kernel_gaps.push((*from, *to, *reason));
+                    timeline.or_default().kernel_gaps.push((*from, *to, *reason));
                 }
                 _ => {}
             }
@@ -193,14 +193,14 @@ impl<'a> Histories<'a> {
                     pod.node = Some(started.node.clone());
                 }
                 pod.limits = Amounts::default();
-                members.for_each(|(_, history)| history.restart_count = 0);
+                members.for_each(|(_, timeline)| timeline.restart_count = 0);
             }
             EventKind::Resources(resources) => {
                 pod.limits = Amounts::new(&resources.limits);
-                for (_, history) in members.filter(|(_, history)| !history.resource_changes.is_empty()) {
-                    history.set_resources(
+                for (_, timeline) in members.filter(|(_, timeline)| !timeline.resource_changes.is_empty()) {
+                    timeline.set_resources(
                         time,
-                        ContainerResources { pod_limits: pod.limits, ..history.latest },
+                        ContainerResources { pod_limits: pod.limits, ..timeline.latest },
                         span,
                     );
                 }
@@ -218,14 +218,14 @@ impl<'a> Histories<'a> {
         }
         let pod_limits = pod.resources.as_ref().map(|pod| Amounts::new(&pod.limits)).unwrap_or_default();
         for (name, known) in &pod.containers {
-            let history = self.containers.entry(Key::new(&pod.target, name)).or_default();
-            if let Some(resources) = known.resources.as_ref().filter(|_| history.resource_changes.is_empty())
+            let timeline = self.containers.entry(Key::new(&pod.target, name)).or_default();
+            if let Some(resources) = known.resources.as_ref().filter(|_| timeline.resource_changes.is_empty())
             {
-                history.resize(Timestamp::MIN, resources, pod_limits, span);
+                timeline.resize(Timestamp::MIN, resources, pod_limits, span);
             }
             if span.since.is_none() && span.until.is_none() {
-                let seen: u64 = history.restarts.iter().map(|(_, count)| u64::from(*count)).sum();
-                history.dropped_restarts = u64::from(known.restart_count).saturating_sub(seen);
+                let seen: u64 = timeline.restarts.iter().map(|(_, count)| u64::from(*count)).sum();
+                timeline.dropped_restarts = u64::from(known.restart_count).saturating_sub(seen);
             }
         }
     }

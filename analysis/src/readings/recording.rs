@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use podmonitor_recording::kernel::KernelReading;
 use podmonitor_recording::{Event, EventKind, Summary};
 
-use crate::series::{Key, Point, Span};
+use super::series::{Key, Point, Span};
 
 #[derive(Debug, Default)]
 pub struct Recording {

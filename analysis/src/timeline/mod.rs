@@ -7,6 +7,6 @@ mod records;
 mod selection;
 mod unseen;
 
-pub use self::fold::{Histories, History, PodHistory};
+pub use self::fold::{PodTimeline, Timeline, Timelines};
 pub use self::owner::WorkloadName;
 pub use self::selection::keep_only_pods;

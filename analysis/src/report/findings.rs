@@ -7,11 +7,11 @@ use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, EventKind};
 use serde::{Serialize, Serializer};
 
+use super::deaths::{self, Repeats};
 use crate::cause::{Cause, Diagnosis};
-use crate::container::Container;
-use crate::deaths::{self, Repeats};
 use crate::kernel::Throttling;
-use crate::series::{Key, Span};
+use crate::readings::series::{Key, Span};
+use crate::usage::container::Container;
 use crate::wording::{self, count};
 
 /// In JSON it is only its sentence, since each termination has its own evidence there.

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::container::Container;
-use crate::history::{History, WorkloadName};
-use crate::replicas;
-use crate::series::Key;
+use super::replicas;
+use crate::readings::series::Key;
 use crate::sizing::{self, Advice, Note, Policy, size};
-use crate::totals::{Pod, Total, by_pod};
+use crate::timeline::{Timeline, WorkloadName};
+use crate::usage::container::Container;
+use crate::usage::totals::{Pod, Total, by_pod};
 
 /// All pods of a report, whatever their workloads.
 #[derive(Debug, Serialize)]
@@ -56,7 +56,7 @@ impl Workload {
     pub(crate) fn all(containers: &[Container<'_>], policy: Policy) -> Vec<Self> {
         let mut members = BTreeMap::<_, Vec<_>>::new();
         for container in containers {
-            members.entry(&container.history.workload).or_default().push(container);
+            members.entry(&container.timeline.workload).or_default().push(container);
         }
         let workload = |(name, members): (&WorkloadName, Vec<&Container<'_>>)| {
             let recorded = replicas::workload(&members);
@@ -97,16 +97,16 @@ fn advice_by_name(
 }
 
 /// The containers that the newest pod of their workload does not have.
-pub(crate) fn gone(histories: &BTreeMap<Key, History>) -> BTreeSet<Key> {
+pub(crate) fn gone(timelines: &BTreeMap<Key, Timeline>) -> BTreeSet<Key> {
     let mut newest = BTreeMap::<(&WorkloadName, Option<&str>), Option<Timestamp>>::new();
-    for (key, history) in histories {
+    for (key, timeline) in timelines {
         for container in [None, Some(key.container.as_str())] {
-            let start = newest.entry((&history.workload, container)).or_default();
-            *start = history.last_pod_start.max(*start);
+            let start = newest.entry((&timeline.workload, container)).or_default();
+            *start = timeline.last_pod_start.max(*start);
         }
     }
-    let is_gone = |(key, history): &(&Key, &History)| {
-        newest[&(&history.workload, Some(key.container.as_str()))] < newest[&(&history.workload, None)]
+    let is_gone = |(key, timeline): &(&Key, &Timeline)| {
+        newest[&(&timeline.workload, Some(key.container.as_str()))] < newest[&(&timeline.workload, None)]
     };
-    histories.iter().filter(is_gone).map(|(key, _)| key.clone()).collect()
+    timelines.iter().filter(is_gone).map(|(key, _)| key.clone()).collect()
 }

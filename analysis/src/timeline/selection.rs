@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use podmonitor_recording::EventKind;
 
 use super::pods::{PodEvents, PodsByName, pod_uid};
-use crate::recording::Recording;
-use crate::series::{Key, Span};
+use crate::readings::recording::Recording;
+use crate::readings::series::{Key, Span};
 
 /// Drops the samples and events of each pod whose UID is not among `uids`.
 pub fn keep_only_pods(recording: &mut Recording, uids: &BTreeSet<String>) {

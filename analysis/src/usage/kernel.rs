@@ -8,16 +8,13 @@ use podmonitor_recording::time::elapsed;
 use podmonitor_recording::{Bytes, Nanocores};
 use serde::Serialize;
 
-use super::need::Run;
-use super::throttling::Throttling;
-use crate::coverage::{Coverage, Gap};
-use crate::metric::float;
-use crate::series::{Point, Span};
+use super::coverage::{Coverage, Gap};
+use crate::kernel::{MARK_NOISE, Run, Throttling, hides_spikes};
+use crate::readings::metric::float;
+use crate::readings::series::{Point, Span};
 
 /// A collector writes the readings in batches, so the newest samples may be this much ahead of them.
 const WRITE_LAG_MILLIS: i64 = 30_000;
-/// A mark that is this close to the need hides nothing. The runtime's own start leaves up to 7Mi in it.
-const MARK_NOISE: u64 = 8 << 20;
 /// In a run of fewer readings than this, the last second is a notable part.
 const SHORT_RUN: usize = 30;
 
@@ -150,11 +147,6 @@ impl<'a> KernelUsage<'a> {
             .zip(self.highest_reading_bytes)
             .is_some_and(|(peak, read)| peak.0 > read.0 + MARK_NOISE.max(read.0 / 10))
     }
-}
-
-/// Whether the high-water mark is so far above the need that page cache must account for it.
-pub fn hides_spikes(mark: Bytes, need: Bytes) -> bool {
-    mark.0 > need.0.saturating_add(MARK_NOISE.max(need.0 / 20))
 }
 
 /// Whether readings cover the time of a sample.

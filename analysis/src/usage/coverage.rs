@@ -13,9 +13,9 @@ use podmonitor_recording::event::{KernelGapReason, Pacing, Role};
 use podmonitor_recording::time::elapsed;
 use serde::Serialize;
 
-use crate::history::{History, PodHistory};
-use crate::mean::Mean;
-use crate::series::{Point, Span};
+use crate::readings::mean::Mean;
+use crate::readings::series::{Point, Span};
+use crate::timeline::{PodTimeline, Timeline};
 
 /// Sample times are whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);
@@ -56,8 +56,8 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub(crate) fn new(points: &[Point], history: &History, pod: Option<&PodHistory>, span: Span) -> Self {
-        let unknown = PodHistory::default();
+    pub(crate) fn new(points: &[Point], timeline: &Timeline, pod: Option<&PodTimeline>, span: Span) -> Self {
+        let unknown = PodTimeline::default();
         let (pod, spacing) = (pod.unwrap_or(&unknown), median_spacing(points));
         let window = |point: &Point| point.window().unwrap_or(spacing);
         let mut coverage = Self {
@@ -74,7 +74,7 @@ impl Coverage {
                 Some(it) if it.is_pause() => {
                     coverage.pauses.push(Gap { from, to, cause: "the monitor was suspended" });
                 }
-                Some(it) if let Some(cause) = it.cause(window, spacing, history) => {
+                Some(it) if let Some(cause) = it.cause(window, spacing, timeline) => {
                     coverage.gaps.push(Gap { from, to, cause });
                     missing += hole.saturating_sub(window).as_secs_f64();
                 }
@@ -82,7 +82,7 @@ impl Coverage {
             }
             coverage.covered_seconds += covered.as_secs_f64();
         }
-        if history.role != Some(Role::Init) {
+        if timeline.role != Some(Role::Init) {
             for gap in outer_gaps(points, pod, span) {
                 missing += gap.length().as_secs_f64();
                 coverage.gaps.push(gap);
@@ -142,12 +142,12 @@ fn parse_interval(text: &str) -> Option<Duration> {
 struct Hole<'a> {
     from: Timestamp,
     to: Timestamp,
-    pod: &'a PodHistory,
+    pod: &'a PodTimeline,
     pacings: &'a [(Timestamp, Pacing)],
 }
 
 impl<'a> Hole<'a> {
-    fn new(from: Timestamp, to: Timestamp, pod: &'a PodHistory) -> Self {
+    fn new(from: Timestamp, to: Timestamp, pod: &'a PodTimeline) -> Self {
         let count_until = |time| pod.pacings.partition_point(|(since, _)| *since <= time);
         let pacings = &pod.pacings[count_until(from).saturating_sub(1)..count_until(to)];
         Self { from, to, pod, pacings }
@@ -158,7 +158,7 @@ impl<'a> Hole<'a> {
     }
 
     /// Why a sample is missing, if one is.
-    fn cause(&self, window: Duration, spacing: Duration, history: &History) -> Option<&'static str> {
+    fn cause(&self, window: Duration, spacing: Duration, timeline: &Timeline) -> Option<&'static str> {
         let earlier = &self.pod.gaps[..self.pod.gaps.partition_point(|(from, ..)| *from < self.to)];
         let recorded = earlier.last().filter(|(_, to, _)| *to > self.from).map(|(.., reason)| *reason);
         let is_unexplained = recorded.is_none_or(|reason| reason == GapReason::NoSample);
@@ -168,7 +168,7 @@ impl<'a> Hole<'a> {
         {
             return None;
         }
-        let next_end = history.endings.get(history.endings.partition_point(|end| end.time < self.from));
+        let next_end = timeline.endings.get(timeline.endings.partition_point(|end| end.time < self.from));
         if is_unexplained && next_end.is_some_and(|end| end.time <= self.to) {
             return Some("the container was restarting");
         }
@@ -190,7 +190,7 @@ impl<'a> Hole<'a> {
 }
 
 /// The recorded gaps before the first sample and after the last.
-fn outer_gaps<'a>(points: &'a [Point], pod: &'a PodHistory, span: Span) -> impl Iterator<Item = Gap> + 'a {
+fn outer_gaps<'a>(points: &'a [Point], pod: &'a PodTimeline, span: Span) -> impl Iterator<Item = Gap> + 'a {
     let gaps = pod.gaps.iter().map(move |(from, to, reason)| Gap {
         from: span.since.map_or(*from, |since| since.max(*from)),
         to: span.until.map_or(*to, |until| until.min(*to)),

@@ -9,7 +9,7 @@ use podmonitor_recording::text::printable;
 use podmonitor_recording::{Bytes, Nanocores, Target};
 use serde::Serialize;
 
-use crate::metric::Metric;
+use super::metric::Metric;
 
 /// Which container. The names are safe to print.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::time::elapsed;
 
-use crate::metric::{float, whole};
-use crate::series::Point;
+use super::metric::{float, whole};
+use super::series::Point;
 use crate::wording::duration;
 
 const SLICES: usize = 8;

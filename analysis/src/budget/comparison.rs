@@ -7,12 +7,12 @@ use podmonitor_recording::event::Role;
 use podmonitor_recording::kernel::{Field, KernelReading};
 use serde::Serialize;
 
+use super::noise::{CpuTime, Scatter};
 use crate::cause::Cause;
-use crate::container::Container;
-use crate::metric::{Metric, float, whole};
-use crate::noise::{CpuTime, Scatter};
-use crate::source::Source;
-use crate::usage::Usage;
+use crate::readings::metric::{Metric, float, whole};
+use crate::readings::source::Source;
+use crate::usage::container::Container;
+use crate::usage::statistics::Usage;
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -83,7 +83,7 @@ impl Side {
         let replicas = || containers.iter().filter(|container| container.key.container == name);
         let series: Vec<_> = replicas().map(|replica| replica.series(source)).collect();
         let kernel = replicas().filter(|_| source == Source::Kernel);
-        let kernel: Vec<_> = kernel.filter_map(|it| Some((it.kernel_in_use()?, &it.history))).collect();
+        let kernel: Vec<_> = kernel.filter_map(|it| Some((it.kernel_in_use()?, &it.timeline))).collect();
         let completed = replicas().filter(|replica| has_completed(replica, containers));
         let cpu_time = CpuTime::mean(&completed.filter_map(|it| last_run(it, source)).collect::<Vec<_>>());
         Self {
@@ -100,7 +100,7 @@ impl Side {
 
 /// Whether its last run finished by itself, or it is a sidecar that was stopped because the others had.
 fn has_completed(container: &Container<'_>, all: &[Container<'_>]) -> bool {
-    let end = container.terminations.last().filter(|end| Some(end.time) >= container.history.last_pod_start);
+    let end = container.terminations.last().filter(|end| Some(end.time) >= container.timeline.last_pod_start);
     end.is_some_and(|end| match (end.cause(), container.role) {
         (None, _) => end.certain,
         (Some(Cause::Stopped), Some(Role::Sidecar)) => all

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use podmonitor_recording::EventKind;
 
-use crate::recording::Recording;
-use crate::series::Span;
+use crate::readings::recording::Recording;
+use crate::readings::series::Span;
 use crate::wording::{self, count};
 
 /// What is missing from the span, so that no budget can be said to hold. `has_usage` says whether it has any.
