@@ -6,6 +6,10 @@ use serde_with::skip_serializing_none;
 
 use crate::object_name::ObjectName;
 
+/// The ways in which the kubelet finds a probe to have failed.
+const PROBE_SYMPTOMS: [&str; 6] =
+    ["connection refused", "connection reset", "deadline exceeded", "timed out", "timeout", "NOT_SERVING"];
+
 /// A pod's owner and policies. A recording without it is from an older collector, and has none of the types below.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -65,4 +69,20 @@ pub struct KubernetesEvent {
     /// Kubernetes counts repeats in one Event, and keeps these two of their times.
     pub first: Timestamp,
     pub last: Timestamp,
+}
+
+impl KubernetesEvent {
+    /// Its message, without what a probe printed or was called with, which can hold secrets as a log can.
+    pub fn words(&self) -> String {
+        let Some((verdict, output)) = self.message.split_once(':').filter(|_| self.reason == "Unhealthy")
+        else {
+            return self.message.clone();
+        };
+        let code = output.split_once("statuscode: ").and_then(|(_, code)| code.get(..3)?.parse::<u16>().ok());
+        let symptom = PROBE_SYMPTOMS.into_iter().find(|it| output.contains(it)).map(str::to_owned);
+        match code.map(|code| format!("statuscode: {code}")).or(symptom) {
+            Some(symptom) => format!("{verdict}: {symptom}"),
+            None => verdict.to_owned(),
+        }
+    }
 }

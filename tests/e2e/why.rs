@@ -59,6 +59,8 @@ fn each_death_gets_its_cause_with_nothing_armed() {
     let overview = user.run("why", 0).0;
     assert!(overview.lines().nth(1).unwrap().contains("oom/app"), "{overview}");
     assert_has!(user.run("why crash", 0).0, r"no config \u{1b}[2J");
+    assert_has!(user.run("why probe", 0).0, "key=hunter2");
+    assert!(!user.run("why probe -o json", 0).0.contains("hunter2"));
     assert_has!(user.run("why pod/well", 0).0, "No death is known in pod well");
     assert_has!(user.run("why nobody", 2).1, "there is no pod nobody");
     assert_has!(user.run("why deployment/nobody", 2).1, "there is no deployment/nobody");

@@ -85,7 +85,7 @@ pub fn child(name: &str) -> Value {
 
 pub fn failing_probe(name: &str) -> Value {
     let mut pod = once(name, "exec sleep inf");
-    pod["spec"]["containers"][0]["livenessProbe"] = json!({"exec": {"command": ["false"]}, "initialDelaySeconds": 2, "periodSeconds": 1, "timeoutSeconds": 30});
+    pod["spec"]["containers"][0]["livenessProbe"] = json!({"exec": {"command": ["sh", "-c", "echo key=hunter2; false"]}, "initialDelaySeconds": 2, "periodSeconds": 1, "timeoutSeconds": 30});
     pod
 }
 

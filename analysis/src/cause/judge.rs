@@ -118,7 +118,10 @@ fn outlived_kill(run: &Run<'_>, time: Timestamp, run_ended: Option<Timestamp>) -
     // A kill at the very end of a recording must count too, though its outcome is not known yet.
     let last = run.readings.last().filter(|last| last.end.is_some()).map(|last| last.millis);
     let alive_until = run_ended.map(Timestamp::as_millisecond).or(last).unwrap_or(i64::MAX);
-    is_outlived(&run.readings[index], alive_until).then_some(index)
+    // A slow runtime leaves the cgroup and the status long after the last process has gone.
+    let emptied = run.readings[index..].iter().find(|reading| reading.get(Field::Anon) == Some(0));
+    is_outlived(&run.readings[index], emptied.map_or(alive_until, |it| it.millis.min(alive_until)))
+        .then_some(index)
 }
 
 fn is_outlived(reading: &KernelReading, alive_until: i64) -> bool {

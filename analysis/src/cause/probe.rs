@@ -70,9 +70,9 @@ pub fn probable_probe_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
     let mut evidence = vec![format!(
         "It has a {probes} probe. No Event is about this very kill, but at {} the kubelet said: {}.",
         time(sign.last),
-        quoted(&sign.message)
+        quoted(&sign.words())
     )];
-    evidence.extend(probe_details(it).into_iter().filter(|detail| !detail.contains(&quoted(&sign.message))));
+    evidence.extend(probe_details(it).into_iter().filter(|detail| !detail.contains(&quoted(&sign.words()))));
     Some(Diagnosis::probable(Cause::ProbeFailed, evidence, probe_remedy(it)))
 }
 
@@ -89,7 +89,7 @@ fn probe_failures<'a>(it: &Evidence<'a>) -> impl Iterator<Item = &'a KubernetesE
 
 fn probe_details(it: &Evidence<'_>) -> Vec<String> {
     let failure = probe_failures(it).max_by_key(|event| (it.is_during_run(event), event.last));
-    let failure = failure.map(|event| format!("The probe's failure was: {}.", quoted(&event.message)));
+    let failure = failure.map(|event| format!("The probe's failure was: {}.", quoted(&event.words())));
     let memory = close_to_limit(it).map(|fact| format!("{fact} Lack of memory may be what slowed it."));
     failure.into_iter().chain(memory).chain(throttling(it)).chain([it.how_it_ended()]).collect()
 }

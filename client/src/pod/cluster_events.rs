@@ -137,6 +137,12 @@ impl ClusterEvents {
         Some(events)
     }
 
+    /// The whole message of the container's last failed probe, which may hold secrets.
+    pub fn probe_output<'a>(&'a self, pod: &'a Pod, container: &'a str) -> Option<&'a str> {
+        let failures = self.about(pod, container).filter(|event| event.reason == "Unhealthy");
+        failures.max_by_key(|event| event.last_timestamp).map(|event| event.message.as_str())
+    }
+
     /// A Job says why it deleted a pod only once that pod has ended.
     pub fn awaits_job(&self, pod: &Pod) -> bool {
         let of_job = || self.about(pod, "").filter(|event| event.involved_object.kind == "Job");
@@ -169,13 +175,14 @@ impl ClusterEvent {
 
     fn evidence(&self) -> Option<KubernetesEvent> {
         let first = self.first_timestamp.or(self.event_time)?;
-        Some(KubernetesEvent {
+        let event = KubernetesEvent {
             kind: printable(&self.involved_object.kind),
             reason: self.reason.clone(),
             message: if self.reason == SYSTEM_OOM { String::new() } else { printable(self.message.trim()) },
             first,
             last: self.last_timestamp.unwrap_or(first),
-        })
+        };
+        Some(KubernetesEvent { message: event.words(), ..event })
     }
 }
 
@@ -234,6 +241,26 @@ mod tests {
         let expected =
             ["Killing: Stopping container app", "SystemOOM: ", "SuccessfulDelete: Deleted pod: web"];
         assert_eq!(listed(&all, END).unwrap(), expected);
+    }
+
+    #[test]
+    fn of_a_failed_probe_only_the_way_in_which_it_failed_is_kept() {
+        for (output, kept) in [
+            ("password=hunter2", ""),
+            (
+                r#"Get "http://10.0.0.1/?key=hunter2": dial tcp: connect: connection refused"#,
+                ": connection refused",
+            ),
+            (r#"command timed out: "redis-cli -a hunter2 ping" timed out after 1s"#, ": timed out"),
+            ("HTTP probe failed with statuscode: 503", ": statuscode: 503"),
+        ] {
+            let failure = event(
+                &json!({"kind": "Pod", "uid": "1"}),
+                "Unhealthy",
+                &format!("Liveness probe failed: {output}"),
+            );
+            assert_eq!(listed(&[failure], END).unwrap(), [format!("Unhealthy: Liveness probe failed{kept}")]);
+        }
     }
 
     #[test]

@@ -61,11 +61,12 @@ fn a_recording_of_the_first_release_is_not_certain_of_what_it_does_not_hold() {
 #[test]
 fn a_kill_for_a_probe_is_named_at_any_exit_code_and_keeps_the_limit() {
     for (code, reason) in [(137, "Error"), (143, "Error"), (1, "Error"), (0, "Completed")] {
-        let events = [(28, "Pod Unhealthy: Liveness probe failed: timeout"), (28, PROBE_KILL)];
+        let events = [(28, "Pod Unhealthy: Liveness probe failed: hunter2: timeout"), (28, PROBE_KILL)];
         let fixture = service(MI).with_probe().end(30, code, reason).listed(30, &events);
         fixture.assert_cause("ProbeFailed", true, &["failed liveness probe", "timeout"]);
         assert_eq!(fixture.first()["advice"]["memory_limit"], "256Mi");
         fixture.report(&["--no-oom"]).assert(0, "killed because a probe failed");
+        fixture.report(&["-o", "json"]).assert_lacks("hunter2");
     }
 }
 

@@ -93,6 +93,15 @@ fn a_killed_child_is_told_of_with_what_filled_the_limit() {
 }
 
 #[test]
+fn a_kill_that_left_no_process_was_not_outlived_however_late_the_status_is() {
+    let usage = |second| Second {
+        kill: (second == 120).then_some("container"),
+        ..heap(if second > 120 { 0 } else { 99 })
+    };
+    assert_eq!(started().readings("app", 0..9, "", usage).first()["child_kills"], json!([]));
+}
+
+#[test]
 fn a_crash_tells_of_the_growth_before_it() {
     let crashed =
         started().readings("app", 0..8, "read", |second| heap(20 + second / 2)).end(8, 134, "Error");

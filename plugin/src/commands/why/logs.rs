@@ -10,7 +10,7 @@ use kube::Api;
 use kube::api::LogParams;
 use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::report::deaths::Death;
-use podmonitor_client::pod::Pod;
+use podmonitor_client::pod::{ClusterEvents, Pod};
 use podmonitor_client::{explain, status_code};
 use podmonitor_recording::text::printable;
 use tokio::time::timeout;
@@ -23,11 +23,12 @@ const LARGEST: i64 = 256 << 10;
 /// The node of a dead pod may be in trouble itself, and must not hold up the answer.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Adds the lines of the latest death to each of the first groups.
+/// Adds the lines of the latest death to each of the first groups, and what a probe that killed it printed.
 pub fn add(
     cluster: &Cluster,
     groups: &mut [Group<'_>],
     pods: &[Pod],
+    events: Option<&ClusterEvents>,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     let api = cluster.api()?;
@@ -46,8 +47,15 @@ pub fn add(
         .extend(failure.map(|cause| format!("cannot get pods/log, for a container's last lines: {cause}")));
     for (group, log) in groups.iter_mut().zip(logs) {
         group.log = log.unwrap_or_default();
+        let output = events.and_then(|events| probe_output(&group.deaths.latest, pods, events));
+        group.log.extend(output.map(last_lines).unwrap_or_default());
     }
     Ok(())
+}
+
+fn probe_output<'a>(death: &Death<'a>, pods: &'a [Pod], events: &'a ClusterEvents) -> Option<&'a str> {
+    let pod = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&death.key.pod))?;
+    events.probe_output(pod, &death.key.container).filter(|_| death.diagnosis.cause == Cause::ProbeFailed)
 }
 
 /// Whether it is the log of the previous run, and the part of it that the pod's status holds. `None` if the log is gone,

@@ -117,7 +117,7 @@ fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>
         format!("in namespace {}", cluster.namespace()?) + subject.map_or(" in the last 24h", |_| "");
     answer.flags = cluster.flags();
     if options.logs || options.output == Format::Text {
-        logs::add(cluster, &mut answer.groups, &found.pods, warnings)?;
+        logs::add(cluster, &mut answer.groups, &found.pods, events.as_ref(), warnings)?;
     }
     revisions::add(cluster, &mut answer.groups)?;
     let living = living::warnings(cluster, &found.pods)?;
