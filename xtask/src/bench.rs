@@ -59,10 +59,6 @@ enum Group {
 }
 
 impl Group {
-    fn name(self) -> String {
-        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-    }
-
     fn needs_cluster(self) -> bool {
         !matches!(self, Self::Report | Self::KernelReport | Self::Endurance)
     }
@@ -75,14 +71,11 @@ impl Group {
     /// Builds and installs what the group needs, and returns the arguments that name it to `pm-bench`.
     fn provide(self, workspace: &Workspace) -> Result<Vec<PathBuf>> {
         let program = |name| anyhow::Ok(compile::static_programs(workspace, Profile::Release)?.join(name));
-        let debian = |name| anyhow::Ok(debian::unpack(workspace, name)?.join("usr/bin").join(name));
+        let plugin = || compile::static_plugin(workspace, Profile::Release);
+        let debian = |name| debian::program(workspace, name);
         Ok(match self {
             Self::Report | Self::KernelReport => {
-                vec![
-                    compile::static_plugin(workspace, Profile::Release)?,
-                    python_with_pandas(workspace)?,
-                    debian("time")?,
-                ]
+                vec![plugin()?, python_with_pandas(workspace)?, debian("time")?]
             }
             Self::Agent => vec![
                 program("pm-agent")?,
@@ -96,9 +89,9 @@ impl Group {
             Self::Footprint => vec![debian("prometheus")?, images::archive(workspace, "collector")],
             Self::Crowd => vec![debian("prometheus")?, program("pm-operator")?],
             Self::Endurance => vec![program("pm-collector")?],
-            Self::Why => vec![compile::static_plugin(workspace, Profile::Release)?],
+            Self::Why => vec![plugin()?],
             Self::Sizing => vec![debian("prometheus")?],
-            Self::Advise => vec![compile::static_plugin(workspace, Profile::Release)?, debian("time")?],
+            Self::Advise => vec![plugin()?, debian("time")?],
             Self::Scale => vec![program("pm-operator")?],
         })
     }
@@ -110,18 +103,17 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let needs_cluster = groups.iter().any(|group| group.needs_cluster());
     let cluster = needs_cluster.then(|| Cluster::private(workspace)).transpose()?;
     // The file is created now, so that a bad path fails before the run and not after it.
-    let json = options
-        .json
-        .as_ref()
-        .map(|path| File::create(path).context(format!("cannot write {}", path.display())));
-    let json = json.transpose()?;
+    let create = |path: &PathBuf| File::create(path).context(format!("cannot write {}", path.display()));
+    let json = options.json.as_ref().map(create).transpose()?;
     compile::programs(workspace, "--bins")?;
-    let jobs = groups.into_iter().map(|&group| Ok(Job { group, args: group.provide(workspace)? }));
-    let jobs = jobs.collect::<Result<Vec<_>>>()?;
+    let args = groups.iter().map(|group| group.provide(workspace)).collect::<Result<Vec<_>>>()?;
 
     process::catch_interrupts()?;
     let mut figures = Vec::new();
-    let outcome = measure(workspace, cluster.as_ref(), &jobs, &mut figures);
+    let outcome = groups.into_iter().zip(args).try_for_each(|(group, args)| {
+        figures.extend(measure(workspace, cluster.as_ref(), *group, &args)?);
+        cluster.as_ref().filter(|_| group.fills_cluster()).map_or(Ok(()), Cluster::down)
+    });
     let removal = cluster.as_ref().map_or(Ok(()), Cluster::down);
     // The figures are printed even after a failure, because the groups before it took minutes.
     print!("{}", figures::table(&figures));
@@ -132,39 +124,21 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
 fn measure(
     workspace: &Workspace,
     cluster: Option<&Cluster>,
-    jobs: &[Job],
-    figures: &mut Vec<Value>,
-) -> Result<()> {
-    for job in jobs {
-        if let Some(cluster) = cluster.filter(|cluster| job.group.needs_cluster() && !cluster.is_up()) {
-            up::run(
-                workspace,
-                cluster,
-                &up::Options { metrics_resolution: 15, release: true, s3: false, vm: false },
-            )?;
-        }
-        figures.extend(job.run(workspace, cluster)?);
-        cluster.filter(|_| job.group.fills_cluster()).map_or(Ok(()), Cluster::down)?;
-    }
-    Ok(())
-}
-
-struct Job {
     group: Group,
-    args: Vec<PathBuf>,
-}
-
-impl Job {
-    fn run(&self, workspace: &Workspace, cluster: Option<&Cluster>) -> Result<Vec<Value>> {
-        let (name, folder) = (self.group.name(), workspace.target.join("bench"));
-        let output = folder.join(format!("{name}.json"));
-        fs::create_dir_all(folder)?;
-        let mut bench = Command::new(workspace.programs().join("pm-bench"));
-        bench.arg(&name).args(&self.args).stdout(File::create(&output)?);
-        cluster.inspect(|cluster| cluster.export_to(&mut bench));
-        step(&format!("Measuring {name}"), || bench.run())?;
-        Ok(serde_json::from_slice(&fs::read(output)?)?)
+    args: &[PathBuf],
+) -> Result<Vec<Value>> {
+    if let Some(cluster) = cluster.filter(|cluster| group.needs_cluster() && !cluster.is_up()) {
+        let options = up::Options { metrics_resolution: 15, release: true, s3: false, vm: false };
+        up::run(workspace, cluster, &options)?;
     }
+    let name = group.to_possible_value().context("a group has no name")?.get_name().to_owned();
+    let output = workspace.target.join(format!("bench/{name}.json"));
+    fs::create_dir_all(workspace.target.join("bench"))?;
+    let mut bench = Command::new(workspace.programs().join("pm-bench"));
+    bench.arg(&name).args(args).stdout(File::create(&output)?);
+    cluster.inspect(|cluster| cluster.export_to(&mut bench));
+    step(&format!("Measuring {name}"), || bench.run())?;
+    Ok(serde_json::from_slice(&fs::read(output)?)?)
 }
 
 /// Installs pandas into a virtual environment under `target/`, so the machine stays as it is.
@@ -172,14 +146,12 @@ fn python_with_pandas(workspace: &Workspace) -> Result<PathBuf> {
     let folder = workspace.target.join("python");
     let python = folder.join("bin/python");
     if !Command::new(&python).args(["-c", "import pandas"]).succeeds() {
-        step(
-            &format!("Installing {PANDAS} with pip into {}", workspace.relative(&folder).display()),
-            || {
-                let created = Command::new("python3").args(["-m", "venv"]).arg(&folder).read();
-                created.context("this needs Python 3 with venv; on Debian, the package python3-venv")?;
-                Command::new(&python).args(["-m", "pip", "install", PANDAS]).read().map(drop)
-            },
-        )?;
+        let title = format!("Installing {PANDAS} with pip into {}", workspace.relative(&folder).display());
+        step(&title, || {
+            let created = Command::new("python3").args(["-m", "venv"]).arg(&folder).read();
+            created.context("this needs Python 3 with venv; on Debian, the package python3-venv")?;
+            Command::new(&python).args(["-m", "pip", "install", PANDAS]).read()
+        })?;
     }
     Ok(python)
 }

@@ -72,10 +72,10 @@ impl Cluster {
         script
     }
 
-    /// A kubectl that reaches only this cluster, whatever the user's current context is.
+    /// A kubectl that reaches only this cluster, whatever the user's current context is, and that finds the plugin.
     pub fn kubectl(&self, args: &[&str]) -> Command {
         let mut kubectl = Command::new(self.tools.join("kubectl"));
-        kubectl.args(args).env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.dir.join("cache"));
+        self.export_to(kubectl.args(args).env("KUBECACHEDIR", self.dir.join("cache")));
         kubectl
     }
 

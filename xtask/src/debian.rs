@@ -38,25 +38,28 @@ pub fn unpack(workspace: &Workspace, package: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// The program that has its package's name.
+pub fn program(workspace: &Workspace, package: &str) -> Result<PathBuf> {
+    Ok(unpack(workspace, package)?.join("usr/bin").join(package))
+}
+
 /// The tests of the HTML report use Chromium. It needs dozens of libraries, so it is installed rather than unpacked.
 pub fn install_chromium() -> Result<()> {
-    let program = std::env::var_os("CHROMIUM").unwrap_or("chromium".into());
-    if Command::new(program).arg("--version").succeeds() {
-        return Ok(());
-    }
-    install("chromium")
+    let program = std::env::var("CHROMIUM").unwrap_or("chromium".into());
+    install(&program, "chromium")
         .context("cannot install Chromium; install it yourself, or set CHROMIUM to Chrome's path")
 }
 
 /// skopeo pushes the images. It needs its libraries and its files in `/etc`.
 pub fn install_skopeo() -> Result<()> {
-    if Command::new("skopeo").arg("--version").succeeds() {
-        return Ok(());
-    }
-    install("skopeo").context("pushing needs skopeo; run `sudo apt-get install skopeo`, or add --engine")
+    install("skopeo", "skopeo")
+        .context("pushing needs skopeo; run `sudo apt-get install skopeo`, or add --engine")
 }
 
-fn install(package: &str) -> Result<()> {
+fn install(program: &str, package: &str) -> Result<()> {
+    if Command::new(program).arg("--version").succeeds() {
+        return Ok(());
+    }
     step(&format!("Installing Debian's {package}"), || {
         let apt = |args: &[&str]| {
             Command::new("apt-get").args(args).env("DEBIAN_FRONTEND", "noninteractive").read()

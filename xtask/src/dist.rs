@@ -1,11 +1,10 @@
 //! Builds the files of a release.
 
-use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -13,7 +12,7 @@ use crate::compile::{self, COMPONENTS, Profile};
 use crate::layer::Layer;
 use crate::process::Run;
 use crate::progress::step;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, files_in};
 use crate::{conda, images, manifests, oci};
 
 const VERSION: &str = Workspace::VERSION;
@@ -36,20 +35,12 @@ pub struct Options {
     quick: bool,
 }
 
-pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
-    let folder = build(workspace, options)?;
-    for name in names(&folder)? {
-        println!("{}", folder.join(name).display());
-    }
-    Ok(())
-}
-
 /// Builds it as `dist --quick` does, and returns its folder.
 pub fn quick(workspace: &Workspace) -> Result<PathBuf> {
     build(workspace, &Options { registry: manifests::LOCAL.into(), url: ".".into(), with: None, quick: true })
 }
 
-fn build(workspace: &Workspace, options: &Options) -> Result<PathBuf> {
+pub fn build(workspace: &Workspace, options: &Options) -> Result<PathBuf> {
     let profile = if options.quick { Profile::Quick } else { Profile::Release };
     let folder = workspace.target.join("dist");
     let other = options.with.as_ref().and_then(|path| path.canonicalize().ok());
@@ -65,11 +56,10 @@ fn build(workspace: &Workspace, options: &Options) -> Result<PathBuf> {
             fs::remove_dir_all(&folder)?;
         }
         fs::create_dir_all(&folder)?;
-        if let Some(other) = &options.with {
-            for name in
-                names(other)?.iter().filter(|name| SYSTEMS.iter().any(|os| name.contains(&format!("-{os}-"))))
-            {
-                fs::copy(other.join(name), folder.join(name))?;
+        for path in options.with.as_deref().map(files_in).transpose()?.unwrap_or_default() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if SYSTEMS.iter().any(|os| name.contains(&format!("-{os}-"))) {
+                fs::copy(&path, folder.join(&*name))?;
             }
         }
         let architecture = oci::architecture();
@@ -85,7 +75,12 @@ fn build(workspace: &Workspace, options: &Options) -> Result<PathBuf> {
         }
         pack_chart(workspace, &options.registry, &folder)?;
         fs::write(folder.join("pm.yaml"), krew_manifest(&folder, &options.url)?)?;
-        Ok(fs::write(folder.join("SHA256SUMS"), checksums(&folder)?)?)
+        let files = files_in(&folder)?;
+        let names = files.iter().filter_map(|path| path.file_name());
+        Ok(fs::write(
+            folder.join("SHA256SUMS"),
+            Command::new("sha256sum").args(names).current_dir(&folder).read()?,
+        )?)
     })?;
     Ok(folder)
 }
@@ -124,7 +119,7 @@ fn krew_manifest(folder: &Path, url: &str) -> Result<String> {
             platforms.push(json!({
                 "selector": {"matchLabels": {"os": os, "arch": architecture}},
                 "uri": format!("{}/{name}", url.trim_end_matches('/')),
-                "sha256": checksum(&folder.join(name))?,
+                "sha256": format!("{:x}", Sha256::digest(fs::read(folder.join(name))?)),
                 "files": [{"from": program, "to": "."}, {"from": "LICENSE", "to": "."}],
                 "bin": program,
             }));
@@ -140,27 +135,6 @@ fn krew_manifest(folder: &Path, url: &str) -> Result<String> {
             "platforms": platforms,
         },
     }))?)
-}
-
-/// The checksums of the files in `folder`, in the format of `sha256sum`.
-fn checksums(folder: &Path) -> Result<String> {
-    let mut text = String::new();
-    for name in names(folder)? {
-        writeln!(text, "{}  {name}", checksum(&folder.join(&name))?)?;
-    }
-    Ok(text)
-}
-
-fn checksum(path: &Path) -> Result<String> {
-    Ok(format!("{:x}", Sha256::digest(fs::read(path)?)))
-}
-
-fn names(folder: &Path) -> Result<Vec<String>> {
-    let entries = fs::read_dir(folder).context(format!("cannot read {}", folder.display()))?;
-    let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-    let mut names = names.collect::<Result<Vec<_>>>()?;
-    names.sort();
-    Ok(names)
 }
 
 #[cfg(test)]

@@ -47,9 +47,8 @@ pub fn check(workspace: &Workspace) -> Result<()> {
 
 fn outdated(workspace: &Workspace) -> Result<Files> {
     compile::programs(workspace, "--bin=pm-operator")?;
-    let json = Command::new(workspace.programs().join("pm-operator")).arg("crds").read()?;
-    let crds: Vec<Value> = serde_json::from_str(&json).context("`pm-operator crds` printed no JSON array")?;
-    let mut files = render(&crds)?;
+    let crds = Command::new(workspace.programs().join("pm-operator")).arg("crds").json()?;
+    let mut files = render(crds.as_array().context("`pm-operator crds` printed no JSON array")?)?;
     files.extend(manifests(workspace)?);
     // Git may have checked them out with other line ends.
     files.retain(|path, content| {

@@ -8,12 +8,11 @@ use anyhow::{Context, Result};
 use oci_spec::image::ConfigBuilder;
 
 use crate::compile::{self, COMPONENTS, Profile};
-use crate::debian;
 use crate::layer::{Layer, ROOT};
-use crate::oci::Image;
 use crate::process::Run;
 use crate::progress::step;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, files_in};
+use crate::{debian, manifests, oci};
 
 /// Numeric, so that the kubelet can check `runAsNonRoot`.
 const USER: u64 = 65532;
@@ -28,14 +27,11 @@ pub fn build(workspace: &Workspace, profile: Profile) -> Result<Vec<PathBuf>> {
     step("Packing the images", || {
         fs::create_dir_all(workspace.target.join(FOLDER))?;
         let write = |name: &str| {
-            let mut image = image(name, &programs)?;
-            if name == "collector" {
-                image.layers.insert(0, collector_base(&busybox, &certificates)?);
-            }
+            let base = (name == "collector").then(|| collector_base(&busybox, &certificates)).transpose()?;
             let path = archive(workspace, name);
             // Renamed into place, since another cluster may be loading the old one.
             let partial = path.with_extension(std::process::id().to_string());
-            fs::write(&partial, image.into_archive()?)?;
+            fs::write(&partial, image(name, &programs, base)?)?;
             fs::rename(partial, &path)?;
             Ok(path)
         };
@@ -48,20 +44,15 @@ pub fn archive(workspace: &Workspace, name: &str) -> PathBuf {
     workspace.target.join(FOLDER).join(format!("podmonitor-{name}.tar"))
 }
 
-fn image(name: &str, programs: &Path) -> Result<Image> {
+fn image(name: &str, programs: &Path, base: Option<Layer>) -> Result<Vec<u8>> {
     let program = format!("pm-{name}");
     let mut layer = Layer::new();
     layer.program(&program, &read(&programs.join(&program))?)?;
-    Ok(Image {
-        repository: format!("localhost/podmonitor-{name}"),
-        tag: Workspace::VERSION,
-        config: ConfigBuilder::default()
-            .entrypoint([format!("/{program}")])
-            .user(format!("{USER}:{USER}"))
-            .env(["PATH=/bin".to_owned()])
-            .build()?,
-        layers: vec![layer],
-    })
+    let config = ConfigBuilder::default()
+        .entrypoint([format!("/{program}")])
+        .user(format!("{USER}:{USER}"))
+        .env(["PATH=/bin".to_owned()]);
+    oci::archive(&manifests::local_image(name), config.build()?, base.into_iter().chain([layer]).collect())
 }
 
 /// busybox is for `kubectl exec … cat` and `kubectl cp`.
@@ -71,7 +62,9 @@ fn collector_base(busybox: &Path, certificates: &Path) -> Result<Layer> {
         layer.folder(folder, ROOT)?;
     }
     layer.folder("data", USER)?;
-    layer.file("etc/ssl/certs/ca-certificates.crt", &bundle(certificates)?)?;
+    let roots = files_in(&certificates.join("usr/share/ca-certificates/mozilla"))?;
+    let bundle = roots.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?.concat();
+    layer.file("etc/ssl/certs/ca-certificates.crt", &bundle)?;
 
     // Debian 13 moved busybox from /bin to /usr/bin.
     let places = ["usr/bin/busybox", "bin/busybox"].map(|place| busybox.join(place));
@@ -81,13 +74,6 @@ fn collector_base(busybox: &Path, certificates: &Path) -> Result<Layer> {
         layer.symlink(&format!("bin/{applet}"), "busybox")?;
     }
     Ok(layer)
-}
-
-fn bundle(certificates: &Path) -> Result<Vec<u8>> {
-    let entries = fs::read_dir(certificates.join("usr/share/ca-certificates/mozilla"))?;
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.sort();
-    Ok(paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

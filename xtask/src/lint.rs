@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use crate::process::Run;
 use crate::progress::step;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, files_in};
 use crate::{conda, debian};
 
 pub fn format(workspace: &Workspace) -> Result<()> {
@@ -26,18 +26,13 @@ pub fn dependencies(workspace: &Workspace) -> Result<()> {
 
 pub fn workflows(workspace: &Workspace) -> Result<()> {
     let mut actionlint = Command::new(conda::program(workspace, "actionlint", "actionlint")?);
-    let files = fs::read_dir(workspace.root.join(".github/workflows"))?;
     // The files are named, because actionlint finds them through `.git`, which an exported tree lacks.
-    actionlint.args(files.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?);
+    actionlint.args(files_in(&workspace.root.join(".github/workflows"))?);
     step("Running actionlint", || actionlint.run())
 }
 
 pub fn shellcheck(workspace: &Workspace) -> Result<()> {
-    let program = if Command::new("shellcheck").arg("--version").succeeds() {
-        PathBuf::from("shellcheck")
-    } else {
-        debian::unpack(workspace, "shellcheck")?.join("usr/bin/shellcheck")
-    };
+    let program = which::which("shellcheck").or_else(|_| debian::program(workspace, "shellcheck"))?;
     let scripts = find_scripts(workspace)?;
     step(&format!("Running shellcheck on {} scripts", scripts.len()), || {
         Command::new(program).args(&scripts).run()

@@ -1,7 +1,6 @@
 //! The project's own commands. They run cargo, kubectl and `tests/cluster/cluster`, and link no
 //! Kubernetes crate, so that the first one starts quickly.
 
-mod agent;
 mod bench;
 mod cluster;
 mod compile;
@@ -29,6 +28,7 @@ mod vm;
 mod volumes;
 mod workspace;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -36,7 +36,7 @@ use clap::Parser;
 
 use crate::cluster::Cluster;
 use crate::compile::Profile;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, files_in};
 
 /// Builds, runs and tests PodMonitor.
 ///
@@ -86,6 +86,7 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     let workspace = &Workspace::locate()?;
+    let print = |paths: Vec<PathBuf>| paths.iter().for_each(|path| println!("{}", path.display()));
     match task {
         Task::Demo => demo::run(workspace, &Cluster::from_env(workspace)?),
         Task::Test { soak } => test::run(workspace, soak),
@@ -97,14 +98,9 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Down => Cluster::from_env(workspace)?.down(),
         Task::Env => Cluster::from_env(workspace)?.export_line().map(|line| println!("{line}")),
-        Task::Images => {
-            for archive in images::build(workspace, Profile::Release)? {
-                println!("{}", archive.display());
-            }
-            Ok(())
-        }
+        Task::Images => images::build(workspace, Profile::Release).map(print),
         Task::Install(options) => install::run(workspace, &options),
-        Task::Dist(options) => dist::run(workspace, &options),
+        Task::Dist(options) => files_in(&dist::build(workspace, &options)?).map(print),
         Task::Generate { check: true } => generate::check(workspace),
         Task::Generate { check: false } => generate::write(workspace),
     }

@@ -31,6 +31,10 @@ pub fn image(registry: &str, name: &str, tag: &str) -> String {
     format!("{registry}/podmonitor-{name}:{tag}")
 }
 
+pub fn local_image(name: &str) -> String {
+    image(LOCAL, name, Workspace::VERSION)
+}
+
 pub fn render(workspace: &Workspace, folder: &str, registry: &str, tag: &str) -> Result<String> {
     let kubectl = conda::program(workspace, "kubectl", "kubernetes-client")?;
     let text = Command::new(kubectl).arg("kustomize").arg(workspace.root.join(folder)).read()?;
@@ -40,7 +44,7 @@ pub fn render(workspace: &Workspace, folder: &str, registry: &str, tag: &str) ->
 /// Replaces the registry and the tag as text, because the admission policy names the collectors' repository inside an expression.
 fn relocate(mut text: String, registry: &str, tag: &str) -> String {
     for name in COMPONENTS {
-        text = text.replace(&image(LOCAL, name, Workspace::VERSION), &image(LOCAL, name, tag));
+        text = text.replace(&local_image(name), &image(LOCAL, name, tag));
     }
     text.replace(&format!("{LOCAL}/podmonitor-"), &format!("{registry}/podmonitor-"))
 }

@@ -1,84 +1,51 @@
 //! Packs layers into an archive that is both an OCI layout and what `docker save` writes.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use oci_spec::image::{
-    Arch, Config, Descriptor, ImageConfigurationBuilder, ImageIndexBuilder, ImageManifestBuilder, MediaType,
-    RootFsBuilder, SCHEMA_VERSION,
-};
+use oci_spec::image::{Arch, Config, Descriptor, ImageConfigurationBuilder, MediaType, RootFsBuilder};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::layer::{Layer, ROOT};
 
-pub struct Image {
-    pub repository: String,
-    pub tag: &'static str,
-    pub config: Config,
-    pub layers: Vec<Layer>,
-}
-
-impl Image {
-    pub fn into_archive(self) -> Result<Vec<u8>> {
-        let mut blobs = Blobs::default();
-        let (mut diff_ids, mut layers) = (Vec::new(), Vec::new());
-        for layer in self.layers {
-            let tar = layer.into_tar()?;
-            diff_ids.push(digest(&tar));
-            layers.push(blobs.add(MediaType::ImageLayerGzip, gzip(&tar)?)?);
-        }
-        let config = ImageConfigurationBuilder::default()
-            .created("1970-01-01T00:00:00Z")
-            .config(self.config)
-            .rootfs(RootFsBuilder::default().diff_ids(diff_ids).build()?);
-        let config = blobs.add(MediaType::ImageConfig, serde_json::to_vec(&config.build()?)?)?;
-        let name = format!("{}:{}", self.repository, self.tag);
-        // Docker's own index is not part of the OCI specification, so oci-spec has no type for it.
-        let paths: Vec<_> = layers.iter().map(path).collect();
-        let docker = json!([{"Config": path(&config), "RepoTags": [name], "Layers": paths}]);
-        let manifest = ImageManifestBuilder::default()
-            .schema_version(SCHEMA_VERSION)
-            .media_type(MediaType::ImageManifest)
-            .config(config)
-            .layers(layers);
-        let mut manifest = blobs.add(MediaType::ImageManifest, serde_json::to_vec(&manifest.build()?)?)?;
-        let names = [("io.containerd.image.name", &*name), ("org.opencontainers.image.ref.name", self.tag)];
-        manifest.set_annotations(Some(names.map(|(key, value)| (key.into(), value.into())).into()));
-        let index = ImageIndexBuilder::default().schema_version(SCHEMA_VERSION).manifests([manifest]);
-
-        let mut archive = Layer::new();
-        for (name, content) in [
-            ("oci-layout", json!({"imageLayoutVersion": "1.0.0"})),
-            // A `Value` sorts its keys, which keeps the annotations in the same order in every build.
-            ("index.json", serde_json::to_value(index.build()?)?),
-            ("manifest.json", docker),
-        ] {
-            archive.file(name, content.to_string().as_bytes())?;
-        }
-        archive.folder("blobs", ROOT)?;
-        archive.folder("blobs/sha256", ROOT)?;
-        for (path, content) in &blobs.0 {
-            archive.file(path, content)?;
-        }
-        Ok(archive.into_tar()?)
-    }
-}
-
-/// Contents by their path in the archive.
-#[derive(Default)]
-struct Blobs(BTreeMap<String, Vec<u8>>);
-
-impl Blobs {
-    fn add(&mut self, media_type: MediaType, content: Vec<u8>) -> Result<Descriptor> {
+/// `name` has a tag.
+pub fn archive(name: &str, config: Config, layers: Vec<Layer>) -> Result<Vec<u8>> {
+    let mut archive = Layer::new();
+    archive.folder("blobs", ROOT)?;
+    archive.folder("blobs/sha256", ROOT)?;
+    let mut add_blob = |media_type, content: Vec<u8>| {
         let digest: oci_spec::image::Digest = digest(&content).parse()?;
         let descriptor = Descriptor::new(media_type, content.len() as u64, digest);
-        self.0.insert(path(&descriptor), content);
-        Ok(descriptor)
+        archive.file(&path(&descriptor), &content)?;
+        anyhow::Ok(descriptor)
+    };
+    let (mut diff_ids, mut blobs) = (Vec::new(), Vec::new());
+    for layer in layers {
+        let tar = layer.into_tar()?;
+        diff_ids.push(digest(&tar));
+        blobs.push(add_blob(MediaType::ImageLayerGzip, gzip(&tar)?)?);
     }
+    let config = ImageConfigurationBuilder::default()
+        .created("1970-01-01T00:00:00Z")
+        .config(config)
+        .rootfs(RootFsBuilder::default().diff_ids(diff_ids).build()?);
+    let config = add_blob(MediaType::ImageConfig, serde_json::to_vec(&config.build()?)?)?;
+    let manifest =
+        json!({"schemaVersion": 2, "mediaType": MediaType::ImageManifest, "config": config, "layers": blobs});
+    let mut manifest = json!(add_blob(MediaType::ImageManifest, manifest.to_string().into())?);
+    manifest["annotations"] = json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name.rsplit(':').next()});
+    let paths: Vec<_> = blobs.iter().map(path).collect();
+    for (file, content) in [
+        ("oci-layout", json!({"imageLayoutVersion": "1.0.0"})),
+        ("index.json", json!({"schemaVersion": 2, "manifests": [manifest]})),
+        ("manifest.json", json!([{"Config": path(&config), "RepoTags": [name], "Layers": paths}])),
+    ] {
+        archive.file(file, content.to_string().as_bytes())?;
+    }
+    Ok(archive.into_tar()?)
 }
 
 fn path(descriptor: &Descriptor) -> String {
@@ -102,6 +69,7 @@ pub fn architecture() -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
     use std::io::Read;
 
     use flate2::read::GzDecoder;
@@ -112,13 +80,7 @@ mod tests {
     fn archive(program: &[u8]) -> Vec<u8> {
         let mut layer = Layer::new();
         layer.program("run", program).unwrap();
-        let image = Image {
-            repository: "localhost/x".into(),
-            tag: "1",
-            config: Config::default(),
-            layers: vec![layer],
-        };
-        image.into_archive().unwrap()
+        super::archive("localhost/x:1", Config::default(), vec![layer]).unwrap()
     }
 
     fn read(mut reader: impl Read) -> Vec<u8> {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use command_error::{ChildExt, CommandExt};
+use serde_json::Value;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -31,6 +32,10 @@ pub trait Run {
     fn run(&mut self) -> Result<()>;
     /// Returns its stdout. Its output is shown only if it fails.
     fn read(&mut self) -> Result<String>;
+    /// Like [`Run::read`], for a program that prints JSON.
+    fn json(&mut self) -> Result<Value> {
+        Ok(serde_json::from_str(&self.read()?)?)
+    }
     /// Runs it with `input` as its stdin, and discards its stdout.
     fn feed(&mut self, input: &str) -> Result<()>;
     /// Runs it and shows nothing. A program that is not installed does not succeed.
@@ -65,4 +70,9 @@ impl Run for Command {
     fn succeeds(&mut self) -> bool {
         self.output_checked().is_ok()
     }
+}
+
+/// The objects of a list that kubectl printed.
+pub fn items(list: &Value) -> &[Value] {
+    list["items"].as_array().map_or(&[], Vec::as_slice)
 }

@@ -10,7 +10,7 @@ use crate::compile::{self, COMPONENTS, Profile};
 use crate::process::Run;
 use crate::progress::{beside, step};
 use crate::workspace::Workspace;
-use crate::{agent, images, manifests, rollout, vm, volumes};
+use crate::{images, manifests, rollout, vm, volumes};
 
 /// metrics-server refuses a resolution close to its 10 s timeout. This is what its manifests set.
 const UPSTREAM_RESOLUTION: u16 = 15;
@@ -69,12 +69,15 @@ fn start_components(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
             .iter()
             .try_for_each(|name| cluster.script("load").arg(images::archive(workspace, name)).run())
     })?;
-    vm::update_images(cluster)?;
+    // This must end before any pod restarts to get a new image.
+    if cluster.vm("status").succeeds() {
+        step("Copying the images to the VM", || cluster.vm("load").run())?;
+    }
     let kubectl = |args: &[&str]| cluster.kubectl(args);
     let render = |folder| kubectl(&["kustomize"]).arg(workspace.root.join(folder)).read();
-    step("Starting the operator", || rollout::run(kubectl, &render(manifests::OPERATOR)?))?;
+    rollout::operator(&kubectl, &render(manifests::OPERATOR)?)?;
     // A second node is slow.
-    step("Starting the agent", || agent::roll_out_to("node", kubectl, &render(manifests::AGENT)?))
+    rollout::agent(&kubectl, &render(manifests::AGENT)?, Some("node"))
 }
 
 /// A real metrics-server to run in place of the test metrics server.

@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::cluster::Cluster;
 use crate::process::Run;
 use crate::progress::step;
+use crate::rollout::AGENT;
 
 /// Fetches QEMU and makes the disk, unless they are there already.
 pub fn install(cluster: &Cluster) -> Result<()> {
@@ -20,15 +21,6 @@ pub fn boot(cluster: &Cluster) -> Result<()> {
 pub fn join(cluster: &Cluster) -> Result<()> {
     step("Joining the node vm", || {
         cluster.vm("up").run()?;
-        let agent = ["daemonset/podmonitor-agent", "--namespace=podmonitor-agent"];
-        cluster.kubectl(&["rollout", "status", "--timeout=5m"]).args(agent).run()
+        cluster.kubectl(&["rollout", "status", "--timeout=5m"]).args(AGENT).run()
     })
-}
-
-/// Gives a running VM the first node's images. This must end before any pod restarts to get a new image.
-pub fn update_images(cluster: &Cluster) -> Result<()> {
-    if !cluster.vm("status").succeeds() {
-        return Ok(());
-    }
-    step("Copying the images to the VM", || cluster.vm("load").run())
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::process::Run;
+use crate::process::{Run, items};
 
 const CLASS: &str = "standard";
 /// A volume serves one claim between two runs of `up`, so there are enough for a run of all the tests.
@@ -18,29 +18,27 @@ const CAPACITY: &str = "10Gi";
 
 /// Creates the volumes that are missing, and replaces each released volume with an empty one.
 pub fn provide(cluster: &Cluster) -> Result<()> {
-    let names: Vec<_> = (0..COUNT).map(|number| format!("{CLASS}-{number:02}")).collect();
-    let folder = |name: &str| cluster.dir.join("volumes").join(name);
-    let listed: Value = serde_json::from_str(&cluster.kubectl(&["get", "pv", "--output=json"]).read()?)?;
-    let phase = |name: &str| {
-        let volume = listed["items"].as_array()?.iter().find(|volume| volume["metadata"]["name"] == name)?;
-        volume["status"]["phase"].as_str()
-    };
-
-    let released: Vec<_> = names.iter().filter(|name| phase(name) == Some("Released")).collect();
-    if !released.is_empty() {
-        cluster.kubectl(&["delete", "pv"]).args(released).read()?;
-    }
-    let mut items = vec![class()];
-    for name in names.iter().filter(|name| matches!(phase(name), None | Some("Released"))) {
-        let folder = folder(name);
+    let listed = cluster.kubectl(&["get", "pv", "--output=json"]).json()?;
+    let mut objects = vec![class()];
+    let mut released = Vec::new();
+    for name in (0..COUNT).map(|number| format!("{CLASS}-{number:02}")) {
+        match items(&listed).iter().find(|volume| volume["metadata"]["name"] == name) {
+            Some(volume) if volume["status"]["phase"] == "Released" => released.push(name.clone()),
+            Some(_) => continue,
+            None => {}
+        }
+        let folder = cluster.dir.join("volumes").join(&name);
         if folder.exists() {
             fs::remove_dir_all(&folder)?;
         }
         // Open to every user, as kind's and minikube's provisioners make them.
         Command::new("mkdir").args(["-p", "-m", "777"]).arg(&folder).read()?;
-        items.push(volume(name, &folder));
+        objects.push(volume(&name, &folder));
     }
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
+    if !released.is_empty() {
+        cluster.kubectl(&["delete", "pv"]).args(released).read()?;
+    }
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     cluster.kubectl(&["apply", "--server-side", "--filename=-"]).feed(&list.to_string())
 }
 

@@ -1,11 +1,10 @@
 //! Where the sources and the build products are.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
 use crate::process::Run;
 
@@ -22,8 +21,7 @@ impl Workspace {
     pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     pub fn locate() -> Result<Self> {
-        let json = cargo().args(["metadata", "--no-deps", "--format-version=1"]).read()?;
-        let metadata: Value = serde_json::from_str(&json)?;
+        let metadata = cargo().args(["metadata", "--no-deps", "--format-version=1"]).json()?;
         let path =
             |key| metadata[key].as_str().map(PathBuf::from).context(format!("cargo metadata has no {key}"));
         Ok(Self { root: path("workspace_root")?, target: path("target_directory")?, uses_clippy: false })
@@ -47,6 +45,14 @@ impl Workspace {
     pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.root).unwrap_or(path)
     }
+}
+
+/// In the order of their names.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).context(format!("cannot read {}", folder.display()))?;
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
 }
 
 fn cargo() -> Command {

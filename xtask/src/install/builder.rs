@@ -5,93 +5,61 @@ use std::net::IpAddr;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
 
-use crate::compile::Profile;
+use crate::manifests::local_image;
 use crate::process::Run;
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{debian, images, manifests, oci};
+use crate::{debian, images, oci};
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Engine {
-    Docker,
-    Podman,
-}
+pub const ENGINES: [&str; 2] = ["docker", "podman"];
 
-impl Engine {
-    fn command(self) -> Command {
-        Command::new(match self {
-            Self::Docker => "docker",
-            Self::Podman => "podman",
-        })
+/// The engine that is needed for images of this architecture, if any is.
+pub fn needed_engine(architecture: &str) -> Result<Option<&'static str>> {
+    let is_installed = |program: &&str| Command::new(program).arg("--version").succeeds();
+    // The collector's busybox and CA roots come from Debian's packages.
+    if cfg!(target_os = "linux") && is_installed(&"apt-get") && architecture == oci::architecture() {
+        return Ok(None);
     }
+    let engine = ENGINES.into_iter().find(is_installed);
+    engine
+        .map(Some)
+        .context(format!("building for linux/{architecture} on this machine needs Docker or Podman"))
 }
 
-pub enum Builder {
-    Native(Profile),
-    Engine { engine: Engine, platform: String },
-}
-
-impl Builder {
-    pub fn choose(architecture: &str, engine: Option<Engine>, profile: Profile) -> Result<Self> {
-        // The collector's busybox and CA roots come from Debian's packages.
-        let is_debian = cfg!(target_os = "linux") && Command::new("apt-get").arg("--version").succeeds();
-        if engine.is_none() && is_debian && architecture == oci::architecture() {
-            return Ok(Self::Native(profile));
+/// Leaves the component's image in its [`images::archive`].
+pub fn build(workspace: &Workspace, engine: &str, architecture: &str, name: &str) -> Result<()> {
+    let (image, archive) = (local_image(name), images::archive(workspace, name));
+    let platform = format!("linux/{architecture}");
+    step(&format!("Building {image} for {platform}"), || {
+        let file = format!("images/{name}/Containerfile");
+        let args = ["build", "--platform", &platform, "--file", &file, "--tag", &image, "."];
+        Command::new(engine).args(args).current_dir(&workspace.root).run()?;
+        fs::create_dir_all(archive.parent().context("an archive has no folder")?)?;
+        // Podman does not write over an archive.
+        if archive.exists() {
+            fs::remove_file(&archive)?;
         }
-        let platform = format!("linux/{architecture}");
-        let is_installed = |engine: &Engine| engine.command().arg("--version").succeeds();
-        let engine = engine.or_else(|| Engine::value_variants().iter().copied().find(is_installed));
-        let engine =
-            engine.context(format!("building for {platform} on this machine needs Docker or Podman"))?;
-        Ok(Self::Engine { engine, platform })
-    }
-
-    /// Leaves the image of each of the `components` in its [`images::archive`].
-    pub fn build(&self, workspace: &Workspace, components: &[&str]) -> Result<()> {
-        let (engine, platform) = match self {
-            Self::Native(profile) => return images::build(workspace, *profile).map(drop),
-            Self::Engine { engine, platform } => (engine, platform),
-        };
-        for name in components {
-            let (image, archive) = (local_image(name), images::archive(workspace, name));
-            step(&format!("Building {image} for {platform}"), || {
-                let file = format!("images/{name}/Containerfile");
-                let args = ["build", "--platform", platform, "--file", &file, "--tag", &image, "."];
-                engine.command().args(args).current_dir(&workspace.root).run()?;
-                fs::create_dir_all(archive.parent().context("an archive has no folder")?)?;
-                // Podman does not write over an archive.
-                if archive.exists() {
-                    fs::remove_file(&archive)?;
-                }
-                engine.command().args(["save", "--output"]).arg(&archive).arg(&image).run()
-            })?;
-        }
-        Ok(())
-    }
-
-    /// Uses the credentials of `docker login`, which skopeo reads too.
-    pub fn push(&self, workspace: &Workspace, name: &str, image: &str) -> Result<()> {
-        let no_tls = is_on_loopback(image);
-        if let Self::Engine { engine, .. } = self {
-            engine.command().args(["tag", &local_image(name), image]).run()?;
-            let flag = (no_tls && matches!(engine, Engine::Podman)).then_some("--tls-verify=false");
-            return engine.command().arg("push").args(flag).arg(image).run();
-        }
-        debian::install_skopeo()?;
-        Command::new("skopeo")
-            .args(["copy", "--quiet"])
-            .args(no_tls.then_some("--dest-tls-verify=false"))
-            .arg(format!("oci-archive:{}", images::archive(workspace, name).display()))
-            .arg(format!("docker://{image}"))
-            .run()
-            .context("if the registry asks for credentials, run `skopeo login` or `docker login` first")
-    }
+        Command::new(engine).args(["save", "--output"]).arg(&archive).arg(&image).run()
+    })
 }
 
-fn local_image(name: &str) -> String {
-    manifests::image(manifests::LOCAL, name, Workspace::VERSION)
+/// Uses the credentials of `docker login`, which skopeo reads too.
+pub fn push(workspace: &Workspace, engine: Option<&str>, name: &str, image: &str) -> Result<()> {
+    let no_tls = is_on_loopback(image);
+    if let Some(engine) = engine {
+        Command::new(engine).args(["tag", &local_image(name), image]).run()?;
+        let flag = (no_tls && engine == "podman").then_some("--tls-verify=false");
+        return Command::new(engine).arg("push").args(flag).arg(image).run();
+    }
+    debian::install_skopeo()?;
+    Command::new("skopeo")
+        .args(["copy", "--quiet"])
+        .args(no_tls.then_some("--dest-tls-verify=false"))
+        .arg(format!("oci-archive:{}", images::archive(workspace, name).display()))
+        .arg(format!("docker://{image}"))
+        .run()
+        .context("if the registry asks for credentials, run `skopeo login` or `docker login` first")
 }
 
 /// Docker and containerd use plain HTTP only for a registry on loopback.

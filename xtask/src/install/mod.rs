@@ -11,13 +11,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use self::builder::{Builder, Engine};
-use self::loader::Loader;
 use crate::compile::{self, COMPONENTS, Profile};
-use crate::process::Run;
+use crate::process::{Run, items};
 use crate::progress::step;
 use crate::workspace::Workspace;
-use crate::{agent, conda, images, manifests, rollout};
+use crate::{conda, images, manifests, rollout};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -28,19 +26,14 @@ pub struct Options {
     #[arg(long, value_parser = manifests::registry)]
     registry: Option<String>,
     /// Build the Containerfiles with this [default: only where the images cannot be built without]
-    #[arg(long)]
-    engine: Option<Engine>,
+    #[arg(long, value_parser = builder::ENGINES)]
+    engine: Option<String>,
     /// Skip link-time optimization, for larger images minutes sooner
     #[arg(long, conflicts_with = "engine")]
     quick: bool,
     /// Also install or upgrade the node agent. Without this, an agent that is installed stays as it is
     #[arg(long)]
     agent: bool,
-}
-
-enum Destination<'a> {
-    Registry(&'a str),
-    Nodes(Loader),
 }
 
 pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
@@ -52,35 +45,45 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
         kubectl
     };
     // Check the cluster and the flags first, because compiling takes minutes.
-    let nodes: Value = serde_json::from_str(&kubectl(&["get", "nodes", "--output=json"]).read()?)?;
-    let nodes = nodes["items"].as_array().map_or(&[][..], Vec::as_slice);
-    let destination = match &options.registry {
-        Some(registry) => Destination::Registry(registry),
-        None => Destination::Nodes(Loader::of(&options.context, nodes).context(format!(
-            "{} is not a cluster of kind, minikube or k3d; add --registry with one that its nodes can pull from",
-            options.context
-        ))?),
+    let nodes = kubectl(&["get", "nodes", "--output=json"]).json()?;
+    let loader = loader::command(&options.context, items(&nodes));
+    ensure!(
+        options.registry.is_some() || loader.is_some(),
+        "{} is not a cluster of kind, minikube or k3d; add --registry with one that its nodes can pull from",
+        options.context
+    );
+    let architecture = architecture(items(&nodes))?;
+    let engine = if options.engine.is_some() {
+        options.engine.as_deref()
+    } else {
+        builder::needed_engine(architecture)?
     };
-    let profile = if options.quick { Profile::Quick } else { Profile::Release };
-    let builder = Builder::choose(architecture(nodes)?, options.engine, profile)?;
 
     let components: Vec<_> =
         COMPONENTS.into_iter().filter(|name| options.agent || *name != "agent").collect();
-    builder.build(workspace, &components)?;
-    let (registry, tag) = match destination {
-        Destination::Registry(registry) => (registry, push(workspace, &builder, &components, registry)?),
-        Destination::Nodes(loader) => {
-            for name in components {
-                let archive = images::archive(workspace, name);
-                step(&format!("Loading the {name}'s image"), || loader.command(&archive).run())?;
-            }
-            (manifests::LOCAL, Workspace::VERSION.to_owned())
+    if let Some(engine) = engine {
+        components.iter().try_for_each(|name| builder::build(workspace, engine, architecture, name))?;
+    } else {
+        images::build(workspace, if options.quick { Profile::Quick } else { Profile::Release })?;
+    }
+    let registry = options.registry.as_deref().unwrap_or(manifests::LOCAL);
+    let tag =
+        if options.registry.is_some() { tag(workspace, &components)? } else { Workspace::VERSION.into() };
+    for name in components {
+        if let (None, Some([program, args @ ..])) = (&options.registry, loader) {
+            let archive = images::archive(workspace, name);
+            step(&format!("Loading the {name}'s image"), || {
+                Command::new(program).args(args).arg(archive).run()
+            })?;
+        } else {
+            let image = manifests::image(registry, name, &tag);
+            step(&format!("Pushing {image}"), || builder::push(workspace, engine, name, &image))?;
         }
-    };
+    }
     let render = |folder| manifests::render(workspace, folder, registry, &tag);
-    step("Starting the operator", || rollout::run(kubectl, &render(manifests::OPERATOR)?))?;
+    rollout::operator(&kubectl, &render(manifests::OPERATOR)?)?;
     if options.agent {
-        step("Starting the agent", || agent::roll_out(kubectl, &render(manifests::AGENT)?))?;
+        rollout::agent(&kubectl, &render(manifests::AGENT)?, None)?;
     }
 
     compile::programs(workspace, "--bin=kubectl-pm")?;
@@ -89,18 +92,13 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
         .context("PodMonitor is installed, but cannot record until the failures above are fixed")
 }
 
-/// Returns the tag. It is a hash of the content, because a node does not pull a tag that it already has.
-fn push(workspace: &Workspace, builder: &Builder, components: &[&str], registry: &str) -> Result<String> {
+/// It is a hash of the content, because a node does not pull a tag that it already has.
+fn tag(workspace: &Workspace, components: &[&str]) -> Result<String> {
     let mut hash = Sha256::new();
     for name in components {
         hash.update(fs::read(images::archive(workspace, name))?);
     }
-    let tag = format!("{}-{:.12}", Workspace::VERSION, format!("{:x}", hash.finalize()));
-    for name in components {
-        let image = manifests::image(registry, name, &tag);
-        step(&format!("Pushing {image}"), || builder.push(workspace, name, &image))?;
-    }
-    Ok(tag)
+    Ok(format!("{}-{:.12}", Workspace::VERSION, format!("{:x}", hash.finalize())))
 }
 
 fn architecture(nodes: &[Value]) -> Result<&str> {
