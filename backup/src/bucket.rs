@@ -6,10 +6,14 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder, Checksum};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
+use podmonitor_recording::text::printable;
 
-use crate::access::Access;
 use crate::error::{Error, cause, wants_checksum};
 
+/// An object is read into memory whole. No collector writes one that is this large.
+const LARGEST_OBJECT: usize = 4 << 20;
+
+/// It has no `Debug`, so that its keys cannot end up in a log.
 pub struct Bucket {
     store: Box<dyn ObjectStore>,
     builder: AmazonS3Builder,
@@ -21,28 +25,15 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// Contacts nothing yet.
-    pub fn open(name: &str, access: &Access) -> Result<Self, Error> {
-        let builder = access.builder(name)?;
+    pub(crate) fn new(name: &str, builder: AmazonS3Builder, secrets: Vec<String>) -> Result<Self, Error> {
         let store = Box::new(build(builder.clone())?);
-        Ok(Self {
-            store,
-            builder,
-            with_checksums: OnceLock::new(),
-            name: name.to_owned(),
-            secrets: access.secrets(),
-        })
+        Ok(Self { store, builder, with_checksums: OnceLock::new(), name: name.to_owned(), secrets })
     }
 
     #[cfg(test)]
     pub(crate) fn in_memory() -> Self {
-        Self {
-            store: Box::new(object_store::memory::InMemory::new()),
-            builder: AmazonS3Builder::new(),
-            with_checksums: OnceLock::new(),
-            name: "test".into(),
-            secrets: Vec::new(),
-        }
+        let (store, builder) = (Box::new(object_store::memory::InMemory::new()), AmazonS3Builder::new());
+        Self { store, builder, with_checksums: OnceLock::new(), name: "test".into(), secrets: Vec::new() }
     }
 
     pub fn url(&self, key: &str) -> String {
@@ -64,24 +55,22 @@ impl Bucket {
         store.put(&path, payload).await.map(drop).map_err(|error| self.failure(&error))
     }
 
-    /// Hands the object to `sink` piece by piece. A missing one is damage: only what a listing or a manifest
-    /// names is asked for.
-    pub(crate) async fn get(
-        &self,
-        key: &str,
-        mut sink: impl FnMut(&[u8]) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let mut pieces = match self.store.get(&self.path(key)?).await {
-            Ok(object) => object.into_stream(),
-            Err(object_store::Error::NotFound { .. }) => {
-                return Err(Error::damaged(self.url(key), "it is missing"));
-            }
-            Err(error) => return Err(self.failure(&error)),
-        };
+    /// A missing object is damage: only what a listing or a manifest names is asked for.
+    pub(crate) async fn get(&self, key: &str) -> Result<Vec<u8>, Error> {
+        let object = self.store.get(&self.path(key)?).await.map_err(|error| match error {
+            object_store::Error::NotFound { .. } => self.damaged(key, "it is missing"),
+            error => self.failure(&error),
+        })?;
+        let mut bytes =
+            Vec::with_capacity(usize::try_from(object.meta.size).unwrap_or(0).min(LARGEST_OBJECT));
+        let mut pieces = object.into_stream();
         while let Some(piece) = pieces.try_next().await.map_err(|error| self.failure(&error))? {
-            sink(&piece)?;
+            if bytes.len() + piece.len() > LARGEST_OBJECT {
+                return Err(self.damaged(key, "it is too large"));
+            }
+            bytes.extend_from_slice(&piece);
         }
-        Ok(())
+        Ok(bytes)
     }
 
     /// Calls `visit` with the key of each object below `folder`.
@@ -100,8 +89,12 @@ impl Bucket {
         }
     }
 
+    pub(crate) fn damaged(&self, key: &str, problem: &'static str) -> Error {
+        Error::Damaged { object: printable(&self.url(key)), problem }
+    }
+
     fn path(&self, key: &str) -> Result<Path, Error> {
-        Path::parse(key).map_err(|_| Error::damaged(self.url(key), "its name is not a valid key"))
+        Path::parse(key).map_err(|_| self.damaged(key, "its name is not a valid key"))
     }
 
     fn failure(&self, error: &object_store::Error) -> Error {
@@ -143,7 +136,7 @@ mod tests {
                 write!(stream, "HTTP/1.1 {code} X\r\n{headers}\r\n\r\n{body}").unwrap();
             }
         });
-        (Bucket::open("bucket", &Access::from_secret(secret.path(), "s3").unwrap()).unwrap(), heads)
+        (Bucket::with_secret("bucket", secret.path(), "s3").unwrap(), heads)
     }
 
     #[tokio::test]

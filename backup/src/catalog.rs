@@ -1,16 +1,13 @@
-//! Finds backups by the names of their objects, and reads their manifests.
+//! Finds backups by the names of their objects.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podmonitor_recording::layout::{parse_stamp, stamp};
-use serde::Deserialize;
+use podmonitor_recording::layout::parse_stamp;
 
 use crate::bucket::Bucket;
 use crate::error::Error;
-use crate::manifest::{self, FORMAT, FileEntry, Identity, Manifest, NAME, is_file, object_name};
-
-const LARGEST_MANIFEST: usize = 4 << 20;
+use crate::manifest::{self, Identity, NAME};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Backup {
@@ -23,11 +20,6 @@ pub struct Backup {
 }
 
 impl Backup {
-    pub(crate) fn new(prefix: &str, identity: &Identity, time: Timestamp) -> Self {
-        let folder = format!("{}/{}", identity.folder(prefix), stamp(time));
-        Self { folder, identity: identity.clone(), time, is_finished: false }
-    }
-
     /// Lists the backups below `folder`, oldest first. Objects that no collector would have written are ignored.
     pub async fn find(bucket: &Bucket, folder: &str) -> Result<Vec<Self>, Error> {
         let mut found = BTreeMap::new();
@@ -67,41 +59,4 @@ impl Backup {
         let identity = Identity { schedule, recording_id, monitor: parts.next()?, namespace: parts.next()? };
         Some(Self { folder: folder.to_owned(), identity, time, is_finished: name == NAME })
     }
-}
-
-impl Manifest {
-    pub async fn fetch(bucket: &Bucket, backup: &Backup) -> Result<Self, Error> {
-        let (key, mut bytes) = (backup.key(NAME), Vec::new());
-        let damaged = |problem| Error::damaged(bucket.url(&key), problem);
-        let gather = |piece: &[u8]| {
-            bytes.extend(piece);
-            if bytes.len() > LARGEST_MANIFEST { Err(damaged("it is too large")) } else { Ok(()) }
-        };
-        bucket.get(&key, gather).await?;
-        let format = serde_json::from_slice(&bytes).map(|Versioned { format }| format);
-        if let Some(format) = format.ok().filter(|format| *format > FORMAT) {
-            return Err(Error::NewerFormat(bucket.url(&key), format));
-        }
-        let manifest: Self = serde_json::from_slice(&bytes).map_err(|_| damaged("it is not a manifest"))?;
-        let is_sound = |file: &FileEntry| {
-            is_file(&file.name)
-                && file
-                    .objects
-                    .iter()
-                    .enumerate()
-                    .all(|(n, object)| object.name == object_name(&file.name, n))
-        };
-        if manifest.identity != backup.identity
-            || manifest.time != backup.time
-            || !manifest.all_files().all(is_sound)
-        {
-            return Err(damaged("it does not describe this backup"));
-        }
-        Ok(manifest)
-    }
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    format: u32,
 }

@@ -8,17 +8,11 @@ pub enum Error {
     #[error("{0}")]
     Server(String),
     #[error("{object} is damaged: {problem}")]
-    Damaged { object: String, problem: String },
+    Damaged { object: String, problem: &'static str },
     #[error("{0} has format {1}, which this release does not know; upgrade it")]
     NewerFormat(String, u32),
     #[error("cannot read or write a local file: {0}")]
     Local(#[from] std::io::Error),
-}
-
-impl Error {
-    pub(crate) fn damaged(object: impl std::fmt::Display, problem: &str) -> Self {
-        Self::Damaged { object: printable(&object.to_string()), problem: problem.to_owned() }
-    }
 }
 
 /// Only the code of S3's answer is kept, because the rest may repeat the key and the session token.

@@ -17,10 +17,9 @@ mod run_tests;
 mod snapshot;
 mod upload;
 
-pub use access::Access;
 pub use bucket::Bucket;
 pub use catalog::Backup;
 pub use error::Error;
-pub use manifest::{FileEntry, Identity, Manifest};
+pub use manifest::{Identity, Manifest};
 pub use run::{Outcome, back_up};
 pub use snapshot::Snapshot;

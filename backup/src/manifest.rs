@@ -1,7 +1,7 @@
 //! `manifest.json`, which says what a backup holds.
 
 use jiff::Timestamp;
-use podmonitor_recording::layout::{CHECKPOINT, Series};
+use podmonitor_recording::layout::{CHECKPOINT, Series, is_recording_file};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -15,13 +15,6 @@ pub struct Identity {
     pub monitor: String,
     pub recording_id: String,
     pub schedule: String,
-}
-
-impl Identity {
-    pub(crate) fn folder(&self, prefix: &str) -> String {
-        let Self { namespace, monitor, recording_id, schedule } = self;
-        format!("{prefix}/{namespace}/{monitor}/{recording_id}/{schedule}").trim_start_matches('/').to_owned()
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +48,12 @@ pub struct ObjectEntry {
     pub sha256: String,
 }
 
+impl ObjectEntry {
+    pub(crate) fn of(name: String, bytes: &[u8]) -> Self {
+        Self { name, size: bytes.len() as u64, sha256: format!("{:x}", Sha256::digest(bytes)) }
+    }
+}
+
 impl Manifest {
     pub fn all_files(&self) -> impl Iterator<Item = &FileEntry> {
         self.files.iter().chain(&self.kernel_files)
@@ -72,11 +71,6 @@ impl Manifest {
     }
 }
 
-/// Whether a file of this name belongs in a backup.
-pub(crate) fn is_file(name: &str) -> bool {
-    Series::of(name).is_some() || name == CHECKPOINT
-}
-
 pub(crate) fn is_kernel_file(name: &str) -> bool {
     Series::of(name) == Some(Series::Kernel)
 }
@@ -88,7 +82,7 @@ pub(crate) fn object_name(file: &str, index: usize) -> String {
 
 pub(crate) fn is_object(name: &str) -> bool {
     name.split_once(".gz").is_some_and(|(file, rest)| {
-        is_file(file)
+        is_recording_file(file)
             && (rest.is_empty() || rest.strip_prefix('.').is_some_and(|index| index.parse::<usize>().is_ok()))
     })
 }
@@ -107,10 +101,6 @@ impl Checksum {
         self.size += bytes.len() as u64;
         self.lines += bytes.iter().filter(|byte| **byte == b'\n').count() as u64;
         self.hash.update(bytes);
-    }
-
-    pub fn object(self, name: String) -> ObjectEntry {
-        ObjectEntry { name, size: self.size, sha256: format!("{:x}", self.hash.finalize()) }
     }
 
     pub fn file(self, name: String, objects: Vec<ObjectEntry>) -> FileEntry {

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use podmonitor_recording::layout::stamp;
 
 use crate::bucket::Bucket;
 use crate::catalog::Backup;
 use crate::error::Error;
 use crate::manifest::{Identity, Manifest};
-use crate::restore;
 use crate::snapshot::Snapshot;
 use crate::upload::upload;
 
@@ -33,8 +33,10 @@ pub async fn back_up(
     retention: Duration,
     now: Timestamp,
 ) -> Result<Outcome, Error> {
-    let folder = identity.folder(prefix);
-    let mut earlier = Backup::find(bucket, &folder).await?;
+    let Identity { namespace, monitor, recording_id, schedule } = identity;
+    let folder = format!("{prefix}/{namespace}/{monitor}/{recording_id}/{schedule}");
+    let folder = folder.trim_start_matches('/');
+    let mut earlier = Backup::find(bucket, folder).await?;
     // Another monitor's prefix may be a folder below this one.
     earlier.retain(|backup| backup.folder.rsplit_once('/').is_some_and(|(parent, _)| parent == folder));
 
@@ -51,9 +53,10 @@ pub async fn back_up(
         let after_last =
             earlier.last().and_then(|last| last.time.checked_add(SignedDuration::from_secs(1)).ok());
         let time = Timestamp::from_second(now.as_second()).ok().max(after_last).unwrap_or(now);
-        let backup = Backup::new(prefix, identity, time);
+        let folder = format!("{folder}/{}", stamp(time));
+        let backup = Backup { folder, identity: identity.clone(), time, is_finished: true };
         let manifest = upload(bucket, &backup, snapshot).await?;
-        (Backup { is_finished: true, ..backup }, manifest)
+        (backup, manifest)
     };
     let horizon = now.checked_sub(retention).unwrap_or(Timestamp::MIN).min(backup.time);
     let unpruned = prune(bucket, &earlier, horizon).await.err();
@@ -67,11 +70,11 @@ async fn still_current(
     snapshot: &Snapshot,
 ) -> Result<Option<(Backup, Manifest)>, Error> {
     let Some(newest) = earlier.iter().rfind(|backup| backup.is_finished) else { return Ok(None) };
-    let manifest = Manifest::fetch(bucket, newest).await?;
+    let manifest = newest.manifest(bucket).await?;
     if !snapshot.is_in(&manifest) {
         return Ok(None);
     }
-    restore::check_objects(bucket, newest, &manifest).await?;
+    newest.check_objects(bucket, &manifest).await?;
     Ok(Some((newest.clone(), manifest)))
 }
 

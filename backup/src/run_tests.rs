@@ -34,15 +34,10 @@ impl Case {
     }
 
     async fn run_on(&self, snapshot: Snapshot, recording: &str, second: i64) -> Outcome {
-        let identity = Identity {
-            namespace: "ns".into(),
-            monitor: "m".into(),
-            recording_id: recording.into(),
-            schedule: "s".into(),
-        };
-        back_up(&self.bucket, "p", &identity, snapshot, RETENTION, Timestamp::from_second(second).unwrap())
-            .await
-            .unwrap()
+        let [namespace, monitor, recording_id, schedule] = ["ns", "m", recording, "s"].map(String::from);
+        let identity = Identity { namespace, monitor, recording_id, schedule };
+        let now = Timestamp::from_second(second).unwrap();
+        back_up(&self.bucket, "p", &identity, snapshot, RETENTION, now).await.unwrap()
     }
 
     async fn keys(&self) -> Vec<String> {
@@ -116,8 +111,8 @@ async fn any_flipped_byte_of_an_object_is_found_and_made_up_for() {
     let case = Case::new();
     case.write(50);
     let Outcome { backup, manifest, .. } = case.run("a", 0).await;
-    let (key, mut bytes) = (backup.key("usage.log.gz"), Vec::new());
-    case.bucket.get(&key, |piece| Ok(std::io::Write::write_all(&mut bytes, piece)?)).await.unwrap();
+    let key = backup.key("usage.log.gz");
+    let bytes = case.bucket.get(&key).await.unwrap();
     backup.verify(&case.bucket, &manifest).await.unwrap();
     for index in 0..bytes.len() {
         let mut flipped = bytes.clone();
@@ -140,7 +135,7 @@ async fn a_manifest_cannot_name_a_path_of_its_choosing() {
     let forged = serde_json::to_string(&manifest).unwrap().replace("usage.log", "../usage.log");
     case.bucket.put(&backup.key("manifest.json"), forged.into()).await.unwrap();
     let found = Backup::find(&case.bucket, "p").await.unwrap();
-    assert!(matches!(Manifest::fetch(&case.bucket, &found[0]).await, Err(Error::Damaged { .. })));
+    assert!(matches!(found[0].manifest(&case.bucket).await, Err(Error::Damaged { .. })));
 }
 
 #[tokio::test]
@@ -163,7 +158,7 @@ async fn backups_of_format_1_are_read_whole() {
             bucket.put(&key, fs::read(file.path()).unwrap()).await.unwrap();
         }
         let backup = Backup::find(&bucket, "pods").await.unwrap().remove(0);
-        let manifest = Manifest::fetch(&bucket, &backup).await.unwrap();
+        let manifest = backup.manifest(&bucket).await.unwrap();
         backup.verify(&bucket, &manifest).await.unwrap();
         assert_eq!((manifest.files.len(), manifest.kernel_files.len(), manifest.rows()), counts);
     }
@@ -200,4 +195,11 @@ async fn kernel_files_are_listed_apart_and_come_back_whole() {
     // Retention takes them with their backup.
     case.run("a", 1000).await;
     assert_eq!(case.keys().await.iter().filter(|key| key.contains("kernel")).count(), 2);
+}
+
+#[tokio::test]
+async fn an_object_that_would_fill_the_memory_is_damage() {
+    let bucket = Bucket::in_memory();
+    bucket.put("a", vec![0; 5 << 20]).await.unwrap();
+    assert!(matches!(bucket.get("a").await, Err(Error::Damaged { problem: "it is too large", .. })));
 }

@@ -2,7 +2,9 @@ use std::fs::{self, File};
 use std::io::{self, Read, Take};
 use std::path::Path;
 
-use crate::manifest::{Manifest, is_file, is_kernel_file};
+use podmonitor_recording::layout::is_recording_file;
+
+use crate::manifest::{Manifest, is_kernel_file};
 
 /// A recording's files at one moment. It holds them open, and they only ever grow, so neither a rotation nor a
 /// drop changes what it reads.
@@ -15,7 +17,7 @@ impl Snapshot {
     pub fn take(folder: &Path) -> io::Result<Self> {
         let mut files = Vec::new();
         for entry in fs::read_dir(folder)? {
-            if let Some(name) = entry?.file_name().to_str().filter(|name| is_file(name)) {
+            if let Some(name) = entry?.file_name().to_str().filter(|name| is_recording_file(name)) {
                 let file = File::open(folder.join(name))?;
                 let size = file.metadata()?.len();
                 files.push((name.to_owned(), file.take(size)));

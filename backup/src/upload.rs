@@ -11,8 +11,7 @@ use flate2::write::GzEncoder;
 use crate::bucket::Bucket;
 use crate::catalog::Backup;
 use crate::error::Error;
-use crate::manifest::{self, Checksum, FileEntry, Manifest, is_kernel_file, object_name};
-use crate::restore;
+use crate::manifest::{self, Checksum, FileEntry, Manifest, ObjectEntry, is_kernel_file, object_name};
 use crate::snapshot::Snapshot;
 
 /// An object is held in memory whole, since S3 wants its length and hash first.
@@ -28,11 +27,11 @@ pub async fn upload(bucket: &Bucket, backup: &Backup, snapshot: Snapshot) -> Res
     let (kernel_files, files) = files.into_iter().partition(|file| is_kernel_file(&file.name));
     let (identity, time) = (backup.identity.clone(), backup.time);
     let manifest = Manifest { format: manifest::FORMAT, identity, time, files, kernel_files };
-    restore::check_objects(bucket, backup, &manifest).await?;
+    backup.check_objects(bucket, &manifest).await?;
     let key = backup.key(manifest::NAME);
     bucket.put(&key, serde_json::to_vec_pretty(&manifest).map_err(std::io::Error::from)?).await?;
-    if Manifest::fetch(bucket, backup).await? != manifest {
-        return Err(Error::damaged(bucket.url(&key), "it does not read back as it was written"));
+    if backup.manifest(bucket).await? != manifest {
+        return Err(bucket.damaged(&key, "it does not read back as it was written"));
     }
     Ok(manifest)
 }
@@ -55,11 +54,10 @@ async fn upload_file(
             is_read = length == 0;
             tokio::task::yield_now().await;
         }
-        let (bytes, object, mut stored) =
-            (encoder.finish()?, object_name(&name, objects.len()), Checksum::default());
-        stored.add(&bytes);
-        bucket.put(&backup.key(&object), bytes).await?;
-        objects.push(stored.object(object));
+        let bytes = encoder.finish()?;
+        let object = ObjectEntry::of(object_name(&name, objects.len()), &bytes);
+        bucket.put(&backup.key(&object.name), bytes).await?;
+        objects.push(object);
     }
     Ok(whole.file(name, objects))
 }

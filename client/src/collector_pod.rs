@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Container, PodSpec};
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, PodSecurityContext, PodSpec, ResourceRequirements, SeccompProfile,
+    SecurityContext,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use podmonitor_api::names;
 use podmonitor_recording::Target;
-
-use crate::restricted;
 
 /// Besides the operator's own, they ask the common webhooks to add nothing.
 pub const LABELS: [(&str, &str); 6] = [
@@ -32,7 +34,7 @@ pub fn container(image: &str, target: &Target, monitor: &str, monitor_uid: &str)
         format!("--monitor-uid={monitor_uid}"),
         format!("--data-dir={}", names::DATA_DIR),
     ];
-    Container { args: Some(args), ..restricted::container(image) }
+    Container { args: Some(args), ..restricted_container(image) }
 }
 
 pub fn spec(container: Container) -> PodSpec {
@@ -42,7 +44,7 @@ pub fn spec(container: Container) -> PodSpec {
         // A Service named podmonitor would set variables that the collector reads as flags.
         enable_service_links: Some(false),
         node_selector: Some(on_linux(BTreeMap::new())),
-        security_context: Some(restricted::pod()),
+        security_context: Some(restricted_context()),
         containers: vec![container],
         ..PodSpec::default()
     }
@@ -52,4 +54,31 @@ pub fn spec(container: Container) -> PodSpec {
 pub fn on_linux(mut selector: BTreeMap<String, String>) -> BTreeMap<String, String> {
     selector.entry("kubernetes.io/os".into()).or_insert_with(|| "linux".into());
     selector
+}
+
+/// With [`restricted_container`], it meets the `restricted` Pod Security level.
+pub fn restricted_context() -> PodSecurityContext {
+    let seccomp_profile = Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None });
+    PodSecurityContext { run_as_non_root: Some(true), seccomp_profile, ..PodSecurityContext::default() }
+}
+
+pub fn restricted_container(image: &str) -> Container {
+    Container {
+        name: names::COLLECTOR_CONTAINER.into(),
+        image: Some(image.into()),
+        image_pull_policy: Some("IfNotPresent".into()),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            read_only_root_filesystem: Some(true),
+            ..SecurityContext::default()
+        }),
+        ..Container::default()
+    }
+}
+
+/// A quota refuses a pod that has no limits. The requests are the same.
+pub fn limited_to(amounts: [(&str, &str); 3]) -> ResourceRequirements {
+    let limits = Some(amounts.map(|(name, amount)| (name.into(), Quantity(amount.into()))).into());
+    ResourceRequirements { requests: Option::clone(&limits), limits, claims: None }
 }

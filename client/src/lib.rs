@@ -12,7 +12,6 @@ pub mod owner;
 pub mod pod;
 pub mod pod_status;
 mod resource;
-pub mod restricted;
 mod signal;
 mod status;
 pub mod watch;

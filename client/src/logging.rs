@@ -1,30 +1,27 @@
 //! Diagnostics through `tracing`, one safe line each, in a format that can change while the program runs.
 
 use std::fmt::{self, Write};
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::io::Write as _;
 
 use jiff::Timestamp;
+use parking_lot::RwLock;
 use podmonitor_api::LogFormat;
 use podmonitor_recording::text::printable;
 use serde_json::{Map, Value};
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, MakeWriter};
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-const FORMATS: [LogFormat; 3] = [LogFormat::Text, LogFormat::Json, LogFormat::Csv];
-static FORMAT: AtomicU8 = AtomicU8::new(0);
+static FORMAT: RwLock<LogFormat> = RwLock::new(LogFormat::Text);
 
 pub fn set_format(format: LogFormat) {
-    FORMAT
-        .store(FORMATS.iter().zip(0..).find(|(f, _)| **f == format).map_or(0, |(_, i)| i), Ordering::Relaxed);
+    *FORMAT.write() = format;
 }
 
 pub fn format() -> LogFormat {
-    FORMATS[usize::from(FORMAT.load(Ordering::Relaxed))]
+    *FORMAT.read()
 }
 
 /// Libraries log only at `debug`, because they log each failed request where we log a lasting failure once.
@@ -32,9 +29,9 @@ pub fn init(level: Level, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 's
     let libraries = if level >= Level::DEBUG { LevelFilter::INFO } else { LevelFilter::OFF };
     let targets =
         Targets::new().with_targets([("podmonitor", level), ("pm_", level)]).with_default(libraries);
-    let layer = tracing_subscriber::fmt::layer().event_format(Lines).with_writer(writer);
+    let subscriber = tracing_subscriber::registry().with(targets).with(Lines(writer));
     // It fails only if a subscriber is installed already.
-    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(targets).with(layer));
+    let _ = tracing::subscriber::set_global_default(subscriber);
 }
 
 /// For a program that writes no samples, and so has no use for CSV.
@@ -51,22 +48,16 @@ pub fn error_line(message: String) -> String {
     line(format(), Timestamp::now(), Level::ERROR, &[("message", message)])
 }
 
-struct Lines;
+struct Lines<W>(W);
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>
-    for Lines
-{
-    fn format_event(
-        &self,
-        _: &FmtContext<'_, S, N>,
-        mut writer: Writer<'_>,
-        event: &Event<'_>,
-    ) -> fmt::Result {
+impl<S: Subscriber, W: for<'a> MakeWriter<'a> + 'static> Layer<S> for Lines<W> {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut fields = Vec::new();
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
             fields.push((field.name(), format!("{value:?}")));
         });
-        writeln!(writer, "{}", line(format(), Timestamp::now(), *event.metadata().level(), &fields))
+        let line = line(format(), Timestamp::now(), *event.metadata().level(), &fields) + "\n";
+        let _ = self.0.make_writer().write_all(line.as_bytes());
     }
 }
 
@@ -96,7 +87,12 @@ mod tests {
     fn a_diagnostic_is_one_line_in_each_format() {
         let fields = [("message", "a\nb".to_owned()), ("pod", "web".to_owned())];
         assert_eq!(
-            FORMATS.map(|format| line(format, Timestamp::UNIX_EPOCH, Level::WARN, &fields)),
+            [LogFormat::Text, LogFormat::Json, LogFormat::Csv].map(|format| line(
+                format,
+                Timestamp::UNIX_EPOCH,
+                Level::WARN,
+                &fields
+            )),
             [
                 r"1970-01-01T00:00:00Z  WARN  a\nb  pod=web",
                 r#"{"level":"WARN","message":"a\\nb","pod":"web","time":"1970-01-01T00:00:00Z"}"#,

@@ -218,16 +218,10 @@ mod tests {
 
     #[test]
     fn every_example_in_the_help_parses() {
-        let help = [
-            WHY_EXAMPLES,
-            ADVISE_EXAMPLES,
-            RECORD_EXAMPLES,
-            REPORT_EXAMPLES,
-            EXPORT_EXAMPLES,
-            BACKUPS_EXAMPLES,
-            DOCTOR_EXAMPLES,
-        ]
-        .join("\n");
+        let root = Cli::command();
+        let help: Vec<_> =
+            root.get_subcommands().filter_map(|it| Some(it.get_after_help()?.to_string())).collect();
+        let help = help.join("\n");
         let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();
         assert_eq!(examples.len(), 30);
         for example in examples {

@@ -7,12 +7,15 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::NamespaceResourceScope;
+use kube::api::ListParams;
 use kube::{Api, Client, Resource};
-use podmonitor_client::{Connection, Overrides, explain, status_code, termination};
+use podmonitor_client::watch::{Seen, follow};
+use podmonitor_client::{Connection, Namespaced, Overrides, explain, status_code, termination};
 use tokio::runtime::{Builder, Runtime};
+use tokio::time::{Instant, timeout_at};
 
 /// The remedy for a request that the API server refuses.
 pub const ASK_DOCTOR: &str = "`kubectl pm doctor` shows what is missing";
@@ -80,6 +83,32 @@ impl Cluster {
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T> {
         self.wait(async { request.await.map_err(|error| refusal(action, &error)) })
+    }
+
+    pub fn get<K: Namespaced>(&self, name: &str) -> Result<Option<K>> {
+        self.request(format!("read {} {name}", K::kind(&()).to_lowercase()), self.api()?.get_opt(name))
+    }
+
+    pub fn list<K: Namespaced>(&self, params: &ListParams) -> Result<Vec<K>> {
+        Ok(self.request(format!("list {}", K::plural(&())), self.api()?.list(params))?.items)
+    }
+
+    /// Follows one object until `answer` gives something. `None` at the deadline.
+    pub fn follow_until<K: Namespaced, T>(
+        &self,
+        name: &str,
+        deadline: Instant,
+        mut answer: impl FnMut(Seen<K>) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let mut updates = follow(self.api()?, name);
+        self.wait(async {
+            while let Ok(Some(seen)) = timeout_at(deadline, updates.next()).await {
+                if let Some(answer) = answer(seen)? {
+                    return Ok(Some(answer));
+                }
+            }
+            Ok(None)
+        })
     }
 
     pub fn client(&self) -> Result<Client> {

@@ -80,7 +80,7 @@ pub fn remove_pod_recordings(folder: &Path) -> Result<bool> {
 /// It fails if a collector is writing there.
 fn remove_files(folder: &Path, except: &[&str]) -> Result<()> {
     let _lock = folder.join(LOCK).exists().then(|| Folder::lock(folder)).transpose()?;
-    for (name, _) in disk::list(folder)?.iter().filter(|(name, _)| !except.contains(&name.as_str())) {
+    for name in disk::list(folder)?.iter().filter(|name| !except.contains(&name.as_str())) {
         fs::remove_file(folder.join(name))?;
     }
     Ok(())

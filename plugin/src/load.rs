@@ -23,12 +23,14 @@ pub fn recording(
     image: Option<&str>,
     reported: Option<&[Span]>,
 ) -> Result<Recording> {
-    if let Some(members) = Members::of(cluster, source)? {
-        return load_members(cluster, &members, reported);
-    }
     let mut builder = RecordingBuilder::default();
-    read(cluster, source, image, &mut builder)?;
-    Ok(builder.finish(reported))
+    let Some(members) = Members::of(cluster, source)? else {
+        read(cluster, source, image, &mut builder)?;
+        return Ok(builder.finish(reported));
+    };
+    let failures = members.each(|_, source| read(cluster, source, None, &mut builder))?;
+    let omissions = failures.iter().map(|failure| printable(failure).into()).chain(members.missing).collect();
+    Ok(Recording { is_of_set: true, omissions, ..builder.finish(reported) })
 }
 
 pub fn snapshots(snapshots: &[Snapshot]) -> Result<Recording> {
@@ -53,14 +55,6 @@ pub fn monitors(cluster: &Cluster, names: &[String]) -> Result<Recording> {
     Ok(recording)
 }
 
-fn load_members(cluster: &Cluster, members: &Members, reported: Option<&[Span]>) -> Result<Recording> {
-    let mut builder = RecordingBuilder::default();
-    let failures = members.each(|_, source| read(cluster, source, None, &mut builder))?;
-    let failures = failures.iter().map(|failure| printable(failure).into());
-    let omissions = failures.chain(members.missing.iter().cloned()).collect();
-    Ok(Recording { is_of_set: true, omissions, ..builder.finish(reported) })
-}
-
 fn read(
     cluster: &Cluster,
     source: &Source,
@@ -71,6 +65,6 @@ fn read(
     progress.set_message(printable(&source.to_string()));
     fetch::files(cluster, source, image, &mut |file| {
         let content = &mut progress.wrap_read(file.content);
-        parse::file(File { content, name: file.name, label: file.label, kind: file.kind }, builder)
+        parse::file(File { content, ..file }, builder)
     })
 }

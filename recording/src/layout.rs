@@ -65,6 +65,11 @@ impl Series {
     }
 }
 
+/// Whether a file of this name is part of a recording. No such name can lead out of a folder.
+pub fn is_recording_file(name: &str) -> bool {
+    Series::of(name).is_some() || name == CHECKPOINT
+}
+
 /// A time that any file system and object store accepts in a name, such as `20261225T094227Z`.
 pub fn stamp(time: Timestamp) -> String {
     time.strftime(STAMP).to_string()

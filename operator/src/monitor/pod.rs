@@ -13,7 +13,7 @@ use podmonitor_api::agent::{AGENT, TOKEN_DIR, TOKEN_FILE};
 use podmonitor_api::backup::{SECRET_KEYS, SECRETS_DIR};
 use podmonitor_api::names;
 use podmonitor_api::settings::{Settings, Storage};
-use podmonitor_client::{collector_pod, restricted};
+use podmonitor_client::collector_pod;
 use serde_json::json;
 
 use super::observed::Observed;
@@ -65,7 +65,7 @@ pub fn manifest(
         security_context: Some(PodSecurityContext {
             fs_group: needs_group.then_some(GROUP),
             fs_group_change_policy: needs_group.then(|| "OnRootMismatch".into()),
-            ..restricted::pod()
+            ..collector_pod::restricted_context()
         }),
         termination_grace_period_seconds: Some(if settings.backups.is_empty() {
             30

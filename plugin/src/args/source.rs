@@ -36,7 +36,7 @@ impl SourceArgs {
                 subject::name(set).map(Source::Set)
             }
             Some(("pm", monitor)) => subject::name(monitor).map(Source::Monitor),
-            _ => subject::parse(name).map(Source::from),
+            _ => Source::of_subject(name),
         };
         source.map_err(|error| {
             anyhow!("{error}. For a set, write pms/NAME. For a file, a folder or a claim, use --from")
@@ -62,17 +62,15 @@ pub enum Source {
     },
 }
 
-impl From<Subject> for Source {
-    fn from(subject: Subject) -> Self {
-        match subject {
-            // `record` names a monitor after its pod.
+impl Source {
+    /// What `record` makes for a pod or a workload.
+    fn of_subject(text: &str) -> Result<Self, String> {
+        Ok(match subject::parse(text)? {
             Subject::Pod(name) => Self::Monitor(name),
             Subject::Workload(target) => Self::Workload(target),
-        }
+        })
     }
-}
 
-impl Source {
     pub fn path(&self) -> Option<&Path> {
         if let Self::Disk(path) = self { Some(path) } else { None }
     }
@@ -93,7 +91,7 @@ impl FromStr for Source {
             }
             // A folder such as jobs/ is more likely meant than the kind.
             [kind, _] if !Path::new(kind).is_dir() => {
-                subject::parse(text).map_or_else(|_| Self::Disk(text.into()), Self::from)
+                Self::of_subject(text).unwrap_or(Self::Disk(text.into()))
             }
             _ => Self::Disk(text.into()),
         })

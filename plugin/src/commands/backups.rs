@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::backup::S3Url;
 use podmonitor_backup::{Backup, Bucket, Error, Manifest};
@@ -27,55 +27,45 @@ pub struct Options {
 }
 
 pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
-    let (mut lines, mut exit) = (Vec::new(), Exit::Success);
+    let (mut lines, mut exit) = (String::new(), Exit::Success);
     let urls = backup_urls(cluster, &options.name)?;
     for url in &urls {
         let (bucket, backups) = s3::find(cluster, url)?;
         for backup in backups {
-            let (state, manifest) =
-                match cluster.wait(async { Ok(inspect(&bucket, &backup, options.verify).await) })? {
-                    Ok(None) => ("Unfinished", None),
-                    Ok(manifest) => (if options.verify { "Verified" } else { "Stored" }, manifest),
-                    Err(damage @ Error::Damaged { .. }) => {
-                        terminal::warn(&damage.to_string());
-                        exit = Exit::Failure;
-                        ("Damaged", None)
-                    }
-                    Err(other) => return Err(other.into()),
-                };
+            let (state, manifest) = match cluster.wait(inspect(&bucket, &backup, options.verify)) {
+                Ok(None) => ("Unfinished", None),
+                Ok(manifest) => (if options.verify { "Verified" } else { "Stored" }, manifest),
+                Err(damage) if matches!(damage.downcast_ref(), Some(Error::Damaged { .. })) => {
+                    terminal::warn(&damage.to_string());
+                    exit = Exit::Failure;
+                    ("Damaged", None)
+                }
+                Err(other) => return Err(other),
+            };
             let rows = manifest.as_ref().map_or("-".to_owned(), |manifest| manifest.rows().to_string());
             let size = manifest.map_or("-".to_owned(), |manifest| Bytes(manifest.stored_bytes()).to_string());
-            lines.push(line(
-                &backup.time.to_string(),
-                state,
-                &rows,
-                &size,
-                &printable(&bucket.url(&backup.folder)),
-            ));
+            let url = printable(&bucket.url(&backup.folder));
+            lines += &line(&backup.time.to_string(), state, &rows, &size, &url);
         }
     }
     if lines.is_empty() {
-        terminal::say(format!(
-            "No backups in {}",
-            urls.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-        ));
-        return Ok(exit);
+        let urls: Vec<_> = urls.iter().map(ToString::to_string).collect();
+        terminal::say(format!("No backups in {}", urls.join(", ")));
+    } else {
+        terminal::print(|out| write!(out, "{}{lines}", line("TIME", "STATE", "ROWS", "SIZE", "URL")))?;
     }
-    terminal::print(|out| {
-        writeln!(out, "{}\n{}", line("TIME", "STATE", "ROWS", "SIZE", "URL"), lines.join("\n"))
-    })?;
     Ok(exit)
 }
 
 fn line(time: &str, state: &str, rows: &str, size: &str, url: &str) -> String {
-    format!("{time:<20}   {state:<10}   {rows:>8}   {size:>7}   {url}")
+    format!("{time:<20}   {state:<10}   {rows:>8}   {size:>7}   {url}\n")
 }
 
-async fn inspect(bucket: &Bucket, backup: &Backup, verify: bool) -> Result<Option<Manifest>, Error> {
+async fn inspect(bucket: &Bucket, backup: &Backup, verify: bool) -> Result<Option<Manifest>> {
     if !backup.is_finished {
         return Ok(None);
     }
-    let manifest = Manifest::fetch(bucket, backup).await?;
+    let manifest = backup.manifest(bucket).await?;
     if verify {
         backup.verify(bucket, &manifest).await?;
     }
@@ -88,14 +78,11 @@ fn backup_urls(cluster: &Cluster, name: &str) -> Result<BTreeSet<S3Url>> {
         return Ok([name.parse()?].into());
     }
     let name = subject::name(name.strip_prefix("pm/").unwrap_or(name)).map_err(|error| anyhow!(error))?;
-    let monitor = cluster.request("read the monitor", cluster.api::<StoredMonitor>()?.get_opt(&name))?;
     let namespace = cluster.namespace()?;
-    let gone = || {
-        anyhow!(
-            "there is no monitor {name} in {namespace}; give its backups' URL, s3://BUCKET/PREFIX/{namespace}/{name}"
-        )
-    };
-    let schedules = monitor.ok_or_else(gone)?.spec?.template.backups.unwrap_or_default();
+    let monitor = cluster.get::<StoredMonitor>(&name)?.context(format!(
+        "there is no monitor {name} in {namespace}; give its backups' URL, s3://BUCKET/PREFIX/{namespace}/{name}"
+    ))?;
+    let schedules = monitor.spec?.template.backups.unwrap_or_default();
     ensure!(
         !schedules.is_empty(),
         "the monitor {name} has no spec.backups; `kubectl explain pm.spec.backups` says how to add one"

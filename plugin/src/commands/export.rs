@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
-use podmonitor_analysis::wording;
+use podmonitor_analysis::Omission;
+use podmonitor_analysis::wording::count;
 
 use crate::args::source::{Source, SourceArgs};
 use crate::cluster::Cluster;
 use crate::fetch::members::Members;
+use crate::file::File;
 use crate::render::samples::{self, Format};
 use crate::{fetch, load, terminal};
 
@@ -47,10 +49,7 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
             .and_then(|file| write(&mut io::BufWriter::new(file)))
             .with_context(|| format!("cannot write the file {}", path.display()))?,
     }
-    for warning in recording.warnings.iter().chain(recording.omissions.iter().map(|omission| &omission.text))
-    {
-        terminal::warn(warning);
-    }
+    warn_of(&recording.warnings, &recording.omissions);
     Ok(())
 }
 
@@ -60,50 +59,39 @@ fn copy(cluster: &Cluster, source: &Source, image: Option<&str>, folder: &Path) 
     fs::create_dir_all(folder).with_context(unwritable)?;
     let is_empty = fs::read_dir(folder).with_context(unwritable)?.next().is_none();
     ensure!(is_empty, "{place} is not empty, and two recordings would mix; name a new folder");
+    // The files go to a temporary folder first, so that an interrupted copy does not look like a whole recording.
+    let copy_files = |source: &Source, to: &Path| {
+        let draft = tempfile::Builder::new().prefix(".export").tempdir_in(folder).with_context(unwritable)?;
+        let (mut names, progress) = (BTreeSet::new(), terminal::spinner("{spinner} Copying  {bytes}"));
+        fetch::files(cluster, source, image, &mut |File { name, label, content }| {
+            let is_new = names.insert(name.to_owned());
+            ensure!(is_new, "{source} holds more than one {name}; use --format to join its recordings");
+            let mut copy = fs::File::create_new(draft.path().join(name)).with_context(unwritable)?;
+            io::copy(&mut progress.wrap_read(content), &mut copy).context(format!("cannot copy {label}"))?;
+            Ok(())
+        })?;
+        fs::create_dir_all(to).with_context(unwritable)?;
+        for name in &names {
+            fs::rename(draft.path().join(name), to.join(name)).with_context(unwritable)?;
+        }
+        anyhow::Ok(names.len())
+    };
     let Some(members) = members else {
-        let files = copy_files(cluster, source, image, folder, folder)?;
-        terminal::say(format!("Copied {} of {source} to {place}", wording::count(files, "file")));
+        terminal::say(format!(
+            "Copied {} of {source} to {place}",
+            count(copy_files(source, folder)?, "file")
+        ));
         return Ok(());
     };
     ensure!(!members.sources.is_empty(), "{source} has no monitor yet; `kubectl describe pms` says why");
-    let failures = members
-        .each(|pod, member| copy_files(cluster, member, image, folder, &folder.join(pod)).map(drop))?;
-    let copied = wording::count(members.sources.len() - failures.len(), "recording");
+    let failures = members.each(|pod, member| copy_files(member, &folder.join(pod)).map(drop))?;
+    let copied = count(members.sources.len() - failures.len(), "recording");
     terminal::say(format!("Copied {copied} of {source} to {place}"));
-    failures
-        .iter()
-        .chain(members.missing.iter().map(|omission| &omission.text))
-        .for_each(|omission| terminal::warn(omission));
-    ensure!(
-        failures.is_empty(),
-        "the copy lacks {}; see the warnings",
-        wording::count(failures.len(), "recording")
-    );
+    warn_of(&failures, &members.missing);
+    ensure!(failures.is_empty(), "the copy lacks {}; see the warnings", count(failures.len(), "recording"));
     Ok(())
 }
 
-/// The files go to a temporary folder first, so that an interrupted copy does not look like a whole recording.
-fn copy_files(
-    cluster: &Cluster,
-    source: &Source,
-    image: Option<&str>,
-    aside: &Path,
-    folder: &Path,
-) -> Result<usize> {
-    let unwritable = || format!("cannot write to {}", folder.display());
-    let draft = tempfile::Builder::new().prefix(".export").tempdir_in(aside).with_context(unwritable)?;
-    let (mut names, progress) = (BTreeSet::new(), terminal::spinner("{spinner} Copying  {bytes}"));
-    fetch::files(cluster, source, image, &mut |file| {
-        let is_new = names.insert(file.name.to_owned());
-        ensure!(is_new, "{source} holds more than one {}; use --format to join its recordings", file.name);
-        let mut copy = fs::File::create_new(draft.path().join(file.name)).with_context(unwritable)?;
-        io::copy(&mut progress.wrap_read(file.content), &mut copy)
-            .with_context(|| format!("cannot copy {}", file.label))?;
-        Ok(())
-    })?;
-    fs::create_dir_all(folder).with_context(unwritable)?;
-    for name in &names {
-        fs::rename(draft.path().join(name), folder.join(name)).with_context(unwritable)?;
-    }
-    Ok(names.len())
+fn warn_of(problems: &[String], omissions: &[Omission]) {
+    problems.iter().chain(omissions.iter().map(|omission| &omission.text)).for_each(|it| terminal::warn(it));
 }

@@ -1,26 +1,21 @@
 //! A recording on a PersistentVolumeClaim, read through a temporary pod.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
-use futures::StreamExt;
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{
-    Container, LocalObjectReference, PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, Pod, PodSpec,
-    ResourceRequirements, Volume, VolumeMount,
+    Container, LocalObjectReference, PersistentVolumeClaimVolumeSource, Pod, PodSpec, Volume, VolumeMount,
 };
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams};
+use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::{Api, ResourceExt};
 use podmonitor_api::names::{self, DATA_DIR, MANAGED_BY_LABEL};
-use podmonitor_client::watch::{Seen, follow};
-use podmonitor_client::{collector_pod, explain, restricted, status_code};
-use tokio::time::timeout;
+use podmonitor_client::watch::Seen;
+use podmonitor_client::{collector_pod, explain, status_code};
+use tokio::time::Instant;
 
 use super::error::NotFound;
-use super::exec;
-use super::image::Image;
 use super::monitor::is_running;
+use super::{exec, image};
 use crate::cluster::Cluster;
 use crate::file::VisitFile;
 use crate::{installation, terminal};
@@ -41,9 +36,7 @@ pub fn read(
     image: Option<&str>,
     visit: VisitFile<'_>,
 ) -> Result<()> {
-    let found = cluster
-        .request(format!("read claim {claim}"), cluster.api::<PersistentVolumeClaim>()?.get_opt(claim))?;
-    let Some(found) = found else {
+    let Some(found) = cluster.get(claim)? else {
         let (namespace, flags) = (cluster.namespace()?, cluster.flags());
         bail!(NotFound(format!(
             "there is no claim {claim} in namespace {namespace}; `kubectl get pvc{flags}` lists them"
@@ -51,23 +44,31 @@ pub fn read(
     };
     let pods = cluster.api::<Pod>()?;
     cluster.wait(async { Ok(remove_ended_readers(&pods).await.ok()) })?;
-    let running =
-        cluster.request("list pods", pods.list(&ListParams::default().fields("status.phase=Running")))?;
+    let running = cluster.list(&ListParams::default().fields("status.phase=Running"))?;
     let client = cluster.client()?;
     let operator = cluster.wait(async { Ok(installation::operator(&client).await.ok().flatten()) })?;
-    let usual = Image::find(operator.as_ref(), &running.items, &found);
-    let image = Image { name: image.map_or(usual.name, str::to_owned), ..usual };
+    let (usual, pull_secrets) = image::find(operator.as_ref(), &running, &found);
     let neighbour = running.iter().filter_map(|pod| pod.spec.as_ref()).find(|spec| mounts(spec, claim));
 
     // The name is chosen here, so that the pod is removed even if the answer to its creation never comes.
     let name = names::with_hash("pm-reader", &fastrand::u64(..).to_string(), 63);
-    let pod = reader_pod(&name, claim, &image, neighbour);
-    let _removal = Removal { cluster, pods: &pods, name: &name };
-    cluster
-        .request(format!("start a pod to read claim {claim}"), pods.create(&PostParams::default(), &pod))?;
-    cluster.wait(started(pods.clone(), &name))?;
+    let mut pod = Pod {
+        spec: Some(reader_spec(claim, image.unwrap_or(usual), &pull_secrets, neighbour)),
+        ..Pod::default()
+    };
+    pod.metadata.name = Some(name.clone());
+    let labels = [(MANAGED_BY_LABEL, READER), ("sidecar.istio.io/inject", "false")];
+    pod.labels_mut().extend(labels.map(|(key, value)| (key.into(), value.into())));
+    pod.annotations_mut().insert("linkerd.io/inject".into(), "disabled".into());
     let folder = folder.map(|folder| format!("/{folder}")).unwrap_or_default();
-    exec::read(cluster, &name, &format!("{DATA_DIR}{folder}"), &format!("pvc/{claim}{folder}"), visit)
+    let outcome = cluster
+        .request(format!("start a pod to read claim {claim}"), pods.create(&PostParams::default(), &pod))
+        .and_then(|_| await_start(cluster, &name))
+        .and_then(|()| {
+            exec::read(cluster, &name, &format!("{DATA_DIR}{folder}"), &format!("pvc/{claim}{folder}"), visit)
+        });
+    remove_reader(cluster, &pods, &name);
+    outcome
 }
 
 /// Removes the reader pods that a killed plugin left behind, because they keep their claims from being deleted.
@@ -89,11 +90,8 @@ fn mounts(pod: &PodSpec, claim: &str) -> bool {
 
 /// The pod meets the `restricted` Pod Security level. It has no `fsGroup`, which would change the files' owner.
 /// Most volumes attach to one node at a time, so it joins a `neighbour` that has the claim mounted.
-fn reader_pod(name: &str, claim: &str, image: &Image, neighbour: Option<&PodSpec>) -> Pod {
-    let map =
-        |pairs: &[(&str, &str)]| Some(pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect());
+fn reader_spec(claim: &str, image: &str, pull_secrets: &[&str], neighbour: Option<&PodSpec>) -> PodSpec {
     let amounts = [("cpu", "200m"), ("memory", "32Mi"), ("ephemeral-storage", "16Mi")];
-    let amounts = Some(amounts.map(|(name, amount)| (name.into(), Quantity(amount.into()))).into());
     let mount = VolumeMount {
         name: "data".into(),
         mount_path: DATA_DIR.into(),
@@ -101,61 +99,43 @@ fn reader_pod(name: &str, claim: &str, image: &Image, neighbour: Option<&PodSpec
         ..Default::default()
     };
     let source = PersistentVolumeClaimVolumeSource { claim_name: claim.into(), read_only: Some(true) };
+    let volume = Volume { name: "data".into(), persistent_volume_claim: Some(source), ..Volume::default() };
     let container = Container {
         command: Some(["sh", "-c", UNTIL_UNUSED].map(String::from).into()),
-        resources: Some(ResourceRequirements {
-            requests: Option::clone(&amounts),
-            limits: amounts,
-            claims: None,
-        }),
+        resources: Some(collector_pod::limited_to(amounts)),
         volume_mounts: Some(vec![mount]),
-        ..restricted::container(&image.name)
+        ..collector_pod::restricted_container(image)
     };
-    let spec = PodSpec {
+    PodSpec {
         node_name: neighbour.and_then(|pod| pod.node_name.clone()),
-        node_selector: Some(collector_pod::on_linux(BTreeMap::new())),
         tolerations: neighbour.and_then(|pod| pod.tolerations.clone()),
         image_pull_secrets: Some(
-            image.pull_secrets.iter().map(|it| LocalObjectReference { name: it.clone() }).collect(),
+            pull_secrets.iter().map(|&it| LocalObjectReference { name: it.into() }).collect(),
         ),
         restart_policy: Some("Never".into()),
         active_deadline_seconds: Some(LIFETIME_SECONDS),
         termination_grace_period_seconds: Some(0),
+        service_account_name: None,
         automount_service_account_token: Some(false),
-        enable_service_links: Some(false),
-        security_context: Some(restricted::pod()),
-        volumes: Some(vec![Volume {
-            name: "data".into(),
-            persistent_volume_claim: Some(source),
-            ..Volume::default()
-        }]),
-        containers: vec![container],
-        ..PodSpec::default()
-    };
-    let labels = map(&[(MANAGED_BY_LABEL, READER), ("sidecar.istio.io/inject", "false")]);
-    let annotations = map(&[("linkerd.io/inject", "disabled")]);
-    let metadata = ObjectMeta { name: Some(name.into()), labels, annotations, ..ObjectMeta::default() };
-    Pod { metadata, spec: Some(spec), status: None }
+        volumes: Some(vec![volume]),
+        ..collector_pod::spec(container)
+    }
 }
 
-async fn started(pods: Api<Pod>, name: &str) -> Result<()> {
-    let (mut updates, mut obstacle) = (follow(pods, name), "it stays Pending".to_owned());
-    let wait = async {
-        while let Some(seen) = updates.next().await {
-            match seen {
-                Seen::Present(pod) if is_running(&pod) => return Ok(()),
-                Seen::Present(pod) => obstacle = why_not_running(&pod)?.unwrap_or_else(|| obstacle.clone()),
-                Seen::Deleted(pod) => bail!("someone deleted the reader pod {}; try again", pod.name_any()),
-                Seen::Failed(failure) => obstacle = failure.message,
-                Seen::Absent => {}
-            }
+fn await_start(cluster: &Cluster, name: &str) -> Result<()> {
+    let mut obstacle = "it stays Pending".to_owned();
+    let started = cluster.follow_until(name, Instant::now() + LONGEST_START, |seen| {
+        match seen {
+            Seen::Present(pod) if is_running(&pod) => return Ok(Some(())),
+            Seen::Present(pod) => obstacle = why_not_running(&pod)?.unwrap_or_else(|| obstacle.clone()),
+            Seen::Deleted(_) => bail!("someone deleted the reader pod {name}; try again"),
+            Seen::Failed(failure) => obstacle = failure.message,
+            Seen::Absent => {}
         }
-        bail!("the watch of the reader pod ended; try again")
-    };
-    let outcome = timeout(LONGEST_START, wait).await;
-    outcome.map_err(|_| {
-        anyhow!("the reader pod did not start in two minutes: {obstacle}; see `kubectl get events`")
-    })?
+        Ok(None)
+    })?;
+    started
+        .context(format!("the reader pod did not start in two minutes: {obstacle}; see `kubectl get events`"))
 }
 
 /// Why the pod is not running yet. It is an error if waiting will not help.
@@ -168,40 +148,27 @@ fn why_not_running(pod: &Pod) -> Result<Option<String>> {
         (None, Some(ended)) => (ended.reason, ended.message),
         (None, None) => (status.reason, status.conditions.into_iter().flatten().find_map(|c| c.message)),
     };
-    let is_final = matches!(status.phase.as_deref(), Some("Failed" | "Succeeded"))
-        || reason
-            .as_deref()
-            .is_some_and(|reason| reason.contains("Image") || reason.ends_with("ConfigError"));
+    let has_ended = matches!(status.phase.as_deref(), Some("Failed" | "Succeeded"));
+    let is_stuck = reason.as_ref().is_some_and(|it| it.contains("Image") || it.ends_with("ConfigError"));
     let text = message.or(reason);
-    if is_final {
-        bail!(
-            "the reader pod cannot start: {}; name the collector's image with --image",
-            text.unwrap_or_default()
-        );
-    }
+    ensure!(
+        !has_ended && !is_stuck,
+        "the reader pod cannot start: {}; name the collector's image with --image",
+        text.unwrap_or_default()
+    );
     Ok(text)
 }
 
-struct Removal<'a> {
-    cluster: &'a Cluster,
-    pods: &'a Api<Pod>,
-    name: &'a str,
-}
-
-impl Drop for Removal<'_> {
-    fn drop(&mut self) {
-        let Self { cluster, pods, name } = self;
-        let params = DeleteParams::default();
-        let cause = match cluster.finish(LONGEST_REMOVAL, pods.delete(name, &params)) {
-            Some(Ok(_)) => return,
-            // It was never made, or someone else was quicker.
-            Some(Err(error)) if status_code(&error) == Some(404) => return,
-            Some(Err(error)) => explain(&error),
-            None => "the API server did not answer".to_owned(),
-        };
-        let command = format!("kubectl delete pod {name}{}", cluster.flags());
-        terminal::warn(&format!(
-            "cannot remove the reader pod, if it was made: {cause}. It ends by itself; `{command}` removes it"
-        ));
-    }
+fn remove_reader(cluster: &Cluster, pods: &Api<Pod>, name: &str) {
+    let cause = match cluster.finish(LONGEST_REMOVAL, pods.delete(name, &DeleteParams::default())) {
+        Some(Ok(_)) => return,
+        // It was never made, or someone else was quicker.
+        Some(Err(error)) if status_code(&error) == Some(404) => return,
+        Some(Err(error)) => explain(&error),
+        None => "the API server did not answer".to_owned(),
+    };
+    let command = format!("kubectl delete pod {name}{}", cluster.flags());
+    terminal::warn(&format!(
+        "cannot remove the reader pod, if it was made: {cause}. It ends by itself; `{command}` removes it"
+    ));
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::read::MultiGzDecoder;
-use podmonitor_recording::layout::Series;
+use podmonitor_recording::layout::{Series, is_recording_file};
 
 use super::error::NotFound;
-use crate::file::{File, Kind, VisitFile};
+use crate::file::{File, VisitFile};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -40,7 +40,7 @@ pub fn read(path: &Path, visit: VisitFile<'_>) -> Result<()> {
     if start.get(TAR_MAGIC.0..).is_some_and(|rest| rest.starts_with(TAR_MAGIC.1)) {
         return archive(&label, content, visit);
     }
-    visit(File { name: Series::Usage.open_name(), label, kind: Kind::Table, content: &mut content })
+    visit(File { name: Series::Usage.open_name(), label, content: &mut content })
 }
 
 /// The first bytes, and the whole. It does not seek, so a pipe works too.
@@ -58,9 +58,9 @@ fn archive(label: &str, content: impl Read, visit: VisitFile<'_>) -> Result<()> 
         let mut entry = entry.with_context(damaged)?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let name = path.rsplit('/').next().unwrap_or_default();
-        if let Some(kind) = Kind::of(name).filter(|_| entry.header().entry_type().is_file()) {
+        if is_recording_file(name) && entry.header().entry_type().is_file() {
             found = true;
-            let file = File { name, label: format!("{label}/{path}"), kind, content: &mut entry };
+            let file = File { name, label: format!("{label}/{path}"), content: &mut entry };
             visit(file).map_err(|error| if is_corrupt(&error) { error.context(damaged()) } else { error })?;
         }
     }
@@ -86,7 +86,7 @@ fn folder(path: &Path, visit: VisitFile<'_>) -> Result<()> {
     for _ in 0..ATTEMPTS {
         let names = list()?;
         let may_rotate = |name: &str| Series::of(name).is_some_and(|series| series.open_name() == name);
-        let held: Vec<_> = names.iter().map(|(name, _)| may_rotate(name).then(|| open(name))).collect();
+        let held: Vec<_> = names.iter().map(|name| may_rotate(name).then(|| open(name))).collect();
         if names != list()? {
             continue;
         }
@@ -97,9 +97,9 @@ fn folder(path: &Path, visit: VisitFile<'_>) -> Result<()> {
                 path.display()
             ))
         );
-        for ((name, kind), held) in names.iter().zip(held) {
+        for (name, held) in names.iter().zip(held) {
             let content = &mut held.unwrap_or_else(|| open(name))?;
-            visit(File { name, label: path.join(name).display().to_string(), kind: *kind, content })?;
+            visit(File { name, label: path.join(name).display().to_string(), content })?;
         }
         return Ok(());
     }
@@ -107,12 +107,10 @@ fn folder(path: &Path, visit: VisitFile<'_>) -> Result<()> {
 }
 
 /// Each series sorts oldest first, with its open file last.
-pub fn list(folder: &Path) -> io::Result<Vec<(String, Kind)>> {
-    let mut names = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let name = entry?.file_name().to_string_lossy().into_owned();
-        names.extend(Kind::of(&name).map(|kind| (name, kind)));
-    }
-    names.sort_by(|(a, _), (b, _)| a.cmp(b));
+pub fn list(folder: &Path) -> io::Result<Vec<String>> {
+    let names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.retain(|name| is_recording_file(name));
+    names.sort();
     Ok(names)
 }

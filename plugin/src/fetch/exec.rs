@@ -10,11 +10,12 @@ use kube::api::{AttachParams, AttachedProcess};
 use podmonitor_api::names::{COLLECTOR_CONTAINER, DATA_DIR};
 use podmonitor_client::explain;
 use podmonitor_recording::Bytes;
+use podmonitor_recording::layout::is_recording_file;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
 use crate::cluster::Cluster;
-use crate::file::{File, Kind, VisitFile};
+use crate::file::{File, VisitFile};
 
 const SNAPSHOT: &str = include_str!("snapshot.sh");
 const BUFFER: usize = 256 << 10;
@@ -87,8 +88,8 @@ fn unpack(stream: &mut impl BufRead, label: &str, visit: VisitFile<'_>) -> Resul
         };
         let size = size.parse().map_err(|_| StreamCut)?;
         let mut content = stream.take(size);
-        if let Some(kind) = Kind::of(name).filter(|_| size > 0) {
-            visit(File { name, label: format!("{label}/{name}"), kind, content: &mut content })?;
+        if size > 0 && is_recording_file(name) {
+            visit(File { name, label: format!("{label}/{name}"), content: &mut content })?;
         }
         io::copy(&mut content, &mut io::sink())?;
         if content.limit() > 0 {

@@ -7,44 +7,27 @@ use podmonitor_api::names::{COLLECTOR_IMAGE, IMAGE_ANNOTATION, MONITOR_UID_LABEL
 
 use crate::installation::variable;
 
-#[derive(Debug, PartialEq, Eq)]
-pub struct Image {
-    pub name: String,
-    pub pull_secrets: Vec<String>,
-}
-
-impl Image {
-    /// Takes it from the most recent source that the user may read. Most users may not see the operator.
-    pub fn find(operator: Option<&Deployment>, running: &[Pod], claim: &PersistentVolumeClaim) -> Self {
-        (operator.and_then(Self::of_operator))
-            .or_else(|| running.iter().find_map(Self::of_collector))
-            .or_else(|| Self::of_claim(claim))
-            .unwrap_or_else(|| Self::new(COLLECTOR_IMAGE, None))
-    }
-
-    fn new(name: &str, pull_secrets: Option<&String>) -> Self {
-        let names = pull_secrets.into_iter().flat_map(|list| list.split(',')).filter(|name| !name.is_empty());
-        Self { name: name.to_owned(), pull_secrets: names.map(str::to_owned).collect() }
-    }
-
-    fn of_operator(operator: &Deployment) -> Option<Self> {
-        Some(Self::new(
-            variable(operator, "PODMONITOR_COLLECTOR_IMAGE")?,
-            variable(operator, "PODMONITOR_COLLECTOR_PULL_SECRETS"),
-        ))
-    }
-
-    fn of_collector(pod: &Pod) -> Option<Self> {
+/// Its name and its pull secrets, from the most recent source that the user may read. Most may not see the operator.
+pub fn find<'a>(
+    operator: Option<&'a Deployment>,
+    running: &'a [Pod],
+    claim: &'a PersistentVolumeClaim,
+) -> (&'a str, Vec<&'a str>) {
+    let listed = |name: Option<&'a String>, secrets: Option<&'a String>| {
+        let secrets = secrets.into_iter().flat_map(|list| list.split(',')).filter(|name| !name.is_empty());
+        Some((name?.as_str(), secrets.collect()))
+    };
+    let of_collector = |pod: &'a Pod| {
         let spec = pod.spec.as_ref().filter(|_| pod.labels().contains_key(MONITOR_UID_LABEL))?;
-        let pull_secrets =
-            spec.image_pull_secrets.iter().flatten().map(|secret| secret.name.clone()).collect();
-        Some(Self { name: spec.containers.first()?.image.clone()?, pull_secrets })
-    }
-
-    fn of_claim(claim: &PersistentVolumeClaim) -> Option<Self> {
-        let annotations = claim.annotations();
-        Some(Self::new(annotations.get(IMAGE_ANNOTATION)?, annotations.get(PULL_SECRETS_ANNOTATION)))
-    }
+        let secrets = spec.image_pull_secrets.iter().flatten().map(|secret| secret.name.as_str());
+        Some((spec.containers.first()?.image.as_deref()?, secrets.collect()))
+    };
+    let setting = |name| variable(operator?, name);
+    let annotations = claim.annotations();
+    listed(setting("PODMONITOR_COLLECTOR_IMAGE"), setting("PODMONITOR_COLLECTOR_PULL_SECRETS"))
+        .or_else(|| running.iter().find_map(of_collector))
+        .or_else(|| listed(annotations.get(IMAGE_ANNOTATION), annotations.get(PULL_SECRETS_ANNOTATION)))
+        .unwrap_or((COLLECTOR_IMAGE, Vec::new()))
 }
 
 #[cfg(test)]
@@ -71,13 +54,9 @@ mod tests {
         let annotations = json!({IMAGE_ANNOTATION: "oldest", PULL_SECRETS_ANNOTATION: ""});
         let claim = from_value(json!({"metadata": {"annotations": annotations}})).unwrap();
 
-        let image = |name: &str, secrets: &[&str]| Image {
-            name: name.to_owned(),
-            pull_secrets: secrets.iter().map(ToString::to_string).collect(),
-        };
-        assert_eq!(Image::find(Some(&operator), &pods, &claim), image("newest", &["a", "b"]));
-        assert_eq!(Image::find(None, &pods, &claim), image("running", &["b"]));
-        assert_eq!(Image::find(None, &pods[..1], &claim), image("oldest", &[]));
-        assert_eq!(Image::find(None, &[], &PersistentVolumeClaim::default()), image(COLLECTOR_IMAGE, &[]));
+        assert_eq!(find(Some(&operator), &pods, &claim), ("newest", vec!["a", "b"]));
+        assert_eq!(find(None, &pods, &claim), ("running", vec!["b"]));
+        assert_eq!(find(None, &pods[..1], &claim), ("oldest", vec![]));
+        assert_eq!(find(None, &[], &PersistentVolumeClaim::default()), (COLLECTOR_IMAGE, vec![]));
     }
 }

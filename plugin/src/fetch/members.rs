@@ -17,7 +17,6 @@ use super::error::NotFound;
 use crate::args::source::Source;
 use crate::cluster::{Cluster, Interrupted};
 
-#[derive(Debug, Default)]
 pub struct Members {
     /// By the name of the folder that each gets in an export.
     pub sources: BTreeMap<String, Source>,
@@ -53,8 +52,8 @@ impl Members {
     }
 
     fn of_set(cluster: &Cluster, set: &StoredSet) -> Result<Self> {
-        let mut members = Self::default();
-        for monitor in monitors(cluster)?.iter().filter(|monitor| belongs(monitor, set)) {
+        let mut members = Self { sources: BTreeMap::new(), missing: missing(set) };
+        for monitor in cluster.list(&ListParams::default())?.iter().filter(|monitor| belongs(monitor, set)) {
             let pod = monitor.spec.as_ref().map(|spec| &*spec.pod_name).ok();
             let pod = pod.filter(|pod| names::is_subdomain(pod)).unwrap_or(monitor.name());
             // A pod may have two monitors. No name of a pod holds an underscore.
@@ -62,7 +61,6 @@ impl Members {
             let folder = if is_taken { format!("{pod}_{}", monitor.name()) } else { pod.to_owned() };
             members.sources.insert(folder, Source::Monitor(monitor.name().to_owned()));
         }
-        members.missing = missing(set);
         Ok(members)
     }
 
@@ -105,8 +103,7 @@ fn missing(set: &StoredSet) -> Vec<Omission> {
 
 fn set_named(cluster: &Cluster, name: &str) -> Result<StoredSet> {
     let (namespace, flags) = (cluster.namespace()?, cluster.flags());
-    let set = cluster.request(format!("read set {name}"), cluster.api::<StoredSet>()?.get_opt(name))?;
-    Ok(set.ok_or(NotFound(format!(
+    Ok(cluster.get(name)?.ok_or(NotFound(format!(
         "there is no set {name} in namespace {namespace}; `kubectl get pms{flags}` lists them, and \
          `kubectl pm record deployment/NAME{flags}` makes one"
     )))?)
@@ -115,7 +112,7 @@ fn set_named(cluster: &Cluster, name: &str) -> Result<StoredSet> {
 /// Of several sets, it is the one that has the workload's name, or else the first.
 fn set_of(cluster: &Cluster, target: &TargetRef) -> Result<StoredSet> {
     let (namespace, flags, workload) = (cluster.namespace()?, cluster.flags(), target.object_name());
-    let sets = cluster.request("list the sets", cluster.api::<StoredSet>()?.list(&ListParams::default()))?;
+    let sets = cluster.list(&ListParams::default())?;
     let records_target = |set: &StoredSet| {
         let recorded = set.spec.as_ref().ok().and_then(|spec| spec.target_ref.as_ref());
         recorded.is_some_and(|it| target.is(&it.api_version, &it.kind, &it.name))
@@ -125,11 +122,6 @@ fn set_of(cluster: &Cluster, target: &TargetRef) -> Result<StoredSet> {
         "no set records {workload} in namespace {namespace}; `kubectl pm record {workload}{flags}` makes one, \
          and `kubectl get pms{flags}` lists those that select by label"
     )))?)
-}
-
-pub fn monitors(cluster: &Cluster) -> Result<Vec<StoredMonitor>> {
-    let all = ListParams::default();
-    Ok(cluster.request("list the monitors", cluster.api::<StoredMonitor>()?.list(&all))?.items)
 }
 
 pub fn is_own(monitor: &StoredMonitor, set: &StoredSet) -> bool {

@@ -7,6 +7,7 @@ use kube::api::ListParams;
 use podmonitor_api::conditions::READY;
 use podmonitor_api::names::{DATA_DIR, MANAGED_BY_LABEL, MONITOR_ANNOTATION, MONITOR_UID_LABEL, OPERATOR};
 use podmonitor_api::{PodMonitorStatus, StoredMonitor};
+use podmonitor_client::status_code;
 
 use super::error::{Lost, NotFound};
 use super::exec;
@@ -14,23 +15,26 @@ use crate::cluster::Cluster;
 use crate::file::VisitFile;
 
 pub fn read(cluster: &Cluster, name: &str, visit: VisitFile<'_>) -> Result<()> {
-    let monitor =
-        cluster.request(format!("read monitor {name}"), cluster.api::<StoredMonitor>()?.get_opt(name))?;
-    let Some(monitor) = monitor else { return Err(no_monitor(cluster, name)?) };
-    let pods = collectors(cluster, &monitor)?;
+    let Some(monitor) = cluster.get::<StoredMonitor>(name)? else { return Err(no_monitor(cluster, name)?) };
+    let selector = ListParams::default().labels(&format!("{MONITOR_UID_LABEL}={}", monitor.uid()));
+    let pods = cluster.list(&selector)?;
     match pods.iter().find(|pod| is_running(pod)) {
         Some(pod) => exec::read(cluster, &pod.name_any(), DATA_DIR, &format!("pm/{name}"), visit),
         None => Err(no_collector(&monitor, pods.first(), &cluster.flags())),
     }
 }
 
-pub fn running_collector(cluster: &Cluster, monitor: &StoredMonitor) -> Result<Option<String>> {
-    Ok(collectors(cluster, monitor)?.iter().find(|pod| is_running(pod)).map(ResourceExt::name_any))
-}
-
-fn collectors(cluster: &Cluster, monitor: &StoredMonitor) -> Result<Vec<Pod>> {
-    let selector = ListParams::default().labels(&format!("{MONITOR_UID_LABEL}={}", monitor.uid()));
-    Ok(cluster.request("look for the collector", cluster.api::<Pod>()?.list(&selector))?.items)
+/// The claims that the operator made for monitors of this name. A user who may not list claims finds none.
+pub fn claims(cluster: &Cluster, monitor: &str) -> Result<Vec<PersistentVolumeClaim>> {
+    let api = cluster.api::<PersistentVolumeClaim>()?;
+    let mut claims = cluster.request("list the PersistentVolumeClaims", async {
+        match api.list(&ListParams::default().labels(&format!("{MANAGED_BY_LABEL}={OPERATOR}"))).await {
+            Err(error) if status_code(&error) == Some(403) => Ok(Vec::new()),
+            other => other.map(|list| list.items),
+        }
+    })?;
+    claims.retain(|claim| claim.annotations().get(MONITOR_ANNOTATION).is_some_and(|name| name == monitor));
+    Ok(claims)
 }
 
 pub(super) fn is_running(pod: &Pod) -> bool {
@@ -40,14 +44,8 @@ pub(super) fn is_running(pod: &Pod) -> bool {
 
 fn no_monitor(cluster: &Cluster, name: &str) -> Result<anyhow::Error> {
     let (namespace, flags) = (cluster.namespace()?, cluster.flags());
-    let ours = ListParams::default().labels(&format!("{MANAGED_BY_LABEL}={OPERATOR}"));
-    // Only for a better message, so a user who may not list claims gets the plain one.
-    let claims = cluster.request("list claims", cluster.api::<PersistentVolumeClaim>()?.list(&ours));
-    let left = claims
-        .into_iter()
-        .flatten()
-        .find(|claim| claim.annotations().get(MONITOR_ANNOTATION).is_some_and(|monitor| monitor == name));
-    let remedy = match left {
+    // The claims are only for a better message.
+    let remedy = match claims(cluster, name).unwrap_or_default().first() {
         Some(claim) => format!("its claim is left: use `--from pvc/{}`", claim.name_any()),
         None if std::path::Path::new(name).exists() => format!("to read the path, use `--from {name}`"),
         None => format!("`kubectl get pm{flags}` lists them, and `kubectl pm record POD{flags}` makes one"),

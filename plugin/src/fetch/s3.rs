@@ -6,17 +6,17 @@ use std::io::{BufWriter, Seek};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use podmonitor_api::backup::S3Url;
-use podmonitor_backup::{Access, Backup, Bucket, Manifest};
+use podmonitor_backup::{Backup, Bucket};
 use podmonitor_recording::layout::Series;
 use podmonitor_recording::text::printable;
 
 use super::error::NotFound;
 use crate::cluster::Cluster;
-use crate::file::{File, Kind, VisitFile};
+use crate::file::{File, VisitFile};
 
 pub fn find(cluster: &Cluster, url: &S3Url) -> Result<(Bucket, Vec<Backup>)> {
     let listing = async {
-        let bucket = Bucket::open(&url.bucket, &Access::from_env()?)?;
+        let bucket = Bucket::with_environment(&url.bucket)?;
         let backups = Backup::find(&bucket, &url.prefix).await?;
         Ok((bucket, backups))
     };
@@ -30,13 +30,10 @@ pub fn read(cluster: &Cluster, url: &S3Url, visit: VisitFile<'_>) -> Result<()> 
     for (index, backup) in chosen.iter().enumerate() {
         let remedy =
             || format!("cannot use the backup; `kubectl pm backups {url} --verify` shows which are good");
-        let manifest =
-            cluster.wait(async { Ok(Manifest::fetch(&bucket, backup).await?) }).with_context(remedy)?;
+        let manifest = cluster.wait(async { Ok(backup.manifest(&bucket).await?) }).with_context(remedy)?;
         for file in manifest.all_files() {
-            let Some((name, kind)) = joined_name(&file.name, backup, index + 1 == chosen.len(), &mut names)
-            else {
-                continue;
-            };
+            let is_last = index + 1 == chosen.len();
+            let Some(name) = joined_name(&file.name, backup, is_last, &mut names) else { continue };
             // It goes through a temporary file, so that nothing is parsed before its hash is checked.
             let mut copy = tempfile::tempfile().context("cannot make a temporary file")?;
             cluster
@@ -44,7 +41,7 @@ pub fn read(cluster: &Cluster, url: &S3Url, visit: VisitFile<'_>) -> Result<()> 
                 .with_context(remedy)?;
             copy.rewind()?;
             let label = printable(&bucket.url(&format!("{}/{}", backup.folder, file.name)));
-            visit(File { name: &name, label, kind, content: &mut copy })?;
+            visit(File { name: &name, label, content: &mut copy })?;
         }
     }
     Ok(())
@@ -74,22 +71,13 @@ fn newest_of_each(url: &S3Url, backups: Vec<Backup>) -> Result<Vec<Backup>> {
 
 /// The file's name in the joined recording, where an earlier recording's open files are closed ones, and only the
 /// last one's checkpoint has a place.
-fn joined_name(
-    name: &str,
-    backup: &Backup,
-    is_last: bool,
-    taken: &mut BTreeSet<String>,
-) -> Option<(String, Kind)> {
-    let kind = Kind::of(name)?;
+fn joined_name(name: &str, backup: &Backup, is_last: bool, taken: &mut BTreeSet<String>) -> Option<String> {
     if is_last && taken.insert(name.to_owned()) {
-        return Some((name.to_owned(), kind));
+        return Some(name.to_owned());
     }
     let series = Series::of(name)?;
     let first = series.closed_time(name).unwrap_or(backup.time);
     let times =
         std::iter::successors(Some(first), |time| time.checked_add(SignedDuration::from_secs(1)).ok());
-    times
-        .map(|time| series.closed_name(time))
-        .find(|name| taken.insert(name.clone()))
-        .map(|name| (name, kind))
+    times.map(|time| series.closed_name(time)).find(|name| taken.insert(name.clone()))
 }

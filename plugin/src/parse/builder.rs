@@ -10,8 +10,7 @@ use podmonitor_api::names;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, Summary, Target};
 
-use super::readings::Readings;
-use super::rows::{RowAt, Rows};
+use super::container::{Container, Place};
 use super::schema::AnyRow;
 
 const MOST_CONTAINERS: usize = 10_000;
@@ -48,7 +47,7 @@ impl ProblemCount {
 pub struct RecordingBuilder {
     recording: Recording,
     labels: Vec<String>,
-    series: Vec<(Key, Rows<RowAt>, Readings)>,
+    series: Vec<(Key, Container)>,
     lines: u64,
     /// The place in `series` of a row's names, joined by line ends, which no name can hold.
     index: FnvHashMap<String, usize>,
@@ -97,13 +96,13 @@ impl RecordingBuilder {
             Some(index) => *index,
             None => self.add_series(row.names(), line)?,
         };
-        let (_, samples, readings) = &mut self.series[index];
+        let (_, rows) = &mut self.series[index];
+        let place = (u32::try_from(self.labels.len() - 1)?, line);
         match row {
             AnyRow::Sample(row) => {
-                let point = Point::new(row.time, row.cpu, row.memory, row.window);
-                samples.add(RowAt { point, place: (u32::try_from(self.labels.len() - 1)?, line) })
+                rows.add_sample(Point::new(row.time, row.cpu, row.memory, row.window), place)
             }
-            AnyRow::Kernel(row) => readings.add(&row.reading),
+            AnyRow::Kernel(row) => rows.add_reading(&row.reading),
         }
     }
 
@@ -122,7 +121,7 @@ impl RecordingBuilder {
         // Two strange names can be the same once they are made safe to print.
         let namesake = strange.and_then(|_| self.series.iter().position(|(known, ..)| *known == key));
         let index = namesake.unwrap_or_else(|| {
-            self.series.push((key, Rows::default(), Readings::default()));
+            self.series.push((key, Container::default()));
             self.series.len() - 1
         });
         self.index.insert(self.joined_names.clone(), index);
@@ -148,7 +147,7 @@ impl RecordingBuilder {
 
     /// `reported` are the spans of the reports that will be made, or `None` if every reading is needed as it is.
     pub fn finish(mut self, reported: Option<&[Span]>) -> Recording {
-        let readings: usize = self.series.iter().map(|(.., readings)| readings.count()).sum();
+        let readings: usize = self.series.iter().map(|(_, rows)| rows.count_readings()).sum();
         let merge_for = reported.filter(|_| readings > MOST_UNMERGED);
         let kills: Vec<_> = self.recording.summaries.iter().filter_map(|s| s.last_oom_kill.clone()).collect();
         for kill in kills {
@@ -157,19 +156,21 @@ impl RecordingBuilder {
         let Self { mut recording, labels, .. } = self;
         recording.events.sort_by_key(|event| event.time);
         let mut conflicts = ProblemCount::default();
-        for (key, samples, readings) in self.series {
-            if readings.count() > 0 {
-                recording.kernel.insert(key.clone(), readings.finish(merge_for));
+        let place = |(file, line): Place| format!("{}, line {line}", labels[file as usize]);
+        for (key, rows) in self.series {
+            let (samples, readings) = rows.finish(merge_for);
+            for [(one, here), (other, there)] in samples.array_windows() {
+                if one.time == other.time {
+                    conflicts
+                        .add(|| format!("{key} at {}, in {} and {}", one.time, place(*here), place(*there)));
+                }
             }
-            let Some(rows) = samples.finish() else { continue };
-            for pair in rows.windows(2).filter(|pair| pair[0].point.time == pair[1].point.time) {
-                let place =
-                    |RowAt { place: (file, line), .. }| format!("{}, line {line}", labels[file as usize]);
-                conflicts.add(|| {
-                    format!("{key} at {}, in {} and {}", pair[0].point.time, place(pair[0]), place(pair[1]))
-                });
+            if !readings.is_empty() {
+                recording.kernel.insert(key.clone(), readings);
             }
-            recording.series.insert(key, rows.into_iter().map(|row| row.point).collect());
+            if !samples.is_empty() {
+                recording.series.insert(key, samples.into_iter().map(|(point, _)| point).collect());
+            }
         }
         let warnings = [
             self.damaged.warning("damaged line was skipped", "damaged lines were skipped"),

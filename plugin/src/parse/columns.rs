@@ -5,8 +5,8 @@ use std::io::{Cursor, SeekFrom};
 use anyhow::{Result, ensure};
 use csv::{ByteRecord, Position, ReaderBuilder};
 
-use super::numbers::{self, Numbers, Unit};
-use super::schema::{self, AnyRow, NAMED, Schema};
+use super::numbers::{self, Unit};
+use super::schema::{self, AnyRow, KERNEL, NAMED, Schema, USAGE};
 use super::times;
 
 /// Only kernel.log has these columns, here without their underscores.
@@ -29,7 +29,7 @@ pub struct Columns {
     /// The schema's columns, and where each is.
     positions: Vec<(&'static str, Option<usize>)>,
     width: usize,
-    pub numbers: Numbers,
+    pub decimal_mark: Option<char>,
     splitter: Splitter,
     /// The cells of the last line that had to be rewritten.
     rewritten: Vec<String>,
@@ -37,51 +37,44 @@ pub struct Columns {
 
 impl Columns {
     pub fn from_header(line: &[u8], number: u32) -> Result<Option<Self>> {
-        let letters = |text: &[u8]| -> Vec<u8> {
-            text.iter().filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_lowercase).collect()
-        };
         // Making a CSV reader is too slow to do for each damaged line.
-        let words = String::from_utf8(letters(line))?;
-        let schema =
-            if KERNEL_WORDS.iter().any(|word| words.contains(word)) { Schema::Kernel } else { Schema::Usage };
-        let columns: Vec<_> = schema.header().split(',').collect();
+        let words = letters(line);
+        let schema = if KERNEL_WORDS.iter().any(|word| words.contains(word)) { KERNEL } else { USAGE };
+        let header = schema.series.header().trim_end();
+        let columns: Vec<_> = header.split(',').collect();
         if columns[..NAMED].iter().filter(|name| words.contains(**name)).count() < 3 {
             return Ok(None);
         }
         for separator in [b',', b';', b'\t', b'|'] {
             let mut splitter = Splitter::new(separator);
             let names: Vec<_> = splitter.split(line).iter().map(letters).collect();
-            let found = columns.iter().map(|column| {
-                let column = letters(column.as_bytes());
-                (0..names.len()).filter(|index| names[*index] == column).collect::<Vec<_>>()
-            });
-            let found: Vec<_> = found.collect();
-            if found.iter().filter(|places| !places.is_empty()).count() < 3 {
+            if columns.iter().filter(|column| names.contains(&letters(column.as_bytes()))).count() < 3 {
                 continue;
             }
-            for (index, (column, places)) in columns.iter().zip(&found).enumerate() {
+            let (required, mut positions) = (&columns[..schema.required], Vec::new());
+            for column in &columns {
+                let name = letters(column.as_bytes());
+                let mut places = (0..names.len()).filter(|index| names[*index] == name);
+                let place = places.next();
                 ensure!(
-                    places.len() < 2,
+                    places.next().is_none(),
                     "line {number}: two columns are named {column}; remove or rename one"
                 );
                 ensure!(
-                    index >= schema.required() || !places.is_empty(),
+                    place.is_some() || !required.contains(column),
                     "line {number}: there is no column {column}; the table needs {}",
-                    columns[..schema.required()].join(", ")
+                    required.join(", ")
                 );
+                positions.push((*column, place));
             }
             return Ok(Some(Self {
                 header_line: number,
-                is_standard: line == schema.header().as_bytes(),
+                is_standard: line == header.as_bytes(),
                 separator,
                 schema,
-                positions: columns
-                    .iter()
-                    .zip(found)
-                    .map(|(column, places)| (*column, places.first().copied()))
-                    .collect(),
+                positions,
                 width: names.len(),
-                numbers: Numbers::default(),
+                decimal_mark: None,
                 splitter,
                 rewritten: Vec::new(),
             }));
@@ -94,18 +87,15 @@ impl Columns {
         // Nearly every line is as a collector wrote it, and needs no rewriting.
         let is_plain = |name: &str| !name.is_empty() && name.bytes().all(|byte| byte > b'"');
         if self.is_standard
-            && (self.numbers.decimal_mark == Some('.') || !line.contains(&b'.'))
+            && (self.decimal_mark == Some('.') || !line.contains(&b'.'))
             && let Some(row) = self.schema.parse(line)
             && row.names().into_iter().all(is_plain)
         {
             return Ok((row, false));
         }
         let is_rounded = self.rewrite(line)?;
-        let row = self.schema.row_of(&self.rewritten);
-        Ok((
-            row.ok_or_else(|| BadLine::Damaged("a cell has a value that its column cannot have".to_owned()))?,
-            is_rounded,
-        ))
+        let impossible = || BadLine::Damaged("a cell has a value that its column cannot have".to_owned());
+        Ok((self.schema.row_of(&self.rewritten).ok_or_else(impossible)?, is_rounded))
     }
 
     /// Returns whether some memory looks rounded.
@@ -124,7 +114,7 @@ impl Columns {
         let mut texts = Vec::new();
         for (index, (column, at)) in self.positions.iter().enumerate() {
             texts.push(match str::from_utf8(at.map_or(b"", |at| trim(&cells[at]))) {
-                Ok("") if index < self.schema.filled() => {
+                Ok("") if index < self.schema.filled => {
                     return Err(BadLine::Damaged(format!("{column} is empty")));
                 }
                 Ok(text) => text,
@@ -145,10 +135,11 @@ impl Columns {
                 if text.is_empty() || schema::unit(column) != Some(unit) {
                     continue;
                 }
-                *cell = self.numbers.rewrite(text, unit).map_err(|fault| match fault {
-                    numbers::Fault::Ambiguous(mark) => BadLine::AmbiguousMark(mark, (*text).to_owned()),
-                    numbers::Fault::Malformed => BadLine::Damaged(format!("{column} cannot be {text:?}")),
-                })?;
+                *cell =
+                    numbers::rewrite(text, unit, &mut self.decimal_mark).map_err(|fault| match fault {
+                        numbers::Fault::Ambiguous(mark) => BadLine::AmbiguousMark(mark, (*text).to_owned()),
+                        numbers::Fault::Malformed => BadLine::Damaged(format!("{column} cannot be {text:?}")),
+                    })?;
                 // The kubelet counts memory in whole KiB, and the kernel in pages.
                 is_rounded |= column.ends_with("bytes")
                     && text.contains(['e', 'E'])
@@ -190,6 +181,13 @@ impl Splitter {
             .and_then(|()| reader.read_byte_record(cells));
         cells
     }
+}
+
+fn letters(text: &[u8]) -> String {
+    text.iter()
+        .filter(|byte| byte.is_ascii_alphabetic())
+        .map(|byte| char::from(byte.to_ascii_lowercase()))
+        .collect()
 }
 
 fn trim(cell: &[u8]) -> &[u8] {

@@ -5,9 +5,8 @@
 
 pub mod builder;
 mod columns;
+mod container;
 mod numbers;
-mod readings;
-mod rows;
 mod schema;
 mod table;
 pub mod times;
@@ -17,11 +16,12 @@ use std::io::{BufRead, BufReader, Read};
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use eolify::{IoExt, LF};
+use podmonitor_recording::layout::Series;
 use podmonitor_recording::lines::{Line, Lines};
 use podmonitor_recording::{Checkpoint, Event, EventKind, FORMAT};
 
 use self::builder::RecordingBuilder;
-use crate::file::{File, Kind};
+use crate::file::File;
 
 const LARGEST_CHECKPOINT: u64 = 1 << 20;
 
@@ -29,11 +29,12 @@ pub fn file(file: File<'_>, builder: &mut RecordingBuilder) -> Result<()> {
     builder.begin_file(file.label);
     let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file.content);
     let text = BufReader::with_capacity(64 << 10, LF::wrap_reader(decoded));
-    let outcome = match file.kind {
-        Kind::Table => table::read(text, builder),
-        Kind::Events => events(text, builder),
-        Kind::Checkpoint => {
-            // A damaged one is ignored, as by the collector. Only the totals of dropped files are lost with it.
+    let outcome = match Series::of(file.name) {
+        // The header says which of the two it is.
+        Some(Series::Usage | Series::Kernel) => table::read(text, builder),
+        Some(Series::Events) => events(text, builder),
+        None => {
+            // A damaged checkpoint is ignored, as by the collector. Only the totals of dropped files are lost with it.
             if let Ok(Checkpoint { summary, .. }) = serde_json::from_reader(text.take(LARGEST_CHECKPOINT)) {
                 builder.add_summary(summary);
             }
@@ -75,10 +76,7 @@ mod tests {
         let read = |rows: &mut dyn Read| {
             let mut builder = RecordingBuilder::with_room_for(3);
             let content = &mut HEADER.as_bytes().chain(rows);
-            file(
-                File { name: "usage.log", label: "big.csv".to_owned(), kind: Kind::Table, content },
-                &mut builder,
-            )
+            file(File { name: "usage.log", label: "big.csv".to_owned(), content }, &mut builder)
         };
         let row = "2026-12-25T09:42:27Z,default,web,app,1,1,15\n";
         read(&mut row.repeat(3).as_bytes()).unwrap();

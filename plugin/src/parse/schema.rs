@@ -9,11 +9,16 @@ use super::numbers::Unit;
 /// Both tables begin with the time and three names.
 pub const NAMED: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Schema {
-    Usage,
-    Kernel,
+pub struct Schema {
+    pub series: Series,
+    /// How many of the first columns a table must have.
+    pub required: usize,
+    /// How many of the first cells of a row cannot be empty.
+    pub filled: usize,
 }
+
+pub const USAGE: Schema = Schema { series: Series::Usage, required: 6, filled: 6 };
+pub const KERNEL: Schema = Schema { series: Series::Kernel, required: 14, filled: NAMED };
 
 #[derive(Clone, Copy)]
 pub enum AnyRow<'a> {
@@ -22,44 +27,21 @@ pub enum AnyRow<'a> {
 }
 
 impl Schema {
-    pub fn header(self) -> &'static str {
-        match self {
-            Self::Usage => Series::Usage.header().trim_end(),
-            Self::Kernel => Series::Kernel.header().trim_end(),
-        }
-    }
-
-    /// How many of the first columns a table must have.
-    pub fn required(self) -> usize {
-        match self {
-            Self::Usage => 6,
-            Self::Kernel => 14,
-        }
-    }
-
-    /// How many of the first cells of a row cannot be empty.
-    pub fn filled(self) -> usize {
-        match self {
-            Self::Usage => 6,
-            Self::Kernel => NAMED,
-        }
-    }
-
     /// Reads a line exactly as a collector writes it.
-    pub fn parse(self, line: &[u8]) -> Option<AnyRow<'_>> {
-        match self {
-            Self::Usage => Row::parse(line).map(AnyRow::Sample),
-            Self::Kernel => KernelRow::parse(line).map(AnyRow::Kernel),
+    pub fn parse<'a>(&self, line: &'a [u8]) -> Option<AnyRow<'a>> {
+        match self.series {
+            Series::Kernel => KernelRow::parse(line).map(AnyRow::Kernel),
+            _ => Row::parse(line).map(AnyRow::Sample),
         }
     }
 
-    pub fn row_of(self, cells: &[String]) -> Option<AnyRow<'_>> {
+    pub fn row_of<'a>(&self, cells: &'a [String]) -> Option<AnyRow<'a>> {
         let mut cells = cells.iter().map(String::as_str);
-        match self {
-            Self::Usage => {
+        match self.series {
+            Series::Kernel => KernelRow::from_cells(&mut cells).map(AnyRow::Kernel),
+            _ => {
                 Row::from_cells(std::array::from_fn(|_| cells.next().unwrap_or_default())).map(AnyRow::Sample)
             }
-            Self::Kernel => KernelRow::from_cells(&mut cells).map(AnyRow::Kernel),
         }
     }
 }

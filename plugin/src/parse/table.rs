@@ -58,10 +58,9 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn line(&mut self, line: &[u8], number: u32) -> Result<()> {
         let Some(columns) = &mut self.columns else {
-            return match Columns::from_header(line, number)? {
-                Some(columns) => self.begin(columns),
-                None => self.hold(line, number),
-            };
+            // What is above the first header is a title, or rows that were sorted past it.
+            self.columns = Columns::from_header(line, number)?;
+            return if self.columns.is_some() { self.retry_held() } else { self.hold(line, number) };
         };
         match columns.row(line) {
             Ok((row, is_rounded)) => {
@@ -71,7 +70,7 @@ impl Reader<'_> {
                     self.builder.note_rounding(number);
                 }
                 self.builder.add_row(row, number)?;
-                if !self.held.is_empty() && columns.numbers.decimal_mark.is_some() {
+                if !self.held.is_empty() && columns.decimal_mark.is_some() {
                     self.retry_held()?;
                 }
             }
@@ -92,12 +91,6 @@ impl Reader<'_> {
             }
         }
         Ok(())
-    }
-
-    /// What is above the first header is a title, or rows that were sorted past it.
-    fn begin(&mut self, columns: Columns) -> Result<()> {
-        self.columns = Some(columns);
-        self.retry_held()
     }
 
     fn skip(&mut self, number: u32, cause: String) {
@@ -131,7 +124,7 @@ impl Reader<'_> {
                 "line {number}: the {mark:?} in cpu_millicores {cpu:?} may be a decimal mark or set off thousands; \
                  save the file with commas between cells and points in numbers",
             );
-            columns.numbers.decimal_mark = Some(mark);
+            columns.decimal_mark = Some(mark);
         }
         self.retry_held()
     }

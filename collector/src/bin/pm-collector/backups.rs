@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use podmonitor_api::backup::{SECRETS_DIR, Schedule};
 use podmonitor_api::conditions::{BACKED_UP, DesiredCondition, whole_seconds};
 use podmonitor_api::settings::Settings;
-use podmonitor_backup::{Access, Bucket, Error, Identity, Outcome, Snapshot, back_up};
+use podmonitor_backup::{Bucket, Error, Identity, Outcome, Snapshot, back_up};
 use podmonitor_client::Backoff;
 use podmonitor_client::event::NewEvent;
 use podmonitor_collector::{Progress, alarm};
@@ -229,7 +229,7 @@ impl Context {
                 schedule.secret
             )));
         }
-        let bucket = Bucket::open(&schedule.url.bucket, &Access::from_secret(&mount, &schedule.secret)?)?;
+        let bucket = Bucket::with_secret(&schedule.url.bucket, &mount, &schedule.secret)?;
         let (namespace, monitor) = (self.namespace.clone(), self.monitor.clone());
         let identity = Identity { namespace, monitor, recording_id, schedule: schedule.name.clone() };
         // One at a time, so that sixteen schedules need no more memory than one.

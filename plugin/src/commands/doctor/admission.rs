@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{Container, Pod, ResourceRequirements, ServiceAccount};
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::api::core::v1::{Container, Pod, ServiceAccount};
 use kube::api::{ObjectMeta, PostParams};
 use kube::core::Request;
 use kube::{Api, Client, Resource, ResourceExt};
@@ -12,7 +11,7 @@ use podmonitor_api::names::{COLLECTOR, COLLECTOR_IMAGE, OPERATOR};
 use podmonitor_client::{collector_pod, explain, status_code};
 use podmonitor_recording::Target;
 
-use super::check::{Check, unchecked};
+use super::check::{Check, Verdict, pass, unchecked};
 use crate::installation::variable;
 
 const BY_HAND: &str = "make a monitor, and see whether its STATE is CollectorRejected";
@@ -27,15 +26,12 @@ pub async fn check(client: &Client, operator: &Deployment, namespace: &str) -> C
     let place = if has_account { namespace } else { &home };
     let user = format!("system:serviceaccount:{home}:{OPERATOR}");
     match dry_run(client, place, &user, &pod(operator, place)).await {
-        Ok(()) => Check::Pass(format!("a collector would be admitted in {place}")),
-        Err(error) if explain(&error).contains("cannot impersonate") => Check::Note(
-            "you may not try whether a collector would be admitted".to_owned(),
-            BY_HAND.to_owned(),
-        ),
-        Err(error) if matches!(status_code(&error), Some(400 | 403 | 422 | 500)) => Check::Fail(
-            format!("a collector would be refused in {place}: {}", explain(&error)),
-            REMEDY.to_owned(),
-        ),
+        Ok(()) => pass(format!("a collector would be admitted in {place}")),
+        Err(error) if explain(&error).contains("cannot impersonate") => {
+            Verdict::Note.with("you may not try whether a collector would be admitted", BY_HAND)
+        }
+        Err(error) if matches!(status_code(&error), Some(400 | 403 | 422 | 500)) => Verdict::Fail
+            .with(format!("a collector would be refused in {place}: {}", explain(&error)), REMEDY),
         Err(error) => unchecked(&error, BY_HAND),
     }
 }
@@ -63,13 +59,11 @@ fn pod(operator: &Deployment, namespace: &str) -> Pod {
         annotations: with_setting("PODMONITOR_COLLECTOR_ANNOTATIONS", &collector_pod::ANNOTATIONS),
         ..ObjectMeta::default()
     };
-    // A quota refuses a pod that has no limits.
     let limits = [("cpu", "100m"), ("memory", "32Mi"), ("ephemeral-storage", "64Mi")];
-    let limits = Some(limits.map(|(name, amount)| (name.into(), Quantity(amount.into()))).into());
     let image = variable(operator, "PODMONITOR_COLLECTOR_IMAGE").map_or(COLLECTOR_IMAGE, String::as_str);
     let target = Target { namespace: namespace.into(), pod: "doctor".into() };
     let container = Container {
-        resources: Some(ResourceRequirements { limits, ..ResourceRequirements::default() }),
+        resources: Some(collector_pod::limited_to(limits)),
         ..collector_pod::container(image, &target, "doctor", "none")
     };
     Pod { metadata, spec: Some(collector_pod::spec(container)), status: None }

@@ -12,7 +12,7 @@ use podmonitor_api::incident::PodIncident;
 use podmonitor_api::profile::UsageProfile;
 use podmonitor_client::{serves, status_code};
 
-use super::check::{Check, unchecked};
+use super::check::{Check, Verdict, unchecked};
 
 const MOST_NAMES: usize = 10;
 const SEE_MONITOR: &str = "a monitor's condition KernelReadings says whether its pod's node has an agent";
@@ -20,12 +20,12 @@ const SEE_MONITOR: &str = "a monitor's condition KernelReadings says whether its
 pub async fn check(client: &Client) -> Check {
     match look_up(client).await {
         Ok(check) => check,
-        Err(error) if status_code(&error) == Some(403) => Check::Hidden(
+        Err(error) if status_code(&error) == Some(403) => Verdict::Hidden.with(
             format!(
                 "you may not see whether the node agent is installed and ready: that takes the rights to read the \
                  namespace {AGENT} and to list nodes"
             ),
-            SEE_MONITOR.to_owned(),
+            SEE_MONITOR,
         ),
         Err(error) => unchecked(&error, SEE_MONITOR),
     }
@@ -33,17 +33,16 @@ pub async fn check(client: &Client) -> Check {
 
 async fn look_up(client: &Client) -> kube::Result<Check> {
     if Api::<DaemonSet>::namespaced(client.clone(), AGENT).get_opt(AGENT).await?.is_none() {
-        return Ok(Check::Note(
-            "the node agent is not installed. It would add the evidence of each death, the peaks between samples, throttling and killed processes"
-                .to_owned(),
-            "`kubectl apply -k deploy/agent`, or Helm's `--set agent.enabled=true`".to_owned(),
+        return Ok(Verdict::Note.with(
+            "the node agent is not installed. It would add the evidence of each death, the peaks between samples, throttling and killed processes",
+            "`kubectl apply -k deploy/agent`, or Helm's `--set agent.enabled=true`",
         ));
     }
     for plural in [PodIncident::plural(&()), UsageProfile::plural(&())] {
         if !serves(client, &PodIncident::api_version(&()), &plural).await? {
-            return Ok(Check::Warn(
+            return Ok(Verdict::Warn.with(
                 format!("{plural}.lsalab.nthu is not installed, so the node agent cannot write any"),
-                "`kubectl apply -k deploy`, from the agent's version".to_owned(),
+                "`kubectl apply -k deploy`, from the agent's version",
             ));
         }
     }
@@ -77,13 +76,12 @@ fn judge(mut nodes: Vec<&str>, pods: &[Pod]) -> Check {
             "find the pod with `kubectl -n {AGENT} get pods -o wide`, and see its Events and its log, which says so if it finds no container's cgroup"
         ));
     }
-    if remedies.is_empty() {
-        Check::Pass(findings.concat())
-    } else if ready == 0 && !unready.is_empty() {
-        Check::Fail(findings.join("; "), remedies.join("; "))
-    } else {
-        Check::Warn(findings.join("; "), remedies.join("; "))
-    }
+    let verdict = match ready {
+        _ if remedies.is_empty() => Verdict::Pass,
+        0 if !unready.is_empty() => Verdict::Fail,
+        _ => Verdict::Warn,
+    };
+    verdict.with(findings.join("; "), remedies.join("; "))
 }
 
 /// Until a DaemonSet's pod is scheduled, only its affinity names its node.
@@ -122,41 +120,25 @@ mod tests {
         serde_json::from_value(json!({"metadata": {}, "spec": spec, "status": status})).unwrap()
     }
 
-    fn on(node: &str, ready: &str) -> Pod {
-        pod(json!({"nodeName": node}), ready)
-    }
-
-    #[test]
-    fn one_ready_pod_on_each_node_passes() {
-        let pods = [on("a", "True"), on("a", "False"), on("b", "True"), on("removed", "False")];
-        let Check::Pass(what) = judge(vec!["a", "b"], &pods) else { panic!("it does not pass") };
-        assert_eq!(what, "the node agent is ready on 2 of 2 Linux nodes");
-    }
-
     #[test]
     fn nodes_without_a_ready_agent_are_named_with_a_remedy_for_each_kind() {
+        let on = |node: &str, ready| pod(json!({"nodeName": node}), ready);
+        let pods = [on("a", "True"), on("a", "False"), on("b", "True"), on("down", "False")];
+        let Check { verdict, what, .. } = judge(vec!["a", "b"], &pods);
+        assert_eq!((verdict, &*what), (Verdict::Pass, "the node agent is ready on 2 of 2 Linux nodes"));
+
+        let Check { verdict, what, remedy } = judge(vec!["down"], &pods);
+        assert_eq!(verdict, Verdict::Fail);
+        assert!(what.contains("not ready on down") && remedy.contains("cgroup"), "{what}: {remedy}");
+
         let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["full"]}]});
         let required =
             json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}});
-        let pods = [
-            on("a", "True"),
-            on("down", "False"),
-            pod(json!({"affinity": {"nodeAffinity": required}}), "False"),
-        ];
-        let Check::Warn(what, remedy) = judge(vec!["gpu", "full", "down", "a"], &pods) else {
-            panic!("no warning")
-        };
-        assert_eq!(
-            what,
-            "the node agent is ready on 1 of 4 Linux nodes; it has no pod on gpu; its pod is not ready on down, full"
-        );
+        let pods = [&pods[..], &[pod(json!({"affinity": {"nodeAffinity": required}}), "False")]].concat();
+        let Check { verdict, what, remedy } = judge(vec!["gpu", "full", "down", "a"], &pods);
+        let expected = "the node agent is ready on 1 of 4 Linux nodes; it has no pod on gpu; its pod is not ready on down, full";
+        assert_eq!((verdict, &*what), (Verdict::Warn, expected));
         assert!(remedy.contains("describe daemonset") && remedy.contains("get pods -o wide"), "{remedy}");
-    }
-
-    #[test]
-    fn an_agent_that_is_ready_nowhere_fails() {
-        let Check::Fail(what, remedy) = judge(vec!["a"], &[on("a", "False")]) else { panic!("no failure") };
-        assert!(what.contains("not ready on a") && remedy.contains("cgroup"), "{what}: {remedy}");
     }
 
     #[test]

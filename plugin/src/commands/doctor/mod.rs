@@ -21,8 +21,7 @@ use podmonitor_api::{PodMonitor, StoredMonitor};
 use podmonitor_client::{explain, serves, serves_metrics};
 use podmonitor_recording::text::printable;
 
-use self::check::{Check, unchecked};
-use self::summary::Summary;
+use self::check::{Check, Verdict, pass, unchecked};
 use crate::cluster::Cluster;
 use crate::exit::Exit;
 use crate::installation::{self, INSTALL};
@@ -33,7 +32,7 @@ const TRANSIENT: [&str; 3] = ["Starting", "Upgrading", "NotYet"];
 
 /// For `kubectl pm` alone.
 pub fn summarize(cluster: &Cluster) -> Result<()> {
-    let summary = Summary::of(&checks(cluster)?, cluster.flags());
+    let summary = summary::of(&checks(cluster)?, &cluster.flags());
     terminal::print_styled(format!(
         "{summary}\n`kubectl pm --help` lists the commands, and `kubectl pm doctor` has each check and your rights.\n"
     ))
@@ -42,7 +41,7 @@ pub fn summarize(cluster: &Cluster) -> Result<()> {
 fn checks(cluster: &Cluster) -> Result<Vec<(&'static str, Check)>> {
     let (client, namespace) = (cluster.client()?, cluster.namespace()?);
     let version = cluster.request("reach the cluster", client.apiserver_version())?.git_version;
-    let mut checks = vec![("Cluster", Check::Pass(format!("Kubernetes {version}")))];
+    let mut checks = vec![("Cluster", pass(format!("Kubernetes {version}")))];
     cluster.wait(async {
         let (crd, deployment, metrics, agent, clash) = tokio::join!(
             crd(&client),
@@ -58,28 +57,29 @@ fn checks(cluster: &Cluster) -> Result<Vec<(&'static str, Check)>> {
         checks.extend([("Metrics", metrics), ("Agent", agent)]);
         checks.extend(rights::check(&client, &namespace).await.into_iter().map(|check| ("Rights", check)));
         checks.push(("Name", clash));
-        checks.extend(monitors(&client, &namespace).await.map(|check| ("Monitors", check)));
-        Ok(())
-    })?;
-    Ok(checks)
+        // If the monitors cannot be listed, the other checks say why.
+        let all = Api::namespaced(client.clone(), &namespace).list(&ListParams::default()).await;
+        checks.extend(all.ok().and_then(|all| monitors(&all.items, &namespace)).map(|it| ("Monitors", it)));
+        Ok(checks)
+    })
 }
 
 pub fn run(cluster: &Cluster) -> Result<Exit> {
     let (checks, mut text) = (checks(cluster)?, String::new());
-    for (subject, check) in &checks {
-        let (style, label, what, remedy) = match check {
-            Check::Pass(what) => (GOOD, "ok", what, None),
-            Check::Note(what, remedy) | Check::Hidden(what, remedy) => (BOLD, "note", what, Some(remedy)),
-            Check::Warn(what, remedy) | Check::Unchecked(what, remedy) => {
-                (DOUBTFUL, "warn", what, Some(remedy))
-            }
-            Check::Fail(what, remedy) => (BAD, "FAIL", what, Some(remedy)),
+    for (subject, Check { verdict, what, remedy }) in &checks {
+        let (style, label) = match verdict {
+            Verdict::Pass => (GOOD, "ok"),
+            Verdict::Note | Verdict::Hidden => (BOLD, "note"),
+            Verdict::Warn | Verdict::Unchecked => (DOUBTFUL, "warn"),
+            Verdict::Fail => (BAD, "FAIL"),
         };
         writeln!(text, "{style}{label:<6}{style:#}{subject:<10}{}", printable(what))?;
-        remedy.map_or(Ok(()), |remedy| writeln!(text, "{:16}Remedy: {remedy}", ""))?;
+        if !remedy.is_empty() {
+            writeln!(text, "{:16}Remedy: {remedy}", "")?;
+        }
     }
-    terminal::print_styled(format!("{text}\n{}", Summary::of(&checks, cluster.flags())))?;
-    let has_failed = checks.iter().any(|(_, check)| matches!(check, Check::Fail(..)));
+    terminal::print_styled(format!("{text}\n{}", summary::of(&checks, &cluster.flags())))?;
+    let has_failed = checks.iter().any(|(_, check)| check.verdict == Verdict::Fail);
     Ok(if has_failed { Exit::Failure } else { Exit::Success })
 }
 
@@ -93,42 +93,34 @@ async fn crd(client: &Client) -> Check {
         }
     }
     if missing.is_empty() {
-        return Check::Pass(
-            "podmonitors.lsalab.nthu and podmonitorsets.lsalab.nthu are installed".to_owned(),
-        );
+        return pass("podmonitors.lsalab.nthu and podmonitorsets.lsalab.nthu are installed");
     }
-    Check::Fail(missing.join(", and "), INSTALL.to_owned())
+    Verdict::Fail.with(missing.join(", and "), INSTALL)
 }
 
 fn operator(lookup: &kube::Result<Option<Deployment>>) -> Check {
-    let found = match lookup {
-        Ok(found) => found,
+    let deployment = match lookup {
+        Ok(Some(deployment)) => deployment,
+        Ok(None) => return Verdict::Fail.with(format!("there is no Deployment {OPERATOR}"), INSTALL),
         Err(error) => {
             return unchecked(error, "if `kubectl get pm` shows a STATE for a new monitor, it runs");
         }
-    };
-    let Some(deployment) = found else {
-        return Check::Fail(format!("there is no Deployment {OPERATOR}"), INSTALL.to_owned());
     };
     let namespace = deployment.metadata.namespace.as_deref().unwrap_or_default();
     let status = deployment.status.clone().unwrap_or_default();
     let remedy = format!("see `kubectl -n {namespace} describe deployment {OPERATOR}`, and its pod's log");
     match [status.available_replicas, status.unavailable_replicas].map(Option::unwrap_or_default) {
-        [0, _] => Check::Fail(format!("{namespace}/{OPERATOR} has no available pod"), remedy),
-        [_, 0] => Check::Pass(format!("{namespace}/{OPERATOR} is available")),
-        [_, unready] => Check::Warn(
+        [0, _] => Verdict::Fail.with(format!("{namespace}/{OPERATOR} has no available pod"), remedy),
+        [_, 0] => pass(format!("{namespace}/{OPERATOR} is available")),
+        [_, unready] => Verdict::Warn.with(
             format!("{namespace}/{OPERATOR} is available, with {} not ready", count(unready, "pod")),
             remedy,
         ),
     }
 }
 
-/// Gives a check only if some monitors need attention. If they cannot be listed, the other checks say why.
-async fn monitors(client: &Client, namespace: &str) -> Option<Check> {
-    let all = Api::<StoredMonitor>::namespaced(client.clone(), namespace)
-        .list(&ListParams::default())
-        .await
-        .ok()?;
+/// Gives a check only if some need attention.
+fn monitors(all: &[StoredMonitor], namespace: &str) -> Option<Check> {
     let mut problems = BTreeMap::<_, usize>::new();
     for status in all.iter().map(|monitor| &monitor.status) {
         let mut conditions =
@@ -138,30 +130,29 @@ async fn monitors(client: &Client, namespace: &str) -> Option<Check> {
     }
     let counts: Vec<_> = problems.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
     let remedy = format!("`kubectl -n {namespace} describe pm` says what each needs");
-    (!counts.is_empty()).then(|| Check::Warn(format!("in {namespace}: {}", counts.join(", ")), remedy))
+    (!counts.is_empty()).then(|| Verdict::Warn.with(format!("in {namespace}: {}", counts.join(", ")), remedy))
 }
 
 async fn metrics(client: &Client) -> Check {
     match serves_metrics(client).await {
-        Ok(true) => Check::Pass("the metrics API answers".to_owned()),
-        Ok(false) => Check::Fail(
-            "this cluster has no metrics API".to_owned(),
-            "install metrics-server: https://github.com/kubernetes-sigs/metrics-server".to_owned(),
+        Ok(true) => pass("the metrics API answers"),
+        Ok(false) => Verdict::Fail.with(
+            "this cluster has no metrics API",
+            "install metrics-server: https://github.com/kubernetes-sigs/metrics-server",
         ),
-        Err(error) => Check::Fail(
+        Err(error) => Verdict::Fail.with(
             format!("the metrics API does not answer: {}", explain(&error)),
-            "see `kubectl get apiservices | grep metrics.k8s.io`".to_owned(),
+            "see `kubectl get apiservices | grep metrics.k8s.io`",
         ),
     }
 }
 
 async fn clash(client: &Client) -> Check {
     match serves(client, "monitoring.coreos.com/v1", "podmonitors").await {
-        Ok(false) => Check::Pass("no clash with Prometheus Operator's PodMonitor".to_owned()),
-        Ok(true) => Check::Warn(
-            "Prometheus Operator has a PodMonitor too; with both, `kubectl get podmonitors` lists ours"
-                .to_owned(),
-            "write `pm` for ours, and `pmon` or podmonitors.monitoring.coreos.com for theirs".to_owned(),
+        Ok(false) => pass("no clash with Prometheus Operator's PodMonitor"),
+        Ok(true) => Verdict::Warn.with(
+            "Prometheus Operator has a PodMonitor too; with both, `kubectl get podmonitors` lists ours",
+            "write `pm` for ours, and `pmon` or podmonitors.monitoring.coreos.com for theirs",
         ),
         Err(error) => unchecked(&error, "see `kubectl api-resources | grep podmonitors`"),
     }

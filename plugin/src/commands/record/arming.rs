@@ -1,99 +1,94 @@
-//! Creates a monitor or a set, or reuses the existing one, and waits until it is armed: ready to record its pods.
+//! Creates a monitor or a set, or reuses or removes the existing one, and waits until it is ready to record its pods.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use futures::StreamExt;
-use kube::api::PostParams;
-use kube::{Api, ResourceExt};
-use podmonitor_client::watch::{Seen, WatchFailure, follow};
-use podmonitor_client::{Namespaced, serves};
+use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+use kube::api::{DeleteParams, PostParams, Preconditions};
+use podmonitor_api::{Template, duration};
+use podmonitor_client::watch::{Seen, WatchFailure};
+use podmonitor_client::{Namespaced, serves, status_code};
 use serde::Serialize;
-use tokio::time::{Instant, timeout_at};
 
-use super::display::LiveOutput;
-use crate::cluster::{ASK_DOCTOR, Cluster};
+use super::run::Run;
+use crate::cluster::ASK_DOCTOR;
 use crate::installation::INSTALL;
-
-/// Without --timeout: enough to bind a volume and pull an image.
-const LONGEST_ARMING: Duration = Duration::from_mins(2);
+use crate::terminal;
 
 /// A monitor or a set, as the API server holds it.
 pub trait Armable: Namespaced {
     const NOUN: &str;
-    const SHORT_NAME: &str;
     /// What `report` wants before the name.
     const REPORT_PREFIX: &str;
     /// What its deletion means for the recording.
     const DELETED: &str;
 
     /// `None` until the operator has answered.
-    fn readiness(&self) -> Option<Readiness<'_>>;
-}
-
-/// `Waiting` and `Refused` hold the condition's reason and message.
-pub enum Readiness<'a> {
-    Armed,
-    Waiting(&'a str, &'a str),
-    Refused(&'a str, &'a str),
+    fn ready(&self) -> Option<&Condition>;
+    /// Whether it may still become ready by itself.
+    fn is_worth_waiting_for(&self) -> bool;
+    fn announcement(&self) -> String;
 }
 
 /// `conflict` says why an existing object of that name cannot be reused.
-pub fn arm<K: Armable, New: Namespaced + Serialize>(
-    cluster: &Cluster,
-    new: &New,
+pub fn arm<K: Armable>(
+    run: &Run<'_>,
+    new: &(impl Namespaced + Serialize),
     conflict: impl FnOnce(&K) -> Result<Option<String>>,
-    deadline: Option<Instant>,
 ) -> Result<K> {
-    let (client, api, name, noun) = (cluster.client()?, cluster.api::<K>()?, new.name_any(), K::NOUN);
-    let is_installed =
-        cluster.request("look for the CRD", serves(&client, &K::api_version(&()), &K::plural(&())))?;
+    let (cluster, name, noun) = (run.cluster, new.name_any(), K::NOUN);
+    let is_installed = cluster
+        .request("look for the CRD", serves(&cluster.client()?, &K::api_version(&()), &K::plural(&())))?;
     ensure!(is_installed, "this cluster has no CRD {}.{}; {INSTALL}", K::plural(&()), K::group(&()));
 
-    if let Some(existing) = cluster.request(format!("read {noun} {name}"), api.get_opt(&name))? {
+    let flags = cluster.flags();
+    let how_to_read = format!("Read it with `kubectl pm report {}{name}{flags}`", K::REPORT_PREFIX);
+    if let Some(existing) = cluster.get(&name)? {
         if let Some(conflict) = conflict(&existing)? {
-            let (prefix, kind, flags) = (K::REPORT_PREFIX, K::SHORT_NAME, cluster.flags());
             bail!(
-                "{noun} {name} exists, and {conflict}. Read it with `kubectl pm report {prefix}{name}{flags}`. To \
-                 record again, add --replace, choose another --name, or first run `kubectl delete {kind} {name}{flags}`"
+                "{noun} {name} exists, and {conflict}. {how_to_read}. To record again, add --replace, choose another \
+                 --name, or first run `kubectl delete {}{flags}`",
+                run.options.destination()?
             );
         }
     } else {
         cluster
             .request(format!("create {noun} {name}"), cluster.api()?.create(&PostParams::default(), new))?;
     }
-    let deadline = deadline.unwrap_or_else(|| Instant::now() + LONGEST_ARMING);
-    cluster
-        .wait(armed(api, &name, deadline))
-        .with_context(|| format!("{noun} {name} exists, but is not armed"))
+    let armed: K = armed(run, &name).with_context(|| format!("{noun} {name} exists, but is not armed"))?;
+    if run.options.wait {
+        // With --wait, stdout is the report's alone.
+        run.say(armed.announcement());
+    } else {
+        run.state.finish_and_clear();
+        terminal::print(|out| writeln!(out, "{}\n{how_to_read}", armed.announcement()))?;
+    }
+    Ok(armed)
 }
 
-async fn armed<K: Armable>(api: Api<K>, name: &str, deadline: Instant) -> Result<K> {
-    let (mut updates, live) = (follow(api, name), LiveOutput::new());
+fn armed<K: Armable>(run: &Run<'_>, name: &str) -> Result<K> {
     let mut obstacle = "no operator has answered; `kubectl pm doctor` shows why".to_owned();
-    while let Ok(Some(seen)) = timeout_at(deadline, updates.next()).await {
-        let Some(object) = present(seen, &live)? else { continue };
-        match object.readiness() {
-            Some(Readiness::Armed) => return Ok(object),
-            Some(Readiness::Refused(reason, message)) => bail!("{reason}: {message}"),
-            Some(Readiness::Waiting(reason, message)) => {
-                obstacle = format!("{reason}: {message}");
-                live.state(reason, message);
-            }
-            None => {}
+    let armed = run.cluster.follow_until(name, run.preparation_deadline(), |seen| {
+        let Some(object) = present::<K>(run, seen)? else { return Ok(None) };
+        let Some(Condition { status, reason, message, .. }) = object.ready() else { return Ok(None) };
+        if status == "True" {
+            return Ok(Some(object));
         }
-    }
-    Err(anyhow!(obstacle))
+        obstacle = format!("{reason}: {message}");
+        ensure!(object.is_worth_waiting_for(), "{obstacle}");
+        run.show_state(reason, message);
+        Ok(None)
+    })?;
+    armed.context(obstacle)
 }
 
 /// The object that a watch saw, or `None` after a failure that may be temporary.
-pub fn present<K: Armable>(seen: Seen<K>, live: &LiveOutput) -> Result<Option<K>> {
+pub fn present<K: Armable>(run: &Run<'_>, seen: Seen<K>) -> Result<Option<K>> {
     match seen {
         Seen::Present(object) => Ok(Some(object)),
         Seen::Deleted(_) | Seen::Absent => bail!(K::DELETED),
         Seen::Failed(failure) => {
             fail_if_forbidden(&failure)?;
-            live.state(format!("Cannot watch the {}, and will keep trying", K::NOUN), &failure.message);
+            run.show_state(format!("Cannot watch the {}, and will keep trying", K::NOUN), &failure.message);
             Ok(None)
         }
     }
@@ -101,5 +96,38 @@ pub fn present<K: Armable>(seen: Seen<K>, live: &LiveOutput) -> Result<Option<K>
 
 pub fn fail_if_forbidden(failure: &WatchFailure) -> Result<()> {
     ensure!(!failure.is_forbidden(), "{}; {ASK_DOCTOR}", failure.message);
+    Ok(())
+}
+
+/// How the existing settings differ from what the flags ask for.
+pub fn mismatch(existing: &Template, wanted: &Template) -> Option<String> {
+    let length = |template: &Template| duration::parse(&template.duration.as_ref()?.0).ok();
+    if length(wanted).is_some() && length(existing) != length(wanted) {
+        return Some("has another duration".to_owned());
+    }
+    let has_claim = |template: &Template| template.storage.as_ref().is_some_and(|it| it.empty_dir.is_none());
+    (has_claim(wanted) && !has_claim(existing)).then(|| "has no storage that outlives it".to_owned())
+}
+
+/// For `--replace`. It deletes in the foreground, so that the object's collectors are gone too and their names are free.
+pub fn remove<K: Namespaced>(run: &Run<'_>, object: &K) -> Result<()> {
+    let (api, name, kind) = (run.cluster.api::<K>()?, object.name_any(), K::kind(&()));
+    let params =
+        DeleteParams::foreground().preconditions(Preconditions { uid: object.uid(), resource_version: None });
+    run.cluster.request(format!("delete {kind} {name}"), async {
+        match api.delete(&name, &params).await {
+            Err(error) if !matches!(status_code(&error), Some(404 | 409)) => Err(error),
+            _ => Ok(()),
+        }
+    })?;
+    let gone = run.cluster.follow_until(&name, run.preparation_deadline(), |seen: Seen<K>| match seen {
+        Seen::Present(it) if it.uid() == object.uid() => Ok(None),
+        Seen::Failed(failure) => fail_if_forbidden(&failure).map(|()| None),
+        _ => Ok(Some(())),
+    })?;
+    gone.context(format!(
+        "the earlier run's {kind} {name} is still being deleted; `kubectl describe` shows what holds it"
+    ))?;
+    run.say(format!("Removed the earlier run's {kind} {name}"));
     Ok(())
 }

@@ -1,63 +1,78 @@
-//! Records through the operator: makes a monitor, and follows it.
+//! Records a pod through the operator: makes a monitor, and follows it.
 
 use std::time::Duration;
 
-use anyhow::Result;
-use futures::stream::{self, BoxStream};
-use futures::{AsyncBufReadExt, StreamExt};
+use anyhow::{Result, ensure};
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{ListParams, LogParams};
-use kube::{Api, ResourceExt};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+use kube::api::ListParams;
 use podmonitor_api::conditions::{FINISHED, PERSISTENT, READY};
-use podmonitor_api::names::COLLECTOR_CONTAINER;
-use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor, Template, duration};
+use podmonitor_api::names::TARGET_ANNOTATION;
+use podmonitor_api::set::SET_UID_LABEL;
+use podmonitor_api::{PodMonitor, PodMonitorSpec, State, StoredMonitor};
 use podmonitor_client::watch::{Seen, follow};
 use podmonitor_recording::text::printable;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-use super::arming::{self, Armable, Readiness, present};
-use super::display::LiveOutput;
-use super::wait_end::{WaitEnd, sleep_until_deadline};
-use crate::cluster::Cluster;
-use crate::fetch::monitor::running_collector;
+use super::arming::{Armable, arm, mismatch, present, remove};
+use super::logs::Logs;
+use super::run::{Run, WaitEnd, sleep_until_some};
+use crate::fetch::monitor::claims;
 
 /// How long the collector gets to record that its pod was deleted.
 const DELETION_GRACE: Duration = Duration::from_secs(10);
-const LOG_RETRY: Duration = Duration::from_secs(2);
 
 impl Armable for StoredMonitor {
     const NOUN: &str = "monitor";
-    const SHORT_NAME: &str = "pm";
     const REPORT_PREFIX: &str = "";
     const DELETED: &str =
         "someone deleted the monitor; a recording made with --storage SIZE is still on its claim";
 
-    fn readiness(&self) -> Option<Readiness<'_>> {
-        let (state, ready) = self.status.state().zip(self.status.condition(READY))?;
-        Some(match state {
-            _ if state.is_ready() => Readiness::Armed,
-            State::ValidationFailed | State::MetricsNotInstalled => {
-                Readiness::Refused(&ready.reason, &ready.message)
-            }
-            _ => Readiness::Waiting(&ready.reason, &ready.message),
-        })
+    fn ready(&self) -> Option<&Condition> {
+        self.status.condition(READY)
+    }
+
+    fn is_worth_waiting_for(&self) -> bool {
+        !matches!(self.status.state(), Some(State::ValidationFailed | State::MetricsNotInstalled))
+    }
+
+    fn announcement(&self) -> String {
+        let state = self.ready().map_or(String::new(), |it| format!(" ({}: {})", it.reason, it.message));
+        let fallback = self.status.condition(PERSISTENT).map(|it| format!(", but {}", it.message));
+        printable(&format!("Monitor {} is armed{state}{}", self.name(), fallback.unwrap_or_default()))
     }
 }
 
-/// Returns once the collector is watching.
-pub fn arm(cluster: &Cluster, monitor: &PodMonitor, deadline: Option<Instant>) -> Result<StoredMonitor> {
-    arming::arm(cluster, monitor, |existing| Ok(conflict(existing, &monitor.spec)), deadline)
+/// Also returns the UID of the pod that it waited for, if there was one.
+pub fn record(run: &Run<'_>, pod: &str) -> Result<(WaitEnd, Option<String>)> {
+    let name = run.options.object_name()?;
+    if run.options.replace {
+        remove_earlier_run(run, &name, pod)?;
+    }
+    let spec = PodMonitorSpec { pod_name: pod.into(), pod_namespace: None, template: run.options.template() };
+    let new = PodMonitor::new(&name, spec);
+    arm(run, &new, |existing| Ok(conflict(existing, &new.spec)))?;
+    if run.options.wait { wait(run, &name, pod) } else { Ok((WaitEnd::Finished, None)) }
 }
 
-pub fn announcement(armed: &StoredMonitor) -> String {
-    let state = armed.status.state_and_message().map(|(state, message)| format!(" ({state}: {message})"));
-    let fallback = armed.status.condition(PERSISTENT).map(|it| format!(", but {}", it.message));
-    printable(&format!(
-        "Monitor {} is armed{}{}",
-        armed.name(),
-        state.unwrap_or_default(),
-        fallback.unwrap_or_default()
-    ))
+fn remove_earlier_run(run: &Run<'_>, name: &str, pod: &str) -> Result<()> {
+    if let Some(monitor) = run.cluster.get::<StoredMonitor>(name)? {
+        let records_pod =
+            monitor.spec.as_ref().is_ok_and(|spec| spec.pod_name == pod && spec.pod_namespace.is_none());
+        ensure!(
+            records_pod && !monitor.labels().contains_key(SET_UID_LABEL),
+            "monitor {name} is not an earlier run of pod {pod}, so it was not replaced; choose another --name"
+        );
+        remove(run, &monitor)?;
+    }
+    // A retained claim outlives its monitor, and the next monitor would continue its recording. If the user may not
+    // list claims, it stays. That is safe, because the budget covers only this run's pod.
+    let target = format!("{}/{pod}", run.cluster.namespace()?);
+    let mut claims = claims(run.cluster, name)?;
+    claims.retain(|claim| claim.annotations().get(TARGET_ANNOTATION) == Some(&target));
+    claims.iter().try_for_each(|claim| remove(run, claim))
 }
 
 /// Why an existing monitor cannot be reused for `wanted`.
@@ -74,47 +89,36 @@ fn conflict(existing: &StoredMonitor, wanted: &PodMonitorSpec) -> Option<String>
     }
 }
 
-/// How the existing settings differ from what the flags ask for.
-pub fn mismatch(existing: &Template, wanted: &Template) -> Option<String> {
-    let length = |template: &Template| duration::parse(&template.duration.as_ref()?.0).ok();
-    if length(wanted).is_some() && length(existing) != length(wanted) {
-        return Some("has another duration".to_owned());
-    }
-    let has_claim = |template: &Template| template.storage.as_ref().is_some_and(|it| it.empty_dir.is_none());
-    (has_claim(wanted) && !has_claim(existing)).then(|| "has no storage that outlives it".to_owned())
-}
-
-/// Shows the collector's log until the monitor finishes or the pod is deleted. Also returns the UID of the pod, if
-/// there was one.
-pub fn wait(
-    cluster: &Cluster,
-    monitor: &StoredMonitor,
-    pod: &str,
-    deadline: Option<Instant>,
-) -> Result<(WaitEnd, Option<String>)> {
-    let (monitors, pods, live) = (cluster.api::<StoredMonitor>()?, cluster.api::<Pod>()?, LiveOutput::new());
-    let collector = running_collector(cluster, monitor)?;
+/// Shows the collector's log until the monitor finishes or the pod is deleted.
+fn wait(run: &Run<'_>, name: &str, pod: &str) -> Result<(WaitEnd, Option<String>)> {
+    let by_name = ListParams::default().fields(&format!("metadata.name={pod}"));
+    let look_up_uid = || anyhow::Ok(run.cluster.list::<Pod>(&by_name)?.iter().find_map(ResourceExt::uid));
     // A pod that has ended already finishes the monitor before the watch reports that pod.
-    let mut uid = pod_uid(cluster, pod)?;
-    let outcome = cluster.wait(async {
-        let (mut updates, mut target) = (follow(monitors, monitor.name()), follow(pods.clone(), pod));
-        let mut log = collector.map_or(stream::empty().boxed(), |collector| log(pods, collector));
-        // A monitor does not finish when its pod is deleted: it waits for the next of that name.
-        let mut leave_at = None;
+    let mut uid = look_up_uid()?;
+    let pods = run.cluster.api::<Pod>()?;
+    let mut updates = follow(run.cluster.api::<StoredMonitor>()?, name);
+    let mut target = follow(pods.clone(), pod);
+    let mut logs = Logs::default();
+    // A monitor does not finish when its pod is deleted: it waits for the next of that name.
+    let mut leave_at = None;
+    let end = run.wait(async {
         loop {
             tokio::select! {
                 Some(seen) = updates.next() => {
-                    let Some(monitor) = present(seen, &live)? else { continue };
+                    let Some(monitor) = present(run, seen)? else { continue };
+                    logs.follow(&pods, &monitor);
                     let state = monitor.status.state_and_message();
                     match state {
-                        // The collector's log already shows these states.
-                        Some((state, message)) if state.is_ready() => live.quiet_state(state, message),
-                        Some((state, message)) => live.state(state, message),
+                        // The collector's log already shows these states, so they get no line.
+                        Some((state, message)) if state.is_ready() => {
+                            run.state.set_message(printable(&format!("{state}: {message}")));
+                        }
+                        Some((state, message)) => run.show_state(state, message),
                         None => {}
                     }
                     let has_noticed = leave_at.is_some() && matches!(state, Some((State::WaitingForPod, _)));
                     if monitor.status.is(FINISHED) || has_noticed {
-                        return Ok(WaitEnd::Finished);
+                        return Ok(());
                     }
                 }
                 Some(seen) = target.next() => match seen {
@@ -124,39 +128,14 @@ pub fn wait(
                     }
                     _ => {}
                 },
-                Some(entry) = log.next() => live.line(entry),
-                () = sleep_until_deadline(leave_at) => return Ok(WaitEnd::Finished),
-                () = sleep_until_deadline(deadline) => return Ok(WaitEnd::TimedOut),
+                Some(line) = logs.lines.next() => run.say(line),
+                () = sleep_until_some(leave_at) => return Ok(()),
             }
         }
-    });
-    let end = WaitEnd::of(outcome)?;
+    })?;
     if uid.is_none() && end == WaitEnd::Finished {
         // The user may not watch pods.
-        uid = pod_uid(cluster, pod)?;
+        uid = look_up_uid()?;
     }
     Ok((end, uid))
-}
-
-fn pod_uid(cluster: &Cluster, pod: &str) -> Result<Option<String>> {
-    let (pods, by_name) =
-        (cluster.api::<Pod>()?, ListParams::default().fields(&format!("metadata.name={pod}")));
-    Ok(cluster
-        .request(format!("read pod {pod}"), pods.list_metadata(&by_name))?
-        .iter()
-        .find_map(ResourceExt::uid))
-}
-
-/// The collector's new lines. They are only for show, so a failure to get them ends nothing.
-pub fn log(pods: Api<Pod>, collector: String) -> BoxStream<'static, String> {
-    let container = Some(COLLECTOR_CONTAINER.to_owned());
-    let params = LogParams { container, follow: true, tail_lines: Some(0), ..LogParams::default() };
-    let attempts = stream::iter([Duration::ZERO]).chain(stream::repeat(LOG_RETRY)).filter_map(move |pause| {
-        let (pods, collector, params) = (pods.clone(), collector.clone(), params.clone());
-        async move {
-            sleep(pause).await;
-            pods.log_stream(&collector, &params).await.ok()
-        }
-    });
-    attempts.flat_map(|log| log.lines().scan((), |(), line| std::future::ready(line.ok()))).boxed()
 }

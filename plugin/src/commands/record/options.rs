@@ -3,9 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, Result, anyhow};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use podmonitor_api::set::{PodMonitorSetSpec, TargetRef};
+use podmonitor_api::settings::Settings;
 use podmonitor_api::{EmptyDir, Scalar, StorageSpec, Template, duration, names};
 
+use crate::args::source::Source;
 use crate::args::subject::{self, Subject};
 use crate::commands::report::ReportOptions;
 
@@ -57,6 +61,40 @@ pub struct Options {
 }
 
 impl Options {
+    /// The name of the monitor or the set.
+    pub fn object_name(&self) -> Result<String> {
+        let name = self.name.clone().or_else(|| match &self.subject {
+            Some(Subject::Pod(name) | Subject::Workload(TargetRef { name, .. })) => Some(name.clone()),
+            None => subject::name_for(self.selector.as_ref()?),
+        });
+        name.context("no name for the set follows from this selector; give one with --name")
+    }
+
+    pub fn destination(&self) -> Result<Source> {
+        match (&self.local, &self.subject) {
+            (Some(folder), _) => Ok(Source::Disk(folder.clone())),
+            (None, Some(Subject::Pod(_))) => self.object_name().map(Source::Monitor),
+            (None, _) => self.object_name().map(Source::Set),
+        }
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::from_template(&self.template()).map_err(|invalid| {
+            let flag = if invalid.field == "spec.duration" { "--for" } else { "--storage" };
+            anyhow!("{flag}: {}", invalid.problem)
+        })
+    }
+
+    pub fn set_spec(&self) -> PodMonitorSetSpec {
+        PodMonitorSetSpec {
+            selector: self.selector.clone(),
+            target_ref: if let Some(Subject::Workload(it)) = &self.subject { Some(it.clone()) } else { None },
+            template: Some(self.template()),
+            max_monitors: self.max_monitors,
+            keep_deleted_for: None,
+        }
+    }
+
     pub fn template(&self) -> Template {
         // A claim is slower to start, and the verdict of --wait says so if anything was lost.
         let storage = self.storage.as_deref().or(self.wait.then_some(names::EMPTY_DIR));

@@ -6,58 +6,52 @@ use anyhow::{Result, bail};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream, LocalBoxStream};
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::{self, Event, watcher};
-use kube::{Client, ResourceExt};
 use podmonitor_api::names::{MANAGED_BY_LABEL, OPERATOR};
 use podmonitor_api::set::{Scope, TargetRef};
 use podmonitor_client::owner::{Workloads, controller_name};
 use podmonitor_client::watch::{WatchFailure, persistent};
 use podmonitor_client::{explain, status_code};
 
-use super::display::LiveOutput;
-use crate::cluster::Cluster;
-
-const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
+use super::run::Run;
 
 /// Each pod's UID, by its name.
 pub type Pods = BTreeMap<String, String>;
 type Metadata = PartialObjectMeta<Pod>;
 
+pub fn job_name(scope: &Scope) -> Option<&str> {
+    match scope {
+        Scope::Owner(owner) if owner.kind == "Job" => Some(&owner.name),
+        _ => None,
+    }
+}
+
 /// Yields all matching pods, first when they have been listed and then after each change.
-pub fn follow(
-    cluster: &Cluster,
-    scope: &Scope,
-    live: &LiveOutput,
-) -> Result<LocalBoxStream<'static, Result<Pods>>> {
+pub fn follow<'a>(run: &'a Run<'a>, scope: &Scope) -> Result<LocalBoxStream<'a, Result<Pods>>> {
     let (labels, target) = match scope {
         Scope::Selector(selector) => ((!selector.selects_all()).then(|| selector.to_string()), None),
-        Scope::Owner(job) if job.kind == "Job" => (Some(format!("{JOB_NAME_LABEL}={}", job.name)), Some(job)),
-        Scope::Owner(owner) => (None, Some(owner)),
+        Scope::Owner(owner) => {
+            (job_name(scope).map(|job| format!("batch.kubernetes.io/job-name={job}")), Some(owner.clone()))
+        }
     };
     let labels: Vec<_> = labels.into_iter().chain([format!("{MANAGED_BY_LABEL}!={OPERATOR}")]).collect();
-    let (api, config) = (cluster.api::<Metadata>()?, watcher::Config::default().labels(&labels.join(",")));
-    let follower = Follower {
-        events: persistent(move || watcher(api.clone(), config.clone())),
-        target: target.cloned(),
-        client: cluster.client()?,
-        workloads: Workloads::default(),
-        pods: Pods::new(),
-        live: live.clone(),
-    };
+    let (api, config) = (run.cluster.api()?, watcher::Config::default().labels(&labels.join(",")));
+    let events = persistent(move || watcher(api.clone(), config.clone()));
+    let follower = Follower { run, events, target, workloads: Workloads::default(), pods: Pods::new() };
     Ok(stream::unfold(follower, async |mut it| Some((it.next().await.transpose()?, it))).boxed_local())
 }
 
-struct Follower {
+struct Follower<'a> {
+    run: &'a Run<'a>,
     events: BoxStream<'static, Result<Event<Metadata>, WatchFailure>>,
     target: Option<TargetRef>,
-    client: Client,
     workloads: Workloads,
     pods: Pods,
-    live: LiveOutput,
 }
 
-impl Follower {
+impl Follower<'_> {
     async fn next(&mut self) -> Result<Option<Pods>> {
         while let Some(event) = self.events.next().await {
             let is_whole = matches!(event, Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_)));
@@ -73,7 +67,7 @@ impl Follower {
                     bail!("{}; ask for the rights to list and watch pods", failure.message)
                 }
                 Err(failure) if !failure.is_expiry() => {
-                    self.live.state("Cannot watch the pods, and will keep trying", &failure.message);
+                    self.run.show_state("Cannot watch the pods, and will keep trying", &failure.message);
                 }
                 Ok(Event::InitDone) | Err(_) => {}
             }
@@ -91,15 +85,15 @@ impl Follower {
         if !matches!((&*target.kind, &*owner.kind), ("Deployment", "ReplicaSet") | ("CronJob", "Job")) {
             return Ok(owner == target.object_name());
         }
-        match self.workloads.look_up(&self.client, &pod.metadata).await {
+        match self.workloads.look_up(&self.run.cluster.client()?, &pod.metadata).await {
             Ok(workload) => Ok(workload == target.object_name()),
             Err(error) if matches!(status_code(&error), Some(401 | 403)) => {
                 bail!("{}; ask for that right, or select the pods with -l", explain(&error))
             }
             Err(error) => {
                 let (pod, cause) = (pod.name_any(), explain(&error));
-                self.live
-                    .line(format!("Pod {pod} is left out until it changes: its owner is unknown: {cause}"));
+                self.run
+                    .say(format!("Pod {pod} is left out until it changes: its owner is unknown: {cause}"));
                 Ok(false)
             }
         }

@@ -2,68 +2,73 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::StreamExt;
-use futures::stream::{self, SelectAll};
 use k8s_openapi::api::batch::v1::Job;
-use kube::core::Selector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+use kube::api::ListParams;
 use kube::runtime::watcher::{self, Event, watcher};
-use kube::{Api, ResourceExt};
+use podmonitor_analysis::wording::count;
 use podmonitor_api::conditions::FINISHED;
 use podmonitor_api::set::{PodMonitorSet, PodMonitorSetSpec, Scope, StoredSet};
 use podmonitor_api::{State, StoredMonitor};
 use podmonitor_client::watch::{follow, persistent};
-use tokio::time::Instant;
 
-use super::arming::{self, Armable, Readiness, fail_if_forbidden, present};
-use super::display::LiveOutput;
-use super::monitor::{log, mismatch};
-use super::pods::{self, Pods};
-use super::run::{Run, job_name};
-use super::wait_end::WaitEnd;
-use crate::cluster::Cluster;
-use crate::fetch::members::{belongs, is_own, monitors};
+use super::arming::{Armable, arm, fail_if_forbidden, mismatch, present, remove};
+use super::logs::Logs;
+use super::pods::{Pods, job_name};
+use super::run::{Run, WaitEnd};
+use super::workload::Workload;
+use crate::fetch::members::{belongs, is_own};
 use crate::job::ending;
+use crate::run_facts::RunFacts;
 
 impl Armable for StoredSet {
     const NOUN: &str = "set";
-    const SHORT_NAME: &str = "pms";
     const REPORT_PREFIX: &str = "pms/";
     const DELETED: &str = "someone deleted the set, and its recordings with it";
 
-    fn readiness(&self) -> Option<Readiness<'_>> {
-        let ready = self.status.ready()?;
-        Some(if ready.status == "True" {
-            Readiness::Armed
-        } else {
-            Readiness::Refused(&ready.reason, &ready.message)
-        })
+    fn ready(&self) -> Option<&Condition> {
+        self.status.ready()
+    }
+
+    fn is_worth_waiting_for(&self) -> bool {
+        false
+    }
+
+    fn announcement(&self) -> String {
+        let target = self.status.target.as_deref().unwrap_or("it");
+        let pods = count(self.status.matched.unwrap_or(0), "pod");
+        format!("Set {} is armed ({target} has {pods})", self.name_any())
     }
 }
 
-/// Returns once the operator follows the set's pods. `wait` says that this run will be judged.
-pub fn arm(
-    cluster: &Cluster,
-    set: &PodMonitorSet,
-    scope: &Scope,
-    wait: bool,
-    deadline: Option<Instant>,
-) -> Result<StoredSet> {
-    let conflict = |existing: &StoredSet| match (conflict(existing, &set.spec), job_name(scope)) {
-        (None, Some(job)) => earlier_run(cluster, existing, job),
-        (None, None) if wait => {
-            let has_finished = |monitor: &StoredMonitor| {
-                is_own(monitor, existing)
-                    && monitor.status.condition(FINISHED).is_some_and(|it| it.reason == "DurationReached")
-            };
-            Ok(monitors(cluster)?
-                .iter()
-                .any(has_finished)
-                .then(|| "holds an earlier run, whose --for is over".to_owned()))
-        }
-        (conflict, _) => Ok(conflict),
-    };
-    arming::arm(cluster, set, conflict, deadline)
+pub fn record(run: &Run<'_>, scope: &Scope, facts: &mut RunFacts) -> Result<WaitEnd> {
+    let name = run.options.object_name()?;
+    let new = PodMonitorSet::new(&name, run.options.set_spec());
+    if run.options.replace
+        && let Some(set) = run.cluster.get::<StoredSet>(&name)?
+    {
+        ensure!(
+            set.spec.as_ref().is_ok_and(|spec| has_same_pods(spec, &new.spec)),
+            "set {name} records other pods, so it was not replaced; choose another --name"
+        );
+        remove(run, &set)?;
+    }
+    let set = arm(run, &new, |existing| match conflict(existing, &new.spec) {
+        None => earlier_run(run, existing, scope),
+        conflict => Ok(conflict),
+    })?;
+    if run.options.wait {
+        wait(run, set, Workload::follow(run, scope, facts)?)
+    } else {
+        Ok(WaitEnd::Finished)
+    }
+}
+
+fn has_same_pods(one: &PodMonitorSetSpec, other: &PodMonitorSetSpec) -> bool {
+    one.selector == other.selector && one.target_ref == other.target_ref
 }
 
 /// Why an existing set cannot be reused for `wanted`.
@@ -72,7 +77,7 @@ fn conflict(existing: &StoredSet, wanted: &PodMonitorSetSpec) -> Option<String> 
     match &existing.spec {
         _ if existing.metadata.deletion_timestamp.is_some() => Some("is being deleted".to_owned()),
         Err(invalid) => Some(format!("is not valid ({invalid})")),
-        Ok(spec) if (&spec.selector, &spec.target_ref) != (&wanted.selector, &wanted.target_ref) => {
+        Ok(spec) if !has_same_pods(spec, wanted) => {
             Some(format!("records {}", existing.status.target.as_deref().unwrap_or("other pods")))
         }
         Ok(spec) if wanted.max_monitors.is_some() && spec.max_monitors != wanted.max_monitors => {
@@ -82,46 +87,43 @@ fn conflict(existing: &StoredSet, wanted: &PodMonitorSetSpec) -> Option<String> 
     }
 }
 
-/// Waiting for such a set would judge the last run with, or in place of, the next.
-fn earlier_run(cluster: &Cluster, set: &StoredSet, job: &str) -> Result<Option<String>> {
-    let running = cluster.request(format!("read job {job}"), cluster.api::<Job>()?.get_opt(job))?;
-    let start = running.filter(|job| ending(job).is_none()).and_then(|job| job.creation_timestamp());
+/// Waiting for a set that holds an earlier run would judge that with, or in place of, the next.
+fn earlier_run(run: &Run<'_>, set: &StoredSet, scope: &Scope) -> Result<Option<String>> {
+    let monitors = || run.cluster.list::<StoredMonitor>(&ListParams::default());
+    let Some(job) = job_name(scope) else {
+        let is_over = |monitor: &StoredMonitor| {
+            is_own(monitor, set)
+                && monitor.status.condition(FINISHED).is_some_and(|it| it.reason == "DurationReached")
+        };
+        let holds_one = run.options.wait && monitors()?.iter().any(is_over);
+        return Ok(holds_one.then(|| "holds an earlier run, whose --for is over".to_owned()));
+    };
+    let running = run.cluster.get::<Job>(job)?.filter(|job| ending(job).is_none());
+    let start = running.and_then(|job| job.creation_timestamp());
     let is_earlier = |monitor: &StoredMonitor| match &start {
         Some(_) => is_own(monitor, set) && monitor.creation_timestamp() < start,
         None => belongs(monitor, set),
     };
-    Ok(monitors(cluster)?.iter().any(is_earlier).then(|| format!("holds an earlier run of Job {job}")))
+    Ok(monitors()?.iter().any(is_earlier).then(|| format!("holds an earlier run of Job {job}")))
 }
 
 /// Shows the collectors' logs until the run is over and they have recorded its end.
-pub fn wait(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &mut Run) -> Result<WaitEnd> {
-    let (sets, api, collectors) =
-        (cluster.api::<StoredSet>()?, cluster.api::<StoredMonitor>()?, cluster.api()?);
-    let live = LiveOutput::new();
-    // Only a Job's pods are counted. For the rest it is enough to know which pods exist during the run.
-    let every_pod = Scope::Selector(Selector::default());
-    let mut pod_updates = pods::follow(cluster, job_name(scope).map_or(&every_pod, |_| scope), &live)?;
-    let outcome = cluster.wait(async {
-        let mut set_updates = follow(sets, &set.name_any());
-        let mut monitor_updates = persistent(move || watcher(api.clone(), watcher::Config::default()));
-        let (mut all, mut pods, mut is_listed) = (BTreeMap::new(), None, false);
-        let (mut logs, mut followed, mut shown) = (SelectAll::new(), BTreeSet::new(), BTreeMap::new());
+fn wait(run: &Run<'_>, mut set: StoredSet, mut workload: Workload<'_>) -> Result<WaitEnd> {
+    let (monitors, collectors) = (run.cluster.api::<StoredMonitor>()?, run.cluster.api()?);
+    let mut set_updates = follow(run.cluster.api()?, &set.name_any());
+    let mut monitor_updates = persistent(move || watcher(monitors.clone(), watcher::Config::default()));
+    let (mut all, mut is_listed) = (BTreeMap::new(), false);
+    let (mut logs, mut shown) = (Logs::default(), BTreeMap::new());
+    run.wait(async {
         loop {
             tokio::select! {
-                end = run.step(&live) => if let Some(end) = end? { return Ok(end) },
+                is_over = workload.step() => if is_over? { return Ok(()) },
                 Some(seen) = set_updates.next() => {
-                    set = present(seen, &live)?.unwrap_or(set);
-                    if let Some(Readiness::Refused(reason, message)) = set.readiness() {
-                        live.state("The set is not ready", &format!("{reason}: {message}"));
+                    set = present(run, seen)?.unwrap_or(set);
+                    if let Some(ready) = set.ready().filter(|ready| ready.status != "True") {
+                        run.show_state("The set is not ready", &format!("{}: {}", ready.reason, ready.message));
                     }
                 }
-                Some(now) = pod_updates.next() => match now {
-                    Err(error) if job_name(scope).is_none() => {
-                        live.line(format!("{error}. Without them, pods that ended before this run count too"));
-                        (pod_updates, run.facts.uids) = (stream::empty().boxed_local(), None);
-                    }
-                    now => run.note_pods(pods.insert(now?)),
-                },
                 Some(event) = monitor_updates.next() => match event {
                     Ok(Event::Init) => (all, is_listed) = (BTreeMap::new(), false),
                     Ok(Event::InitApply(it) | Event::Apply(it)) => drop(all.insert(it.name_any(), it)),
@@ -130,8 +132,8 @@ pub fn wait(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &mut Run)
                     // The set's watch reports any other problem.
                     Err(failure) => fail_if_forbidden(&failure)?,
                 },
-                Some(entry) = logs.next() => {
-                    live.line(entry);
+                Some(line) = logs.lines.next() => {
+                    run.say(line);
                     continue;
                 }
             }
@@ -139,23 +141,18 @@ pub fn wait(cluster: &Cluster, mut set: StoredSet, scope: &Scope, run: &mut Run)
             for monitor in &members {
                 let Some((state, message)) = monitor.status.state_and_message() else { continue };
                 if shown.insert(monitor.name_any(), state) != Some(state) {
-                    live.line(format!("pm/{}  {state}: {message}", monitor.name()));
+                    run.say(format!("pm/{}  {state}: {message}", monitor.name()));
                 }
                 if matches!(state, State::Recording | State::Finished) {
-                    run.note_sample();
+                    workload.note_sample();
                 }
-                let collector = monitor.status.collector_pod.clone().filter(|_| state.is_ready());
-                if let Some(collector) = collector.filter(|collector| followed.insert(collector.clone())) {
-                    logs.push(log(Api::clone(&collectors), collector));
-                }
+                logs.follow(&collectors, monitor);
             }
-            let is_over = |pods| is_listed && run.has_job_ended() && is_settled(&set, &members, pods);
-            if pods.as_ref().is_some_and(is_over) {
-                return Ok(WaitEnd::Finished);
+            if is_listed && workload.pods_of_ended_job().is_some_and(|pods| is_settled(&set, &members, pods)) {
+                return Ok(());
             }
         }
-    });
-    WaitEnd::of(outcome)
+    })
 }
 
 /// Whether each of the pods has the monitor that it will get, and each monitor has seen its pod's end.
