@@ -36,16 +36,11 @@ fn restrict_storage(spec: &mut Value) {
     let storage = &mut spec["properties"]["storage"];
     add_rule(storage, &rules::immutable("claimName"));
     add_rule(storage, &rules::immutable("storageClassName"));
-    let stays = "has(self.emptyDir) == has(oldSelf.emptyDir)";
-    add_rule(
-        storage,
-        &rule(stays, "emptyDir is immutable; make a new monitor instead").field_path(".emptyDir"),
-    );
+    let message = "emptyDir is immutable; make a new monitor instead";
+    add_rule(storage, &rule("has(self.emptyDir) == has(oldSelf.emptyDir)", message).field_path(".emptyDir"));
     let grows = "!isQuantity(string(self)) || !quantity(string(self)).isLessThan(quantity(string(oldSelf)))";
-    add_rule(
-        &mut storage["properties"]["size"],
-        &rule(grows, "size can only grow; write the old size or a larger one"),
-    );
+    let message = "size can only grow; write the old size or a larger one";
+    add_rule(&mut storage["properties"]["size"], &rule(grows, message));
     storage["properties"]["reclaimPolicy"]["default"] = json!("Retain");
 }
 

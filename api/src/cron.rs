@@ -8,20 +8,9 @@ use croner::parser::{CronParser, Seconds, Year};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum CronError {
-    #[error("{0:?} is not a cron ({1}); write five fields such as \"*/5 * * * *\", or @hourly")]
-    Syntax(String, String),
-    #[error("{0:?} never fires; choose a day that exists in that month")]
-    NeverFires(String),
-}
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not a time zone; write an IANA name such as Asia/Taipei, or UTC")]
-pub struct NotATimeZone(String);
-
-pub fn time_zone(name: &str) -> Result<TimeZone, NotATimeZone> {
-    TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| NotATimeZone(name.to_owned()))
+pub fn time_zone(name: &str) -> Result<TimeZone, String> {
+    let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
+    zone.ok_or_else(|| format!("{name:?} is not a time zone; write an IANA name such as Asia/Taipei, or UTC"))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,15 +21,16 @@ pub struct Cron {
 }
 
 impl Cron {
-    pub fn parse(text: &str, zone: TimeZone) -> Result<Self, CronError> {
-        let syntax = |why: String| CronError::Syntax(text.to_owned(), why);
-        let fields = standard_fields(text).map_err(|why| syntax(why.to_owned()))?;
+    pub fn parse(text: &str, zone: TimeZone) -> Result<Self, String> {
+        let remedy = "write five fields such as \"*/5 * * * *\", or @hourly";
+        let syntax = |why: &str| format!("{text:?} is not a cron ({why}); {remedy}");
+        let fields = standard_fields(text).map_err(syntax)?;
         let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).build();
-        let pattern = parser.parse(&fields).map_err(|error| syntax(error.to_string()))?;
+        let pattern = parser.parse(&fields).map_err(|error| syntax(&error.to_string()))?;
         let cron = Self { text: text.to_owned(), pattern: Box::new(pattern), zone };
         match cron.next_on_the_wall(0) {
             Some(_) => Ok(cron),
-            None => Err(CronError::NeverFires(text.to_owned())),
+            None => Err(format!("{text:?} never fires; choose a day that exists in that month")),
         }
     }
 
@@ -100,54 +90,44 @@ fn standard_fields(text: &str) -> Result<String, &'static str> {
 mod tests {
     use super::*;
 
-    fn firings(cron: &str, zone: &str, from: &str, count: usize) -> Vec<String> {
+    fn assert_firings(cron: &str, zone: &str, from: &str, expected: &[&str]) {
         let cron = Cron::parse(cron, time_zone(zone).unwrap()).unwrap();
         let times = std::iter::successors(from.parse().ok(), |time| cron.next_after(*time));
-        times.skip(1).take(count).map(|time| time.to_string()).collect()
+        assert_eq!(times.skip(1).take(expected.len()).map(|it| it.to_string()).collect::<Vec<_>>(), expected);
     }
 
     #[test]
     fn five_fields_six_fields_and_names_fire() {
         let from = "2026-12-25T09:42:27.5Z";
-        assert_eq!(firings("*/5 * * * *", "UTC", from, 2), ["2026-12-25T09:45:00Z", "2026-12-25T09:50:00Z"]);
-        assert_eq!(firings("*/10 * * * * *", "UTC", from, 1), ["2026-12-25T09:42:30Z"]);
-        assert_eq!(firings("@daily", "Asia/Taipei", from, 1), ["2026-12-25T16:00:00Z"]);
-        assert_eq!(firings("@midnight", "UTC", from, 1), ["2026-12-26T00:00:00Z"]);
-        assert_eq!(firings("0 3 ? jul wed", "UTC", from, 1), ["2027-07-07T03:00:00Z"]);
-        assert_eq!(firings("0 0 29 2 *", "UTC", from, 1), ["2028-02-29T00:00:00Z"]);
+        assert_firings("*/5 * * * *", "UTC", from, &["2026-12-25T09:45:00Z", "2026-12-25T09:50:00Z"]);
+        assert_firings("*/10 * * * * *", "UTC", from, &["2026-12-25T09:42:30Z"]);
+        assert_firings("@daily", "Asia/Taipei", from, &["2026-12-25T16:00:00Z"]);
+        assert_firings("@midnight", "UTC", from, &["2026-12-26T00:00:00Z"]);
+        assert_firings("0 3 ? jul wed", "UTC", from, &["2027-07-07T03:00:00Z"]);
+        assert_firings("0 0 29 2 *", "UTC", from, &["2028-02-29T00:00:00Z"]);
     }
 
     #[test]
     fn day_of_month_and_weekday_are_alternatives() {
-        assert_eq!(
-            firings("0 0 1 * MON", "UTC", "2026-12-25T00:00:00Z", 3),
-            ["2026-12-28T00:00:00Z", "2027-01-01T00:00:00Z", "2027-01-04T00:00:00Z"]
-        );
+        let days = ["2026-12-28T00:00:00Z", "2027-01-01T00:00:00Z", "2027-01-04T00:00:00Z"];
+        assert_firings("0 0 1 * MON", "UTC", "2026-12-25T00:00:00Z", &days);
     }
 
     #[test]
-    fn a_time_that_daylight_saving_skips_does_not_fire() {
-        assert_eq!(
-            firings("30 2 * * *", "Europe/Berlin", "2027-03-27T00:00:00Z", 2),
-            ["2027-03-27T01:30:00Z", "2027-03-29T00:30:00Z"]
-        );
-    }
-
-    #[test]
-    fn a_time_that_daylight_saving_repeats_fires_twice() {
-        assert_eq!(
-            firings("30 2 * * *", "Europe/Berlin", "2027-10-30T12:00:00Z", 3),
-            ["2027-10-31T00:30:00Z", "2027-10-31T01:30:00Z", "2027-11-01T01:30:00Z"]
-        );
+    fn a_time_that_daylight_saving_skips_does_not_fire_and_one_that_it_repeats_fires_twice() {
+        let spring = ["2027-03-27T01:30:00Z", "2027-03-29T00:30:00Z"];
+        assert_firings("30 2 * * *", "Europe/Berlin", "2027-03-27T00:00:00Z", &spring);
+        let autumn = ["2027-10-31T00:30:00Z", "2027-10-31T01:30:00Z", "2027-11-01T01:30:00Z"];
+        assert_firings("30 2 * * *", "Europe/Berlin", "2027-10-30T12:00:00Z", &autumn);
     }
 
     #[test]
     fn what_cronjob_would_not_run_is_refused() {
         for text in ["", "* * * *", "61 * * * *", "*/0 * * * *", "0 0 L * *", "0 0 * * 5#2", "@every 5m", "é"]
         {
-            assert!(matches!(Cron::parse(text, TimeZone::UTC), Err(CronError::Syntax(..))), "{text}");
+            assert!(Cron::parse(text, TimeZone::UTC).unwrap_err().contains("is not a cron"), "{text}");
         }
-        assert!(matches!(Cron::parse("0 0 30 2 *", TimeZone::UTC), Err(CronError::NeverFires(_))));
+        assert!(Cron::parse("0 0 30 2 *", TimeZone::UTC).unwrap_err().contains("never fires"));
         assert!(time_zone("Mars/Olympus").is_err());
     }
 }

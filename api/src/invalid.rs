@@ -25,6 +25,13 @@ pub fn check_name(field: &str, name: &str, is_valid: fn(&str) -> bool) -> Result
     Err(Invalid::new(field, format!("{name:?} is not a valid name; use lower-case letters, digits and '-'")))
 }
 
+pub fn count(field: &str, count: i32) -> Result<u32, Invalid> {
+    match count {
+        1..=1000 => Ok(count.unsigned_abs()),
+        _ => Err(Invalid::new(field, format!("{count} is out of range; write a number from 1 to 1000"))),
+    }
+}
+
 pub fn at_least_a_second(field: &str, text: &Scalar) -> Result<Duration, Invalid> {
     let duration = duration::parse(&text.0).map_err(|error| Invalid::new(field, error))?;
     if duration < Duration::from_secs(1) {

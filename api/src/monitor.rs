@@ -16,6 +16,7 @@ use crate::scalar::Scalar;
 use crate::status::PodMonitorStatus;
 
 pub const DEFAULT_MAX_FILE_SIZE: &str = "16Mi";
+pub const DEFAULT_KERNEL_SIZE: &str = "32Mi";
 pub const DEFAULT_MAX_FILES: i32 = 8;
 
 /// Which pod to record, how often, and where to keep the recording.
@@ -120,14 +121,14 @@ pub struct OutputSpec {
 
     /// The size at which usage.log is closed and a new one begun, from 1Ki to 1Gi.
     #[schemars(extend("default" = DEFAULT_MAX_FILE_SIZE))]
-    #[x_kube(validation = rules::file_size())]
+    #[x_kube(validation = rules::size_up_to_a_gibibyte("1Ki", DEFAULT_MAX_FILE_SIZE))]
     pub max_file_size: Option<Scalar>,
 
     /// How many usage files are kept, the open one included. Past it the oldest is dropped.
     #[schemars(range(min = 1, max = 1000), extend("default" = DEFAULT_MAX_FILES))]
     pub max_files: Option<i32>,
     /// How much the node agent's readings may take in all, from 64Ki to 1Gi. Past it the oldest are dropped. On an emptyDir only a new collector pod gets room for more. Default: 32Mi.
-    #[x_kube(validation = rules::kernel_size())]
+    #[x_kube(validation = rules::size_up_to_a_gibibyte("64Ki", DEFAULT_KERNEL_SIZE))]
     pub max_kernel_size: Option<Scalar>,
 }
 

@@ -3,6 +3,7 @@
 use kube::core::Rule;
 
 const IS_DURATION: &str = "self.matches('^(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h|d))+$')";
+const A_SECOND: &str = "duration(self) >= duration('1s')";
 const NAME_MESSAGE: &str = "write a name of lower-case letters, digits and '-'";
 
 pub fn rule(expression: impl Into<String>, message: &str) -> Rule {
@@ -57,29 +58,19 @@ pub fn interval() -> Rule {
 }
 
 pub fn recording_duration() -> Rule {
-    let is_valid = duration_where("duration(self) >= duration('1s')");
     let message = "write a duration with its unit, 1s or more, such as 30m, 2h or 7d";
-    rule(format!("type(self) == string && {is_valid}"), message)
+    rule(format!("type(self) == string && {}", duration_where(A_SECOND)), message)
 }
 
 pub fn retention() -> Rule {
-    let message = "write a duration with its unit, 1s or more, such as 168h or 30d";
-    rule(duration_where("duration(self) >= duration('1s')"), message)
+    rule(duration_where(A_SECOND), "write a duration with its unit, 1s or more, such as 168h or 30d")
 }
 
 fn quantity_from(least: &str) -> String {
     format!("isQuantity(string(self)) && !quantity(string(self)).isLessThan(quantity('{least}'))")
 }
 
-pub fn file_size() -> Rule {
-    size_up_to_a_gibibyte("1Ki", "16Mi")
-}
-
-pub fn kernel_size() -> Rule {
-    size_up_to_a_gibibyte("64Ki", "32Mi")
-}
-
-fn size_up_to_a_gibibyte(least: &str, example: &str) -> Rule {
+pub fn size_up_to_a_gibibyte(least: &str, example: &str) -> Rule {
     let is_valid =
         format!("{} && !quantity(string(self)).isGreaterThan(quantity('1Gi'))", quantity_from(least));
     rule(is_valid, &format!("write a size from {least} to 1Gi, such as {example}"))

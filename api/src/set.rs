@@ -16,7 +16,7 @@ use serde_with::skip_serializing_none;
 
 use crate::conditions::READY;
 use crate::duration;
-use crate::invalid::Invalid;
+use crate::invalid::{Invalid, count};
 use crate::monitor::Template;
 use crate::rules::{self, rule};
 use crate::scalar::Scalar;
@@ -187,10 +187,8 @@ impl SetSettings {
     pub fn new(spec: &PodMonitorSetSpec) -> Result<Self, Invalid> {
         let scope = match (spec.selector.clone(), spec.target_ref.clone()) {
             (Some(selector), None) => Scope::Selector(selector.try_into().map_err(|error| {
-                Invalid::new(
-                    "spec.selector",
-                    format!("{error}; use In or NotIn with values, or Exists or DoesNotExist"),
-                )
+                let remedy = "use In or NotIn with values, or Exists or DoesNotExist";
+                Invalid::new("spec.selector", format!("{error}; {remedy}"))
             })?),
             (None, Some(owner)) => Scope::Owner(owner),
             _ => return Err(Invalid::new("spec", "write either selector or targetRef")),
@@ -199,14 +197,12 @@ impl SetSettings {
         Settings::from_template(&template).map_err(|invalid| {
             Invalid::new(invalid.field.replacen("spec", "spec.template", 1), invalid.problem)
         })?;
-        let max_monitors = usize::try_from(spec.max_monitors.unwrap_or(DEFAULT_MAX_MONITORS)).ok();
         let keep = spec.keep_deleted_for.as_ref().map_or(DEFAULT_KEEP_DELETED_FOR, |text| &text.0);
         Ok(Self {
             scope,
             template,
-            max_monitors: max_monitors
-                .filter(|most| (1..=1000).contains(most))
-                .ok_or_else(|| Invalid::new("spec.maxMonitors", "write a number from 1 to 1000"))?,
+            max_monitors: count("spec.maxMonitors", spec.max_monitors.unwrap_or(DEFAULT_MAX_MONITORS))?
+                as usize,
             keep_deleted_for: duration::parse(keep)
                 .map_err(|error| Invalid::new("spec.keepDeletedFor", error))?,
         })

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use podmonitor_recording::Bytes;
+use podmonitor_recording::{Bytes, Limits};
 
 use crate::backup::{self, Schedule};
 use crate::cron::{self, Cron};
 pub use crate::invalid::Invalid;
-use crate::invalid::{at_least_a_second, check_name};
+use crate::invalid::{at_least_a_second, check_name, count};
 use crate::monitor::{
-    CollectorSpec, DEFAULT_MAX_FILES, LogFormat, PodMonitorSpec, ReclaimPolicy, ResourceList, StorageSpec,
-    Template,
+    CollectorSpec, DEFAULT_KERNEL_SIZE, DEFAULT_MAX_FILE_SIZE, DEFAULT_MAX_FILES, LogFormat, PodMonitorSpec,
+    ReclaimPolicy, ResourceList, StorageSpec, Template,
 };
 use crate::names;
 use crate::scalar::Scalar;
@@ -31,8 +31,7 @@ pub struct Settings {
     pub duration: Option<Duration>,
     pub suspend: bool,
     pub log_format: LogFormat,
-    pub max_file_size: u64,
-    pub max_files: u32,
+    pub limits: Limits,
     pub max_kernel_size: u64,
     pub storage: Storage,
     pub collector: CollectorSpec,
@@ -65,19 +64,7 @@ pub enum Storage {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            containers: Vec::new(),
-            pace: Pace::EverySample,
-            duration: None,
-            suspend: false,
-            log_format: LogFormat::Text,
-            max_file_size: 16 << 20,
-            max_files: DEFAULT_MAX_FILES.unsigned_abs(),
-            max_kernel_size: 32 << 20,
-            storage: Storage::Default,
-            collector: CollectorSpec::default(),
-            backups: Vec::new(),
-        }
+        Self::from_template(&Template::default()).expect("the defaults are valid")
     }
 }
 
@@ -94,28 +81,21 @@ impl Settings {
     pub fn from_template(spec: &Template) -> Result<Self, Invalid> {
         let zone = cron::time_zone(spec.time_zone.as_deref().unwrap_or("UTC"))
             .map_err(|error| Invalid::new("spec.timeZone", error))?;
-        let (output, defaults) = (spec.output.clone().unwrap_or_default(), Self::default());
+        let output = spec.output.clone().unwrap_or_default();
         let collector = spec.collector.clone().unwrap_or_default();
         check_resources(&collector)?;
         Ok(Self {
             containers: containers(spec)?,
             pace: pace(spec, &zone)?,
-            duration: spec
-                .duration
-                .as_ref()
-                .map(|text| at_least_a_second("spec.duration", text))
-                .transpose()?,
-            suspend: spec.suspend.unwrap_or(defaults.suspend),
-            log_format: output.log_format.unwrap_or(defaults.log_format),
-            max_file_size: size("maxFileSize", output.max_file_size, 1 << 10, defaults.max_file_size)?,
-            max_files: output.max_files.map_or(Ok(defaults.max_files), file_count)?,
-            max_kernel_size: size(
-                "maxKernelSize",
-                output.max_kernel_size,
-                64 << 10,
-                defaults.max_kernel_size,
-            )?,
-            storage: spec.storage.as_ref().map_or(Ok(defaults.storage), storage)?,
+            duration: spec.duration.as_ref().map(|it| at_least_a_second("spec.duration", it)).transpose()?,
+            suspend: spec.suspend.unwrap_or_default(),
+            log_format: output.log_format.unwrap_or_default(),
+            limits: Limits {
+                file_size: size("maxFileSize", output.max_file_size, 1 << 10, DEFAULT_MAX_FILE_SIZE)?,
+                files: count("spec.output.maxFiles", output.max_files.unwrap_or(DEFAULT_MAX_FILES))?,
+            },
+            max_kernel_size: size("maxKernelSize", output.max_kernel_size, 64 << 10, DEFAULT_KERNEL_SIZE)?,
+            storage: spec.storage.as_ref().map_or(Ok(Storage::Default), storage)?,
             collector,
             backups: backup::schedules(spec.backups.as_deref().unwrap_or_default(), &zone)?,
         })
@@ -134,38 +114,24 @@ fn containers(spec: &Template) -> Result<Vec<String>, Invalid> {
 }
 
 fn pace(spec: &Template, zone: &TimeZone) -> Result<Pace, Invalid> {
-    match (&spec.interval, &spec.schedule) {
-        (None, None) => Ok(Pace::EverySample),
-        (Some(_), Some(_)) => Err(Invalid::new("spec.schedule", "write interval or schedule, not both")),
-        (None, Some(text)) => Cron::parse(text, zone.clone())
-            .map(Pace::Schedule)
-            .map_err(|error| Invalid::new("spec.schedule", error)),
+    let (field, pace) = match (&spec.interval, &spec.schedule) {
+        (None, None) => return Ok(Pace::EverySample),
+        (Some(_), Some(_)) => ("spec.schedule", Err("write interval or schedule, not both".to_owned())),
+        (None, Some(text)) => ("spec.schedule", Cron::parse(text, zone.clone()).map(Pace::Schedule)),
         (Some(text), None) => match at_least_a_second("spec.interval", text)? {
-            interval if interval <= Duration::from_hours(24) => Ok(Pace::Interval(interval)),
-            _ => Err(Invalid::new(
-                "spec.interval",
-                format!("{text} is too long; write 24h or less, or a schedule"),
-            )),
+            interval if interval <= Duration::from_hours(24) => return Ok(Pace::Interval(interval)),
+            _ => ("spec.interval", Err(format!("{text} is too long; write 24h or less, or a schedule"))),
         },
-    }
+    };
+    pace.map_err(|problem| Invalid::new(field, problem))
 }
 
 /// Of a field of `spec.output`, which may be from `least` to 1Gi.
-fn size(field: &str, text: Option<Scalar>, least: u64, default: u64) -> Result<u64, Invalid> {
-    let Some(text) = text else { return Ok(default) };
+fn size(field: &str, text: Option<Scalar>, least: u64, default: &str) -> Result<u64, Invalid> {
+    let text = text.unwrap_or_else(|| default.into());
     quantity(&text.0).filter(|bytes| (least..=1 << 30).contains(bytes)).ok_or_else(|| {
-        let problem =
-            format!("{text} is not a size from {} to 1Gi; write {}, say", Bytes(least), Bytes(default));
+        let problem = format!("{text} is not a size from {} to 1Gi; write {default}, say", Bytes(least));
         Invalid::new(format!("spec.output.{field}"), problem)
-    })
-}
-
-fn file_count(count: i32) -> Result<u32, Invalid> {
-    u32::try_from(count).ok().filter(|count| (1..=1000).contains(count)).ok_or_else(|| {
-        Invalid::new(
-            "spec.output.maxFiles",
-            format!("{count} is out of range; write a number from 1 to 1000"),
-        )
     })
 }
 
@@ -211,7 +177,6 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::monitor::DEFAULT_MAX_FILE_SIZE;
 
     fn settings(mut spec: Value) -> Result<Settings, Invalid> {
         spec.as_object_mut().unwrap().entry("podName").or_insert("web".into());

@@ -64,10 +64,23 @@ impl PodMonitorStatus {
         self.conditions.iter().find(|condition| condition.type_ == kind)
     }
 
+    /// Adds the condition, in place of any of its type.
+    pub fn set(&mut self, condition: Condition) {
+        match self.conditions.iter_mut().find(|old| old.type_ == condition.type_) {
+            Some(old) => *old = condition,
+            None => self.conditions.push(condition),
+        }
+    }
+
+    /// The state that `Ready` or `Recording` has for its reason, and its message.
+    pub fn state_in(&self, kind: &str) -> Option<(State, &str)> {
+        let condition = self.condition(kind)?;
+        Some((condition.reason.parse().ok()?, &condition.message))
+    }
+
     /// The STATE column, and its message.
     pub fn state_and_message(&self) -> Option<(State, &str)> {
-        let ready = self.condition(READY)?;
-        Some((State::from_reason(&ready.reason)?, &ready.message))
+        self.state_in(READY)
     }
 
     pub fn state(&self) -> Option<State> {

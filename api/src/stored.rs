@@ -1,5 +1,6 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Resource;
+use podmonitor_recording::Target;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -26,6 +27,16 @@ impl StoredMonitor {
     /// The operator and the collector judge a spec alike because both judge it here.
     pub fn settings(&self) -> Result<Settings, Invalid> {
         Settings::new(self.spec.as_ref().map_err(Clone::clone)?)
+    }
+
+    /// The pod to record. It has no name if the spec cannot be read.
+    pub fn target(&self) -> Target {
+        let spec = self.spec.as_ref().ok();
+        let namespace = spec.and_then(|spec| spec.pod_namespace.as_deref()).unwrap_or(self.namespace());
+        Target {
+            namespace: namespace.to_owned(),
+            pod: spec.map(|it| it.pod_name.clone()).unwrap_or_default(),
+        }
     }
 
     pub fn name(&self) -> &str {

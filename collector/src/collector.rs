@@ -11,10 +11,9 @@ use podmonitor_api::State;
 use podmonitor_api::settings::Settings;
 use podmonitor_recording::{Bytes, GapReason, Limits, OpenError, Record, Summary, Target};
 use tokio::sync::watch;
-use tokio::time::Instant;
 
-use crate::inputs::{Inputs, Wakeup, now};
-use crate::kernel::{AgentFollower, KernelRecorder, KernelStatus};
+use crate::inputs::{Inputs, now};
+use crate::kernel::{AgentFollower, KernelStatus};
 use crate::recorder::{CollectorStatus, FinishReason, Input, Recorder, SavedStatus, Start};
 use crate::writer::BufferedWriter;
 
@@ -59,25 +58,24 @@ impl Collector {
         token_file: Option<PathBuf>,
         stop: impl Future<Output = ()>,
     ) -> Result<(), OpenError> {
-        let mut kernel = token_file.map(|token_file| {
-            let follower = AgentFollower::new(self.client.clone(), token_file, self.target.clone());
-            KernelRecorder::new(follower, self.target.clone())
-        });
+        let mut kernel =
+            token_file.map(|file| AgentFollower::new(self.client.clone(), file, self.target.clone()));
         let mut writer = BufferedWriter::new(self.data_dir.clone(), self.target.clone());
         if let Err(error) = writer.open()
             && !self.wait_for_storage
         {
             return Err(error);
         }
-        let (epoch, mut stop, mut absence) = (Instant::now(), pin!(stop), GapReason::CollectorDown);
+        let mut stop = pin!(stop);
+        let mut absence = GapReason::CollectorDown;
         loop {
             tokio::select! {
                 biased;
                 () = &mut stop => break,
-                () = self.record(&mut writer, &mut kernel, epoch, absence) => absence = GapReason::StorageFailed,
+                () = self.record(&mut writer, &mut kernel, absence) => absence = GapReason::StorageFailed,
             }
         }
-        writer.write(&mut Vec::new(), self.limits(), now(epoch).wall);
+        writer.write(&mut Vec::new(), self.limits(), now().wall);
         Ok(())
     }
 
@@ -86,8 +84,7 @@ impl Collector {
     async fn record(
         &mut self,
         writer: &mut BufferedWriter,
-        kernel: &mut Option<KernelRecorder>,
-        epoch: Instant,
+        kernel: &mut Option<AgentFollower>,
         absence: GapReason,
     ) {
         let mut earlier = self.earlier.clone();
@@ -103,8 +100,8 @@ impl Collector {
             new_id: uuid::Uuid::new_v4().to_string(),
             absence,
         };
-        let (mut recorder, mut records) = Recorder::start(start, now(epoch));
-        let mut inputs = Inputs::new(self.client.clone(), self.target.clone(), epoch);
+        let (mut recorder, mut records) = Recorder::start(start, now());
+        let mut inputs = Inputs::new(self.client.clone(), self.target.clone());
         loop {
             if writer.summary().is_none() && writer.open().is_ok() {
                 let is_empty = writer.summary() == Some(&Summary::default());
@@ -113,29 +110,27 @@ impl Collector {
                     return writer.forget_backlog();
                 }
             }
-            self.write(&mut records, writer, kernel.as_mut(), now(epoch).wall);
+            self.write(&mut records, writer, kernel.as_mut());
             records.iter().for_each(&mut self.on_record);
             if let Some(kernel) = kernel {
                 kernel.follow(recorder.summary());
             }
             // Whoever waits for the end reads the files at once, so the end is reported only when they hold its Events
             // and its last readings.
-            if !inputs.is_listing_events() && !kernel.as_ref().is_some_and(KernelRecorder::is_catching_up) {
-                self.report(&recorder, writer, kernel.as_ref().and_then(KernelRecorder::status));
+            if !inputs.is_listing_events() && !kernel.as_ref().is_some_and(AgentFollower::is_catching_up) {
+                self.report(&recorder, writer, kernel.as_ref().and_then(AgentFollower::status));
             }
             let wait = if writer.failure().is_some() { STORAGE_RETRY } else { LONGEST_WAIT };
-            records = tokio::select! {
+            let input = tokio::select! {
                 biased;
-                wakeup = inputs.next(&mut self.settings, &recorder, wait) => match wakeup {
-                    Wakeup::Input(input) => recorder.step(input, now(epoch)),
-                    Wakeup::ListedEvents(events) => recorder.add(events),
-                },
-                Some(update) = OptionFuture::from(kernel.as_mut().map(KernelRecorder::next)) => {
+                input = inputs.next(&mut self.settings, &recorder, wait) => input,
+                Some(update) = OptionFuture::from(kernel.as_mut().map(AgentFollower::next)) => {
                     let wanted = &self.settings.borrow().containers;
                     let gaps = kernel.as_mut().map(|kernel| kernel.handle(update, wanted, recorder.summary()));
-                    [recorder.add(gaps.unwrap_or_default()), recorder.step(Input::Tick, now(epoch))].concat()
+                    Input::Events(gaps.unwrap_or_default())
                 }
             };
+            records = recorder.step(input, now());
             inputs.list_events_for(&records);
         }
     }
@@ -145,28 +140,25 @@ impl Collector {
         &self,
         records: &mut Vec<Record>,
         writer: &mut BufferedWriter,
-        kernel: Option<&mut KernelRecorder>,
-        now: Timestamp,
+        kernel: Option<&mut AgentFollower>,
     ) {
         let limits = self.limits();
+        let now = now().wall;
         writer.write(records, limits, now);
         let Some(kernel) = kernel else { return };
-        while writer.is_full && kernel.drop_oldest_file(writer) {
+        while writer.is_full && writer.volume().is_some_and(|volume| kernel.log.drop_oldest_file(volume)) {
             let mut dropped = Vec::new();
             writer.write(&mut dropped, limits, now);
             records.append(&mut dropped);
         }
         let room = self.space.map_or(u64::MAX, |space| space.0.saturating_sub(limits.footprint()));
-        kernel.write(writer, room.min(self.settings.borrow().max_kernel_size));
-    }
-
-    fn wanted_limits(&self) -> Limits {
-        let settings = self.settings.borrow();
-        Limits { file_size: settings.max_file_size, files: settings.max_files }
+        if let Some(volume) = writer.volume().filter(|_| writer.failure().is_none()) {
+            kernel.write(volume, room.min(self.settings.borrow().max_kernel_size));
+        }
     }
 
     fn limits(&self) -> Limits {
-        self.space.map_or(self.wanted_limits(), |space| self.wanted_limits().within(space.0))
+        self.settings.borrow().limits.within(self.space.map_or(u64::MAX, |space| space.0))
     }
 
     fn report(&self, recorder: &Recorder, writer: &BufferedWriter, kernel: Option<KernelStatus>) {
@@ -174,21 +166,17 @@ impl Collector {
         let Limits { file_size, files } = self.limits();
         if let Some(failure) = writer.failure() {
             standing = CollectorStatus { state: State::StorageFailed, message: failure.to_owned() };
-        } else if self.limits() != self.wanted_limits() {
-            let note = format!(
-                "; the ephemeral-storage limit leaves room for {files} files of {}",
-                Bytes(file_size)
-            );
+        } else if self.limits() != self.settings.borrow().limits {
+            let size = Bytes(file_size);
+            let note = format!("; the ephemeral-storage limit leaves room for {files} files of {size}");
             standing.message.push_str(&note);
         }
         let has_changed = self.progress.borrow().as_ref().is_none_or(|old| old.standing != standing);
-        match &standing {
-            CollectorStatus { state: State::Starting, .. } => {}
-            CollectorStatus { state, message } if has_changed && state.is_ready() => {
-                tracing::info!("{state}: {message}");
-            }
-            CollectorStatus { state, message } if has_changed => tracing::warn!("{state}: {message}"),
-            _ => {}
+        let CollectorStatus { state, message } = &standing;
+        if has_changed && state.is_ready() {
+            tracing::info!("{state}: {message}");
+        } else if has_changed && *state != State::Starting {
+            tracing::warn!("{state}: {message}");
         }
         let on_disk = writer.summary().and_then(|summary| summary.recording_id.as_ref());
         self.progress.send_replace(Some(Progress {

@@ -6,12 +6,11 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use kube::Client;
+use podmonitor_client::pod::{ClusterEvents, Pod};
 use podmonitor_client::{explain, status_code};
-use podmonitor_recording::{Event, EventKind, Record};
+use podmonitor_recording::event::Termination;
+use podmonitor_recording::{Event, Record};
 use tokio::time::{sleep, timeout};
-
-use podmonitor_client::pod::ClusterEvents;
-use podmonitor_client::pod::Pod;
 
 /// `kubectl pm record --wait` gives the collector 10 s after a pod's deletion.
 const LONGEST: Duration = Duration::from_secs(6);
@@ -19,17 +18,14 @@ const RETRY: Duration = Duration::from_secs(1);
 
 /// `None` if no record is an end that needs explaining. The future gives nothing if the Events cannot be listed.
 pub fn start(client: &Client, pod: &Pod, records: &[Record]) -> Option<BoxFuture<'static, Vec<Event>>> {
-    let events = records
-        .iter()
-        .filter_map(|record| if let Record::Event(event) = record { Some(event) } else { None });
+    let events = records.iter().filter_map(Record::event);
     let ends: Vec<_> = events.filter(|event| may_be_a_kill(event, pod)).cloned().collect();
     if ends.is_empty() {
         return None;
     }
     let (client, pod) = (client.clone(), pod.clone());
     let lookup = async move {
-        let is_oom =
-            |end: &Event| matches!(&end.kind, EventKind::ContainerTerminated(end) if end.is_oom_kill());
+        let is_oom = |event: &Event| event.termination().is_some_and(Termination::is_oom_kill);
         let mut found = None::<ClusterEvents>;
         // What was found by the time limit still counts.
         let _ = timeout(LONGEST, list(&client, &pod, ends.iter().any(is_oom), &mut found)).await;
@@ -41,7 +37,7 @@ pub fn start(client: &Client, pod: &Pod, records: &[Record]) -> Option<BoxFuture
 
 /// False for a container that simply ran to completion, so that no Events are listed for it.
 fn may_be_a_kill(event: &Event, pod: &Pod) -> bool {
-    let EventKind::ContainerTerminated(end) = &event.kind else { return false };
+    let Some(end) = event.termination() else { return false };
     end.exit_code != 0
         || pod.metadata.deletion_timestamp.is_some()
         || event.container.as_deref().is_some_and(|name| pod.may_kill(name))

@@ -2,10 +2,11 @@
 //!
 //! A reply is read member by member: k8s-metrics' own `PodMetrics` would refuse all of it for one bad container.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use podmonitor_api::{State, duration};
+use podmonitor_api::duration;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Bytes, GapReason, Nanocores};
 use serde_json::Value;
@@ -26,15 +27,11 @@ pub enum PollResult {
 pub struct PodSample {
     pub time: Timestamp,
     pub window: Option<Duration>,
-    /// Sorted by name.
-    pub containers: Vec<ContainerUsage>,
+    /// By name.
+    pub containers: BTreeMap<String, Usage>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ContainerUsage {
-    pub name: String,
-    pub usage: Result<(Nanocores, Bytes), Rejection>,
-}
+pub type Usage = Result<(Nanocores, Bytes), Rejection>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rejection {
@@ -45,66 +42,39 @@ pub struct Rejection {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
-    pub kind: FailureKind,
+    /// Of the gap that it causes.
+    pub reason: GapReason,
     pub detail: String,
     pub retry_after: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailureKind {
-    NotInstalled,
-    Unavailable,
-    Forbidden,
-}
-
-impl FailureKind {
-    pub fn state(self) -> State {
-        match self {
-            Self::NotInstalled => State::MetricsNotInstalled,
-            Self::Unavailable => State::MetricsUnavailable,
-            Self::Forbidden => State::Forbidden,
-        }
-    }
-
-    pub fn gap_reason(self) -> GapReason {
-        match self {
-            Self::NotInstalled => GapReason::MetricsNotInstalled,
-            Self::Unavailable => GapReason::MetricsUnavailable,
-            Self::Forbidden => GapReason::Forbidden,
-        }
-    }
-}
-
 impl PollResult {
+    pub fn failure(reason: GapReason, detail: impl Into<String>) -> Self {
+        Self::Failure(Failure { reason, detail: detail.into(), retry_after: None })
+    }
+
     pub fn unavailable(detail: impl Into<String>) -> Self {
-        Self::Failure(Failure { kind: FailureKind::Unavailable, detail: detail.into(), retry_after: None })
+        Self::failure(GapReason::MetricsUnavailable, detail)
     }
 
     pub fn from_http(code: u16, body: &[u8], retry_after: Option<Duration>) -> Self {
         let json: Option<Body> = serde_json::from_slice(body).ok();
         if code == 200 {
-            return json.and_then(Body::reply).map_or_else(
-                || {
-                    Self::unavailable(format!(
-                        "the reply is not a PodMetrics with a timestamp: {}",
-                        excerpt(body)
-                    ))
-                },
-                Self::Sample,
-            );
+            let problem = || format!("the reply is not a PodMetrics with a timestamp: {}", excerpt(body));
+            return json.and_then(Body::reply).map_or_else(|| Self::unavailable(problem()), Self::Sample);
         }
         let message = json.and_then(|json| json.message);
         let unknown_path = message.as_ref().map_or(body.starts_with(b"404 page not found"), |message| {
             message.contains("could not find the requested resource")
         });
-        let kind = match code {
-            404 if unknown_path => FailureKind::NotInstalled,
+        let reason = match code {
+            404 if unknown_path => GapReason::MetricsNotInstalled,
             404 if message.is_some() => return Self::NoSample,
-            401 | 403 => FailureKind::Forbidden,
-            _ => FailureKind::Unavailable,
+            401 | 403 => GapReason::Forbidden,
+            _ => GapReason::MetricsUnavailable,
         };
         let detail = format!("{code}: {}", excerpt(message.as_ref().map_or(body, String::as_bytes)));
-        Self::Failure(Failure { kind, detail, retry_after })
+        Self::Failure(Failure { reason, detail, retry_after })
     }
 }
 
@@ -127,27 +97,20 @@ impl Body {
         // Go's zero time and the epoch are what a source gives when it has no time.
         let time = self.timestamp.filter(|time| time.as_second() > 0)?;
         let window = self.window.as_str().and_then(|text| duration::parse(text).ok());
-        let mut containers: Vec<_> = self.containers.iter().flatten().map(entry).collect();
-        containers.sort_by(|a, b| a.name.cmp(&b.name));
-        containers.dedup_by(|second, first| {
-            if first.name == second.name {
-                first.usage =
-                    Err(Rejection { subject: "name", detail: "the reply names it twice".to_owned() });
-            }
-            first.name == second.name
-        });
+        let mut containers = BTreeMap::new();
+        for container in self.containers.iter().flatten() {
+            let twice = || Rejection { subject: "name", detail: "the reply names it twice".to_owned() };
+            let entry = containers.entry(container["name"].as_str().unwrap_or_default().to_owned());
+            entry.and_modify(|first| *first = Err(twice())).or_insert_with(|| usage(container));
+        }
         Some(PodSample { time, window: window.filter(|window| !window.is_zero()), containers })
     }
 }
 
-fn entry(container: &Value) -> ContainerUsage {
-    let usage = || {
-        let cpu = quantity(container, "cpu", |cpu| (cpu > MOST_CPU).then_some("is more than any node has"))?;
-        let memory =
-            quantity(container, "memory", |memory| (memory == Bytes(0)).then_some("stands for no reading"))?;
-        Ok((cpu, memory))
-    };
-    ContainerUsage { name: container["name"].as_str().unwrap_or_default().to_owned(), usage: usage() }
+fn usage(container: &Value) -> Usage {
+    let cpu = quantity(container, "cpu", |cpu| (cpu > MOST_CPU).then_some("is more than any node has"))?;
+    let memory = quantity(container, "memory", |it| (it == Bytes(0)).then_some("stands for no reading"))?;
+    Ok((cpu, memory))
 }
 
 fn quantity<T>(
@@ -185,13 +148,6 @@ mod tests {
         }
     }
 
-    fn kind(code: u16, body: &str) -> Option<FailureKind> {
-        match PollResult::from_http(code, body.as_bytes(), None) {
-            PollResult::Failure(failure) => Some(failure.kind),
-            _ => None,
-        }
-    }
-
     #[test]
     fn one_bad_container_leaves_the_others_their_readings() {
         let good = json!({"name": "a", "usage": {"cpu": "608u", "memory": "1Ki"}});
@@ -205,11 +161,11 @@ mod tests {
             (json!({"cpu": "1", "memory": "0"}), "memory 0 stands for no reading"),
         ] {
             let entries = reply("15s", &json!([{"name": "b", "usage": usage}, good])).containers;
-            assert_eq!(entries[0].usage, Ok((Nanocores(608_000), Bytes(1024))));
-            assert_eq!(entries[1].usage.clone().unwrap_err().detail, detail);
+            assert_eq!(entries["a"], Ok((Nanocores(608_000), Bytes(1024))));
+            assert_eq!(entries["b"].clone().unwrap_err().detail, detail);
         }
         let twice = reply("15s", &json!([good, good, good])).containers;
-        assert!(matches!(&twice[..], [ContainerUsage { usage: Err(_), .. }]));
+        assert!(twice.len() == 1 && twice["a"].is_err());
     }
 
     #[test]
@@ -221,13 +177,22 @@ mod tests {
 
     #[test]
     fn each_kind_of_refusal_is_told_apart() {
-        assert_eq!(kind(404, r#"{"kind":"Status","message":"pods \"x\" not found"}"#), None);
-        assert_eq!(kind(404, "404 page not found\n"), Some(FailureKind::NotInstalled));
-        assert_eq!(kind(404, "<html>Not here</html>"), Some(FailureKind::Unavailable));
-        assert_eq!(kind(403, r#"{"message":"no"}"#), Some(FailureKind::Forbidden));
-        assert_eq!(kind(503, "service unavailable"), Some(FailureKind::Unavailable));
-        for body in ["<html>", "{}", r#"{"timestamp":"0001-01-01T00:00:00Z"}"#, r#"{"timestamp":"2026-"#] {
-            assert_eq!(kind(200, body), Some(FailureKind::Unavailable), "{body}");
+        use GapReason::{Forbidden, MetricsNotInstalled, MetricsUnavailable, NoSample};
+        for (code, body, expected) in [
+            (404, r#"{"kind":"Status","message":"pods \"x\" not found"}"#, NoSample),
+            (404, "404 page not found\n", MetricsNotInstalled),
+            (404, "<html>Not here</html>", MetricsUnavailable),
+            (403, r#"{"message":"no"}"#, Forbidden),
+            (503, "service unavailable", MetricsUnavailable),
+            (200, "<html>", MetricsUnavailable),
+            (200, "{}", MetricsUnavailable),
+            (200, r#"{"timestamp":"0001-01-01T00:00:00Z"}"#, MetricsUnavailable),
+            (200, r#"{"timestamp":"2026-"#, MetricsUnavailable),
+        ] {
+            match PollResult::from_http(code, body.as_bytes(), None) {
+                PollResult::Failure(failure) => assert_eq!(failure.reason, expected, "{body}"),
+                other => assert_eq!((other, expected), (PollResult::NoSample, NoSample), "{body}"),
+            }
         }
     }
 }

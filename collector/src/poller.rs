@@ -1,7 +1,6 @@
 //! Requests to the metrics API, bounded in time and in size.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::RETRY_AFTER;
@@ -10,56 +9,41 @@ use k8s_metrics::v1beta1::PodMetrics;
 use kube::client::Body;
 use kube::{Client, Resource};
 use podmonitor_client::{METRICS_GROUP, explain, status_code, versions};
-use podmonitor_recording::Target;
-use tokio::sync::Mutex;
+use podmonitor_recording::{GapReason, Target};
 
-use crate::metrics::{Failure, FailureKind, LARGEST_REPLY, PollResult};
+use crate::metrics::{LARGEST_REPLY, PollResult};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Poller {
-    client: Client,
-    target: Target,
-    /// The API's versions that have not failed yet, the one in use first. When none is left, discovery is asked again.
-    versions: Mutex<VecDeque<String>>,
+/// The API's versions that have not failed yet, the one in use first. When none is left, discovery is asked again.
+pub type Versions = VecDeque<String>;
+
+/// It gives the versions back, for the next poll.
+pub async fn poll(client: Client, target: Target, mut untried: Versions) -> (PollResult, Versions) {
+    let result = tokio::time::timeout(TIMEOUT, ask(&client, &target, &mut untried))
+        .await
+        .unwrap_or_else(|_| PollResult::unavailable(format!("no answer in {}s", TIMEOUT.as_secs())));
+    if matches!(result, PollResult::Failure(_)) {
+        untried.pop_front();
+    }
+    (result, untried)
 }
 
-impl Poller {
-    pub fn new(client: Client, target: Target) -> Arc<Self> {
-        Arc::new(Self { client, target, versions: Mutex::default() })
-    }
-
-    pub async fn poll(self: Arc<Self>) -> PollResult {
-        let mut untried = self.versions.lock().await;
-        let result = tokio::time::timeout(TIMEOUT, self.ask(&mut untried))
-            .await
-            .unwrap_or_else(|_| PollResult::unavailable(format!("no answer in {}s", TIMEOUT.as_secs())));
-        if matches!(result, PollResult::Failure(_)) {
-            untried.pop_front();
-        }
-        result
-    }
-
-    async fn ask(&self, untried: &mut VecDeque<String>) -> PollResult {
-        let failure = |kind, detail| PollResult::Failure(Failure { kind, detail, retry_after: None });
-        if untried.is_empty() {
-            match versions(&self.client, METRICS_GROUP).await {
-                Ok(found) => untried.extend(found),
-                Err(error) if matches!(status_code(&error), Some(401 | 403)) => {
-                    return failure(FailureKind::Forbidden, explain(&error));
-                }
-                Err(error) => return PollResult::unavailable(explain(&error)),
+async fn ask(client: &Client, target: &Target, untried: &mut Versions) -> PollResult {
+    if untried.is_empty() {
+        match versions(client, METRICS_GROUP).await {
+            Ok(found) => untried.extend(found),
+            Err(error) if matches!(status_code(&error), Some(401 | 403)) => {
+                return PollResult::failure(GapReason::Forbidden, explain(&error));
             }
-        }
-        match untried.front() {
-            Some(version) => {
-                request(&self.client, version, &self.target).await.unwrap_or_else(PollResult::unavailable)
-            }
-            None => {
-                failure(FailureKind::NotInstalled, format!("the API server has no group {METRICS_GROUP}"))
-            }
+            Err(error) => return PollResult::unavailable(explain(&error)),
         }
     }
+    let Some(version) = untried.front() else {
+        let detail = format!("the API server has no group {METRICS_GROUP}");
+        return PollResult::failure(GapReason::MetricsNotInstalled, detail);
+    };
+    request(client, version, target).await.unwrap_or_else(PollResult::unavailable)
 }
 
 async fn request(client: &Client, version: &str, target: &Target) -> Result<PollResult, String> {

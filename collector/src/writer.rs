@@ -5,14 +5,14 @@ use std::io;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use podmonitor_recording::volume::Folder;
+use podmonitor_recording::volume::{Folder, is_full};
 use podmonitor_recording::{Event, EventKind, GapReason, Limits, OpenError, Record, Store, Summary, Target};
 
 /// An hour of a four-container pod at 15 s, in well under a megabyte.
 const MOST_ROWS: usize = 1024;
 const MOST_EVENTS: usize = 256;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct BufferedWriter {
     path: PathBuf,
     target: Target,
@@ -29,16 +29,7 @@ pub struct BufferedWriter {
 
 impl BufferedWriter {
     pub fn new(path: PathBuf, target: Target) -> Self {
-        Self {
-            path,
-            target,
-            store: None,
-            prepared: false,
-            backlog: Backlog::default(),
-            announced: None,
-            failure: None,
-            is_full: false,
-        }
+        Self { path, target, ..Self::default() }
     }
 
     pub fn failure(&self) -> Option<&str> {
@@ -55,16 +46,9 @@ impl BufferedWriter {
     }
 
     pub fn open(&mut self) -> Result<(), OpenError> {
-        match Folder::lock(&self.path).and_then(Store::open) {
-            Ok(store) => {
-                (self.store, self.failure) = (Some(store), None);
-                Ok(())
-            }
-            Err(error) => {
-                self.failure = Some(self.describe(&error));
-                Err(error)
-            }
-        }
+        let opened = Folder::lock(&self.path).and_then(Store::open);
+        self.failure = opened.as_ref().err().map(|error| self.describe(error));
+        opened.map(|store| self.store = Some(store))
     }
 
     pub fn forget_backlog(&mut self) {
@@ -108,28 +92,25 @@ impl BufferedWriter {
     }
 
     fn prune(&mut self, added: &mut Vec<Record>, limits: Limits, now: Timestamp) -> io::Result<()> {
-        while let Some(surplus) = self.store.as_ref().and_then(|store| store.surplus(limits)) {
-            let on_disk = self.summary().is_some_and(|summary| summary.told_of_drop(&surplus.file));
-            if self.announced.replace(surplus.file.clone()).as_ref() != Some(&surplus.file) && !on_disk {
+        while let Some(file) = self.store.as_ref().and_then(|store| store.surplus(limits)) {
+            let on_disk = self.summary().is_some_and(|summary| summary.told_of_drop(&file));
+            if self.announced.replace(file.clone()).as_ref() != Some(&file) && !on_disk {
                 let reason = format!("only {} files are kept", limits.files);
-                let record =
-                    event(&self.target, now, EventKind::FileDropped { file: surplus.file.clone(), reason });
+                let record = event(&self.target, now, EventKind::FileDropped { file: file.clone(), reason });
                 self.backlog.records.push_back(record.clone());
                 added.push(record);
                 // If this fails the event waits, and the next flush reports the failure.
                 let _ = self.flush(limits, now);
             }
-            self.store.as_mut().map_or(Ok(()), |store| store.drop_file(&surplus))?;
+            self.store.as_mut().map_or(Ok(()), |store| store.drop_file(&file))?;
         }
         Ok(())
     }
 
     fn describe(&self, error: &OpenError) -> String {
         let remedy = match error {
+            OpenError::Io(error) if is_full(error) => "; grow the volume, or lower output.maxFiles",
             OpenError::Io(error) => match error.kind() {
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                    "; grow the volume, or lower output.maxFiles"
-                }
                 io::ErrorKind::PermissionDenied => "; let the collector's user write to that folder",
                 io::ErrorKind::ReadOnlyFilesystem => "; make the volume writable",
                 _ => "; check the volume",
@@ -138,10 +119,6 @@ impl BufferedWriter {
         };
         format!("cannot write to {}: {error}{remedy}. Samples still go to the log", self.path.display())
     }
-}
-
-pub fn is_full(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 fn event(target: &Target, time: Timestamp, kind: EventKind) -> Record {

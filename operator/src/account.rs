@@ -10,48 +10,62 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::names::COLLECTOR;
-use podmonitor_client::explain;
+use podmonitor_client::{Namespaced, explain, status_code};
+use serde::Serialize;
+use serde_json::json;
 use tokio::sync::Notify;
 
 use crate::caches::Caches;
 use crate::children::CollectorPod;
+use crate::context::Context;
 use crate::metadata::{Metadata, managed_metadata, managed_selector};
-use crate::reflector::find;
 use crate::writes;
 
 /// With this pause, many deletions in a row cause one clean-up.
 const PAUSE: Duration = Duration::from_secs(1);
 const RESYNC: Duration = Duration::from_mins(1);
 
-pub fn account() -> ServiceAccount {
-    ServiceAccount { metadata: managed_metadata(COLLECTOR), ..ServiceAccount::default() }
-}
-
-pub fn binding(namespace: &str) -> RoleBinding {
+/// Makes what the caches lack, and a binding of the operator's that someone has changed.
+pub async fn grant(Context { client, caches, options, .. }: &Context, namespace: &str) -> kube::Result<()> {
+    let metadata = managed_metadata(namespace, COLLECTOR);
+    if caches.accounts.named(namespace, COLLECTOR).is_none() {
+        create(client, ServiceAccount { metadata: metadata.clone(), ..ServiceAccount::default() }).await?;
+    }
+    let subjects = Some(vec![Subject {
+        kind: ServiceAccount::KIND.into(),
+        name: COLLECTOR.into(),
+        namespace: Some(namespace.into()),
+        api_group: None,
+    }]);
+    match caches.bindings.named(namespace, COLLECTOR) {
+        // In the operator's namespace, the manifests bind the account cluster-wide.
+        None if namespace != options.namespace => {}
+        Some(old) if old.is_managed() && (old.subjects != subjects || old.role_ref.name != COLLECTOR) => {
+            writes::delete(client, &*old).await?;
+        }
+        _ => return Ok(()),
+    }
     let role_ref =
         RoleRef { api_group: RoleBinding::GROUP.into(), kind: "ClusterRole".into(), name: COLLECTOR.into() };
-    RoleBinding { metadata: managed_metadata(COLLECTOR), role_ref, subjects: Some(vec![subject(namespace)]) }
+    create(client, RoleBinding { metadata, role_ref, subjects }).await
 }
 
-/// Whether the operator made it, and someone has changed it since.
-pub fn is_altered(binding: &RoleBinding) -> bool {
-    let subjects = Some(vec![subject(&binding.namespace().unwrap_or_default())]);
-    binding.is_managed() && (binding.subjects != subjects || binding.role_ref.name != COLLECTOR)
-}
-
-fn subject(namespace: &str) -> Subject {
-    let (kind, name) = ("ServiceAccount".to_owned(), COLLECTOR.to_owned());
-    Subject { kind, name, namespace: Some(namespace.to_owned()), api_group: None }
+/// Another monitor of the namespace may have come first.
+async fn create<K: Namespaced + Serialize>(client: &Client, object: K) -> kube::Result<()> {
+    match writes::create::<K>(client, &json!(object)).await {
+        Err(error) if status_code(&error) != Some(409) => Err(error),
+        _ => Ok(()),
+    }
 }
 
 /// Removes the account and binding of each namespace that has no monitor and no collector left.
 ///
 /// A monitor made in the middle of that loses nothing: its reconcile makes both again, and replaces a collector
 /// that never started.
-pub async fn remove_unused(client: &Client, caches: &Caches, own_namespace: &str, wake: &Notify) {
+pub async fn remove_unused(Context { client, caches, options, .. }: &Context, wake: &Notify) {
     loop {
-        for namespace in idle_namespaces(caches).into_iter().filter(|namespace| namespace != own_namespace) {
-            if let Err(error) = remove(client, caches, &namespace).await {
+        for namespace in idle_namespaces(caches).iter().filter(|it| **it != options.namespace) {
+            if let Err(error) = remove(client, caches, namespace).await {
                 tracing::warn!(%namespace, "cannot remove the collectors' account: {}", explain(&error));
             }
         }
@@ -61,16 +75,14 @@ pub async fn remove_unused(client: &Client, caches: &Caches, own_namespace: &str
 }
 
 fn idle_namespaces(caches: &Caches) -> BTreeSet<String> {
-    let accounts =
-        caches.accounts.state_filter(Metadata::is_managed).into_iter().map(|account| account.namespace());
-    let bindings =
-        caches.bindings.state_filter(Metadata::is_managed).into_iter().map(|binding| binding.namespace());
-    let mut idle: BTreeSet<_> = accounts.chain(bindings).flatten().collect();
+    let mut idle = BTreeSet::new();
+    idle.extend(caches.accounts.state_filter(Metadata::is_managed).iter().filter_map(|it| it.namespace()));
+    idle.extend(caches.bindings.state_filter(Metadata::is_managed).iter().filter_map(|it| it.namespace()));
     for monitor in caches.monitors.state() {
-        idle.remove(StoredMonitor::namespace(&monitor));
+        idle.remove(monitor.namespace_name());
     }
     for pod in caches.pods.state() {
-        idle.remove(pod.metadata.namespace.as_deref().unwrap_or_default());
+        idle.remove(pod.namespace_name());
     }
     idle
 }
@@ -79,19 +91,16 @@ async fn remove(client: &Client, caches: &Caches, namespace: &str) -> kube::Resu
     // The caches may be behind, and a deleted account cuts off every collector that uses it.
     let one = ListParams::default().limit(1);
     let monitors = Api::<StoredMonitor>::namespaced(client.clone(), namespace).list(&one).await?;
-    let pods = Api::<CollectorPod>::namespaced(client.clone(), namespace)
-        .list(&one.labels(&managed_selector()))
-        .await?;
+    let managed = one.labels(&managed_selector());
+    let pods = Api::<CollectorPod>::namespaced(client.clone(), namespace).list(&managed).await?;
     if !monitors.items.is_empty() || !pods.items.is_empty() {
         return Ok(());
     }
-    if let Some(binding) = find(&caches.bindings, namespace, COLLECTOR).filter(|binding| binding.is_managed())
-    {
-        writes::delete::<RoleBinding>(client, &binding).await?;
+    if let Some(binding) = caches.bindings.named(namespace, COLLECTOR).filter(|it| it.is_managed()) {
+        writes::delete(client, &*binding).await?;
     }
-    if let Some(account) = find(&caches.accounts, namespace, COLLECTOR).filter(|account| account.is_managed())
-    {
-        writes::delete::<ServiceAccount>(client, &account).await?;
+    if let Some(account) = caches.accounts.named(namespace, COLLECTOR).filter(|it| it.is_managed()) {
+        writes::delete(client, &*account).await?;
     }
     Ok(())
 }

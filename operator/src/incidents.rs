@@ -6,11 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
-use kube::core::PartialObjectMeta;
 use podmonitor_api::{duration, incident};
 use podmonitor_recording::time::elapsed;
-
-pub type IncidentMeta = PartialObjectMeta<incident::PodIncident>;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Bounds {
@@ -103,18 +100,24 @@ mod tests {
         max_age: Duration::from_secs(1000),
     };
 
-    /// Each is a namespace, a workload, and the seconds at which its incidents were made. It is now second 1000.
-    fn kept(workloads: &[(&str, &str, std::ops::Range<i64>)], bounds: Bounds) -> Vec<String> {
-        let incidents = workloads.iter().flat_map(|(namespace, workload, seconds)| {
-            seconds.clone().map(move |second| {
-                let (time, labels) = (Timestamp::from_second(second).unwrap(), json!({incident::WORKLOAD_NAME_LABEL: workload}));
-                let name = format!("{workload}{second}");
-                from_value(json!({"namespace": namespace, "name": name, "creationTimestamp": time, "labels": labels})).unwrap()
-            })
-        });
-        let all: Vec<ObjectMeta> = incidents.collect();
+    fn incident(namespace: &str, label: &str, value: &str, second: i64) -> ObjectMeta {
+        let name = format!("{value}{second}");
+        let time = Timestamp::from_second(second).unwrap();
+        from_value(json!({"namespace": namespace, "name": name, "creationTimestamp": time, "labels": {label: value}})).unwrap()
+    }
+
+    /// It is now second 1000.
+    fn names_kept(all: &[ObjectMeta], bounds: Bounds) -> Vec<String> {
         let surplus = surplus(all.iter().rev().collect(), bounds, Timestamp::from_second(1000).unwrap());
         all.iter().filter(|it| !surplus.contains(it)).map(|it| it.name.clone().unwrap()).collect()
+    }
+
+    /// Each is a namespace, a workload, and the seconds at which its incidents were made.
+    fn kept(workloads: &[(&str, &str, std::ops::Range<i64>)], bounds: Bounds) -> Vec<String> {
+        let all = workloads.iter().flat_map(|(namespace, name, seconds)| {
+            seconds.clone().map(|second| incident(namespace, incident::WORKLOAD_NAME_LABEL, name, second))
+        });
+        names_kept(&all.collect::<Vec<_>>(), bounds)
     }
 
     #[test]
@@ -129,22 +132,12 @@ mod tests {
 
     #[test]
     fn repeats_do_not_push_out_the_first_death_with_a_cause() {
-        let incident = |(second, cause): (i64, &str)| {
-            let (time, labels) =
-                (Timestamp::from_second(second).unwrap(), json!({incident::CAUSE_LABEL: cause}));
-            from_value(
-                json!({"name": format!("{cause}{second}"), "creationTimestamp": time, "labels": labels}),
-            )
-            .unwrap()
-        };
-        let all: Vec<ObjectMeta> =
-            (1..).zip(["Crashed", "Leak", "Crashed", "Crashed", "Crashed"]).map(incident).collect();
-        let surplus = surplus(
-            all.iter().collect(),
-            Bounds { per_container: 3, ..BOUNDS },
-            Timestamp::from_second(9).unwrap(),
+        let causes = (1..).zip(["Crashed", "Leak", "Crashed", "Crashed", "Crashed"]);
+        let all: Vec<_> = causes.map(|(at, cause)| incident("a", incident::CAUSE_LABEL, cause, at)).collect();
+        assert_eq!(
+            names_kept(&all, Bounds { per_container: 3, ..BOUNDS }),
+            ["Crashed1", "Leak2", "Crashed5"]
         );
-        assert_eq!(surplus, [&all[2], &all[3]]);
     }
 
     #[test]

@@ -25,16 +25,12 @@ pub fn parse_kind(text: &str) -> Result<GroupVersionKind, &'static str> {
     }
 }
 
-/// `None` if the cluster has no such kind.
-pub async fn discover(
-    client: &Client,
-    kind: &GroupVersionKind,
-) -> kube::Result<Option<(ApiResource, Scope)>> {
+/// `None` if the cluster has no such kind, or if it is not namespaced.
+pub async fn discover(client: &Client, kind: &GroupVersionKind) -> kube::Result<Option<ApiResource>> {
     match pinned_kind(client, kind).await {
-        Ok((resource, capabilities)) => Ok(Some((resource, capabilities.scope))),
-        Err(error) if matches!(error, kube::Error::Discovery(_)) || status_code(&error) == Some(404) => {
-            Ok(None)
-        }
+        Ok((resource, capabilities)) => Ok((capabilities.scope == Scope::Namespaced).then_some(resource)),
+        Err(kube::Error::Discovery(_)) => Ok(None),
+        Err(error) if status_code(&error) == Some(404) => Ok(None),
         Err(error) => Err(error),
     }
 }

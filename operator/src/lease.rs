@@ -33,12 +33,8 @@ pub struct Election {
 
 impl Election {
     pub fn new(client: &Client, namespace: &str, identity: String) -> Self {
-        Self {
-            api: Api::namespaced(client.clone(), namespace),
-            identity,
-            seen: None,
-            renewed: Instant::now(),
-        }
+        let api = Api::namespaced(client.clone(), namespace);
+        Self { api, identity, seen: None, renewed: Instant::now() }
     }
 
     /// `standing_by` is called whenever another replica is seen to lead.

@@ -13,9 +13,13 @@ pub fn managed_selector() -> String {
 }
 
 /// The name, and the label that marks an object as made by the operator.
-pub fn managed_metadata(name: &str) -> ObjectMeta {
-    let labels = strings([(names::MANAGED_BY_LABEL, names::OPERATOR)]);
-    ObjectMeta { name: Some(name.to_owned()), labels: Some(labels), ..ObjectMeta::default() }
+pub fn managed_metadata(namespace: &str, name: &str) -> ObjectMeta {
+    ObjectMeta {
+        namespace: Some(namespace.to_owned()),
+        name: Some(name.to_owned()),
+        labels: Some(strings([(names::MANAGED_BY_LABEL, names::OPERATOR)])),
+        ..ObjectMeta::default()
+    }
 }
 
 pub fn strings<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {
@@ -29,6 +33,10 @@ pub fn owned_by(owner: &impl Resource<DynamicType = ()>) -> Option<OwnerReferenc
 
 /// Shorthands for the metadata of any object.
 pub trait Metadata: Resource {
+    fn namespace_name(&self) -> &str {
+        self.meta().namespace.as_deref().unwrap_or_default()
+    }
+
     fn label(&self, key: &str) -> Option<&str> {
         self.meta().labels.as_ref()?.get(key).map(String::as_str)
     }

@@ -1,51 +1,55 @@
 //! Deletes the incidents and the profiles that are past their bounds. It reads only their metadata.
 
-use std::fmt::Debug;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::Client;
 use kube::api::ObjectMeta;
 use kube::core::{PartialObjectMeta, PartialObjectMetaExt};
-use kube::runtime::reflector::Store;
-use podmonitor_client::{LogOnce, Namespaced, explain, status_code};
+use kube::runtime::watcher::{Config, Event};
+use kube::{Api, Client};
+use podmonitor_client::{LogOnce, Namespaced, explain};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
+use crate::caches::Cache;
 use crate::writes;
 
 /// They come in bursts, and one pass serves a whole burst.
 const PAUSE: Duration = Duration::from_secs(1);
+/// Nothing tells of an incident or a profile that has become too old.
+pub const EXPIRY_PERIOD: Duration = Duration::from_mins(1);
 
-/// Looks for a surplus after each change, and at least once in `period`.
-pub async fn run<K: Namespaced + Debug + Sync>(
+/// Fills the cache, and looks for a surplus after each change, and at least once in `period`.
+pub async fn run<K: Namespaced>(
     client: &Client,
-    store: &Store<PartialObjectMeta<K>>,
-    (changes, period): (&Notify, Duration),
+    cache: &Cache<PartialObjectMeta<K>>,
+    period: Duration,
     surplus: impl Fn(Vec<&ObjectMeta>, Timestamp) -> Vec<&ObjectMeta>,
 ) {
-    let _ = store.wait_until_ready().await;
-    let mut warning = LogOnce::default();
-    loop {
-        let (all, mut failure) = (store.state(), None);
-        let staying = all.iter().map(|it| &it.metadata).filter(|it| it.deletion_timestamp.is_none());
-        for metadata in surplus(staying.collect(), Timestamp::now()) {
-            failure = delete::<K>(client, metadata).await.err().or(failure);
+    let changes = Notify::new();
+    let fill = cache.fill(Api::all(client.clone()), Config::default(), |change| {
+        // Most changes are an agent's next write of a profile, after which there is nothing to prune.
+        if !matches!(change, Event::Apply(object) if object.metadata.generation > Some(1)) {
+            changes.notify_one();
         }
-        drop(all);
-        warning.update(
-            failure
-                .map(|cause| format!("cannot delete old {}, and will keep trying: {cause}", K::plural(&()))),
-        );
-        sleep(PAUSE).await;
-        let _ = timeout(period, changes.notified()).await;
-    }
-}
-
-/// Not if it has been written since it was judged.
-async fn delete<K: Namespaced>(client: &Client, object: &ObjectMeta) -> Result<(), String> {
-    match writes::delete_unchanged(client, &object.clone().into_request_partial::<K>()).await {
-        Err(error) if !matches!(status_code(&error), Some(404 | 409)) => Err(explain(&error)),
-        _ => Ok(()),
-    }
+    });
+    let prune = async {
+        let mut warning = LogOnce::default();
+        loop {
+            let _ = timeout(period, changes.notified()).await;
+            let all = cache.state();
+            let staying = all.iter().map(|it| &it.metadata).filter(|it| it.deletion_timestamp.is_none());
+            let mut failure = None;
+            for metadata in surplus(staying.collect(), Timestamp::now()) {
+                // Not if it has been written since it was judged.
+                let object = metadata.clone().into_request_partial::<K>();
+                let outcome = writes::delete_unchanged(client, &object, None).await;
+                failure = outcome.err().filter(|error| !writes::was_stale(error)).or(failure);
+            }
+            let problem = format!("cannot delete old {}, and will keep trying", K::plural(&()));
+            warning.update(failure.map(|error| format!("{problem}: {}", explain(&error))));
+            sleep(PAUSE).await;
+        }
+    };
+    tokio::join!(fill, prune);
 }

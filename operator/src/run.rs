@@ -5,53 +5,55 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context as _, bail};
 use backon::{ExponentialBuilder, Retryable};
-use kube::core::PartialObjectMeta;
-use kube::runtime::watcher::Config;
+use futures::channel::mpsc::unbounded;
+use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client, Resource};
-use podmonitor_api::profile::UsageProfile;
 use podmonitor_api::{StoredMonitor, names};
 use podmonitor_client::{explain, serves, termination};
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
 use crate::args::Options;
-use crate::caches::Caches;
+use crate::caches::{Caches, INSTALL_CRDS};
+use crate::context::Context;
+use crate::controller::{Controller, Triggers};
 use crate::lease::Election;
-use crate::metadata::managed_selector;
-use crate::reflector::{Change, INSTALL_CRDS, reflect};
+use crate::metadata::{Metadata, managed_selector};
+use crate::monitor::Monitors;
+use crate::pruning::EXPIRY_PERIOD;
+use crate::set::Sets;
 use crate::telemetry::Telemetry;
-use crate::triggers::Triggers;
-use crate::{account, incidents, label, monitor, profiles, pruning, server, set};
-
-/// Nothing tells of an incident or a profile that has become too old.
-const EXPIRY_PERIOD: Duration = Duration::from_mins(1);
+use crate::{account, incidents, label, profiles, pruning, server};
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut terminated = pin!(termination()?);
     let client = options.connection.client().await?;
-    let telemetry = Arc::new(Telemetry::new()?);
+    let context =
+        Arc::new(Context { client, options, caches: Caches::default(), telemetry: Telemetry::new()? });
+    let Context { client, options, telemetry, .. } = &*context;
     if let Some(address) = options.listen {
         let listener = TcpListener::bind(address)
             .await
             .with_context(|| format!("cannot listen on {address}; change --listen"))?;
-        tokio::spawn(server::serve(listener, Arc::clone(&telemetry)));
+        tokio::spawn(server::serve(listener, Arc::clone(&context)));
     }
     tokio::spawn(check_crd(client.clone()));
     let identity = options.identity.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-    let mut election = Election::new(&client, &options.namespace, identity);
+    let mut election = Election::new(client, &options.namespace, identity);
     tokio::select! {
-        () = election.win(|| telemetry.is_standby.store(true, Ordering::Relaxed)) => tracing::info!(version = %env!("CARGO_PKG_VERSION"), "leading"),
+        () = election.win(|| telemetry.is_ready.store(true, Ordering::Relaxed)) => tracing::info!(version = %env!("CARGO_PKG_VERSION"), "leading"),
         () = &mut terminated => return Ok(()),
     }
     telemetry.leader.set(1);
+    telemetry.is_ready.store(false, Ordering::Relaxed);
     // The controllers are dropped in mid-step. That is safe, since a kill may do the same.
     tokio::select! {
         biased;
         () = election.hold() => bail!("lost the Lease; exiting, so that two operators never act at once"),
         () = terminated => tracing::info!("stopping; the collectors go on"),
-        () = lead(client, &options, telemetry) => bail!("the controllers stopped"),
+        () = Box::pin(lead(&context)) => bail!("the controllers stopped"),
     }
     election.resign().await;
     Ok(())
@@ -67,97 +69,75 @@ async fn check_crd(client: Client) {
 }
 
 /// The caches begin only now, so they hold every write of the previous leader.
-async fn lead(client: Client, options: &Options, telemetry: Arc<Telemetry>) {
-    let ((triggers, queue), (set_triggers, set_queue)) = (Triggers::new(), Triggers::new());
-    let (account_cleanup, set_deletions, set_changes) = (Notify::new(), Notify::new(), Notify::new());
+async fn lead(context: &Context) {
+    let Context { client, options, caches, telemetry } = context;
+    let (sender, monitor_queue) = unbounded();
+    let for_monitors = Triggers(sender);
+    let (sender, set_queue) = unbounded();
+    let for_sets = Triggers(sender);
+    let for_accounts = Notify::new();
+    let for_labels = Notify::new();
+    let sets = Sets::new(context, for_sets.clone());
+
     let labelled = Config::default().labels(&managed_selector());
     // These are watched by name, because RBAC allows the operator only that name. It also finds the account that the manifests install.
     let named = Config::default().fields(&format!("metadata.name={}", names::COLLECTOR));
-
-    let (monitors, fill_monitors) = reflect(Api::all(client.clone()), Config::default(), |change| {
-        notify_if_deleted(&account_cleanup, &change);
-        triggers.own(&change);
-        set_triggers.namespace(&change);
-    });
-    let (sets, fill_sets) = reflect(Api::all(client.clone()), Config::default(), |change| {
-        notify_if_deleted(&set_deletions, &change);
-        set_changes.notify_one();
-        set_triggers.own(&change);
-    });
-    let (pods, fill_pods) = reflect(Api::all(client.clone()), labelled.clone(), |change| {
-        notify_if_deleted(&account_cleanup, &change);
-        triggers.child(&change);
-    });
-    let (claims, fill_claims) = reflect(Api::all(client.clone()), labelled, |change| triggers.child(&change));
-    let (accounts, fill_accounts) = reflect(Api::all(client.clone()), named.clone(), |change| {
-        account_cleanup.notify_one();
-        triggers.namespace(&change);
-    });
-    let (bindings, fill_bindings) =
-        reflect(Api::all(client.clone()), named, |change| triggers.namespace(&change));
-    let incident_changes = Notify::new();
-    let (incidents, fill_incidents) =
-        reflect(Api::all(client.clone()), Config::default(), |_| incident_changes.notify_one());
-    telemetry.incidents.get_or_init(|| incidents.clone());
-    // Most changes are an agent's next write, after which there is nothing to prune.
-    let new_profiles = Notify::new();
-    let (profiles, fill_profiles) =
-        reflect(Api::<PartialObjectMeta<UsageProfile>>::all(client.clone()), Config::default(), |change| {
-            if !matches!(change, Change::Applied(profile) if profile.metadata.generation > Some(1)) {
-                new_profiles.notify_one();
-            }
-        });
-
-    let caches = Caches { monitors, pods, claims, accounts, bindings };
     let control = async {
-        let config = monitor::Config {
-            namespace: options.namespace.clone(),
-            collectors: options.collectors.clone(),
-            is_openshift: is_openshift(&client).await,
-        };
-        caches.wait_until_ready().await;
-        telemetry.monitors.get_or_init(|| caches.monitors.clone());
-        let for_monitors = monitor::Context::new(client.clone(), caches.clone(), config);
-        let for_sets =
-            set::Context::new(client.clone(), sets.clone(), caches.monitors.clone(), set_triggers.clone());
-        // Monitors do not wait for the sets' CRD.
+        let monitors = Monitors::new(context, is_openshift(client).await);
+        caches.wait_until_ready_for_monitors().await;
+        telemetry.is_ready.store(true, Ordering::Relaxed);
         let control_sets = async {
-            let _ = sets.wait_until_ready().await;
-            tokio::join!(
-                set::run(for_sets, &telemetry, set_queue, &set_deletions, options.concurrency),
-                label::run(&client, &sets, &telemetry, &options.kinds, &set_changes),
-            );
+            let _ = caches.sets.wait_until_ready().await;
+            tokio::join!(sets.run(context, &caches.sets, set_queue), label::run(context, &for_labels));
         };
-        tokio::join!(
-            monitor::run(for_monitors, &telemetry, queue, options.concurrency),
-            account::remove_unused(&client, &caches, &options.namespace, &account_cleanup),
-            control_sets
-        );
+        let control_monitors = monitors.run(context, &caches.monitors, monitor_queue);
+        tokio::join!(control_monitors, account::remove_unused(context, &for_accounts), control_sets);
     };
     tokio::join!(
-        fill_monitors,
-        fill_sets,
-        fill_pods,
-        fill_claims,
-        fill_accounts,
-        fill_bindings,
-        fill_incidents,
-        fill_profiles,
-        pruning::run(
-            &client,
-            &incidents,
-            (&incident_changes, EXPIRY_PERIOD.min(options.incidents.max_age)),
-            |all, now| incidents::surplus(all, options.incidents, now)
-        ),
-        pruning::run(&client, &profiles, (&new_profiles, EXPIRY_PERIOD), profiles::surplus),
-        Box::pin(control)
+        caches.monitors.fill(Api::all(client.clone()), Config::default(), |change| {
+            if may_be_deletion(change) {
+                for_accounts.notify_one();
+            }
+            for_monitors.one(change, |monitor| monitor.metadata.name.as_deref());
+            // Without the sets' CRD nothing would empty their queue. Their list triggers them all.
+            if caches.sets.has_listed() {
+                for_sets.namespace(change);
+            }
+        }),
+        caches.sets.fill(Api::all(client.clone()), Config::default(), |change| {
+            if may_be_deletion(change) {
+                sets.forget_unused();
+            }
+            for_labels.notify_one();
+            for_sets.one(change, |set| set.metadata.name.as_deref());
+        }),
+        caches.pods.fill(Api::all(client.clone()), labelled.clone(), |change| {
+            if may_be_deletion(change) {
+                for_accounts.notify_one();
+            }
+            for_monitors.one(change, monitor_name);
+        }),
+        caches.claims.fill(Api::all(client.clone()), labelled, |it| for_monitors.one(it, monitor_name)),
+        caches.accounts.fill(Api::all(client.clone()), named.clone(), |change| {
+            for_accounts.notify_one();
+            for_monitors.namespace(change);
+        }),
+        caches.bindings.fill(Api::all(client.clone()), named, |change| for_monitors.namespace(change)),
+        pruning::run(client, &caches.incidents, EXPIRY_PERIOD.min(options.incidents.max_age), |all, now| {
+            incidents::surplus(all, options.incidents, now)
+        }),
+        pruning::run(client, &caches.profiles, EXPIRY_PERIOD, profiles::surplus),
+        control
     );
 }
 
-fn notify_if_deleted<K>(notify: &Notify, change: &Change<'_, K>) {
-    if !matches!(change, Change::Applied(_)) {
-        notify.notify_one();
-    }
+fn may_be_deletion<K>(change: &Event<K>) -> bool {
+    !matches!(change, Event::Apply(_))
+}
+
+/// A retained claim has no owner, so the annotation comes first.
+fn monitor_name<K: Resource>(child: &K) -> Option<&str> {
+    child.annotation(names::MONITOR_ANNOTATION).or(child.monitor().map(|owner| owner.name.as_str()))
 }
 
 /// OpenShift gives each pod an `fsGroup` from its namespace's range, and refuses any other.

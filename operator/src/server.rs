@@ -1,56 +1,50 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::header::CONTENT_TYPE;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Response, StatusCode};
+use hyper::{Response, StatusCode, http};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
-use crate::telemetry::Telemetry;
+use crate::context::Context;
 
 /// A connection carries one request, and an idle one must not stay.
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub async fn serve(listener: TcpListener, telemetry: Arc<Telemetry>) {
+pub async fn serve(listener: TcpListener, context: Arc<Context>) {
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely, until some connections time out.
             tokio::time::sleep(Duration::from_secs(1)).await;
             continue;
         };
-        let telemetry = Arc::clone(&telemetry);
-        let service = service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &telemetry)))
-        });
+        let context = Arc::clone(&context);
+        let service = service_fn(move |request| std::future::ready(answer(request.uri().path(), &context)));
         let connection =
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
         tokio::spawn(tokio::time::timeout(CONNECTION_TIMEOUT, connection));
     }
 }
 
-fn answer(path: &str, telemetry: &Telemetry) -> Response<String> {
+fn answer(path: &str, Context { telemetry, caches, .. }: &Context) -> http::Result<Response<String>> {
     let (status, body) = match path {
         // The controllers share this one thread, so an answer shows that none of them blocks it.
         "/healthz" => (StatusCode::OK, "ok\n".to_owned()),
-        "/readyz" if telemetry.is_ready() => (StatusCode::OK, "ok\n".to_owned()),
+        "/readyz" if telemetry.is_ready.load(Ordering::Relaxed) => (StatusCode::OK, "ok\n".to_owned()),
         "/readyz" => {
             (StatusCode::SERVICE_UNAVAILABLE, "the caches are not synced; the log says why\n".to_owned())
         }
-        "/metrics" => match telemetry.render() {
+        "/metrics" => match telemetry.render(caches) {
             Ok(text) => (StatusCode::OK, text),
             Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
         },
         _ => (StatusCode::NOT_FOUND, "there are /healthz, /readyz and /metrics\n".to_owned()),
     };
-    let mut response = Response::new(body);
-    *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
-    response
+    let content_type = "text/plain; version=0.0.4; charset=utf-8";
+    Response::builder().status(status).header(CONTENT_TYPE, content_type).body(body)
 }

@@ -1,16 +1,14 @@
 //! What the operator tells of itself: its metrics, and whether it is ready.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
-use kube::runtime::reflector::Store;
-use podmonitor_api::{State, StoredMonitor, incident};
-use prometheus::core::Collector;
+use podmonitor_api::{State, incident};
 use prometheus::{
-    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
+    register_int_gauge_vec_with_registry as register_gauge,
 };
 
-use crate::incidents::IncidentMeta;
+use crate::caches::Caches;
 use crate::metadata::Metadata;
 
 pub struct Telemetry {
@@ -18,105 +16,78 @@ pub struct Telemetry {
     errors: IntCounterVec,
     durations: HistogramVec,
     pub leader: IntGauge,
-    /// It has seen another replica lead. A standby has no caches, and must not hold up a rolling update.
-    pub is_standby: AtomicBool,
-    /// Set once the caches are synced.
-    pub monitors: OnceLock<Store<StoredMonitor>>,
-    pub incidents: OnceLock<Store<IncidentMeta>>,
+    /// A leader is once its caches are synced. A standby has none, and must not hold up a rolling update, so it is once
+    /// it has seen another replica lead.
+    pub is_ready: AtomicBool,
 }
 
 impl Telemetry {
     pub fn new() -> prometheus::Result<Self> {
         let counter = |name: &str, help: &str| IntCounterVec::new(Opts::new(name, help), &["controller"]);
+        let failed = "Reconciles that failed, and are tried again.";
         let durations =
-            HistogramOpts::new("podmonitor_reconcile_duration_seconds", "How long a reconcile took.");
+            HistogramOpts::new("podmonitor_reconcile_duration_seconds", "How long a reconcile took.")
+                .buckets(vec![0.001, 0.01, 0.1, 1.0, 10.0]);
         Ok(Self {
             reconciles: counter("podmonitor_reconciles_total", "Reconciles.")?,
-            errors: counter(
-                "podmonitor_reconcile_errors_total",
-                "Reconciles that failed, and are tried again.",
-            )?,
-            durations: HistogramVec::new(
-                durations.buckets(vec![0.001, 0.01, 0.1, 1.0, 10.0]),
-                &["controller"],
-            )?,
+            errors: counter("podmonitor_reconcile_errors_total", failed)?,
+            durations: HistogramVec::new(durations, &["controller"])?,
             leader: IntGauge::new("podmonitor_leader", "1 while this replica holds the Lease.")?,
-            is_standby: AtomicBool::new(false),
-            monitors: OnceLock::new(),
-            incidents: OnceLock::new(),
+            is_ready: AtomicBool::new(false),
         })
     }
 
-    pub fn is_ready(&self) -> bool {
-        if self.leader.get() == 1 {
-            self.monitors.get().is_some()
-        } else {
-            self.is_standby.load(Ordering::Relaxed)
-        }
-    }
-
-    pub async fn time<T, E>(
-        &self,
-        controller: &str,
-        reconcile: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, E> {
-        let _timer = self.durations.with_label_values(&[controller]).start_timer();
-        let outcome = reconcile.await;
-        self.reconciles.with_label_values(&[controller]).inc();
-        self.errors.with_label_values(&[controller]).inc_by(outcome.is_err().into());
+    pub async fn time<T, E>(&self, name: &str, work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        let _timer = self.durations.with_label_values(&[name]).start_timer();
+        let outcome = work.await;
+        self.reconciles.with_label_values(&[name]).inc();
+        self.errors.with_label_values(&[name]).inc_by(outcome.is_err().into());
         outcome
     }
 
-    /// What is about monitors is counted from the cache now, so a deleted monitor leaves no series behind.
-    pub fn render(&self) -> prometheus::Result<String> {
-        let states =
-            IntGaugeVec::new(Opts::new("podmonitor_monitors", "Monitors, by STATE."), &["state", "ready"])?;
-        let help = "When the schedule last succeeded, or 0 if it never has.";
-        let backups = Opts::new("podmonitor_backup_last_success_timestamp_seconds", help);
-        let backups = IntGaugeVec::new(backups, &["monitor_namespace", "monitor", "schedule"])?;
-        for monitor in self.monitors.get().map(Store::state).unwrap_or_default() {
-            let state = monitor.status.state().unwrap_or(State::Starting);
-            states.with_label_values(&[state.to_string(), state.is_ready().to_string()]).inc();
-            for schedule in monitor.spec.iter().flat_map(|spec| spec.template.backups.iter().flatten()) {
-                let time =
-                    monitor.status.last_backup_times.get(&schedule.name).map_or(0, |time| time.0.as_second());
-                backups.with_label_values(&[monitor.namespace(), monitor.name(), &schedule.name]).set(time);
-            }
-        }
-        let [incidents, last_incidents] = self.incident_metrics()?;
-        let all: [Box<dyn Collector>; 8] = [
-            Box::new(incidents),
-            Box::new(last_incidents),
-            Box::new(self.reconciles.clone()),
-            Box::new(self.errors.clone()),
-            Box::new(self.durations.clone()),
-            Box::new(self.leader.clone()),
-            Box::new(states),
-            Box::new(backups),
-        ];
+    /// What is about objects is counted from the caches now, so a deleted one leaves no series behind.
+    pub fn render(&self, caches: &Caches) -> prometheus::Result<String> {
         let registry = Registry::new();
-        all.into_iter().try_for_each(|metric| registry.register(metric))?;
+        registry.register(Box::new(self.reconciles.clone()))?;
+        registry.register(Box::new(self.errors.clone()))?;
+        registry.register(Box::new(self.durations.clone()))?;
+        registry.register(Box::new(self.leader.clone()))?;
+        count_monitors(caches, &registry)?;
+        count_incidents(caches, &registry)?;
         TextEncoder::new().encode_to_string(&registry.gather())
     }
+}
 
-    /// Pruning holds the count level in a crash loop, so it is the time of the newest that shows a new incident.
-    fn incident_metrics(&self) -> prometheus::Result<[IntGaugeVec; 2]> {
-        let gauge = |name: &str, help: &str| {
-            IntGaugeVec::new(Opts::new(name, help), &["namespace", "workload", "cause"])
-        };
-        let counts = gauge("podmonitor_incidents", "The PodIncidents that the cluster holds.")?;
-        let times = gauge("podmonitor_last_incident_timestamp_seconds", "When the newest of them was made.")?;
-        for it in self.incidents.get().map(Store::state).unwrap_or_default() {
-            let [kind, name, _] = incident::workload_container(&it.metadata);
-            let labels = [
-                it.metadata.namespace.as_deref().unwrap_or_default(),
-                &format!("{}/{name}", kind.to_lowercase()),
-                incident::label(&it.metadata, incident::CAUSE_LABEL),
-            ];
-            counts.with_label_values(&labels).inc();
-            let time = times.with_label_values(&labels);
-            time.set(time.get().max(it.created().as_second()));
+fn count_monitors(caches: &Caches, registry: &Registry) -> prometheus::Result<()> {
+    let states =
+        register_gauge!("podmonitor_monitors", "Monitors, by STATE.", &["state", "ready"], registry)?;
+    let help = "When the schedule last succeeded, or 0 if it never has.";
+    let labels = ["monitor_namespace", "monitor", "schedule"];
+    let backups =
+        register_gauge!("podmonitor_backup_last_success_timestamp_seconds", help, &labels, registry)?;
+    for monitor in caches.monitors.state() {
+        let state = monitor.status.state().unwrap_or(State::Starting);
+        states.with_label_values(&[state.to_string(), state.is_ready().to_string()]).inc();
+        for schedule in monitor.spec.iter().flat_map(|spec| spec.template.backups.iter().flatten()) {
+            let time = monitor.status.last_backup_times.get(&schedule.name).map_or(0, |it| it.0.as_second());
+            backups.with_label_values(&[monitor.namespace(), monitor.name(), &schedule.name]).set(time);
         }
-        Ok([counts, times])
     }
+    Ok(())
+}
+
+/// Pruning holds the count level in a crash loop, so it is the time of the newest that shows a new incident.
+fn count_incidents(caches: &Caches, registry: &Registry) -> prometheus::Result<()> {
+    let gauge = |name, help| register_gauge!(name, help, &["namespace", "workload", "cause"], registry);
+    let counts = gauge("podmonitor_incidents", "The PodIncidents that the cluster holds.")?;
+    let times = gauge("podmonitor_last_incident_timestamp_seconds", "When the newest of them was made.")?;
+    for it in caches.incidents.state() {
+        let [kind, name, _] = incident::workload_container(&it.metadata);
+        let workload = format!("{}/{name}", kind.to_lowercase());
+        let labels = [it.namespace_name(), &workload, it.label(incident::CAUSE_LABEL).unwrap_or_default()];
+        counts.with_label_values(&labels).inc();
+        let time = times.with_label_values(&labels);
+        time.set(time.get().max(it.created().as_second()));
+    }
+    Ok(())
 }

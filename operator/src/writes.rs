@@ -1,7 +1,6 @@
 //! The operator's writes. Each that changes an existing object names its UID, so that a decision made from a
 //! stale view cannot reach a newer object of the same name.
 
-use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
@@ -10,35 +9,33 @@ use podmonitor_api::PodMonitor;
 use podmonitor_api::names::OPERATOR;
 use podmonitor_client::event::NewEvent;
 use podmonitor_client::{Namespaced, apply_status, explain, status_code};
-use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::metadata::Metadata;
+
+/// Whether a write failed because its object has changed or is gone, or because its name is taken.
+pub fn was_stale(error: &kube::Error) -> bool {
+    matches!(status_code(error), Some(404 | 409))
+}
+
+/// Whether a quota, a policy or a validation refused a write.
+pub fn was_refused(error: &kube::Error) -> bool {
+    matches!(status_code(error), Some(400 | 403 | 422))
+}
+
 /// `K` is what the answer is parsed into, which may be a smaller type than the manifest's.
-pub async fn create<K: Namespaced>(
-    client: &Client,
-    namespace: &str,
-    manifest: &impl Serialize,
-) -> kube::Result<K> {
-    post(client, namespace, manifest, &post_params()).await
+pub async fn create<K: Namespaced>(client: &Client, manifest: &Value) -> kube::Result<K> {
+    post(client, manifest, &post_params()).await
 }
 
 /// What the server would make of the manifest, after its defaults, webhooks and quotas.
-pub async fn dry_run<K: Namespaced>(
-    client: &Client,
-    namespace: &str,
-    manifest: &impl Serialize,
-) -> kube::Result<K> {
-    post(client, namespace, manifest, &PostParams { dry_run: true, ..post_params() }).await
+pub async fn dry_run<K: Namespaced>(client: &Client, manifest: &Value) -> kube::Result<K> {
+    post(client, manifest, &PostParams { dry_run: true, ..post_params() }).await
 }
 
-async fn post<K: Namespaced>(
-    client: &Client,
-    namespace: &str,
-    manifest: &impl Serialize,
-    params: &PostParams,
-) -> kube::Result<K> {
-    let body = serde_json::to_vec(manifest).map_err(kube::Error::SerdeError)?;
-    let request = Request::new(K::url_path(&(), Some(namespace))).create(params, body);
+async fn post<K: Namespaced>(client: &Client, manifest: &Value, params: &PostParams) -> kube::Result<K> {
+    let path = K::url_path(&(), manifest["metadata"]["namespace"].as_str());
+    let request = Request::new(path).create(params, manifest.to_string().into_bytes());
     client.request(request.map_err(kube::Error::BuildRequest)?).await
 }
 
@@ -64,28 +61,21 @@ pub async fn delete<K: Namespaced>(client: &Client, object: &K) -> kube::Result<
     let params =
         DeleteParams::default().preconditions(Preconditions { uid: object.uid(), resource_version: None });
     match api(client, object).delete(&object.name_any(), &params).await {
-        Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(false),
+        Err(error) if was_stale(&error) => Ok(false),
         other => other.map(|_| true),
     }
 }
 
-/// Does not wait for the kubelet. It fails if the object has changed, as when the kubelet is back.
-pub async fn force_delete<K: Namespaced>(client: &Client, object: &K) -> kube::Result<()> {
-    delete_if_unchanged(client, object, DeleteParams::default().grace_period(0)).await
-}
-
 /// For a deletion that was decided from the object's content. It fails if the object has changed.
-pub async fn delete_unchanged<K: Namespaced>(client: &Client, object: &K) -> kube::Result<()> {
-    delete_if_unchanged(client, object, DeleteParams::default()).await
-}
-
-async fn delete_if_unchanged<K: Namespaced>(
+pub async fn delete_unchanged<K: Namespaced>(
     client: &Client,
     object: &K,
-    params: DeleteParams,
+    grace_period_seconds: Option<u32>,
 ) -> kube::Result<()> {
-    let preconditions = Preconditions { uid: object.uid(), resource_version: object.resource_version() };
-    api(client, object).delete(&object.name_any(), &params.preconditions(preconditions)).await.map(drop)
+    let preconditions =
+        Some(Preconditions { uid: object.uid(), resource_version: object.resource_version() });
+    let params = DeleteParams { grace_period_seconds, preconditions, ..DeleteParams::default() };
+    api(client, object).delete(&object.name_any(), &params).await.map(drop)
 }
 
 /// Writes the operator's part of a status with a server-side apply. An object that is gone needs none.
@@ -96,11 +86,10 @@ pub async fn status<K: Namespaced>(
     client: &Client,
     object: &K,
     fits_schema: bool,
-    status: &impl Serialize,
+    mut status: Value,
     existing: &[Condition],
 ) -> kube::Result<()> {
     if !fits_schema {
-        let mut status = json!(status);
         if let Value::Array(conditions) = &mut status["conditions"] {
             let others: Vec<_> =
                 existing.iter().filter(|old| conditions.iter().all(|new| new["type"] != old.type_)).collect();
@@ -108,36 +97,30 @@ pub async fn status<K: Namespaced>(
         }
         return merge_status(client, object, &status).await;
     }
-    match apply_status(&api(client, object), OPERATOR, &object.object_ref(&()), status).await {
+    match apply_status(&api(client, object), OPERATOR, &object.object_ref(&()), &status).await {
         Err(error) if status_code(&error) != Some(404) => Err(error),
         _ => Ok(()),
     }
 }
 
 /// It fails if the object has changed.
-pub async fn merge_status<K: Namespaced>(
-    client: &Client,
-    object: &K,
-    status: &impl Serialize,
-) -> kube::Result<()> {
-    let patch = json!({"metadata": {"resourceVersion": object.meta().resource_version}, "status": status});
-    api(client, object)
-        .patch_status(&object.name_any(), &patch_params(), &Patch::Merge(patch))
-        .await
-        .map(drop)
+pub async fn merge_status<K: Namespaced>(client: &Client, object: &K, status: &Value) -> kube::Result<()> {
+    let version = object.resource_version();
+    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "status": status}));
+    api(client, object).patch_status(&object.name_any(), &patch_params(), &patch).await.map(drop)
 }
 
 /// Logs what was done and makes an Event of it. An Event that fails is not worth a retry.
-pub async fn publish_event(client: &Client, about: &ObjectReference, event: &NewEvent) {
-    let [namespace, name] = [&about.namespace, &about.name].map(|part| part.as_deref().unwrap_or_default());
+pub async fn publish(client: &Client, about: &impl Namespaced, event: &NewEvent) {
+    let (namespace, name) = (about.namespace_name(), about.name_any());
     tracing::info!(%namespace, %name, "{}: {}", event.reason, event.message);
-    if let Err(error) = event.publish(client, OPERATOR, about).await {
+    if let Err(error) = event.publish(client, OPERATOR, &about.object_ref(&())).await {
         tracing::debug!(%namespace, %name, "cannot publish an Event: {}", explain(&error));
     }
 }
 
 fn api<K: Namespaced>(client: &Client, object: &K) -> Api<K> {
-    Api::namespaced(client.clone(), object.meta().namespace.as_deref().unwrap_or_default())
+    Api::namespaced(client.clone(), object.namespace_name())
 }
 
 fn post_params() -> PostParams {

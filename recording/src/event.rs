@@ -205,6 +205,10 @@ impl Event {
         serde_json::from_slice(line).ok()
     }
 
+    pub fn termination(&self) -> Option<&Termination> {
+        if let EventKind::ContainerTerminated(end) = &self.kind { Some(end) } else { None }
+    }
+
     /// The line of `events.log`, without its end.
     pub fn to_json(&self) -> String {
         // Every map here has string keys, so this cannot fail.

@@ -29,5 +29,5 @@ pub use object_name::ObjectName;
 pub use quantity::{Bytes, Nanocores};
 pub use record::{FORMAT, Record};
 pub use sample::{Reading, Row, Sample, Target};
-pub use store::{Limits, Store, Surplus};
+pub use store::{Limits, Store};
 pub use summary::Summary;

@@ -10,3 +10,9 @@ pub enum Record {
     Sample(Sample),
     Event(Event),
 }
+
+impl Record {
+    pub fn event(&self) -> Option<&Event> {
+        if let Self::Event(event) = self { Some(event) } else { None }
+    }
+}

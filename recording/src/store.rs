@@ -10,7 +10,7 @@ use crate::layout::Series;
 use crate::record::{FORMAT, Record};
 use crate::sample::Row;
 use crate::summary::Summary;
-use crate::volume::Volume;
+use crate::volume::{Volume, is_full};
 
 /// How much is written between two checkpoints, and so how much a restart reads at most.
 const CHECKPOINT_EVERY: usize = 256 << 10;
@@ -46,13 +46,6 @@ impl Limits {
     fn size_of(self, series: Series) -> u64 {
         if series == Series::Usage { self.file_size } else { self.file_size.min(LARGEST_EVENTS_FILE) }
     }
-}
-
-/// The oldest file of a series that has too many.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Surplus {
-    series: Series,
-    pub file: String,
 }
 
 #[derive(Debug)]
@@ -118,27 +111,20 @@ impl<V: Volume> Store<V> {
         Ok(())
     }
 
-    pub fn surplus(&self, limits: Limits) -> Option<Surplus> {
-        [(Series::Usage, &self.usage), (Series::Events, &self.events)].into_iter().find_map(
-            |(series, journal)| {
-                let oldest =
-                    journal.closed().first().filter(|_| journal.closed().len() >= limits.files as usize)?;
-                Some(Surplus { series, file: oldest.clone() })
-            },
-        )
+    /// The oldest file of a series that has too many.
+    pub fn surplus(&self, limits: Limits) -> Option<String> {
+        let closed = [self.usage.closed(), self.events.closed()].into_iter();
+        closed.filter(|all| all.len() >= limits.files as usize).find_map(<[_]>::first).cloned()
     }
 
-    /// Deletes the file, once a checkpoint holds its totals. On a full volume it goes first, to make the room.
-    pub fn drop_file(&mut self, surplus: &Surplus) -> io::Result<()> {
+    /// Deletes that file, once a checkpoint holds its totals. On a full volume it goes first, to make the room.
+    pub fn drop_file(&mut self, surplus: &str) -> io::Result<()> {
         let saved = match self.checkpoint() {
-            Err(error)
-                if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) =>
-            {
-                false
-            }
+            Err(error) if is_full(&error) => false,
             other => other.map(|()| true)?,
         };
-        let journal = if surplus.series == Series::Usage { &mut self.usage } else { &mut self.events };
+        let journal =
+            if Series::of(surplus) == Some(Series::Usage) { &mut self.usage } else { &mut self.events };
         journal.drop_oldest(&self.volume)?;
         if saved { Ok(()) } else { self.checkpoint() }
     }

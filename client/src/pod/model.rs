@@ -130,6 +130,8 @@ pub struct Status {
     pub reason: Option<String>,
     pub message: Option<String>,
     pub start_time: Option<Timestamp>,
+    #[serde(rename = "podIP")]
+    pub ip: Option<std::net::IpAddr>,
     pub conditions: Vec<Condition>,
     pub resources: Option<Requirements>,
     init_container_statuses: Vec<ContainerStatus>,

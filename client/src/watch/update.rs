@@ -51,14 +51,3 @@ pub enum Seen<K> {
     Absent,
     Failed(WatchFailure),
 }
-
-impl<K> Seen<K> {
-    pub fn map<T>(self, convert: impl FnOnce(K) -> T) -> Seen<T> {
-        match self {
-            Self::Present(object) => Seen::Present(convert(object)),
-            Self::Deleted(object) => Seen::Deleted(convert(object)),
-            Self::Absent => Seen::Absent,
-            Self::Failed(failure) => Seen::Failed(failure),
-        }
-    }
-}

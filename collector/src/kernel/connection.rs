@@ -1,6 +1,6 @@
 //! Finds the agent on the pod's node, and reads its stream in batches.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,19 +9,17 @@ use http::{Request, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
-use kube::api::{ListParams, ObjectMeta};
-use kube::{Api, Client, Resource};
+use kube::api::ListParams;
+use kube::{Api, Client};
 use podmonitor_api::agent::{self, AGENT, END_OF_BATCH, END_OF_POD, POD_SELECTOR, PORT};
 use podmonitor_api::names;
+use podmonitor_client::pod::Pod;
 use podmonitor_client::{explain, status_code};
 use podmonitor_recording::Target;
 use podmonitor_recording::event::PodIdentity;
 use podmonitor_recording::kernel::{KernelReading, KernelRow};
-use serde::Deserialize;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-
-use super::status::{KernelState, KernelStatus};
 
 /// A network policy drops packets without an answer.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -30,21 +28,18 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(15);
 const LARGEST_BATCH: usize = 1000;
 const LONGEST_LINE: usize = 4096;
 
-#[derive(Resource, Clone, Debug, Default, Deserialize)]
-#[resource(inherit = k8s_openapi::api::core::v1::Pod)]
-#[serde(default)]
-struct AgentPod {
-    metadata: ObjectMeta,
-    status: AgentPodStatus,
+/// The reason of the condition `KernelReadings`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum KernelState {
+    Streaming,
+    NoAgent,
+    AgentUnreachable,
+    /// The collector's pod has no token for the agent, and a running pod cannot be given one.
+    RestartRequired,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct AgentPodStatus {
-    phase: String,
-    #[serde(rename = "podIP")]
-    ip: Option<IpAddr>,
-}
+/// With the condition's message.
+pub type KernelStatus = (KernelState, String);
 
 /// All that it takes to open a stream.
 #[derive(Clone)]
@@ -80,7 +75,7 @@ impl Endpoint {
         let Ok(token) = std::fs::read_to_string(&self.token_file) else {
             let message = "this collector's pod has no token for the node agent. Copy out a recording that is on an \
                            emptyDir, then delete the pod";
-            return Err(KernelStatus::new(KernelState::RestartRequired, message.to_owned()));
+            return Err((KernelState::RestartRequired, message.to_owned()));
         };
         let path = agent::stream_path(&self.target.namespace, &self.target.pod, &self.pod.uid);
         match request(address, &format!("{path}?after={after}"), token.trim()).await {
@@ -92,7 +87,7 @@ impl Endpoint {
     pub fn unreachable(&self, cause: &str) -> KernelStatus {
         let message =
             format!("cannot read from the agent on node {}, and will keep trying: {cause}", self.pod.node);
-        KernelStatus::new(KernelState::AgentUnreachable, message)
+        (KernelState::AgentUnreachable, message)
     }
 
     /// It asks the API server, so it needs neither DNS nor the operator.
@@ -101,7 +96,7 @@ impl Endpoint {
         // The API server answers version 0 from its cache, where pods are indexed by node.
         let params =
             ListParams::default().labels(POD_SELECTOR).fields(&format!("spec.nodeName={node}")).match_any();
-        let pods = match Api::<AgentPod>::namespaced(self.client.clone(), AGENT).list(&params).await {
+        let pods = match Api::<Pod>::namespaced(self.client.clone(), AGENT).list(&params).await {
             Ok(list) => list.items,
             // The right to list them is installed with the agent.
             Err(error) if status_code(&error) == Some(403) => Vec::new(),
@@ -112,7 +107,7 @@ impl Endpoint {
                 "node {node} has no agent. It would add the peaks between samples, throttling and killed processes; \
                  `kubectl apply -k deploy/agent` installs it"
             );
-            return Err(KernelStatus::new(KernelState::NoAgent, message));
+            return Err((KernelState::NoAgent, message));
         }
         let running = pods.iter().filter(|pod| pod.status.phase == "Running");
         let ip =

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use jiff::Timestamp;
-use podmonitor_recording::event::KernelGapReason;
+use podmonitor_recording::event::KernelGapReason::{self, AgentRestarted, AgentStalled, NotReceived};
 use podmonitor_recording::kernel::KernelReading;
 
 /// The agent keeps 15 minutes, in which a pod has far fewer runs.
@@ -51,11 +51,9 @@ impl Cursors {
         let gap = if let Some(index) = self.runs.iter().rposition(|cursor| cursor.last.run == reading.run) {
             let last = self.runs.remove(index)?.last;
             let reason = match reading.millis - last.millis {
-                _ if is_unmeasured => Some(KernelGapReason::AgentRestarted),
-                _ if reading.start_millis() - last.millis > TOLERANCE_MILLIS => {
-                    Some(KernelGapReason::NotReceived)
-                }
-                distance => (distance > LONGEST_WINDOW_MILLIS).then_some(KernelGapReason::AgentStalled),
+                _ if is_unmeasured => Some(AgentRestarted),
+                _ if reading.start_millis() - last.millis > TOLERANCE_MILLIS => Some(NotReceived),
+                distance => (distance > LONGEST_WINDOW_MILLIS).then_some(AgentStalled),
             };
             reason.map(|reason| (last, reason))
         } else {
@@ -64,32 +62,25 @@ impl Cursors {
             let previous = self.runs.iter_mut().rfind(is_earlier);
             // A run that began while the agent was stalled has one long first window.
             let start = KernelReading::new(reading.start_millis(), reading.run);
-            let stall = (reading.millis - start.millis > LONGEST_WINDOW_MILLIS)
-                .then_some((start, KernelGapReason::AgentStalled));
-            let reason =
-                if is_unmeasured { KernelGapReason::AgentRestarted } else { KernelGapReason::NotReceived };
-            previous
-                .and_then(|it| {
-                    (!std::mem::replace(&mut it.is_closed, true) || is_unmeasured)
-                        .then_some((it.last, reason))
-                })
-                .or(stall)
+            let stall =
+                (reading.millis - start.millis > LONGEST_WINDOW_MILLIS).then_some((start, AgentStalled));
+            let reason = if is_unmeasured { AgentRestarted } else { NotReceived };
+            previous.filter(|it| !it.is_closed || is_unmeasured).map_or(stall, |previous| {
+                previous.is_closed = true;
+                Some((previous.last, reason))
+            })
         };
         if self.runs.len() == MOST_RUNS {
             self.floor_millis =
                 self.runs.pop_front().map_or(0, |oldest| oldest.last.millis).max(self.floor_millis);
         }
+        let container = container.to_owned();
         self.runs.push_back(Cursor {
-            container: container.to_owned(),
+            container: container.clone(),
             last: reading,
             is_closed: reading.end.is_some(),
         });
-        gap.map(|(last, reason)| Gap {
-            container: container.to_owned(),
-            from: last.time(),
-            to: reading.time(),
-            reason,
-        })
+        gap.map(|(last, reason)| Gap { container, from: last.time(), to: reading.time(), reason })
     }
 
     pub fn has_open_runs(&self) -> bool {
@@ -98,18 +89,13 @@ impl Cursors {
 
     /// The pod is over, and no more readings will come. Returns the gap at the end of each run that lacks its last.
     pub fn close(&mut self, now: Timestamp) -> Vec<Gap> {
-        let open =
-            self.runs.iter_mut().filter_map(|it| (!std::mem::replace(&mut it.is_closed, true)).then_some(it));
-        let gap = |cursor: &mut Cursor| {
-            let from = cursor.last.time();
-            Gap {
-                container: cursor.container.clone(),
-                from,
-                to: now.max(from),
-                reason: KernelGapReason::NotReceived,
-            }
-        };
-        open.map(gap).collect()
+        let mut gaps = Vec::new();
+        for Cursor { container, last, is_closed } in self.runs.iter_mut().filter(|it| !it.is_closed) {
+            *is_closed = true;
+            let from = last.time();
+            gaps.push(Gap { container: container.clone(), from, to: now.max(from), reason: NotReceived });
+        }
+        gaps
     }
 
     /// The stream's parameter `after`.
@@ -124,7 +110,6 @@ impl Cursors {
 mod tests {
     use podmonitor_recording::kernel::{Field, RunEnd, RunId};
 
-    use super::KernelGapReason::{AgentRestarted, AgentStalled, NotReceived};
     use super::*;
 
     fn reading(run: u8, second: i64, window: Option<u64>) -> KernelReading {

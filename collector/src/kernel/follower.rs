@@ -10,13 +10,14 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use kube::Client;
 use podmonitor_api::agent::PORT;
-use podmonitor_client::Backoff;
+use podmonitor_client::{Backoff, LogOnce};
+use podmonitor_recording::event::PodIdentity;
+use podmonitor_recording::volume::Volume;
 use podmonitor_recording::{Event, Summary, Target};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::connection::{Batch, Connection, Endpoint};
-use super::log::{KernelLog, is_stopped};
-use super::status::{KernelState, KernelStatus};
+use super::connection::{Batch, Connection, Endpoint, KernelState, KernelStatus};
+use super::log::{KernelLog, LEAST_SHARE, is_stopped};
 
 /// How long the status waits for the first readings, so that a report right after `kubectl pm record` has them.
 const LONGEST_START: Duration = Duration::from_secs(4);
@@ -36,12 +37,13 @@ pub enum Update {
 }
 
 pub struct AgentFollower {
-    client: Client,
-    token_file: PathBuf,
-    pub(super) port: u16,
-    target: Target,
+    /// Without a pod.
+    pub(super) endpoint: Endpoint,
+    pub log: KernelLog,
     stream: Option<PodStream>,
     status: Option<KernelStatus>,
+    has_room: bool,
+    warning: LogOnce,
 }
 
 struct PodStream {
@@ -63,12 +65,25 @@ enum Phase {
 
 impl AgentFollower {
     pub fn new(client: Client, token_file: PathBuf, target: Target) -> Self {
-        Self { client, token_file, port: PORT, target, stream: None, status: None }
+        let log = KernelLog::new(target.clone());
+        let endpoint = Endpoint { client, token_file, port: PORT, target, pod: PodIdentity::default() };
+        Self { endpoint, log, stream: None, status: None, has_room: true, warning: LogOnce::default() }
     }
 
     /// It is `None` until there is a pod, since only then is its node known.
     pub fn status(&self) -> Option<KernelStatus> {
-        self.status.clone()
+        let (state, mut message) = self.status.clone()?;
+        if !self.has_room {
+            message += "; the ephemeral-storage limit leaves no room for kernel.log, so raise it";
+        }
+        Some((state, message))
+    }
+
+    /// Writes the readings that have arrived.
+    pub fn write(&mut self, volume: &impl Volume, share: u64) {
+        self.has_room = share >= LEAST_SHARE;
+        let error = self.log.write(volume, share).err();
+        self.warning.update(error.map(|it| format!("cannot write kernel.log, and will keep trying: {it}")));
     }
 
     /// Whether readings are about to arrive that a reader of the status would expect to find in the files.
@@ -77,8 +92,9 @@ impl AgentFollower {
     }
 
     /// Starts, drains or stops the stream to match the recording.
-    pub fn follow(&mut self, summary: &Summary, log: &KernelLog) {
-        let Some(pod) = &summary.pod else { return };
+    pub fn follow(&mut self, summary: &Summary) {
+        let log = &self.log;
+        let Some(pod) = summary.pod.as_ref().filter(|_| log.is_open()) else { return };
         let is_outdated = |old: &PodStream| old.endpoint.pod != pod.identity || summary.pacing.suspend;
         self.stream.take_if(|old| old.phase == Phase::Drained && is_outdated(old));
         if is_stopped(summary) && self.stream.is_none() {
@@ -88,18 +104,10 @@ impl AgentFollower {
         let has_ended = pod.finished || pod.deleted || is_stopped(summary);
         self.stream.take_if(|old| old.phase == Phase::Drained && !has_ended);
         let stream = self.stream.get_or_insert_with(|| {
-            let (client, token_file, target) =
-                (self.client.clone(), self.token_file.clone(), self.target.clone());
-            let endpoint =
-                Endpoint { client, token_file, port: self.port, target, pod: pod.identity.clone() };
-            let (task, until) = (connect(&endpoint, log, Duration::ZERO), Instant::now() + LONGEST_START);
-            PodStream {
-                endpoint,
-                phase: Phase::Starting { until },
-                task,
-                backoff: Backoff::default(),
-                has_streamed: false,
-            }
+            let endpoint = Endpoint { pod: pod.identity.clone(), ..self.endpoint.clone() };
+            let task = connect(&endpoint, log, Duration::ZERO);
+            let phase = Phase::Starting { until: Instant::now() + LONGEST_START };
+            PodStream { endpoint, phase, task, backoff: Backoff::default(), has_streamed: false }
         });
         let is_over = has_ended || stream.endpoint.pod != pod.identity;
         if is_over && matches!(stream.phase, Phase::Starting { .. } | Phase::Following) {
@@ -111,12 +119,13 @@ impl AgentFollower {
     }
 
     /// It may be cancelled. While the log has lines that it could not write, only a time limit ends it.
-    pub async fn next(&mut self, log: &KernelLog) -> Update {
+    pub async fn next(&mut self) -> Update {
         let Some(stream) = self.stream.as_mut().filter(|it| it.phase != Phase::Drained) else {
             return pending().await;
         };
         let deadline = stream.deadline();
-        let update = async { if log.has_pending() { pending().await } else { (&mut stream.task).await } };
+        let update =
+            async { if self.log.has_pending() { pending().await } else { (&mut stream.task).await } };
         match deadline {
             Some(deadline) => timeout_at(deadline, update).await.unwrap_or(Update::TimedOut),
             None => update.await,
@@ -124,24 +133,17 @@ impl AgentFollower {
     }
 
     /// Returns the gaps to record. `wanted` is empty for all containers.
-    pub fn handle(
-        &mut self,
-        update: Update,
-        log: &mut KernelLog,
-        wanted: &[String],
-        summary: &Summary,
-    ) -> Vec<Event> {
+    pub fn handle(&mut self, update: Update, wanted: &[String], summary: &Summary) -> Vec<Event> {
         let Some(stream) = &mut self.stream else { return Vec::new() };
+        let log = &mut self.log;
         let mut gaps = Vec::new();
         let (is_caught_up, is_drained) = match update {
             Update::Batch(connection, batch) => {
                 gaps = log.add(batch.readings, wanted, summary);
-                let message = format!(
-                    "reading the kernel's figures from the agent on node {}",
-                    stream.endpoint.pod.node
-                );
-                (self.status, stream.has_streamed) =
-                    (Some(KernelStatus::new(KernelState::Streaming, message)), true);
+                let node = &stream.endpoint.pod.node;
+                let message = format!("reading the kernel's figures from the agent on node {node}");
+                self.status = Some((KernelState::Streaming, message));
+                stream.has_streamed = true;
                 if batch.is_last {
                     // The agent may see the pod's end first, or may not know a new pod yet.
                     stream.retry(log, 1);
@@ -155,10 +157,10 @@ impl AgentFollower {
                 stream.retry(log, 1);
                 (false, false)
             }
-            Update::Failed(status) => {
-                let is_lasting = status.state != KernelState::AgentUnreachable && !stream.has_streamed;
+            Update::Failed((state, message)) => {
+                let is_lasting = state != KernelState::AgentUnreachable && !stream.has_streamed;
                 stream.retry(log, if is_lasting { NO_AGENT_SLOWDOWN } else { 1 });
-                self.status = Some(status);
+                self.status = Some((state, message));
                 (true, !log.cursors.has_open_runs())
             }
             Update::TimedOut => (true, true),

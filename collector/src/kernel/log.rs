@@ -5,34 +5,44 @@ use std::io;
 
 use jiff::Timestamp;
 use podmonitor_recording::kernel::{KernelFiles, KernelReading, KernelRow};
-use podmonitor_recording::volume::Volume;
+use podmonitor_recording::volume::{Volume, is_full};
 use podmonitor_recording::{Event, EventKind, Summary, Target};
 
 use super::cursors::{Cursors, Gap};
-use crate::writer::is_full;
 
 /// With less room than this there are no kernel files.
 pub const LEAST_SHARE: u64 = 64 << 10;
 /// A volume that has no room for a whole batch is given this much at a time.
 const SMALL_APPEND: u64 = 4 << 10;
 
+#[derive(Default)]
 pub struct KernelLog {
     target: Target,
-    files: KernelFiles,
+    /// They are opened once the volume can be read.
+    files: Option<KernelFiles>,
     pub cursors: Cursors,
     /// Lines that are not on disk yet. The stream is not read while there are any, so the agent's ring is the buffer.
     pending: VecDeque<String>,
 }
 
 impl KernelLog {
-    pub fn open(volume: &impl Volume, target: Target) -> io::Result<Self> {
+    pub fn new(target: Target) -> Self {
+        Self { target, ..Self::default() }
+    }
+
+    fn open(&mut self, volume: &impl Volume) -> io::Result<()> {
         let (mut cursors, mut first) = (Cursors::default(), None);
         let files = KernelFiles::open(volume, |row| {
             first.get_or_insert(row.reading.millis);
             cursors.advance(row.container, row.reading);
         })?;
         cursors.floor_millis = first.filter(|_| files.has_rotated()).unwrap_or(0).max(cursors.floor_millis);
-        Ok(Self { target, files, cursors, pending: VecDeque::new() })
+        (self.files, self.cursors) = (Some(files), cursors);
+        Ok(())
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.files.is_some()
     }
 
     pub fn has_pending(&self) -> bool {
@@ -88,23 +98,24 @@ impl KernelLog {
         new.map(event).collect()
     }
 
-    /// Writes the pending lines, and keeps the files within `share`.
+    /// Writes the pending lines, and keeps the files within `share`. Until they are open, it only opens them.
     pub fn write(&mut self, volume: &impl Volume, share: u64) -> io::Result<()> {
+        let Some(files) = &mut self.files else { return self.open(volume) };
         if share < LEAST_SHARE {
             self.pending.clear();
-            return self.files.shrink_to(volume, 0);
+            return files.shrink_to(volume, 0);
         }
-        self.files.shrink_to(volume, share)?;
+        files.shrink_to(volume, share)?;
         let mut largest = KernelFiles::largest_append(share);
-        while self.has_pending() {
+        while !self.pending.is_empty() {
             let mut room = largest;
             let fits =
                 |line: &&String| room.checked_sub(line.len() as u64).inspect(|rest| room = *rest).is_some();
             let lines: Vec<_> = self.pending.iter().take_while(fits).map(String::as_str).collect();
-            match self.files.append(volume, lines.concat().as_bytes(), share) {
+            match files.append(volume, lines.concat().as_bytes(), share) {
                 Ok(()) => drop(self.pending.drain(..lines.len())),
                 Err(error) if is_full(&error) && largest > SMALL_APPEND => largest = SMALL_APPEND,
-                Err(error) if is_full(&error) && self.files.drop_oldest(volume)? => {}
+                Err(error) if is_full(&error) && files.drop_oldest(volume)? => {}
                 Err(error) => return Err(error),
             }
         }
@@ -113,7 +124,7 @@ impl KernelLog {
 
     /// Makes room for the samples on a full volume. Returns whether there was a file to drop.
     pub fn drop_oldest_file(&mut self, volume: &impl Volume) -> bool {
-        self.files.drop_oldest(volume).unwrap_or(false)
+        self.files.as_mut().is_some_and(|files| files.drop_oldest(volume).unwrap_or(false))
     }
 }
 

@@ -6,7 +6,7 @@ use std::{fs, io};
 use jiff::Timestamp;
 use podmonitor_recording::kernel::{Field, KernelReading, KernelRow, RunEnd, RunId};
 use podmonitor_recording::volume::{Folder, Volume};
-use podmonitor_recording::{EventKind, Summary, Target};
+use podmonitor_recording::{EventKind, Summary};
 
 use super::log::{KernelLog, LEAST_SHARE};
 
@@ -17,6 +17,12 @@ fn readings(container: &str, seconds: Range<i64>) -> Vec<(String, KernelReading)
         (container.to_owned(), reading)
     };
     seconds.map(reading).collect()
+}
+
+fn open(volume: &impl Volume) -> KernelLog {
+    let mut log = KernelLog::default();
+    log.write(volume, LEAST_SHARE).unwrap();
+    log
 }
 
 /// The size of all kernel files, and the seconds of their rows.
@@ -34,7 +40,7 @@ fn restarts_and_rotations_repeat_no_row_and_keep_within_the_share() {
     let (volume, mut rng) = (Folder::lock(dir.path()).unwrap(), fastrand::Rng::with_seed(1));
     let mut now = 1;
     for _ in 0..40 {
-        let mut log = KernelLog::open(&volume, Target::default()).unwrap();
+        let mut log = open(&volume);
         now += rng.i64(1..200);
         assert_eq!(log.add(readings("a", (now - 900).max(1)..now), &[], &Summary::default()), []);
         log.write(&volume, LEAST_SHARE).unwrap();
@@ -43,7 +49,7 @@ fn restarts_and_rotations_repeat_no_row_and_keep_within_the_share() {
         assert!(size as u64 <= LEAST_SHARE + 300 && (seconds[0] == 1 || size > 48 << 10), "{size}");
         volume.append("kernel.log", b"1970-01-01T00:00:01.000Z,a torn ro").unwrap();
     }
-    KernelLog::open(&volume, Target::default()).unwrap().write(&volume, 0).unwrap();
+    open(&volume).write(&volume, 0).unwrap();
     assert_eq!(on_disk(&dir), (0, vec![]));
 }
 
@@ -51,7 +57,7 @@ fn restarts_and_rotations_repeat_no_row_and_keep_within_the_share() {
 fn other_containers_and_suspended_time_are_left_out_and_are_no_gap() {
     let dir = tempfile::tempdir().unwrap();
     let volume = Folder::lock(dir.path()).unwrap();
-    let (mut log, wanted) = (KernelLog::open(&volume, Target::default()).unwrap(), ["a".to_owned()]);
+    let (mut log, wanted) = (open(&volume), ["a".to_owned()]);
     let mut summary = Summary::default();
     assert_eq!(log.add([readings("a", 1..3), readings("b", 3..5)].concat(), &wanted, &summary), []);
     summary.resumed_at = Timestamp::from_second(2000).ok();
@@ -64,7 +70,7 @@ fn other_containers_and_suspended_time_are_left_out_and_are_no_gap() {
 #[test]
 fn a_gap_that_began_while_suspended_counts_from_the_resumption() {
     let dir = tempfile::tempdir().unwrap();
-    let mut log = KernelLog::open(&Folder::lock(dir.path()).unwrap(), Target::default()).unwrap();
+    let mut log = open(&Folder::lock(dir.path()).unwrap());
     let mut summary = Summary::default();
     summary.resumed_at = Timestamp::from_second(100).ok();
     let gaps = log.add([readings("a", 1..3), readings("a", 110..111)].concat(), &[], &summary);
@@ -83,7 +89,7 @@ fn a_run_that_is_only_in_the_older_files_is_not_written_again() {
     let mut ring = [readings("a", 1..300), readings("b", 1..400)].concat();
     ring[298].1.end = Some(RunEnd::Read);
     for _ in 0..2 {
-        let mut log = KernelLog::open(&volume, Target::default()).unwrap();
+        let mut log = open(&volume);
         assert_eq!(log.add(ring.clone(), &[], &Summary::default()), []);
         log.write(&volume, LEAST_SHARE).unwrap();
         assert_eq!(on_disk(&dir).1, (1..300).chain(1..400).collect::<Vec<_>>());
@@ -130,7 +136,7 @@ impl Volume for Small {
 fn a_volume_smaller_than_a_batch_keeps_the_newest_rows_and_a_full_one_keeps_them_waiting() {
     let dir = tempfile::tempdir().unwrap();
     let mut volume = Small(Folder::lock(dir.path()).unwrap(), 20 << 10);
-    let mut log = KernelLog::open(&volume, Target::default()).unwrap();
+    let mut log = open(&volume);
     log.add(readings("a", 1..900), &[], &Summary::default());
     log.write(&volume, 32 << 20).unwrap();
     let seconds = on_disk(&dir).1;

@@ -6,11 +6,8 @@ mod follower;
 mod log;
 #[cfg(test)]
 mod log_tests;
-mod recorder;
-mod status;
 #[cfg(test)]
 mod stream_tests;
 
+pub use self::connection::{KernelState, KernelStatus};
 pub(crate) use self::follower::AgentFollower;
-pub(crate) use self::recorder::KernelRecorder;
-pub use self::status::{KernelState, KernelStatus};

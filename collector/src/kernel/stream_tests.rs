@@ -4,7 +4,6 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 
-use podmonitor_client::Connection;
 use podmonitor_recording::kernel::{Field, KernelReading, KernelRow, RunEnd, RunId};
 use podmonitor_recording::layout::Series;
 use podmonitor_recording::summary::PodSummary;
@@ -13,7 +12,6 @@ use podmonitor_recording::{Summary, Target};
 use serde_json::json;
 
 use super::follower::AgentFollower;
-use super::log::KernelLog;
 
 const ROWS: i64 = 40;
 
@@ -64,30 +62,26 @@ fn serve(listener: &TcpListener) -> Vec<String> {
 #[tokio::test]
 async fn a_stream_that_is_cut_within_a_row_and_repeats_rows_gives_each_row_once() {
     let (dir, listener) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let (address, kubeconfig) = (listener.local_addr().unwrap(), dir.path().join("kubeconfig"));
+    let address = listener.local_addr().unwrap();
     let stand_in = std::thread::spawn(move || serve(&listener));
-    let config = json!({
-        "current-context": "test",
-        "clusters": [{"name": "test", "cluster": {"server": format!("http://{address}")}}],
-        "contexts": [{"name": "test", "context": {"cluster": "test"}}],
-    });
-    fs::write(&kubeconfig, config.to_string()).unwrap();
     fs::write(dir.path().join("token"), "secret\n").unwrap();
-    let client = Connection { kubeconfig: Some(kubeconfig), context: None }.client().await.unwrap();
+    podmonitor_client::install_tls();
+    let client = kube::Config::new(format!("http://{address}").parse().unwrap()).try_into().unwrap();
 
-    let (target, volume) =
-        (Target { namespace: "shop".into(), pod: "web".into() }, Folder::lock(dir.path()).unwrap());
-    let mut follower = AgentFollower::new(client, dir.path().join("token"), target.clone());
-    follower.port = address.port();
-    let (mut log, mut summary) = (KernelLog::open(&volume, target).unwrap(), Summary::default());
+    let target = Target { namespace: "shop".into(), pod: "web".into() };
+    let volume = Folder::lock(dir.path()).unwrap();
+    let mut follower = AgentFollower::new(client, dir.path().join("token"), target);
+    follower.endpoint.port = address.port();
+    follower.write(&volume, 1 << 20);
+    let mut summary = Summary::default();
     summary.pod.insert(PodSummary::default()).identity.uid = "uid".into();
     let expected = Series::Kernel.header().to_owned() + &(1..=ROWS).map(row).collect::<String>();
     let mut written = String::new();
     while written != expected {
-        follower.follow(&summary, &log);
-        let update = follower.next(&log).await;
-        assert_eq!(follower.handle(update, &mut log, &[], &summary), []);
-        log.write(&volume, 1 << 20).unwrap();
+        follower.follow(&summary);
+        let update = follower.next().await;
+        assert_eq!(follower.handle(update, &[], &summary), []);
+        follower.log.write(&volume, 1 << 20).unwrap();
         written = fs::read_to_string(dir.path().join("kernel.log")).unwrap_or_default();
         assert!(
             expected.starts_with(&written) && !written.is_empty(),

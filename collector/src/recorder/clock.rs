@@ -12,6 +12,8 @@ const JUMP_MARGIN: Duration = Duration::from_mins(1);
 
 #[derive(Debug, Default)]
 pub struct NodeClock {
+    /// The collector's own clocks, at the input that is being handled.
+    pub now: Now,
     /// The node's clock minus the collector's, less the age of the last sample when it arrived.
     pub offset: SignedDuration,
     /// The time of this monitor's first sample, from which its duration is counted.
@@ -21,24 +23,24 @@ pub struct NodeClock {
 }
 
 impl NodeClock {
-    pub fn new(start_time: Option<Timestamp>) -> Self {
-        Self { start_time, ..Self::default() }
+    pub fn new(start_time: Option<Timestamp>, now: Now) -> Self {
+        Self { now, start_time, ..Self::default() }
     }
 
-    pub fn node_time(&self, now: Now) -> Timestamp {
-        shifted(now.wall, self.offset)
+    pub fn node_time(&self) -> Timestamp {
+        shifted(self.now.wall, self.offset)
     }
 
-    pub fn sample_recorded(&mut self, time: Timestamp, now: Now) {
+    pub fn sample_recorded(&mut self, time: Timestamp) {
         self.start_time.get_or_insert(time);
-        self.arrivals = [Some(now.mono), self.arrivals[0]];
+        self.arrivals = [Some(self.now.mono), self.arrivals[0]];
     }
 
     /// Whether the `next` sample is much further from the `last` than the time that has really passed. The first
     /// sample that a collector sees may be of any age, so it takes two earlier ones to tell.
-    pub fn has_jumped_forward(&self, last: Timestamp, next: Timestamp, period: Duration, now: Now) -> bool {
+    pub fn has_jumped_forward(&self, last: Timestamp, next: Timestamp, period: Duration) -> bool {
         let [Some(arrived), Some(_)] = self.arrivals else { return false };
-        elapsed(last, next) > now.mono.saturating_sub(arrived) + 2 * period + JUMP_MARGIN
+        elapsed(last, next) > self.now.mono.saturating_sub(arrived) + 2 * period + JUMP_MARGIN
     }
 
     /// A monitor's duration is real time, so its start moves with the clock.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use podmonitor_client::pod::Pod;
 use podmonitor_recording::Reading;
 use podmonitor_recording::text::printable;
 
 use crate::metrics::{PodSample, Rejection};
-use podmonitor_client::pod::Pod;
 
 /// A sample may name thousands of containers that do not exist.
 const MOST_REPORTED: usize = 16;
@@ -17,41 +17,34 @@ pub struct ReadingFilter {
     reported: BTreeSet<(String, &'static str)>,
 }
 
-#[derive(Debug, Default)]
-pub struct Filtered {
-    pub readings: Vec<Reading>,
-    /// The container, and why.
-    pub newly_rejected: Vec<(String, String)>,
-}
+/// A container, and why its reading is newly rejected.
+type Rejected = (String, String);
 
 impl ReadingFilter {
     /// `wanted` is empty for all containers.
-    pub fn apply(&mut self, sample: &PodSample, pod: &Pod, wanted: &[String]) -> Filtered {
-        let (mut filtered, mut rejected) = (Filtered::default(), BTreeSet::new());
-        let undeclared =
-            Err(Rejection { subject: "name", detail: "the pod has no such container".to_owned() });
-        for entry in
-            sample.containers.iter().filter(|entry| wanted.is_empty() || wanted.contains(&entry.name))
+    pub fn apply(
+        &mut self,
+        sample: &PodSample,
+        pod: &Pod,
+        wanted: &[String],
+    ) -> (Vec<Reading>, Vec<Rejected>) {
+        let earlier = std::mem::take(&mut self.reported);
+        let (mut readings, mut rejected) = (Vec::new(), Vec::new());
+        let undeclared = Err(Rejection { subject: "name", detail: "the pod has no such container".into() });
+        for (name, usage) in sample.containers.iter().filter(|it| wanted.is_empty() || wanted.contains(it.0))
         {
-            match if pod.container(&entry.name).is_some() { &entry.usage } else { &undeclared } {
-                Ok((cpu, memory)) => {
-                    filtered.readings.push(Reading {
-                        container: entry.name.clone(),
-                        cpu: *cpu,
-                        memory: *memory,
-                    });
-                }
-                Err(rejection) if rejected.len() < MOST_REPORTED => {
-                    let problem = (printable(&entry.name), rejection.subject);
-                    if !self.reported.contains(&problem) {
-                        filtered.newly_rejected.push((problem.0.clone(), rejection.detail.clone()));
+            match if pod.container(name).is_some() { usage } else { &undeclared } {
+                &Ok((cpu, memory)) => readings.push(Reading { container: name.clone(), cpu, memory }),
+                Err(rejection) if self.reported.len() < MOST_REPORTED => {
+                    let problem = (printable(name), rejection.subject);
+                    if !earlier.contains(&problem) {
+                        rejected.push((problem.0.clone(), rejection.detail.clone()));
                     }
-                    rejected.insert(problem);
+                    self.reported.insert(problem);
                 }
                 Err(_) => {}
             }
         }
-        self.reported = rejected;
-        filtered
+        (readings, rejected)
     }
 }

@@ -76,56 +76,39 @@ impl GapTracker {
         longest.map_or(GapReason::NoSample, |(cause, _)| *cause)
     }
 
-    /// The start and the end of the gap before `until`, if there is one. `window` is that of the sample at `until`.
-    pub fn find(
-        &self,
-        summary: &Summary,
-        expected: &ExpectedSpacing<'_>,
-        until: Timestamp,
-        window: Option<Duration>,
-    ) -> Option<(Timestamp, Timestamp)> {
+    /// The time before `until` in which samples were expected.
+    pub fn span(&self, summary: &Summary, until: Timestamp) -> Option<(Timestamp, Timestamp)> {
         let last = summary.last_sample.as_ref().map(|last| last.time);
-        let (from, to) = if self.is_continuous {
-            (last?, until)
-        } else {
-            // It is unknown when a first sample should come, so only the time lost to a failure counts.
-            (last.max(summary.expected_since).max(summary.explained_until)?, until.min(self.failed_until?))
-        };
-        // A metrics server that was frozen comes back with a window that spans the outage. That covers CPU, but
-        // memory went unseen, so such a window is ignored.
-        let outage = self.causes.get(&GapReason::MetricsUnavailable).copied().unwrap_or_default();
-        let window = window.filter(|_| outage <= 2 * expected.polls.period());
-        // If the collector was killed between writing a gap and the sample after it, that part is recorded already.
-        let start = summary.explained_until.filter(|recorded| (from..=to).contains(recorded)).unwrap_or(from);
-        (expected.is_exceeded(from, to, window) && start < to).then_some((start, to))
-    }
-}
-
-/// How far apart two samples should be, by the settings and by how often the metrics API publishes.
-pub struct ExpectedSpacing<'a> {
-    pub pace: &'a Pace,
-    pub polls: &'a PollSchedule,
-    /// The node's clock minus the collector's, on which a schedule runs.
-    pub offset: SignedDuration,
-}
-
-impl ExpectedSpacing<'_> {
-    /// Whether a sample is missing between one at `from` and one at `to` that has this `window`.
-    fn is_exceeded(&self, from: Timestamp, to: Timestamp, window: Option<Duration>) -> bool {
-        let (distance, span) = (elapsed(from, to), window.unwrap_or_default().max(self.polls.period()));
-        let slack = ROUNDING.max(span / 2);
-        let on_demand = self.polls.suggests_on_demand(distance, span);
-        let (span, slack) = if on_demand { (ON_DEMAND_PERIOD, ON_DEMAND_PERIOD / 2) } else { (span, slack) };
-        match self.pace {
-            Pace::Schedule(cron) => {
-                let taken = shifted(shifted(from, -self.offset), span + ROUNDING);
-                let next = cron.next_after(taken).map(|firing| shifted(firing, self.offset));
-                next.is_some_and(|next| elapsed(next, to) > span + slack)
-            }
-            pace => {
-                distance
-                    > span + self.polls.effective_interval(pace).map_or(slack, |interval| interval + ROUNDING)
-            }
+        if self.is_continuous {
+            return Some((last?, until));
         }
+        // It is unknown when a first sample should come, so only the time lost to a failure counts.
+        Some((last.max(summary.expected_since).max(summary.explained_until)?, until.min(self.failed_until?)))
     }
+
+    /// A metrics server that was frozen comes back with a window that spans the outage. That covers CPU, but
+    /// memory went unseen, so such a window is ignored.
+    pub fn trusts_window(&self, period: Duration) -> bool {
+        self.causes.get(&GapReason::MetricsUnavailable).is_none_or(|outage| *outage <= 2 * period)
+    }
+}
+
+/// Whether a sample is missing between one at `from` and one at `to` that has this `window`, by the settings and by
+/// how often the metrics API publishes. `offset` is the node's clock minus the collector's, on which a schedule runs.
+pub fn lacks_a_sample(
+    (from, to): (Timestamp, Timestamp),
+    window: Option<Duration>,
+    pace: &Pace,
+    polls: &PollSchedule,
+    offset: SignedDuration,
+) -> bool {
+    let (distance, span) = (elapsed(from, to), window.unwrap_or_default().max(polls.period()));
+    let span = if polls.suggests_on_demand(distance, span) { ON_DEMAND_PERIOD } else { span };
+    let slack = ROUNDING.max(span / 2);
+    if let Pace::Schedule(cron) = pace {
+        let taken = shifted(shifted(from, -offset), span + ROUNDING);
+        let next = cron.next_after(taken).map(|firing| shifted(firing, offset));
+        return next.is_some_and(|next| elapsed(next, to) > span + slack);
+    }
+    distance > span + polls.effective_interval(pace).map_or(slack, |interval| interval + ROUNDING)
 }

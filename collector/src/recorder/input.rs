@@ -5,27 +5,29 @@ use std::time::Duration;
 use jiff::Timestamp;
 use podmonitor_api::settings::Settings;
 use podmonitor_client::watch::Seen;
-use podmonitor_recording::{GapReason, Summary, Target};
+use podmonitor_recording::{Event, GapReason, Summary, Target};
 
 use crate::metrics::PollResult;
 use podmonitor_client::pod::Pod;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Now {
     /// In whole seconds.
     pub wall: Timestamp,
-    /// Since the collector started. Only this clock measures how long something took.
+    /// Since the first collector of this process started. Only this clock measures how long something took.
     pub mono: Duration,
 }
 
 #[derive(Debug)]
 pub enum Input {
     Settings(Box<Settings>),
-    Pod(Seen<Box<Pod>>),
+    Pod(Box<Seen<Pod>>),
     /// A pod with a name like the missing one's.
     Suggestion(Option<String>),
     /// The result of the poll that was sent at that monotonic time.
     Polled(Duration, PollResult),
+    /// What was found outside the recorder: in the cluster's Events, or in the kernel's readings.
+    Events(Vec<Event>),
     ScheduleFired,
     Tick,
 }
@@ -39,7 +41,7 @@ pub struct SavedStatus {
     pub finish: Option<FinishReason>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 pub enum FinishReason {
     PodSucceeded,
     PodFailed,

@@ -6,14 +6,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use podmonitor_client::pod::{Container, ContainerStatus, Pod, Requirements, Terminated, describe};
 use podmonitor_recording::EventKind;
 use podmonitor_recording::event::{Resources, Role};
 use podmonitor_recording::summary::ContainerSummary;
 use podmonitor_recording::text::printable;
 
 use super::records::RecordBuffer;
-use podmonitor_client::pod::describe;
-use podmonitor_client::pod::{Container, ContainerStatus, Pod, Requirements, Terminated};
 
 /// Records the spec, the deletion, the starts and the terminations of the pod that is the summary's latest.
 pub fn record_changes(records: &mut RecordBuffer, pod: &Pod, now: Timestamp) {
@@ -143,7 +142,7 @@ fn resources(requirements: &Requirements, role: Option<Role>) -> Resources {
 #[cfg(test)]
 mod tests {
     use podmonitor_recording::event::{PodIdentity, RESTARTING_ALL};
-    use podmonitor_recording::{Record, Summary, Target};
+    use podmonitor_recording::{Event, Record, Summary, Target};
     use serde_json::{Value, from_value, json};
 
     use super::*;
@@ -154,15 +153,14 @@ mod tests {
     }
 
     /// The events of a recording that sees each of these versions of a pod.
-    fn recorded(versions: &[Pod]) -> Vec<EventKind> {
+    fn recorded(versions: &[Pod]) -> Vec<Event> {
         let mut records =
             RecordBuffer { target: Target::default(), summary: Summary::default(), pending: Vec::new() };
         records.event(Timestamp::UNIX_EPOCH, None, EventKind::PodStarted(PodIdentity::default()));
         for pod in versions {
             record_changes(&mut records, pod, Timestamp::UNIX_EPOCH);
         }
-        let kind = |record| if let Record::Event(event) = record { Some(event.kind) } else { None };
-        records.pending.into_iter().filter_map(kind).collect()
+        records.pending.iter().filter_map(Record::event).cloned().collect()
     }
 
     #[test]
@@ -189,9 +187,7 @@ mod tests {
         let versions = [json!({"waiting": {}}), json!({"running": {}})].map(|state| {
             pod("File", &json!({"name": "app", "restartCount": 1, "state": state, "lastState": end}))
         });
-        let count = |kind| {
-            if let EventKind::ContainerTerminated(end) = kind { Some(end.restart_count) } else { None }
-        };
-        assert_eq!(recorded(&versions).into_iter().filter_map(count).collect::<Vec<_>>(), [0]);
+        let count = |event: &Event| Some(event.termination()?.restart_count);
+        assert_eq!(recorded(&versions).iter().filter_map(count).collect::<Vec<_>>(), [0]);
     }
 }

@@ -167,7 +167,7 @@ impl PollSchedule {
         let wait = self.backoff.next_wait(self.period().min(BACKOFF_CEILING));
         let asked = failure.retry_after.map(|asked| jitter(asked.min(LONGEST_PERIOD), 100, 110));
         self.earliest = now + wait.max(asked.unwrap_or_default());
-        if self.failure.as_ref().is_none_or(|first| first.kind != failure.kind) {
+        if self.failure.as_ref().is_none_or(|first| first.reason != failure.reason) {
             self.failure = Some(failure);
         }
     }

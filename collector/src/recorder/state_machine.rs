@@ -5,69 +5,64 @@ use std::time::Duration;
 use jiff::Timestamp;
 use podmonitor_api::duration;
 use podmonitor_api::settings::{Pace, Settings};
+use podmonitor_client::pod::Pod;
 use podmonitor_recording::event::Pacing;
-use podmonitor_recording::time::elapsed;
-use podmonitor_recording::{Event, EventKind, FORMAT, GapReason, Record, Summary};
+use podmonitor_recording::time::{elapsed, shifted};
+use podmonitor_recording::{EventKind, FORMAT, GapReason, Record, Summary};
 
-use super::input::{FinishReason, Input, Now, SavedStatus, Start};
-use super::records::RecordBuffer;
+use super::input::{FinishReason, Input, Now, Start};
 use super::sampler::Sampler;
-use super::status::{CollectorStatus, Situation};
-use super::target::{PodState, TargetState};
+use super::status::{self, CollectorStatus};
+use super::target::TargetState;
 use crate::metrics::PollResult;
 
 #[derive(Debug)]
 pub struct Recorder {
-    records: RecordBuffer,
     target: TargetState,
     sampler: Sampler,
 }
 
 impl Recorder {
     pub fn start(start: Start, now: Now) -> (Self, Vec<Record>) {
-        let Start { target, settings, summary, earlier: saved, new_id, absence } = start;
-        let mut recorder = Self {
-            target: TargetState::new(saved.finish),
-            sampler: Sampler::new(settings, &summary, saved.start_time, absence, now),
-            records: RecordBuffer { target, summary, pending: Vec::new() },
-        };
-        if recorder.records.summary.recording_id.is_none() {
-            recorder.begin_recording(new_id, &saved, now);
+        let (earlier, recording_id) = (start.earlier.clone(), start.new_id.clone());
+        let mut sampler = Sampler::new(start, now);
+        if sampler.records.summary.recording_id.is_none() {
+            let version = env!("CARGO_PKG_VERSION").to_owned();
+            sampler.record_now(EventKind::RecordingStarted { format: FORMAT, recording_id, version });
+            if earlier.recording_id.is_some() && sampler.records.summary.samples == 0 {
+                let from = earlier.start_time.unwrap_or(now.wall).min(now.wall);
+                sampler.record_now(EventKind::Gap { from, to: now.wall, reason: GapReason::RecordingLost });
+            }
         }
+        let finish = earlier.finish.filter(|finish| *finish != FinishReason::DurationReached);
+        let mut recorder = Self { target: TargetState { finish, ..TargetState::default() }, sampler };
         let records = recorder.step(Input::Tick, now);
         (recorder, records)
     }
 
     pub fn step(&mut self, input: Input, now: Now) -> Vec<Record> {
+        self.sampler.clock.now = now;
         match input {
-            Input::Settings(settings) => self.sampler.change_settings(*settings, &mut self.records, now),
-            Input::Pod(seen) => self.target.update(seen, &mut self.sampler, &mut self.records, now),
-            Input::Suggestion(name) => self.target.suggest(name),
+            Input::Settings(settings) => self.sampler.change_settings(*settings),
+            Input::Pod(seen) => self.target.update(*seen, &mut self.sampler),
+            Input::Suggestion(name) => self.target.suggestion = name,
             Input::Polled(sent, result) if self.still_wants(&result) => {
-                self.sampler.handle_poll(sent, result, self.target.pod.present(), &mut self.records, now);
+                self.sampler.handle_poll(sent, result, self.target.pod.as_ref());
             }
+            Input::Events(all) => all.into_iter().for_each(|it| self.sampler.records.add(Record::Event(it))),
             Input::ScheduleFired if self.is_sampling() => self.sampler.polls.schedule_fired(),
             Input::Polled(..) | Input::ScheduleFired | Input::Tick => {}
         }
         self.record_settings(now);
-        std::mem::take(&mut self.records.pending)
-    }
-
-    /// Adds events that were found outside the recorder.
-    pub(crate) fn add(&mut self, events: Vec<Event>) -> Vec<Record> {
-        for event in events {
-            self.records.add(Record::Event(event));
-        }
-        std::mem::take(&mut self.records.pending)
+        std::mem::take(&mut self.sampler.records.pending)
     }
 
     pub fn summary(&self) -> &Summary {
-        &self.records.summary
+        &self.sampler.records.summary
     }
 
     pub fn status(&self) -> CollectorStatus {
-        let Self { records, target, sampler } = self;
-        Situation { records, target, sampler, finish: self.finish() }.status()
+        status::of(&self.target, &self.sampler, self.finish())
     }
 
     /// The time of this monitor's first sample.
@@ -76,7 +71,7 @@ impl Recorder {
     }
 
     pub fn pod_is_absent(&self) -> bool {
-        matches!(self.target.pod, PodState::Absent { .. }) && self.finish().is_none()
+        self.target.is_known && self.target.pod.is_none() && self.finish().is_none()
     }
 
     /// On the monotonic clock.
@@ -86,7 +81,7 @@ impl Recorder {
 
     /// How long until the monitor's duration is over.
     pub fn time_left(&self, now: Now) -> Option<Duration> {
-        Some(elapsed(self.sampler.clock.node_time(now), self.sampler.end_time()?))
+        Some(elapsed(shifted(now.wall, self.sampler.clock.offset), self.sampler.end_time()?))
     }
 
     pub fn finish(&self) -> Option<FinishReason> {
@@ -94,7 +89,8 @@ impl Recorder {
     }
 
     fn is_sampling(&self) -> bool {
-        self.target.pod.is_running() && !self.sampler.settings.suspend && self.finish().is_none()
+        let is_running = self.target.pod.as_ref().is_some_and(Pod::is_running);
+        is_running && !self.sampler.settings.suspend && self.finish().is_none()
     }
 
     /// Things may have changed while the poll was under way. The last sample of a pod that has just ended is kept.
@@ -102,20 +98,6 @@ impl Recorder {
         match result {
             PollResult::Sample(_) => !self.summary().pacing.expired && !self.sampler.settings.suspend,
             _ => self.is_sampling(),
-        }
-    }
-
-    fn begin_recording(&mut self, recording_id: String, saved: &SavedStatus, now: Now) {
-        let version = env!("CARGO_PKG_VERSION").to_owned();
-        self.records.event(
-            now.wall,
-            None,
-            EventKind::RecordingStarted { format: FORMAT, recording_id, version },
-        );
-        if saved.recording_id.is_some() && self.summary().samples == 0 {
-            let from = saved.start_time.unwrap_or(now.wall).min(now.wall);
-            let gap = EventKind::Gap { from, to: now.wall, reason: GapReason::RecordingLost };
-            self.records.event(now.wall, None, gap);
         }
     }
 
@@ -133,10 +115,9 @@ impl Recorder {
             }
         }
         if pacing != self.summary().pacing {
-            let end =
-                self.sampler.clock.node_time(now).min(self.sampler.end_time().unwrap_or(Timestamp::MAX));
-            self.sampler.stop_expecting_samples(end, &mut self.records, now);
-            self.records.event(now.wall, None, EventKind::SettingsChanged(pacing));
+            let end = self.sampler.clock.node_time().min(self.sampler.end_time().unwrap_or(Timestamp::MAX));
+            self.sampler.stop_expecting_samples(end);
+            self.sampler.record_now(EventKind::SettingsChanged(pacing));
         }
     }
 }

@@ -37,7 +37,7 @@ fn replay_with(name: &str, restarting: bool) -> Harness {
         }
         match &pod {
             Some(pod) => harness.see(pod),
-            None => harness.step(Input::Pod(Seen::Absent)),
+            None => harness.step(Input::Pod(Box::new(Seen::Absent))),
         }
         // Besides its own polls the recorder gets every reply of the capture, so that none passes untested.
         harness.answer(&metrics);

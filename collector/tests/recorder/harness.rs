@@ -54,7 +54,7 @@ impl Harness {
     }
 
     pub fn see(&mut self, pod: &Value) {
-        self.step(Input::Pod(Seen::Present(serde_json::from_value(pod.clone()).unwrap())));
+        self.step(Input::Pod(Box::new(Seen::Present(serde_json::from_value(pod.clone()).unwrap()))));
     }
 
     pub fn answer(&mut self, (code, body): &(u16, Value)) {
@@ -83,10 +83,7 @@ impl Harness {
     }
 
     pub fn events(&self, kind: &str) -> Vec<Value> {
-        let events = self
-            .records
-            .iter()
-            .filter_map(|record| if let Record::Event(event) = record { Some(json!(event)) } else { None });
+        let events = self.records.iter().filter_map(Record::event).map(|event| json!(event));
         events.filter(|event| event["type"] == kind).collect()
     }
 

@@ -174,7 +174,7 @@ fn time_lost_before_the_first_sample_and_after_the_last_is_a_gap() {
     harness.run_until(300, down);
     harness.run_until(359, scraping(15, 0));
     harness.run_until(600, down);
-    harness.step(Input::Pod(Seen::Absent));
+    harness.step(Input::Pod(Box::new(Seen::Absent)));
     assert_eq!(
         harness.event_fields("Gap", &["from", "reason"]),
         ["10:00:00 MetricsUnavailable", "10:05:45 MetricsUnavailable"]

@@ -10,45 +10,35 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use kube::api::GroupVersionKind;
-use kube::runtime::reflector::Store;
-use kube::{Client, Resource, ResourceExt};
+use kube::{Client, ResourceExt};
 use podmonitor_api::set::StoredSet;
 use podmonitor_client::event::NewEvent;
-use podmonitor_client::{Backoff, explain, status_code};
+use podmonitor_client::{Backoff, explain};
 use serde_json::json;
 use tokio::sync::Notify;
 
 use self::plan::Step;
-use self::workloads::LabelledWorkloads;
+use self::workloads::Workloads;
 use crate::annotations::RELEASED;
-use crate::telemetry::Telemetry;
+use crate::context::Context;
 use crate::writes;
 
 /// Sets change with every pod, and many changes in a row cause one reconcile.
 const PAUSE: Duration = Duration::from_millis(200);
+const RETRY_CEILING: Duration = Duration::from_secs(30);
 
 /// `wake` is notified when a set has changed.
-pub async fn run(
-    client: &Client,
-    sets: &Store<StoredSet>,
-    telemetry: &Telemetry,
-    more_kinds: &[GroupVersionKind],
-    wake: &Notify,
-) {
-    let labelled = LabelledWorkloads::new(more_kinds);
-    let watches = join_all(labelled.kinds().map(|kind| labelled.follow(client, kind, wake)));
+pub async fn run(context: &Context, wake: &Notify) {
+    let labelled = Workloads::of_each_kind(&context.options.kinds);
+    let watches = join_all(labelled.iter().map(|workloads| workloads.follow(&context.client, wake)));
     let reconciles = async {
         let mut backoff = Backoff::default();
         loop {
-            match telemetry.time("label", reconcile(client, sets, &labelled)).await {
-                Ok(()) => {
-                    backoff.reset();
-                    wake.notified().await;
-                }
-                Err(_) => drop(
-                    tokio::time::timeout(backoff.next_wait(Duration::from_secs(30)), wake.notified()).await,
-                ),
+            if context.telemetry.time("label", reconcile(context, &labelled)).await.is_ok() {
+                backoff.reset();
+                wake.notified().await;
+            } else {
+                let _ = tokio::time::timeout(backoff.next_wait(RETRY_CEILING), wake.notified()).await;
             }
             tokio::time::sleep(PAUSE).await;
         }
@@ -57,22 +47,14 @@ pub async fn run(
 }
 
 /// One step that fails does not hold up the others.
-async fn reconcile(
-    client: &Client,
-    sets: &Store<StoredSet>,
-    labelled: &LabelledWorkloads,
-) -> kube::Result<()> {
+async fn reconcile(context: &Context, labelled: &[Workloads]) -> kube::Result<()> {
     let mut outcome = Ok(());
-    for step in plan::plan(&labelled.view(), &sets.state()) {
-        if let Err(error) = perform(client, step).await {
-            if !matches!(status_code(&error), Some(404 | 409)) {
-                tracing::warn!(
-                    "cannot keep a labelled workload's set, and will try again: {}",
-                    explain(&error)
-                );
-            }
-            outcome = Err(error);
+    for step in plan::plan(labelled, &context.caches.sets.state()) {
+        let Err(error) = perform(&context.client, step).await else { continue };
+        if !writes::was_stale(&error) {
+            tracing::warn!("cannot keep a labelled workload's set, and will try again: {}", explain(&error));
         }
+        outcome = Err(error);
     }
     outcome
 }
@@ -80,24 +62,18 @@ async fn reconcile(
 async fn perform(client: &Client, step: Step) -> kube::Result<()> {
     match step {
         Step::Create { set, wanted_name } => {
-            let set: StoredSet = writes::create(client, &set.namespace().unwrap_or_default(), &set).await?;
-            if set.name_any() != wanted_name {
-                let message = format!(
-                    "The set {wanted_name} is someone else's, so this one is called {}",
-                    set.name_any()
-                );
-                writes::publish_event(
-                    client,
-                    &set.object_ref(&()),
-                    &NewEvent::normal("NameTaken", message, ""),
-                )
-                .await;
+            let set: StoredSet = writes::create(client, &set).await?;
+            let name = set.name_any();
+            if name != wanted_name {
+                let message =
+                    format!("The set {wanted_name} is someone else's, so this one is called {name}");
+                writes::publish(client, &set, &NewEvent::normal("NameTaken", message, "")).await;
             }
             Ok(())
         }
         Step::SetReleased(set, is_released) => {
             let patch = json!({"metadata": {"annotations": {RELEASED: is_released.then(Timestamp::now)}}});
-            writes::merge::<StoredSet>(client, &set, patch).await
+            writes::merge(client, &*set, patch).await
         }
     }
 }

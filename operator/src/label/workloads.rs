@@ -6,7 +6,6 @@ use std::time::Duration;
 use futures::StreamExt;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::core::PartialObjectMeta;
-use kube::discovery::Scope;
 use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Api, Client};
 use parking_lot::Mutex;
@@ -27,46 +26,37 @@ const BUILT_IN: [(&str, &str); 5] = [
 const DISCOVERY_CEILING: Duration = Duration::from_secs(15);
 
 /// Namespaces and names. `None` while they are not known, which is not the same as there being none.
-pub type Workloads = Option<BTreeSet<(String, String)>>;
+pub type Names = Option<BTreeSet<(String, String)>>;
 
-pub struct LabelledWorkloads(Mutex<Vec<(GroupVersionKind, Workloads)>>);
+/// The labelled workloads of one kind.
+pub struct Workloads {
+    pub kind: GroupVersionKind,
+    pub names: Mutex<Names>,
+}
 
-impl LabelledWorkloads {
-    pub fn new(more: &[GroupVersionKind]) -> Self {
-        let mut kinds: Vec<(GroupVersionKind, Workloads)> = Vec::new();
-        for kind in
-            BUILT_IN.iter().map(|(group, kind)| GroupVersionKind::gvk(group, "v1", kind)).chain(more.to_vec())
-        {
-            if !kinds.iter().any(|(known, _)| (&known.group, &known.kind) == (&kind.group, &kind.kind)) {
-                kinds.push((kind, None));
+impl Workloads {
+    pub fn of_each_kind(more: &[GroupVersionKind]) -> Vec<Self> {
+        let built_in = BUILT_IN.map(|(group, kind)| GroupVersionKind::gvk(group, "v1", kind));
+        let mut all: Vec<Self> = Vec::new();
+        for kind in built_in.iter().chain(more) {
+            if !all.iter().any(|known| (&known.kind.group, &known.kind.kind) == (&kind.group, &kind.kind)) {
+                all.push(Self { kind: kind.clone(), names: Mutex::default() });
             }
         }
-        Self(Mutex::new(kinds))
+        all
     }
 
-    pub fn kinds(&self) -> impl Iterator<Item = GroupVersionKind> {
-        self.view().into_iter().map(|(kind, _)| kind)
-    }
-
-    pub fn view(&self) -> Vec<(GroupVersionKind, Workloads)> {
-        self.0.lock().clone()
-    }
-
-    /// Watches one kind for ever. Its CRD may be installed and removed at any time.
-    pub async fn follow(&self, client: &Client, kind: GroupVersionKind, wake: &Notify) {
+    /// Watches them for ever. Their CRD may be installed and removed at any time.
+    pub async fn follow(&self, client: &Client, wake: &Notify) {
         let (mut backoff, mut warning) = (Backoff::default(), LogOnce::default());
-        let mut warn = |problem: String| warning.update(Some(format!("{}: {problem}", kind.kind)));
+        let mut warn = |problem: String| warning.update(Some(format!("{}: {problem}", self.kind.kind)));
         loop {
-            match discover(client, &kind).await {
-                Ok(Some((resource, Scope::Namespaced))) => {
-                    self.watch(client, &kind, resource, wake, &mut warn).await;
-                }
-                Ok(_) => {
-                    warn(format!(
-                        "{} has no such namespaced kind; it is watched once it does",
-                        kind.api_version()
-                    ));
-                    self.change(&kind, wake, |known| known.replace(BTreeSet::new()) != Some(BTreeSet::new()));
+            match discover(client, &self.kind).await {
+                Ok(Some(resource)) => self.watch(client, &resource, wake, &mut warn).await,
+                Ok(None) => {
+                    let version = self.kind.api_version();
+                    warn(format!("{version} has no such namespaced kind; it is watched once it does"));
+                    self.replace(BTreeSet::new(), wake);
                 }
                 Err(error) => {
                     warn(format!("cannot look the kind up, and will keep trying: {}", explain(&error)));
@@ -77,18 +67,11 @@ impl LabelledWorkloads {
     }
 
     /// Returns when the kind is gone.
-    async fn watch(
-        &self,
-        client: &Client,
-        kind: &GroupVersionKind,
-        resource: ApiResource,
-        wake: &Notify,
-        warn: &mut impl FnMut(String),
-    ) {
-        let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client.clone(), &resource);
+    async fn watch(&self, client: &Client, kind: &ApiResource, wake: &Notify, mut warn: impl FnMut(String)) {
+        let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client.clone(), kind);
         let config = Config::default().labels(&format!("{WORKLOAD_LABEL}=true"));
-        let (mut events, mut listed) =
-            (persistent(move || watcher(api.clone(), config.clone())), BTreeSet::new());
+        let mut events = persistent(move || watcher(api.clone(), config.clone()));
+        let mut listed = BTreeSet::new();
         let key = |object: PartialObjectMeta<_>| {
             (object.metadata.namespace.unwrap_or_default(), object.metadata.name.unwrap_or_default())
         };
@@ -96,36 +79,28 @@ impl LabelledWorkloads {
             match event {
                 Ok(Event::Init) => listed.clear(),
                 Ok(Event::InitApply(object)) => drop(listed.insert(key(object))),
-                Ok(Event::InitDone) => {
-                    self.change(kind, wake, |known| known.replace(listed.clone()).as_ref() != Some(&listed));
-                }
+                Ok(Event::InitDone) => self.replace(std::mem::take(&mut listed), wake),
                 // A change of status adds nothing to the set of names, so it triggers no reconcile.
-                Ok(Event::Apply(object)) => {
-                    self.change(kind, wake, |known| known.get_or_insert_default().insert(key(object)));
-                }
-                Ok(Event::Delete(object)) => {
-                    self.change(kind, wake, |known| known.get_or_insert_default().remove(&key(object)));
+                Ok(Event::Apply(it)) => self.change(wake, |now| now.get_or_insert_default().insert(key(it))),
+                Ok(Event::Delete(it)) => {
+                    self.change(wake, |now| now.get_or_insert_default().remove(&key(it)));
                 }
                 Err(failure) if failure.code == Some(404) => return,
-                Err(failure) if failure.is_forbidden() => {
-                    warn(format!(
-                        "{}; grant it in a ClusterRole labelled lsalab.nthu/aggregate-to-operator=true",
-                        failure.message
-                    ));
-                }
+                Err(failure) if failure.is_forbidden() => warn(format!(
+                    "{}; grant it in a ClusterRole labelled lsalab.nthu/aggregate-to-operator=true",
+                    failure.message
+                )),
                 Err(_) => {}
             }
         }
     }
 
-    fn change(&self, kind: &GroupVersionKind, wake: &Notify, changes: impl FnOnce(&mut Workloads) -> bool) {
-        if self
-            .0
-            .lock()
-            .iter_mut()
-            .find(|(known, _)| known == kind)
-            .is_some_and(|(_, workloads)| changes(workloads))
-        {
+    fn replace(&self, names: BTreeSet<(String, String)>, wake: &Notify) {
+        self.change(wake, |known| known.replace(names) != *known);
+    }
+
+    fn change(&self, wake: &Notify, changes: impl FnOnce(&mut Names) -> bool) {
+        if changes(&mut self.names.lock()) {
             wake.notify_one();
         }
     }

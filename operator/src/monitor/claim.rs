@@ -3,21 +3,16 @@
 //! With `reclaimPolicy: Delete` the monitor owns it, and the garbage collector deletes it. The operator itself
 //! deletes only a claim that has never had a volume, so no stale view of its own can lose a recording.
 
-use k8s_openapi::api::core::v1::{
-    PersistentVolumeClaim, PersistentVolumeClaimSpec, VolumeResourceRequirements,
-};
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use podmonitor_api::set::PodMonitorSet;
 use podmonitor_api::settings::{Settings, Storage, quantity};
 use podmonitor_api::{ReclaimPolicy, Scalar, StoredMonitor, names};
-use podmonitor_recording::Target;
 use serde_json::{Value, json};
 
 use super::observed::{NameHolder, Observed};
 use super::resources::recording_mebibytes;
 use crate::args::Collectors;
 use crate::children::Claim;
-use crate::metadata::{Metadata, managed_metadata, owned_by, strings};
+use crate::metadata::{Metadata, owned_by};
 
 /// The least that most clouds provide.
 const DEFAULT_GIBIBYTES: u64 = 1;
@@ -47,10 +42,10 @@ pub fn is_made_by(claim: &Claim, monitor: &StoredMonitor) -> bool {
     claim.label(names::MONITOR_UID_LABEL) == Some(monitor.uid())
 }
 
-pub fn holder(claim: &Claim, monitor: &StoredMonitor, target: &Target) -> NameHolder {
+pub fn holder(claim: &Claim, monitor: &StoredMonitor) -> NameHolder {
     let is_for_us = claim.is_managed()
         && claim.annotation(names::MONITOR_ANNOTATION) == Some(monitor.name())
-        && claim.annotation(names::TARGET_ANNOTATION) == Some(&target.to_string());
+        && claim.annotation(names::TARGET_ANNOTATION) == Some(&monitor.target().to_string());
     // If an earlier monitor of this name owns it, the garbage collector is about to delete it.
     let will_be_deleted =
         claim.is_terminating() || claim.monitor().is_some_and(|owner| owner.uid != monitor.uid());
@@ -61,32 +56,29 @@ pub fn holder(claim: &Claim, monitor: &StoredMonitor, target: &Target) -> NameHo
     }
 }
 
-pub fn manifest(
-    observed: &Observed<'_>,
-    name: &str,
-    size: &Scalar,
-    class: Option<&str>,
-    reclaim: ReclaimPolicy,
-) -> PersistentVolumeClaim {
-    let (monitor, collectors) = (observed.monitor, &observed.config.collectors);
-    let mut metadata = managed_metadata(name);
-    metadata.labels.get_or_insert_default().extend(strings([(names::MONITOR_UID_LABEL, monitor.uid())]));
-    metadata.annotations = Some(strings([
-        (names::MONITOR_ANNOTATION, monitor.name()),
-        (names::TARGET_ANNOTATION, &observed.target.to_string()),
-        (names::IMAGE_ANNOTATION, &collectors.image),
-        (names::PULL_SECRETS_ANNOTATION, &collectors.pull_secrets.join(",")),
-    ]));
-    metadata.owner_references =
-        owned_by(monitor).filter(|_| reclaim == ReclaimPolicy::Delete).map(|it| vec![it]);
-    let requests = Some([("storage".to_owned(), Quantity(size.0.clone()))].into());
-    let spec = PersistentVolumeClaimSpec {
-        access_modes: Some(vec!["ReadWriteOnce".into()]),
-        storage_class_name: class.map(str::to_owned),
-        resources: Some(VolumeResourceRequirements { requests, limits: None }),
-        ..PersistentVolumeClaimSpec::default()
-    };
-    PersistentVolumeClaim { metadata, spec: Some(spec), status: None }
+/// `None` unless the operator is to make the claim.
+pub fn manifest(observed: &Observed<'_>, name: &str) -> Option<Value> {
+    let Observed { monitor, collectors, settings, .. } = observed;
+    let Storage::Made { size, class, reclaim } = &settings.storage else { return None };
+    let owner = owned_by(*monitor).filter(|_| *reclaim == ReclaimPolicy::Delete);
+    let metadata = json!({
+        "namespace": monitor.namespace(),
+        "name": name,
+        "labels": {names::MANAGED_BY_LABEL: names::OPERATOR, names::MONITOR_UID_LABEL: monitor.uid()},
+        "annotations": {
+            names::MONITOR_ANNOTATION: monitor.name(),
+            names::TARGET_ANNOTATION: monitor.target().to_string(),
+            names::IMAGE_ANNOTATION: collectors.image,
+            names::PULL_SECRETS_ANNOTATION: collectors.pull_secrets.join(","),
+        },
+        "ownerReferences": owner.as_slice(),
+    });
+    let spec = json!({
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": class,
+        "resources": {"requests": {"storage": size}},
+    });
+    Some(json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}))
 }
 
 /// The patch that makes the claim's owner agree with the policy. Only the monitor that made it may own it.

@@ -2,25 +2,27 @@
 //!
 //! A claim is given up only while nothing has been written to it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ResourceQuota;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
-use podmonitor_api::conditions::RECORDING;
+use podmonitor_api::conditions::{PERSISTENT, condition};
 use podmonitor_api::names::EMPTY_DIR;
 use podmonitor_api::settings::{Settings, Storage};
 use podmonitor_api::{PodMonitorStatus, State, StoredMonitor};
 use podmonitor_client::{explain, status_code};
+use podmonitor_recording::text::printable;
 use podmonitor_recording::time::shifted;
 
 use super::observed::{Child, Observed};
-use super::status::Fallback;
-use super::step::Plan;
 use super::{claim, health, pod};
 use crate::args::Collectors;
 use crate::children::{Claim, CollectorPod};
+use crate::controller::Requeue;
 use crate::metadata::Metadata;
 use crate::writes;
 
@@ -33,19 +35,14 @@ const LONG_TIMEOUT: Duration = Duration::from_mins(5);
 pub fn storage(
     settings: &Settings,
     monitor: &StoredMonitor,
-    pod: Option<&CollectorPod>,
+    pod: Option<&Arc<CollectorPod>>,
     collectors: &Collectors,
 ) -> Storage {
+    let can_write = |pod| write_failure(&monitor.status, pod).is_none();
     let is_on_empty_dir = match pod {
         Some(pod) if !pod.is_on_claim() => true,
         // The claim may have come good just as it was given up.
-        Some(pod)
-            if pod.has_started()
-                && !pod.is_terminating()
-                && write_failure(&monitor.status, pod).is_none() =>
-        {
-            false
-        }
+        Some(pod) if pod.has_started() && !pod.is_terminating() && can_write(pod) => false,
         _ => monitor.status.storage.as_deref() == Some(EMPTY_DIR),
     };
     match &settings.storage {
@@ -55,10 +52,18 @@ pub fn storage(
     }
 }
 
-/// The settings of a monitor that is to have the default claim.
-fn on_default_claim<'a>(observed: &'a Observed<'_>) -> Option<&'a Settings> {
-    let settings = observed.settings.as_ref().ok()?;
-    (observed.has_default_storage() && settings.storage != Storage::EmptyDir).then_some(settings)
+/// The condition that says why a monitor gets an emptyDir in place of the default claim.
+fn not_persistent(reason: &str, cause: &str) -> Condition {
+    let message = format!(
+        "the recording is on an emptyDir, and is lost with the collector pod, because {}. \
+         To keep one, make a new monitor with spec.storage, or add spec.backups",
+        printable(cause)
+    );
+    condition(PERSISTENT, false, reason, message)
+}
+
+fn is_on_default_claim(observed: &Observed<'_>) -> bool {
+    observed.has_default_storage() && observed.settings.storage != Storage::EmptyDir
 }
 
 fn is_empty(claim: &Claim, monitor: &StoredMonitor) -> bool {
@@ -66,55 +71,44 @@ fn is_empty(claim: &Claim, monitor: &StoredMonitor) -> bool {
 }
 
 /// Tries the claim, and a pod with it that was refused, as dry runs.
-pub async fn ask_server(client: &Client, observed: &Observed<'_>) -> kube::Result<Option<Fallback>> {
-    let (Some(settings), monitor) = (on_default_claim(observed), observed.monitor) else { return Ok(None) };
-    let answer = match &observed.claim {
-        Some(Child::Missing(name)) => try_claim(client, observed, settings, name).await,
-        Some(Child::Exists(claim))
-            if is_empty(claim, monitor) && monitor.status.state() == Some(State::CollectorRejected) =>
-        {
-            try_pod(client, observed, settings, &claim.name_any()).await
+pub async fn ask_server(client: &Client, observed: &Observed<'_>) -> kube::Result<Option<Condition>> {
+    let monitor = observed.monitor;
+    let is_rejected = monitor.status.state() == Some(State::CollectorRejected);
+    let answer = match observed.claim.as_ref().filter(|_| is_on_default_claim(observed)) {
+        Some(Child::Missing(name)) => try_claim(client, observed, name).await,
+        Some(Child::Exists(claim)) if is_empty(claim, monitor) && is_rejected => {
+            try_pod(client, observed, &claim.name_any()).await.map(|()| None)
         }
         _ => Ok(None),
     };
+    // A webhook that is down gives 500, but so does a passing fault of the server.
     let is_overdue = shifted(monitor.created(), BIND_TIMEOUT) <= observed.now;
-    answer.or_else(|error| match status_code(&error) {
-        // A webhook that is down gives 500, but so does a passing fault of the server.
-        Some(500) if !is_overdue => Err(error),
-        Some(400 | 403 | 422 | 500) => Ok(Some(Fallback {
-            reason: "ClaimRefused",
-            cause: format!("a claim is refused: {}", explain(&error)),
-        })),
-        Some(404 | 409) => Ok(None),
-        _ => Err(error),
-    })
+    match answer {
+        Err(error) if writes::was_refused(&error) || (status_code(&error) == Some(500) && is_overdue) => {
+            Ok(Some(not_persistent("ClaimRefused", &format!("a claim is refused: {}", explain(&error)))))
+        }
+        Err(error) if writes::was_stale(&error) => Ok(None),
+        answer => answer,
+    }
 }
 
-async fn try_claim(
-    client: &Client,
-    observed: &Observed<'_>,
-    settings: &Settings,
-    name: &str,
-) -> kube::Result<Option<Fallback>> {
-    let Storage::Made { size, reclaim, .. } = &settings.storage else { return Ok(None) };
-    let namespace = observed.monitor.namespace();
-    let claim: Claim =
-        writes::dry_run(client, namespace, &claim::manifest(observed, name, size, None, *reclaim)).await?;
+async fn try_claim(client: &Client, observed: &Observed<'_>, name: &str) -> kube::Result<Option<Condition>> {
+    let Some(manifest) = claim::manifest(observed, name) else { return Ok(None) };
+    let claim: Claim = writes::dry_run(client, &manifest).await?;
     // With that flag an administrator has asked for claims, whatever they bind to or use up.
-    if observed.config.collectors.default_storage_size.is_some() {
+    if observed.collectors.default_storage_size.is_some() {
         return Ok(None);
     }
     // A claim without a class would take any volume that somebody has made by hand.
     let Some(class) = claim.class() else {
-        let cause = "the cluster has no default StorageClass".to_owned();
-        return Ok(Some(Fallback { reason: "NoDefaultStorageClass", cause }));
+        return Ok(Some(not_persistent("NoDefaultStorageClass", "the cluster has no default StorageClass")));
     };
     // Even if there is room, it is meant for the namespace's own claims.
-    let quotas =
-        Api::<ResourceQuota>::namespaced(client.clone(), namespace).list(&ListParams::default()).await?;
-    Ok(quotas.iter().find(|quota| limits_claims(quota, class)).map(|quota| Fallback {
-        reason: "QuotaLimitsClaims",
-        cause: format!("the ResourceQuota {} limits this namespace's claims", quota.name_any()),
+    let api = Api::<ResourceQuota>::namespaced(client.clone(), observed.monitor.namespace());
+    let quotas = api.list(&ListParams::default()).await?;
+    Ok(quotas.iter().find(|quota| limits_claims(quota, class)).map(|quota| {
+        let cause = format!("the ResourceQuota {} limits this namespace's claims", quota.name_any());
+        not_persistent("QuotaLimitsClaims", &cause)
     }))
 }
 
@@ -127,55 +121,46 @@ fn limits_claims(quota: &ResourceQuota, class: &str) -> bool {
 }
 
 /// Fails if a policy refuses the pod for its claim alone, as one on volume types or on `fsGroup` does.
-async fn try_pod(
-    client: &Client,
-    observed: &Observed<'_>,
-    settings: &Settings,
-    claim: &str,
-) -> kube::Result<Option<Fallback>> {
-    let (Child::Missing(name), Some(account)) = (&observed.pod, &observed.account) else { return Ok(None) };
-    let attempt = async |settings: &Settings, claim| {
-        let pod = pod::manifest(observed, settings, name, &observed.config.collectors.image, claim, account);
-        writes::dry_run::<CollectorPod>(client, observed.monitor.namespace(), &pod).await
+async fn try_pod(client: &Client, observed: &Observed<'_>, claim: &str) -> kube::Result<()> {
+    let (Child::Missing(name), Some(_)) = (&observed.pod, &observed.account) else { return Ok(()) };
+    let attempt = async |observed: &Observed<'_>, claim| {
+        let pod = pod::manifest(observed, name, &observed.collectors.image, claim);
+        writes::dry_run::<CollectorPod>(client, &pod).await
     };
-    if attempt(&Settings { storage: Storage::EmptyDir, ..settings.clone() }, None).await.is_ok() {
-        attempt(settings, Some(claim)).await?;
+    let mut on_empty_dir = observed.clone();
+    on_empty_dir.settings.storage = Storage::EmptyDir;
+    if attempt(&on_empty_dir, None).await.is_ok() {
+        attempt(observed, Some(claim)).await?;
     }
-    Ok(None)
+    Ok(())
 }
 
 /// Why to give up the claim now. If that may be so later, the plan is made again then.
-pub fn due(observed: &Observed<'_>, plan: &mut Plan) -> Option<Fallback> {
-    on_default_claim(observed)?;
-    if observed.objection.is_some() {
-        return observed.objection.clone();
-    }
-    let (time, fallback) = obstacle(observed)?;
-    plan.requeue.has_come(time, observed.now).then_some(fallback)
+pub fn due(observed: &Observed<'_>, requeue: &mut Requeue) -> Option<Condition> {
+    observed.objection.clone().or_else(|| {
+        let (time, reason, cause) = obstacle(observed).filter(|_| is_on_default_claim(observed))?;
+        requeue.has_come(time, observed.now).then(|| not_persistent(reason, &cause))
+    })
 }
 
-/// What keeps the collector from its claim, and until when to wait for it.
-fn obstacle(observed: &Observed<'_>) -> Option<(Timestamp, Fallback)> {
+/// Until when to wait for what keeps the collector from its claim, then the reason and the cause.
+fn obstacle(observed: &Observed<'_>) -> Option<(Timestamp, &'static str, String)> {
     let (monitor, pod) = (observed.monitor, observed.pod.existing());
-    let until = |time, reason, cause| Some((time, Fallback { reason, cause }));
     let claim = match observed.claim.as_ref()? {
         Child::Exists(claim) if is_empty(claim, monitor) => claim,
         Child::NameTerminating(name) if pod.is_none() && monitor.status.recording_id.is_none() => {
             let cause = format!("the previous claim {name} is still being deleted");
-            return until(shifted(monitor.created(), LONG_TIMEOUT), "ClaimRefused", cause);
+            return Some((shifted(monitor.created(), LONG_TIMEOUT), "ClaimRefused", cause));
         }
         Child::NamesTaken(names) if pod.is_none() => {
-            return until(
-                observed.now,
-                "ClaimRefused",
-                format!("other claims have the names {}", names.join(", ")),
-            );
+            let cause = format!("other claims have the names {}", names.join(", "));
+            return Some((observed.now, "ClaimRefused", cause));
         }
         _ => return None,
     };
     let (name, pod) = (claim.name_any(), pod.filter(|pod| !pod.is_terminating())?);
     if let Some(failure) = write_failure(&monitor.status, pod) {
-        return until(observed.now, "ClaimUnusable", format!("claim {name} cannot be written ({failure})"));
+        return Some((observed.now, "ClaimUnusable", format!("claim {name} cannot be written ({failure})")));
     }
     if pod.has_started() {
         return None;
@@ -183,11 +168,8 @@ fn obstacle(observed: &Observed<'_>) -> Option<(Timestamp, Fallback)> {
     if let Some(taken) = pod.status.start_time {
         // A kubelet mounts the volumes before it pulls the image, so any other reason is not the claim's.
         pod.container()?.state.waiting.as_ref().filter(|waiting| waiting.reason == "ContainerCreating")?;
-        return until(
-            shifted(taken, LONG_TIMEOUT),
-            "ClaimUnusable",
-            format!("claim {name} was not mounted in 5 minutes"),
-        );
+        let cause = format!("claim {name} was not mounted in 5 minutes");
+        return Some((shifted(taken, LONG_TIMEOUT), "ClaimUnusable", cause));
     }
     // Most claims bind only once the pod has a node, so a full cluster is not their fault. While the scheduler waits
     // for a volume to be made it says nothing. Otherwise only its words tell whether it is the volume that no node suits.
@@ -195,20 +177,19 @@ fn obstacle(observed: &Observed<'_>) -> Option<(Timestamp, Fallback)> {
         |words: &str| ["volume", "free storage"].iter().any(|it| words.to_lowercase().contains(it));
     let is_to_blame = pod.why_unscheduled().map_or(!claim.is_bound(), is_about_volumes);
     let time = shifted(pod.created().max(claim.created()), BIND_TIMEOUT);
-    until(time, "ClaimNotBound", format!("claim {name} got no volume that a node can use in a minute"))
-        .filter(|_| is_to_blame)
+    let cause = format!("claim {name} got no volume that a node can use in a minute");
+    is_to_blame.then_some((time, "ClaimNotBound", cause))
 }
 
 /// The collector's words, if it has never been able to write.
 fn write_failure<'a>(status: &'a PodMonitorStatus, pod: &CollectorPod) -> Option<&'a str> {
-    let report = status.condition(RECORDING).filter(|_| health::has_reported(status, pod))?;
-    let has_failed = State::from_reason(&report.reason) == Some(State::StorageFailed);
-    (has_failed && status.recording_id.is_none()).then_some(&report.message)
+    let (state, message) = health::report(status, pod)?;
+    (state == State::StorageFailed && status.recording_id.is_none()).then_some(message)
 }
 
 /// Whether the claim that was given up is still Pending. One that has a volume is left to its reclaim policy.
 pub fn leaves_claim_unused(observed: &Observed<'_>) -> bool {
-    let is_unused = |claim: &Claim| claim::is_made_by(claim, observed.monitor) && !claim.is_bound();
+    let is_unused = |claim: &Arc<Claim>| claim::is_made_by(claim, observed.monitor) && !claim.is_bound();
     observed.existing_claim().is_some_and(is_unused)
         && observed.pod.existing().is_none_or(|pod| !pod.is_on_claim())
 }

@@ -5,16 +5,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use podmonitor_api::conditions::RECORDING;
-use podmonitor_api::settings::{Pace, Settings};
+use podmonitor_api::settings::Pace;
 use podmonitor_api::{PodMonitorStatus, State};
-use podmonitor_recording::text::printable;
 use podmonitor_recording::time::shifted;
 
 use super::observed::Observed;
 use super::pod;
-use super::status::{SILENT, STARTING};
+use super::step::{SILENT, STARTING};
 use crate::annotations::UPGRADE;
-use crate::children::{CollectorPod, ReasonAndMessage};
+use crate::children::{CollectorPod, Exit, ReasonAndMessage};
+use crate::controller::Requeue;
 use crate::metadata::Metadata;
 
 /// How long a new collector has to pull its image, attach its volume and report.
@@ -25,115 +25,86 @@ const SILENCE_TIMEOUT: Duration = Duration::from_mins(3);
 /// How long the API server goes on accepting a token that it has checked, and then some.
 const TOKEN_CACHE: Duration = Duration::from_secs(30);
 
-pub struct Health {
-    pub state: State,
-    pub message: String,
-    /// When a timeout makes it worse, unless the collector reports before.
-    pub holds_until: Option<Timestamp>,
-}
-
-impl Health {
-    fn new(state: State, message: impl AsRef<str>) -> Self {
-        Self { state, message: printable(message.as_ref()), holds_until: None }
-    }
-
-    /// This until `deadline`, then `overdue`.
-    fn until(self, deadline: Timestamp, now: Timestamp, overdue: Self) -> Self {
-        if now < deadline { Self { holds_until: Some(deadline), ..self } } else { overdue }
-    }
-}
-
 /// Whether the collector's part of the status is this pod's, and not one that an earlier pod left.
 pub fn has_reported(status: &PodMonitorStatus, pod: &CollectorPod) -> bool {
     let reporter = status.collector_instance.as_deref().and_then(|instance| instance.split('/').next());
     reporter.is_some() && reporter == pod.metadata.uid.as_deref()
 }
 
-pub fn of(observed: &Observed<'_>, settings: &Settings, pod: &CollectorPod) -> Health {
-    let (status, name, now) = (&observed.monitor.status, pod.name_any(), observed.now);
-    let starting = |overdue| {
-        Health::new(State::Starting, STARTING).until(shifted(pod.created(), START_TIMEOUT), now, overdue)
-    };
+/// The state that this pod's collector has reported, and its message.
+pub fn report<'a>(status: &'a PodMonitorStatus, pod: &CollectorPod) -> Option<(State, &'a str)> {
+    status.state_in(RECORDING).filter(|_| has_reported(status, pod))
+}
+
+/// If a timeout will make it worse unless the collector reports before, the monitor is reconciled again then.
+pub fn of(observed: &Observed<'_>, pod: &CollectorPod, requeue: &mut Requeue) -> (State, String) {
+    let name = pod.name_any();
     if let Some(problem) = pod_problem(observed, pod) {
         return problem;
     }
-    if !pod.is_running() {
-        let message = format!("{name} has not started; `kubectl describe pod {name}` says why");
-        return starting(Health::new(State::CollectorPending, message));
-    }
-    if has_void_token(observed, pod) {
+    if pod.is_running() && has_void_token(observed, pod) {
         let message = format!(
             "the collector's ServiceAccount was made again, which voids its token; copy the recording out, then `kubectl delete pod {name}`"
         );
-        return Health::new(State::Forbidden, message);
+        return (State::Forbidden, message);
     }
-    let silent = Health::new(State::CollectorFailed, format!("{SILENT}; see `kubectl logs {name}`"));
-    let report = status.condition(RECORDING).filter(|_| has_reported(status, pod));
-    match report.and_then(|report| Some(Health::new(State::from_reason(&report.reason)?, &report.message))) {
-        None => starting(Health::new(
-            State::CollectorFailed,
-            format!("the collector has not reported; see `kubectl logs {name}`"),
-        )),
-        Some(health) if health.state == State::Recording => health.until(
-            shifted(second_sample(&settings.pace, observed.state.last_report), SILENCE_TIMEOUT),
-            now,
-            silent,
+    let silent_from =
+        || shifted(second_sample(&observed.settings.pace, observed.state.last_report), SILENCE_TIMEOUT);
+    match report(&observed.monitor.status, pod).filter(|_| pod.is_running()) {
+        Some((State::Recording, _)) if requeue.has_come(silent_from(), observed.now) => {
+            (State::CollectorFailed, format!("{SILENT}; see `kubectl logs {name}`"))
+        }
+        Some((state, message)) => (state, message.to_owned()),
+        None if !requeue.has_come(shifted(pod.created(), START_TIMEOUT), observed.now) => {
+            (State::Starting, STARTING.to_owned())
+        }
+        None if pod.is_running() => {
+            (State::CollectorFailed, format!("the collector has not reported; see `kubectl logs {name}`"))
+        }
+        None => (
+            State::CollectorPending,
+            format!("{name} has not started; `kubectl describe pod {name}` says why"),
         ),
-        Some(health) => health,
     }
 }
 
-fn pod_problem(observed: &Observed<'_>, pod: &CollectorPod) -> Option<Health> {
-    let name = pod.name_any();
+fn pod_problem(observed: &Observed<'_>, pod: &CollectorPod) -> Option<(State, String)> {
+    let (name, image) = (pod.name_any(), pod.image());
+    let failed = |message| Some((State::CollectorFailed, message));
+    let pending = |message| Some((State::CollectorPending, message));
     let words = |cause: &ReasonAndMessage| format!("{} {}", cause.reason, cause.message).trim().to_owned();
     if pod.has_ended() && pod.status.cause.reason.is_empty() {
         // A collector exits cleanly when it is evicted, and the kubelet may then give no reason.
-        return Some(Health::new(
-            State::CollectorFailed,
-            format!("{name} was stopped by its node; `kubectl events --for pod/{name}` says why"),
-        ));
+        return failed(format!("{name} was stopped by its node; `kubectl events --for pod/{name}` says why"));
     }
     if pod.has_ended() {
-        return Some(Health::new(
-            State::CollectorFailed,
-            format!("{name} ended: {}", words(&pod.status.cause)),
-        ));
+        return failed(format!("{name} ended: {}", words(&pod.status.cause)));
     }
     if let Some(cause) = pod.why_unscheduled() {
         let kept = kept_claim(observed, pod).unwrap_or_default();
-        let message = format!("{name} cannot be scheduled: {cause} {kept}");
-        return Some(Health::new(State::CollectorPending, message.trim_end()));
+        return pending(format!("{name} cannot be scheduled: {cause} {kept}").trim_end().to_owned());
     }
     let container = pod.container()?;
     let waiting = container.state.waiting.as_ref().filter(|waiting| waiting.reason != "ContainerCreating");
-    let crashed =
-        waiting.filter(|waiting| matches!(&*waiting.reason, "CrashLoopBackOff" | "RunContainerError"));
-    if let Some(exit) =
-        container.state.terminated.as_ref().or(crashed.and(container.last_state.terminated.as_ref()))
-    {
+    let crashed = waiting.filter(|it| matches!(&*it.reason, "CrashLoopBackOff" | "RunContainerError"));
+    let exit = container.state.terminated.as_ref().or(crashed.and(container.last_state.terminated.as_ref()));
+    match (exit, waiting) {
         // The old image's clean exit, which the kubelet may show as a crash loop while it pulls the new one.
-        if exit.exit_code == 0 && pod.annotation(UPGRADE).is_some() {
-            let message =
-                format!("{} has not started yet; `kubectl describe pod {name}` says why", pod.image());
-            return Some(Health::new(State::CollectorPending, message));
+        (Some(Exit { exit_code: 0, .. }), _) if pod.annotation(UPGRADE).is_some() => {
+            pending(format!("{image} has not started yet; `kubectl describe pod {name}` says why"))
         }
-        let (code, reason) = (exit.exit_code, &exit.reason);
-        let message =
-            format!("the collector exited with code {code} ({reason}); see `kubectl logs {name} --previous`");
-        return Some(Health::new(State::CollectorFailed, message));
-    }
-    if let Some(waiting) = waiting {
+        (Some(Exit { exit_code, reason }), _) => failed(format!(
+            "the collector exited with code {exit_code} ({reason}); see `kubectl logs {name} --previous`"
+        )),
         // Without the kubelet's message, which alternates between the error and the wait after it.
-        let message = match &*waiting.reason {
-            "ErrImagePull" | "ImagePullBackOff" => format!(
-                "cannot pull {}; load or push it, or set the operator's --collector-image or --collector-pull-secrets",
-                pod.image()
-            ),
-            _ => format!("{name} cannot start: {}", words(waiting)),
-        };
-        return Some(Health::new(State::CollectorPending, message));
+        (_, Some(waiting)) if matches!(&*waiting.reason, "ErrImagePull" | "ImagePullBackOff") => {
+            pending(format!(
+                "cannot pull {image}; load or push it, or set the operator's --collector-image or --collector-pull-secrets"
+            ))
+        }
+        (_, Some(waiting)) => pending(format!("{name} cannot start: {}", words(waiting))),
+        (None, None) => failed(silent_node(pod)).filter(|_| pod.is_on_silent_node()),
     }
-    pod.is_on_silent_node().then(|| Health::new(State::CollectorFailed, silent_node(pod)))
 }
 
 /// What to say of a recording whose collector no node takes. Its volume may be tied to a node or a zone.

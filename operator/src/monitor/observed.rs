@@ -4,37 +4,35 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ServiceAccount;
-use k8s_openapi::api::rbac::v1::RoleBinding;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use podmonitor_api::StoredMonitor;
-use podmonitor_api::settings::{Invalid, Settings};
-use podmonitor_recording::Target;
+use podmonitor_api::settings::Settings;
 
-use super::context::Config;
 use super::rollout::UpgradePermit;
 use super::state::ReconcileState;
-use super::status::Fallback;
+use crate::args::Collectors;
 use crate::children::{Claim, CollectorPod};
 
+#[derive(Clone)]
 pub struct Observed<'a> {
     pub monitor: &'a StoredMonitor,
-    pub target: Target,
     /// With the operator's default storage filled in.
-    pub settings: Result<Settings, Invalid>,
+    pub settings: Settings,
     pub pod: Child<CollectorPod>,
     /// `None` unless the operator is to make the claim, or has given up on it.
     pub claim: Option<Child<Claim>>,
-    /// Why the API server's answers speak against the default claim.
-    pub objection: Option<Fallback>,
+    /// The condition `Persistent`, if the API server's answers speak against the default claim.
+    pub objection: Option<Condition>,
     pub account: Option<Arc<ServiceAccount>>,
-    pub binding: Option<Arc<RoleBinding>>,
     pub upgrade: UpgradePermit,
-    pub config: &'a Config,
+    pub collectors: &'a Collectors,
+    pub is_openshift: bool,
     pub state: ReconcileState,
     pub now: Timestamp,
 }
 
 impl Observed<'_> {
-    pub fn existing_claim(&self) -> Option<&Claim> {
+    pub fn existing_claim(&self) -> Option<&Arc<Claim>> {
         self.claim.as_ref()?.existing()
     }
 
@@ -44,7 +42,7 @@ impl Observed<'_> {
 }
 
 /// A monitor's collector pod or claim, which has a few possible names.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Child<K> {
     Exists(Arc<K>),
     /// It is to be created under this name.
@@ -63,17 +61,14 @@ pub enum NameHolder {
 }
 
 impl<K> Child<K> {
-    pub fn existing(&self) -> Option<&K> {
+    pub fn existing(&self) -> Option<&Arc<K>> {
         if let Self::Exists(child) = self { Some(child) } else { None }
     }
 
     /// Our own child under any of the names, or else the first name that is or will be free.
     pub fn among(names: Vec<(String, Option<Arc<K>>)>, holder: impl Fn(&K) -> NameHolder) -> Self {
-        if let Some(own) = names
-            .iter()
-            .filter_map(|(_, child)| child.as_ref())
-            .find(|child| holder(child) == NameHolder::ThisMonitor)
-        {
+        let mut children = names.iter().filter_map(|(_, child)| child.as_ref());
+        if let Some(own) = children.find(|child| holder(child) == NameHolder::ThisMonitor) {
             return Self::Exists(Arc::clone(own));
         }
         let usable = names.iter().find_map(|(name, child)| match child.as_deref().map(&holder) {

@@ -6,19 +6,16 @@ use std::time::Duration;
 use clap::Parser;
 use jiff::Timestamp;
 use podmonitor_api::StoredMonitor;
-use podmonitor_recording::Target;
+use podmonitor_api::conditions::{PERSISTENT, READY, UP_TO_DATE};
 use podmonitor_recording::time::shifted;
 use serde_json::{Value, from_value, json};
 
-use super::context::Config;
 use super::fallback;
-use super::observe::validate;
 use super::observed::{Child, Observed};
 use super::plan::plan;
 use super::rollout::{Failure, UpgradePermit};
 use super::state::ReconcileState;
 use super::step::{Plan, Step};
-use crate::account;
 use crate::args::{Collectors, Command};
 
 const START: Timestamp = Timestamp::constant(1_798_192_800, 0);
@@ -80,72 +77,77 @@ impl Case {
         Self { pod: Some(pod), claim: Some(claim), ..case }
     }
 
+    /// Just moved to the image `new`. It also gives the old one.
+    fn upgrading(spec: Value) -> (Self, String) {
+        let mut case = Self::recording(spec);
+        let old = std::mem::replace(&mut case.collectors.image, "new".into());
+        assert_eq!(case.patch(), "new");
+        (case, old)
+    }
+
     fn new_claim(&self) -> Value {
-        let Some(Step::CreateClaim(claim)) = self.plan().steps.first().cloned() else {
-            panic!("no claim is planned")
-        };
-        json!(claim)
+        let Step::CreateClaim(claim) = self.plan().steps.remove(0) else { panic!("no claim is planned") };
+        claim
     }
 
     fn bind(&mut self) {
         self.claim.as_mut().unwrap()["spec"]["volumeName"] = json!("disk");
     }
 
-    fn set_pod_status(&mut self, status: Value) {
-        self.pod.as_mut().unwrap()["status"] = status;
+    fn pod(&mut self) -> &mut Value {
+        self.pod.as_mut().unwrap()
     }
 
     /// The reason for which the claim has been given up by then, or else an empty text.
     fn fallback_at(&mut self, seconds: u64) -> String {
         self.seconds = seconds;
-        self.plan().status.persistent.map(|it| it.reason).unwrap_or_default()
+        self.reason(PERSISTENT)
+    }
+
+    fn reason(&self, kind: &str) -> String {
+        self.plan().status.condition(kind).map(|it| it.reason.clone()).unwrap_or_default()
     }
 
     fn write_status(&mut self) {
         let monitor = from_value(self.monitor.clone()).unwrap();
-        self.monitor["status"] = json!(self.plan().status.changes(&monitor, START).unwrap());
+        self.monitor["status"] = json!(self.plan().status_change(&monitor, START).unwrap());
     }
 
     fn plan(&self) -> Plan {
         let monitor: StoredMonitor = from_value(self.monitor.clone()).unwrap();
-        let target = Target { namespace: "shop".into(), pod: "web".into() };
         let pod = child(self.pod.as_ref());
-        let mut settings = validate(&monitor, &target, "podmonitor-system").unwrap();
+        let mut settings = monitor.settings().unwrap();
         settings.storage = fallback::storage(&settings, &monitor, pod.existing(), &self.collectors);
-        let mut binding = account::binding("shop");
-        binding.metadata.namespace = Some("shop".into());
-        let (collectors, is_openshift) = (self.collectors.clone(), self.is_openshift);
         plan(&Observed {
             monitor: &monitor,
-            target,
-            settings: Ok(settings),
+            settings,
             pod,
             claim: Some(child(self.claim.as_ref())),
             objection: None,
             account: Some(Arc::new(from_value(json!({"metadata": {"uid": "a1"}})).unwrap())),
-            binding: Some(Arc::new(binding)),
             upgrade: self.permit.clone(),
-            config: &Config { namespace: "podmonitor-system".into(), collectors, is_openshift },
-            state: ReconcileState::reported_at(START),
+            collectors: &self.collectors,
+            is_openshift: self.is_openshift,
+            state: ReconcileState { last_report: START, ..ReconcileState::default() },
             now: shifted(START, Duration::from_secs(self.seconds)),
         })
     }
 
     fn new_pod(&self) -> Value {
         let Some(Step::CreatePod(pod)) = self.plan().steps.pop() else { panic!("no pod is planned") };
-        json!(pod)
+        pod
     }
 
     fn state_at(&mut self, seconds: u64) -> String {
         self.seconds = seconds;
-        self.plan().status.ready.reason
+        self.reason(READY)
     }
 
     /// The container has exited cleanly, and the kubelet has not started another.
     fn stop(&mut self) {
         let (state, last) =
             (json!({"waiting": {"reason": "CrashLoopBackOff"}}), json!({"terminated": {"exitCode": 0}}));
-        self.pod.as_mut().unwrap()["status"]["containerStatuses"] =
+        self.pod()["status"]["containerStatuses"] =
             json!([{"name": "collector", "state": state, "lastState": last}]);
     }
 
@@ -156,7 +158,7 @@ impl Case {
         else {
             panic!("no patch")
         };
-        let pod = self.pod.as_mut().unwrap();
+        let pod = self.pod();
         let annotations = pod["metadata"]["annotations"].as_object_mut().unwrap();
         annotations.extend(patch["metadata"]["annotations"].as_object().unwrap().clone());
         annotations.retain(|_, value| !value.is_null());
@@ -206,17 +208,17 @@ fn neither_the_agents_token_nor_the_room_for_its_readings_makes_a_pod_outdated()
     let earlier: Value =
         serde_json::from_str(&earlier.replace("MONITOR_UID", "m1").replace("ACCOUNT_UID", "a1")).unwrap();
     let mut case = Case::recording(json!({}));
-    let pod = case.pod.as_mut().unwrap();
+    let pod = case.pod();
     (pod["spec"], pod["metadata"]["annotations"]) =
         (earlier["spec"].clone(), earlier["metadata"]["annotations"].clone());
-    pod["spec"]["containers"][0]["image"] = json!(case.collectors.image);
+    case.pod()["spec"]["containers"][0]["image"] = json!(case.collectors.image);
     for (output, reason) in [
         (json!({}), "UpToDate"),
         (json!({"maxKernelSize": "1Gi"}), "UpToDate"),
         (json!({"maxFileSize": "1Gi"}), "RestartRequired"),
     ] {
         case.monitor["spec"]["output"] = output;
-        assert_eq!((case.plan().steps, case.plan().status.up_to_date.reason), (vec![], reason.into()));
+        assert_eq!((case.plan().steps, case.reason(UP_TO_DATE)), (vec![], reason.into()));
     }
 }
 
@@ -281,7 +283,7 @@ fn an_empty_claim_is_given_up_only_if_it_is_what_holds_the_pod() {
         (waiting("ImagePullBackOff"), true, 9999, ""),
     ] {
         let mut case = Case::pending();
-        case.set_pod_status(status.clone());
+        case.pod()["status"] = status.clone();
         if is_bound {
             case.bind();
         }
@@ -297,10 +299,12 @@ fn a_claim_that_was_written_or_asked_for_is_never_given_up() {
 
     let mut case = Case::pending();
     case.bind();
-    case.set_pod_status(unschedulable("1 node(s) had volume node affinity conflict."));
+    case.pod()["status"] = unschedulable("1 node(s) had volume node affinity conflict.");
     case.monitor["status"]["recordingID"] = json!("r1");
     assert_eq!(case.fallback_at(9999), "");
-    assert!(case.plan().status.ready.message.contains("conflict. The recording is kept on claim pm-web"));
+    assert!(
+        case.plan().status.conditions[0].message.contains("conflict. The recording is kept on claim pm-web")
+    );
     assert!(matches!(&case.plan().steps[..], [Step::Publish(event)] if event.reason == "ClaimKept"));
 
     // An earlier monitor left it, and this one has not seen what it holds.
@@ -335,18 +339,18 @@ fn a_fallback_is_stored_before_it_is_acted_on_and_undone_if_the_pod_starts_after
     assert_eq!(case.fallback_at(9999), "ClaimNotBound");
 
     case.pod = pod;
-    case.set_pod_status(json!({"containerStatuses": [{"name": "collector", "state": {"running": {}}}]}));
-    let Plan { steps, status, .. } = case.plan();
-    assert_eq!((steps, status.storage.unwrap(), status.persistent), (vec![], "pvc/pm-web".into(), None));
+    case.pod()["status"] = json!({"containerStatuses": [{"name": "collector", "state": {"running": {}}}]});
+    assert_eq!((case.plan().steps, case.reason(PERSISTENT)), (vec![], String::new()));
+    assert_eq!(case.plan().status.storage.unwrap(), "pvc/pm-web");
 }
 
 #[test]
 fn a_settled_monitor_needs_no_write() {
     let case = Case::recording(json!({}));
     let mut monitor: StoredMonitor = from_value(case.monitor.clone()).unwrap();
-    monitor.status = case.plan().status.changes(&monitor, START).unwrap();
+    monitor.status = case.plan().status_change(&monitor, START).unwrap();
     assert_eq!(case.plan().steps, []);
-    assert_eq!(case.plan().status.changes(&monitor, Timestamp::MAX), None);
+    assert_eq!(case.plan().status_change(&monitor, Timestamp::MAX), None);
 }
 
 #[test]
@@ -366,10 +370,10 @@ fn a_report_from_an_earlier_pod_or_a_lost_node_is_ignored() {
     assert_eq!([case.state_at(0), case.state_at(120)], ["Starting", "CollectorFailed"]);
 
     let mut case = Case::recording(json!({}));
-    case.pod.as_mut().unwrap()["status"]["conditions"] =
+    case.pod()["status"]["conditions"] =
         json!([{"type": "Ready", "status": "False", "lastTransitionTime": START}]);
     assert_eq!(case.state_at(0), "CollectorFailed");
-    case.pod.as_mut().unwrap()["status"]["conditions"][0]["reason"] = json!("ReadinessGatesNotReady");
+    case.pod()["status"]["conditions"][0]["reason"] = json!("ReadinessGatesNotReady");
     assert_eq!(case.state_at(0), "Recording", "a kubelet that gives a reason is not silent");
 }
 
@@ -377,38 +381,34 @@ fn a_report_from_an_earlier_pod_or_a_lost_node_is_ignored() {
 fn an_empty_dir_that_was_never_written_is_replaced_at_once() {
     let mut case = Case::recording(json!({}));
     case.monitor["spec"]["collector"] = json!({"nodeSelector": {"pool": "tools"}});
-    assert_eq!((case.plan().steps, case.plan().status.up_to_date.reason), (vec![], "RestartRequired".into()));
-    case.pod.as_mut().unwrap()["status"] = json!({});
+    assert_eq!((case.plan().steps, case.reason(UP_TO_DATE)), (vec![], "RestartRequired".into()));
+    case.pod()["status"] = json!({});
     assert!(matches!(case.plan().steps[..], [Step::ReplacePod(_)]));
 }
 
 #[test]
-fn an_image_that_does_not_report_in_two_minutes_is_rolled_back() {
-    let mut case = Case::recording(json!({}));
-    let old = std::mem::replace(&mut case.collectors.image, "new".into());
-    assert_eq!(case.patch(), "new");
-    case.seconds = 119;
-    assert_eq!(case.plan().steps, []);
-    case.seconds = 120;
-    assert_eq!(case.patch(), old);
-    // Even before the rollout has counted it.
-    assert_eq!((case.plan().steps, case.plan().status.up_to_date.reason), (vec![], "UpgradeFailed".into()));
+fn an_image_that_does_not_report_in_two_minutes_after_the_last_backup_is_rolled_back() {
+    let backup = json!({"name": "a", "cron": "@daily", "backupURL": "s3://bucket", "backupSecretName": "s3"});
+    for (spec, patience) in [(json!({}), 120), (json!({"backups": [backup]}), 240)] {
+        let (mut case, old) = Case::upgrading(spec);
+        case.seconds = patience - 1;
+        assert_eq!(case.plan().steps, []);
+        case.seconds = patience;
+        assert_eq!(case.patch(), old);
+        // Even before the rollout has counted it.
+        assert_eq!((case.plan().steps, case.reason(UP_TO_DATE)), (vec![], "UpgradeFailed".into()));
+    }
 }
 
 #[test]
 fn a_report_right_after_the_patch_may_be_the_old_images_and_proves_nothing_yet() {
     for keeps_running in [true, false] {
-        let mut case = Case::recording(json!({}));
-        let old = std::mem::replace(&mut case.collectors.image, "new".into());
-        case.patch();
+        let (mut case, old) = Case::upgrading(json!({}));
         (case.seconds, case.monitor["status"]["collectorInstance"]) = (1, json!("p1/b"));
         assert_eq!(case.plan().steps, []);
         if keeps_running {
             case.seconds = 10;
-            assert_eq!(
-                (case.patch(), case.plan().status.up_to_date.reason),
-                ("new".into(), "UpToDate".into())
-            );
+            assert_eq!((case.patch(), case.reason(UP_TO_DATE)), ("new".into(), "UpToDate".into()));
         } else {
             case.stop();
             assert_eq!((case.state_at(120), case.patch()), ("CollectorPending".into(), old));
@@ -418,25 +418,11 @@ fn a_report_right_after_the_patch_may_be_the_old_images_and_proves_nothing_yet()
 
 #[test]
 fn a_second_bad_image_is_rolled_back_too_though_the_pod_was_still_down_from_the_first() {
-    let mut case = Case::recording(json!({}));
-    let old = std::mem::replace(&mut case.collectors.image, "first".into());
-    case.patch();
+    let (mut case, old) = Case::upgrading(json!({}));
     case.stop();
     case.collectors.image = "second".into();
     assert_eq!([case.patch(), case.patch()], [&old, "second"]);
     case.seconds = 120;
-    assert_eq!(case.patch(), old);
-}
-
-#[test]
-fn the_last_backup_does_not_take_from_the_new_images_time() {
-    let backup = json!({"name": "a", "cron": "@daily", "backupURL": "s3://bucket", "backupSecretName": "s3"});
-    let mut case = Case::recording(json!({"backups": [backup]}));
-    let old = std::mem::replace(&mut case.collectors.image, "new".into());
-    case.patch();
-    case.seconds = 239;
-    assert_eq!(case.plan().steps, []);
-    case.seconds = 240;
     assert_eq!(case.patch(), old);
 }
 
@@ -465,9 +451,9 @@ fn a_collector_runs_on_linux_and_may_be_evicted_only_from_a_claim() {
 #[test]
 fn a_deletion_is_forced_only_when_overdue_on_a_silent_node() {
     let mut case = Case::recording(json!({}));
-    case.pod.as_mut().unwrap()["metadata"]["deletionTimestamp"] = json!(START);
+    case.pod()["metadata"]["deletionTimestamp"] = json!(START);
     assert_eq!((case.state_at(600), case.plan().steps), ("Starting".into(), vec![]));
-    case.pod.as_mut().unwrap()["status"]["conditions"] =
+    case.pod()["status"]["conditions"] =
         json!([{"type": "Ready", "status": "False", "lastTransitionTime": START}]);
     assert_eq!((case.state_at(14), case.plan().steps), ("CollectorFailed".into(), vec![]));
     assert_eq!((case.state_at(15), case.plan().steps), ("CollectorFailed".into(), vec![Step::AbandonPod]));

@@ -6,7 +6,6 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
-use parking_lot::Mutex;
 
 use crate::annotations::{FAILED_IMAGE, UPGRADE};
 use crate::caches::Caches;
@@ -18,10 +17,9 @@ const AT_ONCE: usize = 10;
 /// A pod counts as upgrading for this long after its patch, until the cache shows the patch.
 const RESERVATION: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum UpgradePermit {
     Go,
-    #[default]
     Wait,
     Halted(Failure),
 }
@@ -43,10 +41,7 @@ impl Failure {
 
 /// Limits how many pods are being upgraded at once.
 #[derive(Default)]
-pub struct Rollout(Mutex<Upgrades>);
-
-#[derive(Default)]
-struct Upgrades {
+pub struct Rollout {
     /// By namespace and pod UID, with when each was last known to be upgrading.
     running: HashMap<String, HashMap<String, Instant>>,
     /// By namespace.
@@ -55,27 +50,23 @@ struct Upgrades {
 }
 
 impl Rollout {
-    pub fn permit(&self, caches: &Caches, namespace: &str, image: &str) -> UpgradePermit {
-        let mut upgrades = self.0.lock();
+    pub fn permit(&mut self, caches: &Caches, namespace: &str, image: &str) -> UpgradePermit {
         // Every waiting monitor asks, so the pods are counted once a second and not for each.
-        if upgrades.counted.is_none_or(|time| time.elapsed() > Duration::from_secs(1)) {
-            upgrades.count(caches, image);
+        if self.counted.is_none_or(|time| time.elapsed() > Duration::from_secs(1)) {
+            self.count(caches, image);
         }
-        match upgrades.failures.get(namespace) {
+        match self.failures.get(namespace) {
             Some(failure) => UpgradePermit::Halted(failure.clone()),
-            None if upgrades.has_room(namespace) => UpgradePermit::Go,
+            None if self.has_room(namespace) => UpgradePermit::Go,
             None => UpgradePermit::Wait,
         }
     }
 
     /// False if others took the last places since the permit was given.
-    pub fn reserve(&self, pod: &CollectorPod) -> bool {
-        let mut upgrades = self.0.lock();
-        upgrades.has_room(&pod.namespace().unwrap_or_default()) && upgrades.add(pod)
+    pub fn reserve(&mut self, pod: &CollectorPod) -> bool {
+        self.has_room(pod.namespace_name()) && self.add(pod)
     }
-}
 
-impl Upgrades {
     fn has_room(&self, namespace: &str) -> bool {
         let in_all: usize = self.running.values().map(|pods| pods.len().min(AT_ONCE_IN_A_NAMESPACE)).sum();
         in_all < AT_ONCE && self.running.get(namespace).map_or(0, HashMap::len) < AT_ONCE_IN_A_NAMESPACE
@@ -125,9 +116,9 @@ mod tests {
         let pod = |namespace: &str, n: u8| {
             from_value(json!({"metadata": {"namespace": namespace, "uid": n.to_string()}})).unwrap()
         };
-        let rollout = Rollout::default();
+        let mut rollout = Rollout::default();
         for n in 0..50 {
-            rollout.0.lock().add(&pod("greedy", n));
+            rollout.add(&pod("greedy", n));
         }
         let granted = ["greedy", "a", "b", "c", "d"]
             .map(|namespace| (50..60).filter(|n| rollout.reserve(&pod(namespace, *n))).count());

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::Timestamp;
-use kube::runtime::reflector::Store;
 use parking_lot::Mutex;
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::conditions::{READY, RECORDING};
 use podmonitor_client::Backoff;
 
-use super::status::SILENT;
+use super::rollout::Rollout;
+use super::step::SILENT;
+use crate::context::Context;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ReconcileState {
@@ -22,28 +23,25 @@ pub struct ReconcileState {
     pub replace_after: Timestamp,
     /// When the collector's report last changed, on the operator's clock. The node's clock cannot be trusted for this.
     pub last_report: Timestamp,
-    report_hash: u64,
+    pub report_hash: u64,
 }
 
-#[cfg(test)]
-impl ReconcileState {
-    pub fn reported_at(last_report: Timestamp) -> Self {
-        Self { last_report, ..Self::default() }
+/// The controller.
+pub struct Monitors<'a> {
+    pub(super) context: &'a Context,
+    pub(super) is_openshift: bool,
+    pub(super) rollout: Mutex<Rollout>,
+    states: Mutex<HashMap<String, ReconcileState>>,
+}
+
+impl<'a> Monitors<'a> {
+    pub fn new(context: &'a Context, is_openshift: bool) -> Self {
+        Self { context, is_openshift, rollout: Mutex::default(), states: Mutex::default() }
     }
-}
 
-#[derive(Default)]
-pub struct ReconcileStates(Mutex<HashMap<String, ReconcileState>>);
-
-impl ReconcileStates {
-    /// Also notes whether the collector has reported since the last time.
-    pub fn get(
-        &self,
-        monitor: &StoredMonitor,
-        monitors: &Store<StoredMonitor>,
-        now: Timestamp,
-    ) -> ReconcileState {
-        self.forget_deleted_monitors(monitors);
+    /// Notes whether the collector has reported since the last time.
+    pub(super) fn note_report(&self, monitor: &StoredMonitor, now: Timestamp) {
+        self.forget_deleted_monitors();
         let mut hasher = DefaultHasher::new();
         let status = &monitor.status;
         let reason = status.condition(RECORDING).map(|condition| &condition.reason);
@@ -52,20 +50,24 @@ impl ReconcileStates {
             // After a restart of the operator, a collector that was silent stays so until it reports.
             let was_silent = state.report_hash == 0
                 && status.condition(READY).is_some_and(|ready| ready.message.starts_with(SILENT));
-            if std::mem::replace(&mut state.report_hash, hasher.finish()) != state.report_hash && !was_silent
-            {
+            if state.report_hash != hasher.finish() && !was_silent {
                 state.last_report = now;
             }
-            *state
-        })
+            state.report_hash = hasher.finish();
+        });
     }
 
-    pub fn update<T>(&self, monitor: &StoredMonitor, change: impl FnOnce(&mut ReconcileState) -> T) -> T {
-        change(self.0.lock().entry(monitor.uid().to_owned()).or_default())
+    pub(super) fn update<T>(
+        &self,
+        monitor: &StoredMonitor,
+        change: impl FnOnce(&mut ReconcileState) -> T,
+    ) -> T {
+        change(self.states.lock().entry(monitor.uid().to_owned()).or_default())
     }
 
-    fn forget_deleted_monitors(&self, monitors: &Store<StoredMonitor>) {
-        let mut all = self.0.lock();
+    fn forget_deleted_monitors(&self) {
+        let monitors = &self.context.caches.monitors;
+        let mut all = self.states.lock();
         if all.len() > 2 * monitors.len() + 16 {
             let mut old = std::mem::take(&mut *all);
             all.extend(monitors.state().iter().filter_map(|monitor| old.remove_entry(monitor.uid())));

@@ -40,7 +40,7 @@ struct PendingUpgrade {
 /// The operator's, unless that has failed in this namespace. Another repository may have failed only for want of a
 /// pull secret, which a new pod has.
 pub fn image_for_new_pod<'a>(observed: &'a Observed<'_>) -> &'a str {
-    let wanted = &observed.config.collectors.image;
+    let wanted = &observed.collectors.image;
     match &observed.upgrade {
         UpgradePermit::Halted(Failure { working_image, .. })
             if image::repository(working_image) == image::repository(wanted) =>
@@ -52,15 +52,15 @@ pub fn image_for_new_pod<'a>(observed: &'a Observed<'_>) -> &'a str {
 }
 
 pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
-    let (status, wanted, now) = (&observed.monitor.status, &observed.config.collectors.image, observed.now);
+    let (status, wanted, now) = (&observed.monitor.status, &observed.collectors.image, observed.now);
     if let Some(upgrade) = pod.annotation(UPGRADE) {
-        return finish_or_roll_back(observed, pod, serde_json::from_str(upgrade).ok(), plan);
+        return finish_or_roll_back(observed, pod, upgrade, plan);
     }
     if pod.requested_image() == wanted {
         let forget_failure = pod.annotation(FAILED_IMAGE).map(|_| annotate(&json!({FAILED_IMAGE: null})));
         return plan.steps.extend(forget_failure.map(Step::PatchPod));
     }
-    plan.status.set_outdated("Upgrading", format!("moving to {wanted}"));
+    plan.set_outdated("Upgrading", format!("moving to {wanted}"));
     plan.requeue.within(QUEUE_PAUSE);
     // A pod that was just rolled back counts as working, even if its old image has not started yet.
     let is_working = pod.annotation(FAILED_IMAGE).is_some()
@@ -73,45 +73,40 @@ pub fn plan(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
                 "correct the operator's --collector-image, or remove that pod's annotation {FAILED_IMAGE} to try again. \
                  If the image needs a pull secret that the pod lacks, only a new pod can have it"
             );
-            plan.status
-                .set_outdated("UpgradeFailed", format!("{wanted} did not start on {failed_pod}; {remedy}"));
+            plan.set_outdated("UpgradeFailed", format!("{wanted} did not start on {failed_pod}; {remedy}"));
         }
         // A collector that does not work cannot tell a good image from a bad one, and has little to lose.
-        _ if !is_working => plan
-            .steps
-            .push(Step::PatchPod(patch(wanted, &json!({REQUESTED_IMAGE: wanted, FAILED_IMAGE: null})))),
+        _ if !is_working => {
+            let annotations = json!({REQUESTED_IMAGE: wanted, FAILED_IMAGE: null});
+            plan.steps.push(Step::PatchPod(patch(wanted, &annotations)));
+        }
         UpgradePermit::Go => {
-            let previous_instance = status.collector_instance.clone();
             let upgrade = json!(PendingUpgrade {
                 previous_image: pod.image().to_owned(),
                 previous_request: Some(pod.requested_image().to_owned()),
-                previous_instance,
+                previous_instance: status.collector_instance.clone(),
                 since: now
             });
-            plan.steps.push(Step::BeginUpgrade(patch(
-                wanted,
-                &json!({REQUESTED_IMAGE: wanted, UPGRADE: upgrade.to_string(), FAILED_IMAGE: null}),
-            )));
+            let annotations =
+                json!({REQUESTED_IMAGE: wanted, UPGRADE: upgrade.to_string(), FAILED_IMAGE: null});
+            plan.steps.push(Step::BeginUpgrade(patch(wanted, &annotations)));
         }
         UpgradePermit::Wait => {}
     }
 }
 
-fn finish_or_roll_back(
-    observed: &Observed<'_>,
-    pod: &CollectorPod,
-    upgrade: Option<PendingUpgrade>,
-    plan: &mut Plan,
-) {
+fn finish_or_roll_back(observed: &Observed<'_>, pod: &CollectorPod, annotation: &str, plan: &mut Plan) {
     let finish = Step::PatchPod(annotate(&json!({UPGRADE: null})));
-    let Some(upgrade) = upgrade else { return plan.steps.push(finish) };
-    let (timeout, now) = (observed.config.collectors.upgrade_timeout, observed.now);
+    let Ok(upgrade) = serde_json::from_str::<PendingUpgrade>(annotation) else {
+        return plan.steps.push(finish);
+    };
+    let (timeout, now) = (observed.collectors.upgrade_timeout, observed.now);
     // The kubelet begins with the new image only after the old one's last backup.
     let has_backups = pod.annotation(SECRETS).is_some_and(|secrets| !secrets.is_empty());
     let stopping = Duration::from_secs(if has_backups { BACKUP_GRACE_SECONDS.into() } else { 0 });
     let has_started =
         pod.is_running() && upgrade.previous_instance != observed.monitor.status.collector_instance;
-    let decide_at = match (has_started, pod.requested_image() == observed.config.collectors.image) {
+    let decide_at = match (has_started, pod.requested_image() == observed.collectors.image) {
         (true, _) => shifted(upgrade.since, SHORTEST_UPGRADE.min(timeout)),
         (false, true) => shifted(upgrade.since, timeout.saturating_add(stopping)),
         (false, false) => now,
@@ -119,14 +114,11 @@ fn finish_or_roll_back(
     if now >= decide_at && has_started {
         return plan.steps.push(finish);
     }
-    plan.status.set_outdated("Upgrading", format!("moving to {}", pod.requested_image()));
-    if !plan.requeue.has_come(decide_at, now) {
-        return;
+    plan.set_outdated("Upgrading", format!("moving to {}", pod.requested_image()));
+    if plan.requeue.has_come(decide_at, now) {
+        let annotations = json!({REQUESTED_IMAGE: upgrade.previous_request, UPGRADE: null, FAILED_IMAGE: pod.requested_image()});
+        plan.steps.push(Step::RollBack(patch(&upgrade.previous_image, &annotations)));
     }
-    plan.steps.push(Step::RollBack(patch(
-        &upgrade.previous_image,
-        &json!({REQUESTED_IMAGE: upgrade.previous_request, UPGRADE: null, FAILED_IMAGE: pod.requested_image()}),
-    )));
 }
 
 fn annotate(annotations: &Value) -> Value {

@@ -3,65 +3,62 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::{Client, Resource, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use podmonitor_api::StoredMonitor;
-use podmonitor_api::conditions::{DesiredCondition, READY};
+use podmonitor_api::conditions::{self, whole_seconds};
 use podmonitor_api::set::StoredSet;
 use podmonitor_client::event::NewEvent;
-use podmonitor_client::{explain, status_code};
+use podmonitor_client::explain;
+use serde_json::json;
 
+use super::monitor::kept_since;
 use super::plan::{Plan, Step};
-use super::removals;
+use crate::controller::Requeue;
+use crate::metadata::Metadata;
 use crate::writes;
 
 const AFTER_CONFLICT: Duration = Duration::from_secs(1);
 const AFTER_REFUSAL: Duration = Duration::from_secs(15);
 
-/// How soon to try again, if a step could not be done.
-pub async fn apply(client: &Client, set: &StoredSet, mut plan: Plan) -> kube::Result<Option<Duration>> {
-    let mut retry = None;
-    for step in &plan.steps {
-        let Err(error) = perform(client, set, step).await else {
-            if let Step::Expire(monitor) | Step::Evict(monitor) = step {
-                removals::count(client, set, monitor).await?;
+pub async fn apply(client: &Client, set: &StoredSet, mut plan: Plan) -> kube::Result<Requeue> {
+    for step in std::mem::take(&mut plan.steps) {
+        match (perform(client, set, &step).await, &step) {
+            (Ok(()), Step::Expire(monitor) | Step::Evict(monitor)) => {
+                count_removal(client, set, monitor).await?;
             }
-            continue;
-        };
-        match status_code(&error) {
-            Some(404 | 409) => retry = Some(AFTER_CONFLICT),
-            Some(400 | 403 | 422) => {
-                plan.ready = DesiredCondition::new(READY, false, "MonitorRejected", explain(&error));
-                retry = retry.or(Some(AFTER_REFUSAL));
+            (Err(error), _) if writes::was_stale(&error) => plan.requeue.within(AFTER_CONFLICT),
+            (Err(error), _) if writes::was_refused(&error) => {
+                plan.set_ready(false, "MonitorRejected", explain(&error));
+                plan.requeue.within(AFTER_REFUSAL);
                 // A quota that refuses one new monitor refuses the rest, which come last.
                 if matches!(step, Step::Create(_)) {
                     break;
                 }
             }
-            _ => return Err(error),
+            (outcome, _) => outcome?,
         }
     }
-    plan.status.conditions =
-        vec![plan.ready.dated(&set.status.conditions, set.metadata.generation, Timestamp::now())];
+    let generation = set.metadata.generation;
+    conditions::date(&mut plan.status.conditions, &set.status.conditions, generation, Timestamp::now());
     let is_unchanged = plan.status == set.status;
     // The cached set may be older than the last count, which must not be written back.
     (plan.status.removed, plan.status.removed_until) = (None, None);
     if !is_unchanged {
-        writes::status(client, set, set.spec.is_ok(), &plan.status, &[]).await?;
+        writes::status(client, set, set.spec.is_ok(), json!(plan.status), &[]).await?;
     }
-    Ok(retry)
+    Ok(plan.requeue)
 }
 
 async fn perform(client: &Client, set: &StoredSet, step: &Step) -> kube::Result<()> {
-    let namespace = set.namespace().unwrap_or_default();
     let (reason, message, monitor) = match step {
         Step::Update(monitor) => return writes::replace(client, monitor).await,
-        Step::DeleteSet => return writes::delete_unchanged(client, set).await,
+        Step::DeleteSet => return writes::delete_unchanged(client, set, None).await,
         Step::Create(monitor) => {
-            let made: StoredMonitor = writes::create(client, &namespace, monitor).await?;
+            let made: StoredMonitor = writes::create(client, &json!(monitor)).await?;
             ("SuccessfulCreate", format!("Created monitor {}", made.name()), made.metadata.uid)
         }
         Step::Expire(monitor) | Step::Evict(monitor) => {
-            writes::delete_unchanged::<StoredMonitor>(client, monitor).await?;
+            writes::delete_unchanged(client, &**monitor, None).await?;
             let (reason, why) = match step {
                 Step::Evict(_) => {
                     ("MadeRoom", "it had nothing more to record, and the set is at maxMonitors")
@@ -71,7 +68,21 @@ async fn perform(client: &Client, set: &StoredSet, step: &Step) -> kube::Result<
             (reason, format!("Deleted monitor {}: {why}", monitor.name()), monitor.metadata.uid.clone())
         }
     };
-    let event = NewEvent::normal(reason, message, monitor.unwrap_or_default());
-    writes::publish_event(client, &set.object_ref(&()), &event).await;
+    writes::publish(client, set, &NewEvent::normal(reason, message, monitor.unwrap_or_default())).await;
     Ok(())
+}
+
+/// Counts a deleted monitor, so that a report can say how many pods it lacks.
+///
+/// The count is added to the set as the API server has it now. It is written by a merge patch, so the server-side
+/// apply of the other fields does not own it and leaves it alone.
+async fn count_removal(client: &Client, set: &StoredSet, monitor: &StoredMonitor) -> kube::Result<()> {
+    let sets = Api::<StoredSet>::namespaced(client.clone(), set.namespace_name());
+    let Some(fresh) = sets.get_opt(&set.name_any()).await?.filter(|fresh| fresh.uid() == set.uid()) else {
+        return Ok(());
+    };
+    let removed = fresh.status.removed.unwrap_or(0).saturating_add(1);
+    let gone_since = whole_seconds(kept_since(monitor).unwrap_or_else(Timestamp::now));
+    let until = fresh.status.removed_until.clone().max(Some(gone_since));
+    writes::merge_status(client, &fresh, &json!({"removed": removed, "removedUntil": until})).await
 }

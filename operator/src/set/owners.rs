@@ -5,19 +5,26 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{DynamicObject, GroupVersionKind};
-use kube::discovery::Scope;
 use kube::{Api, Client};
 use parking_lot::Mutex;
 use podmonitor_api::set::TargetRef;
 use podmonitor_client::status_code;
 use podmonitor_recording::object_name::group;
 
-use super::observed::Match;
 use crate::kinds::discover;
 
 pub const FRESH_FOR: Duration = Duration::from_secs(30);
 /// Anyone who can make an object can give it any owners, so the search has an end.
 const MOST_OWNERS: usize = 64;
+
+/// Whether a pod is a set's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Match {
+    Yes,
+    No,
+    /// One of the pod's owners is of this resource, which the operator may not read.
+    Unknown(String),
+}
 
 /// An object's own owners, or the right that it would take to read them.
 type Lookup = Result<Vec<OwnerReference>, String>;
@@ -81,17 +88,15 @@ impl Owners {
             return Ok(Ok(Vec::new()));
         }
         // What is not namespaced, such as a static pod's Node, has no namespaced owners.
-        let Some((resource, Scope::Namespaced)) = discover(&self.client, &kind).await? else {
+        let Some(resource) = discover(&self.client, &kind).await? else {
             return Ok(Ok(Vec::new()));
         };
         let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, &resource);
         match api.get_metadata_opt(&owner.name).await {
-            Ok(object) => {
-                let metadata = object
-                    .map(|object| object.metadata)
-                    .filter(|found| found.uid.as_ref() == Some(&owner.uid));
-                Ok(Ok(metadata.and_then(|metadata| metadata.owner_references).unwrap_or_default()))
+            Ok(Some(found)) if found.metadata.uid.as_ref() == Some(&owner.uid) => {
+                Ok(Ok(found.metadata.owner_references.unwrap_or_default()))
             }
+            Ok(_) => Ok(Ok(Vec::new())),
             Err(error) if status_code(&error) == Some(403) => {
                 Ok(Err(format!("{}.{}", resource.plural, resource.group).trim_end_matches('.').to_owned()))
             }

@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use podmonitor_api::set::{SetSettings, StoredSet};
 use serde_json::{Value, from_value, json};
 
-use super::observed::{Match, Observed, ObservedPod};
+use super::owners::Match;
 use super::plan::{Plan, Step, plan};
 
 fn at(second: i64) -> Timestamp {
@@ -24,23 +24,13 @@ fn planned(mut spec: Value, pods: &[(&str, Match)], monitors: &[Value]) -> Plan 
     spec["selector"] = json!({});
     let set: StoredSet = from_value(json!({"metadata": {"name": "s", "uid": "s1"}, "spec": spec})).unwrap();
     let seen = |(name, matches): &(&str, Match)| {
-        (
-            (*name).to_owned(),
-            ObservedPod {
-                matches: matches.clone(),
-                created: at(0),
-                is_terminating: false,
-                has_ended: name.starts_with("done"),
-            },
-        )
+        let phase = if name.starts_with("done") { "Succeeded" } else { "Running" };
+        let pod = from_value(json!({"metadata": {"name": name}, "status": {"phase": phase}})).unwrap();
+        (Arc::new(pod), matches.clone())
     };
-    plan(&Observed {
-        set: &set,
-        settings: SetSettings::new(set.spec.as_ref().unwrap()),
-        pods: pods.iter().map(seen).collect(),
-        monitors: monitors.iter().map(|monitor| Arc::new(from_value(monitor.clone()).unwrap())).collect(),
-        now: at(1000),
-    })
+    let pods: Vec<_> = pods.iter().map(seen).collect();
+    let monitors: Vec<_> = monitors.iter().map(|it| Arc::new(from_value(it.clone()).unwrap())).collect();
+    plan(&set, &SetSettings::new(set.spec.as_ref().unwrap()).unwrap(), &pods, &monitors, at(1000))
 }
 
 fn steps(plan: &Plan) -> Vec<String> {
@@ -80,7 +70,7 @@ fn a_pod_that_stops_matching_is_no_longer_recorded_but_a_lost_right_stops_nothin
         [r#"update {"podName":"a","suspend":true}"#]
     );
     let hidden = planned(json!({}), &[("a", Match::Unknown("dbs.example.com".into()))], &[own("a", None)]);
-    assert!(hidden.steps.is_empty() && hidden.ready.reason == "MissingRight");
+    assert!(hidden.steps.is_empty() && hidden.status.conditions[0].reason == "MissingRight");
 }
 
 #[test]

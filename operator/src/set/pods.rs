@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ObjectMeta;
-use kube::runtime::reflector::Store;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, Resource};
 use parking_lot::Mutex;
@@ -14,8 +12,8 @@ use podmonitor_api::names::{MANAGED_BY_LABEL, OPERATOR};
 use serde::Deserialize;
 use tokio::task::JoinHandle;
 
-use crate::reflector::{Change, reflect};
-use crate::triggers::Triggers;
+use crate::caches::Cache;
+use crate::controller::{Trigger, Triggers};
 
 #[derive(Resource, Clone, Debug, Default, Deserialize)]
 #[resource(inherit = Pod)]
@@ -32,6 +30,10 @@ struct Status {
 }
 
 impl PodMeta {
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
     pub fn has_ended(&self) -> bool {
         podmonitor_client::pod_status::has_ended(&self.status.phase)
     }
@@ -44,8 +46,7 @@ pub struct PodWatches {
 }
 
 struct Watch {
-    store: Store<PodMeta>,
-    has_listed: Arc<AtomicBool>,
+    cache: Arc<Cache<PodMeta>>,
     task: JoinHandle<()>,
 }
 
@@ -64,26 +65,23 @@ impl PodWatches {
     pub fn of(&self, namespace: &str) -> Option<Vec<Arc<PodMeta>>> {
         let mut running = self.running.lock();
         let watch = running.entry(namespace.to_owned()).or_insert_with(|| self.start(namespace.to_owned()));
-        watch.has_listed.load(Ordering::Relaxed).then(|| watch.store.state())
+        watch.cache.has_listed().then(|| watch.cache.state())
     }
 
-    pub fn keep_only(&self, namespaces: &BTreeSet<String>) {
-        self.running.lock().retain(|namespace, _| namespaces.contains(namespace));
+    pub fn keep_only(&self, namespaces: &BTreeSet<&str>) {
+        self.running.lock().retain(|namespace, _| namespaces.contains(&**namespace));
     }
 
     fn start(&self, namespace: String) -> Watch {
         // Collectors and the plugin's reader pods are never seen, so no selector can match them.
         let config = Config::default().labels(&format!("{MANAGED_BY_LABEL} notin ({OPERATOR},kubectl-pm)"));
-        let (triggers, has_listed) = (self.triggers.clone(), Arc::new(AtomicBool::new(false)));
-        let flag = Arc::clone(&has_listed);
-        let (store, fill) = reflect(
-            Api::namespaced(self.client.clone(), &namespace),
-            config,
-            move |_: Change<'_, PodMeta>| {
-                flag.store(true, Ordering::Relaxed);
-                triggers.all_in(namespace.clone());
-            },
-        );
-        Watch { store, has_listed, task: tokio::spawn(fill) }
+        let api = Api::namespaced(self.client.clone(), &namespace);
+        let triggers = self.triggers.clone();
+        let cache = Arc::new(Cache::default());
+        let filled = Arc::clone(&cache);
+        let fill = async move {
+            filled.fill(api, config, |_| triggers.send(Trigger::Namespace(namespace.clone()))).await;
+        };
+        Watch { cache, task: tokio::spawn(fill) }
     }
 }

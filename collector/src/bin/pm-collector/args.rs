@@ -86,7 +86,7 @@ pub struct Standalone {
 
     /// The format of stdout and stderr: Text, JSON or CSV [default: Text]
     #[arg(long, env = "PODMONITOR_LOG_FORMAT", value_name = "FORMAT")]
-    log_format: Option<LogFormat>,
+    pub log_format: Option<LogFormat>,
 
     /// The size at which usage.log is closed and a new one begun [default: 16Mi]
     #[arg(long, env = "PODMONITOR_MAX_FILE_SIZE", value_name = "SIZE")]
@@ -95,12 +95,6 @@ pub struct Standalone {
     /// How many usage files are kept [default: 8]
     #[arg(long, env = "PODMONITOR_MAX_FILES", value_name = "COUNT")]
     max_files: Option<i32>,
-}
-
-impl Standalone {
-    pub fn log_format(&self) -> LogFormat {
-        self.log_format.unwrap_or_default()
-    }
 }
 
 impl Args {

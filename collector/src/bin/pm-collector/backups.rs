@@ -1,15 +1,17 @@
 //! Runs the monitor's backup schedules. Each is one task, so its runs cannot overlap.
 
 use std::collections::BTreeMap;
-use std::future::pending;
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use podmonitor_api::StoredMonitor;
 use podmonitor_api::backup::{SECRETS_DIR, Schedule};
-use podmonitor_api::conditions::{BACKED_UP, DesiredCondition, whole_seconds};
+use podmonitor_api::conditions::{BACKED_UP, condition, whole_seconds};
 use podmonitor_api::settings::Settings;
 use podmonitor_backup::{Bucket, Error, Identity, Outcome, Snapshot, back_up};
 use podmonitor_client::Backoff;
@@ -19,15 +21,15 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use crate::events::EventQueue;
-use crate::monitor::Monitor;
 
 const RETRY_CEILING: Duration = Duration::from_mins(5);
 /// Within the grace period that the operator gives a pod with backups.
 const LAST_BACKUP_TIMEOUT: Duration = Duration::from_secs(110);
 
+type Task = (Schedule, JoinHandle<()>);
+
 /// The last result of each schedule, by name.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Results(pub BTreeMap<String, LastRun>);
+pub type Results = BTreeMap<String, LastRun>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LastRun {
@@ -35,125 +37,92 @@ pub struct LastRun {
     failure: Option<String>,
 }
 
-impl Results {
-    /// The `BackedUp` condition, if there are schedules.
-    pub fn condition(&self) -> Option<DesiredCondition> {
-        let failures: Vec<_> = self
-            .0
-            .iter()
-            .filter_map(|(name, run)| Some(format!("{name}: {}", run.failure.as_ref()?)))
-            .collect();
-        let waiting = self.0.iter().find(|(_, run)| run.success.is_none());
-        let (reason, message) = match (failures.is_empty(), waiting) {
-            (false, _) => ("BackupFailed", failures.join(". ")),
-            (true, Some((name, _))) => ("NotYet", format!("{name} has not run yet")),
-            (true, None) => (BACKED_UP, String::new()),
-        };
-        (!self.0.is_empty()).then(|| DesiredCondition::new(BACKED_UP, reason == BACKED_UP, reason, message))
-    }
+/// The `BackedUp` condition, if there are schedules.
+pub fn backed_up(results: &Results) -> Option<Condition> {
+    let failure = |(name, run): (&String, &LastRun)| Some(format!("{name}: {}", run.failure.as_ref()?));
+    let failures: Vec<_> = results.iter().filter_map(failure).collect();
+    let (reason, message) = match results.iter().find(|(_, run)| run.success.is_none()) {
+        _ if !failures.is_empty() => ("BackupFailed", failures.join(". ")),
+        Some((name, _)) => ("NotYet", format!("{name} has not run yet")),
+        None => (BACKED_UP, String::new()),
+    };
+    (!results.is_empty()).then(|| condition(BACKED_UP, reason == BACKED_UP, reason, message))
 }
 
 pub struct Backups {
-    context: Arc<Context>,
-    settings: watch::Receiver<Settings>,
-    running: Vec<(Schedule, JoinHandle<()>)>,
-}
-
-struct Context {
-    namespace: String,
-    monitor: String,
+    monitor: StoredMonitor,
     data_dir: PathBuf,
     progress: watch::Receiver<Option<Progress>>,
-    results: watch::Sender<Results>,
+    pub results: watch::Sender<Results>,
     events: EventQueue,
     turn: tokio::sync::Mutex<()>,
 }
 
 impl Backups {
-    pub fn start(
-        monitor: &Monitor,
-        data_dir: &Path,
+    pub fn new(
+        monitor: StoredMonitor,
+        data_dir: PathBuf,
         progress: watch::Receiver<Option<Progress>>,
         events: EventQueue,
-    ) -> Self {
-        let earlier = monitor.status.last_backup_times.iter();
+    ) -> Arc<Self> {
+        let times = monitor.status.last_backup_times.iter();
         let earlier =
-            earlier.map(|(name, time)| (name.clone(), LastRun { success: Some(time.0), failure: None }));
-        let context = Context {
-            namespace: monitor.reference.namespace.clone().unwrap_or_default(),
-            monitor: monitor.reference.name.clone().unwrap_or_default(),
-            data_dir: data_dir.to_owned(),
-            results: watch::Sender::new(Results(earlier.collect())),
-            progress,
-            events,
-            turn: tokio::sync::Mutex::default(),
-        };
-        let mut backups =
-            Self { context: Arc::new(context), settings: monitor.settings.clone(), running: Vec::new() };
-        backups.align(monitor.created);
-        backups
+            times.map(|(name, time)| (name.clone(), LastRun { success: Some(time.0), failure: None }));
+        let results = watch::Sender::new(earlier.collect());
+        Arc::new(Self { monitor, data_dir, progress, results, events, turn: tokio::sync::Mutex::default() })
     }
 
-    pub fn results(&self) -> watch::Receiver<Results> {
-        self.context.results.subscribe()
-    }
-
-    /// Starts, restarts and stops schedules as the spec changes. It never returns.
-    pub async fn follow(&mut self) {
-        while self.settings.changed().await.is_ok() {
-            self.align(Timestamp::now());
+    /// Starts, restarts and stops schedules as the spec changes, until the recording has `stopped`.
+    pub async fn follow(
+        self: Arc<Self>,
+        mut settings: watch::Receiver<Settings>,
+        stopped: impl Future<Output = ()>,
+    ) {
+        let mut running = Vec::new();
+        let created = self.monitor.metadata.creation_timestamp.as_ref();
+        let mut since = created.map_or_else(Timestamp::now, |time| time.0);
+        let mut stopped = pin!(stopped);
+        loop {
+            let wanted = settings.borrow_and_update().backups.clone();
+            self.align(&mut running, wanted, since);
+            tokio::select! {
+                Ok(()) = settings.changed() => since = Timestamp::now(),
+                () = &mut stopped => break,
+            }
         }
-        pending::<()>().await;
-    }
-
-    /// One last run of each schedule, in place of any that is under way, since that would lack the end.
-    pub async fn finish(self) {
-        let last_runs = self.running.iter().map(|(schedule, task)| {
+        // One last run of each schedule, in place of any that is under way, since that would lack the end.
+        let last_runs = running.iter().map(|(schedule, task)| {
             task.abort();
-            self.context.run(schedule)
+            self.run(schedule)
         });
         if tokio::time::timeout(LAST_BACKUP_TIMEOUT, join_all(last_runs)).await.is_err() {
             tracing::warn!("the last backup did not finish in time");
         }
-        if !self.running.is_empty() {
-            self.context.events.flush().await;
+        if !running.is_empty() {
+            self.events.flush().await;
         }
     }
 
     /// Starts and stops tasks to match the spec. A new schedule runs at once if it missed a firing after `since`.
-    fn align(&mut self, since: Timestamp) {
-        let wanted = self.settings.borrow_and_update().backups.clone();
-        for (_, task) in self.running.extract_if(.., |(schedule, _)| !wanted.contains(schedule)) {
+    fn align(self: &Arc<Self>, running: &mut Vec<Task>, wanted: Vec<Schedule>, since: Timestamp) {
+        for (_, task) in running.extract_if(.., |(schedule, _)| !wanted.contains(schedule)) {
             task.abort();
         }
-        self.context.results.send_modify(|Results(all)| {
-            all.retain(|name, _| wanted.iter().any(|schedule| schedule.name == *name));
-            for schedule in &wanted {
-                all.entry(schedule.name.clone()).or_default();
-            }
-        });
+        self.results.send_replace(wanted.iter().map(|it| (it.name.clone(), self.last_run(it))).collect());
         for schedule in wanted {
-            if !self.running.iter().any(|(running, _)| *running == schedule) {
-                self.running.push((
-                    schedule.clone(),
-                    tokio::spawn(Arc::clone(&self.context).repeat(schedule, since)),
-                ));
+            if !running.iter().any(|(running, _)| *running == schedule) {
+                running.push((schedule.clone(), tokio::spawn(Arc::clone(self).repeat(schedule, since))));
             }
         }
     }
-}
 
-impl Context {
     async fn repeat(self: Arc<Self>, schedule: Schedule, since: Timestamp) {
         let (last, mut progress) = (self.last_run(&schedule), self.progress.clone());
         let is_finished =
             |progress: &Option<Progress>| progress.as_ref().is_some_and(|now| now.finish.is_some());
         // A missed firing is in the past, so it runs at once. So does a schedule that was changed after it failed.
-        let mut next = if last.failure.is_some() {
-            Some(since)
-        } else {
-            schedule.cron.next_after(last.success.unwrap_or(since))
-        };
+        let mut next =
+            last.failure.map(|_| since).or(schedule.cron.next_after(last.success.unwrap_or(since)));
         let (mut was_finished, mut backoff) = (false, Backoff::default());
         if progress.wait_for(Option::is_some).await.is_err() {
             return;
@@ -178,7 +147,7 @@ impl Context {
     }
 
     fn last_run(&self, schedule: &Schedule) -> LastRun {
-        self.results.borrow().0.get(&schedule.name).cloned().unwrap_or_default()
+        self.results.borrow().get(&schedule.name).cloned().unwrap_or_default()
     }
 
     async fn run(&self, schedule: &Schedule) -> bool {
@@ -209,7 +178,7 @@ impl Context {
             warn(format!("Backup {name}: {failure}"));
         }
         let succeeded = after.failure.is_none();
-        self.results.send_modify(|Results(all)| drop(all.insert(name.clone(), after)));
+        self.results.send_modify(|all| drop(all.insert(name.clone(), after)));
         succeeded
     }
 
@@ -224,13 +193,11 @@ impl Context {
             recording_id.ok_or_else(|| std::io::Error::other("the volume holds no recording"))?;
         let mount = Path::new(SECRETS_DIR).join(&schedule.secret);
         if !mount.exists() {
-            return Err(Error::Access(format!(
-                "this pod does not mount the Secret {}; see the condition UpToDate",
-                schedule.secret
-            )));
+            let problem = format!("this pod does not mount the Secret {}", schedule.secret);
+            return Err(Error::Access(problem + "; see the condition UpToDate"));
         }
         let bucket = Bucket::with_secret(&schedule.url.bucket, &mount, &schedule.secret)?;
-        let (namespace, monitor) = (self.namespace.clone(), self.monitor.clone());
+        let (namespace, monitor) = (self.monitor.namespace().to_owned(), self.monitor.name().to_owned());
         let identity = Identity { namespace, monitor, recording_id, schedule: schedule.name.clone() };
         // One at a time, so that sixteen schedules need no more memory than one.
         let _turn = self.turn.lock().await;

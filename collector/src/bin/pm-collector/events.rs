@@ -8,7 +8,7 @@ use kube::Client;
 use podmonitor_api::names;
 use podmonitor_client::event::NewEvent;
 use podmonitor_client::explain;
-use podmonitor_recording::{Event, EventKind, Record};
+use podmonitor_recording::Event;
 use tokio::sync::{mpsc, oneshot};
 
 const QUEUED: usize = 32;
@@ -54,21 +54,12 @@ impl EventQueue {
         let _ = tokio::time::timeout(Duration::from_secs(1), emptied).await;
     }
 
-    pub fn publish_if_oom_kill(&self, record: &Record) {
-        if let Record::Event(Event {
-            time,
-            target,
-            container: Some(container),
-            kind: EventKind::ContainerTerminated(end),
-        }) = record
-            && end.is_oom_kill()
-        {
-            let limit = end
-                .memory_limit_bytes
-                .map_or("no memory limit".to_owned(), |limit| format!("a limit of {limit}"));
-            let message =
-                format!("Container {container} of pod {} was OOMKilled at {time}, with {limit}", target.pod);
-            self.publish(NewEvent::warning("OOMKilled", message, ""));
-        }
+    pub fn publish_if_oom_kill(&self, event: &Event) {
+        let Event { time, target, container: Some(container), .. } = event else { return };
+        let Some(end) = event.termination().filter(|end| end.is_oom_kill()) else { return };
+        let limit = end.memory_limit_bytes.map_or("no memory limit".into(), |it| format!("a limit of {it}"));
+        let message =
+            format!("Container {container} of pod {} was OOMKilled at {time}, with {limit}", target.pod);
+        self.publish(NewEvent::warning("OOMKilled", message, ""));
     }
 }

@@ -15,24 +15,26 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Parser;
+use futures::FutureExt;
 use futures::future::OptionFuture;
+use kube::Resource;
 use podmonitor_api::LogFormat;
 use podmonitor_api::agent::{TOKEN_DIR, TOKEN_FILE};
 use podmonitor_client::{logging, termination};
 use podmonitor_collector::recorder::{FinishReason, SavedStatus};
 use podmonitor_collector::{Collector, Progress};
 use podmonitor_recording::Target;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use crate::args::Args;
 use crate::backups::Backups;
-use crate::monitor::Monitor;
 use crate::stdout::Output;
 
 fn main() -> ExitCode {
     let args = Args::parse();
     // Until the monitor says otherwise: a reader of JSON logs must never meet a line of text.
-    logging::set_format(if args.monitor.is_some() { LogFormat::Json } else { args.standalone.log_format() });
+    let format = args.monitor.as_ref().map_or(args.standalone.log_format, |_| Some(LogFormat::Json));
+    logging::set_format(format.unwrap_or_default());
     let _flush = diagnostics::init(args.log_level, &args.data_dir);
     let outcome = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
         let outcome = runtime.block_on(run(args));
@@ -51,31 +53,25 @@ fn main() -> ExitCode {
 
 async fn run(args: Args) -> anyhow::Result<()> {
     let mut terminated = pin!(termination()?);
-    let own_settings = args.settings()?;
+    let (new_settings, settings) = watch::channel(args.settings()?);
     let client = args.connection.client().await?;
     let namespace = args.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
     let (progress, mut latest) = watch::channel(None::<Progress>);
 
-    let (settings, earlier, events, mut backups) = match args.monitor.as_deref() {
-        Some(name) => {
-            let monitor = tokio::select! {
-                monitor = Monitor::follow(&client, name, args.monitor_uid.as_deref()) => monitor,
-                () = &mut terminated => return Ok(()),
-            };
-            let events = events::spawn(client.clone(), monitor.reference.clone());
-            let backups = Backups::start(&monitor, &args.data_dir, latest.clone(), events.clone());
-            status::spawn(
-                &client,
-                &monitor,
-                &args.pod_uid,
-                latest.clone(),
-                backups.results(),
-                events.clone(),
-            );
-            (monitor.settings, status::saved(&monitor.status), Some(events), Some(backups))
-        }
-        None => (watch::channel(own_settings).1, SavedStatus::default(), None, None),
-    };
+    let (stop_backups, stopped) = oneshot::channel::<()>();
+    let (mut earlier, mut events, mut backups) = (SavedStatus::default(), None, None);
+    if let Some(name) = &args.monitor {
+        let monitor = tokio::select! {
+            monitor = monitor::follow(&client, name, args.monitor_uid.clone(), new_settings) => monitor,
+            () = &mut terminated => return Ok(()),
+        };
+        earlier = status::saved(&monitor.status);
+        let events = events.insert(events::spawn(client.clone(), monitor.object_ref(&())));
+        let schedules = Backups::new(monitor.clone(), args.data_dir.clone(), latest.clone(), events.clone());
+        let results = schedules.results.subscribe();
+        backups = Some(tokio::spawn(schedules.follow(settings.clone(), stopped.map(drop))));
+        status::spawn(&client, &monitor, &args.pod_uid, latest.clone(), results, events.clone());
+    }
     watchdog::spawn(latest.clone(), args.stuck_after)?;
 
     let (mut output, printed) = Output::spawn()?;
@@ -92,8 +88,8 @@ async fn run(args: Args) -> anyhow::Result<()> {
         progress,
         on_record: Box::new(move |record| {
             output.print(record);
-            if let Some(events) = &events {
-                events.publish_if_oom_kill(record);
+            if let Some((events, event)) = events.as_ref().zip(record.event()) {
+                events.publish_if_oom_kill(event);
             }
         }),
         wait_for_storage: !standalone,
@@ -104,12 +100,12 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let stop = async {
         tokio::select! {
             () = terminated => {}
-            Some(()) = OptionFuture::from(backups.as_mut().map(Backups::follow)) => {}
             _ = latest.wait_for(is_over), if standalone => {}
         }
     };
     let outcome = collector.run(token_file, stop).await;
     printed.wait();
-    OptionFuture::from(backups.map(Backups::finish)).await;
+    drop(stop_backups);
+    OptionFuture::from(backups).await;
     outcome.with_context(|| format!("cannot record in {}", args.data_dir.display()))
 }
