@@ -137,13 +137,13 @@ impl Backlog {
     /// since later ones mean little without the pod and resources that the early ones name.
     fn trim(&mut self) {
         let rows =
-            |record: &Record| if let Record::Sample(sample) = record { sample.readings.len() } else { 0 };
+            |record: &Record| if let Record::Sample(_, sample) = record { sample.readings.len() } else { 0 };
         let mut excess_rows = self.records.iter().map(rows).sum::<usize>().saturating_sub(MOST_ROWS);
         let mut events = 0;
         self.records.retain(|record| {
             let time = match record {
-                Record::Sample(_) if excess_rows == 0 => return true,
-                Record::Sample(sample) => {
+                Record::Sample(..) if excess_rows == 0 => return true,
+                Record::Sample(_, sample) => {
                     excess_rows = excess_rows.saturating_sub(sample.readings.len());
                     sample.time
                 }
@@ -174,8 +174,7 @@ mod tests {
     fn write(writer: &mut BufferedWriter, second: i64, limits: Limits) -> Vec<Record> {
         let readings = vec![Reading { container: "app".into(), cpu: Nanocores(1), memory: Bytes(1) }];
         let time = Timestamp::from_second(second).unwrap();
-        let mut records =
-            vec![Record::Sample(Sample { target: Target::default(), time, window: None, readings })];
+        let mut records = vec![Record::Sample(Target::default(), Sample { time, window: None, readings })];
         writer.write(&mut records, limits, time);
         records
     }

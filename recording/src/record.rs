@@ -1,5 +1,5 @@
 use crate::event::Event;
-use crate::sample::Sample;
+use crate::sample::{Sample, Target};
 
 /// The version of the files' format, which `RecordingStarted` holds.
 pub const FORMAT: u32 = 1;
@@ -7,7 +7,7 @@ pub const FORMAT: u32 = 1;
 /// What a collector records.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
-    Sample(Sample),
+    Sample(Target, Sample),
     Event(Event),
 }
 

@@ -25,9 +25,8 @@ impl fmt::Display for Target {
 }
 
 /// What the metrics API published for a pod at one time.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sample {
-    pub target: Target,
     pub time: Timestamp,
     /// The span over which CPU is a mean, if the API gave a usable one.
     pub window: Option<Duration>,
@@ -55,11 +54,19 @@ pub struct Row<'a> {
 }
 
 impl Sample {
-    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+    pub fn cpu(&self) -> Nanocores {
+        Nanocores(self.readings.iter().fold(0, |sum: u64, reading| sum.saturating_add(reading.cpu.0)))
+    }
+
+    pub fn memory(&self) -> Bytes {
+        Bytes(self.readings.iter().fold(0, |sum: u64, reading| sum.saturating_add(reading.memory.0)))
+    }
+
+    pub fn rows<'a>(&'a self, target: &'a Target) -> impl Iterator<Item = Row<'a>> {
         self.readings.iter().map(|reading| Row {
             time: self.time,
-            namespace: &self.target.namespace,
-            pod: &self.target.pod,
+            namespace: &target.namespace,
+            pod: &target.pod,
             container: &reading.container,
             cpu: reading.cpu,
             memory: reading.memory,
@@ -68,9 +75,9 @@ impl Sample {
     }
 
     /// Its rows as they are in `usage.log`.
-    pub fn to_csv(&self) -> Result<Vec<u8>, csv::Error> {
+    pub fn to_csv(&self, target: &Target) -> Result<Vec<u8>, csv::Error> {
         let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
-        for row in self.rows() {
+        for row in self.rows(target) {
             writer.write_record(row.cells())?;
         }
         writer.into_inner().map_err(|error| error.into_error().into())

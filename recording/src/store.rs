@@ -98,7 +98,7 @@ impl<V: Volume> Store<V> {
     /// On `Ok` the record is on disk and synced. On an error it is not in the recording, and may be appended again.
     pub fn append(&mut self, record: &Record, limits: Limits) -> io::Result<()> {
         let (journal, series, lines) = match record {
-            Record::Sample(sample) => (&mut self.usage, Series::Usage, sample.to_csv()?),
+            Record::Sample(target, sample) => (&mut self.usage, Series::Usage, sample.to_csv(target)?),
             Record::Event(event) => (&mut self.events, Series::Events, (event.to_json() + "\n").into_bytes()),
         };
         journal.append(&self.volume, &lines, limits.size_of(series))?;

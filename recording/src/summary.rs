@@ -12,15 +12,15 @@ use serde::{Deserialize, Serialize};
 use crate::description::{ContainerDescription, PodDescription};
 use crate::event::{Event, EventKind, Pacing, PodIdentity, Resources};
 use crate::layout::Series;
-use crate::quantity::{Bytes, Nanocores};
+use crate::quantity::Bytes;
 use crate::record::Record;
-use crate::sample::{Reading, Row, Target};
+use crate::sample::{Reading, Row, Sample, Target};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
     pub samples: u64,
-    pub last_sample: Option<LastSample>,
+    pub last_sample: Option<Sample>,
     /// The highest sum of the containers in one sample.
     pub peak_memory: Bytes,
 
@@ -41,23 +41,6 @@ pub struct Summary {
     pub last_oom_kill: Option<Event>,
     /// The last file of each series that a `FileDropped` named.
     dropped: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LastSample {
-    pub time: Timestamp,
-    pub window: Option<Duration>,
-    pub readings: Vec<Reading>,
-}
-
-impl LastSample {
-    pub fn cpu(&self) -> Nanocores {
-        Nanocores(self.readings.iter().fold(0, |sum: u64, reading| sum.saturating_add(reading.cpu.0)))
-    }
-
-    pub fn memory(&self) -> Bytes {
-        Bytes(self.readings.iter().fold(0, |sum: u64, reading| sum.saturating_add(reading.memory.0)))
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -126,7 +109,7 @@ impl Summary {
 
     pub fn add(&mut self, record: &Record) {
         match record {
-            Record::Sample(sample) => sample.rows().for_each(|row| self.add_row(&row)),
+            Record::Sample(target, sample) => sample.rows(target).for_each(|row| self.add_row(&row)),
             Record::Event(event) => self.add_event(event),
         }
     }
@@ -139,7 +122,7 @@ impl Summary {
         });
         let last = self.last_sample.get_or_insert_with(|| {
             self.samples = self.samples.saturating_add(1);
-            LastSample { time: row.time, window: row.window, readings: Vec::new() }
+            Sample { time: row.time, window: row.window, readings: Vec::new() }
         });
         last.readings.push(Reading { container: row.container.to_owned(), cpu: row.cpu, memory: row.memory });
         self.peak_memory = self.peak_memory.max(last.memory());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use podmonitor_analysis::kernel::highest_need;
+use podmonitor_analysis::kernel;
 use podmonitor_analysis::readings::metric::float;
 use prometheus::{Counter, CounterVec, Gauge, GaugeVec, Opts, Registry, TextEncoder};
 
@@ -130,5 +130,6 @@ fn recent_peak(run: &Run, now: Now) -> Option<u64> {
     let (since, margin) = (now.wall - PEAK_SPAN.cast_signed(), 10 * SECOND);
     let readings: Vec<_> = run.ring.after(since - margin.cast_signed()).collect();
     let has_start = run.has_start && now.mono < run.found_at + PEAK_SPAN + margin;
-    highest_need(&readings, has_start, since).map(|peak| peak.0)
+    let needs = kernel::Run::of(&readings).needs(has_start).zip(&readings);
+    needs.filter(|(_, reading)| reading.millis > since).filter_map(|(need, _)| need).max()
 }

@@ -29,7 +29,7 @@ pub fn incident(
         (incident::WORKLOAD_KIND_LABEL, &*workload.kind),
         (incident::WORKLOAD_NAME_LABEL, &workload.name),
         (incident::CONTAINER_LABEL, container),
-        (incident::CAUSE_LABEL, diagnosis.cause.word()),
+        (incident::CAUSE_LABEL, &diagnosis.cause.to_string()),
         (incident::CERTAIN_LABEL, &diagnosis.certain.to_string()),
         (incident::NODE_LABEL, node),
         (incident::VERSION_LABEL, &declared.version()),

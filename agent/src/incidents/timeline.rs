@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use podmonitor_analysis::kernel::{PodRuns, Run, Step};
+use podmonitor_analysis::kernel::{PodRuns, Run, mean_cpu};
 use podmonitor_api::incident::{Curve, CurveSpan, LONGEST_TIMELINE, MOST_CURVES, Series};
 use podmonitor_recording::Bytes;
+use podmonitor_recording::kernel::{Field, KernelReading};
 
 use super::death::Death;
 
@@ -32,7 +33,7 @@ pub fn of(runs: &PodRuns<'_>, death: &Death) -> Timeline {
     let others: Vec<_> = runs
         .filter(|(name, run)| *name != death.container && seconds(*run).contains(&(life.end - 2)))
         .collect();
-    let peak = own.steps(life.clone(), u32::MAX).first().and_then(|step| step.need).map(Bytes);
+    let peak = own.window_needs().flatten().max().map(Bytes);
     // A container of many gigabytes has long numbers, and so fewer of them.
     let mut attempts = [RECENT_SECONDS, 200, 100, 30].into_iter().map(|length| {
         let recent = life.start.max(life.end - length)..life.end;
@@ -65,21 +66,30 @@ fn neighbours(others: &[(&str, Run<'_>)], recent: &Range<i64>) -> Vec<Curve> {
     curves
 }
 
+/// Memory is the highest in each step. A step without a reading has nothing.
 fn curve(container: &str, run: Run<'_>, span: CurveSpan, seconds: Range<i64>, step: u32) -> Curve {
-    let steps = run.steps(seconds.clone(), step);
-    let series = |value: fn(Step) -> Option<u64>| steps.iter().copied().map(value).collect::<Series>();
-    let unless_zero = |value| Some(series(value)).filter(|it| it.values().any(|value| value > Some(0)));
+    let needs: Vec<_> = run.window_needs().collect();
+    let index = |second| run.readings.partition_point(|it| it.time().as_second() < second);
+    let steps =
+        || seconds.clone().step_by(step as usize).map(|from| index(from)..index(from + i64::from(step)));
+    let unless_zero = |value: &dyn Fn(&[KernelReading]) -> Option<u64>| {
+        let series: Series = steps().map(|step| value(&run.readings[step])).collect();
+        Some(series).filter(|it| it.values().any(|value| value > Some(0)))
+    };
+    let files = |it: &KernelReading| it.get(Field::Shmem).map(|_| run.files(it));
+    let throttled =
+        |all: &[_]| (Field::ThrottledPeriods.sum(all)? * 100).checked_div(Field::Periods.sum(all)?);
     // The summary of a life has only memory.
-    let if_recent = |value| unless_zero(value).filter(|_| span == CurveSpan::Recent);
+    let is_recent = span == CurveSpan::Recent;
     Curve {
         container: container.to_owned(),
         span,
         start: Time(Timestamp::from_second(seconds.start).unwrap_or_default()),
         step_seconds: step,
-        memory_ki: series(|step| Some(step.need? >> 10)),
-        files_ki: unless_zero(|step| Some(step.files? >> 10)),
-        cache_ki: unless_zero(|step| Some(step.cache? >> 10)),
-        cpu_millicores: if_recent(Step::millicores),
-        throttled_percent: if_recent(Step::throttled_percent),
+        memory_ki: steps().map(|step| Some(needs[step].iter().flatten().max()? >> 10)).collect(),
+        files_ki: unless_zero(&|all| Some(all.iter().filter_map(files).max()? >> 10)),
+        cache_ki: unless_zero(&|all| Some(Field::Cache.highest(all)? >> 10)),
+        cpu_millicores: unless_zero(&|all| Some(mean_cpu(all)?.div_ceil(1_000_000))).filter(|_| is_recent),
+        throttled_percent: unless_zero(&throttled).filter(|_| is_recent),
     }
 }

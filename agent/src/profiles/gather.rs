@@ -77,7 +77,7 @@ fn completion(pod: &Pod, run: RunId) -> Option<Timestamp> {
 fn of_failure((container, ending): &(String, Ending)) -> ContainerProfile {
     let mut day = Day { leak: ending.leak_per_hour().map(|rate| rate.0), ..Day::default() };
     if let Some(cause) = ending.cause().filter(|cause| cause.is_oom_kill()) {
-        day.kills.insert(cause.word().to_owned(), ending.own_limit_hit().map_or(0, |limit| limit.0));
+        day.kills.insert(cause.to_string(), ending.own_limit_hit().map_or(0, |limit| limit.0));
     } else {
         day.failed = Some(true);
     }

@@ -1,15 +1,15 @@
 //! A cause, with its evidence and its remedy.
 
-use std::fmt;
-
 use podmonitor_recording::Bytes;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+use strum::{Display, EnumString};
 
 use crate::readings::growth::Growth;
 
 /// The worst comes first. Among the OOM kills, the cause that explains more comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
+///
+/// Incidents, profiles and JSON hold these names, so they never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, Serialize)]
 pub enum Cause {
     Leak,
     Tmpfs,
@@ -31,67 +31,8 @@ pub enum Cause {
 }
 
 impl Cause {
-    const ALL: [Self; 17] = [
-        Self::Leak,
-        Self::Tmpfs,
-        Self::PodLimit,
-        Self::NodeMemory,
-        Self::Spike,
-        Self::TooSmallAtStart,
-        Self::OutOfMemory,
-        Self::ChildKilled,
-        Self::Evicted,
-        Self::NodeLost,
-        Self::StartError,
-        Self::HookFailed,
-        Self::ProbeFailed,
-        Self::Crashed,
-        Self::DeadlineExceeded,
-        Self::Unknown,
-        Self::Stopped,
-    ];
-
-    /// The word that incidents, profiles and JSON hold. It never changes.
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Leak => "Leak",
-            Self::Tmpfs => "Tmpfs",
-            Self::PodLimit => "PodLimit",
-            Self::NodeMemory => "NodeMemory",
-            Self::Spike => "Spike",
-            Self::TooSmallAtStart => "TooSmallAtStart",
-            Self::OutOfMemory => "OutOfMemory",
-            Self::ChildKilled => "ChildKilled",
-            Self::Evicted => "Evicted",
-            Self::NodeLost => "NodeLost",
-            Self::StartError => "StartError",
-            Self::HookFailed => "HookFailed",
-            Self::ProbeFailed => "ProbeFailed",
-            Self::Crashed => "Crashed",
-            Self::DeadlineExceeded => "DeadlineExceeded",
-            Self::Unknown => "Unknown",
-            Self::Stopped => "Stopped",
-        }
-    }
-
-    pub fn from_word(word: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|cause| cause.word() == word)
-    }
-
     pub fn is_oom_kill(self) -> bool {
         self <= Self::ChildKilled
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.word())
-    }
-}
-
-impl Serialize for Cause {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.word())
     }
 }
 

@@ -10,7 +10,6 @@ use podmonitor_recording::{Bytes, Nanocores};
 
 use super::forecast::{LeakForecast, STEADY_PACE};
 use super::need::{Run, STAT_LAG_MILLIS, has_files, mapped};
-use super::throttling::Throttling;
 use crate::readings::growth::Growth;
 use crate::readings::mean::Mean;
 use crate::readings::metric::whole;
@@ -53,14 +52,13 @@ impl Digester {
         let counts_first_mark = self.until.is_none() && (has_start || run.trusts_first_mark(limit));
         self.peak =
             self.peak.max(run.needs(counts_first_mark).take(range.end).skip(range.start).flatten().max());
-        self.mark = self.mark.max(new.iter().filter_map(|it| it.get(Field::Peak)).max());
+        self.mark = self.mark.max(Field::Peak.highest(new));
         self.until = Some(new[new.len() - 1].millis);
         let to = new[new.len() - 1].time();
-        let throttling = Throttling::of(new);
         let mut day = Day {
             hours: 1 << Offset::UTC.to_datetime(to).hour(),
-            periods: throttling.periods.unwrap_or(0),
-            throttled: throttling.throttled_periods.unwrap_or(0),
+            periods: Field::Periods.sum(new).unwrap_or(0),
+            throttled: Field::ThrottledPeriods.sum(new).unwrap_or(0),
             peak: self.peak,
             mark: self.mark,
             mapped: new.iter().map(mapped).max(),
@@ -122,21 +120,16 @@ mod tests {
 
     /// It holds 20Mi. At second 100 it spikes to 170Mi, and at second 200 page cache raises the mark to 300Mi.
     fn reading(second: i64) -> KernelReading {
-        let mut reading = KernelReading::new(second * 1000, None);
         let mark = [(200, 300), (100, 170), (0, 20)].iter().find(|it| second >= it.0).unwrap().1;
         let cache = if second > 200 { 280 } else { 0 };
-        for (field, value) in [
-            (Field::Window, 1000),
-            (Field::Cpu, 50_000_000),
-            (Field::Periods, 10),
-            (Field::Anon, 20 * MI),
-            (Field::Shmem, 0),
-            (Field::Cache, cache * MI),
-            (Field::Peak, mark * MI),
-        ] {
-            reading.set(field, Some(value));
-        }
-        reading
+        KernelReading::new(second * 1000, None)
+            .with(Field::Window, 1000)
+            .with(Field::Cpu, 50_000_000)
+            .with(Field::Periods, 10)
+            .with(Field::Anon, 20 * MI)
+            .with(Field::Shmem, 0)
+            .with(Field::Cache, cache * MI)
+            .with(Field::Peak, mark * MI)
     }
 
     #[test]

@@ -55,10 +55,8 @@ impl Life {
         if self.slices.is_empty() {
             self.origin = reading.millis;
         }
-        let (time, held) = (
-            u32::try_from((reading.millis - self.origin) / 1000).unwrap_or(u32::MAX),
-            heap.saturating_add(files),
-        );
+        let time = u32::try_from((reading.millis - self.origin) / 1000).unwrap_or(u32::MAX);
+        let held = heap.saturating_add(files);
         let [cache, mark] = [Field::Cache, Field::Peak].map(|field| pages(field).unwrap_or(0));
         let has_kill = reading.has_kill();
         let new =
@@ -95,28 +93,18 @@ impl Life {
         let millis = |seconds: u32| self.origin + i64::from(seconds) * 1000;
         let mut readings = Vec::new();
         for slice in self.slices.iter().take_while(|slice| millis(slice.last) + 1000 < until) {
-            let reading = |millis, held: u32, mark: Option<u32>| {
-                let (mut reading, files) = (KernelReading::new(millis, run), slice.files.min(held));
-                for (field, pages) in [
-                    (Field::Anon, Some(held - files)),
-                    (Field::Shmem, Some(files)),
-                    (Field::Cache, Some(slice.cache)),
-                    (Field::Peak, mark),
-                ] {
-                    reading.set(field, pages.map(|pages| u64::from(pages) * PAGE));
-                }
-                reading
+            let bytes = |pages: u32| u64::from(pages) * PAGE;
+            let reading = |millis, held: u32| {
+                KernelReading::new(millis, run)
+                    .with(Field::Anon, bytes(held.saturating_sub(slice.files)))
+                    .with(Field::Shmem, bytes(held.min(slice.files)))
+                    .with(Field::Cache, bytes(slice.cache))
             };
-            readings.push(reading(millis(slice.first), slice.lowest, None));
-            readings.push(reading(
-                millis(slice.last) + 1,
-                slice.highest,
-                Some(slice.mark).filter(|mark| *mark > 0),
-            ));
+            let mark = Some(bytes(slice.mark)).filter(|mark| *mark > 0);
+            readings.push(reading(millis(slice.first), slice.lowest));
+            readings.push(reading(millis(slice.last) + 1, slice.highest).with(Field::Peak, mark));
             if slice.has_kill {
-                let mut kill = KernelReading::new(millis(slice.last) + 2, run);
-                kill.set(Field::OomKills, Some(1));
-                readings.push(kill);
+                readings.push(KernelReading::new(millis(slice.last) + 2, run).with(Field::OomKills, 1));
             }
         }
         readings.extend(recent);
@@ -144,20 +132,15 @@ mod tests {
     use super::*;
 
     fn reading(second: i64, pages: u64) -> KernelReading {
-        let mut reading = KernelReading::new(second * 1000, None);
-        reading.set(Field::Anon, Some(pages * PAGE));
-        reading.set(Field::Shmem, Some(0));
-        reading
+        KernelReading::new(second * 1000, None).with(Field::Anon, pages * PAGE).with(Field::Shmem, 0)
     }
 
     #[test]
     fn three_weeks_fit_in_four_kilobytes_with_every_extreme_and_the_last_hours_in_detail() {
         let (mut life, end) = (Life::default(), 21 * 86_400);
         for second in (0..end).step_by(100) {
-            life.push(&reading(
-                second,
-                [(5000, 900), (700_000, 3)].iter().find(|it| it.0 == second).map_or(50, |it| it.1),
-            ));
+            let pages = [(5000, 900), (700_000, 3)].iter().find(|it| it.0 == second).map_or(50, |it| it.1);
+            life.push(&reading(second, pages));
         }
         let all = life.followed_by([reading(end, 50)].into_iter());
         let heaps = || all.iter().filter_map(|it| it.get(Field::Anon));

@@ -113,18 +113,22 @@ fn with_needs(readings: &[KernelReading]) -> impl Iterator<Item = KernelReading>
 fn combine(group: &[KernelReading]) -> Option<KernelReading> {
     let mut all = *group.last()?;
     for field in Field::ALL {
-        let values = group.iter().filter_map(|it| it.get(field));
-        all.set(field, if SUMS.contains(&field) { values.reduce(u64::saturating_add) } else { values.max() });
+        all.set(field, if SUMS.contains(&field) { field.sum(group) } else { field.highest(group) });
     }
-    let used = group.iter().filter_map(|it| Some(u128::from(it.get(Field::Cpu)?) * it.window()?.as_millis()));
-    let mean = used.sum::<u128>().checked_div(all.window().unwrap_or_default().as_millis());
-    all.set(Field::Cpu, mean.and_then(|mean| mean.try_into().ok()));
+    all.set(Field::Cpu, mean_cpu(group));
     all.merged = group.iter().filter_map(|it| it.merged).reduce(|a, b| Merged {
         readings: a.readings.saturating_add(b.readings.get()),
         level: a.level.max(b.level),
         need: a.need.max(b.need),
     });
     Some(all)
+}
+
+/// In nanocores, over the windows in which it is known.
+pub fn mean_cpu(readings: &[KernelReading]) -> Option<u64> {
+    let known = || readings.iter().filter_map(|it| it.get(Field::Cpu).zip(it.get(Field::Window)));
+    let used: u128 = known().map(|(cpu, window)| u128::from(cpu) * u128::from(window)).sum();
+    used.checked_div(known().map(|(_, window)| u128::from(window)).sum())?.try_into().ok()
 }
 
 #[cfg(test)]
@@ -147,17 +151,16 @@ mod tests {
                 let (heap, files) = (random.u64(9000..12_000), random.u64(..500));
                 let spike = if random.u16(..900) == 0 { random.u64(..90_000) } else { 0 };
                 mark = u64::max(mark, heap + files + cache + spike);
-                let mut reading = KernelReading::new(START + second * 1000, RunId::parse(run));
-                for (field, pages) in
-                    [(Field::Anon, heap), (Field::Shmem, files), (Field::Cache, cache), (Field::Peak, mark)]
-                {
-                    reading.set(field, Some(pages * PAGE));
-                }
-                reading.set(Field::Window, Some(1000));
-                reading.set(Field::Cpu, Some(random.u64(..900_000_000)));
-                reading.set(Field::Periods, Some(10));
-                reading.set(Field::ThrottledPeriods, Some(random.u64(..3)));
-                reading.set(Field::OomKills, Some((random.u16(..5000) == 0).into()));
+                let reading = KernelReading::new(START + second * 1000, RunId::parse(run))
+                    .with(Field::Anon, heap * PAGE)
+                    .with(Field::Shmem, files * PAGE)
+                    .with(Field::Cache, cache * PAGE)
+                    .with(Field::Peak, mark * PAGE)
+                    .with(Field::Window, 1000)
+                    .with(Field::Cpu, random.u64(..900_000_000))
+                    .with(Field::Periods, 10)
+                    .with(Field::ThrottledPeriods, random.u64(..3))
+                    .with(Field::OomKills, u64::from(random.u16(..5000) == 0));
                 readings.push(reading);
             }
             readings.last_mut().unwrap().end = Some(RunEnd::Read);

@@ -6,16 +6,14 @@ mod life;
 mod merge;
 mod need;
 mod runs;
-mod steps;
 mod throttling;
 
 pub use self::digest::{Digester, Trend};
 pub use self::forecast::LeakForecast;
 pub use self::life::Life;
-pub use self::merge::merge;
+pub use self::merge::{mean_cpu, merge};
 pub(crate) use self::need::{MARK_NOISE, hides_spikes};
-pub use self::need::{Run, has_files, highest_need};
+pub use self::need::{Run, has_files};
 pub(crate) use self::runs::{FATAL_MILLIS, runs};
 pub use self::runs::{PodRuns, sort_by_run};
-pub use self::steps::Step;
 pub use self::throttling::Throttling;

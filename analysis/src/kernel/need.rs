@@ -27,7 +27,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub(crate) fn of(readings: &'a [KernelReading]) -> Self {
+    pub fn of(readings: &'a [KernelReading]) -> Self {
         Self { readings, ..Self::default() }
     }
 
@@ -70,7 +70,7 @@ impl<'a> Run<'a> {
 
     /// The most that it is known to have needed since the reading before. With `has_start` the first reading's mark
     /// counts too, which otherwise may be from long before.
-    pub(crate) fn needs(self, has_start: bool) -> impl Iterator<Item = Option<u64>> {
+    pub fn needs(self, has_start: bool) -> impl Iterator<Item = Option<u64>> {
         let mut mark = has_start.then_some(0);
         self.readings.iter().enumerate().map(move |(index, reading)| {
             let peak = reading.get(Field::Peak);
@@ -80,6 +80,15 @@ impl<'a> Run<'a> {
                 Some(merged) => Some(u64::from(merged.need) * PAGE + self.leftover(reading)),
                 None => self.level(reading).max(has_risen.then(|| self.spike(index)).flatten()),
             }
+        })
+    }
+
+    /// The need in each reading's window. A last reading comes after the processes have ended, so the level before it
+    /// stands for its window.
+    pub fn window_needs(self) -> impl Iterator<Item = Option<u64>> {
+        self.needs(self.has_start).enumerate().map(move |(index, need)| {
+            let before = index.checked_sub(1).filter(|_| self.readings[index].end.is_some());
+            need.max(before.and_then(|before| self.level(&self.readings[before])))
         })
     }
 
@@ -97,7 +106,7 @@ impl<'a> Run<'a> {
         let around = later
             .chain(self.readings[..index].iter().rev().take_while(is_near))
             .chain([&self.readings[before]]);
-        let cache = around.filter_map(|other| other.get(Field::Cache)).max()?;
+        let cache = Field::Cache.highest(around)?;
         let (peak, mapped) = (reading.get(Field::Peak)?, mapped(reading).max(mapped(&self.readings[before])));
         Some((peak.saturating_sub(cache) + mapped).min(peak) + self.leftover(reading))
     }
@@ -124,10 +133,4 @@ pub fn mapped(reading: &KernelReading) -> u64 {
 /// Whether the high-water mark is so far above the need that page cache must account for it.
 pub fn hides_spikes(mark: Bytes, need: Bytes) -> bool {
     mark.0 > need.0.saturating_add(MARK_NOISE.max(need.0 / 20))
-}
-
-/// The most that one run needed after `since_millis`. `has_start` says that the readings begin with the run.
-pub fn highest_need(readings: &[KernelReading], has_start: bool, since_millis: i64) -> Option<Bytes> {
-    let needs = Run::of(readings).needs(has_start).zip(readings);
-    needs.filter(|(_, reading)| reading.millis > since_millis).filter_map(|(need, _)| need).max().map(Bytes)
 }

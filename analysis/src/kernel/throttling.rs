@@ -20,7 +20,7 @@ pub struct Throttling {
 impl Throttling {
     pub fn of<'a>(readings: impl IntoIterator<Item = &'a KernelReading, IntoIter: Clone>) -> Self {
         let readings = readings.into_iter();
-        let sum = |field| readings.clone().filter_map(|it| it.get(field)).reduce(u64::saturating_add);
+        let sum = |field| Field::sum(field, readings.clone());
         Self::counted(sum(Field::Periods), sum(Field::ThrottledPeriods), sum(Field::Window).unwrap_or(0))
     }
 

@@ -193,7 +193,7 @@ impl History {
 
 fn kills(day: &Day) -> impl Iterator<Item = Kill> {
     day.kills.iter().map(|(cause, limit)| {
-        let cause = Cause::from_word(cause).unwrap_or(Cause::OutOfMemory);
+        let cause = cause.parse().unwrap_or(Cause::OutOfMemory);
         let limit = (*limit > 0).then_some(Bytes(*limit));
         let evidence = MemoryKill {
             is_reported: true,

@@ -160,11 +160,7 @@ fn is_read(runs: &[&Run<'_>], time: Timestamp, last: &KernelReading) -> bool {
 }
 
 fn points(it: &Run<'_>, span: Span) -> impl Iterator<Item = Point> {
-    let mut level = None;
-    let points = it.readings.iter().zip(it.needs(it.has_start)).filter_map(move |(reading, need)| {
-        // A last reading comes after the processes have ended, so the level before it stands for its window.
-        let need = need.max(level.filter(|_| reading.end.is_some()));
-        level = it.level(reading);
+    let points = it.readings.iter().zip(it.window_needs()).filter_map(|(reading, need)| {
         Some(Point::new(reading.time(), Nanocores(reading.get(Field::Cpu)?), Bytes(need?), reading.window()))
     });
     points.filter(move |point| span.contains(point.time))

@@ -18,7 +18,7 @@ impl RecordBuffer {
     }
 
     pub fn sample(&mut self, time: Timestamp, window: Option<Duration>, readings: Vec<Reading>) {
-        self.add(Record::Sample(Sample { target: self.target.clone(), time, window, readings }));
+        self.add(Record::Sample(self.target.clone(), Sample { time, window, readings }));
     }
 
     pub fn event(&mut self, time: Timestamp, container: Option<&str>, kind: EventKind) {

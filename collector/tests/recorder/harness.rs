@@ -75,11 +75,10 @@ impl Harness {
     }
 
     pub fn rows(&self) -> Vec<String> {
-        let samples = self
-            .records
-            .iter()
-            .filter_map(|record| if let Record::Sample(sample) = record { Some(sample) } else { None });
-        samples.flat_map(|sample| sample.rows().map(|row| row.cells().join(","))).collect()
+        let samples = self.records.iter().filter_map(|record| {
+            if let Record::Sample(target, sample) = record { Some(sample.rows(target)) } else { None }
+        });
+        samples.flatten().map(|row| row.cells().join(",")).collect()
     }
 
     pub fn events(&self, kind: &str) -> Vec<Value> {

@@ -231,7 +231,7 @@ fn a_sample_that_a_power_cut_tore_is_completed() {
     let source = |_| sample(0, 15, &["app", "proxy"]);
     harness.run_until(1, source);
     let whole = harness.rows();
-    let Some(Record::Sample(last)) = harness.records.last_mut() else { panic!() };
+    let Some(Record::Sample(_, last)) = harness.records.last_mut() else { panic!() };
     last.readings.pop();
     harness.restart();
     harness.see(&pod("first", -60));
@@ -248,7 +248,7 @@ fn a_kill_between_a_gap_and_its_sample_leaves_no_time_unexplained_or_explained_t
         harness.restart();
         harness.see(&pod("first", -60));
         harness.answer(&sample(120, 15, &["app"]));
-        assert!(matches!(harness.records.pop(), Some(Record::Sample(_))));
+        assert!(matches!(harness.records.pop(), Some(Record::Sample(..))));
 
         harness.mono += Duration::from_secs(absence);
         harness.restart();

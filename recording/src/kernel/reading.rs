@@ -5,9 +5,10 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use strum::{EnumCount, EnumString, FromRepr, IntoStaticStr, VariantArray};
 
 /// The figures of a reading, in the order of their columns. Counts are those of the reading's window.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, VariantArray)]
 pub enum Field {
     /// In milliseconds. It ends at the reading's time.
     Window,
@@ -36,26 +37,11 @@ pub enum Field {
 }
 
 impl Field {
-    pub const ALL: [Self; 14] = [
-        Self::Window,
-        Self::Cpu,
-        Self::Periods,
-        Self::ThrottledPeriods,
-        Self::Memory,
-        Self::Anon,
-        Self::Shmem,
-        Self::Cache,
-        Self::Peak,
-        Self::OomKills,
-        Self::Mapped,
-        Self::Leftover,
-        Self::CpuStall,
-        Self::MemoryStall,
-    ];
+    pub const ALL: [Self; Self::COUNT] = *Self::VARIANTS.first_chunk().unwrap();
 
     /// The step in which it is stored. That holds up to 4,294 cores, and 16 TiB in the kernel's own pages.
     #[inline]
-    pub fn step(self) -> u64 {
+    fn step(self) -> u64 {
         match self {
             Self::Cpu => 1000,
             Self::Memory
@@ -68,10 +54,20 @@ impl Field {
             _ => 1,
         }
     }
+
+    /// `None` if no reading has it.
+    pub fn sum<'a>(self, readings: impl IntoIterator<Item = &'a KernelReading>) -> Option<u64> {
+        readings.into_iter().filter_map(|it| it.get(self)).reduce(u64::saturating_add)
+    }
+
+    pub fn highest<'a>(self, readings: impl IntoIterator<Item = &'a KernelReading>) -> Option<u64> {
+        readings.into_iter().filter_map(|it| it.get(self)).max()
+    }
 }
 
 /// Which memory limit was reached.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, FromRepr, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum LimitHit {
     Container,
     /// That of the pod's cgroup: the one in its `spec.resources`, or else the sum of its containers' limits.
@@ -81,7 +77,8 @@ pub enum LimitHit {
 }
 
 /// Marks the last reading of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, FromRepr, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum RunEnd {
     /// It has the run's final CPU time and high-water mark.
     Read,
@@ -148,6 +145,12 @@ impl KernelReading {
     pub fn set(&mut self, field: Field, value: Option<u64>) {
         let steps = value.and_then(|value| u32::try_from(value.div_ceil(field.step())).ok()?.checked_add(1));
         self.steps[field as usize] = steps.unwrap_or(0);
+    }
+
+    #[must_use]
+    pub fn with(mut self, field: Field, value: impl Into<Option<u64>>) -> Self {
+        self.set(field, value.into());
+        self
     }
 
     /// How many readings it stands for.

@@ -14,9 +14,6 @@ use super::reading::{Field, KernelReading, LimitHit, RunEnd, RunId};
 
 const CHUNK_READINGS: usize = 60;
 const FIELDS: usize = Field::ALL.len();
-const LIMITS: [Option<LimitHit>; 4] =
-    [None, Some(LimitHit::Container), Some(LimitHit::Pod), Some(LimitHit::Neither)];
-const ENDS: [Option<RunEnd>; 3] = [None, Some(RunEnd::Read), Some(RunEnd::Missed)];
 
 /// The time, the fields, the limit that was hit, the end, and the run.
 type Values = [i64; FIELDS + 4];
@@ -93,9 +90,8 @@ fn to_values(reading: &KernelReading) -> Values {
     for (value, steps) in values[1..].iter_mut().zip(reading.steps) {
         *value = steps.into();
     }
-    values[FIELDS + 1] =
-        (0..).zip(LIMITS).find(|(_, limit)| *limit == reading.limit_hit).map_or(0, |it| it.0);
-    values[FIELDS + 2] = (0..).zip(ENDS).find(|(_, end)| *end == reading.end).map_or(0, |it| it.0);
+    values[FIELDS + 1] = reading.limit_hit.map_or(0, |limit| limit as i64 + 1);
+    values[FIELDS + 2] = reading.end.map_or(0, |end| end as i64 + 1);
     values[FIELDS + 3] = reading.run.map_or(0, |run| run.0.get().cast_signed());
     values
 }
@@ -116,8 +112,8 @@ fn decode(mut data: &[u8]) -> impl Iterator<Item = KernelReading> + Clone {
         for (steps, value) in reading.steps.iter_mut().zip(&values[1..]) {
             *steps = u32::try_from(*value).ok()?;
         }
-        reading.limit_hit = *LIMITS.get(usize::try_from(values[FIELDS + 1]).ok()?)?;
-        reading.end = *ENDS.get(usize::try_from(values[FIELDS + 2]).ok()?)?;
+        reading.limit_hit = usize::try_from(values[FIELDS + 1] - 1).ok().and_then(LimitHit::from_repr);
+        reading.end = usize::try_from(values[FIELDS + 2] - 1).ok().and_then(RunEnd::from_repr);
         Some(reading)
     })
 }
@@ -134,15 +130,13 @@ mod tests {
         for _ in 0..3000 {
             reading.millis += [1, 1000, 86_400_000][random.usize(..3)];
             for field in Field::ALL {
+                let values = [None, Some(0), Some(random.u64(..1 << 20)), Some(random.u64(..1 << 44))];
                 if random.bool() {
-                    reading.set(
-                        field,
-                        [None, Some(0), Some(random.u64(..1 << 20)), Some(random.u64(..1 << 44))]
-                            [random.usize(..4)],
-                    );
+                    reading.set(field, values[random.usize(..4)]);
                 }
             }
-            (reading.limit_hit, reading.end) = (LIMITS[random.usize(..4)], ENDS[random.usize(..3)]);
+            reading.limit_hit = LimitHit::from_repr(random.usize(..4));
+            reading.end = RunEnd::from_repr(random.usize(..3));
             ring.push(&reading);
             model.push(reading);
             if random.u8(..100) == 0 && ring.drop_oldest() {
@@ -162,16 +156,12 @@ mod tests {
         for _ in 0..2000 {
             let (window, heap) = (random.u64(999..1002), (100 << 20) + random.u64(..8 << 20));
             reading.millis += window.cast_signed();
-            let changing = [
-                (Field::Window, window),
-                (Field::Cpu, random.u64(..500_000_000)),
-                (Field::Periods, random.u64(..11)),
-            ];
-            for (field, value) in
-                changing.into_iter().chain([(Field::Anon, heap), (Field::Memory, heap + 8192)])
-            {
-                reading.set(field, Some(value));
-            }
+            reading = reading
+                .with(Field::Window, window)
+                .with(Field::Cpu, random.u64(..500_000_000))
+                .with(Field::Periods, random.u64(..11))
+                .with(Field::Anon, heap)
+                .with(Field::Memory, heap + 8192);
             ring.push(&reading);
             ring.keep_last(900_000);
         }

@@ -4,15 +4,11 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::reading::{Field, KernelReading, LimitHit, RunEnd, RunId};
+use super::reading::{Field, KernelReading, RunId};
 use crate::quantity::{self, Decimal};
 
 /// The time and three names, the fields, and three words.
 pub const COLUMNS: usize = 4 + Field::ALL.len() + 3;
-
-const LIMITS: [(LimitHit, &str); 3] =
-    [(LimitHit::Container, "container"), (LimitHit::Pod, "pod"), (LimitHit::Neither, "neither")];
-const ENDS: [(RunEnd, &str); 2] = [(RunEnd::Read, "read"), (RunEnd::Missed, "missed")];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KernelRow<'a> {
@@ -24,7 +20,7 @@ pub struct KernelRow<'a> {
 
 impl Field {
     /// How many decimal places its column has, in the column's unit.
-    pub fn places(self) -> u8 {
+    fn places(self) -> u8 {
         match self {
             Self::Window => 3,
             Self::Cpu | Self::CpuStall | Self::MemoryStall => 6,
@@ -47,8 +43,8 @@ impl<'a> KernelRow<'a> {
             reading.set(field, optional(cells.next()?, parse).ok()?);
         }
         reading.run = optional(cells.next()?, RunId::parse).ok()?;
-        reading.limit_hit = optional(cells.next()?, |word| value_of(&LIMITS, word)).ok()?;
-        reading.end = optional(cells.next()?, |word| value_of(&ENDS, word)).ok()?;
+        reading.limit_hit = optional(cells.next()?, |word| word.parse().ok()).ok()?;
+        reading.end = optional(cells.next()?, |word| word.parse().ok()).ok()?;
         Some(Self { namespace, pod, container, reading })
     }
 
@@ -74,7 +70,7 @@ impl fmt::Display for KernelRow<'_> {
         if let Some(run) = reading.run {
             run.fmt(f)?;
         }
-        write!(f, ",{},{}", word_for(&LIMITS, reading.limit_hit), word_for(&ENDS, reading.end))
+        write!(f, ",{},{}", reading.limit_hit.map_or("", Into::into), reading.end.map_or("", Into::into))
     }
 }
 
@@ -83,17 +79,10 @@ fn optional<T>(cell: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Opti
     if cell.is_empty() { Ok(None) } else { parse(cell).map(Some).ok_or(()) }
 }
 
-fn value_of<T: Copy>(words: &[(T, &str)], word: &str) -> Option<T> {
-    words.iter().find(|(_, known)| *known == word).map(|(value, _)| *value)
-}
-
-fn word_for<T: Copy + PartialEq>(words: &[(T, &'static str)], value: Option<T>) -> &'static str {
-    words.iter().find(|(known, _)| Some(*known) == value).map_or("", |(_, word)| word)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kernel::{LimitHit, RunEnd};
     use crate::layout::KERNEL_HEADER as HEADER;
 
     const LINE: &str = "2026-12-25T09:42:27.050Z,default,web,app,1.001,100.049,10,3,274432,8192,0,4096,1048576,1,0,,0.000012,,id-005f3a9c0123,pod,read";
@@ -131,8 +120,8 @@ mod tests {
             for field in Field::ALL {
                 reading.set(field, rng.bool().then(|| rng.u64(..) >> rng.u32(..64)));
             }
-            reading.limit_hit = LIMITS.get(rng.usize(..4)).map(|it| it.0);
-            reading.end = ENDS.get(rng.usize(..3)).map(|it| it.0);
+            reading.limit_hit = LimitHit::from_repr(rng.usize(..4));
+            reading.end = RunEnd::from_repr(rng.usize(..3));
             let row = KernelRow { namespace: "shop", pod: "web", container: "app", reading };
             let mut line = row.to_string();
             assert_eq!(KernelRow::parse(line.as_bytes()), Some(row));

@@ -19,10 +19,5 @@ fn sample(number: u32) -> Record {
         memory: Bytes(u64::from(number) + 1),
     };
     let time = Timestamp::from_second(1_798_191_747 + 15 * i64::from(number)).unwrap();
-    Record::Sample(Sample {
-        target: target(),
-        time,
-        window: None,
-        readings: vec![reading("app"), reading("proxy")],
-    })
+    Record::Sample(target(), Sample { time, window: None, readings: vec![reading("app"), reading("proxy")] })
 }

@@ -24,11 +24,11 @@ fn reopen(volume: &FaultyVolume) -> Store<FaultyVolume> {
 
 /// What is left to write of a sample, as a collector decides it from the summary.
 fn missing_rows(store: &Store<FaultyVolume>, number: u32) -> Option<Record> {
-    let Record::Sample(mut sample) = sample(number) else { unreachable!() };
+    let Record::Sample(target, mut sample) = sample(number) else { unreachable!() };
     if let Some(last) = store.summary().last_sample.as_ref().filter(|last| last.time == sample.time) {
         sample.readings.retain(|reading| !last.readings.contains(reading));
     }
-    (!sample.readings.is_empty()).then_some(Record::Sample(sample))
+    (!sample.readings.is_empty()).then_some(Record::Sample(target, sample))
 }
 
 /// Notes each closed file, dropped later or not, and checks that none ever changes.
@@ -69,7 +69,7 @@ fn run(seed: u64) {
         rows.extend(file.strip_prefix(HEADER.as_bytes()).expect("every file has the header"));
     }
     let csv = |number| match sample(number) {
-        Record::Sample(sample) => sample.to_csv().unwrap(),
+        Record::Sample(target, sample) => sample.to_csv(target).unwrap(),
         Record::Event(_) => unreachable!(),
     };
     let expected: Vec<u8> = (0..SAMPLES).flat_map(csv).collect();

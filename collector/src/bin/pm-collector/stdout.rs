@@ -54,12 +54,14 @@ impl Output {
 
 fn lines(record: &Record, format: LogFormat) -> String {
     match (record, format) {
-        (Record::Sample(sample), LogFormat::Text) => {
-            sample.rows().map(|row| row.to_string() + "\n").collect()
+        (Record::Sample(target, sample), LogFormat::Text) => {
+            sample.rows(target).map(|row| row.to_string() + "\n").collect()
         }
-        (Record::Sample(sample), LogFormat::Json) => sample.rows().map(|row| row.to_json() + "\n").collect(),
-        (Record::Sample(sample), LogFormat::Csv) => {
-            sample.rows().map(|row| row.cells().join(",") + "\n").collect()
+        (Record::Sample(target, sample), LogFormat::Json) => {
+            sample.rows(target).map(|row| row.to_json() + "\n").collect()
+        }
+        (Record::Sample(target, sample), LogFormat::Csv) => {
+            sample.rows(target).map(|row| row.cells().join(",") + "\n").collect()
         }
         (Record::Event(event), LogFormat::Text) => format!("{event}\n"),
         (Record::Event(event), LogFormat::Json) => event.to_json() + "\n",

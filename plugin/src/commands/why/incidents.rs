@@ -119,7 +119,7 @@ impl Incident {
         let key = Key::new(&Target { namespace, pod: spec.pod_name.clone() }, &spec.container);
         let mut evidence: Vec<_> =
             spec.evidence.iter().take(MOST_SENTENCES).map(|it| printable(it)).collect();
-        let cause = Cause::from_word(&spec.cause).unwrap_or_else(|| {
+        let cause = spec.cause.parse().unwrap_or_else(|_| {
             evidence.push(format!(
                 "Its cause is \"{}\", which this plugin does not know.",
                 printable(&spec.cause)
