@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use podmonitor_api::incident::PER_HOUR;
 
-use crate::clock::SECOND;
+use crate::clock::MINUTE;
 
-pub const HOUR: u64 = 3600 * SECOND;
+const HOUR: u64 = 60 * MINUTE;
 const IN_ALL: usize = 300;
 
 /// What a write is about. Of several about one subject, the later ones say little that is new.
@@ -21,18 +21,14 @@ pub struct Subject {
 pub struct Allowance(VecDeque<(u64, Subject)>);
 
 impl Allowance {
-    fn has_room(&mut self, subject: &Subject, now: u64) -> bool {
+    /// Returns false if there is no room.
+    pub fn take(&mut self, subject: &Subject, now: u64) -> bool {
         self.0.retain(|(time, _)| now < time + HOUR);
         let in_namespace = || self.0.iter().filter(|(_, it)| it.namespace == subject.namespace);
         let repeats = in_namespace().filter(|(_, it)| it == subject).count();
         // Repeats leave half of the room to what is new.
         let in_all = if repeats == 0 { IN_ALL } else { IN_ALL / 2 };
-        self.0.len() < in_all && in_namespace().count() < in_all / 3 && repeats < PER_HOUR
-    }
-
-    /// Returns false if there is no room.
-    pub fn take(&mut self, subject: &Subject, now: u64) -> bool {
-        let has_room = self.has_room(subject, now);
+        let has_room = self.0.len() < in_all && in_namespace().count() < in_all / 3 && repeats < PER_HOUR;
         self.0.extend(has_room.then(|| (now, subject.clone())));
         has_room
     }

@@ -1,10 +1,12 @@
 //! The two clocks of a reading, in milliseconds.
 
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use jiff::Timestamp;
 
 pub const SECOND: u64 = 1000;
+pub const MINUTE: u64 = 60 * SECOND;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Now {
@@ -14,16 +16,8 @@ pub struct Now {
     pub wall: i64,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Clock(Instant);
-
-impl Clock {
-    pub fn start() -> Self {
-        Self(Instant::now())
-    }
-
-    pub fn now(self) -> Now {
-        let mono = self.0.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
-        Now { mono, wall: Timestamp::now().as_millisecond() }
-    }
+pub fn now() -> Now {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let mono = START.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+    Now { mono, wall: Timestamp::now().as_millisecond() }
 }

@@ -5,6 +5,7 @@
 //! saves those of each death, and [`warnings`] tells of trouble in containers that still run. [`profiles`] merges
 //! them into the history of each workload.
 
+mod agent;
 mod allowance;
 mod args;
 mod clock;
@@ -12,15 +13,12 @@ mod http;
 mod incidents;
 mod pods;
 mod profiles;
-mod publish;
 mod quota;
 mod sampler;
 mod store;
 mod warnings;
-mod workload;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -28,8 +26,9 @@ use podmonitor_cgroup::Tree;
 use podmonitor_client::{logging, termination};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::agent::Agent;
 use crate::args::Args;
-use crate::clock::Clock;
+use crate::incidents::Incidents;
 use crate::profiles::Profiles;
 use crate::sampler::Sampler;
 use crate::store::SharedStore;
@@ -57,22 +56,27 @@ async fn run(args: Args) -> Result<()> {
     })?;
     tracing::info!(version = %env!("CARGO_PKG_VERSION"), "reading cgroup {:?} on node {}", tree.version(), args.node);
 
-    let store = Arc::new(SharedStore::new(Clock::start(), usize::try_from(args.ring_size.0)?));
-    let sampler = Sampler::new(tree, Arc::clone(&store));
-    std::thread::Builder::new().name("sampler".to_owned()).spawn(move || sampler.run())?;
-    let client = args.connection.client().await?;
+    let store = forever(SharedStore::new(usize::try_from(args.ring_size.0)?));
+    let sampler = Sampler::new(tree);
+    std::thread::Builder::new().name("sampler".to_owned()).spawn(move || sampler.run(store))?;
+    let agent = forever(Agent::new(args.node, args.connection.client().await?, store));
     let listener = http::listen((args.address, args.port).into())
         .with_context(|| format!("cannot listen on {}, port {}", args.address, args.port))?;
-    let (deaths, incidents) = incidents::start(client.clone(), args.node.clone(), Arc::clone(&store));
-    let mut profiles = Profiles::new(client.clone(), Arc::clone(&store));
+    let incidents = forever(Incidents::new(agent));
+    let mut profiles = Profiles::new(agent);
     tokio::select! {
         () = terminated => {}
-        () = pods::follow(client.clone(), &args.node, &store, deaths) => {}
-        () = incidents => {}
+        () = pods::follow(agent, incidents) => {}
+        () = incidents.add_kills() => {}
         () = profiles.run() => {}
-        () = warnings::watch(client.clone(), &store) => {}
-        () = http::serve(listener, client, args.node.clone(), Arc::clone(&store)) => {}
+        () = warnings::watch(agent) => {}
+        () = http::serve(listener, agent) => {}
     }
     profiles.write_all().await;
     Ok(())
+}
+
+/// For what the tasks share until the agent exits.
+fn forever<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
 }

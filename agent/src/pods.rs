@@ -5,40 +5,39 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use jiff::Timestamp;
+use kube::Api;
 use kube::runtime::watcher::{Config, Event, watcher};
-use kube::{Api, Client};
 use podmonitor_client::LogOnce;
 use podmonitor_client::pod::{MIRROR_ANNOTATION, Pod};
 use podmonitor_client::watch::persistent;
-use podmonitor_recording::event::OOM_KILLED;
-use podmonitor_recording::kernel::RunId;
 
-use crate::incidents::{Death, Queue};
-use crate::store::{PodNames, RunName, SharedStore, Store};
+use crate::agent::Agent;
+use crate::incidents::{Death, Incidents};
+use crate::store::Store;
 
 /// The kubelet names a static pod's cgroup after this, and not after the UID of the pod that mirrors it.
 const STATIC_POD_UID: &str = "kubernetes.io/config.hash";
 
-pub async fn follow(client: Client, node: &str, store: &SharedStore, queue: Queue) {
+pub async fn follow(agent: &'static Agent, incidents: &'static Incidents) {
     // As a kubelet does, it lists from the API server's cache, which has an index by node. A list from etcd reads every
     // pod of the cluster, and would do so once for each node.
-    let config = Config::default().fields(&format!("spec.nodeName={node}")).any_semantic();
-    let mut events = persistent(move || watcher(Api::<Pod>::all(client.clone()), config.clone()));
+    let config = Config::default().fields(&format!("spec.nodeName={}", agent.node)).any_semantic();
+    let mut events = persistent(move || watcher(Api::<Pod>::all(agent.client.clone()), config.clone()));
     let (mut listed, mut warning) = (HashSet::new(), LogOnce::default());
     while let Some(event) = events.next().await {
-        store.update(|store, now| match event {
+        agent.store.update(|store, now| match event {
             Ok(Event::Init) => listed.clear(),
             Ok(Event::InitApply(pod)) => {
                 listed.insert(cgroup_uid(&pod));
-                update(store, pod, false, &queue);
+                update(store, pod, false, incidents);
             }
             Ok(Event::InitDone) => {
                 warning.update(None);
                 store.finish_listing(&std::mem::take(&mut listed));
                 store.check_layout(now);
             }
-            Ok(Event::Apply(pod)) => update(store, pod, false, &queue),
-            Ok(Event::Delete(pod)) => update(store, pod, true, &queue),
+            Ok(Event::Apply(pod)) => update(store, pod, false, incidents),
+            Ok(Event::Delete(pod)) => update(store, pod, true, incidents),
             Err(failure) => {
                 store.health.is_watching = false;
                 let problem =
@@ -49,7 +48,7 @@ pub async fn follow(client: Client, node: &str, store: &SharedStore, queue: Queu
     }
 }
 
-fn update(store: &mut Store, mut pod: Pod, is_deleted: bool, queue: &Queue) {
+fn update(store: &mut Store, mut pod: Pod, is_deleted: bool, incidents: &'static Incidents) {
     let (uid, now) = (cgroup_uid(&pod), Timestamp::now());
     let written = pod.last_write().unwrap_or(now);
     pod.metadata.managed_fields = None;
@@ -57,17 +56,16 @@ fn update(store: &mut Store, mut pod: Pod, is_deleted: bool, queue: &Queue) {
     pod.metadata.annotations.take_if(|all| all.is_empty());
     pod.metadata.labels.iter_mut().for_each(|labels| labels.retain(|key, _| key == "pod-template-hash"));
     // A clone has none of the spare room that parsing leaves in each list.
-    let (pod, entry) = (Arc::new(pod.clone()), store.pod(&uid));
-    let namespace = pod.metadata.namespace.as_ref();
+    let pod = Arc::new(pod.clone());
+    let entry = store.pod(&uid);
     // A pod in another namespace cannot take over a static pod's readings by copying its annotations.
-    if entry.names.as_ref().is_some_and(|names| !names.is_deleted && Some(&names.namespace) != namespace) {
+    if !entry.is_deleted && entry.pod.as_ref().is_some_and(|known| known.namespace() != pod.namespace()) {
         return;
     }
-    let deaths = Death::new_ends(&uid, &pod, entry.names.as_ref().map(|names| &*names.pod), written, now);
-    entry.set_names(names(pod, is_deleted));
-    for death in deaths {
-        queue.add(death, store);
+    for death in Death::new_ends(&uid, &pod, entry.pod.as_deref(), written, now) {
+        incidents.add(death);
     }
+    entry.set_pod(pod, is_deleted);
 }
 
 fn cgroup_uid(pod: &Pod) -> String {
@@ -77,28 +75,6 @@ fn cgroup_uid(pod: &Pod) -> String {
     let hash =
         annotations.and_then(|all| all.get(STATIC_POD_UID)).filter(|hash| is_mirror && !hash.contains('-'));
     hash.or(pod.metadata.uid.as_ref()).cloned().unwrap_or_default()
-}
-
-fn names(pod: Arc<Pod>, is_deleted: bool) -> PodNames {
-    let mut runs = Vec::new();
-    for status in pod.statuses() {
-        let ends =
-            [&status.last_state, &status.state].into_iter().filter_map(|state| state.terminated.as_ref());
-        // The ends come first, since the status also keeps the ID of a container that waits to be restarted.
-        let ids =
-            ends.map(|end| (&end.container_id, Some(&end.reason))).chain([(&status.container_id, None)]);
-        runs.extend(ids.filter_map(|(id, reason)| {
-            let (has_terminated, was_oom_killed) =
-                (reason.is_some(), reason.is_some_and(|it| it == OOM_KILLED));
-            Some((
-                RunId::parse(id.as_ref()?)?,
-                RunName { container: status.name.clone(), has_terminated, was_oom_killed },
-            ))
-        }));
-    }
-    let [uid, namespace, name] = [&pod.metadata.uid, &pod.metadata.namespace, &pod.metadata.name]
-        .map(|it| it.clone().unwrap_or_default());
-    PodNames { uid, namespace, name, is_deleted, has_ended: pod.has_ended(), runs, pod }
 }
 
 #[cfg(test)]

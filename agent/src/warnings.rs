@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::Client;
 use podmonitor_analysis::kernel::{LeakForecast, Throttling};
 use podmonitor_api::agent::{HEAVY_THROTTLING, LEAK_SUSPECTED};
 use podmonitor_client::event::NewEvent;
@@ -12,13 +11,12 @@ use podmonitor_client::pod::Pod;
 use podmonitor_recording::kernel::RunId;
 use tokio::sync::mpsc;
 
+use crate::agent::{Agent, may_write_in};
 use crate::allowance::{Allowance, Subject};
-use crate::clock::{Now, SECOND};
-use crate::publish::{self, Failures};
-use crate::store::{Run, SharedStore, Store};
+use crate::clock::{self, MINUTE, Now};
+use crate::store::{Run, Store};
 
 const PERIOD: Duration = Duration::from_secs(3);
-const MINUTE: u64 = 60 * SECOND;
 /// An Event expires after an hour, so a warning that still holds is given again before that.
 const REPEAT: u64 = 50 * MINUTE;
 const HEAVY_PERCENT: f64 = 25.0;
@@ -31,68 +29,57 @@ struct Warning {
     event: NewEvent,
 }
 
-/// When a run is next looked at, and its count of throttled periods at the last look.
-#[derive(Clone, Copy, Default)]
-struct Schedule {
-    leak: u64,
-    throttling: u64,
-    throttled_periods: u64,
-}
-
-pub async fn watch(client: Client, store: &SharedStore) {
+pub async fn watch(agent: &Agent) {
     let (sender, receiver) = mpsc::channel(MOST_WAITING);
     let look = async {
-        let mut schedules = HashMap::new();
         loop {
             tokio::time::sleep(PERIOD).await;
-            for warning in store.update(|store, now| find(store, &mut schedules, now)) {
+            for warning in agent.store.update(find) {
                 // One that does not fit is found again at the next look.
                 let _ = sender.try_send(warning);
             }
         }
     };
-    tokio::join!(look, announce(client, store, receiver));
+    tokio::join!(look, announce(agent, receiver));
 }
 
-fn find(store: &mut Store, schedules: &mut HashMap<RunId, Schedule>, now: Now) -> Vec<Warning> {
-    let (mut warnings, before) = (Vec::new(), std::mem::take(schedules));
-    for (_, entry) in store.pods_mut() {
-        let Some(pod) = entry.names.as_ref().map(|names| &names.pod) else { continue };
-        for run in entry.runs.iter_mut().filter(|run| run.ended_at.is_none() && run.name.is_some()) {
-            let first = Schedule { throttling: run.found_at + MINUTE, ..Schedule::default() };
-            let schedule = schedules.entry(run.id).or_insert(before.get(&run.id).copied().unwrap_or(first));
-            let found = [leak(run, pod, schedule, now), throttling(run, schedule, now)];
-            warnings.extend(found.into_iter().flatten().map(|(reason, words)| {
-                let container = run.container().unwrap_or_default().to_owned();
-                let event =
-                    NewEvent::warning(reason, format!("Container {container} {words}"), now.wall.to_string());
-                Warning { pod: Arc::clone(pod), run: run.id, container, event }
+fn find(store: &mut Store, now: Now) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for entry in store.pods.values_mut() {
+        for run in entry.runs.iter_mut().filter(|run| run.ended_at.is_none()) {
+            let Some((pod, container)) = entry.pod.as_ref().zip(run.container.clone()) else { continue };
+            let found = [(LEAK_SUSPECTED, leak(run, pod, now)), (HEAVY_THROTTLING, throttling(run, now))];
+            warnings.extend(found.into_iter().filter_map(|(reason, words)| {
+                let message = format!("Container {container} {}", words?);
+                let event = NewEvent::warning(reason, message, now.wall.to_string());
+                Some(Warning { pod: Arc::clone(pod), run: run.id, container: container.clone(), event })
             }));
         }
     }
     warnings
 }
 
-fn leak(run: &mut Run, pod: &Pod, schedule: &mut Schedule, now: Now) -> Option<(&'static str, String)> {
-    if now.mono < schedule.leak {
+fn leak(run: &mut Run, pod: &Pod, now: Now) -> Option<String> {
+    if now.mono < run.progress.checks.leak {
         return None;
     }
     // The older a container is, the slower is any leak that it has outlived so far.
-    schedule.leak = now.mono + ((now.mono - run.found_at) / 50).min(MINUTE);
-    let limit = pod.memory_limit(run.container()?).filter(|limit| run.life.recent_high().0 >= limit.0 / 2);
+    run.progress.checks.leak = now.mono + ((now.mono - run.found_at) / 50).min(MINUTE);
+    let limit =
+        pod.memory_limit(run.container.as_ref()?).filter(|limit| run.life.recent_high().0 >= limit.0 / 2);
     let forecast = limit.and_then(|limit| LeakForecast::of(&run.whole_life(), limit));
-    run.time_to_limit = forecast.map(|it| it.time_left);
-    Some((LEAK_SUSPECTED, forecast?.to_string()))
+    run.progress.checks.time_to_limit = forecast.map(|it| it.time_left);
+    Some(forecast?.to_string())
 }
 
-fn throttling(run: &Run, schedule: &mut Schedule, now: Now) -> Option<(&'static str, String)> {
-    if now.mono < schedule.throttling {
+fn throttling(run: &mut Run, now: Now) -> Option<String> {
+    let checks = &mut run.progress.checks;
+    if now.mono < checks.throttling.max(run.found_at + MINUTE) {
         return None;
     }
-    schedule.throttling = now.mono + MINUTE;
-    if std::mem::replace(&mut schedule.throttled_periods, run.totals().throttled_periods)
-        == schedule.throttled_periods
-    {
+    checks.throttling = now.mono + MINUTE;
+    let periods = run.progress.totals.throttled_periods;
+    if std::mem::replace(&mut checks.throttled_periods, periods) == periods {
         return None;
     }
     let readings: Vec<_> = run.ring.after(now.wall - MINUTE.cast_signed()).collect();
@@ -100,33 +87,28 @@ fn throttling(run: &Run, schedule: &mut Schedule, now: Now) -> Option<(&'static 
     let is_heavy =
         |it: &Throttling| it.throttled_percent >= Some(HEAVY_PERCENT) && it.throttled_periods >= Some(60);
     let counted = Some(Throttling::of(&readings)).filter(is_heavy)?.describe()?;
-    Some((HEAVY_THROTTLING, format!("was {counted} over a minute. Its CPU limit is slowing it.")))
+    Some(format!("was {counted} over a minute. Its CPU limit is slowing it."))
 }
 
-async fn announce(client: Client, store: &SharedStore, mut warnings: mpsc::Receiver<Warning>) {
+async fn announce(agent: &Agent, mut warnings: mpsc::Receiver<Warning>) {
     // Throttling is common, and must not use up the allowance for leaks.
-    let (mut allowances, mut failures) = (HashMap::<_, Allowance>::new(), Failures::default());
+    let mut allowances = HashMap::<_, Allowance>::new();
     let mut quiet_until = HashMap::new();
     while let Some(Warning { pod, run, container, event }) = warnings.recv().await {
-        let (now, key) = (store.clock.now().mono, (run, event.reason));
+        let (now, key) = (clock::now().mono, (run, event.reason));
         quiet_until.retain(|_, until| now < *until);
-        let namespace = pod.metadata.namespace.clone().unwrap_or_default();
-        let subject = Subject { namespace, name: format!("{}/{container}", pod.uid()) };
+        let subject =
+            Subject { namespace: pod.namespace().to_owned(), name: format!("{}/{container}", pod.uid()) };
         let allowance = allowances.entry(event.reason).or_default();
         if quiet_until.contains_key(&key) || !allowance.take(&subject, now) {
             continue;
         }
-        let publish = async {
-            let is_wanted = publish::may_write_in(&client, &subject.namespace).await?;
-            if is_wanted {
-                publish::event(&client, &event, &pod, &container).await?;
-            }
-            Ok(is_wanted)
+        let outcome = match may_write_in(&agent.client, pod.namespace()).await {
+            Ok(true) => agent.publish(&event, &pod, &container).await.map(|()| true),
+            other => other,
         };
-        let outcome = publish.await.inspect_err(|error| failures.log("Events", &subject.namespace, error));
-        if matches!(outcome, Ok(true)) {
-            failures.clear(&subject.namespace);
-        } else {
+        agent.log("Events", pod.namespace(), &outcome);
+        if !matches!(outcome, Ok(true)) {
             allowance.give_back(&subject);
         }
         quiet_until.insert(key, now + if outcome.is_ok() { REPEAT } else { MINUTE });

@@ -12,6 +12,6 @@ mod reader;
 mod tree;
 mod watch;
 
-pub use reader::{Counters, Gone, LimitCounters, Reader};
+pub use reader::{Counters, Gone, Reader};
 pub use tree::{ContainerDir, PodDir, Scan, Tree, Version};
 pub use watch::{Change, Watcher};

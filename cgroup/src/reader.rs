@@ -63,14 +63,17 @@ pub struct Counters {
     pub ooms: Option<u64>,
     pub cpu_stall_micros: Option<u64>,
     pub memory_stall_micros: Option<u64>,
-}
-
-/// What tells whether a kill was for this cgroup's own memory limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct LimitCounters {
+    /// This and the next tell whether a kill was for its own memory limit. Only [`Reader::with_limit`] reads them.
     pub limit: Option<u64>,
     /// How often it reached that limit. On v2 that counts only when no memory could be freed, and on v1 always.
     pub hits: Option<u64>,
+}
+
+impl Counters {
+    /// The memory that cannot be reclaimed.
+    pub fn held(&self) -> Option<u64> {
+        Some(self.anon?.saturating_add(self.shmem?))
+    }
 }
 
 #[derive(Debug)]
@@ -100,10 +103,8 @@ impl Reader {
 
     /// Lets the next reading look again for the files that were missing. A runtime makes a cgroup in several steps.
     pub fn retry_missing(&mut self) {
-        self.files
-            .iter_mut()
-            .filter(|slot| matches!(slot, Slot::Missing))
-            .for_each(|slot| *slot = Slot::Closed);
+        let missing = self.files.iter_mut().filter(|slot| matches!(slot, Slot::Missing));
+        missing.for_each(|slot| *slot = Slot::Closed);
     }
 
     /// The cheapest way to learn whether anything has run since the last reading.
@@ -160,6 +161,7 @@ impl Reader {
             ooms,
             cpu_stall_micros: self.parse(CPU_PRESSURE, parse::stall)?,
             memory_stall_micros: self.parse(MEMORY_PRESSURE, parse::stall)?,
+            ..Counters::default()
         })
     }
 
@@ -167,14 +169,18 @@ impl Reader {
         self.parse(LIMIT, parse::single).ok()?.filter(|limit| *limit < NO_LIMIT)
     }
 
-    pub fn limit_counters(&mut self) -> LimitCounters {
+    pub fn with_limit(&mut self, counters: Counters) -> Counters {
         let own = self.parse(OWN_HITS, |text| parse::single(text).or(parse::keyed(text, ["oom"])[0]));
         // With swap accounting the runtime sets both limits alike, and the one on memory and swap is reached first.
         let with_swap = self.parse(SWAP_HITS, parse::single).unwrap_or_default().unwrap_or(0);
-        LimitCounters {
-            limit: self.limit(),
-            hits: own.unwrap_or_default().map(|own| own.saturating_add(with_swap)),
-        }
+        let hits = own.unwrap_or_default().map(|own| own.saturating_add(with_swap));
+        Counters { limit: self.limit(), hits, ..counters }
+    }
+
+    /// With its limit. All are unknown if it is gone.
+    pub fn all_counters(&mut self) -> Counters {
+        let counters = self.counters().unwrap_or_default();
+        self.with_limit(counters)
     }
 
     /// Whether it is known to have no process left. Only v2 says.

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use podmonitor_cgroup::{Change, Counters, Gone, LimitCounters, Reader, Tree, Version, Watcher};
+use podmonitor_cgroup::{Change, Counters, Gone, Reader, Tree, Version, Watcher};
 use tempfile::TempDir;
 
 const UID: &str = "0a1b2c3d-0000-4000-8000-123456789abc";
@@ -182,7 +182,7 @@ fn both_versions_give_the_same_counters() {
     assert_eq!(reader(&v1).counters(), Ok(shared));
     assert_eq!(reader(&v2).counters(), Ok(Counters { ooms: Some(5), cpu_stall_micros: Some(11), ..shared }));
     for mount in [v1, v2] {
-        assert_eq!(reader(&mount).limit_counters(), LimitCounters { limit: None, hits: Some(3) });
+        assert_eq!(reader(&mount).with_limit(shared), Counters { limit: None, hits: Some(3), ..shared });
         assert_eq!(reader(&mount).cpu_nanos(), Ok(Some(7000)));
     }
 }

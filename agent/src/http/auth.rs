@@ -4,27 +4,28 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use hyper::StatusCode;
 use jiff::Timestamp;
-use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
+use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, UserInfo};
 use k8s_openapi::api::authorization::v1::{
     NonResourceAttributes, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
 };
+use kube::Api;
 use kube::api::PostParams;
-use kube::{Api, Client};
 use parking_lot::Mutex;
 use podmonitor_api::agent::AGENT;
 use podmonitor_client::{LogOnce, explain};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use crate::agent::{Agent, count};
+use crate::clock::{self, MINUTE};
+
 /// The cache and the rate limits last this long.
-const ROUND: Duration = Duration::from_mins(1);
+const ROUND: u64 = MINUTE;
 /// A collector needs one review in ten minutes, and a few while it retries.
 const REVIEWS_PER_ADDRESS: usize = 20;
 /// Enough for every stream to reconnect twice.
@@ -39,14 +40,14 @@ pub enum Access {
 type Verdict = Result<(), StatusCode>;
 
 pub struct Authorizer {
-    client: Client,
+    agent: &'static Agent,
     round: Mutex<Round>,
     warning: Mutex<LogOnce>,
-    pub reviews: AtomicU64,
 }
 
+#[derive(Default)]
 struct Round {
-    began: Instant,
+    began: u64,
     /// By the token's hash.
     verdicts: HashMap<([u8; 32], Access), Verdict>,
     reviews: HashMap<IpAddr, usize>,
@@ -60,13 +61,8 @@ struct Claims {
 }
 
 impl Authorizer {
-    pub fn new(client: Client) -> Self {
-        Self {
-            client,
-            round: Mutex::new(Round::new()),
-            warning: Mutex::default(),
-            reviews: AtomicU64::new(0),
-        }
+    pub fn new(agent: &'static Agent) -> Self {
+        Self { agent, round: Mutex::default(), warning: Mutex::default() }
     }
 
     pub async fn check(&self, token: Option<&str>, access: Access, peer: IpAddr) -> Verdict {
@@ -80,7 +76,7 @@ impl Authorizer {
         if let Some(known) = self.round.lock().answer_without_review(&key, peer) {
             return known;
         }
-        self.reviews.fetch_add(1, Ordering::Relaxed);
+        count(&self.agent.counts.reviews);
         let outcome = self.review(token, key.1.clone()).await;
         self.warning
             .lock()
@@ -94,23 +90,16 @@ impl Authorizer {
         let audiences = Some(vec![AGENT.to_owned()]);
         let spec = TokenReviewSpec { token: Some(token.to_owned()), audiences: audiences.clone() };
         let review = TokenReview { spec, ..TokenReview::default() };
-        let status = Api::all(self.client.clone())
-            .create(&PostParams::default(), &review)
-            .await?
-            .status
-            .unwrap_or_default();
+        let client = &self.agent.client;
+        let reviewed = Api::all(client.clone()).create(&PostParams::default(), &review).await?;
+        let status = reviewed.status.unwrap_or_default();
         // An authenticator that knows nothing of audiences accepts the token, and answers with none or another.
         let is_valid = status.authenticated == Some(true) && status.audiences == audiences;
         let Some(user) = status.user.filter(|_| is_valid) else { return Ok(Err(StatusCode::UNAUTHORIZED)) };
 
-        let (groups, extra, verb) = (user.groups, user.extra, Some("get".to_owned()));
-        let mut spec = SubjectAccessReviewSpec {
-            user: user.username,
-            uid: user.uid,
-            groups,
-            extra,
-            ..Default::default()
-        };
+        let UserInfo { username: user, uid, groups, extra } = user;
+        let mut spec = SubjectAccessReviewSpec { user, uid, groups, extra, ..Default::default() };
+        let verb = Some("get".to_owned());
         match access {
             Access::Metrics => {
                 spec.non_resource_attributes =
@@ -123,20 +112,17 @@ impl Authorizer {
             }
         }
         let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
-        let status = Api::all(self.client.clone()).create(&PostParams::default(), &review).await?.status;
+        let status = Api::all(client.clone()).create(&PostParams::default(), &review).await?.status;
         Ok(if status.is_some_and(|status| status.allowed) { Ok(()) } else { Err(StatusCode::FORBIDDEN) })
     }
 }
 
 impl Round {
-    fn new() -> Self {
-        Self { began: Instant::now(), verdicts: HashMap::new(), reviews: HashMap::new() }
-    }
-
     /// `None` means that a review is needed, and has been counted against the rate limits.
     fn answer_without_review(&mut self, key: &([u8; 32], Access), peer: IpAddr) -> Option<Verdict> {
-        if self.began.elapsed() >= ROUND {
-            *self = Self::new();
+        let now = clock::now().mono;
+        if now >= self.began + ROUND {
+            *self = Self { began: now, ..Self::default() };
         }
         if let Some(known) = self.verdicts.get(key) {
             return Some(*known);
@@ -161,7 +147,7 @@ mod tests {
 
     #[test]
     fn one_address_cannot_use_up_the_reviews_of_others_and_many_are_bounded_too() {
-        let mut round = Round::new();
+        let mut round = Round::default();
         let mut reviews = |peers: std::ops::Range<u8>| {
             let requests = peers.flat_map(|peer| [IpAddr::from([10, 0, 0, peer]); 100]);
             requests

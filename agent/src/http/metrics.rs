@@ -1,12 +1,14 @@
 //! `/metrics`: a few series for each container, and the agent's own health. They are made anew for each scrape.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 
 use podmonitor_analysis::kernel;
 use podmonitor_analysis::readings::metric::float;
-use prometheus::{Counter, CounterVec, Gauge, GaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
 
-use crate::clock::{Now, SECOND};
+use crate::agent::Agent;
+use crate::clock::{self, Now, SECOND};
 use crate::store::{PodEntry, Run, Store, Totals};
 
 const PEAK_SPAN: u64 = 60 * SECOND;
@@ -14,113 +16,99 @@ const PEAK_SPAN: u64 = 60 * SECOND;
 const KEPT_AFTER_END: u64 = 300 * SECOND;
 const LABELS: [&str; 3] = ["namespace", "pod", "container"];
 
-/// What the server counts.
-pub struct Requests {
-    pub streams: usize,
-    pub reviews: u64,
-    pub refusals: u64,
-}
-
-pub fn render(node: &str, store: &Store, requests: &Requests, now: Now) -> prometheus::Result<String> {
+pub fn render(agent: &Agent, store: &Store, streams: usize) -> Result<String> {
     let registry = Registry::new_custom(Some("podmonitor".to_owned()), None)?;
-    add_containers(&registry, store, now)?;
-    let info = Opts::new("agent_info", "Always 1. Its labels name the agent's node and version.");
-    let info =
-        Gauge::with_opts(info.const_label("node", node).const_label("version", env!("CARGO_PKG_VERSION")))?;
-    info.set(1.0);
-    registry.register(Box::new(info))?;
-    let health = store.health;
+    add_containers(&registry, store, clock::now())?;
+    let help = "Always 1. Its labels name the agent's node and version.";
+    add(
+        &registry,
+        "agent_info",
+        help,
+        ["node", "version"],
+        [([&*agent.node, env!("CARGO_PKG_VERSION")], 1.0)],
+    )?;
+    let own = |name, help, value| add(&registry, name, help, [], [([], float(value))]);
+    let (health, counts) = (store.health, &agent.counts);
+    own("agent_containers", "Containers that are being read.", health.containers as u64)?;
+    let help = "Containers past the limit, which are not read.";
+    own("agent_skipped_containers", help, health.skipped_containers as u64)?;
     let read_at = health.read_at.map_or(0, |at| at.wall.unsigned_abs() / SECOND);
-    for (name, help, value) in [
-        ("agent_containers", "Containers that are being read.", health.containers as u64),
-        (
-            "agent_skipped_containers",
-            "Containers past the limit, which are not read.",
-            health.skipped_containers as u64,
-        ),
-        ("agent_last_reading_timestamp_seconds", "When the containers were last read.", read_at),
-        ("agent_pod_watch_up", "1 while the agent can watch its node's pods.", health.is_watching.into()),
-        ("agent_ring_bytes", "The memory that the readings take.", health.bytes as u64),
-        ("agent_streams", "Open streams.", requests.streams as u64),
-    ] {
-        let gauge = Gauge::new(name, help)?;
-        gauge.set(float(value));
-        registry.register(Box::new(gauge))?;
-    }
-    for (name, help, value) in [
-        (
-            "agent_evicted_runs_total",
-            "Ended containers that were dropped early for lack of memory.",
-            health.evicted_runs,
-        ),
-        (
-            "agent_unnamed_runs_total",
-            "Containers that were dropped because no pod's status named them.",
-            health.unnamed_runs,
-        ),
-        ("agent_incidents_total", "Incidents that it has made.", health.incidents),
-        (
-            "agent_skipped_incidents_total",
-            "Deaths that got no incident, because of a bound or a refusal.",
-            health.skipped_incidents,
-        ),
-        (
-            "agent_token_reviews_total",
-            "Tokens that were sent to the API server for review.",
-            requests.reviews,
-        ),
-        (
-            "agent_refused_requests_total",
-            "Requests that were refused for their token or for a limit.",
-            requests.refusals,
-        ),
-    ] {
-        let counter = Counter::new(name, help)?;
-        counter.inc_by(float(value));
-        registry.register(Box::new(counter))?;
-    }
+    own("agent_last_reading_timestamp_seconds", "When the containers were last read.", read_at)?;
+    own("agent_pod_watch_up", "1 while the agent can watch its node's pods.", health.is_watching.into())?;
+    own("agent_ring_bytes", "The memory that the readings take.", health.bytes as u64)?;
+    own("agent_streams", "Open streams.", streams as u64)?;
+    let help = "Ended containers that were dropped early for lack of memory.";
+    own("agent_evicted_runs_total", help, health.evicted_runs)?;
+    let help = "Containers that were dropped because no pod's status named them.";
+    own("agent_unnamed_runs_total", help, health.unnamed_runs)?;
+    own("agent_incidents_total", "Incidents that it has made.", counts.incidents.load(Relaxed))?;
+    let help = "Deaths that got no incident, because of a bound or a refusal.";
+    own("agent_skipped_incidents_total", help, counts.skipped_incidents.load(Relaxed))?;
+    let help = "Tokens that were sent to the API server for review.";
+    own("agent_token_reviews_total", help, counts.reviews.load(Relaxed))?;
+    let help = "Requests that were refused for their token or for a limit.";
+    own("agent_refused_requests_total", help, counts.refusals.load(Relaxed))?;
     TextEncoder::new().encode_to_string(&registry.gather())
 }
 
-fn add_containers(registry: &Registry, store: &Store, now: Now) -> prometheus::Result<()> {
+fn add_containers(registry: &Registry, store: &Store, now: Now) -> Result<()> {
+    let all = containers(store, now);
+    let of_runs = |name, help, value: &dyn Fn(&Run) -> Option<f64>| {
+        let series = all.iter().filter_map(|(labels, pod)| {
+            let runs = pod.named_runs().filter(|(name, _)| *name == labels[2]);
+            Some((*labels, runs.filter_map(|(_, run)| value(run)).reduce(f64::max)?))
+        });
+        add(registry, name, help, LABELS, series)
+    };
     let help = "The most memory that the container needed in the last minute, spikes included and page cache left out.";
-    let peaks = GaugeVec::new(Opts::new("container_memory_peak_bytes", help), &LABELS)?;
+    of_runs("container_memory_peak_bytes", help, &|run| recent_peak(run, now).map(float))?;
     let help = "While a leak is suspected, the time until the container reaches its memory limit.";
-    let leaks = GaugeVec::new(Opts::new("container_memory_leak_seconds_left", help), &LABELS)?;
-    let counter = |name: &str, help: &str| CounterVec::new(Opts::new(name, help), &LABELS);
-    let counters = [
-        counter("container_cpu_periods_total", "CPU periods in which the container ran under a limit.")?,
-        counter("container_cpu_throttled_periods_total", "Those of them in which it was throttled.")?,
-        counter("container_oom_kills_total", "OOM kills, of the container or of a process in it.")?,
-    ];
-    for (labels, pod) in containers(store, now) {
-        let runs = pod.runs.iter().filter(|run| run.container() == Some(labels[2]));
-        if let Some(left) =
-            runs.clone().filter(|run| run.ended_at.is_none()).find_map(|run| run.time_to_limit)
-        {
-            leaks.with_label_values(&labels).set(left.as_secs_f64());
-        }
-        if let Some(peak) = runs.filter_map(|run| recent_peak(run, now)).max() {
-            peaks.with_label_values(&labels).set(float(peak));
-        }
-        let Totals { periods, throttled_periods, oom_kills } = pod.totals(labels[2]);
-        for (counter, value) in counters.iter().zip([periods, throttled_periods, oom_kills]) {
-            counter.with_label_values(&labels).inc_by(float(value));
-        }
+    of_runs("container_memory_leak_seconds_left", help, &|run| {
+        Some(run.progress.checks.time_to_limit.filter(|_| run.ended_at.is_none())?.as_secs_f64())
+    })?;
+    let total = |name, help, value: fn(Totals) -> u64| {
+        let series = all.iter().map(|(labels, pod)| (*labels, float(value(pod.totals(labels[2])))));
+        add(registry, name, help, LABELS, series)
+    };
+    let help = "CPU periods in which the container ran under a limit.";
+    total("container_cpu_periods_total", help, |it| it.periods)?;
+    let help = "Those of them in which it was throttled.";
+    total("container_cpu_throttled_periods_total", help, |it| it.throttled_periods)?;
+    total("container_oom_kills_total", "OOM kills, of the container or of a process in it.", |it| {
+        it.oom_kills
+    })
+}
+
+/// As Prometheus has it, a name that ends in `_total` is a counter's.
+fn add<'a, const N: usize>(
+    registry: &Registry,
+    name: &str,
+    help: &str,
+    labels: [&str; N],
+    series: impl IntoIterator<Item = ([&'a str; N], f64)>,
+) -> Result<()> {
+    if name.ends_with("_total") {
+        let counters = CounterVec::new(Opts::new(name, help), &labels)?;
+        series.into_iter().for_each(|(labels, value)| counters.with_label_values(&labels).inc_by(value));
+        return registry.register(Box::new(counters));
     }
-    registry.register(Box::new(peaks))?;
-    registry.register(Box::new(leaks))?;
-    counters.into_iter().try_for_each(|counter| registry.register(Box::new(counter)))
+    let gauges = GaugeVec::new(Opts::new(name, help), &labels)?;
+    series.into_iter().for_each(|(labels, value)| gauges.with_label_values(&labels).set(value));
+    registry.register(Box::new(gauges))
 }
 
 /// By their labels. Of two pods that had the same name, the later one counts.
 fn containers(store: &Store, now: Now) -> BTreeMap<[&str; 3], &PodEntry> {
-    let mut pods: Vec<_> = store.pods().filter_map(|pod| Some((pod, pod.names.as_ref()?))).collect();
-    pods.sort_by_key(|(pod, _)| pod.runs.last().map(|run| run.found_at));
-    let series = pods.into_iter().flat_map(|(pod, names)| {
-        let recent =
-            pod.runs.iter().filter(move |run| run.ended_at.is_none_or(|end| now.mono < end + KEPT_AFTER_END));
-        recent.filter_map(move |run| Some(([&*names.namespace, &*names.name, run.container()?], pod)))
+    let mut pods: Vec<_> =
+        store.pods.values().filter_map(|entry| Some((entry, entry.pod.as_ref()?))).collect();
+    pods.sort_by_key(|(entry, _)| entry.runs.last().map(|run| run.found_at));
+    let is_recent =
+        move |(_, run): &(_, &Run)| run.ended_at.is_none_or(|end| now.mono < end + KEPT_AFTER_END);
+    let series = pods.into_iter().flat_map(|(entry, pod)| {
+        entry
+            .named_runs()
+            .filter(is_recent)
+            .map(move |(name, _)| ([pod.namespace(), pod.name(), name], entry))
     });
     series.collect()
 }

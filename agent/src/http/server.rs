@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,22 +11,21 @@ use futures::StreamExt;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use kube::Client;
 use podmonitor_api::names::{is_label, is_subdomain};
 use podmonitor_recording::kernel::RunId;
 use tokio::net::{TcpListener, TcpSocket};
 
 use super::auth::{Access, Authorizer};
-use super::metrics::{self, Requests};
-use super::stream;
-use crate::clock::SECOND;
+use super::{metrics, stream};
+use crate::agent::{Agent, count};
+use crate::clock::{self, SECOND};
 use crate::quota::Quota;
-use crate::store::{Layout, SharedStore};
+use crate::store::Layout;
 
 const MOST_STREAMS: usize = 500;
 /// All streams, and some room for scrapes, probes and requests that will be refused.
@@ -43,12 +41,10 @@ const LONGEST_STALL: u64 = 30 * SECOND;
 type Body = UnsyncBoxBody<Bytes, Infallible>;
 
 struct Server {
-    node: String,
-    store: Arc<SharedStore>,
+    agent: &'static Agent,
     authorizer: Authorizer,
     /// By namespace.
     streams: Arc<Quota<String>>,
-    refusals: AtomicU64,
 }
 
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
@@ -59,15 +55,10 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(512)
 }
 
-pub async fn serve(listener: TcpListener, client: Client, node: String, store: Arc<SharedStore>) {
-    let server = Server {
-        node,
-        store,
-        authorizer: Authorizer::new(client),
-        streams: Quota::new(MOST_STREAMS, MOST_STREAMS / 3),
-        refusals: AtomicU64::new(0),
-    };
-    let (server, connections) = (Arc::new(server), Quota::new(MOST_CONNECTIONS, CONNECTIONS_PER_ADDRESS));
+pub async fn serve(listener: TcpListener, agent: &'static Agent) {
+    let streams = Quota::new(MOST_STREAMS, MOST_STREAMS / 3);
+    let server = Arc::new(Server { agent, authorizer: Authorizer::new(agent), streams });
+    let connections = Quota::new(MOST_CONNECTIONS, CONNECTIONS_PER_ADDRESS);
     loop {
         let Ok((socket, peer)) = listener.accept().await else {
             // It is most likely out of file descriptors, until some connections time out.
@@ -77,8 +68,7 @@ pub async fn serve(listener: TcpListener, client: Client, node: String, store: A
         let Some(permit) = connections.admit(peer.ip()) else { continue };
         let server = Arc::clone(&server);
         tokio::spawn(async move {
-            let service =
-                service_fn(async |request| Ok::<_, Infallible>(server.respond(&request, peer.ip()).await));
+            let service = service_fn(async |request| server.respond(&request, peer.ip()).await);
             let mut http = http1::Builder::new();
             http.keep_alive(false)
                 .timer(TokioTimer::new())
@@ -93,26 +83,23 @@ pub async fn serve(listener: TcpListener, client: Client, node: String, store: A
 }
 
 impl Server {
-    async fn respond(&self, request: &Request<Incoming>, peer: IpAddr) -> Response<Body> {
-        let (status, body) = self
-            .route(request, peer)
-            .await
-            .map_or_else(|status| (status, self.refusal(status)), |body| (StatusCode::OK, body));
-        let mut response = Response::new(body);
-        *response.status_mut() = status;
-        response
-            .headers_mut()
-            .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
-        response
+    async fn respond(
+        &self,
+        request: &Request<Incoming>,
+        peer: IpAddr,
+    ) -> hyper::http::Result<Response<Body>> {
+        let response = Response::builder().header(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
+        match self.route(request, peer).await {
+            Ok(body) => response.body(body),
+            Err(status) => response.status(status).body(self.refusal(status)),
+        }
     }
 
     async fn route(&self, request: &Request<Incoming>, peer: IpAddr) -> Result<Body, StatusCode> {
-        let token = request
-            .headers()
-            .get(AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-        let (health, now) = (self.store.read(|store| store.health), self.store.clock.now());
-        let is_reading = now.mono < health.read_at.map_or(0, |at| at.mono) + LONGEST_STALL;
+        let authorization = request.headers().get(AUTHORIZATION);
+        let token = authorization.and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+        let health = self.agent.store.read(|store| store.health);
+        let is_reading = clock::now().mono < health.read_at.map_or(0, |at| at.mono) + LONGEST_STALL;
         let is_blind = matches!(health.layout, Layout::UnmatchedSince(_));
         let segments: Vec<_> = request.uri().path().split('/').skip(1).collect();
         match segments[..] {
@@ -122,21 +109,16 @@ impl Server {
             ["healthz" | "readyz"] => Err(StatusCode::SERVICE_UNAVAILABLE),
             ["metrics"] => {
                 self.authorizer.check(token, Access::Metrics, peer).await?;
-                let [reviews, refusals] =
-                    [&self.authorizer.reviews, &self.refusals].map(|it| it.load(Ordering::Relaxed));
-                let requests = Requests { streams: self.streams.count(), reviews, refusals };
-                let page = self
-                    .store
-                    .read(|store| metrics::render(&self.node, store, &requests, self.store.clock.now()));
+                let page =
+                    self.agent.store.read(|store| metrics::render(self.agent, store, self.streams.count()));
                 page.map(text).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
             }
             ["v1", "namespaces", namespace, "pods", name, uid]
                 if is_label(namespace) && is_subdomain(name) =>
             {
                 let [namespace, name, uid] = [namespace, name, uid].map(str::to_owned);
-                self.authorizer
-                    .check(token, Access::Pod { namespace: namespace.clone(), name: name.clone() }, peer)
-                    .await?;
+                let access = Access::Pod { namespace: namespace.clone(), name: name.clone() };
+                self.authorizer.check(token, access, peer).await?;
                 // Until the pods are listed, every one would seem to be gone.
                 if !health.has_listed_pods {
                     return Err(StatusCode::SERVICE_UNAVAILABLE);
@@ -145,11 +127,8 @@ impl Server {
                 let after =
                     request.uri().query().and_then(|query| query.strip_prefix("after=")).unwrap_or_default();
                 let after = after.split(',').filter_map(parse_cursor).collect();
-                let rows = stream::of(
-                    stream::Request { namespace, name, uid, after },
-                    Arc::clone(&self.store),
-                    permit,
-                );
+                let rows =
+                    stream::of(stream::Request { namespace, name, uid, after }, self.agent.store, permit);
                 Ok(BodyExt::boxed_unsync(StreamBody::new(rows.map(|text| Ok(Frame::data(text.into()))))))
             }
             _ => Err(StatusCode::NOT_FOUND),
@@ -157,9 +136,10 @@ impl Server {
     }
 
     fn refusal(&self, status: StatusCode) -> Body {
-        let is_refused = [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN, StatusCode::TOO_MANY_REQUESTS]
-            .contains(&status);
-        self.refusals.fetch_add(is_refused.into(), Ordering::Relaxed);
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS)
+        {
+            count(&self.agent.counts.refusals);
+        }
         text(match status {
             StatusCode::UNAUTHORIZED => {
                 "send a valid projected token whose only audience is podmonitor-agent; \

@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::Stream;
@@ -34,7 +33,7 @@ pub struct Request {
 
 struct Sender {
     request: Request,
-    store: Arc<SharedStore>,
+    store: &'static SharedStore,
     changes: watch::Receiver<u64>,
     /// The pod's version at the last batch, if that batch had all that there was.
     sent_version: Option<u64>,
@@ -42,7 +41,11 @@ struct Sender {
     _permit: Permit<String>,
 }
 
-pub fn of(request: Request, store: Arc<SharedStore>, permit: Permit<String>) -> impl Stream<Item = String> {
+pub fn of(
+    request: Request,
+    store: &'static SharedStore,
+    permit: Permit<String>,
+) -> impl Stream<Item = String> {
     let (changes, ends_at) = (store.subscribe(), Instant::now() + LIFETIME);
     let sender = Sender { request, store, changes, sent_version: None, ends_at, _permit: permit };
     let header = Series::Kernel.header().to_owned();
@@ -82,8 +85,8 @@ impl Sender {
 }
 
 fn find<'a>(store: &'a Store, request: &Request) -> Option<&'a PodEntry> {
-    let wanted = (&request.uid, &request.namespace, &request.name);
-    store.pods().find(|pod| pod.names.as_ref().is_some_and(|it| (&it.uid, &it.namespace, &it.name) == wanted))
+    let wanted = [&*request.uid, &request.namespace, &request.name];
+    store.pods.values().find(|it| it.pod.iter().any(|pod| [pod.uid(), pod.namespace(), pod.name()] == wanted))
 }
 
 /// Writes the next rows, each run's after all of the runs before it. Returns whether that was all of them.
@@ -91,7 +94,7 @@ fn write_rows(pod: &PodEntry, request: &mut Request, text: &mut String) -> bool 
     let Request { namespace, name, after, .. } = request;
     after.retain(|id, _| pod.has_run(*id));
     let mut rows = 0;
-    for (run, container) in pod.runs.iter().filter_map(|run| Some((run, run.container()?))) {
+    for (container, run) in pod.named_runs() {
         let last = after.entry(run.id).or_insert(i64::MIN);
         for reading in run.ring.after(*last) {
             if rows == ROWS_AT_ONCE {

@@ -9,6 +9,8 @@ use podmonitor_client::pod::{Pod, Terminated};
 use podmonitor_recording::kernel::RunId;
 use podmonitor_recording::time::elapsed;
 
+use crate::store::PodEntry;
+
 /// A new agent makes incidents of the ends that are this recent. An earlier agent may have been killed before it could.
 const LOOK_BACK: Duration = Duration::from_mins(10);
 const LONGEST_NAME: usize = 120;
@@ -23,7 +25,7 @@ pub struct Death {
     pub container: String,
     /// `None` for an end that the kubelet made up, as it does for a container that it has removed.
     pub run: Option<RunId>,
-    /// The [`Kill`](crate::store::Kill)'s number, or `None` for an end.
+    /// The kernel's count of killed processes, or `None` for an end.
     pub kill: Option<u64>,
 }
 
@@ -37,7 +39,7 @@ impl Death {
         now: Timestamp,
     ) -> Vec<Self> {
         let is_new = |(container, end): &(&str, &Terminated)| match before {
-            Some(before) => ends(before).all(|(name, known)| (name, known.run()) != (*container, end.run())),
+            Some(before) => before.ends().all(|(name, known)| (name, known.run()) != (*container, end.run())),
             None => elapsed(end.finished_at.unwrap_or(written), now) <= LOOK_BACK,
         };
         let death = |(container, end): (&str, &Terminated)| {
@@ -45,37 +47,36 @@ impl Death {
             if let Some((id, before)) = end.container_id.as_ref().zip(before) {
                 pod.restore_resources(id, before);
             }
+            let time = end.finished_at.unwrap_or(written);
             let (cgroup_uid, container) = (cgroup_uid.to_owned(), container.to_owned());
-            Self {
-                cgroup_uid,
-                pod: Arc::new(pod),
-                time: end.finished_at.unwrap_or(written),
-                container,
-                run: end.run(),
-                kill: None,
-            }
+            Self { cgroup_uid, pod: Arc::new(pod), time, container, run: end.run(), kill: None }
         };
-        ends(pod).filter(is_new).map(death).collect()
+        pod.ends().filter(is_new).map(death).collect()
     }
 
-    pub fn namespace(&self) -> &str {
-        self.pod.metadata.namespace.as_deref().unwrap_or_default()
-    }
-
-    pub fn pod_name(&self) -> &str {
-        self.pod.metadata.name.as_deref().unwrap_or_default()
+    /// Gives each kill that the sampler has found once, as soon as its container's name is known.
+    pub fn take_kills(cgroup_uid: &str, entry: &mut PodEntry) -> Vec<Self> {
+        let mut deaths = Vec::new();
+        for run in &mut entry.runs {
+            let Some((pod, container)) = entry.pod.as_ref().zip(run.container.as_ref()) else { continue };
+            deaths.extend(run.progress.kills.drain(..).map(|(millis, number)| Self {
+                cgroup_uid: cgroup_uid.to_owned(),
+                pod: Arc::clone(pod),
+                time: Timestamp::from_millisecond(millis).unwrap_or_default(),
+                container: container.clone(),
+                run: Some(run.id),
+                kill: Some(number),
+            }));
+        }
+        deaths
     }
 
     /// Every agent gives one death the same name, so a retry makes no second incident.
     pub fn incident_name(&self) -> String {
         let run = self.run.map_or_else(|| self.container.clone(), |run| run.to_string());
         let identity = format!("{}/{run}/{}", self.pod.uid(), self.kill.unwrap_or(0));
-        with_hash(&format!("{}-{}", self.pod_name(), self.container), &identity, LONGEST_NAME)
+        with_hash(&format!("{}-{}", self.pod.name(), self.container), &identity, LONGEST_NAME)
     }
-}
-
-fn ends(pod: &Pod) -> impl Iterator<Item = (&str, &Terminated)> {
-    pod.statuses().flat_map(|status| status.ends().map(|(end, _)| (&*status.name, end)))
 }
 
 #[cfg(test)]
@@ -87,12 +88,8 @@ mod tests {
     fn pod(uid: &str, last_state: &Value, state: &Value) -> Arc<Pod> {
         let status =
             json!({"name": "app", "lastState": {"terminated": last_state}, "state": {"terminated": state}});
-        Arc::new(
-            from_value(
-                json!({"metadata": {"name": "web", "uid": uid}, "status": {"containerStatuses": [status]}}),
-            )
-            .unwrap(),
-        )
+        let pod = json!({"metadata": {"name": "web", "uid": uid}, "status": {"containerStatuses": [status]}});
+        Arc::new(from_value(pod).unwrap())
     }
 
     fn end(run: u8, second: i64) -> Value {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::Client;
 use podmonitor_analysis::Ending;
 use podmonitor_analysis::cause::{Cause, Outcome};
 use podmonitor_analysis::kernel::{PodRuns, Run, has_files};
@@ -14,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::death::Death;
 use super::timeline::{self, Timeline};
+use crate::agent::Agent;
 use crate::store::{PodEntry, SharedStore};
 
 /// The last reading, the pod's final status and the kubelet's Events have usually come by then.
@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(4);
 const RETRY: Duration = Duration::from_secs(1);
 
 /// `None` if it was no failure.
-pub async fn death(client: &Client, store: &SharedStore, death: &Death) -> Option<(Ending, Timeline)> {
+pub async fn death(Agent { client, store, .. }: &Agent, death: &Death) -> Option<(Ending, Timeline)> {
     if death.kill.is_some() {
         sleep(AFTER_KILL).await;
         return judge(store, death, None);
@@ -36,7 +36,7 @@ pub async fn death(client: &Client, store: &SharedStore, death: &Death) -> Optio
         return None;
     }
     loop {
-        let pod = store.read(|store| Some(store.get(&death.cgroup_uid)?.names.as_ref()?.pod.clone()));
+        let pod = store.read(|store| store.pods.get(&death.cgroup_uid)?.pod.clone());
         let pod = pod.unwrap_or_else(|| death.pod.clone());
         let list = async {
             let mut events = ClusterEvents::of_pod(client, &pod).await.ok()?;
@@ -74,9 +74,8 @@ fn needs_events(death: &Death, ending: &Ending) -> bool {
 /// `None` if a kill ended the container, which is then a death of its own.
 fn judge(store: &SharedStore, death: &Death, events: Option<&ClusterEvents>) -> Option<(Ending, Timeline)> {
     let (latest, readings) = store.read(|store| {
-        let entry = store.get(&death.cgroup_uid);
-        let latest = entry.and_then(|entry| Some(entry.names.as_ref()?.pod.clone()));
-        (latest, entry.map(|entry| readings(entry, death)).unwrap_or_default())
+        let entry = store.pods.get(&death.cgroup_uid);
+        entry.map(|entry| (entry.pod.clone(), readings(entry, death))).unwrap_or_default()
     });
     // It may only now say why the pod failed.
     let pod = latest.as_ref().unwrap_or(&death.pod);
@@ -96,10 +95,8 @@ fn outcome(death: &Death, latest: &Pod) -> Option<(Outcome, Termination)> {
     let limit = death.pod.memory_limit(name);
     if death.kill.is_none() {
         let (end, count) = status?.ends().find(|(end, _)| end.run() == death.run)?;
-        return Some((
-            Outcome::Ended,
-            describe::termination(death.pod.container(name)?.0, end, count, limit),
-        ));
+        let termination = describe::termination(death.pod.container(name)?.0, end, count, limit);
+        return Some((Outcome::Ended, termination));
     }
     let end = latest.status_of(name)?.ends().map(|(end, _)| end).find(|end| end.run() == death.run);
     let started_at = end.map_or_else(|| status?.state.running.as_ref()?.started_at, |end| end.started_at);
@@ -111,10 +108,10 @@ fn outcome(death: &Death, latest: &Pod) -> Option<(Outcome, Termination)> {
 /// the last minutes of the others.
 fn readings(entry: &PodEntry, death: &Death) -> Vec<(String, bool, Vec<KernelReading>)> {
     let since = death.time.as_millisecond() - (timeline::RECENT_SECONDS + 10) * 1000;
-    let all = entry.runs.iter().filter_map(|run| {
+    let all = entry.named_runs().map(|(name, run)| {
         let is_own = Some(run.id) == death.run;
         let readings = if is_own { run.whole_life() } else { run.ring.after(since).collect() };
-        Some((run.container()?.to_owned(), is_own && run.has_start, readings))
+        (name.to_owned(), is_own && run.has_start, readings)
     });
     all.filter(|(.., readings)| !readings.is_empty()).collect()
 }

@@ -11,4 +11,4 @@ mod timeline;
 mod write;
 
 pub use self::death::Death;
-pub use self::queue::{Queue, start};
+pub use self::queue::Incidents;

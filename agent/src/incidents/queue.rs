@@ -1,22 +1,21 @@
 //! The deaths that wait for their evidence or for the API server. Each has a task, so none holds up another.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::Client;
 use parking_lot::Mutex;
-use podmonitor_api::incident::{PodIncident, Repeat, series};
-use podmonitor_client::owner::{Workloads, workload_by_name};
+use podmonitor_api::incident::{PodIncident, PodIncidentSpec, Repeat, series};
+use podmonitor_client::owner::workload_by_name;
 
 use super::death::Death;
-use super::write::{Outcome, Writer};
+use super::write::{self, Outcome, Turns};
 use super::{examine, spec};
+use crate::agent::{Agent, count};
 use crate::allowance::{Allowance, Subject};
+use crate::clock;
 use crate::quota::Quota;
-use crate::store::{SharedStore, Store};
-use crate::workload;
 
 /// All containers of a drained node may end at once. Only those within the allowance wait for more than seconds.
 const MOST_WAITING: usize = 900;
@@ -24,18 +23,10 @@ const MOST_COUNTS: usize = 1000;
 /// The deaths of one series that get no incident are counted together, at most this often.
 const COUNT_EVERY: Duration = Duration::from_secs(5);
 
-#[derive(Clone)]
-pub struct Queue {
+pub struct Incidents {
+    agent: &'static Agent,
     waiting: Arc<Quota<String>>,
-    shared: Arc<Shared>,
-}
-
-struct Shared {
-    client: Client,
-    node: String,
-    store: Arc<SharedStore>,
-    workloads: Workloads,
-    writer: Writer,
+    turns: Turns,
     allowance: Mutex<Allowance>,
     skipped: Mutex<HashMap<Subject, Skipped>>,
     started: Timestamp,
@@ -49,111 +40,87 @@ struct Skipped {
     is_being_written: bool,
 }
 
-/// The future adds the kills that the sampler finds.
-pub fn start(client: Client, node: String, store: Arc<SharedStore>) -> (Queue, impl Future<Output = ()>) {
-    let (writer, (workloads, allowance, skipped)) = (Writer::new(client.clone()), Default::default());
-    let shared = Arc::new(Shared {
-        client,
-        node,
-        store,
-        workloads,
-        writer,
-        allowance,
-        skipped,
-        started: Timestamp::now(),
-    });
-    let queue = Queue { waiting: Quota::new(MOST_WAITING, MOST_WAITING / 3), shared };
-    (queue.clone(), queue.add_kills())
-}
+impl Incidents {
+    pub fn new(agent: &'static Agent) -> Self {
+        Self {
+            agent,
+            waiting: Quota::new(MOST_WAITING, MOST_WAITING / 3),
+            turns: Turns::default(),
+            allowance: Mutex::default(),
+            skipped: Mutex::default(),
+            started: Timestamp::now(),
+        }
+    }
 
-impl Queue {
-    pub fn add(&self, death: Death, store: &mut Store) {
-        let Some(permit) = self.waiting.admit(death.namespace().to_owned()) else {
-            store.health.skipped_incidents += 1;
-            return;
+    pub fn add(&'static self, death: Death) {
+        let Some(permit) = self.waiting.admit(death.pod.namespace().to_owned()) else {
+            return count(&self.agent.counts.skipped_incidents);
         };
-        let shared = Arc::clone(&self.shared);
         tokio::spawn(async move {
-            Box::pin(shared.handle(&death)).await;
+            Box::pin(self.handle(&death)).await;
             drop(permit);
         });
     }
 
-    async fn add_kills(self) {
-        let mut changes = self.shared.store.subscribe();
+    /// Adds the kills that the sampler finds.
+    pub async fn add_kills(&'static self) {
+        let mut changes = self.agent.store.subscribe();
         while changes.changed().await.is_ok() {
-            self.shared.store.update(|store, _| {
-                let mut deaths = Vec::new();
-                for (uid, entry) in store.pods_mut() {
-                    let kills = entry.take_kills().into_iter().zip(std::iter::repeat(&entry.names));
-                    deaths.extend(kills.filter_map(|((kill, container), names)| {
-                        let (cgroup_uid, pod) = (uid.clone(), Arc::clone(&names.as_ref()?.pod));
-                        let time = Timestamp::from_millisecond(kill.millis).ok()?;
-                        Some(Death {
-                            cgroup_uid,
-                            pod,
-                            time,
-                            container,
-                            run: Some(kill.run),
-                            kill: Some(kill.number),
-                        })
-                    }));
-                }
-                for death in deaths {
-                    self.add(death, store);
-                }
+            self.agent.store.update(|store, _| {
+                let kills = store.pods.iter_mut().flat_map(|(uid, entry)| Death::take_kills(uid, entry));
+                kills.for_each(|death| self.add(death));
             });
         }
     }
-}
 
-impl Shared {
     async fn handle(&self, death: &Death) -> Option<()> {
-        let (ending, timeline) = examine::death(&self.client, &self.store, death).await?;
-        self.store.update(|store, _| store.pod(&death.cgroup_uid).note_failure(&death.container, &ending));
-        let workload = workload::of(&death.pod.metadata, &self.workloads, &self.client).await;
-        let workload = workload.unwrap_or_else(|| workload_by_name(&death.pod.metadata));
-        let mut incident = spec::incident(death, ending, timeline, &workload, &self.node)?;
-        let subject =
-            Subject { namespace: death.namespace().to_owned(), name: series(&incident.metadata).join("/") };
-        if !self.allowance.lock().take(&subject, self.store.clock.now().mono) {
-            return self.skip(death, &incident, &subject).await;
-        }
-        incident.spec.skipped = {
-            let mut skipped = self.skipped.lock();
-            let is_left = skipped.get(&subject).is_some_and(|it| !it.is_being_written);
-            is_left.then(|| skipped.remove(&subject)).flatten().map(|it| it.count)
+        let agent = self.agent;
+        let (ending, timeline) = examine::death(agent, death).await?;
+        let failure = (death.container.clone(), ending.cause()?);
+        agent.store.update(|store, _| store.pod(&death.cgroup_uid).failures.insert(failure, ending.clone()));
+        let workload =
+            agent.workload_of(&death.pod).await.unwrap_or_else(|| workload_by_name(&death.pod.metadata));
+        let mut incident = spec::incident(death, ending, timeline, &workload, &agent.node)?;
+        let subject = Subject {
+            namespace: death.pod.namespace().to_owned(),
+            name: series(&incident.metadata).join("/"),
         };
-        let outcome = self.writer.write(death, &incident).await;
+        if !self.allowance.lock().take(&subject, clock::now().mono) {
+            return self.skip(incident, &subject).await;
+        }
+        if let Entry::Occupied(left) = self.skipped.lock().entry(subject.clone())
+            && !left.get().is_being_written
+        {
+            incident.spec.skipped = Some(left.remove().count);
+        }
+        let outcome = write::incident(agent, &self.turns, death, &incident).await;
         if outcome != Outcome::Stored {
             self.allowance.lock().give_back(&subject);
         }
         match outcome {
-            Outcome::Stored => self.store.update(|store, _| store.health.incidents += 1),
-            Outcome::Refused => self.skip(death, &incident, &subject).await?,
+            Outcome::Stored => count(&agent.counts.incidents),
+            Outcome::Refused => self.skip(incident, &subject).await?,
             Outcome::NotWanted => {}
         }
         Some(())
     }
 
-    /// Counts a death whose `incident` is not stored. If no incident can take the count, the next that is made does.
-    async fn skip(&self, death: &Death, incident: &PodIncident, subject: &Subject) -> Option<()> {
-        self.store.update(|store, _| store.health.skipped_incidents += 1);
-        let spec = &incident.spec;
+    /// Counts a death whose incident is not stored. If no incident can take the count, the next that is made does.
+    async fn skip(&self, PodIncident { metadata, spec, .. }: PodIncident, subject: &Subject) -> Option<()> {
+        count(&self.agent.counts.skipped_incidents);
         // An earlier agent has probably counted it.
         if spec.time.0.as_second() < self.started.as_second() {
             return None;
         }
-        let (pod_name, time, started_at) =
-            (spec.pod_name.clone(), spec.time.clone(), spec.started_at.clone());
-        let latest = Repeat { pod_name, time, started_at, exit_code: spec.exit_code };
-        if !self.add_skipped(subject, spec.skipped.unwrap_or(0).saturating_add(1), latest) {
+        let PodIncidentSpec { pod_name, time, started_at, exit_code, skipped, .. } = spec;
+        let latest = Repeat { pod_name, time, started_at, exit_code };
+        if !self.add_skipped(subject, skipped.unwrap_or(0).saturating_add(1), latest) {
             return None;
         }
         loop {
             tokio::time::sleep(COUNT_EVERY).await;
             let (count, latest) = self.skipped.lock().get(subject).map(|it| (it.count, it.latest.clone()))?;
-            let is_counted = self.writer.count(death, &incident.metadata, count, latest).await;
+            let is_counted = write::count(self.agent, &metadata, count, latest).await;
             if is_counted == Some(false) {
                 self.allowance.lock().forget(subject);
             }

@@ -36,12 +36,13 @@ pub fn incident(
     ];
     let metadata = ObjectMeta {
         name: Some(death.incident_name()),
-        namespace: Some(death.namespace().to_owned()),
+        namespace: Some(pod.namespace().to_owned()),
         labels: Some(labels.map(|(key, value)| (key.to_owned(), label_value(value))).into()),
         ..ObjectMeta::default()
     };
+    let sentences = diagnosis.evidence.iter().take(incident::MOST_SENTENCES);
     let spec = PodIncidentSpec {
-        pod_name: death.pod_name().to_owned(),
+        pod_name: pod.name().to_owned(),
         pod_uid: pod.uid().to_owned(),
         container: container.clone(),
         node_name: node.to_owned(),
@@ -51,12 +52,7 @@ pub fn incident(
         started_at: ending.started_at.map(whole_seconds),
         cause: diagnosis.cause.to_string(),
         certain: diagnosis.certain,
-        evidence: diagnosis
-            .evidence
-            .iter()
-            .take(incident::MOST_SENTENCES)
-            .map(|it| cut(it, incident::LONGEST_SENTENCE))
-            .collect(),
+        evidence: sentences.map(|it| cut(it, incident::LONGEST_SENTENCE)).collect(),
         remedy: cut(&diagnosis.remedy, incident::LONGEST_SENTENCE),
         exit_code: ending.exit_code,
         image: Some(cut(declared.image(), incident::LONGEST_IMAGE)),

@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 
 use jiff::tz::Offset;
-use podmonitor_api::profile::{ContainerProfile, Day, UsageProfileSpec};
+use podmonitor_api::profile::{ContainerProfile, Day, Histogram, UsageProfileSpec};
 use podmonitor_recording::time::elapsed;
 
 use super::delivery::Delivery;
-use crate::clock::{Now, SECOND};
+use crate::clock::{MINUTE, Now, SECOND};
 
-const MINUTE: u64 = 60 * SECOND;
 const PERIOD: u64 = 30 * MINUTE;
 /// Advice for a Job waits for this many runs.
 const EARLY_RUNS: u64 = 3;
@@ -39,7 +38,7 @@ fn is_clearly_higher(new: Option<u64>, peak: u64) -> bool {
     new > Some(peak.saturating_add((peak / 10).max(4 << 20)))
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Outbox {
     parts: UsageProfileSpec,
     /// It must arrive before the parts that came after it.
@@ -66,16 +65,7 @@ struct Hurry {
 impl Outbox {
     /// The first write waits for the minute that advice needs.
     pub fn new(now: Now) -> Self {
-        let (parts, delivery, stored, hurry, has_news) = Default::default();
-        Self {
-            parts,
-            delivery,
-            due: now.mono + MINUTE + 5 * SECOND,
-            has_news,
-            earliest: now.mono,
-            hurry,
-            stored,
-        }
+        Self { due: now.mono + MINUTE + 5 * SECOND, ..Self::default() }
     }
 
     /// Delays the first write of an agent that has just found this many workloads, since all agents may start at once.
@@ -94,9 +84,8 @@ impl Outbox {
                 self.hurry.peaks.entry(part.name.clone()).or_insert(if has_risen { SMALL_PEAK } else { new });
             if is_clearly_higher(total.peak, *peak) {
                 *peak = new;
-                self.hurry
-                    .due
-                    .get_or_insert(self.hurry.earliest.max(now.mono) + fastrand::u64(..=HURRY_JITTER));
+                let soon = self.hurry.earliest.max(now.mono) + fastrand::u64(..=HURRY_JITTER);
+                self.hurry.due.get_or_insert(soon);
             }
         }
         self.parts.merge(part, Offset::UTC.to_datetime(part.last_seen).date());
@@ -141,10 +130,10 @@ impl Outbox {
         })
     }
 
-    pub fn delivered(&mut self, profile: &UsageProfileSpec) {
-        let total = |it: &ContainerProfile| {
-            (it.name.clone(), Day { cpu: podmonitor_api::profile::Histogram::default(), ..it.total() })
-        };
+    /// `was_due` says that it was no hurried write.
+    pub fn delivered(&mut self, profile: &UsageProfileSpec, was_due: bool, now: Now) {
+        let total =
+            |it: &ContainerProfile| (it.name.clone(), Day { cpu: Histogram::default(), ..it.total() });
         (self.delivery, self.stored) = (None, profile.containers.iter().map(total).collect());
         // Otherwise that was a delivery from before, and the news still waits.
         if self.is_empty() {
@@ -152,12 +141,12 @@ impl Outbox {
             self.hurry.peaks =
                 self.stored.iter().filter_map(|(name, it)| Some((name.clone(), it.peak?))).collect();
         }
-    }
-
-    /// A young profile is written again when its age has doubled, so that a new workload soon has useful advice.
-    pub fn schedule_next(&mut self, profile: &UsageProfileSpec, now: Now) {
-        let age = profile.containers.iter().map(|it| elapsed(it.first_seen, it.last_seen).as_secs()).max();
-        self.postpone(age.unwrap_or(0).saturating_mul(SECOND).clamp(MINUTE, PERIOD), MINUTE / 2, now);
+        // A young profile is written again when its age has doubled, so that a new workload soon has useful advice.
+        if was_due {
+            let age =
+                profile.containers.iter().map(|it| elapsed(it.first_seen, it.last_seen).as_secs()).max();
+            self.postpone(age.unwrap_or(0).saturating_mul(SECOND).clamp(MINUTE, PERIOD), MINUTE / 2, now);
+        }
     }
 
     /// For a namespace that has opted out, or that refuses the profile.
@@ -197,9 +186,8 @@ mod tests {
             let now = Now { mono: second * SECOND, wall: 0 };
             let time = Timestamp::from_second(second.cast_signed()).unwrap();
             let date = Offset::UTC.to_datetime(time).date();
-            let days = vec![Day { date, peak: Some(peak(second) << 20), ..Day::default() }];
             let part =
-                ContainerProfile { first_seen: time, last_seen: time, days, ..ContainerProfile::default() };
+                ContainerProfile::part("app", time, Day { peak: Some(peak(second) << 20), ..Day::default() });
             let (is_round, has_risen) = (second % 15 == 0, peak(second) > peak(second.saturating_sub(1)));
             for (outbox, profile) in &mut all {
                 if is_round || has_risen {
@@ -208,10 +196,7 @@ mod tests {
                 let is_due = is_round && outbox.is_due(now);
                 if is_due || outbox.take_hurry(&mut allowance, now) {
                     outbox.delivery().prepare(profile, date);
-                    outbox.delivered(profile);
-                    if is_due {
-                        outbox.schedule_next(profile, now);
-                    }
+                    outbox.delivered(profile, is_due, now);
                     writes.push(second);
                 }
             }

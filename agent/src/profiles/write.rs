@@ -13,12 +13,11 @@ use podmonitor_api::names::label_value;
 use podmonitor_api::profile::{self, ContainerProfile, StoredProfile, UsageProfile, UsageProfileSpec};
 use podmonitor_client::event::NewEvent;
 use podmonitor_client::{jitter, status_code};
-use podmonitor_recording::ObjectName;
-use podmonitor_recording::{Bytes, Nanocores};
+use podmonitor_recording::{Bytes, Nanocores, ObjectName};
 use tokio::time::{Instant, sleep};
 
 use super::delivery::Delivery;
-use crate::publish;
+use crate::agent::may_write_in;
 
 const TRIES: u32 = 5;
 const LONGEST_USUAL_READ: Duration = Duration::from_secs(1);
@@ -41,7 +40,7 @@ pub async fn deliver(
     delivery: &mut Delivery,
 ) -> kube::Result<Outcome> {
     let mut asked = Instant::now();
-    if !publish::may_write_in(client, namespace).await? {
+    if !may_write_in(client, namespace).await? {
         return Ok(Outcome::NotWanted);
     }
     let (api, name) =
@@ -110,14 +109,10 @@ fn summarize(profile: &mut UsageProfile, now: Timestamp) {
     let seen =
         Duration::from_secs(spec.containers.iter().map(ContainerProfile::seconds_seen).max().unwrap_or(0));
     spec.seen = duration(seen);
-    spec.peak_cpu = totals
-        .iter()
-        .filter_map(|it| it.cpu.percentile(100))
-        .max()
-        .map(|it| Nanocores(it).to_string())
-        .unwrap_or_default();
-    spec.peak_memory =
-        totals.iter().filter_map(|it| it.peak).max().map(|it| Bytes(it).to_string()).unwrap_or_default();
+    let cpu = totals.iter().filter_map(|it| it.cpu.percentile(100)).max();
+    spec.peak_cpu = cpu.map(|it| Nanocores(it).to_string()).unwrap_or_default();
+    let memory = totals.iter().filter_map(|it| it.peak).max();
+    spec.peak_memory = memory.map(|it| Bytes(it).to_string()).unwrap_or_default();
     let is_single_run = ["Job", "Pod"].contains(&&*spec.workload.kind)
         && totals.iter().all(|it| it.runs <= 1)
         && seen < Duration::from_hours(24);

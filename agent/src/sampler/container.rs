@@ -95,8 +95,8 @@ impl Container {
 
     /// Whether it should be checked between two readings.
     pub fn is_at_risk(&self, now: Now) -> bool {
-        let held = self.last.anon.zip(self.last.shmem).map(|(anon, shmem)| anon.saturating_add(shmem));
-        self.is_young(now) || held.zip(self.limit).is_some_and(|(held, limit)| held >= limit / 10 * 8)
+        self.is_young(now)
+            || self.last.held().zip(self.limit).is_some_and(|(held, limit)| held >= limit / 10 * 8)
     }
 
     /// Whether a process was killed or the high-water mark rose since the last reading, which is cheap to learn.
@@ -110,7 +110,6 @@ impl Container {
         let window =
             self.times.window_start.replace(now.mono).map(|start| now.mono.saturating_sub(start).max(1));
         self.times.last_wall = now.wall.max(self.times.last_wall + 1);
-        let mut reading = KernelReading::new(self.times.last_wall, Some(self.run));
         (self.is_busy, self.while_idle) = (counters.cpu_nanos != self.while_idle.cpu_nanos, counters);
         let mut last = std::mem::replace(&mut self.last, counters);
         let mut rise = |pick: fn(&mut Counters) -> &mut Option<u64>| {
@@ -123,29 +122,21 @@ impl Container {
         let cpu = rise(|it| &mut it.cpu_nanos).zip(window);
         let killed = rise(|it| &mut it.killed_processes);
         let is_same_kill = self.times.kill.is_some_and(|time| now.mono < time + SAME_KILL);
-        for (field, value) in [
-            (Field::Window, window),
-            (Field::Cpu, cpu.and_then(|(nanos, window)| Some(nanos.checked_mul(SECOND)? / window))),
-            (Field::Periods, rise(|it| &mut it.periods)),
-            (Field::ThrottledPeriods, rise(|it| &mut it.throttled_periods)),
-            (
-                Field::Memory,
-                counters
-                    .usage
-                    .zip(counters.inactive_file)
-                    .map(|(all, inactive)| all.saturating_sub(inactive)),
-            ),
-            (Field::Anon, counters.anon),
-            (Field::Shmem, counters.shmem),
-            (Field::Cache, counters.cache),
-            (Field::Peak, counters.peak),
-            (Field::OomKills, killed.map(|processes| u64::from(processes > 0 && !is_same_kill))),
-            (Field::Mapped, counters.mapped),
-            (Field::CpuStall, rise(|it| &mut it.cpu_stall_micros)),
-            (Field::MemoryStall, rise(|it| &mut it.memory_stall_micros)),
-        ] {
-            reading.set(field, value);
-        }
+        let working_set = counters.usage.zip(counters.inactive_file).map(|(all, it)| all.saturating_sub(it));
+        let reading = KernelReading::new(self.times.last_wall, Some(self.run))
+            .with(Field::Window, window)
+            .with(Field::Cpu, cpu.and_then(|(nanos, window)| Some(nanos.checked_mul(SECOND)? / window)))
+            .with(Field::Periods, rise(|it| &mut it.periods))
+            .with(Field::ThrottledPeriods, rise(|it| &mut it.throttled_periods))
+            .with(Field::Memory, working_set)
+            .with(Field::Anon, counters.anon)
+            .with(Field::Shmem, counters.shmem)
+            .with(Field::Cache, counters.cache)
+            .with(Field::Peak, counters.peak)
+            .with(Field::OomKills, killed.map(|processes| u64::from(processes > 0 && !is_same_kill)))
+            .with(Field::Mapped, counters.mapped)
+            .with(Field::CpuStall, rise(|it| &mut it.cpu_stall_micros))
+            .with(Field::MemoryStall, rise(|it| &mut it.memory_stall_micros));
         if reading.has_kill() {
             self.times.kill = Some(now.mono);
         }

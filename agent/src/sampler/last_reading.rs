@@ -29,7 +29,7 @@ impl PodCounters {
     }
 }
 
-/// How the pod stood when a container was found.
+/// How the pod stood when a container was found, and what has ended in it since.
 #[derive(Debug, Default)]
 pub struct Start {
     pod_peak: Option<u64>,
@@ -37,47 +37,40 @@ pub struct Start {
     left: Option<u64>,
     /// A container that is not here counts as busy.
     cpu_nanos: Vec<(RunId, Option<u64>)>,
-}
-
-impl Start {
-    pub fn of(counters: &PodCounters) -> Self {
-        let cpu_nanos =
-            counters.containers.iter().take(MOST_NEIGHBOURS).map(|(run, it)| (*run, it.cpu_nanos));
-        Self {
-            pod_peak: counters.pod.peak,
-            left: counters.unclaimed(|it| it.usage),
-            cpu_nanos: cpu_nanos.collect(),
-        }
-    }
-}
-
-/// What is known of the pod around one container's run.
-pub struct CountersAroundRun<'a> {
-    pub at_start: &'a Start,
-    /// When another container last ended, or the pod was found.
-    pub at_last_end: &'a PodCounters,
-    /// Now, without this container.
-    pub at_end: &'a PodCounters,
     /// The sum of the high-water marks of the containers that ended during this run.
     pub ended_peaks: u64,
 }
 
-impl CountersAroundRun<'_> {
-    /// `last` holds the container's own last counters.
-    pub fn final_counters(&self, last: &Counters) -> (Counters, RunEnd) {
-        let since = |earlier: &PodCounters, pick| {
-            Some(self.at_end.unclaimed(pick)?.saturating_sub(earlier.unclaimed(pick)?))
-        };
-        let total = |pick: fn(&Counters) -> Option<u64>| {
-            since(self.at_last_end, pick).map(|it| it.max(pick(last).unwrap_or(0)))
-        };
-        let (peak, is_peak_final) = self.peak(last.peak);
+impl Start {
+    pub fn of(counters: &PodCounters) -> Self {
+        let neighbours = counters.containers.iter().take(MOST_NEIGHBOURS);
+        let cpu_nanos = neighbours.map(|(run, it)| (*run, it.cpu_nanos)).collect();
+        Self {
+            pod_peak: counters.pod.peak,
+            left: counters.unclaimed(|it| it.usage),
+            cpu_nanos,
+            ended_peaks: 0,
+        }
+    }
+
+    /// `last` holds the container's own last counters. `before` is from when another container last ended, or the pod
+    /// was found, and `now` is without this container.
+    pub fn final_counters(
+        &self,
+        last: &Counters,
+        before: &PodCounters,
+        now: &PodCounters,
+    ) -> (Counters, RunEnd) {
+        let added = |pick| Some(now.unclaimed(pick)?.saturating_sub(before.unclaimed(pick)?));
+        let total =
+            |pick: fn(&Counters) -> Option<u64>| added(pick).map(|it| it.max(pick(last).unwrap_or(0)));
+        let (peak, is_peak_final) = self.peak(last.peak, now);
         let counters = Counters {
             cpu_nanos: total(|it| it.cpu_nanos),
             // Only cgroup v2, which also has `ooms`, counts a container's kills in its pod.
-            killed_processes: self.at_end.pod.ooms.and(total(|it| it.killed_processes)),
-            shmem: since(self.at_last_end, |it| it.shmem),
-            cache: since(self.at_last_end, |it| it.cache),
+            killed_processes: now.pod.ooms.and(total(|it| it.killed_processes)),
+            shmem: added(|it| it.shmem),
+            cache: added(|it| it.cache),
             peak,
             ..Counters::default()
         };
@@ -85,11 +78,11 @@ impl CountersAroundRun<'_> {
     }
 
     /// The least that its high-water mark can have been, and whether it cannot have been much more.
-    fn peak(&self, last: Option<u64>) -> (Option<u64>, bool) {
-        let Some(pod_peak) = self.at_end.pod.peak else { return (last, false) };
+    fn peak(&self, last: Option<u64>, at_end: &PodCounters) -> (Option<u64>, bool) {
+        let Some(pod_peak) = at_end.pod.peak else { return (last, false) };
         let (mut idle, mut busy) = (0_u64, Some(self.ended_peaks));
-        for (run, now) in &self.at_end.containers {
-            let then = self.at_start.cpu_nanos.iter().find(|(earlier, _)| earlier == run);
+        for (run, now) in &at_end.containers {
+            let then = self.cpu_nanos.iter().find(|(earlier, _)| earlier == run);
             match then.and_then(|(_, then)| now.cpu_nanos?.checked_sub((*then)?)).zip(now.usage) {
                 Some((ran, usage)) if ran < IDLE_NANOS => idle = idle.saturating_add(usage),
                 _ => busy = busy.zip(now.peak).map(|(sum, peak)| sum.saturating_add(peak)),
@@ -97,7 +90,7 @@ impl CountersAroundRun<'_> {
         }
         let most = pod_peak.saturating_sub(idle);
         // A mark that has not risen since this run began is an earlier run's.
-        let others = busy.zip(self.at_start.left).filter(|_| Some(pod_peak) > self.at_start.pod_peak);
+        let others = busy.zip(self.left).filter(|_| Some(pod_peak) > self.pod_peak);
         let lower_bound = others.map(|(busy, left)| most.saturating_sub(busy).saturating_sub(left)).max(last);
         (lower_bound, lower_bound.is_some_and(|bound| most.saturating_sub(bound) <= NOISE.max(bound / 20)))
     }

@@ -1,20 +1,13 @@
 //! Tells whose memory limit an OOM kill was for: the container's, the pod's, or neither.
 
-use podmonitor_cgroup::{Counters, LimitCounters};
+use podmonitor_cgroup::Counters;
 use podmonitor_recording::kernel::LimitHit;
 
 /// What a container's and its pod's cgroups say about their limits at one moment.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LimitState {
-    pub own: Level,
-    pub pod: Level,
-}
-
-/// A field is `None` if the cgroup is gone, or does not have it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Level {
-    pub counters: Counters,
-    pub limit: LimitCounters,
+    pub own: Counters,
+    pub pod: Counters,
 }
 
 /// The most that readings have shown of a container, or the sum of that for a pod.
@@ -30,8 +23,7 @@ impl Highest {
     pub fn note(&mut self, counters: &Counters) {
         self.usage = self.usage.max(counters.usage.unwrap_or(0));
         self.cache = self.cache.max(counters.cache.unwrap_or(0));
-        self.held =
-            counters.anon.zip(counters.shmem).map_or(self.held, |(anon, shmem)| anon.saturating_add(shmem));
+        self.held = counters.held().unwrap_or(self.held);
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -50,14 +42,14 @@ impl Highest {
 
 /// `before` is from the container's start, or from after the pod's last kill. `None` means that it cannot be told.
 pub fn limit_hit(before: &LimitState, now: &LimitState, own: Highest, pod: Highest) -> Option<LimitHit> {
-    if now.pod.counters.ooms.is_some() { on_v2(before, now) } else { on_v1(before, now, own, pod) }
+    if now.pod.ooms.is_some() { on_v2(before, now) } else { on_v1(before, now, own, pod) }
 }
 
 /// The counter `oom` rises on the cgroup whose limit was hit, and on those above it.
 fn on_v2(before: &LimitState, now: &LimitState) -> Option<LimitHit> {
-    let own = has_risen(before.own.counters.ooms.or(Some(0)), now.own.counters.ooms);
-    let at_pod = has_risen(before.pod.limit.hits, now.pod.limit.hits);
-    match (own, at_pod, has_risen(before.pod.counters.ooms, now.pod.counters.ooms)?) {
+    let own = has_risen(before.own.ooms.or(Some(0)), now.own.ooms);
+    let at_pod = has_risen(before.pod.hits, now.pod.hits);
+    match (own, at_pod, has_risen(before.pod.ooms, now.pod.ooms)?) {
         (_, _, false) => Some(LimitHit::Neither),
         (Some(true), ..) | (None, Some(false), true) => Some(LimitHit::Container),
         (_, Some(true), _) => Some(LimitHit::Pod),
@@ -70,19 +62,19 @@ fn on_v1(before: &LimitState, now: &LimitState, own: Highest, pod: Highest) -> O
     let is_at = |peak: Option<u64>, limit: u64| peak >= Some(limit - limit / 50);
     let levels = [(before.own, now.own, own, LimitHit::Container), (before.pod, now.pod, pod, LimitHit::Pod)];
     for (before, now, highest, hit) in levels {
-        let Some(limit) = now.limit.limit else { continue };
-        let came_to_it = is_at(now.counters.peak, limit) && !is_at(before.counters.peak, limit);
-        if came_to_it || has_risen(before.limit.hits.or(Some(0)), now.limit.hits) == Some(true) {
+        let Some(limit) = now.limit else { continue };
+        let came_to_it = is_at(now.peak, limit) && !is_at(before.peak, limit);
+        if came_to_it || has_risen(before.hits.or(Some(0)), now.hits) == Some(true) {
             return (!highest.may_be_cache(limit)).then_some(hit);
         }
     }
     // The pod's mark is at least the container's, so it can stand in for one whose cgroup is gone.
-    let own_peak = now.own.limit.hits.and(now.own.counters.peak).or(now.pod.counters.peak);
+    let own_peak = now.own.hits.and(now.own.peak).or(now.pod.peak);
     let was_below = |peak: Option<u64>, limit: Option<u64>| limit.is_none_or(|limit| !is_at(peak, limit));
     // A pod's count of hits that works and has not risen rules its limit out, but only beside the container's own.
-    let has_counts = now.pod.limit.hits > Some(0) && now.own.limit.hits.is_some();
-    let is_pod_ruled_out = was_below(now.pod.counters.peak, now.pod.limit.limit) || has_counts;
-    (now.pod.counters.peak.is_some() && was_below(own_peak, now.own.limit.limit) && is_pod_ruled_out)
+    let has_counts = now.pod.hits > Some(0) && now.own.hits.is_some();
+    let is_pod_ruled_out = was_below(now.pod.peak, now.pod.limit) || has_counts;
+    (now.pod.peak.is_some() && was_below(own_peak, now.own.limit) && is_pod_ruled_out)
         .then_some(LimitHit::Neither)
 }
 

@@ -8,7 +8,7 @@ use podmonitor_cgroup::{Change, ContainerDir, PodDir, Tree, Watcher};
 use podmonitor_client::LogOnce;
 
 use super::pod::Pod;
-use crate::clock::{Now, SECOND};
+use crate::clock::{self, Now, SECOND};
 use crate::store::{Layout, SharedStore, Store};
 
 /// Containers that are new or close to their limits are checked this often.
@@ -24,7 +24,6 @@ const MOST_CONTAINERS: usize = 2000;
 
 pub struct Sampler {
     tree: Arc<Tree>,
-    store: Arc<SharedStore>,
     /// `None` where inotify is denied, as SELinux may do.
     watcher: Option<Watcher>,
     pods: BTreeMap<String, Pod>,
@@ -39,29 +38,26 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(tree: Tree, store: Arc<SharedStore>) -> Self {
+    pub fn new(tree: Tree) -> Self {
         let tree = Arc::new(tree);
-        let watcher = Watcher::new(Arc::clone(&tree)).inspect_err(warn_of_inotify).ok();
-        let (pods, skipped, warning) = Default::default();
         Self {
+            watcher: Watcher::new(Arc::clone(&tree)).inspect_err(warn_of_inotify).ok(),
             tree,
-            store,
-            watcher,
-            pods,
+            pods: BTreeMap::new(),
             last_step: None,
             last_scan: None,
             next_reading: 0,
-            skipped,
-            warning,
+            skipped: HashSet::new(),
+            warning: LogOnce::default(),
             layout_warning: LogOnce::default(),
         }
     }
 
-    pub fn run(mut self) {
-        let (shared, mut changes) = (Arc::clone(&self.store), Vec::new());
+    pub fn run(mut self, store: &SharedStore) {
+        let mut changes = Vec::new();
         loop {
-            let wake_at = shared.update(|store, now| self.step(changes, store, now));
-            changes = self.wait(Duration::from_millis(wake_at.saturating_sub(shared.clock.now().mono)));
+            let wake_at = store.update(|store, now| self.step(changes, store, now));
+            changes = self.wait(Duration::from_millis(wake_at.saturating_sub(clock::now().mono)));
         }
     }
 

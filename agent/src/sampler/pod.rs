@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use podmonitor_cgroup::{ContainerDir, Counters, Gone, LimitCounters, PodDir, Reader, Tree};
+use podmonitor_cgroup::{ContainerDir, Counters, Gone, PodDir, Reader, Tree};
 use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd, RunId};
 
 use super::container::Container;
-use super::last_reading::{CountersAroundRun, PodCounters, Start};
-use super::limits::{self, Highest, Level, LimitState};
+use super::last_reading::{PodCounters, Start};
+use super::limits::{self, Highest, LimitState};
 use crate::clock::{Now, SECOND};
-use crate::store::{Kill, PodEntry, SamplerAction};
+use crate::store::{PodEntry, SamplerAction};
 
 /// One shortage can kill several containers. Once this long has passed, the next kill is judged apart from it.
 const AFTER_KILL: u64 = 5 * SECOND;
@@ -36,7 +36,6 @@ struct Member {
     container: Container,
     is_paused: bool,
     at_start: Start,
-    ended_peaks: u64,
     limits: LimitState,
     highest: Highest,
 }
@@ -76,13 +75,20 @@ impl Pod {
                 entry.begin_run(run, created.is_some(), now);
                 self.is_hollow |= !dir.path.starts_with(&self.dir.path);
                 let reader = Reader::new(Arc::clone(&self.tree), dir.path.clone());
-                self.members.push(Member::new(Container::new(dir, run, reader, created)));
+                self.members.push(Member {
+                    container: Container::new(dir, run, reader, created),
+                    is_paused: false,
+                    at_start: Start::default(),
+                    limits: LimitState::default(),
+                    highest: Highest::default(),
+                });
             }
         }
         if first_new == self.members.len() {
             return;
         }
-        let (mut at_start, pod_limit) = self.read_pod();
+        let mut at_start = self.read_pod();
+        let hits = at_start.pod.hits;
         // On cgroup v1 the runtime may not have made its CPU cgroup yet.
         for (_, counters) in at_start.containers.iter_mut().skip(first_new).filter(|_| created.is_some()) {
             counters.cpu_nanos.get_or_insert(0);
@@ -95,7 +101,7 @@ impl Pod {
         }
         self.note_leftover(&at_start, now);
         for member in &mut self.members[first_new..] {
-            member.set_baseline(Level { counters: at_start.pod, limit: pod_limit }, created.is_none());
+            member.set_baseline(Counters { hits, ..at_start.pod }, created.is_none());
             member.at_start = Start::of(&at_start);
         }
     }
@@ -114,11 +120,9 @@ impl Pod {
         }
         // This comes last, or a kill since the last reading would be judged against counters that already hold it.
         if self.refresh_at.take_if(|time| *time <= now.mono).is_some() {
-            let (counters, limit) = self.read_pod();
+            let counters = self.read_pod();
             self.note_leftover(&counters, now);
-            self.members
-                .iter_mut()
-                .for_each(|it| it.set_baseline(Level { counters: counters.pod, limit }, true));
+            self.members.iter_mut().for_each(|it| it.set_baseline(counters.pod, true));
         }
     }
 
@@ -159,63 +163,45 @@ impl Pod {
         let mut reading = self.members[index].container.reading(counters, now);
         if reading.has_kill() {
             reading.limit_hit = self.limit_hit(index, counters, now);
-            let (run, number) = (self.members[index].container.run, counters.killed_processes.unwrap_or(0));
-            entry.note_kill(Kill { run, millis: reading.millis, number });
         }
         self.members[index].highest.note(&counters);
-        self.record(reading, entry, now);
+        entry.add(&reading.with(Field::Leftover, self.leftover), counters.killed_processes, now);
     }
 
     /// Takes a container's last reading, from its own cgroup if that is still there.
     fn finish(&mut self, index: usize, entry: &mut PodEntry, now: Now) {
         let own =
             self.members[index].container.reader.counters().and_then(|it| it.usage.map(|_| it).ok_or(Gone));
-        let (mut at_end, _) = self.read_pod();
+        let mut at_end = self.read_pod();
         let member = &self.members[index];
         at_end.containers.retain(|(run, _)| *run != member.container.run);
-        let (at_start, at_last_end, ended_peaks) = (&member.at_start, &self.at_last_end, member.ended_peaks);
-        let around = CountersAroundRun { at_start, at_last_end, at_end: &at_end, ended_peaks };
-        let (counters, end) =
-            own.map_or_else(|Gone| around.final_counters(&member.container.last), |it| (it, RunEnd::Read));
+        let infer = |Gone| member.at_start.final_counters(&member.container.last, &self.at_last_end, &at_end);
+        let (counters, end) = own.map_or_else(infer, |it| (it, RunEnd::Read));
 
         let limit_hit = self.limit_hit(index, counters, now);
         let mut container = self.members.remove(index).container;
         let mut reading = container.reading(counters, now);
         reading.limit_hit = limit_hit.filter(|_| reading.get(Field::OomKills) != Some(0));
         reading.end = Some(end);
-        self.record(reading, entry, now);
+        entry.add(&reading.with(Field::Leftover, self.leftover), counters.killed_processes, now);
 
         // If its peak is not known, it may have been all of the pod's.
         let peak = if end == RunEnd::Read { counters.peak } else { at_end.pod.peak };
-        self.members
-            .iter_mut()
-            .for_each(|it| it.ended_peaks = it.ended_peaks.saturating_add(peak.unwrap_or(u64::MAX)));
+        for Member { at_start, .. } in &mut self.members {
+            at_start.ended_peaks = at_start.ended_peaks.saturating_add(peak.unwrap_or(u64::MAX));
+        }
         self.note_leftover(&at_end, now);
         self.at_last_end = at_end;
     }
 
-    fn record(&self, mut reading: KernelReading, entry: &mut PodEntry, now: Now) {
-        reading.set(Field::Leftover, self.leftover);
-        entry.add(&reading, now);
-    }
-
     fn limit_hit(&mut self, index: usize, counters: Counters, now: Now) -> Option<LimitHit> {
-        let level = |mut pod: Reader| Level {
-            counters: pod.counters().unwrap_or_default(),
-            limit: pod.limit_counters(),
-        };
-        let pod = self.reader().map(level).unwrap_or_default();
+        let pod = self.reader().map(|mut pod| pod.all_counters()).unwrap_or_default();
         let of_pod = self.members.iter().fold(Highest::default(), |sum, member| sum.plus(member.highest));
         let member = &mut self.members[index];
-        let mut limit = member.container.reader.limit_counters();
-        limit.limit = limit.limit.or(member.container.limit);
+        let mut own = member.container.reader.with_limit(counters);
+        own.limit = own.limit.or(member.container.limit);
         self.refresh_at = Some(now.mono + AFTER_KILL);
-        limits::limit_hit(
-            &member.limits,
-            &LimitState { own: Level { counters, limit }, pod },
-            member.highest,
-            of_pod,
-        )
+        limits::limit_hit(&member.limits, &LimitState { own, pod }, member.highest, of_pod)
     }
 
     fn note_leftover(&mut self, counters: &PodCounters, now: Now) {
@@ -227,7 +213,7 @@ impl Pod {
 
     /// The containers are read first, so that what they use meanwhile cannot make the pod's share negative. If the
     /// agent was held up in between, it would count as a dead container's, so then all is read again.
-    fn read_pod(&mut self) -> (PodCounters, LimitCounters) {
+    fn read_pod(&mut self) -> PodCounters {
         let (mut pod, mut counters) = (self.reader(), PodCounters::default());
         for _ in 0..ATTEMPTS {
             let before = pod.as_mut().and_then(|pod| pod.cpu_nanos().ok()?);
@@ -235,15 +221,13 @@ impl Pod {
                 container.reader.retry_missing();
                 (container.run, container.reader.counters().unwrap_or_default())
             });
-            counters = PodCounters {
-                containers: containers.collect(),
-                pod: pod.as_mut().and_then(|pod| pod.counters().ok()).unwrap_or_default(),
-            };
+            counters.containers = containers.collect();
+            counters.pod = pod.as_mut().map(Reader::all_counters).unwrap_or_default();
             if counters.pod.cpu_nanos <= before.map(|nanos| nanos.saturating_add(SAME_MOMENT_NANOS)) {
                 break;
             }
         }
-        (counters, pod.map(|mut pod| pod.limit_counters()).unwrap_or_default())
+        counters
     }
 
     fn reader(&self) -> Option<Reader> {
@@ -252,18 +236,9 @@ impl Pod {
 }
 
 impl Member {
-    fn new(container: Container) -> Self {
-        let (at_start, limits, highest) = Default::default();
-        Self { container, is_paused: false, at_start, ended_peaks: 0, limits, highest }
-    }
-
     /// Kills from now on are judged against these counters. Those of a new container start at zero.
-    fn set_baseline(&mut self, pod: Level, has_history: bool) {
-        let reader = &mut self.container.reader;
-        let own = has_history.then(|| Level {
-            counters: reader.counters().unwrap_or_default(),
-            limit: reader.limit_counters(),
-        });
-        self.limits = LimitState { own: own.unwrap_or_default(), pod };
+    fn set_baseline(&mut self, pod: Counters, has_history: bool) {
+        let own = if has_history { self.container.reader.all_counters() } else { Counters::default() };
+        self.limits = LimitState { own, pod };
     }
 }

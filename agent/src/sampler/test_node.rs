@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use podmonitor_cgroup::{Tree, Version};
@@ -11,8 +10,8 @@ use podmonitor_recording::kernel::{KernelReading, RunId};
 use tempfile::TempDir;
 
 use super::Sampler;
-use crate::clock::{Clock, Now};
-use crate::store::{PodNames, RunName, SharedStore};
+use crate::clock::Now;
+use crate::store::SharedStore;
 
 pub const MI: u64 = 1 << 20;
 /// The pod's own cgroup. Any other number is a container's.
@@ -77,7 +76,7 @@ pub struct TestNode {
     mount: TempDir,
     version: Version,
     sampler: Sampler,
-    store: Arc<SharedStore>,
+    store: SharedStore,
     millis: u64,
 }
 
@@ -98,9 +97,8 @@ impl TestNode {
         if version == Version::V2 {
             fs::write(mount.path().join("cgroup.controllers"), "cpu memory\n").unwrap();
         }
-        let store = Arc::new(SharedStore::new(Clock::start(), 1 << 20));
-        let sampler = Sampler::new(Tree::open(mount.path()).unwrap(), Arc::clone(&store));
-        Self { mount, version, sampler, store, millis: 0 }
+        let sampler = Sampler::new(Tree::open(mount.path()).unwrap());
+        Self { mount, version, sampler, store: SharedStore::new(1 << 20), millis: 0 }
     }
 
     pub fn write(&self, cgroup: u64, figures: Figures) {
@@ -130,12 +128,7 @@ impl TestNode {
 
     /// The pod's status names these running containers.
     pub fn name(&self, containers: &[u64]) {
-        let name = |cgroup: &u64| {
-            let container = format!("c{cgroup}");
-            (run_id(*cgroup), RunName { container, has_terminated: false, was_oom_killed: false })
-        };
-        let names = PodNames { runs: containers.iter().map(name).collect(), ..PodNames::default() };
-        self.store.update(|store, _| store.pod(UID).set_names(names));
+        self.store.update(|store, _| store.pod(UID).name(containers));
     }
 
     /// Moves the clock, and lets the sampler take one step.
@@ -147,9 +140,9 @@ impl TestNode {
     }
 
     pub fn readings(&self, cgroup: u64) -> Vec<KernelReading> {
+        let id = RunId::parse(&format!("{cgroup:012}")).unwrap();
         self.store.read(|store| {
-            let runs = store.pods().flat_map(|pod| &pod.runs).filter(|run| run.id == run_id(cgroup));
-            runs.flat_map(|run| run.ring.after(0)).collect()
+            store.pods[UID].runs.iter().filter(|run| run.id == id).flat_map(|run| run.ring.after(0)).collect()
         })
     }
 
@@ -161,8 +154,4 @@ impl TestNode {
         let pod = self.mount.path().join(controller).join(format!("kubepods/pod{UID}"));
         if cgroup == POD { pod } else { pod.join(format!("{cgroup:012}{:052}", 0)) }
     }
-}
-
-fn run_id(cgroup: u64) -> RunId {
-    RunId::parse(&format!("{cgroup:012}")).unwrap()
 }

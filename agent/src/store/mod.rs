@@ -2,6 +2,8 @@
 
 mod node;
 mod pod;
+mod run;
 
 pub use self::node::{Layout, SharedStore, Store};
-pub use self::pod::{Kill, PodEntry, PodNames, Run, RunName, SamplerAction, Totals};
+pub use self::pod::{PodEntry, SamplerAction};
+pub use self::run::{Run, Totals};

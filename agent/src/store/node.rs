@@ -5,17 +5,18 @@ use std::collections::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::pod::{PodEntry, Run};
-use crate::clock::{Clock, Now, SECOND};
+use super::pod::PodEntry;
+use super::run::Run;
+use crate::clock::{self, MINUTE, Now};
 
-const KEPT: u64 = 15 * 60 * SECOND;
+const KEPT: u64 = 15 * MINUTE;
 /// What a run takes beside its readings, with its share of its pod's names.
 const RUN_OVERHEAD: usize = 1024;
 
 #[derive(Debug, Default)]
 pub struct Store {
     /// By the UID that their cgroups are named after.
-    pods: HashMap<String, PodEntry>,
+    pub pods: HashMap<String, PodEntry>,
     bound: usize,
     pub health: Health,
 }
@@ -33,8 +34,6 @@ pub struct Health {
     pub bytes: usize,
     pub evicted_runs: u64,
     pub unnamed_runs: u64,
-    pub incidents: u64,
-    pub skipped_incidents: u64,
 }
 
 /// Whether the agent finds the containers in this node's cgroups. Its own is no sandbox, so one must match.
@@ -49,11 +48,11 @@ pub enum Layout {
 
 impl Store {
     pub fn check_layout(&mut self, now: Now) {
-        let mut started = self.pods.values().filter_map(|pod| pod.names.as_ref()).flat_map(|it| &it.runs);
+        let mut statuses = self.pods.values().flat_map(|entry| &entry.pod).flat_map(|pod| pod.statuses());
         self.health.layout = match self.health.layout {
             known @ Layout::Known => known,
-            _ if self.runs().any(|run| run.name.is_some()) => Layout::Known,
-            Layout::Untried if started.any(|(_, run)| !run.has_terminated) => {
+            _ if self.runs().any(|run| run.container.is_some()) => Layout::Known,
+            Layout::Untried if statuses.any(|it| it.state.running.is_some()) => {
                 Layout::UnmatchedSince(now.mono)
             }
             unchanged => unchanged,
@@ -64,23 +63,10 @@ impl Store {
         self.pods.entry(cgroup_uid.to_owned()).or_default()
     }
 
-    pub fn pods(&self) -> impl Iterator<Item = &PodEntry> {
-        self.pods.values()
-    }
-
-    pub fn get(&self, cgroup_uid: &str) -> Option<&PodEntry> {
-        self.pods.get(cgroup_uid)
-    }
-
-    /// With the UIDs that their cgroups are named after.
-    pub fn pods_mut(&mut self) -> impl Iterator<Item = (&String, &mut PodEntry)> {
-        self.pods.iter_mut()
-    }
-
     /// A pod that a new list does not have was deleted while the watch was down.
     pub fn finish_listing(&mut self, listed: &HashSet<String>) {
         let missing = self.pods.iter_mut().filter(|(uid, _)| !listed.contains(*uid));
-        missing.filter_map(|(_, pod)| pod.names.as_mut()).for_each(|names| names.is_deleted = true);
+        missing.for_each(|(_, entry)| entry.is_deleted = true);
         (self.health.has_listed_pods, self.health.is_watching) = (true, true);
     }
 
@@ -90,11 +76,14 @@ impl Store {
             // Until its pod's last status, a name may still come: a watch can be silent through a long outage.
             let has_all_names = pod.has_final_status();
             let is_over = |run: &Run| {
-                run.ended_at
-                    .is_some_and(|ended| now.mono >= ended + KEPT || (has_all_names && run.name.is_none()))
+                run.ended_at.is_some_and(|ended| {
+                    now.mono >= ended + KEPT || (has_all_names && run.container.is_none())
+                })
             };
-            let unnamed =
-                pod.drop_runs(is_over).into_iter().filter(|run| run.name.is_none() && !run.may_be_sandbox);
+            let unnamed = pod
+                .drop_runs(is_over)
+                .into_iter()
+                .filter(|run| run.container.is_none() && !run.may_be_sandbox);
             self.health.unnamed_runs += unnamed.count() as u64;
             pod.runs.iter_mut().for_each(|run| run.ring.keep_last(KEPT.cast_signed()));
         }
@@ -102,9 +91,7 @@ impl Store {
         if self.health.bytes > self.bound {
             self.evict();
         }
-        self.pods.retain(|_, pod| {
-            !pod.runs.is_empty() || pod.names.as_ref().is_some_and(|names| !names.is_deleted)
-        });
+        self.pods.retain(|_, entry| !entry.runs.is_empty() || (entry.pod.is_some() && !entry.is_deleted));
     }
 
     /// The runs that ended first go first. Only then do the running ones lose their oldest minutes.
@@ -143,14 +130,13 @@ fn size(run: &Run) -> usize {
 #[derive(Debug)]
 pub struct SharedStore {
     store: Mutex<Store>,
-    pub clock: Clock,
     /// The sum of the pods' versions.
     version: watch::Sender<u64>,
 }
 
 impl SharedStore {
-    pub fn new(clock: Clock, bound: usize) -> Self {
-        Self { store: Mutex::new(Store { bound, ..Store::default() }), clock, version: watch::Sender::new(0) }
+    pub fn new(bound: usize) -> Self {
+        Self { store: Mutex::new(Store { bound, ..Store::default() }), version: watch::Sender::new(0) }
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Store) -> T) -> T {
@@ -159,8 +145,8 @@ impl SharedStore {
 
     pub fn update<T>(&self, change: impl FnOnce(&mut Store, Now) -> T) -> T {
         let mut store = self.store.lock();
-        let outcome = change(&mut store, self.clock.now());
-        let version = store.pods().map(|pod| pod.version).sum();
+        let outcome = change(&mut store, clock::now());
+        let version = store.pods.values().map(|pod| pod.version).sum();
         self.version.send_if_modified(|old| std::mem::replace(old, version) != version);
         outcome
     }
@@ -175,30 +161,21 @@ impl SharedStore {
 mod tests {
     use podmonitor_recording::kernel::{Field, KernelReading, RunEnd, RunId};
 
-    use super::super::pod::{PodNames, RunName};
     use super::*;
+    use crate::clock::SECOND;
 
     fn at(second: u64) -> Now {
         Now { mono: second * SECOND, wall: (second * SECOND).cast_signed() }
     }
 
-    fn id(number: u64) -> RunId {
-        RunId::parse(&format!("{number:012}")).unwrap()
-    }
-
     fn read(store: &mut Store, pod: &str, run: u64, second: u64, is_last: bool) {
-        let (pod, mut reading) = (store.pod(pod), KernelReading::new(at(second).wall, Some(id(run))));
-        if !pod.has_run(id(run)) {
-            pod.begin_run(id(run), true, at(second));
+        let (pod, id) = (store.pod(pod), RunId::parse(&format!("{run:012}")).unwrap());
+        if !pod.has_run(id) {
+            pod.begin_run(id, true, at(second));
         }
-        reading.set(Field::Periods, Some(second % 2 * 10));
+        let mut reading = KernelReading::new(at(second).wall, Some(id)).with(Field::Periods, second % 2 * 10);
         reading.end = is_last.then_some(RunEnd::Read);
-        pod.add(&reading, at(second));
-    }
-
-    fn name(store: &mut Store, pod: &str, run: u64) {
-        let name = RunName { container: "app".into(), has_terminated: false, was_oom_killed: false };
-        store.pod(pod).set_names(PodNames { runs: vec![(id(run), name)], ..PodNames::default() });
+        pod.add(&reading, None, at(second));
     }
 
     #[test]
@@ -231,9 +208,9 @@ mod tests {
         };
         read(&mut store, "just started", 1, 1, false);
         assert_eq!(layout(&mut store, 1), Layout::Untried);
-        name(&mut store, "sandboxed", 2);
+        store.pod("sandboxed").name(&[2]);
         assert_eq!([2, 3].map(|second| layout(&mut store, second)), [Layout::UnmatchedSince(2000); 2]);
-        name(&mut store, "just started", 1);
+        store.pod("just started").name(&[1]);
         assert_eq!(layout(&mut store, 4), Layout::Known);
         store.pods.remove("just started");
         assert_eq!(layout(&mut store, 5), Layout::Known);
@@ -245,14 +222,14 @@ mod tests {
         (1..=3).for_each(|run| read(&mut store, "pod", run, run, true));
         (4..=5).for_each(|run| read(&mut store, "other", run, 3, true));
         store.finish_listing(&["pod".to_owned()].into());
-        name(&mut store, "pod", 3);
+        store.pod("pod").name(&[3]);
         store.prune(at(600));
         assert_eq!((store.runs().count(), store.health.unnamed_runs), (5, 0));
         // The first of each pod is its pause container, which no status names.
         store.finish_listing(&HashSet::new());
         store.prune(at(601));
         assert_eq!((store.runs().count(), store.health.unnamed_runs), (3, 1));
-        name(&mut store, "pod", 3);
+        store.pod("pod").name(&[3]);
         store.prune(at(903));
         assert_eq!((store.runs().count(), store.health.unnamed_runs), (0, 2));
         assert_eq!(store.pod("pod").totals("app").periods, 10);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::Offset;
-use podmonitor_recording::kernel::{Field, KernelReading};
+use podmonitor_recording::kernel::{Field, KernelReading, RunEnd};
 use podmonitor_recording::profile::{ContainerProfile, Day};
 use podmonitor_recording::{Bytes, Nanocores};
 
@@ -25,6 +25,8 @@ pub struct Digester {
     /// These two are of the run's whole life so far, since a spike that recurs raises the mark only once.
     peak: Option<u64>,
     mark: Option<u64>,
+    /// Set once it has taken the run's last reading.
+    pub end: Option<RunEnd>,
 }
 
 impl Digester {
@@ -43,6 +45,7 @@ impl Digester {
         limit: Option<Bytes>,
     ) -> Option<ContainerProfile> {
         let last = readings.last()?;
+        self.end = last.end;
         // Whether a rise of the mark was page cache shows only a moment later.
         let until = if last.end.is_some() { last.millis } else { last.millis - STAT_LAG_MILLIS };
         let range = readings.partition_point(|it| Some(it.millis) <= self.until)

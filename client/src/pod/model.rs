@@ -250,6 +250,14 @@ impl Pod {
         self.metadata.managed_fields.iter().flatten().filter_map(|entry| Some(entry.time.as_ref()?.0)).max()
     }
 
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
     pub fn uid(&self) -> &str {
         self.metadata.uid.as_deref().unwrap_or_default()
     }
@@ -372,6 +380,11 @@ impl Pod {
 
     pub fn status_of(&self, container: &str) -> Option<&ContainerStatus> {
         self.statuses().find(|status| status.name == container)
+    }
+
+    /// Each end that its status shows, with the name of its container.
+    pub fn ends(&self) -> impl Iterator<Item = (&str, &Terminated)> {
+        self.statuses().flat_map(|status| status.ends().map(|(end, _)| (&*status.name, end)))
     }
 
     pub fn statuses(&self) -> impl Iterator<Item = &ContainerStatus> {

@@ -24,7 +24,7 @@ pub fn has_ends(pod: &Pod) -> bool {
 }
 
 pub fn key(pod: &Pod, container: &str) -> Key {
-    Key::new(&Target { namespace: pod.namespace().unwrap_or_default(), pod: pod.name_any() }, container)
+    Key::new(&Target { namespace: pod.namespace().into(), pod: pod.name_any() }, container)
 }
 
 /// The ends that none of the `recorded` containers has.
@@ -39,8 +39,7 @@ pub fn endings(
     let (runs, mut all) = (PodRuns::new(), Vec::new());
     for pod in pods.iter().filter(|pod| has_ends(pod)) {
         let witness = Witness { pod, events, recording: Some(recording), runs: &runs, now };
-        let workload =
-            WorkloadName::new(&pod.namespace().unwrap_or_default(), &workload_by_name(&pod.metadata));
+        let workload = WorkloadName::new(pod.namespace(), &workload_by_name(&pod.metadata));
         for status in pod.statuses() {
             let key = key(pod, &status.name);
             let known = recorded.get(&key).map_or(&[][..], |ends| ends);
