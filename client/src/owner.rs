@@ -28,11 +28,8 @@ pub fn controller_name(metadata: &ObjectMeta) -> Option<ObjectName> {
 pub fn workload_by_name(pod: &ObjectMeta) -> ObjectName {
     let name = pod.name.as_deref().unwrap_or_default();
     let Some(owner) = controller_name(pod) else {
-        return ObjectName::new(
-            "v1",
-            "Pod",
-            pod.generate_name.as_deref().map_or(name, |it| it.trim_end_matches('-')),
-        );
+        let stem = pod.generate_name.as_deref().map(|it| it.trim_end_matches('-'));
+        return ObjectName::new("v1", "Pod", stem.unwrap_or(name));
     };
     let hash = pod.labels.as_ref().and_then(|labels| labels.get("pod-template-hash"));
     let is_scheduled_minute = |suffix: &str| {

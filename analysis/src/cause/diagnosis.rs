@@ -36,7 +36,7 @@ impl Cause {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Diagnosis {
     pub cause: Cause,
     /// False for an inference.
@@ -45,6 +45,7 @@ pub struct Diagnosis {
     pub evidence: Vec<String>,
     pub remedy: String,
     /// Present if it was, or may have been, killed for memory, whatever the cause.
+    #[serde(skip)]
     pub(crate) memory_kill: Option<MemoryKill>,
 }
 
@@ -66,9 +67,8 @@ pub(crate) struct MemoryKill {
 }
 
 impl Diagnosis {
-    /// One that was made earlier, and stored.
-    pub fn stored(cause: Cause, certain: bool, evidence: Vec<String>, remedy: String) -> Self {
-        Self { cause, certain, evidence, remedy, memory_kill: None }
+    pub fn new(cause: Cause, certain: bool, evidence: Vec<String>, remedy: impl Into<String>) -> Self {
+        Self { cause, certain, evidence, remedy: remedy.into(), memory_kill: None }
     }
 
     /// An older agent could blame the node for a kill although the container's peak was at its limit.
@@ -87,11 +87,15 @@ impl Diagnosis {
     }
 
     pub(super) fn certain(cause: Cause, evidence: Vec<String>, remedy: impl Into<String>) -> Self {
-        Self { cause, certain: true, evidence, remedy: remedy.into(), memory_kill: None }
+        Self::new(cause, true, evidence, remedy)
     }
 
     pub(super) fn probable(cause: Cause, evidence: Vec<String>, remedy: impl Into<String>) -> Self {
-        Self { certain: false, ..Self::certain(cause, evidence, remedy) }
+        Self::new(cause, false, evidence, remedy)
+    }
+
+    pub(super) fn with_kill(self, kill: MemoryKill) -> Self {
+        Self { memory_kill: Some(kill), ..self }
     }
 
     /// What happened, in words that follow the container's name.

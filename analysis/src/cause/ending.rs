@@ -31,6 +31,18 @@ pub struct Ending {
     pub last_sample: Option<Point>,
 }
 
+/// It is equal for the same end of one container, whichever source saw it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EndId(Option<i32>, Option<i64>);
+
+impl EndId {
+    pub(crate) fn new(time: Timestamp, started_at: Option<Timestamp>, exit_code: Option<i32>) -> Self {
+        // An end that the kubelet made up has neither a start nor a time of its own.
+        let is_made_up = started_at.is_none() && exit_code == Some(137);
+        Self(exit_code, (!is_made_up).then(|| time.as_second()))
+    }
+}
+
 impl Ending {
     /// For an OOM kill at the container's own limit, that limit.
     pub fn own_limit_hit(&self) -> Option<Bytes> {
@@ -42,12 +54,8 @@ impl Ending {
         Some(self.memory_kill()?.growth?.gain(Duration::from_hours(1)))
     }
 
-    /// Whether both are the same end of one container, as two sources saw it.
-    pub fn is(&self, other: &Self) -> bool {
-        // An end that the kubelet made up has neither a start nor a time of its own.
-        let is_made_up =
-            self.started_at.is_none() && other.started_at.is_none() && self.exit_code == Some(137);
-        self.exit_code == other.exit_code && (is_made_up || self.time.as_second() == other.time.as_second())
+    pub fn id(&self) -> EndId {
+        EndId::new(self.time, self.started_at, self.exit_code)
     }
 
     pub(crate) fn lifetime(&self) -> Option<Duration> {

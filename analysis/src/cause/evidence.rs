@@ -61,20 +61,10 @@ pub struct ContainerEvidence<'a> {
     pub description: Option<&'a ContainerDescription>,
     /// At any spacing. The judge keeps those of the run, up to its end.
     pub readings: &'a [Point],
-    /// The node agent's readings of that run, if they reach its end.
-    pub(super) kernel: Run<'a>,
-}
-
-impl<'a> ContainerEvidence<'a> {
-    pub fn new(
-        name: &'a str,
-        role: Option<Role>,
-        memory_limit: Option<Bytes>,
-        description: Option<&'a ContainerDescription>,
-        readings: &'a [Point],
-    ) -> Self {
-        Self { name, role, memory_limit, description, readings, kernel: Run::default() }
-    }
+    /// When its last run ended, and with which exit code, unless another has begun.
+    pub last_end: Option<(Timestamp, i32)>,
+    /// The judge fills in the node agent's readings of that run, if they reach its end.
+    pub kernel: Run<'a>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -91,11 +81,13 @@ pub struct PodEvidence<'a> {
     pub end: Option<(Timestamp, &'a PodEnd)>,
     /// When it was seen to be gone.
     pub gone: Option<Timestamp>,
-    /// When the last of its main containers ended, once all have ended for good.
-    pub main_containers_ended: Option<Timestamp>,
 }
 
 impl<'a> Evidence<'a> {
+    pub(super) fn containers(&self) -> impl Iterator<Item = &ContainerEvidence<'a>> {
+        self.neighbours.iter().chain([&self.container])
+    }
+
     pub(super) fn exit_code(&self) -> i32 {
         self.termination.exit_code
     }
@@ -174,9 +166,8 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// Whether a main container that ends with this code stays ended.
-pub fn is_final(restart_policy: &str, exit_code: i32) -> bool {
-    restart_policy == "Never" || (restart_policy == "OnFailure" && exit_code == 0)
+pub(super) fn kubelet_said(event: &KubernetesEvent) -> String {
+    format!("The kubelet said: {}.", quoted(&event.message))
 }
 
 /// Words from the cluster, in quotes.

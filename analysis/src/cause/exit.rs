@@ -32,11 +32,9 @@ pub fn start_error(it: &Evidence<'_>) -> Option<Diagnosis> {
         }
         None => "Its memory limit leaves no room for the runtime to start it. Raise the limit.",
     };
-    let limit_hit = it.container.memory_limit;
-    Some(Diagnosis {
-        memory_kill: Some(MemoryKill { is_reported: true, limit_hit, ..MemoryKill::default() }),
-        ..Diagnosis::certain(Cause::StartError, evidence, remedy)
-    })
+    let kill =
+        MemoryKill { is_reported: true, limit_hit: it.container.memory_limit, ..MemoryKill::default() };
+    Some(Diagnosis::certain(Cause::StartError, evidence, remedy).with_kill(kill))
 }
 
 /// For an end that neither the kernel nor the kubelet is known to have caused.
@@ -116,7 +114,7 @@ fn crashed(it: &Evidence<'_>) -> Diagnosis {
         SIGTERM_EXIT => "Its log may show who told it to stop. A process inside it can also send SIGTERM.",
         _ => "Read the end of its log for the error.",
     };
-    Diagnosis { certain, ..Diagnosis::certain(Cause::Crashed, evidence, remedy) }
+    Diagnosis::new(Cause::Crashed, certain, evidence, remedy)
 }
 
 /// Why the kubelet may have ended it after all.

@@ -10,7 +10,7 @@ use podmonitor_recording::time::elapsed;
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
 use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, quoted};
 use super::exit::is_start_error;
-use super::memory::{self, exceeds};
+use super::memory::{self, STARTUP, exceeds};
 use crate::kernel::{FATAL_MILLIS, Run};
 use crate::readings::growth::Growth;
 use crate::readings::series::Point;
@@ -18,12 +18,12 @@ use crate::wording::duration;
 
 /// A rise to the limit within this time is a sudden one.
 const SUDDEN: Duration = Duration::from_secs(5);
-const STARTUP: Duration = Duration::from_secs(20);
 /// Growth over less time than this may be a program that is still loading.
 const SURE_LEAK: Duration = Duration::from_secs(30);
 
 /// The size that runtimes give `/dev/shm`.
 const DEV_SHM: u64 = 64 << 20;
+const RAISE_POD_LIMIT: &str = "Raise the pod's limit.";
 
 /// Whose limit a kill was for, by the pod's spec.
 #[derive(Clone, Copy)]
@@ -98,12 +98,7 @@ pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
     };
     diagnosis.evidence.insert(0, report);
     diagnosis.certain &= is_killed;
-    let kill = diagnosis.memory_kill.unwrap_or_default();
-    let limit_hit = if let Some(Scope::Own(limit)) = scope { Some(limit) } else { kill.limit_hit };
-    let peak = before_the_end(it).iter().map(|point| point.memory).max();
-    diagnosis.memory_kill =
-        Some(MemoryKill { is_reported: true, limit_hit, is_limit_known: scope.is_some(), peak, ..kill });
-    Some(diagnosis)
+    Some(as_counted(diagnosis, it, scope))
 }
 
 /// `it` is the evidence up to a kill that the container outlived, which its last reading counts.
@@ -114,41 +109,36 @@ pub fn child_killed(it: &Evidence<'_>, is_undecided: bool) -> Diagnosis {
             format!("The container had reached its limit of {limit}."),
             "Raise its limit, or make that process use less.",
         ),
-        Some(Scope::Pod(limit)) => (
-            format!("The pod had reached the limit of {limit} in its spec.resources."),
-            "Raise the pod's limit.",
-        ),
-        Some(Scope::Above) => (
-            format!("It was below its limits, so {}.", memory::ABOVE_THE_POD),
-            "A higher limit would not help. Give the node's pods memory requests that match their use.",
-        ),
-        None => (
-            "Nothing shows whose limit was hit.".to_owned(),
-            "See in the node's kernel log whose limit was hit.",
-        ),
+        Some(Scope::Pod(limit)) => (pod_limit_reached(limit), RAISE_POD_LIMIT),
+        Some(Scope::Above) => {
+            (format!("It was below its limits, so {}.", memory::ABOVE_THE_POD), memory::NODE_REMEDY)
+        }
+        None => ("Nothing shows whose limit was hit.".to_owned(), memory::WHOSE_LIMIT),
     };
     let fact = "The kernel killed one of its processes for memory. The container kept running, so the pod's status \
                 shows nothing.";
-    let limit_hit = if let Some(Scope::Own(limit)) = scope { Some(limit) } else { None };
-    let filled = limit_hit.and_then(|limit| what_filled(it, limit));
+    let filled = if let Some(Scope::Own(limit)) = scope { what_filled(it, limit) } else { None };
     let remedy = filled.as_ref().map_or(remedy, |it| &it.remedy);
     let remedy =
         format!("{remedy} The node's kernel log names the process. Check what work was lost with it.");
     let evidence = [fact.to_owned(), whose].into_iter().chain(filled.into_iter().flat_map(|it| it.evidence));
     let doubt = "The readings end right after this kill, so it may yet have ended the container.";
     let evidence = evidence.chain(is_undecided.then(|| doubt.to_owned()));
-    let peak = before_the_end(it).iter().map(|point| point.memory).max();
-    Diagnosis {
-        certain: !is_undecided,
-        memory_kill: Some(MemoryKill {
-            is_reported: true,
-            limit_hit,
-            is_limit_known: scope.is_some(),
-            peak,
-            ..MemoryKill::default()
-        }),
-        ..Diagnosis::certain(Cause::ChildKilled, evidence.collect(), remedy)
-    }
+    as_counted(Diagnosis::new(Cause::ChildKilled, !is_undecided, evidence.collect(), remedy), it, scope)
+}
+
+/// Adds what the advice needs to know of a kill that the readings show.
+fn as_counted(diagnosis: Diagnosis, it: &Evidence<'_>, scope: Option<Scope>) -> Diagnosis {
+    let kill = diagnosis.memory_kill.unwrap_or_default();
+    let limit_hit = if let Some(Scope::Own(limit)) = scope { Some(limit) } else { kill.limit_hit };
+    let peak = memory::peak(before_the_end(it));
+    diagnosis.with_kill(MemoryKill {
+        is_reported: true,
+        limit_hit,
+        is_limit_known: scope.is_some(),
+        peak,
+        ..kill
+    })
 }
 
 /// Files in memory or a leak, for which a higher limit is no cure.
@@ -157,9 +147,7 @@ fn what_filled(it: &Evidence<'_>, limit: Bytes) -> Option<Diagnosis> {
     if exceeds(files, limit, 50) {
         return Some(tmpfs(it, files, limit));
     }
-    let growth =
-        Growth::find(it.container.readings, limit).filter(|growth| memory::leads_to(it, *growth, limit))?;
-    Some(memory::leak(growth, limit))
+    Some(memory::leak(memory::fatal_growth(it, limit)?, limit))
 }
 
 fn scope(it: &Evidence<'_>, kill: &KernelReading) -> Option<Scope> {
@@ -199,13 +187,12 @@ fn before_the_end<'a>(it: &Evidence<'a>) -> &'a [Point] {
 }
 
 fn at_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
-    let (readings, earlier) = (it.container.readings, before_the_end(it));
-    let growth = Growth::find(readings, limit).filter(|growth| memory::leads_to(it, *growth, limit));
+    let earlier = before_the_end(it);
+    let growth = memory::fatal_growth(it, limit);
     let level = earlier.last().map(|point| point.memory).filter(|level| !exceeds(*level, limit, 75));
     let has_settled = earlier.len() >= 5
         && !exceeds(earlier[earlier.len() - 1].memory, earlier[earlier.len() - 5].memory, 110);
     let rise = Growth::overall(earlier, limit);
-    let reached = format!("It had reached its own limit of {limit}.");
     let diagnosis = match (growth, level) {
         (Some(growth), _) => Diagnosis { certain: growth.span() >= SURE_LEAK, ..memory::leak(growth, limit) },
         _ if it.lifetime().is_some_and(|lifetime| lifetime <= STARTUP) && !has_settled => Diagnosis::certain(
@@ -213,33 +200,22 @@ fn at_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
             vec![format!("It reached its own limit of {limit} while it was starting.")],
             "Raise its limit. If it then only dies later, look for what grows.",
         ),
-        (None, Some(level)) => Diagnosis::certain(
-            Cause::Spike,
-            vec![format!(
-                "It held {level}, and then reached its own limit of {limit} within {}.",
-                duration(SUDDEN)
-            )],
-            memory::SPIKE_REMEDY,
-        ),
+        (None, Some(level)) => {
+            let within = duration(SUDDEN);
+            let fact = format!("It held {level}, and then reached its own limit of {limit} within {within}.");
+            Diagnosis::certain(Cause::Spike, vec![fact], memory::SPIKE_REMEDY)
+        }
         (None, None) => {
-            let level = earlier.last().map(|last| {
+            let mut evidence = vec![format!("It had reached its own limit of {limit}.")];
+            evidence.extend(earlier.last().map(|last| {
                 format!("It already held {} {} before.", last.memory, duration(elapsed(last.time, it.time)))
-            });
-            let risen = rise.map(|rise| format!("Its memory had risen {rise}."));
-            let remedy = match rise {
-                Some(_) => {
-                    "Raise its limit. If its memory never levels off, that only delays the kill: look for what grows."
-                }
-                None => "It uses about all of its limit. Raise the limit, or make it use less.",
-            };
-            Diagnosis::certain(
-                Cause::OutOfMemory,
-                [reached].into_iter().chain(level).chain(risen).collect(),
-                remedy,
-            )
+            }));
+            evidence.extend(rise.map(|rise| format!("Its memory had risen {rise}.")));
+            let if_rising = "Raise its limit. If its memory never levels off, that only delays the kill: look for what grows.";
+            Diagnosis::certain(Cause::OutOfMemory, evidence, rise.map_or(memory::FULL_REMEDY, |_| if_rising))
         }
     };
-    Diagnosis { memory_kill: Some(MemoryKill { growth, rise, ..MemoryKill::default() }), ..diagnosis }
+    diagnosis.with_kill(MemoryKill { growth, rise, ..MemoryKill::default() })
 }
 
 fn tmpfs(it: &Evidence<'_>, files: Bytes, limit: Bytes) -> Diagnosis {
@@ -258,34 +234,29 @@ fn tmpfs(it: &Evidence<'_>, files: Bytes, limit: Bytes) -> Diagnosis {
     let remedy = format!(
         "Delete the pod: the files outlive a restart. Then find what writes to {place}, or put that on disk."
     );
-    Diagnosis {
-        memory_kill: Some(MemoryKill { growth, ..MemoryKill::default() }),
-        ..Diagnosis::certain(Cause::Tmpfs, evidence, remedy)
-    }
+    Diagnosis::certain(Cause::Tmpfs, evidence, remedy)
+        .with_kill(MemoryKill { growth, ..MemoryKill::default() })
 }
 
 fn at_pod_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     // What a container took in the last moment shows in the reading after the kill, or only in its mark.
     let at_kill = |container: &ContainerEvidence<'_>| {
-        let run = Run { counts_leftover: false, ..container.kernel };
+        let readings = container.kernel.readings;
         let is_near =
             |reading: &KernelReading| (reading.millis - it.time.as_millisecond()).abs() <= FATAL_MILLIS;
-        run.needs(false)
-            .zip(run.readings)
-            .filter(|(_, reading)| is_near(reading))
-            .filter_map(|(need, _)| need)
-            .max()
+        Run::of(readings).needs(false).zip(readings).filter(|it| is_near(it.1)).filter_map(|it| it.0).max()
     };
-    let all = it.neighbours.iter().chain([&it.container]);
-    let largest = all.filter_map(|container| Some((at_kill(container)?, container.name))).max();
-    let mut evidence = vec![format!("The pod had reached the limit of {limit} in its spec.resources.")];
-    evidence.extend(
-        largest.map(|(most, name)| format!("Of its containers, {name} held the most: {}.", Bytes(most))),
-    );
-    let remedy = largest.map_or("Raise the pod's limit.".to_owned(), |(_, name)| {
-        format!("Make {name} use less, or raise the pod's limit. The kernel need not kill the one that holds most.")
-    });
-    Diagnosis::certain(Cause::PodLimit, evidence, remedy)
+    let mut evidence = vec![pod_limit_reached(limit)];
+    let largest = it.containers().filter_map(|container| Some((at_kill(container)?, container.name))).max();
+    let Some((most, name)) = largest else {
+        return Diagnosis::certain(Cause::PodLimit, evidence, RAISE_POD_LIMIT);
+    };
+    evidence.push(format!("Of its containers, {name} held the most: {}.", Bytes(most)));
+    Diagnosis::certain(Cause::PodLimit, evidence, memory::holder_remedy(name))
+}
+
+fn pod_limit_reached(limit: Bytes) -> String {
+    format!("The pod had reached the limit of {limit} in its spec.resources.")
 }
 
 fn above_the_pod(it: &Evidence<'_>, kill: &KernelReading) -> Diagnosis {

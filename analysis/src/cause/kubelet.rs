@@ -7,7 +7,7 @@ use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
 use super::diagnosis::{Cause, Diagnosis};
-use super::evidence::{Evidence, LAG, SIGKILL_EXIT, STOPPING, quoted};
+use super::evidence::{Evidence, LAG, SIGKILL_EXIT, STOPPING, kubelet_said, quoted};
 use super::memory::{close_to_limit, probable_oom_kill};
 use crate::wording::{duration, time};
 
@@ -47,10 +47,7 @@ fn pod_failure_under_way(it: &Evidence<'_>) -> Option<Diagnosis> {
     it.killing(STOPPING).filter(|_| it.is_last_run)?;
     let mut events = it.events("Evicted").chain(it.events("DeadlineExceeded"));
     let event = events.find(|event| event.kind == "Pod" && event.first <= it.time)?;
-    by_pod_reason(
-        &event.reason,
-        vec![format!("The kubelet said: {}.", quoted(&event.message)), it.how_it_ended()],
-    )
+    by_pod_reason(&event.reason, vec![kubelet_said(event), it.how_it_ended()])
 }
 
 fn by_pod_reason(reason: &str, evidence: Vec<String>) -> Option<Diagnosis> {
@@ -111,7 +108,7 @@ pub fn lost_with_node(asked: Timestamp, deletion: &Deletion) -> Option<Diagnosis
     let deleted = format!("The pod was deleted at {}{why}. No kubelet saw the container end.", time(asked));
     let remedy = "Look at the node: `kubectl describe node`, and its machine's or its cloud's log. Nothing shows a fault of the container.";
     let evidence = silence.into_iter().chain([deleted]).collect();
-    Some(Diagnosis { certain: is_removed, ..Diagnosis::certain(Cause::NodeLost, evidence, remedy) })
+    Some(Diagnosis::new(Cause::NodeLost, is_removed, evidence, remedy))
 }
 
 /// From the pod's condition `DisruptionTarget`.
@@ -137,7 +134,7 @@ fn by_owner(it: &Evidence<'_>) -> Option<String> {
 fn restart_or_sidecar(it: &Evidence<'_>) -> Option<Diagnosis> {
     let is_after_main = it.container.role == Some(Role::Sidecar)
         && it.is_last_run
-        && it.pod.main_containers_ended.is_some_and(|ended| ended <= it.time)
+        && have_main_containers_ended(it)
         && (it.was_signalled() || it.exit_code() == 0 || it.killing(STOPPING).is_some());
     if is_after_main {
         return Some(stopped(it, "It is a sidecar, and the pod's main containers had ended.".to_owned()));
@@ -146,13 +143,24 @@ fn restart_or_sidecar(it: &Evidence<'_>) -> Option<Diagnosis> {
     let kill = it.killing("")?;
     let sandbox = it.events("SandboxChanged").find(|event| it.is_during_run(event));
     let event = sandbox.or(Some(kill).filter(|kill| !kill.message.contains(STOPPING)))?;
-    Some(stopped(it, format!("The kubelet said: {}.", quoted(&event.message))))
+    Some(stopped(it, kubelet_said(event)))
+}
+
+/// Whether all had ended for good by the time of this end.
+fn have_main_containers_ended(it: &Evidence<'_>) -> bool {
+    let policy = it.pod.description.map_or("", |pod| &pod.restart_policy);
+    let is_over =
+        it.pod.end.is_some_and(|(_, end)| matches!(end.phase.as_deref(), Some("Succeeded" | "Failed")));
+    let is_final = |code| is_over || policy == "Never" || (policy == "OnFailure" && code == 0);
+    let main = || it.neighbours.iter().filter(|other| other.role.is_none());
+    main().count() > 0
+        && main().all(|other| other.last_end.is_some_and(|(time, code)| time <= it.time && is_final(code)))
 }
 
 /// The kubelet stopped it, and nothing shows why.
 pub fn unexplained_stop(it: &Evidence<'_>) -> Option<Diagnosis> {
     let event = it.killing(STOPPING)?;
-    let said = format!("The kubelet said: {}. No deletion or Event shows why.", quoted(&event.message));
+    let said = kubelet_said(event) + " No deletion or Event shows why.";
     Some(Diagnosis::probable(Cause::Stopped, vec![said, it.how_it_ended()], "The kubelet's log says why."))
 }
 

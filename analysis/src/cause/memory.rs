@@ -16,12 +16,16 @@ use crate::wording::{count, duration};
 /// A jump to the limit and a kill from above the pod look the same in samples. The more room a container had
 /// left, the less likely is the jump. With this much room, and half of the limit, both are given.
 const LARGEST_LIKELY_JUMP: u64 = 512 << 20;
-const STARTUP: Duration = Duration::from_secs(20);
+pub const STARTUP: Duration = Duration::from_secs(20);
 /// An older sample says little about the moment of the kill.
 const RECENT: Duration = Duration::from_mins(1);
 /// How far the time of the node's Event may be from that of the container's end.
 const SAME_MOMENT: Duration = Duration::from_secs(5);
 pub const ABOVE_THE_POD: &str = "the node or a cgroup above the pod ran out of memory";
+pub const NODE_REMEDY: &str =
+    "A higher limit would not help. Give the node's pods memory requests that match their use.";
+pub const FULL_REMEDY: &str = "It uses about all of its limit. Raise the limit, or make it use less.";
+pub const WHOSE_LIMIT: &str = "See in the node's kernel log whose limit was hit.";
 pub const SPIKE_REMEDY: &str = "Find the allocation, such as a large request or file. Its size is unknown, so a \
     slightly higher limit may not be enough.";
 
@@ -76,8 +80,7 @@ pub fn oom_kill(it: &Evidence<'_>, was_stopped: bool) -> Option<Diagnosis> {
     diagnosis.evidence.extend(may_be_the_stop.then(|| doubt.to_owned()));
     diagnosis.certain &= it.exit_code() == SIGKILL_EXIT && !may_be_the_stop;
     let kill = diagnosis.memory_kill.unwrap_or_default();
-    diagnosis.memory_kill = Some(MemoryKill { is_reported: true, peak: peak(&it.container), ..kill });
-    Some(diagnosis)
+    Some(diagnosis.with_kill(MemoryKill { is_reported: true, peak: peak(it.container.readings), ..kill }))
 }
 
 /// Whose limit a known kill was for, and why, as far as the readings suggest.
@@ -109,27 +112,15 @@ pub fn probable_oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
     let fact = close_to_limit(it).filter(|_| it.exit_code() == SIGKILL_EXIT && !it.rules_out_oom_kill())?;
     let limit_hit = it.container.memory_limit;
     let growth = limit_hit.and_then(|limit| Growth::find(readings(it), limit));
-    let mut evidence = vec![
-        format!(
-            "It ended with exit code 137 (SIGKILL){}, which was not reported as an OOM kill.",
-            it.after_start()
-        ),
-        fact,
-    ];
+    let after = it.after_start();
+    let end = format!("It ended with exit code 137 (SIGKILL){after}, which was not reported as an OOM kill.");
+    let mut evidence = vec![end, fact];
     evidence.extend(growth.map(|growth| format!("Its memory grew steadily {growth}.")));
     evidence.extend(it.probes().map(|probes| format!("Its {probes} probe could also have had it killed.")));
     let then = if growth.is_some() { "look for what grows" } else { "raise the limit" };
     let remedy = format!("Confirm it in the node's kernel log, then {then}.");
-    Some(Diagnosis {
-        memory_kill: Some(MemoryKill {
-            is_reported: false,
-            limit_hit,
-            peak: peak(&it.container),
-            growth,
-            ..MemoryKill::default()
-        }),
-        ..Diagnosis::probable(Cause::OutOfMemory, evidence, remedy)
-    })
+    let kill = MemoryKill { limit_hit, peak: peak(it.container.readings), growth, ..MemoryKill::default() };
+    Some(Diagnosis::probable(Cause::OutOfMemory, evidence, remedy).with_kill(kill))
 }
 
 /// A sentence, if the run's last sample was above 90% of its own limit, or the pod's above 90% of the pod's.
@@ -149,14 +140,12 @@ pub fn close_to_limit(it: &Evidence<'_>) -> Option<String> {
 fn with_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     let growth = Growth::find(readings(it), limit);
     let rise = Growth::overall(readings(it), limit);
-    let could_reach = is_within_reach(peak(&it.container).unwrap_or_default(), limit);
+    let could_reach = is_within_reach(peak(it.container.readings).unwrap_or_default(), limit);
     let mut diagnosis = match growth {
         Some(growth) if leads_to(it, growth, limit) => leak(growth, limit),
-        None if is_near(it, limit) => Diagnosis::certain(
-            Cause::OutOfMemory,
-            vec![last_sample(it, limit)],
-            "It uses about all of its limit. Raise the limit, or make it use less.",
-        ),
+        None if is_near(it, limit) => {
+            Diagnosis::certain(Cause::OutOfMemory, vec![last_sample(it, limit)], FULL_REMEDY)
+        }
         // Only a SIGKILL of the container itself shows when the kill was.
         _ if growth.or(rise).is_some() || !could_reach || it.exit_code() != SIGKILL_EXIT => {
             unexplained(it, limit)
@@ -183,10 +172,7 @@ fn with_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     }
     let limit_hit = (could_reach || diagnosis.cause == Cause::Leak).then_some(limit);
     let growth = growth.filter(|_| limit_hit.is_some());
-    Diagnosis {
-        memory_kill: Some(MemoryKill { limit_hit, growth, rise, ..MemoryKill::default() }),
-        ..diagnosis
-    }
+    diagnosis.with_kill(MemoryKill { limit_hit, growth, rise, ..MemoryKill::default() })
 }
 
 pub fn leak(growth: Growth, limit: Bytes) -> Diagnosis {
@@ -200,14 +186,10 @@ pub fn leak(growth: Growth, limit: Bytes) -> Diagnosis {
 }
 
 fn spike(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
-    let evidence = vec![
-        last_sample(it, limit),
-        format!(
-            "Its {} rule out steady growth, so it took the rest at once, unless {ABOVE_THE_POD}.",
-            count(readings(it).len(), "sample")
-        ),
-    ];
-    Diagnosis::probable(Cause::Spike, evidence, SPIKE_REMEDY)
+    let samples = count(readings(it).len(), "sample");
+    let fact =
+        format!("Its {samples} rule out steady growth, so it took the rest at once, unless {ABOVE_THE_POD}.");
+    Diagnosis::probable(Cause::Spike, vec![last_sample(it, limit), fact], SPIKE_REMEDY)
 }
 
 fn unexplained(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
@@ -222,23 +204,20 @@ fn unexplained(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
 
 pub fn node_memory(fact: &str) -> Diagnosis {
     let evidence = vec![fact.to_owned(), format!("So {ABOVE_THE_POD}.")];
-    let remedy = "A higher limit would not help. Give the node's pods memory requests that match their use.";
-    Diagnosis::probable(Cause::NodeMemory, evidence, remedy)
+    Diagnosis::probable(Cause::NodeMemory, evidence, NODE_REMEDY)
 }
 
 fn at_pod_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
-    let all = || it.neighbours.iter().chain([&it.container]);
     let mut evidence = vec![format!("The pod's containers share a limit of {limit}, in its spec.resources.")];
-    let largest = all().filter_map(|container| Some((held(it, container)?, container))).max_by_key(|it| it.0);
+    let largest =
+        it.containers().filter_map(|container| Some((held(it, container)?, container))).max_by_key(|it| it.0);
     let remedy = if let Some((most, holder)) = largest {
         let (name, total) = (holder.name, pod_total(it));
         evidence.push(format!("At the last sample they held {total}, and {name} held the most: {most}."));
         evidence
             .extend(Growth::find(holder.readings, limit).map(|growth| format!("It grew steadily {growth}.")));
         if exceeds(total, limit, 50) {
-            format!(
-                "Make {name} use less, or raise the pod's limit. The kernel need not kill the one that holds most."
-            )
+            holder_remedy(name)
         } else {
             "Any of its containers may have taken the rest at once. Find which, or raise the pod's limit."
                 .to_owned()
@@ -249,12 +228,18 @@ fn at_pod_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
         );
         "Record the pod to see which container fills the limit, or raise the pod's limit.".to_owned()
     };
-    evidence.extend(all().filter_map(volume_suspect));
+    evidence.extend(it.containers().filter_map(volume_suspect));
     if is_within_reach(pod_total(it), limit) {
         return Diagnosis::probable(Cause::PodLimit, evidence, remedy);
     }
     evidence.push(format!("Either they reached that limit unseen, or {ABOVE_THE_POD}."));
-    Diagnosis::certain(Cause::OutOfMemory, evidence, "See in the node's kernel log whose limit was hit.")
+    Diagnosis::certain(Cause::OutOfMemory, evidence, WHOSE_LIMIT)
+}
+
+pub fn holder_remedy(name: &str) -> String {
+    format!(
+        "Make {name} use less, or raise the pod's limit. The kernel need not kill the one that holds most."
+    )
 }
 
 pub fn volume_suspect(container: &ContainerEvidence<'_>) -> Option<String> {
@@ -289,8 +274,8 @@ fn last_sample(it: &Evidence<'_>, limit: Bytes) -> String {
     }
 }
 
-fn peak(container: &ContainerEvidence<'_>) -> Option<Bytes> {
-    container.readings.iter().map(|point| point.memory).max()
+pub fn peak(readings: &[Point]) -> Option<Bytes> {
+    readings.iter().map(|point| point.memory).max()
 }
 
 /// What `container` used at the killed one's last sample. It is `None` if that container had ended by then.
@@ -301,7 +286,7 @@ fn held(it: &Evidence<'_>, container: &ContainerEvidence<'_>) -> Option<Bytes> {
 }
 
 fn pod_total(it: &Evidence<'_>) -> Bytes {
-    let each = it.neighbours.iter().chain([&it.container]).filter_map(|container| held(it, container));
+    let each = it.containers().filter_map(|container| held(it, container));
     Bytes(each.fold(0, |sum: u64, memory| sum.saturating_add(memory.0)))
 }
 
@@ -324,8 +309,12 @@ fn is_starting(it: &Evidence<'_>) -> bool {
     it.lifetime().is_some_and(|lifetime| lifetime <= STARTUP) && !may_be_files && !had_settled
 }
 
+pub fn fatal_growth(it: &Evidence<'_>, limit: Bytes) -> Option<Growth> {
+    Growth::find(it.container.readings, limit).filter(|growth| leads_to(it, *growth, limit))
+}
+
 /// Whether the growth, carried on from the top of the last readings, comes close to the limit by the kill.
-pub fn leads_to(it: &Evidence<'_>, growth: Growth, limit: Bytes) -> bool {
+fn leads_to(it: &Evidence<'_>, growth: Growth, limit: Bytes) -> bool {
     let readings = readings(it);
     let latest = &readings[readings.len() - readings.len().div_ceil(8)..];
     let reached = |point: &Point| point.memory.0.saturating_add(growth.gain(elapsed(point.time, it.time)).0);

@@ -13,7 +13,7 @@ mod probe;
 
 pub(crate) use self::diagnosis::MemoryKill;
 pub use self::diagnosis::{Cause, Diagnosis};
-pub use self::ending::Ending;
-pub use self::evidence::{ContainerEvidence, Evidence, Outcome, PodEvidence, is_final};
+pub use self::ending::{EndId, Ending};
+pub use self::evidence::{ContainerEvidence, Evidence, Outcome, PodEvidence};
 pub use self::judge::judge;
 pub(crate) use self::kubelet::lost_with_node;

@@ -4,7 +4,7 @@ use podmonitor_recording::description::KubernetesEvent;
 use podmonitor_recording::time::elapsed;
 
 use super::diagnosis::{Cause, Diagnosis};
-use super::evidence::{Evidence, LAG, STOPPING, quoted};
+use super::evidence::{Evidence, LAG, STOPPING, kubelet_said, quoted};
 use super::memory::close_to_limit;
 use crate::kernel::Throttling;
 use crate::wording::time;
@@ -16,7 +16,7 @@ pub fn failed_hook(it: &Evidence<'_>) -> Option<Diagnosis> {
     let is_now =
         |event: &&KubernetesEvent| it.is_during_run(event) || Some(event.last) == it.termination.started_at;
     let event = hook_failures(it).find(is_now)?;
-    let evidence = vec![format!("The kubelet said: {}.", quoted(&event.message)), it.how_it_ended()];
+    let evidence = vec![kubelet_said(event), it.how_it_ended()];
     Some(Diagnosis::certain(Cause::HookFailed, evidence, HOOK_REMEDY))
 }
 
@@ -37,7 +37,7 @@ fn hook_failures<'a>(it: &Evidence<'a>) -> impl Iterator<Item = &'a KubernetesEv
 
 pub fn failed_probe(it: &Evidence<'_>) -> Option<Diagnosis> {
     let event = probe_kills(it).find(|event| it.is_during_run(event))?;
-    let mut evidence = vec![format!("The kubelet said: {}.", quoted(&event.message))];
+    let mut evidence = vec![kubelet_said(event)];
     evidence.extend(probe_details(it));
     Some(Diagnosis::certain(Cause::ProbeFailed, evidence, probe_remedy(it)))
 }
@@ -51,7 +51,7 @@ pub fn failed_probe_of_last_container(it: &Evidence<'_>) -> Option<Diagnosis> {
     let certain = probe_failures(it).any(|event| event.last.duration_since(kill.first).unsigned_abs() <= LAG);
     let said = format!("It has a {probes} probe, and the kubelet stopped it though the pod was not deleted.");
     let evidence = [said].into_iter().chain(probe_details(it)).collect();
-    Some(Diagnosis { certain, ..Diagnosis::certain(Cause::ProbeFailed, evidence, probe_remedy(it)) })
+    Some(Diagnosis::new(Cause::ProbeFailed, certain, evidence, probe_remedy(it)))
 }
 
 /// The kubelet drops Events in a long crash loop, so the probe's other Events have to stand in for the missing one.

@@ -1,69 +1,84 @@
 //! The deaths in a report, with repeats grouped.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use serde::Serialize;
 
-use crate::cause::{Diagnosis, Ending};
+use crate::cause::{Cause, Diagnosis, EndId, Ending};
 use crate::readings::series::Key;
 use crate::timeline::WorkloadName;
 use crate::usage::container::Container;
 use crate::wording::{count, time};
 
 /// An end of a container, other than finishing by itself with exit code 0, or an OOM kill that it outlived.
-#[derive(Clone, Copy, Debug)]
-pub struct Death<'a> {
-    pub key: &'a Key,
-    pub workload: &'a WorkloadName,
+#[derive(Clone, Debug, Serialize)]
+pub struct Death {
+    #[serde(flatten)]
+    pub key: Key,
+    #[serde(skip)]
+    pub workload: WorkloadName,
     pub time: Timestamp,
+    #[serde(skip)]
     pub started_at: Option<Timestamp>,
     /// `None` if the container lived on, or was lost with its node.
     pub exit_code: Option<i32>,
-    pub diagnosis: &'a Diagnosis,
+    #[serde(flatten)]
+    pub diagnosis: Diagnosis,
 }
 
 /// The deaths of one container of one workload that have the same cause.
-#[derive(Debug)]
-pub struct Repeats<'a> {
-    pub latest: Death<'a>,
+#[derive(Clone, Debug)]
+pub struct Repeats {
+    pub latest: Death,
     /// Oldest first.
-    pub earlier: Vec<Death<'a>>,
+    pub earlier: Vec<Death>,
     /// Further ones that were only counted.
     pub unlisted: usize,
 }
 
-impl<'a> Death<'a> {
+impl Death {
     /// `None` for a container that finished by itself.
-    pub fn new(key: &'a Key, workload: &'a WorkloadName, end: &'a Ending) -> Option<Self> {
+    pub fn new(key: &Key, workload: &WorkloadName, end: &Ending) -> Option<Self> {
         let Ending { time, started_at, exit_code, .. } = *end;
-        Some(Self { key, workload, time, started_at, exit_code, diagnosis: end.diagnosis.as_ref()? })
+        let diagnosis = end.diagnosis.clone()?;
+        Some(Self { key: key.clone(), workload: workload.clone(), time, started_at, exit_code, diagnosis })
+    }
+
+    pub fn id(&self) -> (&Key, EndId) {
+        (&self.key, EndId::new(self.time, self.started_at, self.exit_code))
+    }
+
+    /// Deaths that have this in common are repeats of one another.
+    pub fn kind(&self) -> (&WorkloadName, &str, Cause) {
+        (&self.workload, &self.key.container, self.diagnosis.cause)
     }
 }
 
-pub fn of<'a>(containers: &'a [Container<'_>]) -> impl Iterator<Item = Death<'a>> {
+pub fn of(containers: &[Container<'_>]) -> impl Iterator<Item = Death> {
     containers
         .iter()
         .flat_map(|it| it.endings().filter_map(|end| Death::new(&it.key, &it.timeline.workload, end)))
 }
 
 /// The worst cause comes first, and then the most frequent.
-pub fn grouped<'a>(deaths: impl IntoIterator<Item = Death<'a>>) -> Vec<Repeats<'a>> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for death in deaths {
-        groups.entry((death.workload, &death.key.container, death.diagnosis.cause)).or_default().push(death);
-    }
-    let repeats = groups.into_values().filter_map(|mut earlier| {
-        earlier.sort_by_key(|death| death.time);
-        Some(Repeats { latest: earlier.pop()?, earlier, unlisted: 0 })
+pub fn grouped(deaths: impl IntoIterator<Item = Death>) -> Vec<Repeats> {
+    let mut deaths = Vec::from_iter(deaths);
+    deaths.sort_by(|a, b| (a.kind(), a.time).cmp(&(b.kind(), b.time)));
+    let repeats = deaths.chunk_by(|a, b| a.kind() == b.kind()).filter_map(<[_]>::split_last);
+    let repeats = repeats.map(|(latest, earlier)| Repeats {
+        latest: latest.clone(),
+        earlier: earlier.to_vec(),
+        unlisted: 0,
     });
     let mut all: Vec<_> = repeats.collect();
     all.sort_by_key(|it| (it.latest.diagnosis.cause, Reverse((it.earlier.len(), it.latest.time))));
     all
 }
 
-impl<'a> Repeats<'a> {
-    pub fn all(&self) -> impl Iterator<Item = &Death<'a>> {
+impl Repeats {
+    pub fn all(&self) -> impl Iterator<Item = &Death> {
         self.earlier.iter().chain([&self.latest])
     }
 

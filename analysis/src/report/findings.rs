@@ -38,9 +38,9 @@ impl From<String> for Finding {
     }
 }
 
-impl From<&Repeats<'_>> for Finding {
-    fn from(repeats: &Repeats<'_>) -> Self {
-        let latest = repeats.latest;
+impl From<&Repeats> for Finding {
+    fn from(repeats: &Repeats) -> Self {
+        let latest = &repeats.latest;
         Self {
             sentence: format!(
                 "{} {} ({}).",

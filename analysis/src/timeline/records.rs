@@ -5,8 +5,8 @@ use podmonitor_recording::description::KubernetesEvent;
 use podmonitor_recording::event::{Resources, Termination};
 
 use super::pods::{ContainerEvents, PodEvents, Step, resources_at};
-use crate::cause::{ContainerEvidence, Ending, Evidence, Outcome, PodEvidence, is_final, judge};
-use crate::kernel::{self, PodRuns, has_files};
+use crate::cause::{ContainerEvidence, Ending, Evidence, Outcome, PodEvidence, judge};
+use crate::kernel::{self, PodRuns, Run, has_files};
 use crate::readings::recording::Recording;
 use crate::readings::series::{Key, Span};
 
@@ -64,12 +64,8 @@ impl<'a> Records<'a> {
     ) -> Option<Ending> {
         let others = self.life.containers.iter().filter(|(name, _)| **name != self.key.container);
         let neighbours = others.map(|(name, other)| {
-            self.container(
-                name,
-                other,
-                &other.steps[..other.steps.partition_point(|step| step.time < time)],
-                time,
-            )
+            let earlier = &other.steps[..other.steps.partition_point(|step| step.time < time)];
+            self.container(name, other, earlier, time)
         });
         judge(Evidence {
             time,
@@ -80,7 +76,14 @@ impl<'a> Records<'a> {
             neighbours: neighbours.collect(),
             runs: self.runs,
             events: listed_events(container, time, termination),
-            pod: pod_evidence(self.life, container, time),
+            pod: PodEvidence {
+                description: self.life.description,
+                limits_known: !container.resources.is_empty(),
+                memory_limit: resources_at(&self.life.resources, time).and_then(Resources::memory_limit),
+                deletion: self.life.deletion,
+                end: self.life.finished.or(self.life.deleted),
+                gone: self.life.deleted.map(|(time, _)| time),
+            },
         })
     }
 
@@ -97,8 +100,15 @@ impl<'a> Records<'a> {
         let previous_end = earlier.iter().rfind(|step| step.end.is_some()).map(|step| step.time);
         let points = &points[points.partition_point(|point| Some(point.time) <= previous_end)..];
         let resources = resources_at(&container.resources, time);
-        let (role, limit) = (resources.and_then(|it| it.role), resources.and_then(Resources::memory_limit));
-        ContainerEvidence::new(name, role, limit, container.description, points)
+        ContainerEvidence {
+            name,
+            role: resources.and_then(|it| it.role),
+            memory_limit: resources.and_then(Resources::memory_limit),
+            description: container.description,
+            readings: points,
+            last_end: container.steps.last().and_then(|step| Some((step.time, step.end?.exit_code))),
+            kernel: Run::default(),
+        }
     }
 }
 
@@ -119,34 +129,6 @@ pub fn runs_of_pod<'a>(key: &Key, pod: &PodEvents<'_>, recording: &'a Recording)
         (key.container.as_str(), runs)
     });
     runs.collect()
-}
-
-fn pod_evidence<'a>(
-    life: &PodEvents<'a>,
-    container: &ContainerEvents<'_>,
-    time: Timestamp,
-) -> PodEvidence<'a> {
-    PodEvidence {
-        description: life.description,
-        limits_known: !container.resources.is_empty(),
-        memory_limit: resources_at(&life.resources, time).and_then(Resources::memory_limit),
-        deletion: life.deletion,
-        end: life.finished.or(life.deleted),
-        gone: life.deleted.map(|(time, _)| time),
-        main_containers_ended: main_containers_ended(life),
-    }
-}
-
-fn main_containers_ended(life: &PodEvents<'_>) -> Option<Timestamp> {
-    let policy = life.description.map_or("", |pod| &pod.restart_policy);
-    let is_final = |end: &Termination| life.finished.is_some() || is_final(policy, end.exit_code);
-    let main = life
-        .containers
-        .values()
-        .filter(|it| it.resources.iter().all(|(_, resources)| resources.role.is_none()));
-    let ends =
-        main.map(|it| it.steps.last().filter(|step| step.end.is_some_and(is_final)).map(|step| step.time));
-    ends.collect::<Option<Vec<_>>>()?.into_iter().max()
 }
 
 /// The collector and `kubectl pm why` may each have listed them.

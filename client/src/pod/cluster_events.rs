@@ -21,16 +21,8 @@ const POD_REASONS: [&str; 6] =
 /// Of a Job, and of a node.
 const OTHER_REASONS: [&str; 3] = ["DeadlineExceeded", "BackoffLimitExceeded", SYSTEM_OOM];
 /// A field selector cannot ask for one of several reasons, but it can leave out those that make up most Events.
-const ROUTINE_REASONS: [&str; 8] = [
-    "Scheduled",
-    "Pulling",
-    "Pulled",
-    "Created",
-    "Started",
-    "BackOff",
-    "SuccessfulCreate",
-    "FailedScheduling",
-];
+const NOT_ROUTINE: &str = "reason!=Scheduled,reason!=Pulling,reason!=Pulled,reason!=Created,reason!=Started,\
+    reason!=BackOff,reason!=SuccessfulCreate,reason!=FailedScheduling";
 const SYSTEM_OOM: &str = "SystemOOM";
 /// The API server's default. After that, the lack of an Event shows nothing.
 const TIME_TO_LIVE: Duration = Duration::from_hours(1);
@@ -68,9 +60,9 @@ pub struct ClusterEvents(HashMap<String, Vec<ClusterEvent>>);
 impl ClusterEvents {
     /// Those about the pod and, if it is being deleted, about its owner.
     pub async fn of_pod(client: &Client, pod: &Pod) -> kube::Result<Self> {
-        let (mut all, namespace) = (Self::default(), pod.metadata.namespace.as_deref().unwrap_or_default());
+        let mut all = Self::default();
         for uid in [pod.event_uid()].into_iter().chain(deleting_owner(pod)) {
-            all.list(client, namespace, &format!("involvedObject.uid={uid},{}", not_routine())).await?;
+            all.list(client, pod.namespace(), &format!("involvedObject.uid={uid},{NOT_ROUTINE}")).await?;
         }
         Ok(all)
     }
@@ -78,7 +70,7 @@ impl ClusterEvents {
     /// One request in place of one for each of many pods.
     pub async fn of_namespace(client: &Client, namespace: &str) -> kube::Result<Self> {
         let mut all = Self::default();
-        all.list(client, namespace, &format!("involvedObject.kind!=Node,{}", not_routine())).await?;
+        all.list(client, namespace, &format!("involvedObject.kind!=Node,{NOT_ROUTINE}")).await?;
         Ok(all)
     }
 
@@ -155,10 +147,6 @@ fn deleting_owner(pod: &Pod) -> Option<&str> {
     pod.controller().filter(|_| pod.metadata.deletion_timestamp.is_some()).map(|owner| owner.uid.as_str())
 }
 
-fn not_routine() -> String {
-    ROUTINE_REASONS.map(|reason| format!("reason!={reason}")).join(",")
-}
-
 impl ClusterEvent {
     fn bears_on(&self, pod: &Pod, container: &str) -> bool {
         let (about, reason) = (&self.involved_object, self.reason.as_str());
@@ -167,7 +155,7 @@ impl ClusterEvent {
             let is_readiness = reason == "Unhealthy" && self.message.contains("Readiness probe");
             POD_REASONS.contains(&reason) && named.is_none_or(|name| name == container) && !is_readiness
         } else if reason == "SuccessfulDelete" {
-            self.message.split(' ').any(|word| Some(word) == pod.metadata.name.as_deref())
+            self.message.split(' ').any(|word| word == pod.name())
         } else {
             OTHER_REASONS.contains(&reason)
         }

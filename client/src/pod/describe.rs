@@ -7,7 +7,7 @@ use podmonitor_recording::event::{PodEnd, PodIdentity, Termination};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::shifted;
 
-use super::model::{Container, Pod, Terminated, Volume, VolumeMount};
+use super::model::{Container, Pod, Terminated};
 use crate::owner;
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
@@ -28,22 +28,12 @@ pub fn pod(pod: &Pod) -> PodDescription {
 /// `None` if there is nothing to say.
 pub fn container(pod: &Pod, container: &Container) -> Option<ContainerDescription> {
     let probes = [("liveness", container.liveness_probe), ("startup", container.startup_probe)];
-    let is_in_memory = |volume: &&Volume| volume.empty_dir.as_ref().is_some_and(|it| it.medium == "Memory");
-    let is_written = |volume: &&Volume| {
-        container
-            .volume_mounts
-            .iter()
-            .any(|VolumeMount { name, read_only }| *name == volume.name && !read_only)
-    };
-    let volumes = pod.spec.volumes.iter().filter(is_in_memory).filter(is_written);
+    let is_written =
+        |volume: &&str| container.volume_mounts.iter().any(|it| it.name == *volume && !it.read_only);
     let description = ContainerDescription {
-        probes: probes
-            .iter()
-            .filter(|(_, probe)| probe.is_some())
-            .map(|(name, _)| (*name).to_owned())
-            .collect(),
+        probes: probes.into_iter().filter_map(|(name, probe)| probe.map(|_| name.to_owned())).collect(),
         post_start: container.lifecycle.post_start.is_some(),
-        memory_volumes: volumes.take(MOST_VOLUMES).map(|volume| printable(&volume.name)).collect(),
+        memory_volumes: pod.memory_volumes().filter(is_written).take(MOST_VOLUMES).map(printable).collect(),
     };
     (description != ContainerDescription::default()).then_some(description)
 }

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
 use kube::Resource;
 use kube::api::ObjectMeta;
+use podmonitor_analysis::Key;
 use podmonitor_api::names::stable_hash;
-use podmonitor_recording::Bytes;
 use podmonitor_recording::event::{RESTARTING_ALL, Role, START_ERRORS, STATUS_UNKNOWN};
 use podmonitor_recording::kernel::RunId;
+use podmonitor_recording::{Bytes, Target};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -57,20 +58,20 @@ pub struct Spec {
     ephemeral_containers: Vec<Container>,
     pub(super) restart_policy: String,
     pub(super) termination_grace_period_seconds: Option<i64>,
-    pub(super) volumes: Vec<Volume>,
+    volumes: Vec<Volume>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Volume {
-    pub name: String,
-    pub empty_dir: Option<EmptyDir>,
+struct Volume {
+    name: String,
+    empty_dir: EmptyDir,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct EmptyDir {
-    pub medium: String,
+struct EmptyDir {
+    medium: String,
     size_limit: Option<IgnoredAny>,
 }
 
@@ -155,6 +156,8 @@ pub struct ContainerStatus {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ContainerState {
+    /// It has only a reason and a message.
+    pub waiting: Option<Box<Condition>>,
     pub running: Option<Running>,
     pub terminated: Option<Terminated>,
 }
@@ -258,6 +261,10 @@ impl Pod {
         self.metadata.namespace.as_deref().unwrap_or_default()
     }
 
+    pub fn key(&self, container: &str) -> Key {
+        Key::new(&Target { namespace: self.namespace().to_owned(), pod: self.name().to_owned() }, container)
+    }
+
     pub fn uid(&self) -> &str {
         self.metadata.uid.as_deref().unwrap_or_default()
     }
@@ -319,12 +326,7 @@ impl Pod {
     fn may_be_evicted(&self) -> bool {
         self.status.reason.is_some()
             || self.disruption().is_some()
-            || self
-                .spec
-                .volumes
-                .iter()
-                .filter_map(|it| it.empty_dir.as_ref())
-                .any(|it| it.size_limit.is_some())
+            || self.spec.volumes.iter().any(|it| it.empty_dir.size_limit.is_some())
             || self.containers().any(|(it, _)| it.resources.limits.contains_key("ephemeral-storage"))
     }
 
@@ -341,11 +343,8 @@ impl Pod {
 
     /// The lower of the container's and the pod's.
     pub fn memory_limit(&self, container: &str) -> Option<Bytes> {
-        self.resources_of(container)
-            .into_iter()
-            .chain(self.shared_resources())
-            .filter_map(Requirements::memory_limit)
-            .min()
+        let all = [self.resources_of(container), self.shared_resources()];
+        all.into_iter().filter_map(|it| it?.memory_limit()).min()
     }
 
     /// Gives a container the requests and limits that were in force in `before`, if the run `id` was going then. Once a
@@ -362,16 +361,14 @@ impl Pod {
 
     /// Whether files in memory that no running container holds, such as an init container's, are this one's to make room for.
     pub fn leaves_files_to(&self, container: &str) -> bool {
-        let is_in_memory = |name: &str| {
-            self.spec
-                .volumes
-                .iter()
-                .any(|it| it.name == name && it.empty_dir.as_ref().is_some_and(|it| it.medium == "Memory"))
-        };
-        let mut mounts =
-            self.containers().filter(|(it, _)| it.name == container).flat_map(|(it, _)| &it.volume_mounts);
+        let mut mounts = self.container(container).into_iter().flat_map(|(it, _)| &it.volume_mounts);
         matches!(&self.spec.containers[..], [only] if only.name == container)
-            || mounts.any(|it| is_in_memory(&it.name))
+            || mounts.any(|mount| self.memory_volumes().any(|name| name == mount.name))
+    }
+
+    /// The names of its emptyDirs that are kept in memory.
+    pub(super) fn memory_volumes(&self) -> impl Iterator<Item = &str> {
+        self.spec.volumes.iter().filter(|it| it.empty_dir.medium == "Memory").map(|it| &*it.name)
     }
 
     pub fn container(&self, name: &str) -> Option<(&Container, Option<Role>)> {
@@ -388,12 +385,11 @@ impl Pod {
     }
 
     pub fn statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
-        let status = &self.status;
-        status
-            .init_container_statuses
+        let it = &self.status;
+        it.init_container_statuses
             .iter()
-            .chain(&status.container_statuses)
-            .chain(&status.ephemeral_container_statuses)
+            .chain(&it.container_statuses)
+            .chain(&it.ephemeral_container_statuses)
     }
 }
 

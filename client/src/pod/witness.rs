@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 use podmonitor_analysis::cause::{self, ContainerEvidence, Evidence, Outcome, PodEvidence};
-use podmonitor_analysis::kernel::PodRuns;
-use podmonitor_analysis::{Ending, Key, Recording};
-use podmonitor_recording::Target;
+use podmonitor_analysis::kernel::{PodRuns, Run};
+use podmonitor_analysis::{Ending, Recording};
 use podmonitor_recording::event::Termination;
 
 use super::cluster_events::ClusterEvents;
@@ -30,12 +29,8 @@ impl Witness<'_> {
         let ends = status.ends().filter_map(|(end, count)| {
             let termination =
                 describe::termination(pod.container(name)?.0, end, count, pod.memory_limit(name));
-            self.judge(
-                name,
-                end.finished_at.or(pod.last_write()).unwrap_or(self.now),
-                Outcome::Ended,
-                &termination,
-            )
+            let time = end.finished_at.or(pod.last_write()).unwrap_or(self.now);
+            self.judge(name, time, Outcome::Ended, &termination)
         });
         let lost = status.state.running.as_ref().and_then(|running| {
             let run = Termination { started_at: running.started_at, ..Termination::default() };
@@ -54,20 +49,18 @@ impl Witness<'_> {
     ) -> Option<Ending> {
         let (pod, status) = (self.pod, self.pod.status_of(container));
         let descriptions: Vec<_> = pod.containers().map(|(it, _)| describe::container(pod, it)).collect();
-        let target = Target {
-            namespace: pod.metadata.namespace.clone().unwrap_or_default(),
-            pod: pod.metadata.name.clone().unwrap_or_default(),
-        };
         let all = pod.containers().zip(&descriptions).map(|((it, role), description)| {
-            let samples = self.recording.and_then(|all| all.series.get(&Key::new(&target, &it.name)));
-            let limit = pod.resources_of(&it.name).and_then(Requirements::memory_limit);
-            ContainerEvidence::new(
-                &it.name,
+            let samples = self.recording.and_then(|all| all.series.get(&pod.key(&it.name)));
+            let end = pod.status_of(&it.name).and_then(|status| status.state.terminated.as_ref());
+            ContainerEvidence {
+                name: &it.name,
                 role,
-                limit,
-                description.as_ref(),
-                samples.map_or(&[], Vec::as_slice),
-            )
+                memory_limit: pod.resources_of(&it.name).and_then(Requirements::memory_limit),
+                description: description.as_ref(),
+                readings: samples.map_or(&[], Vec::as_slice),
+                last_end: end.and_then(|end| Some((end.finished_at?, end.exit_code))),
+                kernel: Run::default(),
+            }
         });
         let (mut own, neighbours): (Vec<_>, Vec<_>) = all.partition(|it| it.name == container);
         let (description, deletion) = (describe::pod(pod), describe::deletion(pod));
@@ -90,7 +83,6 @@ impl Witness<'_> {
                 deletion: deletion.as_ref().map(|(time, deletion)| (*time, deletion)),
                 end: end.as_ref().map(|(time, end)| (*time, end)),
                 gone: None,
-                main_containers_ended: main_containers_ended(pod),
             },
         })
     }
@@ -105,15 +97,6 @@ fn with_doubt_of_resize(mut ending: Ending, pod: &Pod) -> Ending {
         diagnosis.evidence.push(doubt.to_owned());
     }
     ending
-}
-
-fn main_containers_ended(pod: &Pod) -> Option<Timestamp> {
-    let main = pod.containers().filter(|(_, role)| role.is_none()).map(|(it, _)| {
-        let end = pod.status_of(&it.name)?.state.terminated.as_ref()?;
-        end.finished_at
-            .filter(|_| pod.has_ended() || cause::is_final(&pod.spec.restart_policy, end.exit_code))
-    });
-    main.collect::<Option<Vec<_>>>()?.into_iter().max()
 }
 
 #[cfg(test)]

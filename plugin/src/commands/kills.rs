@@ -36,8 +36,8 @@ pub fn in_incidents(
     let mut kills = Vec::new();
     for namespace in namespaces {
         let all = incidents::list(&cluster.in_namespace(namespace), warnings)?.into_iter();
-        let own = all.filter(|it| uids.contains(&it.spec.pod_uid) && span.contains(it.spec.time.0));
-        kills.extend(own.filter(|it| it.diagnosis.cause.is_oom_kill()).map(|it| it.key));
+        let own = all.filter(|it| uids.contains(&it.spec.pod_uid) && span.contains(it.death.time));
+        kills.extend(own.filter(|it| it.death.diagnosis.cause.is_oom_kill()).map(|it| it.death.key));
     }
     Ok(kills)
 }

@@ -1,9 +1,12 @@
 //! All that `why` has to say, in whichever format.
 
+use std::cmp::Reverse;
+use std::num::NonZero;
+
 use jiff::Timestamp;
 use podmonitor_analysis::Key;
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::report::deaths::Repeats;
+use podmonitor_analysis::report::deaths::{self, Death, Repeats};
 use podmonitor_analysis::report::findings::Finding;
 use podmonitor_analysis::wording::{duration, time};
 use podmonitor_recording::time::elapsed;
@@ -18,6 +21,7 @@ pub const MOST_EXPLAINED: usize = 10;
 pub const MOST_ROWS: usize = 50;
 pub const HEADINGS: [&str; 4] = ["CONTAINER", "CAUSE", "DEATHS", "LAST"];
 
+#[derive(Default)]
 pub struct Answer<'a> {
     pub subject: Option<&'a Subject>,
     /// Where it looked, such as `in namespace shop`.
@@ -32,7 +36,7 @@ pub struct Answer<'a> {
 }
 
 pub struct Group<'a> {
-    pub deaths: Repeats<'a>,
+    pub deaths: Repeats,
     /// Of the latest death.
     pub incident: Option<&'a Incident>,
     /// The earliest that this container of the workload has with this cause, in any pod.
@@ -55,16 +59,42 @@ pub struct Warning {
     pub remedy: &'static str,
 }
 
+#[derive(Serialize)]
+struct Json<'a> {
+    deaths: Vec<Listed>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [Warning],
+}
+
+#[derive(Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    death: Death,
+    /// Further deaths like it, which the agents only counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unlisted: Option<NonZero<usize>>,
+}
+
 impl<'a> Answer<'a> {
-    pub fn new(
-        subject: Option<&'a Subject>,
-        groups: Vec<Repeats<'a>>,
-        incidents: &'a [Incident],
-        now: Timestamp,
-    ) -> Self {
-        let groups = groups.into_iter().map(|deaths| Group::new(deaths, incidents)).collect();
-        let (scope, flags, living, notes) = Default::default();
-        Self { subject, scope, flags, groups, living, notes, now }
+    pub fn new(subject: Option<&'a Subject>, deaths: Vec<Death>, incidents: &'a [Incident]) -> Self {
+        let groups =
+            deaths::grouped(deaths).into_iter().map(|deaths| Group::new(deaths, incidents)).collect();
+        Self { subject, groups, now: Timestamp::now(), ..Self::default() }
+    }
+
+    pub fn json(&self) -> impl Serialize {
+        let mut deaths = Vec::new();
+        for Group { deaths: Repeats { latest, earlier, unlisted }, log, .. } in &self.groups {
+            let mut death = latest.clone();
+            death
+                .diagnosis
+                .evidence
+                .extend(log.iter().map(|line| format!("Near the end of its log: {line}")));
+            deaths.push(Listed { death, unlisted: NonZero::new(*unlisted) });
+            deaths.extend(earlier.iter().rev().map(|it| Listed { death: it.clone(), unlisted: None }));
+        }
+        deaths.sort_by_key(|it| Reverse(it.death.time));
+        Json { deaths, warnings: &self.living }
     }
 
     /// Such as `pod web`.
@@ -76,13 +106,9 @@ impl<'a> Answer<'a> {
     }
 
     pub fn nothing_died(&self) -> String {
-        match self.subject {
-            None => format!("No death is known {}.", self.scope),
-            Some(Subject::Pod(name)) => format!("No death is known in pod {name}."),
-            Some(Subject::Workload(target)) => {
-                format!("No death is known in the pods of {}.", target.object_name())
-            }
-        }
+        let of = if let Some(Subject::Workload(_)) = self.subject { "the pods of " } else { "" };
+        let place = self.subject_name().map_or(self.scope.clone(), |name| format!("in {of}{name}"));
+        format!("No death is known {place}.")
     }
 
     pub fn ago(&self, time: Timestamp) -> String {
@@ -92,7 +118,7 @@ impl<'a> Answer<'a> {
     /// A row under [`HEADINGS`] for each of the worst groups.
     pub fn overview(&self) -> Vec<[String; 4]> {
         let row = |Group { deaths, .. }: &Group<'_>| {
-            let (latest, diagnosis) = (deaths.latest, deaths.latest.diagnosis);
+            let (latest, diagnosis) = (&deaths.latest, &deaths.latest.diagnosis);
             let probably =
                 if diagnosis.certain || diagnosis.cause == Cause::Unknown { "" } else { ", probably" };
             let cause = format!("{}{probably}", diagnosis.cause);
@@ -103,41 +129,38 @@ impl<'a> Answer<'a> {
 }
 
 impl<'a> Group<'a> {
-    fn new(mut deaths: Repeats<'a>, incidents: &'a [Incident]) -> Self {
-        let latest = deaths.latest;
-        let related: Vec<_> = incidents
-            .iter()
-            .filter(|it| it.workload == *latest.workload && it.key.container == latest.key.container)
-            .collect();
-        let incident = related.iter().copied().find(|it| it.is(&latest));
+    fn new(mut deaths: Repeats, incidents: &'a [Incident]) -> Self {
+        let Death { workload, key, time, diagnosis, .. } = &deaths.latest;
+        let is_related =
+            |it: &&Incident| it.death.workload == *workload && it.death.key.container == key.container;
+        let related: Vec<_> = incidents.iter().filter(is_related).collect();
+        let incident = related.iter().copied().find(|it| it.death.id() == deaths.latest.id());
         let is_vague = incident.is_none()
-            && latest.diagnosis.cause.is_oom_kill()
-            && (!latest.diagnosis.certain || latest.diagnosis.cause == Cause::OutOfMemory);
-        let may_explain = |it: &&Incident| {
-            is_vague
-                && it.diagnosis.cause.is_oom_kill()
-                && it.diagnosis.certain
-                && it.repeat_of.is_some_and(|first| (first..=it.spec.time.0).contains(&latest.time))
+            && diagnosis.cause.is_oom_kill()
+            && (!diagnosis.certain || diagnosis.cause == Cause::OutOfMemory);
+        let may_explain = |Incident { death, spec, is_repeat, .. }: &&Incident| {
+            let is_certain_kill = death.diagnosis.cause.is_oom_kill() && death.diagnosis.certain;
+            is_vague && is_certain_kill && *is_repeat && (spec.time.0..=death.time).contains(time)
         };
         Self {
             incident,
-            first_incident: related.iter().copied().find(|it| it.diagnosis.cause == latest.diagnosis.cause),
+            first_incident: related.iter().copied().find(|it| it.death.diagnosis.cause == diagnosis.cause),
+            explained_by: related.iter().copied().rfind(may_explain),
             history: history::of(&mut deaths, &related),
             log: Vec::new(),
-            explained_by: related.iter().copied().rfind(may_explain),
             deaths,
         }
     }
 
     /// Of the latest death. `when` follows the summary.
     pub fn finding(&self, when: &str) -> Finding {
-        let latest = self.deaths.latest;
+        let latest = &self.deaths.latest;
         let mut diagnosis = latest.diagnosis.clone();
-        if let Some(Incident { key, spec, diagnosis: known, .. }) = self.explained_by {
+        if let Some(Death { key, time: then, diagnosis: known, .. }) = self.explained_by.map(|it| &it.death) {
             diagnosis.evidence.push(format!(
                 "This death has no incident of its own. The agent was counting repeats of {} then, the latest of {key} at {}.",
                 known.cause,
-                time(spec.time.0)
+                time(*then)
             ));
             diagnosis.remedy = format!("If it is the same again: {}", known.remedy);
         }

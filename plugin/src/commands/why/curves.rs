@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::readings::metric::Metric;
 use podmonitor_analysis::wording::duration;
@@ -12,13 +11,11 @@ use podmonitor_recording::{Bytes, Nanocores};
 
 use super::incidents::Incident;
 
-pub struct Plot {
+pub struct Plot<'a> {
+    pub curve: &'a Curve,
     pub metric: Metric,
     /// Another container of the pod.
     pub neighbour: Option<String>,
-    pub start: Timestamp,
-    pub span: Duration,
-    pub is_life: bool,
     /// In bytes or nanocores, in equal steps. At least one is known.
     pub values: Vec<Option<u64>>,
     /// For memory, the files in memory. For CPU, the percentage of throttled periods.
@@ -27,7 +24,7 @@ pub struct Plot {
 }
 
 /// The container's whole life, its last minutes, its CPU, and the other containers' memory.
-pub fn of(incident: &Incident) -> Vec<Plot> {
+pub fn of(incident: &Incident) -> Vec<Plot<'_>> {
     let spec = &incident.spec;
     let memory_limit = spec.memory_limit.as_ref().and_then(|it| it.parse().ok()).map(|it: Bytes| it.0);
     let cpu_limit =
@@ -35,20 +32,27 @@ pub fn of(incident: &Incident) -> Vec<Plot> {
     let mut plots = Vec::new();
     for curve in &spec.timeline {
         let neighbour = (curve.container != spec.container).then(|| printable(&curve.container));
-        let (values, part) = (scaled(Some(&curve.memory_ki), 1024), scaled(curve.files_ki.as_ref(), 1024));
-        let limit =
-            memory_limit.filter(|_| neighbour.is_none() || incident.diagnosis.cause == Cause::PodLimit);
+        let plot = |metric, values, part, limit| Plot {
+            curve,
+            metric,
+            neighbour: neighbour.clone(),
+            values,
+            part,
+            limit,
+        };
         if neighbour.is_none() {
-            let (values, part) = (
-                scaled(curve.cpu_millicores.as_ref(), 1_000_000),
-                scaled(curve.throttled_percent.as_ref(), 1),
-            );
-            plots.push(Plot { metric: Metric::Cpu, part, limit: cpu_limit, ..Plot::new(curve, values) });
+            let values = scaled(curve.cpu_millicores.as_ref(), 1_000_000);
+            plots.push(plot(Metric::Cpu, values, scaled(curve.throttled_percent.as_ref(), 1), cpu_limit));
         }
-        plots.push(Plot { neighbour, part, limit, ..Plot::new(curve, values) });
+        let limit =
+            memory_limit.filter(|_| neighbour.is_none() || incident.death.diagnosis.cause == Cause::PodLimit);
+        let values = scaled(Some(&curve.memory_ki), 1024);
+        plots.push(plot(Metric::Memory, values, scaled(curve.files_ki.as_ref(), 1024), limit));
     }
     plots.retain(|plot| plot.values.iter().any(Option::is_some));
-    plots.sort_by_key(|plot| (plot.neighbour.is_some(), plot.metric == Metric::Cpu, !plot.is_life));
+    plots.sort_by_key(|plot| {
+        (plot.neighbour.is_some(), plot.metric == Metric::Cpu, plot.curve.span != CurveSpan::Life)
+    });
     plots
 }
 
@@ -56,20 +60,9 @@ fn scaled(series: Option<&Series>, unit: u64) -> Vec<Option<u64>> {
     series.into_iter().flat_map(Series::values).map(|value| value?.checked_mul(unit)).collect()
 }
 
-impl Plot {
-    fn new(curve: &Curve, values: Vec<Option<u64>>) -> Self {
-        let span = Duration::from_secs(values.len() as u64 * u64::from(curve.step_seconds));
-        let is_life = curve.span == CurveSpan::Life;
-        Self {
-            metric: Metric::Memory,
-            neighbour: None,
-            start: curve.start.0,
-            span,
-            is_life,
-            values,
-            part: Vec::new(),
-            limit: None,
-        }
+impl Plot<'_> {
+    pub fn span(&self) -> Duration {
+        Duration::from_secs(self.values.len() as u64 * u64::from(self.curve.step_seconds))
     }
 
     pub fn highest(&self) -> u64 {
@@ -81,15 +74,11 @@ impl Plot {
         self.highest().max(self.limit.unwrap_or(0)).max(1)
     }
 
-    pub fn show(&self, value: u64) -> String {
-        self.metric.show(value)
-    }
-
     /// Such as `last 5m, up to 96Mi of 96Mi`.
     pub fn caption(&self) -> String {
         let whose = self.neighbour.as_ref().map(|name| format!("container {name}, ")).unwrap_or_default();
-        let limit = self.limit.map(|limit| format!(" of {}", self.show(limit))).unwrap_or_default();
-        let span = if self.is_life { "all" } else { "last" };
-        format!("{whose}{span} {}, up to {}{limit}", duration(self.span), self.show(self.highest()))
+        let limit = self.limit.map(|limit| format!(" of {}", self.metric.show(limit))).unwrap_or_default();
+        let span = if self.curve.span == CurveSpan::Life { "all" } else { "last" };
+        format!("{whose}{span} {}, up to {}{limit}", duration(self.span()), self.metric.show(self.highest()))
     }
 }

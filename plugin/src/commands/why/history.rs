@@ -8,22 +8,22 @@ use podmonitor_recording::time::elapsed;
 
 use super::incidents::{self, Incident};
 
-/// What a rollout may change about a container: each by its name, with its value.
-pub type Settings = [(&'static str, Option<String>); 3];
+/// What a rollout may change about a container: its image, its memory limit and its CPU limit.
+pub type Settings = [Option<String>; 3];
 
 /// `related` are the incidents of that container in any pod of the workload, oldest first. This also notes in `deaths`
 /// how many more the agents counted.
-pub fn of(deaths: &mut Repeats<'_>, related: &[&Incident]) -> Vec<String> {
-    let same: Vec<_> =
-        related.iter().copied().filter(|it| it.diagnosis.cause == deaths.latest.diagnosis.cause).collect();
-    let elsewhere = same.iter().filter(|it| !deaths.all().any(|death| it.is(death))).map(|it| it.death());
-    let mut earlier: Vec<_> = deaths.earlier.iter().copied().chain(elsewhere).collect();
-    earlier.sort_by_key(|death| death.time);
-    deaths.unlisted = incidents::counted(&same).saturating_sub(earlier.len() + 1);
-    let all = Repeats { earlier, ..*deaths };
+pub fn of(deaths: &mut Repeats, related: &[&Incident]) -> Vec<String> {
+    let same: Vec<_> = related.iter().copied().filter(|it| it.death.kind() == deaths.latest.kind()).collect();
+    let mut all = deaths.clone();
+    let elsewhere = same.iter().filter(|it| deaths.all().all(|death| death.id() != it.death.id()));
+    all.earlier.extend(elsewhere.map(|it| it.death.clone()));
+    all.earlier.sort_by_key(|death| death.time);
+    all.unlisted = incidents::counted(&same).saturating_sub(all.count());
+    deaths.unlisted = all.unlisted;
 
     let mut sentences = Vec::from_iter(all.before().map(|before| format!("{before}{}.", usual_life(&all))));
-    let stored = related.iter().filter(|it| it.repeat_of.is_none()).count();
+    let stored = related.iter().filter(|it| !it.is_repeat).count();
     if all.unlisted == 0 && stored >= KEPT_FOR_CONTAINER.into() && !same.is_empty() {
         sentences
             .push("There may have been more: only the first and the newest incidents are kept.".to_owned());
@@ -36,10 +36,9 @@ pub fn of(deaths: &mut Repeats<'_>, related: &[&Incident]) -> Vec<String> {
 }
 
 /// Such as `, each about 40m after its start`, if the runs lasted about equally long.
-fn usual_life(deaths: &Repeats<'_>) -> String {
-    let life = |death: &Death<'_>| {
-        Some(elapsed(death.started_at.filter(|_| death.exit_code.is_some())?, death.time))
-    };
+fn usual_life(deaths: &Repeats) -> String {
+    let life =
+        |death: &Death| Some(elapsed(death.started_at.filter(|_| death.exit_code.is_some())?, death.time));
     let mut lives: Vec<_> = deaths.all().map(life).collect::<Option<_>>().unwrap_or_default();
     lives.sort();
     match lives[..] {
@@ -55,20 +54,15 @@ fn usual_life(deaths: &Repeats<'_>) -> String {
 
 pub fn settings(spec: &PodIncidentSpec) -> Settings {
     let limits = spec.limits.clone().unwrap_or_default();
-    named([spec.image.clone(), limits.memory, limits.cpu])
-}
-
-/// From the image, the memory limit and the CPU limit.
-pub fn named([image, memory, cpu]: [Option<String>; 3]) -> Settings {
-    [("image", image), ("memory limit", memory), ("CPU limit", cpu)]
+    [spec.image.clone(), limits.memory, limits.cpu]
 }
 
 /// Such as `the memory limit from 96Mi to 128Mi`.
 pub fn changes(before: &Settings, after: &Settings) -> Option<String> {
     let show = |value: &Option<String>| printable(value.as_deref().unwrap_or("none"));
-    let changed = before.iter().zip(after).filter(|(before, after)| before != after);
-    let phrases: Vec<_> = changed
-        .map(|((name, before), (_, after))| format!("the {name} from {} to {}", show(before), show(after)))
-        .collect();
+    let all = ["image", "memory limit", "CPU limit"].iter().zip(before.iter().zip(after));
+    let changed = all.filter(|(_, (old, new))| old != new);
+    let phrases: Vec<_> =
+        changed.map(|(name, (old, new))| format!("the {name} from {} to {}", show(old), show(new))).collect();
     (!phrases.is_empty()).then(|| phrases.join(", and "))
 }

@@ -10,36 +10,34 @@ use podmonitor_client::pod::Pod;
 use podmonitor_recording::text::printable;
 
 use super::answer::Warning;
-use super::statuses;
-use crate::cluster::Cluster;
-
-const LEAK_REMEDY: &str = "Find what grows while it still runs. A higher limit only delays the kill.";
-const THROTTLING_REMEDY: &str = "If it is too slow, raise its CPU limit or remove it.";
+use super::inquiry::Inquiry;
 
 /// The latest of each kind for each container, leaks first.
-pub fn warnings(cluster: &Cluster, pods: &[Pod]) -> Result<kube::Result<Vec<Warning>>> {
+pub fn warnings(inquiry: &mut Inquiry<'_>) -> Result<Vec<Warning>> {
+    let Inquiry { cluster, pods, .. } = &*inquiry;
     if pods.iter().flat_map(Pod::statuses).all(|status| status.state.running.is_none()) {
-        return Ok(Ok(Vec::new()));
+        return Ok(Vec::new());
     }
     let (api, fields) = (cluster.api::<Event>()?, format!("source={AGENT},reason!=IncidentRecorded"));
     let events = cluster.wait(async { Ok(api.list(&ListParams::default().fields(&fields)).await) })?;
     let mut all: Vec<_> = events.iter().flatten().filter_map(|event| warning(event, pods)).collect();
     all.sort_by_key(|it| (it.reason != LEAK_SUSPECTED, it.key.clone(), Reverse(it.time)));
     all.dedup_by(|a, b| a.key == b.key && a.reason == b.reason);
-    Ok(events.map(|_| all))
+    Ok(events.inspect_err(|error| inquiry.cannot_list_events(error)).map_or(Vec::new(), |_| all))
 }
 
 /// `None` unless it is about a run that goes on.
 fn warning(event: &Event, pods: &[Pod]) -> Option<Warning> {
     let (about, reason, time) =
         (&event.involved_object, event.reason.clone()?, event.last_timestamp.as_ref()?.0);
-    let remedy = [(LEAK_SUSPECTED, LEAK_REMEDY), (HEAVY_THROTTLING, THROTTLING_REMEDY)]
-        .iter()
-        .find(|it| it.0 == reason)?
-        .1;
+    let remedy = match reason.as_str() {
+        LEAK_SUSPECTED => "Find what grows while it still runs. A higher limit only delays the kill.",
+        HEAVY_THROTTLING => "If it is too slow, raise its CPU limit or remove it.",
+        _ => return None,
+    };
     let pod = pods.iter().find(|pod| pod.metadata.uid == about.uid)?;
     let container = about.field_path.as_ref()?.split(['{', '}']).nth(1)?;
     let running = pod.status_of(container)?.state.running.as_ref()?;
-    let (key, message) = (statuses::key(pod, container), printable(event.message.as_ref()?));
+    let (key, message) = (pod.key(container), printable(event.message.as_ref()?));
     (running.started_at < Some(time)).then_some(Warning { key, time, reason, message, remedy })
 }

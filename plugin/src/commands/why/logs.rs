@@ -10,13 +10,13 @@ use kube::Api;
 use kube::api::LogParams;
 use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::report::deaths::Death;
-use podmonitor_client::pod::{ClusterEvents, Pod};
+use podmonitor_client::pod::ClusterEvents;
 use podmonitor_client::{explain, status_code};
 use podmonitor_recording::text::printable;
 use tokio::time::timeout;
 
 use super::answer::{Group, MOST_EXPLAINED};
-use crate::cluster::Cluster;
+use super::inquiry::Inquiry;
 
 const LINES: u8 = 10;
 const LARGEST: i64 = 256 << 10;
@@ -25,15 +25,13 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Adds the lines of the latest death to each of the first groups, and what a probe that killed it printed.
 pub fn add(
-    cluster: &Cluster,
+    inquiry: &mut Inquiry<'_>,
     groups: &mut [Group<'_>],
-    pods: &[Pod],
     events: Option<&ClusterEvents>,
-    warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let api = cluster.api()?;
+    let api = inquiry.cluster.api()?;
     let reads = groups.iter().take(MOST_EXPLAINED).map(async |group| {
-        let Some((previous, in_status)) = find(&group.deaths.latest, pods) else { return Ok(Vec::new()) };
+        let Some((previous, in_status)) = find(&group.deaths.latest, inquiry) else { return Ok(Vec::new()) };
         let read = timeout(TIMEOUT, tail(&api, &group.deaths.latest, previous)).await;
         let read = read.unwrap_or_else(|_| Err(format!("no answer in {}s", TIMEOUT.as_secs())));
         match in_status {
@@ -41,30 +39,30 @@ pub fn add(
             _ => read,
         }
     });
-    let logs = cluster.wait(async { Ok(join_all(reads).await) })?;
+    let logs = inquiry.cluster.wait(async { Ok(join_all(reads).await) })?;
     let failure = logs.iter().find_map(|log| log.as_ref().err());
-    warnings
+    inquiry
+        .warnings
         .extend(failure.map(|cause| format!("cannot get pods/log, for a container's last lines: {cause}")));
     for (group, log) in groups.iter_mut().zip(logs) {
         group.log = log.unwrap_or_default();
-        let output = events.and_then(|events| probe_output(&group.deaths.latest, pods, events));
-        group.log.extend(output.map(last_lines).unwrap_or_default());
+        let Death { key, diagnosis, .. } = &group.deaths.latest;
+        if let Some((events, pod)) = events.zip(inquiry.pod(&key.pod))
+            && diagnosis.cause == Cause::ProbeFailed
+        {
+            group.log.extend(events.probe_output(pod, &key.container).into_iter().flat_map(last_lines));
+        }
     }
     Ok(())
 }
 
-fn probe_output<'a>(death: &Death<'a>, pods: &'a [Pod], events: &'a ClusterEvents) -> Option<&'a str> {
-    let pod = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&death.key.pod))?;
-    events.probe_output(pod, &death.key.container).filter(|_| death.diagnosis.cause == Cause::ProbeFailed)
-}
-
 /// Whether it is the log of the previous run, and the part of it that the pod's status holds. `None` if the log is gone,
 /// or would not help.
-fn find<'a>(death: &Death<'_>, pods: &'a [Pod]) -> Option<(bool, Option<&'a str>)> {
+fn find<'a>(death: &Death, inquiry: &'a Inquiry<'_>) -> Option<(bool, Option<&'a str>)> {
     if matches!(death.diagnosis.cause, Cause::Stopped | Cause::StartError | Cause::NodeLost) {
         return None;
     }
-    let pod = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&death.key.pod))?;
+    let pod = inquiry.pod(&death.key.pod)?;
     let status = pod.status_of(&death.key.container)?;
     let (container, _) = pod.container(&status.name)?;
     [(false, &status.state), (true, &status.last_state)].into_iter().find_map(|(previous, state)| {
@@ -73,7 +71,7 @@ fn find<'a>(death: &Death<'_>, pods: &'a [Pod]) -> Option<(bool, Option<&'a str>
     })
 }
 
-async fn tail(api: &Api<core::Pod>, death: &Death<'_>, previous: bool) -> Result<Vec<String>, String> {
+async fn tail(api: &Api<core::Pod>, death: &Death, previous: bool) -> Result<Vec<String>, String> {
     let container = Some(death.key.container.clone());
     let params = LogParams {
         container,

@@ -6,15 +6,13 @@ mod answer;
 mod curves;
 mod history;
 pub(super) mod incidents;
-mod json;
+mod inquiry;
 mod living;
 mod logs;
 mod notes;
 mod page;
-mod pods;
 mod recordings;
 mod revisions;
-mod saved;
 mod statuses;
 mod text;
 
@@ -23,13 +21,13 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use podmonitor_analysis::report::deaths::{self, Death};
+use podmonitor_analysis::report::deaths;
 use podmonitor_analysis::{Container, Report, Span};
-use podmonitor_client::explain;
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::time::elapsed;
 
 use self::answer::Answer;
+use self::inquiry::Inquiry;
 use crate::args::subject::{self, Subject};
 use crate::cluster::Cluster;
 use crate::terminal;
@@ -78,9 +76,9 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
 }
 
 fn from_file(path: &Path, options: &Options, warnings: &mut Vec<String>) -> Result<()> {
-    let (subject, incidents) = (options.subject.as_ref(), saved::read(path, warnings)?);
-    let wanted = incidents.iter().filter(|it| it.is_of(subject)).map(incidents::Incident::death);
-    let mut answer = Answer::new(subject, deaths::grouped(wanted), &incidents, Timestamp::now());
+    let subject = options.subject.as_ref();
+    let incidents = incidents::read(path, warnings)?;
+    let mut answer = Answer::new(subject, incidents::merge(&incidents, subject, []), &incidents);
     answer.scope = format!("in {}", path.display());
     answer.flags = format!(" --from {}", path.display());
     print(&answer, &[], &[], options.output)
@@ -88,63 +86,50 @@ fn from_file(path: &Path, options: &Options, warnings: &mut Vec<String>) -> Resu
 
 fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> Result<()> {
     let subject = options.subject.as_ref();
-    let found = pods::find(cluster, subject)?;
-    let incidents = incidents::list(cluster, warnings)?;
-    let own: Vec<_> = incidents.iter().filter(|it| it.is_of(subject)).collect();
-    let mut recording = recordings::read(cluster, subject, &found.pods, warnings)?;
-    if let Some(absence) = found.absence.as_ref().filter(|_| recording.events.is_empty() && own.is_empty()) {
+    let mut inquiry = Inquiry::new(cluster, subject, warnings)?;
+    let incidents = incidents::list(cluster, inquiry.warnings)?;
+    let has_incidents = incidents.iter().any(|it| it.is_of(subject));
+    let mut recording = recordings::read(&mut inquiry)?;
+    if recording.events.is_empty()
+        && !has_incidents
+        && let Some(absence) = inquiry.absence()?
+    {
         bail!("{absence}");
     }
-    let now = Timestamp::now();
-    let (events, refusal) =
-        match statuses::list_events(cluster, &found.pods, &recording, warnings)?.transpose() {
-            Ok(events) => (events, None),
-            Err(error) => (None, Some(error)),
-        };
-    if let Some(events) = &events {
-        statuses::add_events(events, &found.pods, &mut recording, now);
-    }
+    let events = statuses::events(&mut inquiry, &mut recording)?;
 
     let report = Report::new(String::new(), &recording, Span::default(), &[]);
-    let unrecorded = statuses::endings(&found.pods, events.as_ref(), &recording, &report.containers, now);
-    let unrecorded = unrecorded.iter().filter_map(|(key, workload, end)| Death::new(key, workload, end));
-    let all = incidents::merge(&own, deaths::of(&report.containers).chain(unrecorded));
-    let restarts = notes::unexplained_restarts(&found.pods, &report, &all);
-    let (recent, old): (Vec<_>, Vec<_>) =
-        all.into_iter().partition(|death| subject.is_some() || elapsed(death.time, now) <= RECENT);
-    let mut answer = Answer::new(subject, deaths::grouped(recent), &incidents, now);
+    let unrecorded = statuses::deaths(&inquiry.pods, events.as_ref(), &recording, &report.containers);
+    let mut deaths = incidents::merge(&incidents, subject, deaths::of(&report.containers).chain(unrecorded));
+    let restarts = notes::unexplained_restarts(&inquiry.pods, &report, &deaths);
+    let old =
+        deaths.extract_if(.., |it| subject.is_none() && elapsed(it.time, Timestamp::now()) > RECENT).count();
+
+    let mut answer = Answer::new(subject, deaths, &incidents);
     answer.scope =
         format!("in namespace {}", cluster.namespace()?) + subject.map_or(" in the last 24h", |_| "");
     answer.flags = cluster.flags();
     if options.logs || options.output == Format::Text {
-        logs::add(cluster, &mut answer.groups, &found.pods, events.as_ref(), warnings)?;
+        logs::add(&mut inquiry, &mut answer.groups, events.as_ref())?;
     }
     revisions::add(cluster, &mut answer.groups)?;
-    let living = living::warnings(cluster, &found.pods)?;
-    warnings.extend(refusal.as_ref().or(living.as_ref().err()).map(|error| {
-        format!(
-            "cannot list events, which show the kubelet's kills and the agent's warnings: {}",
-            explain(error)
-        )
-    }));
-    answer.living = living.unwrap_or_default();
-    answer.notes.extend(found.job_failure.iter().cloned().chain(restarts));
-    let notes = match subject {
-        Some(subject) => notes::on_pods(cluster, subject, &found.pods, &report, &answer)?,
-        None if found.pods.is_empty() && own.is_empty() => {
+    answer.living = living::warnings(&mut inquiry)?;
+    answer.notes.extend(notes::job_failure(&inquiry)?.into_iter().chain(restarts));
+    answer.notes.extend(match subject {
+        Some(subject) => notes::on_pods(subject, &inquiry.pods, &report, &answer),
+        None if inquiry.pods.is_empty() && !has_incidents => {
             vec!["It has no pods. Check the namespace's name.".to_owned()]
         }
-        None => Vec::from_iter(notes::on_old_deaths(old.len())),
-    };
-    answer.notes.extend(notes);
-    print(&answer, &report.containers, &found.pods, options.output)
+        None => Vec::from_iter(notes::on_old_deaths(old)),
+    });
+    print(&answer, &report.containers, &inquiry.pods, options.output)
 }
 
 fn print(answer: &Answer<'_>, containers: &[Container<'_>], pods: &[Pod], format: Format) -> Result<()> {
     match format {
-        Format::Text => terminal::print_styled(text::Text(answer)),
+        Format::Text => terminal::print_styled(answer),
         Format::Json => {
-            terminal::print_json(&json::of(answer))?;
+            terminal::print_json(&answer.json())?;
             answer.notes.iter().for_each(terminal::say);
             Ok(())
         }

@@ -3,42 +3,42 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1 as core;
-use kube::ResourceExt;
+use k8s_openapi::api::batch::v1::Job;
 use podmonitor_analysis::Report;
 use podmonitor_analysis::report::deaths::Death;
 use podmonitor_analysis::wording::count;
-use podmonitor_client::pod::{ContainerStatus, Pod};
+use podmonitor_client::pod::Pod;
 use podmonitor_recording::event::Role;
 use podmonitor_recording::text::printable;
 
 use super::answer::Answer;
-use super::statuses;
+use super::inquiry::Inquiry;
 use crate::args::subject::Subject;
-use crate::cluster::Cluster;
+use crate::job;
 
 const MOST: usize = 5;
 
 pub fn on_old_deaths(old: usize) -> Option<String> {
-    (old > 0).then(|| {
-        format!(
-            "This leaves out {} from before the last 24h. Name a pod to see its own.",
-            count(old, "death")
-        )
-    })
+    let deaths = count(old, "death");
+    (old > 0)
+        .then(|| format!("This leaves out {deaths} from before the last 24h. Name a pod to see its own."))
 }
 
-pub fn on_pods(
-    cluster: &Cluster,
-    subject: &Subject,
-    pods: &[Pod],
-    report: &Report<'_>,
-    answer: &Answer<'_>,
-) -> Result<Vec<String>> {
+/// A Job that fails may delete its pods, and then this is all that is left.
+pub fn job_failure(Inquiry { cluster, subject, .. }: &Inquiry<'_>) -> Result<Option<String>> {
+    let Some(Subject::Workload(target)) = subject else { return Ok(None) };
+    if target.kind != "Job" {
+        return Ok(None);
+    }
+    let api = cluster.api::<Job>()?;
+    cluster.wait(async { Ok(api.get(&target.name).await.ok().as_ref().and_then(job::failure)) })
+}
+
+pub fn on_pods(subject: &Subject, pods: &[Pod], report: &Report<'_>, answer: &Answer<'_>) -> Vec<String> {
     let (mut notes, none_died) = (Vec::new(), answer.groups.is_empty());
     let statuses = || pods.iter().flat_map(Pod::statuses);
     let restarts: u64 = statuses().map(|it| u64::from(it.restart_count)).sum();
-    let known = statuses().flat_map(ContainerStatus::ends).count() as u64;
+    let known = pods.iter().flat_map(Pod::ends).count() as u64;
     let ended_now = statuses().filter(|it| it.state.running.is_none() && it.restart_count > 0);
     let has_no_incident = answer.groups.iter().all(|group| group.first_incident.is_none());
     let has_no_readings = has_no_incident && report.containers.iter().all(|it| it.kernel.is_none());
@@ -55,7 +55,7 @@ pub fn on_pods(
             "It had {}, but a pod's status keeps only the last end. `kubectl pm record {name}{}` keeps each, with \
              the memory before it.",
             count(restarts, "restart"),
-            cluster.flags()
+            answer.flags
         ));
     }
     if has_no_readings && answer.groups.iter().any(|group| group.deaths.latest.diagnosis.cause.is_oom_kill())
@@ -68,11 +68,9 @@ pub fn on_pods(
     }
     if none_died {
         notes.extend(at_most(pods.iter().filter_map(refusal)));
-        if let Some(pod) = pods.iter().find(|pod| pod.status.phase == "Pending") {
-            notes.extend(obstacle(cluster, &pod.name_any())?);
-        }
+        notes.extend(pods.iter().find(|pod| pod.status.phase == "Pending").and_then(obstacle));
     }
-    Ok(notes)
+    notes
 }
 
 fn at_most(notes: impl Iterator<Item = String>) -> Vec<String> {
@@ -84,7 +82,7 @@ fn at_most(notes: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 /// Those of the containers that have none of the `deaths`.
-pub fn unexplained_restarts(pods: &[Pod], report: &Report<'_>, deaths: &[Death<'_>]) -> Vec<String> {
+pub fn unexplained_restarts(pods: &[Pod], report: &Report<'_>, deaths: &[Death]) -> Vec<String> {
     let recorded = report
         .containers
         .iter()
@@ -92,13 +90,13 @@ pub fn unexplained_restarts(pods: &[Pod], report: &Report<'_>, deaths: &[Death<'
     let live = pods.iter().flat_map(|pod| {
         pod.statuses().filter(|it| it.restart_count > 0).map(move |it| {
             let role = pod.container(&it.name).and_then(|(_, role)| role);
-            (statuses::key(pod, &it.name), (it.restart_count.into(), role, it.ends().next().is_some()))
+            (pod.key(&it.name), (it.restart_count.into(), role, it.ends().next().is_some()))
         })
     });
     let mut restarted: BTreeMap<_, _> =
         recorded.chain(live).filter(|(_, (restarts, ..))| *restarts > 0).collect();
     for death in deaths {
-        restarted.remove(death.key);
+        restarted.remove(&death.key);
     }
     at_most(restarted.into_iter().map(|(key, (restarts, role, has_end))| {
         let times = count(restarts, "time");
@@ -114,23 +112,13 @@ pub fn unexplained_restarts(pods: &[Pod], report: &Report<'_>, deaths: &[Death<'
 fn refusal(pod: &Pod) -> Option<String> {
     let (reason, message) = (pod.status.reason.as_ref()?, pod.status.message.as_deref().unwrap_or_default());
     (pod.status.phase == "Failed")
-        .then(|| printable(&format!("Pod {} failed: {reason}: {message}", pod.name_any())))
+        .then(|| printable(&format!("Pod {} failed: {reason}: {message}", pod.name())))
 }
 
-/// Why a pod is Pending. The small pod type does not hold that, so the pod is read again.
-fn obstacle(cluster: &Cluster, name: &str) -> Result<Option<String>> {
-    let api = cluster.api::<core::Pod>()?;
-    let status =
-        cluster.wait(async { Ok(api.get(name).await.ok().and_then(|pod| pod.status)) })?.unwrap_or_default();
-    let containers = status.init_container_statuses.into_iter().chain(status.container_statuses).flatten();
-    let waiting = containers.filter_map(|it| it.state?.waiting).map(|it| (it.reason, it.message));
-    let conditions = status
-        .conditions
-        .into_iter()
-        .flatten()
-        .filter(|it| it.status == "False")
-        .map(|it| (it.reason, it.message));
-    let words =
-        waiting.chain(conditions).find_map(|(reason, message)| Some(format!("{}: {}", reason?, message?)));
-    Ok(words.map(|words| printable(&format!("Pod {name} has not started: {words}"))))
+/// Why a pod is Pending.
+fn obstacle(pod: &Pod) -> Option<String> {
+    let waiting = pod.statuses().filter_map(|it| it.state.waiting.as_deref());
+    let mut all = waiting.chain(pod.status.conditions.iter().filter(|it| it.status == "False"));
+    let (reason, message) = all.find_map(|it| it.reason.as_ref().zip(it.message.as_ref()))?;
+    Some(printable(&format!("Pod {} has not started: {reason}: {message}", pod.name())))
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use askama::Template;
 use podmonitor_analysis::Container;
 use podmonitor_analysis::readings::metric::{Metric, float};
+use podmonitor_analysis::report::deaths::Death;
 use podmonitor_analysis::wording;
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::text::printable;
@@ -34,13 +35,13 @@ pub fn of(answer: &Answer<'_>, containers: &[Container<'_>], pods: &[Pod]) -> Re
     let time = span.map_or_else(|| wording::time(answer.now), |(from, to)| phrases::span(from, to));
     let mut header = Header { title, time, ..Header::default() };
     for Group { deaths, incident, .. } in &answer.groups {
-        let key = deaths.latest.key;
+        let key = &deaths.latest.key;
         let saved = incident.map(|it| (it.spec.image.clone(), Some(it.spec.node_name.clone())));
         let recorded = containers
             .iter()
             .find(|it| it.key == *key)
             .map(|it| (it.timeline.image.clone(), it.timeline.node.clone()));
-        let live = pods.iter().find(|pod| pod.metadata.name.as_ref() == Some(&key.pod));
+        let live = pods.iter().find(|pod| pod.name() == key.pod);
         let live = live.map(|pod| {
             (pod.status_of(&key.container).map(|it| it.image.clone()), Some(pod.spec.node_name.clone()))
         });
@@ -66,7 +67,7 @@ impl Page<'_> {
 }
 
 /// What the reader of a ticket needs to find the container again.
-fn facts(Incident { name, workload, spec, .. }: &Incident) -> Vec<(&'static str, String)> {
+fn facts(Incident { name, death, spec, .. }: &Incident) -> Vec<(&'static str, String)> {
     let amounts = |all: &Option<podmonitor_api::incident::Quantities>| {
         let all = all.as_ref()?;
         let named = [("memory", &all.memory), ("CPU", &all.cpu)]
@@ -74,12 +75,12 @@ fn facts(Incident { name, workload, spec, .. }: &Incident) -> Vec<(&'static str,
         Some(named.into_iter().flatten().collect::<Vec<_>>().join(", "))
     };
     let all = [
-        ("Workload", Some(format!("{workload} in {}", workload.namespace))),
+        ("Workload", Some(format!("{} in {}", death.workload, death.key.namespace))),
         ("Image", spec.image.clone()),
         ("Node", Some(spec.node_name.clone())),
         ("Requests", amounts(&spec.requests)),
         ("Limits", amounts(&spec.limits)),
-        ("Exit code", spec.exit_code.map(|code| code.to_string())),
+        ("Exit code", death.exit_code.map(|code| code.to_string())),
         ("Incident", Some(name.clone())),
     ];
     all.into_iter().filter_map(|(label, text)| Some((label, printable(&text?)))).collect()
@@ -92,16 +93,20 @@ fn details(group: &Group<'_>) -> Vec<(&'static str, Vec<String>)> {
 }
 
 fn charts(incident: &Incident) -> Vec<Chart> {
-    let kind = if incident.diagnosis.cause.is_oom_kill() { Kind::Oom } else { Kind::Exit };
-    let text = format!("{} {}", incident.key, incident.diagnosis.summary());
-    let death =
-        Marker { time: seconds(incident.repeat_of.unwrap_or(incident.spec.time.0)), kind, count: 1, text };
+    let Death { key, diagnosis, .. } = &incident.death;
+    let kind = if diagnosis.cause.is_oom_kill() { Kind::Oom } else { Kind::Exit };
+    let death = Marker {
+        time: seconds(incident.spec.time.0),
+        kind,
+        count: 1,
+        text: format!("{key} {}", diagnosis.summary()),
+    };
     curves::of(incident).iter().map(|plot| chart(plot, &death)).collect()
 }
 
-fn chart(plot: &Plot, death: &Marker) -> Chart {
-    let (metric, start) = (plot.metric, seconds(plot.start));
-    let step = plot.span.as_secs_f64() / float(plot.values.len() as u64);
+fn chart(plot: &Plot<'_>, death: &Marker) -> Chart {
+    let (metric, start) = (plot.metric, seconds(plot.curve.start.0));
+    let step = f64::from(plot.curve.step_seconds);
     let end_of = |index: usize| start + step * float(index as u64 + 1);
     let points = plot
         .values
@@ -120,7 +125,7 @@ fn chart(plot: &Plot, death: &Marker) -> Chart {
     Chart {
         metric,
         caption: plot.caption(),
-        timeline: chart::timeline(&[start, start + plot.span.as_secs_f64()]),
+        timeline: chart::timeline(&[start, start + plot.span().as_secs_f64()]),
         lines: vec![Line { name: metric.name().to_owned(), points: points.collect() }],
         bounds: plot.limit.map(limit).into_iter().collect(),
         slices: plot.values.iter().zip(&plot.part).enumerate().filter_map(slice).collect(),

@@ -6,18 +6,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
-use kube::api::ListParams;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Key, Recording};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::conditions::KERNEL_READINGS;
-use podmonitor_api::set::TargetRef;
-use podmonitor_client::pod::Pod;
-use podmonitor_client::{explain, serves, status_code};
 use podmonitor_recording::EventKind;
 use tokio::time::timeout;
 
+use super::inquiry::{Inquiry, covers, list_if_installed};
 use super::statuses::has_ends;
 use crate::args::source::Source;
 use crate::args::subject::Subject;
@@ -33,18 +30,16 @@ const WORKLOAD_TIMEOUT: Duration = Duration::from_secs(10);
 /// A pod's name begins with at most this much of its workload's.
 const LONGEST_PREFIX: usize = 47;
 
-pub fn read(
-    cluster: &Cluster,
-    subject: Option<&Subject>,
-    pods: &[Pod],
-    warnings: &mut Vec<String>,
-) -> Result<Recording> {
-    let live: BTreeMap<_, _> = pods.iter().map(|pod| (pod.name_any(), pod)).collect();
-    let monitors = monitors(cluster, warnings)?;
+pub fn read(inquiry: &mut Inquiry<'_>) -> Result<Recording> {
+    let (cluster, subject) = (inquiry.cluster, inquiry.subject);
+    let live: BTreeMap<_, _> = inquiry.pods.iter().map(|pod| (pod.name(), pod)).collect();
+    let warnings = &mut *inquiry.warnings;
+    let monitors: Vec<StoredMonitor> =
+        list_if_installed(cluster, "no recording was used: cannot list podmonitors", warnings)?;
     let mut wanted: Vec<_> = monitors.iter().filter_map(|it| Some((pod_name(it)?, it))).collect();
     wanted.retain(|(name, monitor)| {
         // A pod that is running and has never restarted has nothing in its recording but killed children.
-        let may_add = live.get(*name).is_none_or(|pod| has_ends(pod))
+        let may_add = live.get(name).is_none_or(|pod| has_ends(pod))
             || monitor.status.restarts > Some(0)
             || has_agent(monitor);
         let has_begun = monitor.status.recording_id.is_some();
@@ -77,8 +72,8 @@ pub fn read(
         Ok(recording) => recording,
     };
     warnings.append(&mut recording.warnings);
-    if let Some(Subject::Workload(target)) = subject {
-        keep_workload(&mut recording, target, live.into_keys().collect());
+    if let Some(Subject::Workload(_)) = subject {
+        keep_workload(&mut recording, subject, live.into_keys().map(str::to_owned).collect());
     }
     Ok(recording)
 }
@@ -111,22 +106,6 @@ fn load_many(
     load::snapshots(&snapshots)
 }
 
-fn monitors(cluster: &Cluster, warnings: &mut Vec<String>) -> Result<Vec<StoredMonitor>> {
-    let (client, api) = (cluster.client()?, cluster.api::<StoredMonitor>()?);
-    cluster.wait(async {
-        let error = match api.list(&ListParams::default()).await {
-            Ok(list) => return Ok(list.items),
-            Err(error) => error,
-        };
-        // The API server refuses a user before it says that there is no such resource.
-        let (api_version, plural) = (StoredMonitor::api_version(&()), StoredMonitor::plural(&()));
-        if status_code(&error) != Some(404) && serves(&client, &api_version, &plural).await.unwrap_or(true) {
-            warnings.push(format!("no recording was used: cannot list podmonitors: {}", explain(&error)));
-        }
-        Ok(Vec::new())
-    })
-}
-
 fn has_agent(monitor: &StoredMonitor) -> bool {
     monitor.status.conditions.iter().any(|it| it.type_ == KERNEL_READINGS && it.status == "True")
 }
@@ -139,11 +118,12 @@ fn pod_name(monitor: &StoredMonitor) -> Option<&str> {
 }
 
 /// The pods of web-admin also begin with web. The recordings say whose they are, unless they are of an older kind.
-fn keep_workload(recording: &mut Recording, target: &TargetRef, mut own: BTreeSet<String>) {
+fn keep_workload(recording: &mut Recording, subject: Option<&Subject>, mut own: BTreeSet<String>) {
     own.extend(recording.events.iter().filter_map(|event| match &event.kind {
-        EventKind::PodDescribed(pod) => {
-            let mut names = pod.owner.iter().chain([&pod.workload]);
-            names.any(|it| it.kind == target.kind && it.name == target.name).then(|| event.target.pod.clone())
+        EventKind::PodDescribed(it)
+            if covers(subject, &event.target.pod, it.owner.as_ref(), &it.workload) =>
+        {
+            Some(event.target.pod.clone())
         }
         _ => None,
     }));

@@ -61,7 +61,7 @@ fn of_controller_revision(revision: ControllerRevision) -> Option<Revision> {
 }
 
 fn beginning(first: &Incident, all: &[Revision]) -> Option<String> {
-    let (spec, time) = (&first.spec, first.spec.time.0);
+    let (spec, time) = (&first.spec, first.death.time);
     let is_own = |it: &&Revision| {
         let mut owners = it.metadata.owner_references.iter().flatten();
         owners.any(|owner| owner.kind == spec.workload.kind && owner.name == spec.workload.name)
@@ -79,18 +79,15 @@ fn beginning(first: &Incident, all: &[Revision]) -> Option<String> {
     if revision.created() < before.created() {
         return None;
     }
-    let lead = format!(
-        "The first known one came {} after revision {}",
-        duration(elapsed(revision.created(), time)),
-        revision.number
-    );
-    Some(match before.settings(&spec.container) {
-        None => format!("{lead}, which added this container."),
-        Some(old) => match history::changes(&old, &revision.settings(&spec.container)?) {
-            Some(changed) => format!("{lead}, which changed {changed}."),
-            None => format!("{lead}, which changed neither its image nor its limits."),
-        },
-    })
+    let change = match before.settings(&spec.container) {
+        None => "added this container".to_owned(),
+        Some(old) => {
+            let changed = history::changes(&old, &revision.settings(&spec.container)?);
+            format!("changed {}", changed.as_deref().unwrap_or("neither its image nor its limits"))
+        }
+    };
+    let after = duration(elapsed(revision.created(), time));
+    Some(format!("The first known one came {after} after revision {}, which {change}.", revision.number))
 }
 
 impl Revision {
@@ -102,6 +99,6 @@ impl Revision {
         let mut containers = self.pod.containers.iter().chain(self.pod.init_containers.iter().flatten());
         let found = containers.find(|it| it.name == container)?;
         let limit = |name| Some(found.resources.as_ref()?.limits.as_ref()?.get(name)?.0.clone());
-        Some(history::named([found.image.clone(), limit("memory"), limit("cpu")]))
+        Some([found.image.clone(), limit("memory"), limit("cpu")])
     }
 }

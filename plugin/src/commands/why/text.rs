@@ -14,47 +14,39 @@ use crate::terminal::{DOUBTFUL, PLAIN};
 
 const CURVE_WIDTH: usize = 48;
 
-pub struct Text<'a>(pub &'a Answer<'a>);
-
-impl fmt::Display for Text<'_> {
+impl fmt::Display for Answer<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let answer = self.0;
-        let explained = answer.groups.len().min(if answer.subject.is_some() { MOST_EXPLAINED } else { 1 });
-        let has_overview = explained < answer.groups.len();
-        if answer.groups.is_empty() {
-            paragraph(f, PLAIN, "", &answer.nothing_died())?;
+        let explained = self.groups.len().min(if self.subject.is_some() { MOST_EXPLAINED } else { 1 });
+        let has_overview = explained < self.groups.len();
+        if self.groups.is_empty() {
+            paragraph(f, PLAIN, "", &self.nothing_died())?;
         } else if has_overview {
-            table(f, HEADINGS, &answer.overview(), 2)?;
+            table(f, HEADINGS, &self.overview(), 2)?;
         }
-        if answer.groups.len() > MOST_ROWS {
-            let all = answer.groups.len();
-            paragraph(
-                f,
-                PLAIN,
-                "  ",
-                &format!("These are the worst {MOST_ROWS} of {all}; -o json has all."),
-            )?;
+        if self.groups.len() > MOST_ROWS {
+            let note = format!("These are the worst {MOST_ROWS} of {}; -o json has all.", self.groups.len());
+            paragraph(f, PLAIN, "  ", &note)?;
         }
-        for (index, group) in answer.groups.iter().take(explained).enumerate() {
+        for (index, group) in self.groups.iter().take(explained).enumerate() {
             if index > 0 || has_overview {
                 writeln!(f)?;
             }
             self.explain(f, group)?;
         }
         self.warnings(f)?;
-        let hint = has_overview
-            .then(|| format!("`kubectl pm why POD{}` explains each of the others.", answer.flags));
-        if explained + answer.living.len() > 0 && (has_overview || !answer.notes.is_empty()) {
+        let hint =
+            has_overview.then(|| format!("`kubectl pm why POD{}` explains each of the others.", self.flags));
+        if explained + self.living.len() > 0 && (has_overview || !self.notes.is_empty()) {
             writeln!(f)?;
         }
-        hint.iter().chain(&answer.notes).try_for_each(|note| paragraph(f, PLAIN, "", note))
+        hint.iter().chain(&self.notes).try_for_each(|note| paragraph(f, PLAIN, "", note))
     }
 }
 
-impl Text<'_> {
+impl Answer<'_> {
     fn explain(&self, f: &mut Formatter<'_>, group: &Group<'_>) -> fmt::Result {
-        let latest = group.deaths.latest;
-        let finding = group.finding(&format!(", {} ({})", self.0.ago(latest.time), time(latest.time)));
+        let latest = &group.deaths.latest;
+        let finding = group.finding(&format!(", {} ({})", self.ago(latest.time), time(latest.time)));
         headline(f, &finding)?;
         let mut details = phrases::details(&finding);
         let remedy = details.pop();
@@ -71,14 +63,14 @@ impl Text<'_> {
     }
 
     fn warnings(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for warning in self.0.living.iter().take(MOST_EXPLAINED) {
+        for warning in self.living.iter().take(MOST_EXPLAINED) {
             writeln!(f)?;
-            let (key, ago) = (&warning.key, self.0.ago(warning.time));
+            let (key, ago) = (&warning.key, self.ago(warning.time));
             paragraph(f, DOUBTFUL, "", &format!("{key} is running, and the agent warned of it {ago}."))?;
             labelled(f, "Warning", std::slice::from_ref(&warning.message))?;
             labelled(f, "Do this", &[warning.remedy.to_owned()])?;
         }
-        match self.0.living.len().saturating_sub(MOST_EXPLAINED) {
+        match self.living.len().saturating_sub(MOST_EXPLAINED) {
             0 => Ok(()),
             rest => paragraph(f, PLAIN, "", &format!("There are {rest} more warnings; -o json has all.")),
         }
@@ -86,7 +78,7 @@ impl Text<'_> {
 }
 
 /// The page has every plot. A terminal gets those that help with this cause.
-fn bears_on(plot: &Plot, cause: Cause) -> bool {
+fn bears_on(plot: &Plot<'_>, cause: Cause) -> bool {
     match plot.metric {
         Metric::Memory if plot.neighbour.is_some() => matches!(cause, Cause::PodLimit | Cause::Evicted),
         Metric::Memory => plot.values.len() > 2 || cause.is_oom_kill(),
@@ -95,7 +87,7 @@ fn bears_on(plot: &Plot, cause: Cause) -> bool {
 }
 
 /// Each bar is the highest of its steps, so no spike is lost.
-fn draw(plot: &Plot) -> String {
+fn draw(plot: &Plot<'_>) -> String {
     let (length, width) = (plot.values.len(), plot.values.len().min(CURVE_WIDTH));
     let highest =
         |bar: usize| plot.values[bar * length / width..(bar + 1) * length / width].iter().flatten().max();
