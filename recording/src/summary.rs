@@ -4,7 +4,6 @@
 //! recorded twice. Rows and events change separate fields, so their order among each other does not matter.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

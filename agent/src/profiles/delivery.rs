@@ -12,42 +12,37 @@ pub struct Delivery {
     number: u32,
     /// The profile's count of writes before the last try, if its outcome is unknown.
     in_doubt_since: Option<u64>,
+    /// The same before that try, if an earlier one may still arrive.
+    in_doubt_before: Option<u64>,
 }
-
-/// What [`Delivery::refused`] needs.
-#[derive(Clone, Copy)]
-pub struct Try(Option<u64>);
 
 impl Delivery {
     pub fn new(parts: Vec<ContainerProfile>, number: u32) -> Self {
-        Self { parts, number, in_doubt_since: None }
+        Self { parts, number, in_doubt_since: None, in_doubt_before: None }
     }
 
-    /// Merges the parts into `profile`, to be written. `None` if an earlier try has arrived.
-    pub fn prepare(&mut self, profile: &mut UsageProfileSpec, today: Date) -> Option<Try> {
+    /// Merges the parts into `profile`, to be written. False if an earlier try has arrived.
+    pub fn prepare(&mut self, profile: &mut UsageProfileSpec, today: Date) -> bool {
         if self.in_doubt_since.is_some() && profile.recent_writes.contains(&self.number) {
-            return None;
+            return false;
         }
         // So many writes have come since that its number would be forgotten. To lose a sum is better than to double it.
-        if self
-            .in_doubt_since
-            .is_some_and(|since| profile.writes.saturating_sub(since) > REMEMBERED_WRITES as u64)
-        {
+        let writes_since = self.in_doubt_since.map_or(0, |since| profile.writes.saturating_sub(since));
+        if writes_since > REMEMBERED_WRITES as u64 {
             self.parts.iter_mut().for_each(ContainerProfile::drop_sums);
         }
         // A try on an earlier version can no longer arrive.
-        let before =
-            Try(self.in_doubt_since.replace(profile.writes).filter(|since| *since == profile.writes));
+        self.in_doubt_before = self.in_doubt_since.replace(profile.writes).filter(|it| *it == profile.writes);
         self.parts.iter().for_each(|part| profile.merge(part, today));
         profile.writes = profile.writes.saturating_add(1);
         profile.recent_writes.push(self.number);
         profile.recent_writes.drain(..profile.recent_writes.len().saturating_sub(REMEMBERED_WRITES));
-        Some(before)
+        true
     }
 
-    /// The API server has said that this try changed nothing.
-    pub fn refused(&mut self, attempt: Try) {
-        self.in_doubt_since = attempt.0;
+    /// The API server has said that the last try changed nothing.
+    pub fn refused(&mut self) {
+        self.in_doubt_since = self.in_doubt_before;
     }
 }
 
@@ -101,13 +96,11 @@ mod tests {
                 None if step < *wakes_at => false,
                 None => {
                     let mut profile = server.profile.clone();
-                    *sent = delivery.prepare(&mut profile, Date::default()).map(|attempt| (attempt, profile));
+                    *sent = delivery.prepare(&mut profile, Date::default()).then_some(profile);
                     sent.is_none()
                 }
-                Some((attempt, profile)) if rng.bool() => {
-                    server.write(profile) || (delivery.refused(attempt), false).1
-                }
-                Some((_, profile)) => {
+                Some(profile) if rng.bool() => server.write(profile) || (delivery.refused(), false).1,
+                Some(profile) => {
                     server.on_their_way.push(profile);
                     *wakes_at = step + rng.u32(..=pause);
                     false
@@ -128,11 +121,8 @@ mod tests {
     fn with_fifty_writers_and_lost_replies_no_peak_is_lost_and_no_sum_is_doubled() {
         for (seed, pause) in (0..60).zip([0, 100, 20_000].into_iter().cycle()) {
             let (stored, truth) = simulate(seed, pause);
-            assert_eq!(
-                (stored.peak, stored.hours, &stored.kills),
-                (truth.peak, truth.hours, &truth.kills),
-                "{seed}"
-            );
+            let highest = |day: &Day| (day.peak, day.hours, day.kills.clone());
+            assert_eq!(highest(&stored), highest(&truth), "{seed}");
             assert!(stored.seconds <= truth.seconds && stored.seconds > truth.seconds / 2, "{seed}");
             // A sum is given up only by a writer that stays away while most others write.
             assert!(pause > 0 || stored == truth, "{seed}");
@@ -141,12 +131,10 @@ mod tests {
 
     #[test]
     fn a_part_whose_reply_was_lost_is_not_merged_again() {
-        let part = ContainerProfile {
-            days: vec![Day { seconds: 60, ..Day::default() }],
-            ..ContainerProfile::default()
-        };
+        let days = vec![Day { seconds: 60, ..Day::default() }];
+        let part = ContainerProfile { days, ..ContainerProfile::default() };
         let (mut delivery, mut profile) = (Delivery::new(vec![part], 7), UsageProfileSpec::default());
-        let tries = [(); 2].map(|()| delivery.prepare(&mut profile, Date::default()).is_some());
+        let tries = [(); 2].map(|()| delivery.prepare(&mut profile, Date::default()));
         assert_eq!((tries, profile.containers[0].total().seconds), ([true, false], 60));
     }
 }

@@ -124,7 +124,8 @@ impl Profiles {
                 entry.rose_at.take_if(|time| now.mono >= *time + RISE_SETTLED * if is_named { 1 } else { 4 });
                 let is_wanted = has_risen || round != Round::Glance;
                 // Its readings wait in the ring until there is room.
-                let has_room = |it: &&_| outboxes.len() < MOST_WORKLOADS || outboxes.contains_key(it);
+                let has_room =
+                    |it: &WorkloadName| outboxes.len() < MOST_WORKLOADS || outboxes.contains_key(it);
                 let Some(workload) = entry.workload.as_ref().filter(|it| is_wanted && has_room(it)).cloned()
                 else {
                     continue;
@@ -178,11 +179,11 @@ impl Profiles {
                     outbox.discard(now);
                 }
                 Err(error) if matches!(status_code(&error), Some(400 | 403 | 404 | 413 | 422)) => {
-                    outbox.discard(now)
+                    outbox.discard(now);
                 }
                 Ok(Outcome::Busy) | Err(_) => {}
             }
         };
-        futures::stream::iter(due).for_each_concurrent(WRITES_AT_ONCE, |it| send(it)).await;
+        futures::stream::iter(due).for_each_concurrent(WRITES_AT_ONCE, send).await;
     }
 }

@@ -54,9 +54,9 @@ pub async fn deliver(
         sleep(jitter(asked.elapsed().saturating_sub(LONGEST_USUAL_READ), 0, 100)).await;
         let (mut new, was_damaged) = basis(stored, &name, workload);
         let now = Timestamp::now();
-        let Some(attempt) = delivery.prepare(&mut new.spec, Offset::UTC.to_datetime(now).date()) else {
+        if !delivery.prepare(&mut new.spec, Offset::UTC.to_datetime(now).date()) {
             return Ok(Outcome::Stored(new.spec));
-        };
+        }
         summarize(&mut new, now);
         let written = match new.metadata.resource_version {
             Some(_) => api.replace(&name, &PostParams::default(), &new).await,
@@ -74,7 +74,7 @@ pub async fn deliver(
             }
             Err(error) if status_code(&error).is_none_or(|code| code >= 500) => return Err(error),
             Err(error) => {
-                delivery.refused(attempt);
+                delivery.refused();
                 if status_code(&error) != Some(409) {
                     return Err(error);
                 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use podmonitor_cgroup::{ContainerDir, Counters, Gone, PodDir, Reader, Tree};
-use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd, RunId};
+use podmonitor_recording::kernel::{Field, LimitHit, RunEnd, RunId};
 
 use super::container::Container;
 use super::last_reading::{PodCounters, Start};

@@ -144,7 +144,7 @@ impl PodEntry {
         use serde_json::json;
         let status =
             |run| json!({"name": "app", "containerID": format!("{run:012}"), "state": {"running": {}}});
-        let pod = json!({"status": {"containerStatuses": Vec::from_iter(runs.iter().map(status))}});
+        let pod = json!({"status": {"containerStatuses": runs.iter().map(status).collect::<Vec<_>>()}});
         self.set_pod(Arc::new(serde_json::from_value(pod).unwrap()), false);
     }
 }

@@ -8,7 +8,7 @@ use podmonitor_recording::ObjectName;
 use podmonitor_recording::text::printable;
 use serde::{Serialize, Serializer};
 
-use super::pods::PodsByName;
+use super::pods::PodTimeline;
 use crate::readings::series::Key;
 
 /// The letters and digits that Kubernetes makes its random suffixes and hashes of.
@@ -59,9 +59,13 @@ impl fmt::Display for WorkloadName {
 }
 
 /// The workload of each of these containers, in their order.
-pub fn workloads<'a>(keys: impl Iterator<Item = &'a Key>, lives: &PodsByName<'_>) -> Vec<WorkloadName> {
+pub fn workloads<'a>(
+    keys: impl Iterator<Item = &'a Key>,
+    pods: &BTreeMap<Key, PodTimeline<'_>>,
+) -> Vec<WorkloadName> {
     let name = |key: &Key| {
-        let recorded = lives.of(key).iter().rev().find_map(|life| life.description).map(|pod| &pod.workload);
+        let lives = pods.get(&key.sibling("")).into_iter().flat_map(|pod| &pod.lives);
+        let recorded = lives.rev().find_map(|life| life.description).map(|pod| &pod.workload);
         let by_name = || ObjectName { kind: String::new(), name: stem(&key.pod).to_owned() };
         WorkloadName::new(&key.namespace, &recorded.cloned().unwrap_or_else(by_name))
     };

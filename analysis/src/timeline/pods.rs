@@ -4,18 +4,29 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use podmonitor_recording::description::{ContainerDescription, Deletion, ListedEvents, PodDescription};
-use podmonitor_recording::event::{PodEnd, Resources, Termination};
+use podmonitor_recording::event::{KernelGapReason, Pacing, PodEnd, Resources, Termination};
+use podmonitor_recording::summary::PodSummary;
 use podmonitor_recording::text::printable;
-use podmonitor_recording::{Event, EventKind, Summary};
+use podmonitor_recording::{Event, EventKind, GapReason};
 
 use crate::readings::recording::Recording;
 use crate::readings::series::{Key, Span};
+
+/// The pods of one name. The gaps and the pacings say when samples were missed, and when they were expected.
+#[derive(Debug, Default)]
+pub struct PodTimeline<'a> {
+    /// Oldest first.
+    pub(super) lives: Vec<PodEvents<'a>>,
+    pub gaps: Vec<(Timestamp, Timestamp, GapReason)>,
+    pub pacings: Vec<(Timestamp, &'a Pacing)>,
+}
 
 /// One pod, from its start to the start of the next pod of its name.
 #[derive(Debug, Default)]
 pub struct PodEvents<'a> {
     /// Unknown if the file with its start was dropped.
     pub uid: Option<&'a str>,
+    pub node: &'a str,
     pub span: Span,
     /// When the recording began, unless that file was dropped.
     pub recorded_since: Option<Timestamp>,
@@ -34,6 +45,9 @@ pub struct ContainerEvents<'a> {
     pub steps: Vec<Step<'a>>,
     /// Each at the time of the end that it was listed for.
     pub listed_events: Vec<(Timestamp, &'a ListedEvents)>,
+    pub kernel_gaps: Vec<(Timestamp, Timestamp, KernelGapReason)>,
+    /// As the checkpoint counts them, which reaches back past the files that were dropped.
+    pub restarts: u32,
 }
 
 /// The start or the end of a run.
@@ -41,86 +55,79 @@ pub struct ContainerEvents<'a> {
 pub struct Step<'a> {
     pub time: Timestamp,
     pub restart_count: u32,
+    /// Empty for an end.
+    pub image: &'a str,
     pub end: Option<&'a Termination>,
 }
 
-/// The pods of each name, oldest first, under a key with no container.
-#[derive(Debug, Default)]
-pub struct PodsByName<'a>(BTreeMap<Key, Vec<PodEvents<'a>>>);
+/// Each under a key with no container.
+pub fn by_name(recording: &Recording) -> BTreeMap<Key, PodTimeline<'_>> {
+    let mut all = BTreeMap::<_, PodTimeline<'_>>::new();
+    for event in &recording.events {
+        all.entry(Key::new(&event.target, "")).or_default().add(event);
+    }
+    for (summary, pod) in recording.summaries.iter().filter_map(|it| Some((it, it.pod.as_ref()?))) {
+        all.entry(Key::new(&pod.target, "")).or_default().fill_in(pod, &summary.pacing);
+    }
+    for pod in all.values_mut() {
+        pod.gaps.sort_unstable();
+    }
+    all
+}
 
-impl<'a> PodsByName<'a> {
-    pub fn new(recording: &'a Recording) -> Self {
-        let mut all = BTreeMap::<_, Vec<_>>::new();
-        for event in &recording.events {
-            add(all.entry(Key::new(&event.target, "")).or_default(), event);
+impl<'a> PodTimeline<'a> {
+    fn add(&mut self, event: &'a Event) {
+        let (time, uid) = (event.time, pod_uid(event));
+        if let EventKind::PodStarted(_) = event.kind
+            && let Some(last) = self.lives.last_mut().filter(|last| last.uid != uid && last.has_begun())
+        {
+            last.span.until = Some(time);
+            let recorded_since = last.recorded_since;
+            self.lives.push(PodEvents { recorded_since, ..PodEvents::default() });
         }
-        let mut lives = Self(all);
-        for summary in &recording.summaries {
-            lives.fill_in(summary);
+        match &event.kind {
+            EventKind::Gap { from, to, reason } => self.gaps.push((*from, *to, *reason)),
+            EventKind::SettingsChanged(pacing) => self.pacings.push((time, pacing)),
+            _ => {}
         }
-        lives
+        match &event.container {
+            Some(name) => self.life(uid).container(name).add(time, &event.kind),
+            None => self.life(uid).add(time, &event.kind),
+        }
     }
 
-    /// Those that had the name of this container's pod.
-    pub fn of(&self, key: &Key) -> &[PodEvents<'a>] {
-        self.0.get(&key.sibling("")).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&Key, &Vec<PodEvents<'a>>)> {
-        self.0.iter()
+    /// The collector may learn that a pod is gone only after the next has started. Any other event is of the last.
+    fn life(&mut self, uid: Option<&str>) -> &mut PodEvents<'a> {
+        if self.lives.is_empty() {
+            self.lives.push(PodEvents::default());
+        }
+        let last = self.lives.len() - 1;
+        let index = self.lives.iter().rposition(|life| uid.is_some() && life.uid == uid);
+        &mut self.lives[index.unwrap_or(last)]
     }
 
     /// Takes from a checkpoint what was only in files that have been dropped.
-    fn fill_in(&mut self, summary: &'a Summary) {
-        let Some(pod) = &summary.pod else { return };
-        let lives = self.0.get_mut(&Key::new(&pod.target, ""));
-        let Some(life) = lives.and_then(|lives| lives.last_mut()).filter(|life| life.uid.is_none()) else {
+    fn fill_in(&mut self, pod: &'a PodSummary, pacing: &'a Pacing) {
+        if self.pacings.is_empty() && *pacing != Pacing::default() {
+            self.pacings.push((Timestamp::MIN, pacing));
+        }
+        let uid = Some(pod.identity.uid.as_str()).filter(|uid| !uid.is_empty());
+        let life = self.life(uid);
+        if life.uid.is_some() && life.uid != uid {
             return;
+        }
+        let fill = |all: &mut Vec<_>, known: &'a Option<Resources>| {
+            all.extend(known.as_ref().filter(|_| all.is_empty()).map(|it| (Timestamp::MIN, it)));
         };
-        life.uid = Some(pod.identity.uid.as_str()).filter(|uid| !uid.is_empty());
+        life.uid = uid;
         life.description = life.description.or(pod.description.as_ref());
-        if life.resources.is_empty() {
-            life.resources.extend(pod.resources.as_ref().map(|resources| (Timestamp::MIN, resources)));
-        }
+        fill(&mut life.resources, &pod.resources);
         for (name, known) in &pod.containers {
-            let container = life.containers.entry(printable(name)).or_default();
+            let container = life.container(name);
             container.description = container.description.or(known.description.as_ref());
-            if container.resources.is_empty() {
-                container
-                    .resources
-                    .extend(known.resources.as_ref().map(|resources| (Timestamp::MIN, resources)));
-            }
+            container.restarts = known.restart_count;
+            fill(&mut container.resources, &known.resources);
         }
-    }
-}
-
-fn add<'a>(lives: &mut Vec<PodEvents<'a>>, event: &'a Event) {
-    let time = event.time;
-    let uid = pod_uid(event);
-    if let EventKind::PodStarted(_) = event.kind
-        && lives.last().is_some_and(|last| last.uid != uid && last.has_begun())
-        && let Some(last) = lives.last_mut()
-    {
-        last.span.until = Some(time);
-        let recorded_since = last.recorded_since;
-        lives.push(PodEvents { recorded_since, ..PodEvents::default() });
-    }
-    if lives.is_empty() {
-        lives.push(PodEvents::default());
-    }
-    // The collector may learn that a pod is gone only after the next has started.
-    let index = lives.iter().rposition(|life| uid.is_some() && life.uid == uid).unwrap_or(lives.len() - 1);
-    let life = &mut lives[index];
-    match (&event.container, &event.kind) {
-        (Some(name), kind) => life.containers.entry(printable(name)).or_default().add(time, kind),
-        (_, EventKind::RecordingStarted { .. }) => life.recorded_since = life.recorded_since.or(Some(time)),
-        (_, EventKind::PodStarted(_)) => (life.uid, life.span.since) = (uid, life.span.since.or(Some(time))),
-        (_, EventKind::PodDescribed(description)) => life.description = Some(description),
-        (_, EventKind::Resources(resources)) => life.resources.push((time, resources)),
-        (_, EventKind::PodDeleting(deletion)) => life.deletion = life.deletion.or(Some((time, deletion))),
-        (_, EventKind::PodFinished(end)) => life.finished = Some((time, end)),
-        (_, EventKind::PodDeleted(end)) => life.deleted = Some((time, end)),
-        _ => {}
     }
 }
 
@@ -135,28 +142,54 @@ pub fn pod_uid(event: &Event) -> Option<&str> {
     }
 }
 
-impl PodEvents<'_> {
+impl<'a> PodEvents<'a> {
     fn has_begun(&self) -> bool {
         self.uid.is_some()
             || self.finished.or(self.deleted).is_some()
             || self.containers.values().any(|container| !container.steps.is_empty())
     }
+
+    fn container(&mut self, name: &str) -> &mut ContainerEvents<'a> {
+        self.containers.entry(printable(name)).or_default()
+    }
+
+    fn add(&mut self, time: Timestamp, kind: &'a EventKind) {
+        match kind {
+            EventKind::RecordingStarted { .. } => self.recorded_since = self.recorded_since.or(Some(time)),
+            EventKind::PodStarted(pod) => {
+                self.uid = Some(&pod.uid);
+                self.node = &pod.node;
+                self.span.since.get_or_insert(time);
+            }
+            EventKind::PodDescribed(description) => self.description = Some(description),
+            EventKind::Resources(resources) => self.resources.push((time, resources)),
+            EventKind::PodDeleting(deletion) => self.deletion = self.deletion.or(Some((time, deletion))),
+            EventKind::PodFinished(end) => self.finished = Some((time, end)),
+            EventKind::PodDeleted(end) => self.deleted = Some((time, end)),
+            _ => {}
+        }
+    }
 }
 
 impl<'a> ContainerEvents<'a> {
     fn add(&mut self, time: Timestamp, kind: &'a EventKind) {
+        let step = |restart_count, image, end| Step { time, restart_count, image, end };
         match kind {
             EventKind::Resources(resources) => self.resources.push((time, resources)),
             EventKind::ContainerDescribed(description) => self.description = Some(description),
-            EventKind::ContainerStarted { restart_count, .. } => {
-                self.steps.push(Step { time, restart_count: *restart_count, end: None });
+            EventKind::ContainerStarted { restart_count, image, .. } => {
+                self.steps.push(step(*restart_count, image, None));
             }
-            EventKind::ContainerTerminated(end) => {
-                self.steps.push(Step { time, restart_count: end.restart_count, end: Some(end) });
-            }
+            EventKind::ContainerTerminated(end) => self.steps.push(step(end.restart_count, "", Some(end))),
             EventKind::EventsListed(listed) => self.listed_events.push((time, listed)),
+            EventKind::KernelGap { from, to, reason } => self.kernel_gaps.push((*from, *to, *reason)),
             _ => {}
         }
+    }
+
+    /// False for a name that is only in other events, such as that of a rejected reading.
+    pub fn is_known(&self) -> bool {
+        !(self.resources.is_empty() && self.steps.is_empty() && self.kernel_gaps.is_empty())
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use podmonitor_recording::EventKind;
 
-use super::pods::{PodEvents, PodsByName, pod_uid};
+use super::pods::{PodEvents, by_name, pod_uid};
 use crate::readings::recording::Recording;
 use crate::readings::series::{Key, Span};
 
@@ -53,9 +53,9 @@ fn wanted_spans(recording: &Recording, uids: &BTreeSet<String>) -> BTreeMap<Key,
         Some(uid) => uids.contains(uid),
         None => life.span.until.is_none() && !uids.is_empty(),
     };
-    let lives = PodsByName::new(recording);
-    let shared = lives.iter().filter(|(_, lives)| !lives.iter().all(|life| is_wanted(&life)));
+    let shared =
+        by_name(recording).into_iter().filter(|(_, pod)| !pod.lives.iter().all(|life| is_wanted(&life)));
     shared
-        .map(|(pod, lives)| (pod.clone(), lives.iter().filter(is_wanted).map(|life| life.span).collect()))
+        .map(|(key, pod)| (key, pod.lives.iter().filter(is_wanted).map(|life| life.span).collect()))
         .collect()
 }

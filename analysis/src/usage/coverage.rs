@@ -56,7 +56,12 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub(crate) fn new(points: &[Point], timeline: &Timeline, pod: Option<&PodTimeline>, span: Span) -> Self {
+    pub(crate) fn new(
+        points: &[Point],
+        timeline: &Timeline,
+        pod: Option<&PodTimeline<'_>>,
+        span: Span,
+    ) -> Self {
         let unknown = PodTimeline::default();
         let (pod, spacing) = (pod.unwrap_or(&unknown), median_spacing(points));
         let window = |point: &Point| point.window().unwrap_or(spacing);
@@ -142,12 +147,12 @@ fn parse_interval(text: &str) -> Option<Duration> {
 struct Hole<'a> {
     from: Timestamp,
     to: Timestamp,
-    pod: &'a PodTimeline,
-    pacings: &'a [(Timestamp, Pacing)],
+    pod: &'a PodTimeline<'a>,
+    pacings: &'a [(Timestamp, &'a Pacing)],
 }
 
 impl<'a> Hole<'a> {
-    fn new(from: Timestamp, to: Timestamp, pod: &'a PodTimeline) -> Self {
+    fn new(from: Timestamp, to: Timestamp, pod: &'a PodTimeline<'a>) -> Self {
         let count_until = |time| pod.pacings.partition_point(|(since, _)| *since <= time);
         let pacings = &pod.pacings[count_until(from).saturating_sub(1)..count_until(to)];
         Self { from, to, pod, pacings }
@@ -190,7 +195,11 @@ impl<'a> Hole<'a> {
 }
 
 /// The recorded gaps before the first sample and after the last.
-fn outer_gaps<'a>(points: &'a [Point], pod: &'a PodTimeline, span: Span) -> impl Iterator<Item = Gap> + 'a {
+fn outer_gaps<'a>(
+    points: &'a [Point],
+    pod: &'a PodTimeline<'a>,
+    span: Span,
+) -> impl Iterator<Item = Gap> + 'a {
     let gaps = pod.gaps.iter().map(move |(from, to, reason)| Gap {
         from: span.since.map_or(*from, |since| since.max(*from)),
         to: span.until.map_or(*to, |until| until.min(*to)),

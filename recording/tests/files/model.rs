@@ -69,7 +69,7 @@ fn run(seed: u64) {
         rows.extend(file.strip_prefix(HEADER.as_bytes()).expect("every file has the header"));
     }
     let csv = |number| match sample(number) {
-        Record::Sample(target, sample) => sample.to_csv(target).unwrap(),
+        Record::Sample(target, sample) => sample.to_csv(&target).unwrap(),
         Record::Event(_) => unreachable!(),
     };
     let expected: Vec<u8> = (0..SAMPLES).flat_map(csv).collect();

@@ -66,7 +66,7 @@ fn readable(stored: Vec<StoredIncident>, warnings: &mut Vec<String>) -> Vec<Inci
                 incidents.push(incident);
             }
             Err(it) => {
-                damaged.push(format!("{}: {} {}", metadata.name.unwrap_or_default(), it.field, it.problem))
+                damaged.push(format!("{}: {} {}", metadata.name.unwrap_or_default(), it.field, it.problem));
             }
         }
     }

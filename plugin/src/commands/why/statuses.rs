@@ -50,7 +50,8 @@ pub fn deaths(
 pub fn events(inquiry: &mut Inquiry<'_>, recording: &mut Recording) -> Result<Option<ClusterEvents>> {
     let cluster = inquiry.cluster;
     let (client, namespace) = (cluster.client()?, cluster.namespace()?);
-    let listed = match Vec::from_iter(inquiry.pods.iter().filter(|pod| has_ends(pod)))[..] {
+    let ended: Vec<_> = inquiry.pods.iter().filter(|pod| has_ends(pod)).collect();
+    let listed = match ended[..] {
         [] => return Ok(None),
         [only] => cluster.wait(async { Ok(ClusterEvents::of_pod(&client, only).await) })?,
         _ => cluster.wait(async { Ok(ClusterEvents::of_namespace(&client, &namespace).await) })?,
