@@ -152,7 +152,7 @@ async fn collect(
         settings: watch::channel(run.options.settings()?).1,
         progress,
         on_record: Box::new(move |record| match record {
-            Record::Sample(sample) => state.suspend(|| sample.rows().for_each(terminal::say)),
+            Record::Sample(target, sample) => state.suspend(|| sample.rows(target).for_each(terminal::say)),
             Record::Event(event) => state.suspend(|| terminal::say(event)),
         }),
         wait_for_storage: false,

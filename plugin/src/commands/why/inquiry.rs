@@ -28,12 +28,9 @@ impl<'a> Inquiry<'a> {
         subject: Option<&'a Subject>,
         warnings: &'a mut Vec<String>,
     ) -> Result<Self> {
-        let api = cluster.api::<Pod>()?;
-        let mut pods = match subject {
-            Some(Subject::Pod(name)) => {
-                Vec::from_iter(cluster.request(format!("read pod {name}"), api.get_opt(name))?)
-            }
-            _ => cluster.request("list pods", api.list(&ListParams::default()))?.items,
+        let mut pods: Vec<Pod> = match subject {
+            Some(Subject::Pod(name)) => cluster.get(name)?.into_iter().collect(),
+            _ => cluster.list(&ListParams::default())?,
         };
         let workloads = Workloads::default();
         // A Job that was started by hand has a name that does not show its CronJob.
