@@ -29,7 +29,8 @@ impl ReadingFilter {
         wanted: &[String],
     ) -> (Vec<Reading>, Vec<Rejected>) {
         let earlier = std::mem::take(&mut self.reported);
-        let (mut readings, mut rejected) = (Vec::new(), Vec::new());
+        let mut readings = Vec::new();
+        let mut rejected = Vec::new();
         let undeclared = Err(Rejection { subject: "name", detail: "the pod has no such container".into() });
         for (name, usage) in sample.containers.iter().filter(|it| wanted.is_empty() || wanted.contains(it.0))
         {

@@ -24,7 +24,8 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn start(start: Start, now: Now) -> (Self, Vec<Record>) {
-        let (earlier, recording_id) = (start.earlier.clone(), start.new_id.clone());
+        let earlier = start.earlier.clone();
+        let recording_id = start.new_id.clone();
         let mut sampler = Sampler::new(start, now);
         if sampler.records.summary.recording_id.is_none() {
             let version = env!("CARGO_PKG_VERSION").to_owned();

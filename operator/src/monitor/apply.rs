@@ -103,7 +103,8 @@ async fn change_pod(
     step: &Step,
 ) -> kube::Result<Option<NewEvent>> {
     let client = &monitors.context.client;
-    let (name, uid) = (pod.name_any(), pod.uid().unwrap_or_default());
+    let name = pod.name_any();
+    let uid = pod.uid().unwrap_or_default();
     Ok(match step {
         Step::ReplacePod(reason) | Step::ReplaceFailedPod(reason) => {
             let deleted = writes::delete(client, pod).await?;

@@ -69,7 +69,8 @@ pub fn of(observed: &Observed<'_>, pod: &CollectorPod, requeue: &mut Requeue) ->
 }
 
 fn pod_problem(observed: &Observed<'_>, pod: &CollectorPod) -> Option<(State, String)> {
-    let (name, image) = (pod.name_any(), pod.image());
+    let name = pod.name_any();
+    let image = pod.image();
     let failed = |message| Some((State::CollectorFailed, message));
     let pending = |message| Some((State::CollectorPending, message));
     let words = |cause: &ReasonAndMessage| format!("{} {}", cause.reason, cause.message).trim().to_owned();

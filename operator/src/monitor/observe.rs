@@ -25,7 +25,8 @@ pub async fn observe<'a>(
     now: Timestamp,
 ) -> kube::Result<Observed<'a>> {
     let Context { client, caches, options, .. } = monitors.context;
-    let (namespace, target) = (monitor.namespace(), monitor.target());
+    let namespace = monitor.namespace();
+    let target = monitor.target();
     let state = monitors.update(monitor, |state| *state);
 
     // The first attempt trusts the cache. If someone else's pod has the name, it fails, and the next one asks the server.

@@ -80,8 +80,11 @@ pub fn plan(
     let pod_count = without_monitor.len();
 
     let (own, others): (Vec<_>, Vec<_>) = monitors.iter().partition(|it| it.is_owned_by(set));
-    // A kept monitor's pod is gone, or no longer matches. An ended one's pod has ended, and is still there.
-    let (mut kept, mut ended, mut live) = (Vec::new(), Vec::new(), 0);
+    // Those whose pod is gone, or no longer matches.
+    let mut kept = Vec::new();
+    // Those whose pod has ended, and is still there.
+    let mut ended = Vec::new();
+    let mut live = 0;
     for &monitor in own.iter().filter(|own| !own.is_terminating()) {
         let Ok(spec) = &monitor.spec else { continue };
         let (pod, verdict) = pods.get(&*spec.pod_name).copied().unzip();

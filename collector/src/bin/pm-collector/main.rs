@@ -59,7 +59,9 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let (progress, mut latest) = watch::channel(None::<Progress>);
 
     let (stop_backups, stopped) = oneshot::channel::<()>();
-    let (mut earlier, mut events, mut backups) = (SavedStatus::default(), None, None);
+    let mut earlier = SavedStatus::default();
+    let mut events = None;
+    let mut backups = None;
     if let Some(name) = &args.monitor {
         let monitor = tokio::select! {
             monitor = monitor::follow(&client, name, args.monitor_uid.clone(), new_settings) => monitor,
