@@ -14,10 +14,7 @@ pub mod usage;
 pub mod wording;
 
 pub use cause::Ending;
-pub use readings::recording::{Omission, Recording};
-pub use readings::series::{Key, Point, Span};
-pub use readings::source::Source;
-pub use report::conclusions::Report;
+pub use readings::{Key, Omission, Point, Recording, Source, Span};
+pub use report::Report;
 pub use timeline::{Timeline, WorkloadName, keep_only_pods};
-pub use usage::container::Container;
-pub use usage::statistics::Usage;
+pub use usage::Container;

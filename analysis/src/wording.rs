@@ -17,6 +17,10 @@ pub fn duration(duration: Duration) -> String {
     format!("{}{}{rest}", large.0, large.1)
 }
 
+pub fn seconds(seconds: u64) -> String {
+    duration(Duration::from_secs(seconds))
+}
+
 /// As `--since` takes it.
 pub fn time(time: Timestamp) -> String {
     format!("{time:.0}")

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use podmonitor_analysis::budget::{Budget, MaxIncrease, Verdict};
-use podmonitor_analysis::readings::metric::whole;
+use podmonitor_analysis::budget::{Budget, Verdict};
+use podmonitor_analysis::readings::{ByMetric, whole};
 use podmonitor_analysis::{Key, Point, Recording, Report, Span};
 use podmonitor_recording::{Bytes, Nanocores};
 
@@ -27,20 +27,8 @@ fn recording(rng: &mut Rng, [cpu, memory]: [f64; 2]) -> Recording {
 
 /// How many of the pairs are over the budget.
 fn failures(rise: [f64; 2]) -> usize {
-    let max_increase = Some(MaxIncrease {
-        cpu: Some(100_000),
-        memory: Some(100_000),
-        ignore_noise: true,
-        allow_missing_baseline: false,
-    });
-    let budget = Budget {
-        max_memory: None,
-        max_cpu: None,
-        max_increase,
-        no_oom: false,
-        incident_kills: Vec::new(),
-        min_samples: 3,
-    };
+    let max_increase = ByMetric::from_fn(|_| Some(100_000));
+    let budget = Budget { max_increase, ignore_noise: true, min_samples: 3, ..Budget::default() };
     let mut rng = Rng::with_seed(12);
     let fails = |_: &usize| {
         let recordings = [recording(&mut rng, [1.0, 1.0]), recording(&mut rng, rise)];

@@ -98,7 +98,7 @@ fn a_recording_and_a_profile_of_the_same_readings_give_the_same_advice() {
         let profile = profile(&readings, Bytes(limit * MI), random.usize(1..400));
         workload.recorded.containers[0].history =
             History::of_profile(profile, None, policy.cpu_percentile).unwrap();
-        let profiled = &size(&workload.recorded, policy).containers[0].advice;
+        let profiled = &size(&workload.recorded, policy).containers[0];
 
         let tags = [recorded, profiled].map(|it| it.notes.iter().filter_map(Note::tag).collect::<Vec<_>>());
         assert_eq!(
@@ -108,7 +108,7 @@ fn a_recording_and_a_profile_of_the_same_readings_give_the_same_advice() {
         );
         assert_eq!(tags[0], tags[1], "{seed}");
         // A profile stores CPU in steps of 5%.
-        let [exact, stepped] = [recorded, profiled].map(|it| it.values.requests.cpu.map_or(0, |cpu| cpu.0));
+        let [exact, stepped] = [recorded, profiled].map(|it| it.values.cpu.request.unwrap_or(0));
         assert!((exact..=exact + exact / 20 + 1_000_000).contains(&stepped), "{seed}: {exact} {stepped}");
         tags_seen.extend(tags.concat());
     }

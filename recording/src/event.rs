@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
@@ -120,15 +120,23 @@ pub struct PodEnd {
     pub message: Option<String>,
 }
 
-/// Requests and limits in force, as Kubernetes quantities under `cpu` and `memory`.
+/// Requests and limits as Kubernetes writes them. A recording has those in force, and only `cpu` and `memory`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Resources {
+    #[serde(deserialize_with = "quantities")]
     pub requests: BTreeMap<String, String>,
+    #[serde(deserialize_with = "quantities")]
     pub limits: BTreeMap<String, String>,
-    /// Absent for an ordinary container and for the pod.
+    /// Only in a recording, and absent for an ordinary container and for the pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
+}
+
+/// A manifest may have a bare number.
+fn quantities<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let text = |it: Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
+    Ok(BTreeMap::deserialize(deserializer)?.into_iter().map(|(name, it)| (name, text(it))).collect())
 }
 
 impl Resources {

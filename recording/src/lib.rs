@@ -15,7 +15,6 @@ pub mod profile;
 pub mod quantity;
 mod record;
 pub mod sample;
-pub mod statistics;
 mod store;
 pub mod summary;
 pub mod text;

@@ -40,7 +40,7 @@ impl FromStr for Nanocores {
     type Err = QuantityError;
 
     fn from_str(text: &str) -> Result<Self, QuantityError> {
-        scaled(text, 9).map(Self)
+        read(text, 9, powers).map(Self)
     }
 }
 
@@ -48,7 +48,7 @@ impl FromStr for Bytes {
     type Err = QuantityError;
 
     fn from_str(text: &str) -> Result<Self, QuantityError> {
-        scaled(text, 0).map(Self)
+        read(text, 0, powers).map(Self)
     }
 }
 
@@ -95,68 +95,55 @@ impl fmt::Display for Decimal {
 
 /// Reads a plain decimal number in units of 10^-`places`, rounded up.
 pub fn decimal(text: &str, places: u8) -> Result<u64, QuantityError> {
-    let (number, suffix) = Number::split(text)?;
-    if suffix.is_empty() { number.value(places.into(), 0) } else { Err(QuantityError::Malformed) }
+    read(text, places.into(), |suffix| suffix.is_empty().then_some((0, 0)))
 }
 
-/// Reads a quantity in units of 10^-`places`, rounded up as Kubernetes rounds.
-fn scaled(text: &str, places: i32) -> Result<u64, QuantityError> {
-    let (number, suffix) = Number::split(text)?;
+/// The powers of ten and of two that a quantity's suffix stands for.
+fn powers(suffix: &str) -> Option<(i32, u32)> {
     let position =
-        |suffixes: &[&str]| suffixes.iter().zip(0..).find_map(|(s, i)| (*s == suffix).then_some(i));
-    if let Some(index) = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
-        return number.value(places + 3 * (index - 3), 0);
-    }
-    if let Some(index) = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
-        return number.value(places, 10 * (index.unsigned_abs() + 1));
-    }
-    let exponent = suffix.strip_prefix(['e', 'E']).and_then(|digits| digits.parse::<i16>().ok());
-    number.value(places + i32::from(exponent.ok_or(QuantityError::Malformed)?), 0)
+        |all: &[&str]| all.iter().zip(0_i32..).find(|(it, _)| **it == suffix).map(|(_, index)| index);
+    let decimal = || position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).map(|it| (3 * (it - 3), 0));
+    let binary =
+        || position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|it| (0, 10 * (it.unsigned_abs() + 1)));
+    let exponent = || Some((suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into(), 0));
+    decimal().or_else(binary).or_else(exponent)
 }
 
-struct Number<'a> {
-    negative: bool,
-    whole: &'a str,
-    fraction: &'a str,
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 
-impl<'a> Number<'a> {
-    fn split(text: &'a str) -> Result<(Self, &'a str), QuantityError> {
-        let digits = |text: &'a str| text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-        let (whole, rest) = digits(text.strip_prefix(['+', '-']).unwrap_or(text));
-        let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), digits);
-        if (whole.is_empty() && fraction.is_empty()) || text.len() > LONGEST {
-            return Err(QuantityError::Malformed);
-        }
-        Ok((Self { negative: text.starts_with('-'), whole, fraction }, suffix))
+/// Reads a number and its suffix in units of 10^-`places`, rounded up as Kubernetes rounds.
+fn read(text: &str, places: i32, powers: impl Fn(&str) -> Option<(i32, u32)>) -> Result<u64, QuantityError> {
+    let (whole, rest) = split_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
+    let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
+    let is_number = !(whole.is_empty() && fraction.is_empty()) && text.len() <= LONGEST;
+    let (tens, twos) = powers(suffix).filter(|_| is_number).ok_or(QuantityError::Malformed)?;
+    let digits = whole.bytes().chain(fraction.bytes()).map(|digit| u128::from(digit - b'0'));
+    if digits.clone().all(|digit| digit == 0) {
+        return Ok(0);
     }
+    if text.starts_with('-') {
+        return Err(QuantityError::Negative);
+    }
+    let place = places + tens - i32::try_from(fraction.len()).map_err(|_| QuantityError::Malformed)?;
+    product(digits, place, twos).ok_or(QuantityError::Overflow)
+}
 
-    /// The number × 10^`tens` × 2^`twos`, rounded up.
-    fn value(&self, tens: i32, twos: u32) -> Result<u64, QuantityError> {
-        let digits = self.whole.bytes().chain(self.fraction.bytes()).map(|digit| u128::from(digit - b'0'));
-        if digits.clone().all(|digit| digit == 0) {
-            return Ok(0);
-        }
-        if self.negative {
-            return Err(QuantityError::Negative);
-        }
-        // Long multiplication from the last digit on: what falls behind the point only carries and rounds.
-        let mut place = tens - i32::try_from(self.fraction.len()).map_err(|_| QuantityError::Malformed)?;
-        let (mut digits, mut carry, mut inexact) = (digits.rev(), 0_u128, false);
-        while place < 0 {
-            let product = (digits.next().unwrap_or(0) << twos) + carry;
-            (carry, inexact) = (product / 10, inexact || !product.is_multiple_of(10));
-            place += 1;
-        }
-        let whole = digits.rev().try_fold(0_u128, |sum, digit| sum.checked_mul(10)?.checked_add(digit));
-        let total = || {
-            let scale = 10_u128.checked_pow(place.unsigned_abs())?.checked_mul(1 << twos)?;
-            let total = whole?.checked_mul(scale)?.checked_add(carry + u128::from(inexact))?;
-            // Kubernetes holds quantities in an int64.
-            u64::try_from(i64::try_from(total).ok()?).ok()
-        };
-        total().ok_or(QuantityError::Overflow)
+/// The digits × 10^`place` × 2^`twos`, rounded up.
+fn product(mut digits: impl DoubleEndedIterator<Item = u128>, mut place: i32, twos: u32) -> Option<u64> {
+    // Long multiplication from the last digit on: what falls behind the point only carries and rounds.
+    let (mut carry, mut inexact) = (0_u128, false);
+    while place < 0 {
+        let product = (digits.next_back().unwrap_or(0) << twos) + carry;
+        (carry, inexact) = (product / 10, inexact || !product.is_multiple_of(10));
+        place += 1;
     }
+    let whole = digits.try_fold(0_u128, |sum, digit| sum.checked_mul(10)?.checked_add(digit))?;
+    let scale = 10_u128.checked_pow(place.unsigned_abs())?.checked_mul(1 << twos)?;
+    let total = whole.checked_mul(scale)?.checked_add(carry + u128::from(inexact))?;
+    // Kubernetes holds quantities in an int64.
+    u64::try_from(i64::try_from(total).ok()?).ok()
 }
 
 #[cfg(test)]

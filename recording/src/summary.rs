@@ -166,45 +166,35 @@ impl Summary {
 
 impl PodSummary {
     fn add(&mut self, event: &Event) {
-        match (&event.container, &event.kind) {
-            (
-                Some(name),
-                kind @ (EventKind::Resources(_)
-                | EventKind::ContainerDescribed(_)
-                | EventKind::ContainerStarted { .. }
-                | EventKind::KernelGap { .. }
-                | EventKind::ContainerTerminated(_)),
-            ) => {
-                self.containers.entry(name.clone()).or_default().add(kind);
+        match (&event.kind, &event.container) {
+            (EventKind::Resources(it), Some(name)) => self.container(name).resources = Some(it.clone()),
+            (EventKind::ContainerDescribed(it), Some(name)) => {
+                self.container(name).description = Some(it.clone());
             }
-            (_, EventKind::Resources(resources)) => self.resources = Some(resources.clone()),
-            (_, EventKind::PodDescribed(description)) => self.description = Some(description.clone()),
-            (_, EventKind::PodDeleting(_)) => self.deleting_since = Some(event.time),
-            (_, EventKind::PodFinished(_)) => self.finished = true,
-            (_, EventKind::PodDeleted(_)) => self.deleted = true,
-            (_, EventKind::ClockStepped { .. }) => self.clock_stepped = true,
+            (EventKind::KernelGap { from, .. }, Some(name)) => {
+                self.container(name).kernel_gap_from = Some(*from);
+            }
+            (EventKind::ContainerStarted { restart_count, container_id, .. }, Some(name)) => {
+                let container = self.container(name);
+                container.started.add(container_id.as_deref(), *restart_count);
+                container.restart_count = container.restart_count.max(*restart_count);
+            }
+            (EventKind::ContainerTerminated(end), Some(name)) => {
+                let container = self.container(name);
+                container.terminated.add(end.container_id.as_deref(), end.restart_count);
+                container.restart_count = container.restart_count.max(end.restart_count);
+            }
+            (EventKind::Resources(it), None) => self.resources = Some(it.clone()),
+            (EventKind::PodDescribed(it), _) => self.description = Some(it.clone()),
+            (EventKind::PodDeleting(_), _) => self.deleting_since = Some(event.time),
+            (EventKind::PodFinished(_), _) => self.finished = true,
+            (EventKind::PodDeleted(_), _) => self.deleted = true,
+            (EventKind::ClockStepped { .. }, _) => self.clock_stepped = true,
             _ => {}
         }
     }
-}
 
-impl ContainerSummary {
-    fn add(&mut self, kind: &EventKind) {
-        let (runs, container_id, restart_count) = match kind {
-            EventKind::ContainerStarted { restart_count, container_id, .. } => {
-                (&mut self.started, container_id, *restart_count)
-            }
-            EventKind::ContainerTerminated(end) => {
-                (&mut self.terminated, &end.container_id, end.restart_count)
-            }
-            EventKind::Resources(resources) => return self.resources = Some(resources.clone()),
-            EventKind::KernelGap { from, .. } => return self.kernel_gap_from = Some(*from),
-            EventKind::ContainerDescribed(description) => {
-                return self.description = Some(description.clone());
-            }
-            _ => return,
-        };
-        runs.add(container_id.as_deref(), restart_count);
-        self.restart_count = self.restart_count.max(restart_count);
+    fn container(&mut self, name: &str) -> &mut ContainerSummary {
+        self.containers.entry(name.to_owned()).or_default()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use podmonitor_analysis::kernel;
-use podmonitor_analysis::readings::metric::float;
+use podmonitor_analysis::readings::float;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
 
 use crate::agent::Agent;

@@ -1,25 +1,22 @@
 //! `--max-memory` and `--max-cpu`.
 
+use super::comparison::Figure;
 use super::verdict::{Outcome, Verdict, too_few};
-use crate::readings::metric::Metric;
-use crate::readings::source::Source;
-use crate::usage::container::Container;
+use crate::readings::Metric;
+use crate::usage::Container;
 
 pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: usize) -> Outcome {
-    let (name, usage, source) = (metric.figure_name(), container.best_usage(), container.source());
-    let figure = match metric {
-        Metric::Cpu => usage.cpu.map(|cpu| cpu.p95),
-        Metric::Memory => container.peak_memory(source).map(|peak| peak.0),
+    let usage = container.best_usage();
+    let (name, figure) = match metric {
+        Metric::Cpu => (Figure::CpuP95, usage.cpu.map(|cpu| cpu.p95)),
+        Metric::Memory => (Figure::PeakMemory, container.peak_memory(container.source()).map(|it| it.0)),
     };
     let is_kill = metric == Metric::Memory && figure > usage.memory.map(|memory| memory.max);
     let describe = |figure, relation| {
         let looks_equal = figure != most && metric.show(figure) == metric.show(most);
-        let [figure, most] = [figure, most]
-            .map(|value| if looks_equal { metric.show_exactly(value) } else { metric.show(value) });
-        format!(
-            "{name} {figure}{} is {relation} {most}",
-            if is_kill { " (its limit, at an OOM kill)" } else { "" }
-        )
+        let show = |value| if looks_equal { metric.show_exactly(value) } else { metric.show(value) };
+        let kill = if is_kill { " (its limit, at an OOM kill)" } else { "" };
+        format!("{name} {}{kill} is {relation} {}", show(figure), show(most))
     };
     let unknown_peak = unknown_peak(container).filter(|_| metric == Metric::Memory);
     match (figure, container.timeline.ceiling(metric)) {
@@ -27,18 +24,14 @@ pub fn check(container: &Container<'_>, metric: Metric, most: u64, min_samples: 
         (Some(figure), _) if container.has_enough(min_samples) && unknown_peak.is_none() => {
             (Verdict::Within, describe(figure, "within"))
         }
-        (_, Some(limit)) if limit <= most => (
-            Verdict::Within,
-            format!("its {} limit of {} is within {}", metric.name(), metric.show(limit), metric.show(most)),
-        ),
+        (_, Some(limit)) if limit <= most => {
+            let [limit, most] = [limit, most].map(|it| metric.show(it));
+            (Verdict::Within, format!("its {} limit of {limit} is within {most}", metric.name()))
+        }
         _ => {
-            let why = unknown_peak
-                .map(str::to_owned)
-                .or_else(|| container.absence().filter(|_| source == Source::Metrics));
-            (
-                Verdict::CannotTell,
-                format!("{name}: {}", why.unwrap_or_else(|| too_few(usage.samples, source, min_samples))),
-            )
+            let why = unknown_peak.map(str::to_owned).or_else(|| container.absence());
+            let why = why.unwrap_or_else(|| too_few(usage.samples, container.source(), min_samples));
+            (Verdict::CannotTell, format!("{name}: {why}"))
         }
     }
 }

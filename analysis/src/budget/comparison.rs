@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
 use podmonitor_recording::kernel::{Field, KernelReading};
@@ -9,10 +10,8 @@ use serde::Serialize;
 
 use super::noise::{CpuTime, Scatter};
 use crate::cause::Cause;
-use crate::readings::metric::{Metric, float, whole};
-use crate::readings::source::Source;
-use crate::usage::container::Container;
-use crate::usage::statistics::Usage;
+use crate::readings::{Metric, Source, float, whole};
+use crate::usage::{Container, Usage};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -54,27 +53,9 @@ pub struct Side {
 }
 
 impl Comparison {
-    pub(crate) fn new(
-        title: String,
-        baseline_lost: bool,
-        baseline: &[Container<'_>],
-        current: &[Container<'_>],
-    ) -> Self {
-        let names: BTreeSet<_> =
-            current.iter().chain(baseline).map(|container| &container.key.container).collect();
-        let pair = |name: &String| {
-            let has_kernel = |side: &[Container<'_>]| {
-                let mut measured = side
-                    .iter()
-                    .filter(|it| it.key.container == *name && it.best_usage().samples > 0)
-                    .peekable();
-                measured.peek().is_some() && measured.all(|it| it.source() == Source::Kernel)
-            };
-            let source =
-                if has_kernel(baseline) && has_kernel(current) { Source::Kernel } else { Source::Metrics };
-            Pair::new(name, source, Side::new(baseline, name, source), Side::new(current, name, source))
-        };
-        Self { baseline: title, baseline_lost, containers: names.into_iter().map(pair).collect() }
+    pub(crate) fn new(baseline: String, baseline_lost: bool, sides: [&[Container<'_>]; 2]) -> Self {
+        let names: BTreeSet<_> = sides.into_iter().flatten().map(|it| &it.key.container).collect();
+        Self { baseline, baseline_lost, containers: names.iter().map(|it| Pair::new(it, sides)).collect() }
     }
 }
 
@@ -82,8 +63,8 @@ impl Side {
     fn new(containers: &[Container<'_>], name: &str, source: Source) -> Self {
         let replicas = || containers.iter().filter(|container| container.key.container == name);
         let series: Vec<_> = replicas().map(|replica| replica.series(source)).collect();
-        let kernel = replicas().filter(|_| source == Source::Kernel);
-        let kernel: Vec<_> = kernel.filter_map(|it| Some((it.kernel_in_use()?, &it.timeline))).collect();
+        let kernel: Vec<_> =
+            replicas().filter_map(|it| Some((it.kernel_for(source)?, &it.timeline))).collect();
         let completed = replicas().filter(|replica| has_completed(replica, containers));
         let cpu_time = CpuTime::mean(&completed.filter_map(|it| last_run(it, source)).collect::<Vec<_>>());
         Self {
@@ -101,18 +82,17 @@ impl Side {
 /// Whether its last run finished by itself, or it is a sidecar that was stopped because the others had.
 fn has_completed(container: &Container<'_>, all: &[Container<'_>]) -> bool {
     let end = container.terminations.last().filter(|end| Some(end.time) >= container.timeline.last_pod_start);
+    let mut others = all.iter().filter(|it| it.key.pod == container.key.pod && it.role.is_none());
     end.is_some_and(|end| match (end.cause(), container.role) {
         (None, _) => end.certain,
-        (Some(Cause::Stopped), Some(Role::Sidecar)) => all
-            .iter()
-            .any(|it| it.key.pod == container.key.pod && it.role.is_none() && has_completed(it, all)),
+        (Some(Cause::Stopped), Some(Role::Sidecar)) => others.any(|it| has_completed(it, all)),
         _ => false,
     })
 }
 
 fn last_run(container: &Container<'_>, source: Source) -> Option<CpuTime> {
     let end = container.terminations.last()?;
-    let Some(kernel) = container.kernel_in_use().filter(|_| source == Source::Kernel) else {
+    let Some(kernel) = container.kernel_for(source) else {
         let samples = container.points.iter().zip(container.coverage.weights(container.points));
         let samples = samples.filter(|(point, _)| Some(point.time) > end.started_at);
         let windows = samples.map(|(point, weight)| (float(point.cpu.0) / 1e9, weight.as_secs_f64()));
@@ -124,23 +104,18 @@ fn last_run(container: &Container<'_>, source: Source) -> Option<CpuTime> {
 }
 
 /// What is compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Figure {
+    #[strum(to_string = "CPU p95")]
     CpuP95,
     /// In nanoseconds.
+    #[strum(to_string = "CPU time")]
     CpuTime,
+    #[strum(to_string = "peak memory")]
     PeakMemory,
 }
 
 impl Figure {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::CpuP95 => Metric::Cpu.figure_name(),
-            Self::CpuTime => "CPU time",
-            Self::PeakMemory => Metric::Memory.figure_name(),
-        }
-    }
-
     pub fn show(self, value: u64) -> String {
         match self {
             Self::CpuP95 => Metric::Cpu.show(value),
@@ -156,29 +131,38 @@ impl Figure {
             Self::PeakMemory => side.memory_peak_bytes.map(|peak| peak.0),
         }
     }
+
+    /// In percent. A rise from zero has none.
+    pub fn change(self, baseline: &Side, current: &Side) -> Option<f64> {
+        let (before, after) = self.of(baseline).zip(self.of(current))?;
+        (before > 0 || after == 0).then(|| (float(after) - float(before)) * 100.0 / float(before.max(1)))
+    }
 }
 
 impl Pair {
-    fn new(name: &str, source: Source, baseline: Side, current: Side) -> Self {
-        let change = |figure: Figure| change_percent(figure.of(&baseline)?, figure.of(&current)?);
-        let mut pair = Self {
+    fn new(name: &str, sides: [&[Container<'_>]; 2]) -> Self {
+        let has_kernel = |side: &&[Container<'_>]| {
+            let measured = side.iter().filter(|it| it.key.container == name && it.best_usage().samples > 0);
+            measured.map(Container::source).dedup().eq([Source::Kernel])
+        };
+        let source = if sides.iter().all(has_kernel) { Source::Kernel } else { Source::Metrics };
+        let [baseline, current] = sides.map(|side| Side::new(side, name, source));
+        Self {
             container: name.to_owned(),
             source,
-            cpu_p95_change_percent: change(Figure::CpuP95),
-            cpu_seconds_change_percent: change(Figure::CpuTime),
-            memory_peak_change_percent: change(Figure::PeakMemory),
-            inconclusive: None,
+            cpu_p95_change_percent: Figure::CpuP95.change(&baseline, &current),
+            cpu_seconds_change_percent: Figure::CpuTime.change(&baseline, &current),
+            memory_peak_change_percent: Figure::PeakMemory.change(&baseline, &current),
+            inconclusive: match (baseline.usage.cpu_at_limit, current.usage.cpu_at_limit) {
+                // A limit makes the same work take longer, and no more CPU.
+                _ if baseline.cpu_time.and(current.cpu_time).is_some() => None,
+                (false, false) => None,
+                (true, false) => Some("the baseline is at its limit, so the demand is unknown"),
+                (_, true) => Some("it is at its limit, so the demand is unknown"),
+            },
             baseline,
             current,
-        };
-        pair.inconclusive = match (pair.baseline.usage.cpu_at_limit, pair.current.usage.cpu_at_limit) {
-            // A limit makes the same work take longer, and no more CPU.
-            _ if pair.have_completed() => None,
-            (false, false) => None,
-            (true, false) => Some("the baseline is at its limit, so the demand is unknown"),
-            (_, true) => Some("it is at its limit, so the demand is unknown"),
-        };
-        pair
+        }
     }
 
     pub(crate) fn have_completed(&self) -> bool {
@@ -193,9 +177,4 @@ impl Pair {
             Metric::Memory => Figure::PeakMemory,
         }
     }
-}
-
-/// A rise from zero is no percentage.
-pub fn change_percent(before: u64, after: u64) -> Option<f64> {
-    (before > 0 || after == 0).then(|| (float(after) - float(before)) * 100.0 / float(before.max(1)))
 }

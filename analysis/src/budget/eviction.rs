@@ -6,8 +6,7 @@ use podmonitor_recording::EventKind;
 use podmonitor_recording::text::printable;
 
 use super::verdict::{Check, Verdict};
-use crate::readings::recording::Recording;
-use crate::readings::series::Span;
+use crate::readings::{Recording, Span};
 
 /// The kubelet's own, and those of the condition `DisruptionTarget`.
 const REASONS: [&str; 5] =

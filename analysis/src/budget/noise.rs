@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::readings::metric::{Metric, float, whole};
-use crate::usage::statistics::{Series, distribution};
+use crate::readings::{Metric, float, median, whole};
+use crate::usage::{Series, distribution};
 
 /// How many standard errors a rise must be.
 const STANDARD_ERRORS: f64 = 3.0;
@@ -55,9 +55,8 @@ fn spread_at_top(all: &[Series<'_>], metric: Metric, samples: f64) -> f64 {
 /// From the median step between neighbours, so that neither a trend nor a lone spike passes for noise.
 fn deviation(all: &[Series<'_>], metric: Metric) -> f64 {
     let pairs = all.iter().flat_map(|series| series.points.windows(2));
-    let mut steps: Vec<_> = pairs.map(|pair| pair[0].value(metric).abs_diff(pair[1].value(metric))).collect();
-    let Some(middle) = steps.len().checked_sub(1).map(|last| last / 2) else { return 0.0 };
-    float(*steps.select_nth_unstable(middle).1) / MEDIAN_STEP
+    let steps = pairs.map(|pair| pair[0].value(metric).abs_diff(pair[1].value(metric)));
+    float(median(steps).unwrap_or(0)) / MEDIAN_STEP
 }
 
 /// The CPU that a run took from its start to its completion, in core-seconds.

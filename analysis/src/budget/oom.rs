@@ -1,8 +1,8 @@
 //! `--no-oom`.
 
 use super::verdict::{Outcome, Verdict};
-use crate::readings::series::Key;
-use crate::usage::container::Container;
+use crate::readings::Key;
+use crate::usage::Container;
 use crate::wording::{count, time};
 
 pub fn check(container: &Container<'_>, incident_kills: &[Key], events_known: bool) -> Outcome {
@@ -15,22 +15,17 @@ pub fn check(container: &Container<'_>, incident_kills: &[Key], events_known: bo
     // The kernel also counts the kills of runs whose end no status showed.
     let counted = container.kernel.as_ref().map_or(0, |kernel| kernel.kills);
     let in_incidents = incident_kills.iter().filter(|key| **key == container.key).count();
-    match (kills(true).count().max(counted).max(in_incidents), kills(false).next_back()) {
-        (kills @ 1.., _) => (Verdict::Over, count(kills, "OOM kill")),
-        (_, Some(end)) => (
-            Verdict::CannotTell,
-            format!(
-                "it was killed close to its memory limit at {}, but no OOM kill was reported",
-                time(end.time)
-            ),
-        ),
-        _ if !events_known => {
-            (Verdict::CannotTell, "OOM kills are in events.log, which is missing or damaged".to_owned())
+    let suspected = kills(false).next_back().map(|end| time(end.time));
+    let doubt = match (kills(true).count().max(counted).max(in_incidents), suspected) {
+        (kills @ 1.., _) => return (Verdict::Over, count(kills, "OOM kill")),
+        (_, Some(time)) => {
+            format!("it was killed close to its memory limit at {time}, but no OOM kill was reported")
         }
-        _ if unseen > 0 => (
-            Verdict::CannotTell,
-            format!("{} unaccounted for, which may have been an OOM kill", count(unseen, "end")),
-        ),
-        _ => (Verdict::Within, "no OOM kill".to_owned()),
-    }
+        _ if !events_known => "OOM kills are in events.log, which is missing or damaged".to_owned(),
+        _ if unseen > 0 => {
+            format!("{} unaccounted for, which may have been an OOM kill", count(unseen, "end"))
+        }
+        _ => return (Verdict::Within, "no OOM kill".to_owned()),
+    };
+    (Verdict::CannotTell, doubt)
 }

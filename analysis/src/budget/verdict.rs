@@ -1,27 +1,33 @@
-//! The outcome of a budget.
+//! A budget, and its outcome.
 
 use serde::Serialize;
 
-use crate::readings::source::Source;
+use crate::readings::{Amounts, Key, Source};
 use crate::wording::count;
 
-/// Ordered so that the maximum of several checks is the overall verdict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Within,
-    CannotTell,
-    Over,
+#[derive(Debug, Default)]
+pub struct Budget {
+    pub max: Amounts,
+    /// In millionths, so that exactly 10% more is within 10%.
+    pub max_increase: Amounts,
+    pub ignore_noise: bool,
+    /// A container that has no baseline yet passes.
+    pub allow_missing_baseline: bool,
+    pub no_oom: bool,
+    /// The container of each OOM kill that an incident holds. The recording may have it too.
+    pub incident_kills: Vec<Key>,
+    pub min_samples: usize,
 }
 
-impl Verdict {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Within => "within",
-            Self::CannotTell => "cannot tell",
-            Self::Over => "over",
-        }
-    }
+/// Ordered so that the maximum of several checks is the overall verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Within,
+    #[strum(to_string = "cannot tell")]
+    CannotTell,
+    Over,
 }
 
 #[derive(Debug, Serialize)]
@@ -41,6 +47,12 @@ pub struct Check {
 
 /// A verdict, and the detail that explains it.
 pub type Outcome = (Verdict, String);
+
+impl Check {
+    pub(crate) fn new(subject: &str, source: Option<Source>, (verdict, detail): Outcome) -> Self {
+        Self { subject: subject.to_owned(), verdict, detail, source }
+    }
+}
 
 pub fn too_few(samples: usize, source: Source, min_samples: usize) -> String {
     format!("{}, and --min-samples is {min_samples}", count(samples, source.noun()))

@@ -4,7 +4,7 @@ use podmonitor_recording::Bytes;
 use serde::Serialize;
 use strum::{Display, EnumString};
 
-use crate::readings::growth::Growth;
+use crate::readings::Growth;
 
 /// The worst comes first. Among the OOM kills, the cause that explains more comes first.
 ///

@@ -9,7 +9,7 @@ use podmonitor_recording::time::elapsed;
 use serde::{Serialize, Serializer};
 
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
-use crate::readings::series::Point;
+use crate::readings::Point;
 use crate::wording;
 
 #[derive(Clone, Debug, Serialize)]

@@ -11,7 +11,7 @@ use podmonitor_recording::text::printable;
 use podmonitor_recording::time::{elapsed, shifted};
 
 use crate::kernel::{PodRuns, Run};
-use crate::readings::series::Point;
+use crate::readings::Point;
 use crate::wording::duration;
 
 pub(super) const SIGKILL_EXIT: i32 = 137;

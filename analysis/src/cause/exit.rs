@@ -6,7 +6,7 @@ use podmonitor_recording::text::printable;
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
 use super::evidence::{Evidence, SIGKILL_EXIT, SIGTERM_EXIT, quoted};
 use super::memory::{exceeds, volume_suspect};
-use crate::readings::growth::Growth;
+use crate::readings::Growth;
 
 pub fn is_start_error(it: &Evidence<'_>) -> bool {
     START_ERRORS.contains(&it.termination.reason.as_str())

@@ -11,7 +11,7 @@ use super::ending::Ending;
 use super::evidence::{Evidence, Outcome, SIGKILL_EXIT};
 use super::{exit, kernel, kubelet, memory, probe};
 use crate::kernel::{FATAL_MILLIS, Run};
-use crate::readings::series::Span;
+use crate::readings::Span;
 
 /// How many readings before a child's kill are looked at.
 const BEFORE_CHILD_KILL: usize = 900;

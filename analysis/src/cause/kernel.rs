@@ -12,8 +12,7 @@ use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, quoted};
 use super::exit::is_start_error;
 use super::memory::{self, STARTUP, exceeds};
 use crate::kernel::{FATAL_MILLIS, Run};
-use crate::readings::growth::Growth;
-use crate::readings::series::Point;
+use crate::readings::{Growth, Point};
 use crate::wording::duration;
 
 /// A rise to the limit within this time is a sudden one.

@@ -8,9 +8,7 @@ use podmonitor_recording::time::elapsed;
 
 use super::diagnosis::{Cause, Diagnosis, MemoryKill};
 use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, SIGTERM_EXIT};
-use crate::readings::growth::Growth;
-use crate::readings::metric::{float, whole};
-use crate::readings::series::Point;
+use crate::readings::{Growth, Point, float, whole};
 use crate::wording::{count, duration};
 
 /// A jump to the limit and a kill from above the pod look the same in samples. The more room a container had

@@ -10,9 +10,7 @@ use podmonitor_recording::{Bytes, Nanocores};
 
 use super::forecast::{LeakForecast, STEADY_PACE};
 use super::need::{Run, STAT_LAG_MILLIS, has_files, mapped};
-use crate::readings::growth::Growth;
-use crate::readings::mean::Mean;
-use crate::readings::metric::whole;
+use crate::readings::{Growth, Mean, whole};
 
 /// A daily wave rises for less time than this.
 const SURE_LEAK: Duration = Duration::from_hours(16);

@@ -11,7 +11,7 @@ use podmonitor_recording::kernel::{Field, KernelReading};
 use podmonitor_recording::time::elapsed;
 
 use super::need::Run;
-use crate::readings::growth::Growth;
+use crate::readings::Growth;
 use crate::wording::duration;
 
 const SHORTEST_GROWTH: Duration = Duration::from_secs(40);

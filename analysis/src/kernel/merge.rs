@@ -10,8 +10,7 @@ use std::num::NonZeroU32;
 use podmonitor_recording::kernel::{Field, KernelReading, Merged};
 
 use super::need::{PAGE, Run};
-use crate::readings::mean::STEP;
-use crate::readings::series::Span;
+use crate::readings::{STEP, Span};
 
 /// As much as an incident keeps of the time before a death.
 const KEPT_BEFORE_MILLIS: i64 = 300_000;

@@ -6,7 +6,7 @@
 use podmonitor_recording::kernel::{Field, KernelReading};
 use podmonitor_recording::{Bytes, Nanocores};
 
-use crate::readings::series::Point;
+use crate::readings::Point;
 
 /// `memory.stat`, which has the cache, can lag behind the mark by this long.
 pub const STAT_LAG_MILLIS: i64 = 2000;

@@ -3,7 +3,7 @@
 use podmonitor_recording::kernel::{Field, KernelReading};
 use serde::Serialize;
 
-use crate::readings::metric::float;
+use crate::readings::float;
 
 const PERIOD_MILLIS: u64 = 100;
 

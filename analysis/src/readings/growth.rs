@@ -119,11 +119,8 @@ pub fn rate(bytes_per_second: f64) -> String {
     let [minute, hour, day] = units.map(|(seconds, unit)| (Bytes(whole(bytes_per_second * seconds)), unit));
     let (gain, unit) = [minute, hour].into_iter().find(|(gain, _)| gain.0 >= 1 << 20).unwrap_or(day);
     let mebibytes = float(gain.0) / f64::from(1 << 20);
-    if (1.0..10.0).contains(&mebibytes) {
-        format!("{mebibytes:.1}Mi {unit}")
-    } else {
-        format!("{gain} {unit}")
-    }
+    let gain = if (1.0..10.0).contains(&mebibytes) { format!("{mebibytes:.1}Mi") } else { gain.to_string() };
+    format!("{gain} {unit}")
 }
 
 impl fmt::Display for Growth {
@@ -183,12 +180,8 @@ mod tests {
             let (mut rng, mut readings, mut second) = (fastrand::Rng::with_seed(seed), Vec::new(), 0);
             while second < 1800 {
                 let memory = Bytes(whole((shape(second.into()) + 2.0 * rng.f64()) * 1_048_576.0));
-                readings.push(Point::new(
-                    Timestamp::from_second(second.into()).unwrap(),
-                    Nanocores(1),
-                    memory,
-                    None,
-                ));
+                let time = Timestamp::from_second(second.into()).unwrap();
+                readings.push(Point::new(time, Nanocores(1), memory, None));
                 second += rng.i32(1..=widest);
             }
             Growth::find(&readings, Bytes(256 << 20)).map(|it| it.bytes_per_second * 60.0 / 1_048_576.0)
@@ -207,10 +200,8 @@ mod tests {
         for (name, shape) in shapes {
             for widest in [1, 15, 60] {
                 let rates = rates(widest, shape);
-                assert!(
-                    rates.iter().all(|rate| rate.is_some_and(|rate| (4.5..7.5).contains(&rate))),
-                    "{name}, {widest}: {rates:?}"
-                );
+                let is_right = |rate: &Option<f64>| rate.is_some_and(|rate| (4.5..7.5).contains(&rate));
+                assert!(rates.iter().all(is_right), "{name}, {widest}: {rates:?}");
             }
         }
     }

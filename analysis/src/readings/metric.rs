@@ -1,29 +1,59 @@
 //! CPU and memory, and how their values are shown.
 
+use std::ops::{Index, IndexMut};
+
 use podmonitor_recording::{Bytes, Nanocores};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+
+pub(crate) const MILLICORE: u64 = 1_000_000;
+pub(crate) const MEBIBYTE: u64 = 1 << 20;
 
 /// One of the two things that are measured. Values are in nanocores or in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Metric {
+    #[serde(rename = "CPU")]
     Cpu,
     Memory,
 }
 
+/// One of something for each [`Metric`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ByMetric<T> {
+    pub cpu: T,
+    pub memory: T,
+}
+
+impl<T> ByMetric<T> {
+    pub fn from_fn(mut of: impl FnMut(Metric) -> T) -> Self {
+        Self { cpu: of(Metric::Cpu), memory: of(Metric::Memory) }
+    }
+}
+
+impl<T> Index<Metric> for ByMetric<T> {
+    type Output = T;
+
+    fn index(&self, metric: Metric) -> &T {
+        if metric == Metric::Cpu { &self.cpu } else { &self.memory }
+    }
+}
+
+impl<T> IndexMut<Metric> for ByMetric<T> {
+    fn index_mut(&mut self, metric: Metric) -> &mut T {
+        if metric == Metric::Cpu { &mut self.cpu } else { &mut self.memory }
+    }
+}
+
 impl Metric {
+    pub const ALL: [Self; 2] = [Self::Cpu, Self::Memory];
+
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "CPU",
-            Self::Memory => "memory",
-        }
+        if self == Self::Cpu { "CPU" } else { "memory" }
     }
 
-    /// The figure that budgets and comparisons use.
-    pub fn figure_name(self) -> &'static str {
-        match self {
-            Self::Cpu => "CPU p95",
-            Self::Memory => "peak memory",
-        }
+    /// Its name in Kubernetes.
+    pub fn resource(self) -> &'static str {
+        if self == Self::Cpu { "cpu" } else { "memory" }
     }
 
     /// Of a Kubernetes quantity.
@@ -43,10 +73,22 @@ impl Metric {
 
     /// With every digit, for two values that would otherwise look the same.
     pub(crate) fn show_exactly(self, value: u64) -> String {
+        if self == Self::Cpu { self.quantity(value) } else { format!("{value} bytes") }
+    }
+
+    /// As an exact Kubernetes quantity.
+    pub(crate) fn quantity(self, value: u64) -> String {
         match self {
             Self::Cpu => format!("{}m", Nanocores(value).millicores()),
-            Self::Memory => format!("{value} bytes"),
+            Self::Memory if value.is_multiple_of(MEBIBYTE) => format!("{}Mi", value / MEBIBYTE),
+            Self::Memory if value.is_multiple_of(1_000_000) => format!("{}M", value / 1_000_000),
+            Self::Memory => value.to_string(),
         }
+    }
+
+    /// What advice is rounded to.
+    pub(crate) fn unit(self) -> u64 {
+        if self == Self::Cpu { MILLICORE } else { MEBIBYTE }
     }
 }
 
@@ -63,12 +105,4 @@ pub fn whole(value: f64) -> u64 {
 
 pub fn millicores(nanocores: u64) -> f64 {
     float(nanocores) / 1e6
-}
-
-#[expect(clippy::ref_option, reason = "serde passes the field by reference")]
-pub(crate) fn as_millicores<S: Serializer>(
-    cpu: &Option<Nanocores>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    cpu.map(|cpu| millicores(cpu.0)).serialize(serializer)
 }

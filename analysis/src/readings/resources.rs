@@ -1,53 +1,99 @@
-//! A container's requests and limits.
+//! Requests and limits as numbers.
 
 use std::collections::BTreeMap;
 
-use podmonitor_recording::{Bytes, Nanocores};
-use serde::Serialize;
+use podmonitor_recording::event::Resources;
+use serde::{Serialize, Serializer};
 
-use super::metric::{Metric, as_millicores};
+use super::metric::{ByMetric, Metric, millicores};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Amounts {
-    #[serde(rename = "cpu_millicores", serialize_with = "as_millicores")]
-    pub cpu: Option<Nanocores>,
-    #[serde(rename = "memory_bytes")]
-    pub memory: Option<Bytes>,
+/// The request and the limit of one metric, in nanocores or bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pair {
+    pub request: Option<u64>,
+    pub limit: Option<u64>,
 }
 
-impl Amounts {
-    pub fn new(quantities: &BTreeMap<String, String>) -> Self {
-        let Self { cpu, memory } = Self::with_zeros(quantities);
-        // To the kubelet, zero is the same as none.
-        Self { cpu: cpu.filter(|cpu| cpu.0 > 0), memory: memory.filter(|memory| memory.0 > 0) }
+pub type Values = ByMetric<Pair>;
+pub type Amounts = ByMetric<Option<u64>>;
+
+/// To the kubelet, zero is the same as none.
+pub fn amounts(quantities: &BTreeMap<String, String>) -> Amounts {
+    ByMetric::from_fn(|metric| metric.parse(quantities.get(metric.resource())?).filter(|it| *it > 0))
+}
+
+impl Pair {
+    pub(crate) fn is_equal(self) -> bool {
+        self.limit.is_some() && self.request == self.limit
     }
 
-    pub fn with_zeros(quantities: &BTreeMap<String, String>) -> Self {
+    /// Those of the `wanted` values that are higher. To set a limit where there is none is to lower it.
+    pub(crate) fn raised_to(self, wanted: Self) -> Self {
         Self {
-            cpu: quantities.get("cpu").and_then(|text| text.parse().ok()),
-            memory: quantities.get("memory").and_then(|text| text.parse().ok()),
-        }
-    }
-
-    pub fn get(self, metric: Metric) -> Option<u64> {
-        match metric {
-            Metric::Cpu => self.cpu.map(|cpu| cpu.0),
-            Metric::Memory => self.memory.map(|memory| memory.0),
+            request: self.request.max(wanted.request),
+            limit: self.limit.and(self.limit.max(wanted.limit)),
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+impl Values {
+    /// In a template a request of zero is not the same as none, which would default to the limit.
+    pub fn declared(Resources { requests, limits, .. }: &Resources) -> Self {
+        Self::from_fn(|metric| Pair {
+            request: requests.get(metric.resource()).and_then(|text| metric.parse(text)),
+            limit: amounts(limits)[metric],
+        })
+    }
+
+    /// The CPU request, the memory request, the memory limit and the CPU limit, as exact quantities.
+    pub fn quantities(self) -> [Option<String>; 4] {
+        let cpu = |value: Option<u64>| value.map(|it| Metric::Cpu.quantity(it));
+        let memory = |value: Option<u64>| value.map(|it| Metric::Memory.quantity(it));
+        [cpu(self.cpu.request), memory(self.memory.request), memory(self.memory.limit), cpu(self.cpu.limit)]
+    }
+}
+
+/// With the keys that advice has.
+impl Serialize for Values {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let keys = ["cpu_request", "memory_request", "memory_limit", "cpu_limit"];
+        serializer.collect_map(keys.into_iter().zip(self.quantities()))
+    }
+}
+
+/// What is in force for a running container.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ContainerResources {
-    pub requests: Amounts,
-    pub limits: Amounts,
+    pub own: Values,
     /// Shared by all containers of the pod.
     pub pod_limits: Amounts,
 }
 
 impl ContainerResources {
+    pub(crate) fn new(Resources { requests, limits, .. }: &Resources, pod_limits: Amounts) -> Self {
+        let own = Values::from_fn(|it| Pair { request: amounts(requests)[it], limit: amounts(limits)[it] });
+        Self { own, pod_limits }
+    }
+
     /// The lower of the container's and the pod's.
     pub fn limit(&self, metric: Metric) -> Option<u64> {
-        self.limits.get(metric).into_iter().chain(self.pod_limits.get(metric)).min()
+        self.own[metric].limit.into_iter().chain(self.pod_limits[metric]).min()
+    }
+}
+
+impl Serialize for ContainerResources {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Keys {
+            cpu_millicores: Option<f64>,
+            memory_bytes: Option<u64>,
+        }
+        let keys =
+            |cpu: Option<u64>, memory_bytes| Keys { cpu_millicores: cpu.map(millicores), memory_bytes };
+        serializer.collect_map([
+            ("requests", keys(self.own.cpu.request, self.own.memory.request)),
+            ("limits", keys(self.own.cpu.limit, self.own.memory.limit)),
+            ("pod_limits", keys(self.pod_limits.cpu, self.pod_limits.memory)),
+        ])
     }
 }

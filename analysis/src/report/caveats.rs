@@ -1,11 +1,9 @@
 //! What a recording lacks, or may have wrong.
 
-use std::collections::BTreeMap;
+use itertools::Itertools;
+use podmonitor_recording::{Event, EventKind, Summary};
 
-use podmonitor_recording::EventKind;
-
-use crate::readings::recording::Recording;
-use crate::readings::series::Span;
+use crate::readings::{Recording, Span};
 use crate::wording::{self, count};
 
 /// What is missing from the span, so that no budget can be said to hold. `has_usage` says whether it has any.
@@ -26,36 +24,27 @@ pub fn omissions(recording: &Recording, span: Span, has_usage: bool) -> Vec<Stri
 
 /// A monitor's summaries count from its start, so its highest count is its total.
 fn dropped_kills(recording: &Recording) -> u64 {
-    let mut totals = BTreeMap::new();
-    for summary in &recording.summaries {
-        let target = summary.pod.as_ref().map(|pod| (&pod.target.namespace, &pod.target.pod));
-        let total = totals.entry(target).or_insert(0);
-        *total = summary.oom_kills.max(*total);
-    }
+    let pod =
+        |it: &Summary| it.pod.as_ref().map(|pod| (pod.target.namespace.clone(), pod.target.pod.clone()));
+    let counts = recording.summaries.iter().map(|it| (pod(it), it.oom_kills));
     let is_kill = |kind: &EventKind| matches!(kind, EventKind::ContainerTerminated(end) if end.is_oom_kill());
     let kept = recording.events.iter().filter(|event| is_kill(&event.kind)).count();
-    totals.into_values().fold(0, u64::saturating_add).saturating_sub(kept as u64)
+    counts.into_grouping_map().max().into_values().fold(0, u64::saturating_add).saturating_sub(kept as u64)
 }
 
 pub fn warnings(recording: &Recording, span: Span) -> Vec<String> {
     let mut warnings = recording.warnings.clone();
-    let events =
-        |wanted: fn(&EventKind) -> bool| recording.events.iter().filter(move |event| wanted(&event.kind));
     let first = recording.series.values().filter_map(|points| points.first()).map(|point| point.time).min();
-    let has_drops = events(|kind| matches!(kind, EventKind::FileDropped { .. })).next().is_some();
+    let has_drops = recording.events.iter().any(|it| matches!(it.kind, EventKind::FileDropped { .. }));
     if let Some(first) = first.filter(|first| has_drops && span.since.is_none_or(|since| since < *first)) {
         let first = wording::time(first);
         warnings.push(format!(
             "older files were dropped, so the samples begin at {first}; output.maxFiles keeps more"
         ));
     }
-    if let Some(step) =
-        events(|kind| matches!(kind, EventKind::ClockStepped { .. })).find(|e| span.contains(e.time))
-    {
-        warnings.push(format!(
-            "the node's clock jumped near {}, so times around it are off",
-            wording::time(step.time)
-        ));
+    let is_step = |it: &&Event| matches!(it.kind, EventKind::ClockStepped { .. }) && span.contains(it.time);
+    if let Some(time) = recording.events.iter().find(is_step).map(|step| wording::time(step.time)) {
+        warnings.push(format!("the node's clock jumped near {time}, so times around it are off"));
     }
     warnings
 }
@@ -63,8 +52,8 @@ pub fn warnings(recording: &Recording, span: Span) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use jiff::Timestamp;
+    use podmonitor_recording::Target;
     use podmonitor_recording::event::PodIdentity;
-    use podmonitor_recording::{Event, Summary, Target};
 
     use super::*;
 

@@ -6,16 +6,12 @@ use serde::Serialize;
 
 use super::caveats;
 use super::findings::{self, Finding};
-use super::workload::{self, AllPods, Workload};
-use crate::budget::comparison::Comparison;
-use crate::budget::{self, Budget, Check, Judgement, Subject};
-use crate::readings::recording::Recording;
-use crate::readings::series::Span;
+use super::workload::{self, AllPods, Workload, is_same_pod};
+use crate::budget::{self, Budget, Check, Comparison, Judgement, Verdict};
+use crate::readings::{Recording, Span};
 use crate::sizing::Policy;
 use crate::timeline::Timelines;
-use crate::usage::container::Container;
-use crate::usage::coverage::Coverage;
-use crate::usage::totals::by_pod;
+use crate::usage::Container;
 
 #[derive(Debug, Serialize)]
 pub struct Report<'a> {
@@ -60,36 +56,31 @@ impl<'a> Report<'a> {
     ) -> Self {
         let mut timelines = Timelines::new(recording, span);
         let gone = workload::gone(&timelines.containers);
-        let mut containers: Vec<_> = std::mem::take(&mut timelines.containers)
-            .into_iter()
-            .filter(|(key, _)| names.is_empty() || names.contains(&key.container))
-            .map(|(key, timeline)| {
+        let mut containers = Vec::new();
+        for (key, timeline) in std::mem::take(&mut timelines.containers) {
+            if names.is_empty() || names.contains(&key.container) {
                 let points = span.cut(recording.series.get(&key).map_or(&[], Vec::as_slice));
-                let (coverage, is_gone) =
-                    (Coverage::new(points, &timeline, timelines.pod(&key), span), gone.contains(&key));
-                let runs = timelines.runs.get(&key).map_or(&[][..], Vec::as_slice);
-                Container::new(key, points, timeline, coverage, is_gone, (runs, span))
-            })
-            .collect();
+                let mut container = Container::new(key, timeline, &timelines, points, span);
+                container.gone = gone.contains(&container.key);
+                containers.push(container);
+            }
+        }
         workload::advise_each(&mut containers, policy);
-        let times = || {
-            containers
-                .iter()
-                .flat_map(|c| [c.points, c.curve().0])
-                .flat_map(|all| all.first().into_iter().chain(all.last()))
-        };
+        let curves = containers.iter().flat_map(|it| [it.points, it.curve().0]);
+        let times: Vec<_> =
+            curves.flat_map(|it| [it.first(), it.last()]).flatten().map(|it| it.time).collect();
         let lost = recording.events.iter().any(|event| {
             matches!(event.kind, EventKind::Gap { from, to, reason: GapReason::RecordingLost } if span.overlaps(from, to))
         });
-        let omissions = caveats::omissions(recording, span, times().next().is_some());
+        let omissions = caveats::omissions(recording, span, !times.is_empty());
         let has_all_events = containers.iter().all(|container| timelines.pod(&container.key).is_some());
         let workloads = Workload::all(&containers, policy);
         Self {
             source,
-            from: times().map(|point| point.time).min(),
-            to: times().map(|point| point.time).max(),
+            from: times.iter().copied().min(),
+            to: times.iter().copied().max(),
             findings: findings::of(&containers, &recording.events, span, lost),
-            all_pods: (recording.is_of_set || by_pod(&containers).nth(1).is_some())
+            all_pods: (recording.is_of_set || containers.chunk_by(is_same_pod).nth(1).is_some())
                 .then(|| AllPods::new(&containers, &workloads, policy)),
             workloads,
             is_of_set: recording.is_of_set,
@@ -106,24 +97,21 @@ impl<'a> Report<'a> {
 
     pub fn compare_with(&mut self, baseline: &Report<'_>) {
         let is_partial = baseline.lost || !baseline.omissions.is_empty();
-        self.comparison = Some(Comparison::new(
-            baseline.source.clone(),
-            is_partial,
-            &baseline.containers,
-            &self.containers,
-        ));
+        let sides = [&baseline.containers[..], &self.containers];
+        self.comparison = Some(Comparison::new(baseline.source.clone(), is_partial, sides));
     }
 
     /// Call it after [`Self::compare_with`]. `named` says that the user chose the containers.
     pub fn judge(&mut self, budget: &Budget, named: bool) {
-        self.budget = Some(budget.judge(&Subject {
-            containers: &self.containers,
-            named,
-            comparison: self.comparison.as_ref(),
-            evictions: &self.evictions,
-            omissions: &self.omissions,
-            lost: self.lost,
-            events_known: self.events_known,
-        }));
+        let mut checks = self.evictions.clone();
+        checks.extend(budget.check(&self.containers, named, self.comparison.as_ref(), self.events_known));
+        let is_empty = !self.containers.iter().any(|it| budget::is_measured(it, named));
+        let empty = is_empty.then_some("it holds no container to judge");
+        let lack = if self.lost { Some("a part of it was lost") } else { empty };
+        for lack in self.omissions.iter().map(String::as_str).chain(lack) {
+            checks.push(Check::new("recording", None, (Verdict::CannotTell, lack.to_owned())));
+        }
+        let verdict = checks.iter().map(|check| check.verdict).max().unwrap_or(Verdict::CannotTell);
+        self.budget = Some(Judgement { verdict, checks });
     }
 }

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::cause::{Cause, Diagnosis, EndId, Ending};
-use crate::readings::series::Key;
+use crate::readings::Key;
 use crate::timeline::WorkloadName;
-use crate::usage::container::Container;
+use crate::usage::Container;
 use crate::wording::{count, time};
 
 /// An end of a container, other than finishing by itself with exit code 0, or an OOM kill that it outlived.

@@ -7,11 +7,11 @@ use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, EventKind};
 use serde::{Serialize, Serializer};
 
-use super::deaths::{self, Repeats};
+use super::deaths::{self, Death, Repeats};
 use crate::cause::{Cause, Diagnosis};
 use crate::kernel::Throttling;
-use crate::readings::series::{Key, Span};
-use crate::usage::container::Container;
+use crate::readings::{Key, Span};
+use crate::usage::Container;
 use crate::wording::{self, count};
 
 /// In JSON it is only its sentence, since each termination has its own evidence there.
@@ -40,16 +40,11 @@ impl From<String> for Finding {
 
 impl From<&Repeats> for Finding {
     fn from(repeats: &Repeats) -> Self {
-        let latest = &repeats.latest;
+        let Death { key, diagnosis, time, .. } = &repeats.latest;
         Self {
-            sentence: format!(
-                "{} {} ({}).",
-                latest.key,
-                latest.diagnosis.summary(),
-                wording::time(latest.time)
-            ),
-            key: Some(latest.key.clone()),
-            diagnosis: Some(latest.diagnosis.clone()),
+            sentence: format!("{key} {} ({}).", diagnosis.summary(), wording::time(*time)),
+            key: Some(key.clone()),
+            diagnosis: Some(diagnosis.clone()),
             before: repeats.before(),
         }
     }
@@ -75,17 +70,15 @@ pub(crate) fn of(containers: &[Container<'_>], events: &[Event], span: Span, los
             |it: &Container<'_>| Some(Finding { key: Some(it.key.clone()), ..describe(it)?.into() });
         findings.extend(containers.iter().filter_map(finding));
     }
-    let sentences = (events.iter().filter(|event| span.contains(event.time)))
-        .filter_map(|event| pod_end(event, &deleted))
-        .chain(
-            lost.then(|| "An earlier part of this recording was lost with its collector's emptyDir.".into()),
-        )
-        .chain(
-            containers
-                .is_empty()
-                .then(|| "The recording holds no container yet: the pod has not been seen to start.".into()),
-        );
-    findings.extend(sentences.map(Finding::from));
+    let in_span = events.iter().filter(|event| span.contains(event.time));
+    findings.extend(in_span.filter_map(|event| pod_end(event, &deleted)).map(Finding::from));
+    let lacks = [
+        lost.then_some("An earlier part of this recording was lost with its collector's emptyDir."),
+        containers
+            .is_empty()
+            .then_some("The recording holds no container yet: the pod has not been seen to start."),
+    ];
+    findings.extend(lacks.into_iter().flatten().map(|it| it.to_owned().into()));
     findings.sort_by_key(|finding| !finding.is_failure());
     findings
 }
@@ -106,19 +99,14 @@ fn throttled(container: &Container<'_>) -> Option<String> {
 
 /// A pod that is deleted ends as `Failed` if a container had to be killed, which is no failure.
 fn pod_end(event: &Event, deleted: &BTreeSet<&str>) -> Option<String> {
+    let has_failed =
+        |end: &PodEnd| end.phase.as_deref() == Some("Failed") && !deleted.contains(&*end.identity.uid);
     let (verb, PodEnd { reason, message, .. }) = match &event.kind {
-        EventKind::PodFinished(end)
-            if end.phase.as_deref() == Some("Failed") && !deleted.contains(&*end.identity.uid) =>
-        {
-            ("failed", end)
-        }
+        EventKind::PodFinished(end) if has_failed(end) => ("failed", end),
         EventKind::PodDeleted(end) if end.reason.is_some() => ("was deleted", end),
         _ => return None,
     };
-    let cause: String = [reason, message]
-        .into_iter()
-        .flatten()
-        .flat_map(|text| [": ", text.trim_end_matches(['.', ' '])])
-        .collect();
+    let words = [reason, message].into_iter().flatten();
+    let cause: String = words.flat_map(|text| [": ", text.trim_end_matches(['.', ' '])]).collect();
     Some(printable(&format!("Pod {} {verb} at {}{cause}.", event.target.pod, wording::time(event.time))))
 }

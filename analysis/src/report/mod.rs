@@ -1,8 +1,12 @@
 //! A recording's report: its findings, and the advice for its workloads.
 
 mod caveats;
-pub(crate) mod conclusions;
+mod conclusions;
 pub mod deaths;
-pub mod findings;
+mod findings;
 mod replicas;
-pub mod workload;
+mod workload;
+
+pub use self::conclusions::Report;
+pub use self::findings::Finding;
+pub use self::workload::{AllPods, Pod, Workload};

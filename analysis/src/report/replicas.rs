@@ -2,19 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
 
-use crate::cause::Cause;
-use crate::cause::Ending;
+use crate::cause::{Cause, Ending};
 use crate::kernel::{Throttling, Trend};
-use crate::readings::growth::Growth;
-use crate::readings::metric::whole;
-use crate::readings::percentile::Distribution;
-use crate::readings::resources::ContainerResources;
-use crate::sizing::{self, Cpu, Doubt, History, Kill, Memory, Seen, Values};
-use crate::usage::container::Container;
-use crate::usage::kernel::KernelUsage;
+use crate::readings::{ContainerResources, Distribution, Growth, Pair, Values, whole};
+use crate::sizing::{self, Cpu, Doubt, History, Kill, Memory, Seen};
+use crate::usage::Container;
 
 /// What one container of one pod used.
 pub fn history(container: &Container<'_>, cpu_percentile: u8) -> History {
@@ -37,22 +33,21 @@ pub fn history(container: &Container<'_>, cpu_percentile: u8) -> History {
 
 fn memory(container: &Container<'_>) -> Memory {
     let kernel = container.kernel_in_use();
-    let highest = container.best_usage().memory.map(|memory| Bytes(memory.max));
-    let limit = container.timeline.latest.limits.memory;
+    let highest = container.highest();
+    let limit = container.timeline.latest.own.memory.limit.map(Bytes);
     let trend = match kernel {
         Some(kernel) => kernel.live_run.map_or(Trend::Level, |run| Trend::of(run, limit)),
         None if limit.or(highest).is_some_and(|scale| is_growing(container, scale)) => Trend::Growing,
         None => Trend::Level,
     };
-    let kills: Vec<_> = container.endings().filter_map(kill).collect();
     let leaks = container.endings().filter_map(Ending::leak_per_hour);
     Memory {
         peak: kernel.and_then(|kernel| kernel.peak_bytes).or(highest),
         mark: kernel.and_then(|kernel| kernel.high_water_bytes),
-        doubt: doubt(container, kernel).filter(|_| highest.is_some() || container.endings().next().is_some()),
+        doubt: doubt(container).filter(|_| highest.is_some() || container.endings().next().is_some()),
         is_growing: trend != Trend::Level,
         leak_per_hour: leaks.chain(trend.leak_per_hour()).max(),
-        kills,
+        kills: container.endings().filter_map(kill).collect(),
         pod: None,
     }
 }
@@ -70,42 +65,33 @@ fn kill(ending: &Ending) -> Option<Kill> {
     Some(Kill { cause: ending.cause()?, limit: ending.memory_limit_bytes, is_leak, evidence })
 }
 
-fn doubt(container: &Container<'_>, kernel: Option<&KernelUsage<'_>>) -> Option<Doubt> {
+fn doubt(container: &Container<'_>) -> Option<Doubt> {
     let causes = || container.endings().filter_map(Ending::cause);
-    let doubts = [
-        (causes().any(|cause| cause == Cause::Unknown), Doubt::UnexplainedEnd),
-        (kernel.is_none(), Doubt::OnlySamples),
-        (kernel.is_some_and(|it| it.unread_until.is_some()), Doubt::ReadingsEndEarly),
-        (kernel.is_some_and(|it| it.has_missed_end), Doubt::MissedEnd),
-        (kernel.is_some_and(|it| it.is_partial && it.high_water_bytes.is_none()), Doubt::MissedStart),
-        (causes().any(|cause| cause != Cause::Stopped), Doubt::Failed),
-        (container.timeline.resource_changes.is_empty(), Doubt::EndsUnknown),
-    ];
-    doubts.into_iter().find(|(applies, _)| *applies).map(|(_, doubt)| doubt)
+    (causes().contains(&Cause::Unknown).then_some(Doubt::Failed { is_unexplained: true }))
+        .or(container.kernel_in_use().map_or(Some(Doubt::OnlySamples), |kernel| kernel.doubt))
+        .or(causes().any(|it| it != Cause::Stopped).then_some(Doubt::Failed { is_unexplained: false }))
+        .or(container.timeline.resource_changes.is_empty().then_some(Doubt::EndsUnknown))
 }
 
 /// It leaves out the containers that are gone. A recording shows none of a workload's constraints.
 pub fn workload(containers: &[&Container<'_>]) -> sizing::Workload {
-    let mut by_name = BTreeMap::<_, Vec<_>>::new();
-    for container in containers.iter().filter(|it| !it.gone) {
-        by_name.entry(&container.key.container).or_default().push(*container);
-    }
-    let name = containers.first().map(|it| it.timeline.workload.clone()).unwrap_or_default();
+    let by_name = containers.iter().copied().filter(|it| !it.gone).into_group_map_by(|it| &it.key.container);
     let mut workload =
-        sizing::Workload { is_batch: name.object.is_batch(), name, ..sizing::Workload::default() };
-    for (name, replicas) in by_name {
-        let ContainerResources { requests, limits, pod_limits } = present(&replicas).unwrap_or_default();
-        let histories: Vec<_> = replicas.iter().map(|it| (it.key.pod.as_str(), &it.advice.history)).collect();
+        sizing::Workload::new(containers.first().map(|it| it.timeline.workload.clone()).unwrap_or_default());
+    for (name, replicas) in BTreeMap::from_iter(by_name) {
+        let ContainerResources { own, pod_limits } = present(&replicas).unwrap_or_default();
+        let histories: Vec<_> =
+            replicas.iter().map(|it| (it.key.pod.as_str(), &it.advice.container.history)).collect();
         workload.containers.push(sizing::Container {
             name: name.clone(),
             role: replicas[0].role,
-            declared: Values { requests, limits },
-            present: Values { requests, limits },
+            declared: own,
+            present: own,
             is_injected: replicas[0].role == Some(Role::Ephemeral),
             sized_by: None,
             history: History::of_replicas(&histories),
         });
-        workload.pod.limits = pod_limits;
+        workload.pod = Values::from_fn(|metric| Pair { request: None, limit: pod_limits[metric] });
         workload.replicas =
             workload.replicas.max(replicas.iter().filter(|it| !it.timeline.pod_has_ended).count() as u64);
     }
@@ -117,10 +103,8 @@ pub fn workload(containers: &[&Container<'_>]) -> sizing::Workload {
 /// as new, the highest memory limit is taken, so that the advice lowers no pod's.
 fn present(replicas: &[&Container<'_>]) -> Option<ContainerResources> {
     let known = replicas.iter().filter_map(|it| Some((recorded_resources(it)?, &it.timeline)));
-    let newest = known.max_by_key(|(it, pod)| {
-        (!pod.pod_has_ended, pod.last_pod_start, it.limits.memory.unwrap_or(Bytes(u64::MAX)))
-    });
-    newest.map(|(it, _)| it)
+    let limit = |it: &ContainerResources| it.own.memory.limit.unwrap_or(u64::MAX);
+    known.max_by_key(|(it, pod)| (!pod.pod_has_ended, pod.last_pod_start, limit(it))).map(|(it, _)| it)
 }
 
 fn recorded_resources(container: &Container<'_>) -> Option<ContainerResources> {
@@ -128,6 +112,6 @@ fn recorded_resources(container: &Container<'_>) -> Option<ContainerResources> {
         return Some(container.timeline.latest);
     }
     let mut resources = ContainerResources::default();
-    resources.limits.memory = Some(container.terminations.last()?.memory_limit_bytes?);
+    resources.own.memory.limit = Some(container.terminations.last()?.memory_limit_bytes?.0);
     Some(resources)
 }

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::replicas;
-use crate::readings::series::Key;
+use crate::readings::Key;
 use crate::sizing::{self, Advice, Note, Policy, size};
 use crate::timeline::{Timeline, WorkloadName};
-use crate::usage::container::Container;
-use crate::usage::totals::{Pod, Total, by_pod};
+use crate::usage::{Container, Total};
 
 /// All pods of a report, whatever their workloads.
 #[derive(Debug, Serialize)]
@@ -19,6 +18,15 @@ pub struct AllPods {
     pub total: Total,
     /// By container name alone. It is the advice to take only if all pods are of one workload.
     advice: BTreeMap<String, Advice>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Pod {
+    pub namespace: String,
+    #[serde(rename = "pod")]
+    pub name: String,
+    #[serde(flatten)]
+    pub total: Total,
 }
 
 #[derive(Debug, Serialize)]
@@ -33,16 +41,19 @@ pub struct Workload {
     pub recorded: sizing::Workload,
 }
 
+pub(super) fn is_same_pod(a: &Container<'_>, b: &Container<'_>) -> bool {
+    a.key.namespace == b.key.namespace && a.key.pod == b.key.pod
+}
+
 impl AllPods {
     /// `containers` are in the order of their keys.
-    pub(crate) fn new(containers: &[Container<'_>], workloads: &[Workload], policy: Policy) -> Self {
-        let pods = by_pod(containers).map(|members| Pod {
+    pub(super) fn new(containers: &[Container<'_>], workloads: &[Workload], policy: Policy) -> Self {
+        let pods = containers.chunk_by(is_same_pod).map(|members| Pod {
             namespace: members[0].key.namespace.clone(),
             name: members[0].key.pod.clone(),
             total: Total::new(members),
         });
-        let all: Vec<_> = containers.iter().collect();
-        let mut advice = advice_by_name(&all, &replicas::workload(&all), policy);
+        let mut advice = Workload::new(&Vec::from_iter(containers), policy).advice;
         for (name, advice) in &mut advice {
             if workloads.iter().filter(|workload| workload.advice.contains_key(name)).nth(1).is_some() {
                 advice.notes.insert(0, Note::SharedName);
@@ -53,60 +64,41 @@ impl AllPods {
 }
 
 impl Workload {
-    pub(crate) fn all(containers: &[Container<'_>], policy: Policy) -> Vec<Self> {
-        let mut members = BTreeMap::<_, Vec<_>>::new();
-        for container in containers {
-            members.entry(&container.timeline.workload).or_default().push(container);
-        }
-        let workload = |(name, members): (&WorkloadName, Vec<&Container<'_>>)| {
-            let recorded = replicas::workload(&members);
-            Self {
-                name: name.clone(),
-                pods: members.iter().map(|container| container.key.pod.clone()).collect(),
-                advice: advice_by_name(&members, &recorded, policy),
-                recorded,
-            }
-        };
-        members.into_iter().map(workload).collect()
+    pub(super) fn all(containers: &[Container<'_>], policy: Policy) -> Vec<Self> {
+        let members = BTreeMap::from_iter(containers.iter().into_group_map_by(|it| &it.timeline.workload));
+        members.values().map(|members| Self::new(members, policy)).collect()
+    }
+
+    fn new(members: &[&Container<'_>], policy: Policy) -> Self {
+        let recorded = replicas::workload(members);
+        let gone =
+            members.iter().filter(|it| it.gone).map(|it| (it.key.container.clone(), Advice::default()));
+        let sized = size(&recorded, policy).containers.into_iter().map(|it| (it.container.name.clone(), it));
+        let pods = members.iter().map(|it| it.key.pod.clone()).collect();
+        Self { name: recorded.name.clone(), pods, advice: gone.chain(sized).collect(), recorded }
     }
 }
 
 /// Gives each container the advice for its own pod. `containers` are in the order of their keys.
-pub(crate) fn advise_each(containers: &mut [Container<'_>], policy: Policy) {
-    for pod in
-        containers.chunk_by_mut(|a, b| (&a.key.namespace, &a.key.pod) == (&b.key.namespace, &b.key.pod))
-    {
+pub(super) fn advise_each(containers: &mut [Container<'_>], policy: Policy) {
+    for pod in containers.chunk_by_mut(is_same_pod) {
         for container in pod.iter_mut() {
-            container.advice.history = replicas::history(container, policy.cpu_percentile);
+            container.advice.container.history = replicas::history(container, policy.cpu_percentile);
         }
-        for row in size(&replicas::workload(&Vec::from_iter(&*pod)), policy).containers {
-            if let Some(container) = pod.iter_mut().find(|it| it.key.container == row.container) {
-                container.advice = row.advice;
+        for advice in size(&replicas::workload(&Vec::from_iter(&*pod)), policy).containers {
+            if let Some(container) = pod.iter_mut().find(|it| it.key.container == advice.container.name) {
+                container.advice = advice;
             }
         }
     }
 }
 
-fn advice_by_name(
-    all: &[&Container<'_>],
-    recorded: &sizing::Workload,
-    policy: Policy,
-) -> BTreeMap<String, Advice> {
-    let gone = all.iter().filter(|it| it.gone).map(|it| (it.key.container.clone(), Advice::gone()));
-    gone.chain(size(recorded, policy).containers.into_iter().map(|row| (row.container, row.advice))).collect()
-}
-
 /// The containers that the newest pod of their workload does not have.
-pub(crate) fn gone(timelines: &BTreeMap<Key, Timeline>) -> BTreeSet<Key> {
-    let mut newest = BTreeMap::<(&WorkloadName, Option<&str>), Option<Timestamp>>::new();
-    for (key, timeline) in timelines {
-        for container in [None, Some(key.container.as_str())] {
-            let start = newest.entry((&timeline.workload, container)).or_default();
-            *start = timeline.last_pod_start.max(*start);
-        }
-    }
-    let is_gone = |(key, timeline): &(&Key, &Timeline)| {
-        newest[&(&timeline.workload, Some(key.container.as_str()))] < newest[&(&timeline.workload, None)]
-    };
-    timelines.iter().filter(is_gone).map(|(key, _)| key.clone()).collect()
+pub(super) fn gone(timelines: &BTreeMap<Key, Timeline>) -> BTreeSet<Key> {
+    let starts = || timelines.iter().map(|(key, it)| (&it.workload, &key.container, it.last_pod_start));
+    let newest = starts().map(|(workload, _, start)| (workload, start)).into_grouping_map().max();
+    let kept: BTreeSet<_> = starts().filter(|(workload, _, start)| *start == newest[workload]).collect();
+    let is_kept =
+        |key: &Key, it: &Timeline| kept.contains(&(&it.workload, &key.container, newest[&it.workload]));
+    timelines.iter().filter(|(key, it)| !is_kept(key, it)).map(|(key, _)| key.clone()).collect()
 }

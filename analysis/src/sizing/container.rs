@@ -1,9 +1,8 @@
 //! The rules that concern one container alone.
 
 use super::note::Note;
-use super::values::{Pair, limit_unless_small, unit, unless_small};
 use super::workload::{Container, Workload};
-use crate::readings::metric::Metric;
+use crate::readings::{Metric, Pair};
 
 /// As much of `wanted` as these rules allow.
 pub fn settle(
@@ -13,7 +12,7 @@ pub fn settle(
     wanted: Pair,
     notes: &mut Vec<Note>,
 ) -> Pair {
-    let present = container.present.get(metric);
+    let present = container.present[metric];
     if workload.constraints.is_under_vpa {
         notes.push(Note::Vpa);
         return present;
@@ -59,15 +58,26 @@ pub fn settle(
 }
 
 pub fn within_ranges(workload: &Workload, metric: Metric, mut pair: Pair) -> Pair {
-    let unit = unit(metric);
-    for range in &workload.constraints.container_ranges {
-        let min = range.min.get(metric).unwrap_or(0);
-        let max = range.max.get(metric).unwrap_or(u64::MAX);
-        pair.limit = pair.limit.map(|limit| limit.max(min).min(max));
-        let by_ratio = pair.limit.zip(range.ratio(metric)).map(|(limit, ratio)| {
+    let unit = metric.unit();
+    for range in workload.constraints.container_ranges.iter().map(|it| it[metric]) {
+        let within = |value: u64| value.max(range.min.unwrap_or(0)).min(range.max.unwrap_or(u64::MAX));
+        pair.limit = pair.limit.map(within);
+        let by_ratio = pair.limit.zip(range.ratio).map(|(limit, ratio)| {
             limit.saturating_mul(1000).div_ceil(ratio).div_ceil(unit).saturating_mul(unit).min(limit)
         });
-        pair.request = pair.request.map(|request| request.max(min).min(max)).max(by_ratio);
+        pair.request = pair.request.map(within).max(by_ratio);
     }
     pair
+}
+
+/// A change under 10% is no change.
+pub fn unless_small(present: Option<u64>, wanted: Option<u64>) -> Option<u64> {
+    let is_small = present.zip(wanted).is_some_and(|(old, new)| old.abs_diff(new) < old.div_ceil(10));
+    if is_small { present } else { wanted }
+}
+
+/// The same for a limit, which rises from 5% on: by then a third of its margin is gone.
+pub fn limit_unless_small(present: Option<u64>, wanted: Option<u64>) -> Option<u64> {
+    let is_at_risk = present.is_some_and(|old| wanted >= Some(old.saturating_add(old.div_ceil(20))));
+    if is_at_risk { wanted } else { unless_small(present, wanted) }
 }

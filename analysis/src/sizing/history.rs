@@ -10,7 +10,7 @@ use podmonitor_recording::time::elapsed;
 
 use crate::cause::{Cause, MemoryKill};
 use crate::kernel::Throttling;
-use crate::readings::source::Source;
+use crate::readings::Source;
 
 pub const FEWEST_SAMPLES: usize = 20;
 const FEWEST_KERNEL_SECONDS: u64 = 60;
@@ -20,9 +20,9 @@ const STILL_GROWING: Duration = Duration::from_mins(40);
 /// The default is of a container that was never seen.
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    pub(crate) seen: Seen,
+    pub seen: Seen,
     pub(crate) cpu: Cpu,
-    pub(crate) memory: Memory,
+    pub memory: Memory,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,27 +54,31 @@ pub struct Memory {
     pub doubt: Option<Doubt>,
     pub is_growing: bool,
     pub leak_per_hour: Option<Bytes>,
-    pub kills: Vec<Kill>,
+    pub(crate) kills: Vec<Kill>,
     /// The pod that had the peak, if it was one of several.
     pub pod: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// It shows as words that follow "because".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Doubt {
+    #[strum(to_string = "samples miss the spikes between them")]
     OnlySamples,
+    #[strum(to_string = "the kernel readings end before the samples do")]
     ReadingsEndEarly,
+    #[strum(to_string = "a short run ended before its peak was read")]
     MissedEnd,
+    #[strum(to_string = "this kernel has no high-water mark, and a part of the run was not read")]
     MissedStart,
-    /// There are readings, and no events.
+    #[strum(to_string = "the readings alone do not show how its runs ended")]
     EndsUnknown,
-    /// A run ended, and nothing shows why.
-    UnexplainedEnd,
-    Failed,
+    #[strum(to_string = "a run that failed may not have reached its peak")]
+    Failed { is_unexplained: bool },
 }
 
 /// An OOM kill.
 #[derive(Clone, Copy, Debug)]
-pub struct Kill {
+pub(crate) struct Kill {
     pub cause: Cause,
     /// Its own limit at the time, whether or not that is what it hit.
     pub limit: Option<Bytes>,
@@ -131,7 +135,7 @@ impl History {
             memory: Memory {
                 peak: total.peak.map(Bytes),
                 mark: total.mark.map(Bytes),
-                doubt: missed_start.or(has_failed.then_some(Doubt::Failed)),
+                doubt: missed_start.or(has_failed.then_some(Doubt::Failed { is_unexplained: false })),
                 is_growing: profile
                     .last_growing
                     .is_some_and(|time| elapsed(time, profile.last_seen) < STILL_GROWING),
@@ -176,13 +180,13 @@ impl History {
         }
     }
 
-    /// From the first reading to the last.
-    pub fn span(&self) -> Option<(Timestamp, Timestamp)> {
-        self.seen.span
-    }
-
     pub(super) fn is_all_zero(&self) -> bool {
         self.memory.peak == Some(Bytes(0))
+    }
+
+    /// The kills at its own limit.
+    pub(super) fn own_kills(&self) -> impl Iterator<Item = MemoryKill> {
+        self.memory.kills.iter().map(|kill| kill.evidence).filter(|kill| kill.limit_hit.is_some())
     }
 
     /// Whether it was measured, or is known to have been killed.

@@ -3,31 +3,33 @@
 use podmonitor_recording::Bytes;
 
 use super::history::{Kill, Memory};
-use super::need::{MemoryReason, NoFigure};
-use super::policy::Policy;
-use super::values::MEBIBYTE;
-use super::workload::Container;
-use crate::cause::Cause;
+use super::note::{Leak, NoFigure};
+use super::workload::{Container, Policy};
+use crate::cause::{Cause, MemoryKill};
+use crate::readings::MEBIBYTE;
 
 pub const KILL_MARGIN_PERCENT: u16 = 25;
 pub const LEAST: u64 = 16 * MEBIBYTE;
 
-pub fn request(container: &Container, policy: Policy) -> Result<(u64, MemoryReason), NoFigure> {
+/// What the margin is added to.
+#[derive(Clone, Copy, Debug)]
+pub enum Base {
+    Peak(Bytes),
+    Kill { limit: Bytes, is_reported: bool },
+}
+
+pub fn request(container: &Container, policy: Policy) -> Result<(u64, Base), NoFigure> {
     let memory = &container.history.memory;
-    let limit = container.present.limits.memory;
+    let limit = container.present.memory.limit.map(Bytes);
     if let Some(reason) = leak(memory, limit).or_else(|| unmeasured_kill(memory, limit?)) {
         return Err(reason);
     }
-    let peak = memory
-        .peak
-        .filter(|peak| peak.0 > 0)
-        .filter(|_| container.history.seen.is_enough() || is_lower_bound(memory, limit));
-    let by_peak =
-        peak.map(|peak| (with_margin(peak, policy.memory_margin_percent), MemoryReason::Peak(peak)));
-    let hits =
-        memory.kills.iter().filter_map(|kill| Some((kill.evidence.limit_hit?, kill.evidence.is_reported)));
+    let is_known = container.history.seen.is_enough() || is_lower_bound(container);
+    let peak = memory.peak.filter(|peak| is_known && peak.0 > 0);
+    let by_peak = peak.map(|peak| (with_margin(peak, policy.memory_margin_percent), Base::Peak(peak)));
+    let hits = container.history.own_kills().filter_map(|kill| Some((kill.limit_hit?, kill.is_reported)));
     let by_kill = hits.max().map(|(limit, is_reported)| {
-        (with_margin(limit, KILL_MARGIN_PERCENT), MemoryReason::Kill { limit, is_reported })
+        (with_margin(limit, KILL_MARGIN_PERCENT), Base::Kill { limit, is_reported })
     });
     let highest = by_peak.into_iter().chain(by_kill).max_by_key(|(request, _)| *request);
     let lack = if container.history.is_all_zero() { NoFigure::AllZero } else { NoFigure::TooLittle };
@@ -35,12 +37,10 @@ pub fn request(container: &Container, policy: Policy) -> Result<(u64, MemoryReas
 }
 
 /// It was killed, so it needs at least what is advised, and perhaps more.
-pub fn is_lower_bound(memory: &Memory, limit: Option<Bytes>) -> bool {
+pub fn is_lower_bound(Container { history, present, .. }: &Container) -> bool {
     // With no limit of its own to stop it, the peak is all that is known of what it wanted.
-    memory
-        .kills
-        .iter()
-        .any(|kill| kill.evidence.limit_hit.is_some() || (limit.is_none() && kill.cause != Cause::PodLimit))
+    let is_unlimited = |kill: &Kill| present.memory.limit.is_none() && kill.cause != Cause::PodLimit;
+    history.own_kills().next().is_some() || history.memory.kills.iter().any(is_unlimited)
 }
 
 fn with_margin(Bytes(bytes): Bytes, percent: u16) -> u64 {
@@ -59,7 +59,7 @@ fn leak(memory: &Memory, limit: Option<Bytes>) -> Option<NoFigure> {
         memory.is_growing || !kills.iter().all(was_raised)
     };
     let is_of_files = kills.iter().any(|kill| kill.cause == Cause::Tmpfs);
-    stands.then_some(NoFigure::Leak { is_of_files, per_hour, limit })
+    stands.then_some(NoFigure::Leak(Leak { is_of_files, per_hour, limit }))
 }
 
 /// Only kills at the present limit count here, since a limit that was raised may have been the cure.
@@ -68,13 +68,9 @@ fn unmeasured_kill(memory: &Memory, limit: Bytes) -> Option<NoFigure> {
         kill.limit >= Some(limit) && !matches!(kill.cause, Cause::PodLimit | Cause::NodeMemory)
     };
     let kills: Vec<_> = memory.kills.iter().filter(may_be_own).map(|kill| kill.evidence).collect();
-    if kills
-        .iter()
-        .any(|kill| kill.limit_hit.zip(kill.peak).is_some_and(|(hit, peak)| peak.0 >= hit.0.div_ceil(2)))
-    {
-        return None;
-    }
-    kills.last().map(|kill| match (kill.peak, kill.limit_hit) {
+    let was_seen =
+        |kill: &MemoryKill| kill.limit_hit.is_some_and(|hit| kill.peak >= Some(Bytes(hit.0.div_ceil(2))));
+    kills.last().filter(|_| !kills.iter().any(was_seen)).map(|kill| match (kill.peak, kill.limit_hit) {
         (None, _) => NoFigure::KilledUnsampled,
         (_, None) => NoFigure::KilledFarBelowLimit,
         _ => NoFigure::KilledSuddenly,

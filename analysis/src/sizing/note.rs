@@ -6,11 +6,9 @@ use std::time::Duration;
 use podmonitor_recording::{Bytes, Nanocores};
 
 use super::history::Doubt;
-use super::need::{Keep, LimitReason, NoFigure};
 use crate::cause::Cause;
 use crate::kernel::Throttling;
-use crate::readings::growth::{self, Growth};
-use crate::readings::metric::{Metric, float};
+use crate::readings::{Growth, Metric, float, growth};
 use crate::wording::duration;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +24,7 @@ pub enum Note {
     Guaranteed,
     Burstable,
     RequestIsLimit,
-    LimitKept(LimitReason),
+    LimitKept(Kept),
     LimitRange,
     Quota {
         name: String,
@@ -64,7 +62,7 @@ impl Note {
     /// A word or two for a table's cell.
     pub fn tag(&self) -> Option<&'static str> {
         Some(match self {
-            Self::NoFigure(NoFigure::Leak { .. }) => "find the leak",
+            Self::NoFigure(NoFigure::Leak(_)) => "find the leak",
             Self::NoFigure(_) => "no figure",
             Self::Killed => "OOM killed",
             Self::NearLimit => "near its limit",
@@ -74,7 +72,7 @@ impl Note {
             Self::Guaranteed => "Guaranteed",
             Self::Burstable => "Burstable",
             Self::RequestIsLimit => "request = limit",
-            Self::LimitKept(LimitReason::Stays(Keep::SizesItself(_))) => "sizes itself",
+            Self::LimitKept(Kept::SizesItself(_)) => "sizes itself",
             Self::LimitKept(_) => "limit kept",
             Self::LimitRange => "LimitRange",
             Self::Quota { .. } => "quota",
@@ -86,6 +84,10 @@ impl Note {
             Self::Gone => "gone",
             _ => return None,
         })
+    }
+
+    pub(super) fn bars_patch(&self) -> bool {
+        matches!(self, Self::Injected | Self::Managed(_) | Self::Unnamed | Self::Gone | Self::Unsaved)
     }
 
     /// Whether its sentence holds only for the row that has it.
@@ -120,7 +122,7 @@ impl fmt::Display for Note {
             Self::LimitRange => "The namespace's LimitRange does not allow all of the advice.",
             Self::Quota { name, metric, is_of_limits, lacking } => {
                 let list = if *is_of_limits { "limits" } else { "requests" };
-                let resource = format!("{list}.{}", metric.name().to_lowercase());
+                let resource = format!("{list}.{}", metric.resource());
                 return match lacking.map(|lacking| metric.show(lacking)) {
                     Some(lacking) => write!(
                         f,
@@ -174,63 +176,60 @@ impl fmt::Display for Note {
     }
 }
 
-/// Words that follow a colon.
-impl fmt::Display for NoFigure {
+/// It shows as words that follow a colon.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum NoFigure {
+    #[strum(to_string = "a newer pod no longer has this container")]
+    Gone,
+    #[strum(to_string = "too little of it was seen")]
+    TooLittle,
+    #[strum(
+        to_string = "all its readings are zero, as in a sandbox such as gVisor, so what it uses is unknown"
+    )]
+    AllZero,
+    #[strum(transparent)]
+    Leak(Leak),
+    #[strum(to_string = "it was OOM killed, and no sample of that run shows how much it needed. \
+        Run it once with a far higher limit")]
+    KilledUnsampled,
+    #[strum(to_string = "it was OOM killed far below its limit. \
+        Find out whose limit was hit before you change this one")]
+    KilledFarBelowLimit,
+    #[strum(to_string = "no sample came close to what it needed at its OOM kill. \
+        Run it once with a far higher limit, or find the allocation")]
+    KilledSuddenly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Leak {
+    pub is_of_files: bool,
+    pub per_hour: Option<Bytes>,
+    pub limit: Option<Bytes>,
+}
+
+impl fmt::Display for Leak {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Gone => "a newer pod no longer has this container",
-            Self::TooLittle => "too little of it was seen",
-            Self::AllZero => "all its readings are zero, as in a sandbox such as gVisor, so what it uses is unknown",
-            Self::Leak { is_of_files, per_hour, limit } => return leak(f, *is_of_files, *per_hour, *limit),
-            Self::KilledUnsampled => {
-                "it was OOM killed, and no sample of that run shows how much it needed. Run it once with a far higher limit"
-            }
-            Self::KilledFarBelowLimit => {
-                "it was OOM killed far below its limit. Find out whose limit was hit before you change this one"
-            }
-            Self::KilledSuddenly => {
-                "no sample came close to what it needed at its OOM kill. Run it once with a far higher limit, or find \
-                 the allocation"
-            }
-        })
+        f.write_str(if self.is_of_files { "find what writes the files in memory" } else { "find the leak" })?;
+        let Some(rate) = self.per_hour.map(|rate| float(rate.0) / 3600.0) else { return Ok(()) };
+        write!(f, ". It grows by about {}", growth::rate(rate))?;
+        let Some(limit) = self.limit else { return Ok(()) };
+        write!(f, ", so twice its limit would last only {} longer", duration(growth::time_for(rate, limit)))
     }
 }
 
-fn leak(
-    f: &mut fmt::Formatter<'_>,
-    is_of_files: bool,
-    per_hour: Option<Bytes>,
-    limit: Option<Bytes>,
-) -> fmt::Result {
-    f.write_str(if is_of_files { "find what writes the files in memory" } else { "find the leak" })?;
-    let Some(rate) = per_hour.map(|rate| float(rate.0) / 3600.0) else { return Ok(()) };
-    write!(f, ". It grows by about {}", growth::rate(rate))?;
-    let Some(limit) = limit else { return Ok(()) };
-    write!(f, ", so twice its limit would last only {} longer", duration(growth::time_for(rate, limit)))
-}
-
-/// Words that follow "because".
-impl fmt::Display for LimitReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Need => "that is what it needs",
-            Self::Mark(mark) => {
-                return write!(f, "page cache may hide a spike below its high-water mark of {mark}");
-            }
-            Self::Stays(Keep::NotAsked) => "only --lower-limits lowers a limit or sets a first one",
-            Self::Stays(Keep::SizesItself(by)) => return write!(f, "it sizes its memory by {by}"),
-            Self::Stays(Keep::Killed) => "an OOM kill shows only the least that it needs",
-            Self::Stays(Keep::Growing) => "its memory was still growing",
-            Self::Stays(Keep::Doubt(doubt)) => match doubt {
-                Doubt::OnlySamples => "samples miss the spikes between them",
-                Doubt::ReadingsEndEarly => "the kernel readings end before the samples do",
-                Doubt::MissedEnd => "a short run ended before its peak was read",
-                Doubt::MissedStart => {
-                    "this kernel has no high-water mark, and a part of the run was not read"
-                }
-                Doubt::EndsUnknown => "the readings alone do not show how its runs ended",
-                Doubt::UnexplainedEnd | Doubt::Failed => "a run that failed may not have reached its peak",
-            },
-        })
-    }
+/// Why a memory limit does not fall to the need, or none is set. It shows as words that follow "because".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Kept {
+    #[strum(to_string = "page cache may hide a spike below its high-water mark of {0}")]
+    Mark(Bytes),
+    #[strum(to_string = "only --lower-limits lowers a limit or sets a first one")]
+    NotAsked,
+    #[strum(transparent)]
+    Doubt(Doubt),
+    #[strum(to_string = "its memory was still growing")]
+    Growing,
+    #[strum(to_string = "an OOM kill shows only the least that it needs")]
+    Killed,
+    #[strum(to_string = "it sizes its memory by {0}")]
+    SizesItself(&'static str),
 }

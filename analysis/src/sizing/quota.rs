@@ -3,62 +3,59 @@
 use std::collections::BTreeMap;
 
 use super::note::Note;
-use super::values::{Pair, Values};
 use super::workload::{Quota, Workload};
-use crate::readings::metric::Metric;
+use crate::readings::{Metric, Values};
 
-pub fn refusal(workload: &Workload, metric: Metric, pairs: &[Pair]) -> Option<Note> {
+pub fn refusal(workload: &Workload, metric: Metric, values: &[Values]) -> Option<Note> {
     workload.constraints.quotas.iter().filter(|quota| quota.metric == metric).find_map(|quota| {
-        let after = raised(workload, quota, pairs)?;
-        let lacking = after.used.saturating_add(after.spare).saturating_sub(quota.hard);
-        let Quota { name, is_of_limits, .. } = after;
-        (lacking > 0).then_some(Note::Quota { name, metric, is_of_limits, lacking: Some(lacking) })
+        let after = quota.raised(workload, values)?;
+        quota.lacks(after.used.saturating_add(after.spare))
     })
 }
 
 /// Why a pod with these values would be refused even without a raise, as when the quota came after its workload.
 pub fn obstacle(workload: &Workload, values: &[Values]) -> Option<Note> {
     workload.constraints.quotas.iter().find_map(|quota| {
-        let pairs = || values.iter().map(|it| it.get(quota.metric));
-        let is_missing = |pair: Pair| counted(quota, pair).is_none();
-        let is_unspecified = is_missing(workload.pod.get(quota.metric)) && pairs().any(is_missing);
-        let others = quota.used.saturating_sub(of_present_pod(workload, quota));
-        let lacking = others.saturating_add(of_pod(workload, quota, pairs())).saturating_sub(quota.hard);
-        let Quota { name, metric, is_of_limits, .. } = quota.clone();
-        match (is_unspecified, standing_pods(workload), lacking) {
-            (true, ..) => Some(Note::Quota { name, metric, is_of_limits, lacking: None }),
-            (_, 1.., 1..) => Some(Note::Quota { name, metric, is_of_limits, lacking: Some(lacking) }),
-            _ => None,
+        if quota.counted(&workload.pod).is_none() && values.iter().any(|it| quota.counted(it).is_none()) {
+            return Some(quota.note(None));
         }
+        let others = quota.used.saturating_sub(quota.of_pod(workload, &workload.present()));
+        let needed = others.saturating_add(quota.of_pod(workload, values));
+        quota.lacks(needed).filter(|_| standing_pods(workload) > 0)
     })
 }
 
-/// The quota once the workload has these values, if they take more of it.
-fn raised(workload: &Workload, quota: &Quota, pairs: &[Pair]) -> Option<Quota> {
-    let old = of_present_pod(workload, quota);
-    let new = of_pod(workload, quota, pairs.iter().copied());
-    let more = new.checked_sub(old).filter(|more| *more > 0)?;
-    let passing = match standing_pods(workload) {
-        0 => new.saturating_mul(workload.replicas.max(1)),
-        // At the end of a rollout, the last old pod runs beside all the new ones.
-        _ if workload.constraints.must_surge => old,
-        _ => 0,
-    };
-    let used = quota.used.saturating_add(more.saturating_mul(standing_pods(workload)));
-    Some(Quota { used, spare: quota.spare.max(passing), ..quota.clone() })
-}
+impl Quota {
+    /// As it is once the workload has these values, if they take more of it.
+    fn raised(&self, workload: &Workload, values: &[Values]) -> Option<Self> {
+        let old = self.of_pod(workload, &workload.present());
+        let new = self.of_pod(workload, values);
+        let more = new.checked_sub(old).filter(|more| *more > 0)?;
+        let passing = match standing_pods(workload) {
+            0 => new.saturating_mul(workload.replicas.max(1)),
+            // At the end of a rollout, the last old pod runs beside all the new ones.
+            _ if workload.constraints.must_surge => old,
+            _ => 0,
+        };
+        let used = self.used.saturating_add(more.saturating_mul(standing_pods(workload)));
+        Some(Self { used, spare: self.spare.max(passing), ..self.clone() })
+    }
 
-fn counted(quota: &Quota, pair: Pair) -> Option<u64> {
-    if quota.is_of_limits { pair.limit } else { pair.request }
-}
+    fn counted(&self, values: &Values) -> Option<u64> {
+        if self.is_of_limits { values[self.metric].limit } else { values[self.metric].request }
+    }
 
-fn of_pod(workload: &Workload, quota: &Quota, pairs: impl Iterator<Item = Pair>) -> u64 {
-    let of_containers = || workload.total(pairs.map(|pair| counted(quota, pair)));
-    counted(quota, workload.pod.get(quota.metric)).unwrap_or_else(of_containers)
-}
+    fn of_pod(&self, workload: &Workload, values: &[Values]) -> u64 {
+        self.counted(&workload.pod).unwrap_or_else(|| workload.total(values, |it| self.counted(it)))
+    }
 
-fn of_present_pod(workload: &Workload, quota: &Quota) -> u64 {
-    of_pod(workload, quota, workload.containers.iter().map(|it| it.present.get(quota.metric)))
+    fn lacks(&self, needed: u64) -> Option<Note> {
+        (needed > self.hard).then(|| self.note(Some(needed - self.hard)))
+    }
+
+    fn note(&self, lacking: Option<u64>) -> Note {
+        Note::Quota { name: self.name.clone(), metric: self.metric, is_of_limits: self.is_of_limits, lacking }
+    }
 }
 
 fn standing_pods(workload: &Workload) -> u64 {
@@ -70,54 +67,49 @@ fn standing_pods(workload: &Workload) -> u64 {
 pub struct Ledger(BTreeMap<Entry, Quota>);
 
 /// The namespace, the quota's name, and what the entry counts.
-type Entry = (String, String, &'static str, bool);
+type Entry = (String, String, Metric, bool);
 
 fn entry(workload: &Workload, quota: &Quota) -> Entry {
-    (workload.name.namespace.clone(), quota.name.clone(), quota.metric.name(), quota.is_of_limits)
+    (workload.name.namespace.clone(), quota.name.clone(), quota.metric, quota.is_of_limits)
 }
 
 impl Ledger {
     /// A quota's status counts only the pods that exist. So the templates are added up too, since one that was raised a
     /// moment ago has not rolled out yet. A rollout or a CronJob's run that has room now keeps it.
     pub fn new(workloads: &[Workload]) -> Self {
-        let all = || {
-            workloads
-                .iter()
-                .flat_map(|workload| workload.constraints.quotas.iter().map(move |it| (workload, it)))
-        };
-        let mut by_templates = BTreeMap::<Entry, u64>::new();
-        let mut quotas = BTreeMap::new();
-        for (workload, quota) in all() {
-            let sum = by_templates.entry(entry(workload, quota)).or_default();
-            *sum =
-                sum.saturating_add(of_present_pod(workload, quota).saturating_mul(standing_pods(workload)));
-            let known = quotas.entry(entry(workload, quota)).or_insert_with(|| quota.clone());
-            known.used = known.used.max(*sum);
-        }
-        for (workload, quota) in all() {
-            let is_cron_job = workload.name.object.kind == "CronJob";
-            let pods =
-                if is_cron_job { workload.replicas } else { u64::from(workload.constraints.must_surge) };
-            let passing = of_present_pod(workload, quota).saturating_mul(pods);
-            let known = quotas.get_mut(&entry(workload, quota));
-            if let Some(known) = known.filter(|it| it.used.saturating_add(passing) <= it.hard) {
-                known.spare = known.spare.max(passing);
+        let mut sharers = BTreeMap::<_, (&Quota, Vec<_>)>::new();
+        for workload in workloads {
+            for quota in &workload.constraints.quotas {
+                sharers.entry(entry(workload, quota)).or_insert((quota, Vec::new())).1.push(workload);
             }
         }
-        Self(quotas)
+        let as_it_stands = |(entry, (quota, sharers)): (Entry, (&Quota, Vec<&Workload>))| {
+            let taken = |pods: fn(&Workload) -> u64| {
+                sharers.iter().map(move |it| quota.of_pod(it, &it.present()).saturating_mul(pods(it)))
+            };
+            let used = taken(standing_pods).fold(0, u64::saturating_add).max(quota.used);
+            let spare = taken(passing_pods).filter(|it| used.saturating_add(*it) <= quota.hard).max();
+            (entry, Quota { used, spare: spare.unwrap_or(0), ..quota.clone() })
+        };
+        Self(sharers.into_iter().map(as_it_stands).collect())
     }
 
     /// Gives the workload its quotas as they stand now.
     pub fn show(&self, workload: &mut Workload) {
-        let quotas =
-            workload.constraints.quotas.iter().filter_map(|quota| self.0.get(&entry(workload, quota)));
+        let quotas = workload.constraints.quotas.iter().filter_map(|it| self.0.get(&entry(workload, it)));
         workload.constraints.quotas = quotas.cloned().collect();
     }
 
     pub fn take(&mut self, workload: &Workload, values: &[Values]) {
-        for quota in &workload.constraints.quotas {
-            let pairs: Vec<_> = values.iter().map(|it| it.get(quota.metric)).collect();
-            self.0.extend(raised(workload, quota, &pairs).map(|after| (entry(workload, quota), after)));
-        }
+        let quotas = workload.constraints.quotas.iter().filter_map(|it| it.raised(workload, values));
+        self.0.extend(quotas.map(|after| (entry(workload, &after), after)));
+    }
+}
+
+fn passing_pods(workload: &Workload) -> u64 {
+    if workload.name.object.kind == "CronJob" {
+        workload.replicas
+    } else {
+        workload.constraints.must_surge.into()
     }
 }

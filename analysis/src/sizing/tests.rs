@@ -1,14 +1,12 @@
 use std::time::Duration;
 
+use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
-use podmonitor_recording::{Bytes, Nanocores};
 
 use super::*;
 use crate::cause::{Cause, MemoryKill};
 use crate::kernel::Throttling;
-use crate::readings::metric::Metric;
-use crate::readings::resources::Amounts;
-use crate::readings::source::Source;
+use crate::readings::{ByMetric, Metric, Pair, Source, Values};
 
 const MI: u64 = 1 << 20;
 const DEFAULT: Policy = Policy {
@@ -18,17 +16,24 @@ const DEFAULT: Policy = Policy {
     min_history: Duration::from_hours(24),
 };
 const LOWER: Policy = Policy { lowers_limits: true, ..DEFAULT };
+/// By three replicas that go from 1Gi to 230Mi.
+const FREED_MEMORY: f64 = 3.0 * 794.0 * 1_048_576.0;
 
-/// In millicores and Mi, with 0 for none.
-fn amounts(cpu: u64, memory: u64) -> Amounts {
-    Amounts {
-        cpu: (cpu > 0).then_some(Nanocores(cpu * 1_000_000)),
-        memory: (memory > 0).then_some(Bytes(memory * MI)),
-    }
+/// In millicores or Mi, with 0 for none.
+fn amount(metric: Metric, units: u64) -> Option<u64> {
+    (units > 0).then_some(units * metric.unit())
 }
 
-fn values([cpu, memory]: [u64; 2], [cpu_limit, memory_limit]: [u64; 2]) -> Values {
-    Values { requests: amounts(cpu, memory), limits: amounts(cpu_limit, memory_limit) }
+fn values(requests: [u64; 2], limits: [u64; 2]) -> Values {
+    Values::from_fn(|it| Pair {
+        request: amount(it, requests[it as usize]),
+        limit: amount(it, limits[it as usize]),
+    })
+}
+
+fn range(min: [u64; 2], max: [u64; 2]) -> ByMetric<Range> {
+    let bounds = values(min, max);
+    ByMetric::from_fn(|it| Range { min: bounds[it].request, max: bounds[it].limit, ..Range::default() })
 }
 
 /// Three replicas, which ran for two days at 120m with a peak of 200Mi.
@@ -39,16 +44,19 @@ fn workload(requests: [u64; 2], limits: [u64; 2]) -> Workload {
         cpu: Cpu { level: Some(120_000_000), throttling: None },
         memory: Memory { peak, mark: peak, ..Memory::default() },
     };
-    let declared = values(requests, limits);
-    let present = declared.with_defaults(&[]);
-    let app = Container { name: "app".into(), declared, present, history, ..Container::default() };
-    Workload { replicas: 3, containers: vec![app], ..Workload::default() }
+    let app = Container { name: "app".into(), history, ..Container::default() };
+    Workload { replicas: 3, containers: vec![app], ..Workload::default() }.declaring(values(requests, limits))
 }
 
 impl Workload {
     fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
+        self.apply_defaults();
         self
+    }
+
+    fn declaring(self, values: Values) -> Self {
+        self.with(|it| it.containers[0].declared = values)
     }
 
     fn used(self, change: impl FnOnce(&mut History)) -> Self {
@@ -66,38 +74,29 @@ impl Workload {
         self.used(|it| it.memory.kills.push(Kill { cause, limit, is_leak: cause == Cause::Leak, evidence }))
     }
 
-    fn within(self, range: Range) -> Self {
-        self.with(|it| {
-            it.constraints.container_ranges = vec![range];
-            it.containers[0].present = it.containers[0].declared.with_defaults(&[range.defaults]);
-        })
+    fn within(self, range: ByMetric<Range>) -> Self {
+        self.with(|it| it.constraints.container_ranges = vec![range])
     }
 
     /// Of memory, in Mi.
     fn quota(self, is_of_limits: bool, used: u64, hard: u64) -> Self {
-        let quota = Quota {
-            name: "team".into(),
-            metric: Metric::Memory,
-            is_of_limits,
-            hard: hard * MI,
-            used: used * MI,
-            spare: 0,
-        };
+        let [used, hard] = [used, hard].map(|it| it * MI);
+        let quota = Quota { name: "team".into(), metric: Metric::Memory, is_of_limits, hard, used, spare: 0 };
         self.with(|it| it.constraints.quotas.push(quota))
     }
 
-    fn row(&self, policy: Policy) -> Row {
+    fn advice(&self, policy: Policy) -> Advice {
         size(self, policy).containers.remove(0)
     }
 
     /// The CPU request, the memory request and the memory limit that its pods get from a patch.
     #[track_caller]
     fn assert(&self, policy: Policy, [cpu, memory, limit]: [u64; 3], tags: &[&str]) {
-        let row = self.row(policy);
+        let advice = self.advice(policy);
         let mut expected = values([cpu, memory], [0, limit]);
-        expected.limits.cpu = row.current.limits.cpu;
-        assert_eq!(row.safe, expected, "{row:#?}");
-        assert_eq!(row.advice.notes.iter().filter_map(Note::tag).collect::<Vec<_>>(), tags, "{row:#?}");
+        expected.cpu.limit = advice.container.present.cpu.limit;
+        assert_eq!(advice.safe, expected, "{advice:#?}");
+        assert_eq!(advice.notes.iter().filter_map(Note::tag).collect::<Vec<_>>(), tags, "{advice:#?}");
     }
 }
 
@@ -108,7 +107,7 @@ fn by_default_no_limit_falls_none_is_set_and_an_equal_request_stays() {
     let equal = workload([500, 1024], [0, 1024]);
     equal.assert(DEFAULT, [120, 1024, 1024], &["request = limit"]);
     let sizing = size(&equal, DEFAULT);
-    let more = Freed { cpu_cores: 0.0, memory_bytes: 3.0 * 794.0 * 1_048_576.0 };
+    let more = Freed { cpu_cores: 0.0, memory_bytes: FREED_MEMORY };
     assert_eq!(sizing.freed_with_lower_limits, sizing.freed.plus(more));
     workload([120, 200], [0, 200]).assert(DEFAULT, [120, 230, 230], &["near its limit"]);
 }
@@ -118,16 +117,11 @@ fn it_lowers_only_after_enough_history_and_raises_at_once() {
     let large = || workload([500, 1024], [0, 1024]);
     let young = |workload: Workload| workload.used(|it| it.seen.seconds = 3600);
     large().assert(LOWER, [120, 230, 230], &[]);
-    assert_eq!(
-        size(&large(), LOWER).freed,
-        Freed { cpu_cores: 1.14, memory_bytes: 3.0 * 794.0 * 1_048_576.0 }
-    );
+    assert_eq!(size(&large(), LOWER).freed, Freed { cpu_cores: 1.14, memory_bytes: FREED_MEMORY });
     young(large()).assert(LOWER, [500, 1024, 1024], &["provisional"]);
     let later = size(&young(large()), LOWER);
-    assert_eq!(
-        (later.containers[0].advice.quantities()[2].as_deref(), later.has_waste()),
-        (Some("230Mi"), false)
-    );
+    assert_eq!(later.containers[0].quantities()[2].as_deref(), Some("230Mi"));
+    assert!(!later.has_waste());
     young(workload([500, 64], [0, 205])).assert(LOWER, [500, 230, 230], &["near its limit", "provisional"]);
     // A first limit is a lowering too.
     young(workload([0, 0], [0, 0])).assert(LOWER, [120, 230, 0], &["provisional"]);
@@ -138,16 +132,13 @@ fn it_lowers_only_after_enough_history_and_raises_at_once() {
 fn readings_of_zero_are_no_data() {
     let sandboxed = workload([500, 512], [0, 1024]).peak(0).used(|it| it.cpu.level = Some(0));
     sandboxed.assert(LOWER, [500, 512, 1024], &["no data"]);
-    assert!(!sandboxed.row(LOWER).advice.has_values());
+    assert!(!sandboxed.advice(LOWER).has_values());
 }
 
 #[test]
 fn readings_of_zero_hide_no_kill() {
-    workload([10, 64], [0, 64]).peak(0).killed(Cause::Spike, Some(64)).assert(
-        DEFAULT,
-        [10, 80, 80],
-        &["OOM killed"],
-    );
+    let killed = workload([10, 64], [0, 64]).peak(0).killed(Cause::Spike, Some(64));
+    killed.assert(DEFAULT, [10, 80, 80], &["OOM killed"]);
 }
 
 #[test]
@@ -162,8 +153,8 @@ fn nothing_changes_while_a_new_pod_would_be_refused_for_what_stays() {
     // Each of these came after the workload.
     workload([0, 0], [0, 0]).quota(true, 0, 4096).assert(DEFAULT, [0; 3], &["quota"]);
     workload([500, 230], [0, 400]).quota(false, 690, 600).assert(DEFAULT, [500, 230, 400], &["quota"]);
-    let range = Range { max: amounts(0, 300), ..Range::default() };
-    workload([500, 230], [0, 400]).within(range).assert(DEFAULT, [500, 230, 400], &["LimitRange"]);
+    let above_max = workload([500, 230], [0, 400]).within(range([0, 0], [0, 300]));
+    above_max.assert(DEFAULT, [500, 230, 400], &["LimitRange"]);
 }
 
 #[test]
@@ -183,11 +174,8 @@ fn a_raise_leaves_the_room_that_a_rollout_or_a_cron_job_has_but_not_a_finished_j
 
 #[test]
 fn a_job_needs_three_runs_and_frees_nothing() {
-    let job = |runs| {
-        workload([500, 1024], [0, 1024])
-            .with(|it| it.is_batch = true)
-            .used(|it| it.seen.completed_runs = runs)
-    };
+    let batch = workload([500, 1024], [0, 1024]).with(|it| it.is_batch = true);
+    let job = |runs| batch.clone().used(|it| it.seen.completed_runs = runs);
     job(2).assert(LOWER, [500, 1024, 1024], &["provisional"]);
     job(3).used(|it| it.seen.seconds = 24).assert(LOWER, [120, 230, 230], &[]);
     assert_eq!(size(&job(3), LOWER).freed, Freed::default());
@@ -210,11 +198,8 @@ fn a_guaranteed_pod_stays_so_and_keeps_its_cpu() {
     workload([0, 0], [500, 1024]).assert(LOWER, [500, 230, 230], &["Guaranteed"]);
     let old_helper = Container { is_injected: true, ..Container::default() };
     guaranteed().with(|it| it.containers.push(old_helper)).assert(LOWER, [500, 230, 230], &["Guaranteed"]);
-    workload([0, 0], [0, 0]).with(|it| it.pod = values([0, 0], [1000, 1024])).assert(
-        LOWER,
-        [0; 3],
-        &["pod resources"],
-    );
+    let by_pod = workload([0, 0], [0, 0]).with(|it| it.pod = values([0, 0], [1000, 1024]));
+    by_pod.assert(LOWER, [0; 3], &["pod resources"]);
     let cached = guaranteed().used(|it| it.memory.mark = Some(Bytes(600 * MI)));
     cached.assert(LOWER, [500, 600, 600], &["Guaranteed", "request = limit"]);
 }
@@ -235,24 +220,18 @@ fn what_an_autoscaler_uses_is_left_alone() {
     scaled(Metric::Cpu, None).assert(LOWER, [500, 230, 230], &["HPA"]);
     scaled(Metric::Memory, Some("app")).assert(LOWER, [120, 512, 512], &["HPA"]);
     scaled(Metric::Cpu, Some("proxy")).assert(LOWER, [120, 230, 230], &[]);
-    workload([500, 512], [0, 1024]).with(|it| it.constraints.is_under_vpa = true).assert(
-        LOWER,
-        [500, 512, 1024],
-        &["VPA"],
-    );
+    let under_vpa = workload([500, 512], [0, 1024]).with(|it| it.constraints.is_under_vpa = true);
+    under_vpa.assert(LOWER, [500, 512, 1024], &["VPA"]);
 }
 
 #[test]
 fn no_doubt_about_the_peak_lets_a_limit_fall() {
     let large = || workload([120, 512], [0, 1024]);
-    large().with(|it| it.containers[0].sized_by = Some("-Xmx".into())).assert(
-        LOWER,
-        [120, 230, 1024],
-        &["sizes itself"],
-    );
+    let java = large().with(|it| it.containers[0].sized_by = Some("-Xmx"));
+    java.assert(LOWER, [120, 230, 1024], &["sizes itself"]);
     for doubtful in [
         large().used(|it| it.memory.is_growing = true),
-        large().used(|it| it.memory.doubt = Some(Doubt::Failed)),
+        large().used(|it| it.memory.doubt = Some(Doubt::Failed { is_unexplained: false })),
         large().used(|it| it.memory.doubt = Some(Doubt::MissedStart)),
         large().used(|it| it.memory.mark = Some(Bytes(1024 * MI))),
         // The limit was raised to cure this.
@@ -265,26 +244,18 @@ fn no_doubt_about_the_peak_lets_a_limit_fall() {
 #[test]
 fn a_kill_raises_a_leak_gets_no_figure_and_throttling_keeps_the_request() {
     let small = || workload([120, 200], [0, 200]);
-    small().killed(Cause::Spike, Some(200)).used(|it| it.seen.seconds = 5).assert(
-        DEFAULT,
-        [120, 250, 250],
-        &["OOM killed"],
-    );
-    assert_eq!(workload([120, 250], [0, 250]).killed(Cause::Spike, Some(200)).row(DEFAULT).risk, None);
+    let brief = small().killed(Cause::Spike, Some(200)).used(|it| it.seen.seconds = 5);
+    brief.assert(DEFAULT, [120, 250, 250], &["OOM killed"]);
+    assert_eq!(workload([120, 250], [0, 250]).killed(Cause::Spike, Some(200)).advice(DEFAULT).risk, None);
     workload([120, 230], [0, 400]).killed(Cause::NodeMemory, None).assert(DEFAULT, [120, 230, 400], &[]);
     let leaking = small().used(|it| it.memory.leak_per_hour = Some(Bytes(300 * MI)));
     leaking.assert(DEFAULT, [120, 200, 200], &["find the leak"]);
-    let advice = leaking.row(DEFAULT).advice;
-    assert!(
-        advice.quantities()[2].is_none() && advice.memory_basis().contains("5.0Mi a minute"),
-        "{advice:?}"
-    );
+    let advice = leaking.advice(DEFAULT);
+    assert_eq!(advice.quantities()[2], None);
+    assert!(advice.memory_basis().contains("5.0Mi a minute"), "{advice:?}");
     let throttling = Some(Throttling::counted(Some(1000), Some(500), 100_000));
-    workload([300, 230], [400, 230]).used(|it| it.cpu.throttling = throttling).assert(
-        DEFAULT,
-        [300, 230, 230],
-        &["throttled"],
-    );
+    let throttled = workload([300, 230], [400, 230]).used(|it| it.cpu.throttling = throttling);
+    throttled.assert(DEFAULT, [300, 230, 230], &["throttled"]);
 }
 
 #[test]
@@ -297,24 +268,18 @@ fn what_levels_off_under_a_higher_limit_was_no_leak() {
 
 #[test]
 fn a_limit_range_is_kept_and_its_defaults_count_as_present() {
-    let bounds = Range { min: amounts(200, 256), max: amounts(0, 2048), ..Range::default() };
+    let bounds = range([200, 256], [0, 2048]);
     workload([500, 1024], [0, 1024]).within(bounds).assert(LOWER, [200, 256, 256], &["LimitRange"]);
-    workload([200, 1900], [0, 1900]).within(bounds).peak(1890).assert(
-        LOWER,
-        [200, 2048, 2048],
-        &["near its limit", "LimitRange"],
-    );
-    workload([200, 1024], [0, 4096]).within(bounds).peak(3000).assert(
-        LOWER,
-        [200, 1024, 4096],
-        &["LimitRange"],
-    );
-    let ratio = Range { ratios: [Some(4000), None], ..Range::default() };
+    let at_max = workload([200, 1900], [0, 1900]).within(bounds).peak(1890);
+    at_max.assert(LOWER, [200, 2048, 2048], &["near its limit", "LimitRange"]);
+    let past_max = workload([200, 1024], [0, 4096]).within(bounds).peak(3000);
+    past_max.assert(LOWER, [200, 1024, 4096], &["LimitRange"]);
+    let ratio = ByMetric { cpu: Range { ratio: Some(4000), ..Range::default() }, ..ByMetric::default() };
     workload([500, 230], [1000, 230]).within(ratio).assert(LOWER, [250, 230, 230], &["LimitRange"]);
-    let defaulted =
-        workload([0, 0], [0, 0]).within(Range { defaults: values([120, 230], [0, 512]), ..Range::default() });
-    assert_eq!(defaulted.row(DEFAULT).patch, Some(Values::default()));
-    assert_eq!(defaulted.row(LOWER).patch, Some(values([0, 230], [0, 230])));
+    let defaults = |it| Range { defaults: values([120, 230], [0, 512])[it], ..Range::default() };
+    let defaulted = workload([0, 0], [0, 0]).within(ByMetric::from_fn(defaults));
+    assert_eq!(defaulted.advice(DEFAULT).patch(), Some(Values::default()));
+    assert_eq!(defaulted.advice(LOWER).patch(), Some(values([0, 230], [0, 230])));
 }
 
 #[test]
@@ -329,13 +294,12 @@ fn the_whole_pod_must_still_be_admitted_and_an_injected_container_is_not_patched
     pair().with(|it| it.pod = values([0, 0], [0, 400])).assert(DEFAULT, [120, 100, 0], &["pod resources"]);
     pair().with(|it| it.pod = values([0, 0], [0, 460])).assert(LOWER, [120, 230, 230], &[]);
     let within = |range| pair().with(|it| it.constraints.pod_ranges = vec![range]);
-    within(Range { max: amounts(0, 400), ..Range::default() }).assert(LOWER, [120, 100, 0], &["LimitRange"]);
-    let beside_java = within(Range { min: amounts(0, 256), ..Range::default() })
-        .with(|it| it.containers[1].sized_by = Some("-Xmx".into()));
-    assert_eq!(beside_java.row(LOWER).safe.limits, Amounts::default());
+    within(range([0, 0], [0, 400])).assert(LOWER, [120, 100, 0], &["LimitRange"]);
+    let beside_java = within(range([0, 256], [0, 0])).with(|it| it.containers[1].sized_by = Some("-Xmx"));
+    assert_eq!(beside_java.advice(LOWER).safe, values([120, 230], [0, 0]));
     let injected = pair().with(|it| it.containers[0].is_injected = true);
     injected.assert(LOWER, [120, 230, 230], &["injected"]);
-    assert_eq!(injected.row(LOWER).patch, None);
+    assert_eq!(injected.advice(LOWER).patch(), None);
 }
 
 #[test]
@@ -344,8 +308,8 @@ fn a_raise_that_a_quota_has_no_room_for_is_left_out() {
     low().quota(false, 300, 690).assert(DEFAULT, [120, 230, 400], &[]);
     let full = low().quota(false, 300, 689);
     full.assert(DEFAULT, [120, 100, 400], &["quota"]);
-    assert_eq!(full.row(DEFAULT).risk, Some(Risk::LowRequest));
-    assert!(full.row(DEFAULT).advice.remarks()[0].contains("team lacks 1Mi of requests.memory"));
+    assert_eq!(full.advice(DEFAULT).risk, Some(Risk::LowRequest));
+    assert!(full.advice(DEFAULT).remarks()[0].contains("team lacks 1Mi of requests.memory"));
     // A rollout needs room for one more pod, and a Job for all of its own.
     let surging = |hard| low().quota(false, 300, hard).with(|it| it.constraints.must_surge = true);
     surging(789).assert(DEFAULT, [120, 100, 400], &["quota"]);
@@ -367,9 +331,7 @@ fn workloads_share_a_quotas_room_even_before_a_raise_has_rolled_out() {
     };
     let requests = |all| -> Vec<_> {
         let sizings = size_all(all, DEFAULT).into_iter();
-        sizings
-            .map(|it| (it.name.object.name, it.containers[0].safe.requests.memory.unwrap().0 / MI))
-            .collect()
+        sizings.map(|it| (it.name.object.name, it.containers[0].safe.memory.request.unwrap() / MI)).collect()
     };
     let expected = [("at-risk".to_owned(), 230), ("low".to_owned(), 100)];
     assert_eq!(requests(vec![named("low", 100, 400), named("at-risk", 100, 200)]), expected);
@@ -389,16 +351,14 @@ fn whatever_the_values_the_default_does_no_harm_and_advice_is_a_fixed_point() {
         let before = workload([cpu, memory], [cpu_limit, limit]).peak(random.u64(1..1200));
         for policy in [DEFAULT, LOWER] {
             let old = before.containers[0].present;
-            let patch = before.row(policy).patch.unwrap();
-            let new = patch.with_defaults(&[]);
-            let after = before
-                .clone()
-                .with(|it| (it.containers[0].declared, it.containers[0].present) = (patch, new));
-            assert_eq!(after.row(policy).patch, Some(patch), "{before:#?}");
+            let patch = before.advice(policy).patch().unwrap();
+            let after = before.clone().declaring(patch);
+            let new = after.containers[0].present;
+            assert_eq!(after.advice(policy).patch(), Some(patch), "{before:#?}");
             assert_eq!(before.is_guaranteed_with(&[old]), before.is_guaranteed_with(&[new]), "{before:#?}");
-            assert!(!old.get(Metric::Memory).is_equal() || new.get(Metric::Memory).is_equal(), "{before:#?}");
-            assert!(new.limits.memory.is_none() || new.requests.memory <= new.limits.memory, "{before:#?}");
-            assert!(policy.lowers_limits || !before.row(policy).advice.lowers_limit(), "{before:#?}");
+            assert!(!old.memory.is_equal() || new.memory.is_equal(), "{before:#?}");
+            assert!(new.memory.limit.is_none() || new.memory.request <= new.memory.limit, "{before:#?}");
+            assert!(policy.lowers_limits || !before.advice(policy).lowers_limit(), "{before:#?}");
         }
     }
 }

@@ -1,14 +1,37 @@
-//! A workload as it is now, what it used, and what its changes must stay within.
+//! What sizing takes: a workload as it is now, what it used, what its changes must stay within, and the user's choices.
 
-use podmonitor_recording::Nanocores;
+use std::time::Duration;
+
 use podmonitor_recording::event::Role;
 
 use super::history::History;
 use super::note::Note;
-use super::values::{METRICS, Pair, Values};
-use crate::readings::metric::Metric;
-use crate::readings::resources::Amounts;
+use crate::readings::{ByMetric, Metric, Pair, Values};
 use crate::timeline::WorkloadName;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy {
+    /// The percentile of CPU, over means of 15 s, that becomes the request.
+    pub cpu_percentile: u8,
+    /// What is added to the peak of memory.
+    pub memory_margin_percent: u16,
+    /// A memory limit may fall, or be set where there is none.
+    pub lowers_limits: bool,
+    /// Nothing falls before a container was seen for this long, or a Job for three runs. Zero lowers at once.
+    pub min_history: Duration,
+}
+
+impl Default for Policy {
+    /// The percentile and the margin are Robusta KRR's.
+    fn default() -> Self {
+        Self {
+            cpu_percentile: 95,
+            memory_margin_percent: 15,
+            lowers_limits: false,
+            min_history: Duration::ZERO,
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Workload {
@@ -34,15 +57,15 @@ pub struct Container {
     /// Its pods have it, and its template does not.
     pub is_injected: bool,
     /// The flag or the variable by which the program sizes its memory.
-    pub sized_by: Option<String>,
+    pub sized_by: Option<&'static str>,
     pub history: History,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Constraints {
     /// From the namespace's LimitRanges.
-    pub container_ranges: Vec<Range>,
-    pub pod_ranges: Vec<Range>,
+    pub container_ranges: Vec<ByMetric<Range>>,
+    pub pod_ranges: Vec<ByMetric<Range>>,
     pub quotas: Vec<Quota>,
     /// A rollout stops no old pod before a new one runs.
     pub must_surge: bool,
@@ -53,14 +76,14 @@ pub struct Constraints {
     pub unpatchable: Option<Note>,
 }
 
-/// One entry of a LimitRange.
+/// What one entry of a LimitRange says of one metric.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Range {
-    pub min: Amounts,
-    pub max: Amounts,
-    pub defaults: Values,
-    /// The most that a limit may be over its request, in thousandths, for CPU and for memory.
-    pub ratios: [Option<u64>; 2],
+    pub min: Option<u64>,
+    pub max: Option<u64>,
+    pub defaults: Pair,
+    /// The most that a limit may be over its request, in thousandths, and at least 1,000.
+    pub ratio: Option<u64>,
 }
 
 /// One entry of a ResourceQuota, in nanocores or bytes.
@@ -76,28 +99,47 @@ pub struct Quota {
     pub spare: u64,
 }
 
-impl Range {
-    pub(super) fn ratio(self, metric: Metric) -> Option<u64> {
-        self.ratios[usize::from(metric == Metric::Memory)].filter(|ratio| *ratio >= 1000)
-    }
-}
-
 impl Workload {
+    /// With no containers yet.
+    pub fn new(name: WorkloadName) -> Self {
+        Self { is_batch: name.object.is_batch(), name, ..Self::default() }
+    }
+
+    /// Gives the containers what their pods get: a missing request is the limit, and LimitRanges fill in the rest.
+    pub fn apply_defaults(&mut self) {
+        for container in &mut self.containers {
+            container.present = Values::from_fn(|metric| {
+                let Pair { request, limit } = container.declared[metric];
+                let defaults = || self.constraints.container_ranges.iter().map(|it| it[metric].defaults);
+                Pair {
+                    request: request.or(limit).or_else(|| defaults().find_map(|it| it.request)),
+                    limit: limit.or_else(|| defaults().find_map(|it| it.limit)),
+                }
+            });
+        }
+    }
+
     pub(super) fn present(&self) -> Vec<Values> {
         self.containers.iter().map(|it| it.present).collect()
     }
 
+    /// What its pods get from a patch with these values, which leaves an injected container as it is.
+    pub(super) fn patched(&self, values: &[Values]) -> Vec<Values> {
+        let all = self.containers.iter().zip(values);
+        all.map(|(it, new)| if it.is_injected { it.present } else { *new }).collect()
+    }
+
     /// The lower of the container's and the pod's.
-    pub(super) fn cpu_limit(&self, container: &Container) -> Option<Nanocores> {
-        container.present.limits.cpu.into_iter().chain(self.pod.limits.cpu).min()
+    pub(super) fn cpu_limit(&self, container: &Container) -> Option<u64> {
+        container.present.cpu.limit.into_iter().chain(self.pod.cpu.limit).min()
     }
 
     /// What the scheduler counts: the containers that run side by side, or an init container if that is more.
-    pub(super) fn total(&self, values: impl Iterator<Item = Option<u64>>) -> u64 {
+    pub(super) fn total(&self, values: &[Values], pick: impl Fn(&Values) -> Option<u64>) -> u64 {
         let mut running = 0_u64;
         let mut starting = 0;
-        for (container, value) in self.containers.iter().zip(values) {
-            let sum = running.saturating_add(value.unwrap_or(0));
+        for (container, values) in self.containers.iter().zip(values) {
+            let sum = running.saturating_add(pick(values).unwrap_or(0));
             if container.role == Some(Role::Init) {
                 starting = sum.max(starting);
             } else {
@@ -110,16 +152,16 @@ impl Workload {
     /// A pod's own request defaults to its containers' sum, or while they have none, to its limit.
     pub(super) fn is_guaranteed_by_its_limits(&self) -> bool {
         let is_equal = |metric: Metric| {
-            let own = self.pod.get(metric);
-            let sum = self.total(self.containers.iter().map(|it| it.present.requests.get(metric)));
+            let own = self.pod[metric];
+            let sum = self.total(&self.present(), |it| it[metric].request);
             Pair { request: own.request.or((sum > 0).then_some(sum)).or(own.limit), ..own }.is_equal()
         };
-        METRICS.into_iter().all(is_equal) && METRICS.iter().any(|it| self.pod.requests.get(*it).is_none())
+        Metric::ALL.into_iter().all(is_equal) && self.pod.cpu.request.and(self.pod.memory.request).is_none()
     }
 
     /// By its template. What looks injected may be a container that only an old pod still has.
     pub(super) fn is_guaranteed_with(&self, values: &[Values]) -> bool {
         let mut own = self.containers.iter().zip(values).filter(|(container, _)| !container.is_injected);
-        own.all(|(_, values)| METRICS.iter().all(|metric| values.get(*metric).is_equal()))
+        own.all(|(_, values)| values.cpu.is_equal() && values.memory.is_equal())
     }
 }

@@ -11,10 +11,7 @@ use super::records::{self, Records};
 use super::{owner, unseen};
 use crate::cause::Ending;
 use crate::kernel::Run;
-use crate::readings::metric::Metric;
-use crate::readings::recording::Recording;
-use crate::readings::resources::{Amounts, ContainerResources};
-use crate::readings::series::{Key, Span};
+use crate::readings::{ContainerResources, Key, Metric, Recording, Span, amounts};
 
 /// One container within the span, over all pods of that name.
 #[derive(Debug, Default)]
@@ -62,10 +59,9 @@ impl Timeline {
         times.sort_unstable();
         for time in times {
             let Some(own) = last_change(&container.resources, time) else { continue };
-            let pod_limits = last_change(&life.resources, time).map(|pod| Amounts::new(&pod.limits));
-            let [requests, limits] = [&own.requests, &own.limits].map(Amounts::new);
+            let pod_limits = last_change(&life.resources, time).map(|pod| amounts(&pod.limits));
             self.role = own.role;
-            self.latest = ContainerResources { requests, limits, pod_limits: pod_limits.unwrap_or_default() };
+            self.latest = ContainerResources::new(own, pod_limits.unwrap_or_default());
             if !span.has_begun(time) {
                 self.resource_changes.clear();
             }

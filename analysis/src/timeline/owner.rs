@@ -9,12 +9,12 @@ use podmonitor_recording::text::printable;
 use serde::{Serialize, Serializer};
 
 use super::pods::PodTimeline;
-use crate::readings::series::Key;
+use crate::readings::Key;
 
 /// The letters and digits that Kubernetes makes its random suffixes and hashes of.
 const SUFFIX_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct WorkloadName {
     pub namespace: String,
     /// Its kind is empty if the recording does not hold the owner, and its name then comes from the pods' names.

@@ -9,8 +9,7 @@ use podmonitor_recording::summary::PodSummary;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, EventKind, GapReason};
 
-use crate::readings::recording::Recording;
-use crate::readings::series::{Key, Span};
+use crate::readings::{Key, Recording, Span};
 
 /// The pods of one name. The gaps and the pacings say when samples were missed, and when they were expected.
 #[derive(Debug, Default)]

@@ -7,8 +7,7 @@ use podmonitor_recording::event::{Resources, Termination};
 use super::pods::{ContainerEvents, PodEvents, Step, resources_at};
 use crate::cause::{ContainerEvidence, Ending, Evidence, Outcome, PodEvidence, judge};
 use crate::kernel::{self, PodRuns, Run, has_files};
-use crate::readings::recording::Recording;
-use crate::readings::series::{Key, Span};
+use crate::readings::{Key, Recording, Span};
 
 /// All that a recording holds about one container of one pod.
 pub struct Records<'a> {

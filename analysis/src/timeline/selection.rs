@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use podmonitor_recording::EventKind;
 
 use super::pods::{PodEvents, by_name, pod_uid};
-use crate::readings::recording::Recording;
-use crate::readings::series::{Key, Span};
+use crate::readings::{Key, Recording, Span};
 
 /// Drops the samples and events of each pod whose UID is not among `uids`.
 pub fn keep_only_pods(recording: &mut Recording, uids: &BTreeSet<String>) {

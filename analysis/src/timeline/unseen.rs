@@ -9,7 +9,7 @@ use podmonitor_recording::time::elapsed;
 
 use super::pods::{PodEvents, Step};
 use crate::cause::lost_with_node;
-use crate::readings::series::{Key, Point, Span};
+use crate::readings::{Key, Point, Span};
 
 /// After this long, the kubelet may have started a failed container again.
 const FIRST_BACKOFF: Duration = Duration::from_secs(10);

@@ -4,17 +4,13 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
 use serde::Serialize;
 
-use super::coverage::{Coverage, Gap};
+use super::coverage::Coverage;
 use super::kernel::KernelUsage;
 use super::statistics::{Series, Usage};
-use crate::cause::Cause;
-use crate::cause::Ending;
-use crate::kernel::Run;
-use crate::readings::resources::ContainerResources;
-use crate::readings::series::{Key, Point, Span};
-use crate::readings::source::Source;
+use crate::cause::{Cause, Ending};
+use crate::readings::{ContainerResources, Key, Point, Source, Span};
 use crate::sizing::Advice;
-use crate::timeline::Timeline;
+use crate::timeline::{Timeline, Timelines};
 use crate::wording::duration;
 
 #[derive(Debug, Serialize)]
@@ -54,22 +50,20 @@ pub struct Container<'a> {
 impl<'a> Container<'a> {
     pub(crate) fn new(
         key: Key,
-        points: &'a [Point],
         mut timeline: Timeline,
-        coverage: Coverage,
-        gone: bool,
-        (runs, span): (&[Run<'a>], Span),
+        all: &Timelines<'a>,
+        points: &'a [Point],
+        span: Span,
     ) -> Self {
-        let (terminations, child_kills) =
-            (std::mem::take(&mut timeline.endings), std::mem::take(&mut timeline.child_kills));
-        let gaps = timeline.kernel_gaps.iter().map(Gap::in_kernel_readings).collect();
-        let kernel = KernelUsage::new(runs, points, gaps, span, timeline.latest.limits.memory);
-        let series = Series { points, coverage: &coverage, timeline: &timeline };
-        let usage = Usage::new(&[series]);
+        let coverage = Coverage::new(points, &timeline, all.pod(&key), span);
+        let kernel = all.runs.get(&key).and_then(|runs| KernelUsage::new(runs, points, &timeline, span));
+        let usage = Usage::new(&[Series { points, coverage: &coverage, timeline: &timeline }]);
+        let terminations = std::mem::take(&mut timeline.endings);
+        let child_kills = std::mem::take(&mut timeline.child_kills);
         Self {
             key,
             role: timeline.role,
-            gone,
+            gone: false,
             usage,
             resources: timeline.resource_changes.last().map(|(_, resources)| *resources).unwrap_or_default(),
             core_hours: usage.cpu.map(|cpu| cpu.mean / 1e9 * coverage.covered_seconds / 3600.0),
@@ -77,7 +71,7 @@ impl<'a> Container<'a> {
                 + timeline.dropped_restarts,
             oom_kills: terminations.iter().filter(|ending| ending.oom_killed).count() + child_kills.len(),
             unseen_ends: timeline.unseen_ends,
-            advice: Advice::gone(),
+            advice: Advice::default(),
             kernel_usage: kernel.as_ref().and_then(|kernel| Usage::of_kernel(&[(kernel, &timeline)])),
             kernel,
             coverage,
@@ -103,10 +97,19 @@ impl<'a> Container<'a> {
         self.kernel.as_ref().filter(|_| self.kernel_usage.is_some())
     }
 
+    /// The same, unless only samples are wanted.
+    pub(crate) fn kernel_for(&self, source: Source) -> Option<&KernelUsage<'a>> {
+        self.kernel_in_use().filter(|_| source == Source::Kernel)
+    }
+
     /// The finest points that it has, and where they have holes.
     pub fn curve(&self) -> (&[Point], &Coverage) {
-        self.kernel_in_use()
-            .map_or((self.points, &self.coverage), |kernel| (&kernel.points, &kernel.coverage))
+        self.kernel_in_use().map_or((self.points, &self.coverage), |it| (&it.points, &it.coverage))
+    }
+
+    /// The highest memory in [`Self::best_usage`].
+    pub fn highest(&self) -> Option<Bytes> {
+        self.best_usage().memory.map(|memory| Bytes(memory.max))
     }
 
     /// Its ends, and then the kills that it outlived.
@@ -116,12 +119,9 @@ impl<'a> Container<'a> {
 
     /// From the kernel, these are means of 15 s.
     pub(crate) fn series(&self, source: Source) -> Series<'_> {
-        match self.kernel_in_use().filter(|_| source == Source::Kernel) {
-            Some(kernel) => {
-                Series { points: &kernel.means, coverage: &kernel.coverage, timeline: &self.timeline }
-            }
-            None => Series { points: self.points, coverage: &self.coverage, timeline: &self.timeline },
-        }
+        let means = self.kernel_for(source).map(|kernel| (&kernel.means[..], &kernel.coverage));
+        let (points, coverage) = means.unwrap_or((self.points, &self.coverage));
+        Series { points, coverage, timeline: &self.timeline }
     }
 
     /// A run that was read to its end needs no more rows than it has.
@@ -136,13 +136,13 @@ impl<'a> Container<'a> {
         kills.filter_map(|kill| kill.limit_hit).chain(usage.memory.map(|memory| Bytes(memory.max))).max()
     }
 
-    /// Why there is no sample, if there is none.
+    /// Why there are no figures, if there are none.
     pub fn absence(&self) -> Option<String> {
         let lifetime = self.terminations.iter().filter_map(Ending::lifetime).max();
         let never_started = !self.terminations.is_empty()
             && self.terminations.iter().all(|end| end.cause() == Some(Cause::StartError));
         Some(match (self.role, lifetime, self.coverage.gaps.first()) {
-            _ if !self.points.is_empty() => return None,
+            _ if !self.points.is_empty() || self.source() == Source::Kernel => return None,
             _ if never_started => "no samples: it could not be started".to_owned(),
             (Some(Role::Init), ..) => "no samples: the metrics API does not show init containers".to_owned(),
             (_, Some(lifetime), None) if lifetime.as_secs() < 120 => {

@@ -6,15 +6,14 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use jiff::{SpanRelativeTo, Timestamp};
-use podmonitor_recording::Bytes;
-use podmonitor_recording::GapReason;
 use podmonitor_recording::event::{KernelGapReason, Pacing, Role};
 use podmonitor_recording::time::elapsed;
+use podmonitor_recording::{Bytes, GapReason};
 use serde::Serialize;
 
-use crate::readings::mean::Mean;
-use crate::readings::series::{Point, Span};
+use crate::readings::{Mean, Point, Span, median};
 use crate::timeline::{PodTimeline, Timeline};
 
 /// Sample times are whole seconds.
@@ -65,12 +64,10 @@ impl Coverage {
         let unknown = PodTimeline::default();
         let (pod, spacing) = (pod.unwrap_or(&unknown), median_spacing(points));
         let window = |point: &Point| point.window().unwrap_or(spacing);
-        let mut coverage = Self {
-            covered_seconds: points.first().map_or(0.0, |p| window(p).as_secs_f64()),
-            ..Self::default()
-        };
+        let mut coverage = Self::default();
+        coverage.covered_seconds += points.first().map_or(0.0, |it| window(it).as_secs_f64());
         let mut missing = 0.0;
-        for (before, point) in points.iter().zip(points.iter().skip(1)) {
+        for (before, point) in points.iter().tuple_windows() {
             let (from, to, window) = (before.time, point.time, window(point));
             let hole = elapsed(from, to);
             let mut covered = window.min(hole);
@@ -96,6 +93,25 @@ impl Coverage {
         coverage.gaps.sort_by_key(|gap| gap.from);
         let expected = coverage.covered_seconds + missing;
         coverage.share = (expected > 0.0).then(|| coverage.covered_seconds / expected);
+        coverage
+    }
+
+    /// Of kernel readings. Each hole between two points is a pause here, which only says that neither stands for it.
+    pub(crate) fn of_readings(points: &[Point]) -> Self {
+        let window = |point: &Point| point.window().unwrap_or_default();
+        let mut coverage = Self::default();
+        coverage.covered_seconds += points.first().map_or(0.0, |it| window(it).as_secs_f64());
+        for (before, point) in points.iter().tuple_windows() {
+            let hole = elapsed(before.time, point.time);
+            if hole > window(point) + ROUNDING {
+                coverage.pauses.push(Gap {
+                    from: before.time,
+                    to: point.time,
+                    cause: "there are no readings",
+                });
+            }
+            coverage.covered_seconds += hole.min(window(point)).as_secs_f64();
+        }
         coverage
     }
 
@@ -168,9 +184,7 @@ impl<'a> Hole<'a> {
         let recorded = earlier.last().filter(|(_, to, _)| *to > self.from).map(|(.., reason)| *reason);
         let is_unexplained = recorded.is_none_or(|reason| reason == GapReason::NoSample);
         let longest = self.longest_expected(window, spacing);
-        if recorded.is_none()
-            && longest.is_none_or(|longest| elapsed(self.from, self.to) <= longest + ROUNDING)
-        {
+        if recorded.is_none() && longest.is_none_or(|it| elapsed(self.from, self.to) <= it + ROUNDING) {
             return None;
         }
         let next_end = timeline.endings.get(timeline.endings.partition_point(|end| end.time < self.from));
@@ -214,9 +228,7 @@ fn outer_gaps<'a>(
 pub(crate) fn median_spacing(points: &[Point]) -> Duration {
     // A few thousand, spread over the whole, give the same answer as millions.
     let pairs = points.windows(2).step_by(points.len() / 4096 + 1);
-    let mut spacings: Vec<_> = pairs.map(|pair| elapsed(pair[0].time, pair[1].time)).collect();
-    spacings.sort_unstable();
-    spacings.get(spacings.len().saturating_sub(1) / 2).copied().unwrap_or_default()
+    median(pairs.map(|pair| elapsed(pair[0].time, pair[1].time))).unwrap_or_default()
 }
 
 fn describe(reason: GapReason) -> &'static str {

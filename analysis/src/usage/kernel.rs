@@ -1,17 +1,15 @@
 //! The figures of one container from its kernel readings. Where it has none, the metrics API's samples fill in.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use podmonitor_recording::kernel::{Field, KernelReading, RunEnd};
-use podmonitor_recording::time::elapsed;
 use podmonitor_recording::{Bytes, Nanocores};
 use serde::Serialize;
 
 use super::coverage::{Coverage, Gap};
 use crate::kernel::{MARK_NOISE, Run, Throttling, hides_spikes};
-use crate::readings::metric::float;
-use crate::readings::series::{Point, Span};
+use crate::readings::{Point, Span, float};
+use crate::sizing::Doubt;
+use crate::timeline::Timeline;
 
 /// A collector writes the readings in batches, so the newest samples may be this much ahead of them.
 const WRITE_LAG_MILLIS: i64 = 30_000;
@@ -51,12 +49,9 @@ pub struct KernelUsage<'a> {
     /// The mean CPU and the highest need of each 15 s, which can be compared with samples.
     #[serde(skip)]
     pub(crate) means: Vec<Point>,
-    /// The time of the last sample that no reading covers, if it is after the last reading.
+    /// Why the peak may not be all that it needs.
     #[serde(skip)]
-    pub(crate) unread_until: Option<Timestamp>,
-    /// A start was not read, or there is a gap.
-    #[serde(skip)]
-    pub(crate) is_partial: bool,
+    pub(crate) doubt: Option<Doubt>,
     /// Every run was read from its start to its end.
     #[serde(skip)]
     pub(crate) is_whole: bool,
@@ -70,14 +65,9 @@ pub struct KernelUsage<'a> {
 
 impl<'a> KernelUsage<'a> {
     /// `None` if no run has a reading in the span, or all are zero, as in the empty cgroups of a sandbox.
-    /// `limit` is the container's memory limit.
-    pub(crate) fn new(
-        all: &[Run<'a>],
-        samples: &[Point],
-        gaps: Vec<Gap>,
-        span: Span,
-        limit: Option<Bytes>,
-    ) -> Option<Self> {
+    pub(crate) fn new(all: &[Run<'a>], samples: &[Point], timeline: &Timeline, span: Span) -> Option<Self> {
+        let limit = timeline.latest.own.memory.limit.map(Bytes);
+        let gaps: Vec<_> = timeline.kernel_gaps.iter().map(Gap::in_kernel_readings).collect();
         let cut = |it: &Run<'a>| Run { readings: span.cut_readings(it.readings), has_start: false, ..*it };
         let all: Vec<_> = all.iter().filter(|it| !cut(it).readings.is_empty()).collect();
         let (runs, last) = (all.iter().map(|it| cut(it)).collect::<Vec<_>>(), all.last()?.last());
@@ -105,17 +95,14 @@ impl<'a> KernelUsage<'a> {
         let has_missed_end =
             all.iter().any(|it| it.last().end == Some(RunEnd::Missed) && it.readings.len() < SHORT_RUN);
         let is_partial = !gaps.is_empty() || all.iter().any(|it| !it.has_start);
-        let peak_bytes =
-            all.iter().filter_map(|it| life_peak(it, limit)).chain(unread.iter().map(|it| it.memory)).max();
+        let needs = all.iter().flat_map(|it| it.needs(it.has_start || it.trusts_first_mark(limit)).flatten());
         Some(Self {
             readings: readings().map(|(_, reading)| reading.count()).sum(),
-            peak_bytes,
+            peak_bytes: needs.map(Bytes).chain(unread.iter().map(|it| it.memory)).max(),
             highest_reading_bytes: highest(Run::level),
             high_water_bytes,
             heap_bytes: highest(|_, reading| reading.get(Field::Anon)),
-            files_in_memory_bytes: highest(|run, reading| {
-                reading.get(Field::Shmem).map(|_| run.files(reading))
-            }),
+            files_in_memory_bytes: highest(|run, it| it.get(Field::Shmem).map(|_| run.files(it))),
             cache_bytes: highest(|_, reading| reading.get(Field::Cache)),
             cpu_seconds: readings().filter_map(|(_, reading)| core_seconds(reading)).reduce(|a, b| a + b),
             throttling: Throttling::of(readings().map(|(_, reading)| reading)),
@@ -129,23 +116,22 @@ impl<'a> KernelUsage<'a> {
             gaps,
             points,
             coverage,
-            unread_until: unread.last().map(|sample| sample.time).filter(|time| *time > last.time()),
-            is_partial,
+            doubt: (unread.last().filter(|it| it.time > last.time()).map(|_| Doubt::ReadingsEndEarly))
+                .or(has_missed_end.then_some(Doubt::MissedEnd))
+                .or((is_partial && high_water_bytes.is_none()).then_some(Doubt::MissedStart)),
             runs,
         })
     }
 
     /// The high-water mark, if page cache may account for it. A spike below the mark would then not show.
     pub fn mark_above_need(&self) -> Option<Bytes> {
-        let need = self.peak_bytes?;
-        self.high_water_bytes.filter(|mark| hides_spikes(*mark, need))
+        self.high_water_bytes.filter(|mark| self.peak_bytes.is_some_and(|need| hides_spikes(*mark, need)))
     }
 
     /// Whether its peak was well above every reading.
     pub fn peaks_in_spikes(&self) -> bool {
-        self.peak_bytes
-            .zip(self.highest_reading_bytes)
-            .is_some_and(|(peak, read)| peak.0 > read.0 + MARK_NOISE.max(read.0 / 10))
+        let noise = self.highest_reading_bytes.map(|Bytes(read)| Bytes(read + MARK_NOISE.max(read / 10)));
+        noise.is_some() && self.peak_bytes > noise
     }
 }
 
@@ -164,31 +150,4 @@ fn points(it: &Run<'_>, span: Span) -> impl Iterator<Item = Point> {
         Some(Point::new(reading.time(), Nanocores(reading.get(Field::Cpu)?), Bytes(need?), reading.window()))
     });
     points.filter(move |point| span.contains(point.time))
-}
-
-fn life_peak(it: &Run<'_>, limit: Option<Bytes>) -> Option<Bytes> {
-    it.needs(it.has_start || it.trusts_first_mark(limit)).flatten().max().map(Bytes)
-}
-
-impl Coverage {
-    /// Each hole between two points is a pause here, which only says that neither stands for it.
-    pub(crate) fn of_readings(points: &[Point]) -> Self {
-        let window = |point: &Point| point.window().unwrap_or_default();
-        let mut coverage = Self {
-            covered_seconds: points.first().map_or(0.0, |it| window(it).as_secs_f64()),
-            ..Self::default()
-        };
-        for (before, point) in points.iter().zip(points.iter().skip(1)) {
-            let hole = elapsed(before.time, point.time);
-            if hole > window(point) + Duration::from_secs(1) {
-                coverage.pauses.push(Gap {
-                    from: before.time,
-                    to: point.time,
-                    cause: "there are no readings",
-                });
-            }
-            coverage.covered_seconds += hole.min(window(point)).as_secs_f64();
-        }
-        coverage
-    }
 }

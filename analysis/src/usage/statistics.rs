@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
-use podmonitor_recording::statistics::Statistics;
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use super::coverage::Coverage;
 use super::kernel::KernelUsage;
-use crate::readings::metric::{Metric, millicores};
-use crate::readings::percentile::{Distribution, milliseconds};
-use crate::readings::series::Point;
+use crate::readings::{Distribution, Metric, Point, Statistics, millicores, milliseconds};
 use crate::timeline::Timeline;
 
 /// From this share of its limit on, a container is taken to be throttled.
@@ -64,14 +62,10 @@ impl Usage {
 
     /// CPU is over means of 15 s, and memory over what each reading needed. `None` if no reading has both.
     pub(crate) fn of_kernel<'a>(all: &[(&'a KernelUsage<'a>, &'a Timeline)]) -> Option<Self> {
-        let series = |pick: fn(&'a KernelUsage<'a>) -> &'a [Point]| -> Vec<_> {
+        let series = |pick: fn(&'a KernelUsage<'a>) -> &'a [Point]| {
             all.iter()
-                .map(|(kernel, timeline)| Series {
-                    points: pick(kernel),
-                    coverage: &kernel.coverage,
-                    timeline,
-                })
-                .collect()
+                .map(|(it, timeline)| Series { points: pick(it), coverage: &it.coverage, timeline })
+                .collect_vec()
         };
         let of_means = Self::new(&series(|kernel| &kernel.means));
         let is_counted = all.iter().all(|(kernel, _)| kernel.throttling.periods > Some(0));
@@ -87,10 +81,7 @@ impl Usage {
     }
 
     pub fn of(&self, metric: Metric) -> Option<Statistics> {
-        match metric {
-            Metric::Cpu => self.cpu,
-            Metric::Memory => self.memory,
-        }
+        if metric == Metric::Cpu { self.cpu } else { self.memory }
     }
 }
 

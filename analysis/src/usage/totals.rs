@@ -1,30 +1,20 @@
 //! What several containers used together: those of one pod, or all in a report.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::time::Duration;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use podmonitor_recording::time::elapsed;
 use podmonitor_recording::{Bytes, Nanocores};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::container::Container;
 use super::coverage::median_spacing;
 use super::statistics::Series;
-use crate::readings::metric::{as_millicores, whole};
-
-#[derive(Debug, Serialize)]
-pub struct Pod {
-    pub namespace: String,
-    #[serde(rename = "pod")]
-    pub name: String,
-    #[serde(flatten)]
-    pub total: Total,
-}
+use crate::readings::{millicores, whole};
 
 /// From each container's best source. The usage is the sum over the containers that ran at the same moment, so a rollout does not count twice.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Total {
     pub samples: usize,
     #[serde(rename = "cpu_mean_millicores", serialize_with = "as_millicores")]
@@ -38,8 +28,9 @@ pub struct Total {
     pub oom_kills: usize,
 }
 
-pub(crate) fn by_pod<'a, 'b>(containers: &'a [Container<'b>]) -> impl Iterator<Item = &'a [Container<'b>]> {
-    containers.chunk_by(|a, b| a.key.namespace == b.key.namespace && a.key.pod == b.key.pod)
+#[expect(clippy::ref_option, reason = "serde passes the field by reference")]
+fn as_millicores<S: Serializer>(cpu: &Option<Nanocores>, serializer: S) -> Result<S::Ok, S::Error> {
+    cpu.map(|cpu| millicores(cpu.0)).serialize(serializer)
 }
 
 impl Total {
@@ -50,7 +41,7 @@ impl Total {
             restarts: containers.iter().map(|c| c.restarts).sum(),
             oom_kills: containers.iter().map(|c| c.oom_kills).sum(),
             cpu_max: containers.iter().filter_map(|c| Some(Nanocores(c.best_usage().cpu?.max))).max(),
-            memory_max: containers.iter().filter_map(|c| Some(Bytes(c.best_usage().memory?.max))).max(),
+            memory_max: containers.iter().filter_map(Container::highest).max(),
             cpu_mean: None,
         };
         let busy = total.add_peaks(containers).as_secs_f64();
@@ -61,23 +52,17 @@ impl Total {
 
     /// Walks all series at once, in the order of time. Returns for how long any of them ran.
     fn add_peaks(&mut self, containers: &[Container<'_>]) -> Duration {
-        let mut series: Vec<_> = containers.iter().map(|container| (steps(container), None)).collect();
-        let firsts = series.iter_mut().enumerate().filter_map(|(index, (steps, _))| {
-            steps.next().map(|(time, level)| Reverse((time, index, level)))
-        });
-        let mut next: BinaryHeap<_> = firsts.collect();
+        let all = containers.iter().enumerate().map(|(index, it)| steps(it).map(move |step| (index, step)));
+        let merged = all.kmerge_by(|(_, (a, _)), (_, (b, _))| a < b);
+        let mut levels = vec![None; containers.len()];
         let (mut sum, mut running, mut busy) = ([0_u128; 2], 0_usize, Duration::ZERO);
-        while let Some(Reverse((time, index, level))) = next.pop() {
-            let (steps, current) = &mut series[index];
-            let before = std::mem::replace(current, level);
+        for ((index, (time, level)), (_, (until, _))) in merged.tuple_windows() {
+            let before = std::mem::replace(&mut levels[index], level);
             running = running + usize::from(level.is_some()) - usize::from(before.is_some());
-            for (metric, sum) in sum.iter_mut().enumerate() {
-                let value = |level: Level| level.map_or(0, |values| u128::from(values[metric]));
-                *sum = *sum + value(level) - value(before);
-            }
-            next.extend(steps.next().map(|(time, level)| Reverse((time, index, level))));
-            if let Some(Reverse((until, ..))) = next.peek().filter(|step| running > 0 && step.0.0 > time) {
-                busy = busy.saturating_add(elapsed(time, *until));
+            let [added, dropped] = [level, before].map(|it| it.unwrap_or_default().map(u128::from));
+            sum = [0, 1].map(|metric| sum[metric] + added[metric] - dropped[metric]);
+            if running > 0 && until > time {
+                busy = busy.saturating_add(elapsed(time, until));
                 let [cpu, memory] = sum.map(|sum| u64::try_from(sum).unwrap_or(u64::MAX));
                 self.cpu_max = self.cpu_max.max(Some(Nanocores(cpu)));
                 self.memory_max = self.memory_max.max(Some(Bytes(memory)));

@@ -8,7 +8,7 @@ use std::fmt;
 use fastrand::Rng;
 use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::kernel::Life;
-use podmonitor_analysis::readings::metric::{float, whole};
+use podmonitor_analysis::readings::{float, whole};
 use podmonitor_recording::kernel::{Field, KernelReading, RunId};
 
 pub const START: i64 = 1_798_189_200;

@@ -1,14 +1,12 @@
 //! The few fields of a pod that a recording needs. The full type would cost the binary half a megabyte.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_analysis::Key;
 use podmonitor_api::names::stable_hash;
-use podmonitor_recording::event::{RESTARTING_ALL, Role, START_ERRORS, STATUS_UNKNOWN};
+use podmonitor_recording::event::{RESTARTING_ALL, Resources, Role, START_ERRORS, STATUS_UNKNOWN};
 use podmonitor_recording::kernel::RunId;
 use podmonitor_recording::{Bytes, Target};
 use serde::de::IgnoredAny;
@@ -48,14 +46,17 @@ fn with_only_times_of_writes<'de, D: Deserializer<'de>>(deserializer: D) -> Resu
     Ok(ObjectMeta { managed_fields: writes.map(|all| all.into_iter().map(entry).collect()), ..rest })
 }
 
+/// `T` is what is kept of each container's command, arguments and variables.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Spec {
+#[serde(default, rename_all = "camelCase", bound = "T: Default + Deserialize<'de>")]
+pub struct Spec<T = Digest> {
     pub node_name: String,
-    pub resources: Option<Requirements>,
-    init_containers: Vec<Container>,
-    containers: Vec<Container>,
-    ephemeral_containers: Vec<Container>,
+    pub resources: Option<Resources>,
+    pub priority_class_name: Option<String>,
+    pub active_deadline_seconds: Option<u64>,
+    init_containers: Vec<Container<T>>,
+    containers: Vec<Container<T>>,
+    ephemeral_containers: Vec<Container<T>>,
     pub(super) restart_policy: String,
     pub(super) termination_grace_period_seconds: Option<i64>,
     volumes: Vec<Volume>,
@@ -77,15 +78,15 @@ struct EmptyDir {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Container {
+pub struct Container<T = Digest> {
     pub name: String,
-    image: String,
-    command: Digest,
-    args: Digest,
-    env: Digest,
+    pub image: String,
+    pub command: T,
+    pub args: T,
+    pub env: T,
     env_from: Digest,
     termination_message_policy: String,
-    pub resources: Requirements,
+    pub resources: Resources,
     restart_policy: String,
     pub(super) liveness_probe: Option<IgnoredAny>,
     pub(super) startup_probe: Option<IgnoredAny>,
@@ -96,7 +97,7 @@ pub struct Container {
 /// The hash of a field that is only compared, and may be large or secret.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "Value")]
-struct Digest(String);
+pub struct Digest(String);
 
 impl From<Value> for Digest {
     fn from(value: Value) -> Self {
@@ -118,13 +119,6 @@ pub(super) struct VolumeMount {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Requirements {
-    pub requests: BTreeMap<String, String>,
-    pub limits: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub phase: String,
@@ -134,7 +128,7 @@ pub struct Status {
     #[serde(rename = "podIP")]
     pub ip: Option<std::net::IpAddr>,
     pub conditions: Vec<Condition>,
-    pub resources: Option<Requirements>,
+    pub resources: Option<Resources>,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
     ephemeral_container_statuses: Vec<ContainerStatus>,
@@ -148,7 +142,7 @@ pub struct ContainerStatus {
     #[serde(rename = "containerID")]
     pub container_id: Option<String>,
     pub restart_count: u32,
-    pub resources: Option<Requirements>,
+    pub resources: Option<Resources>,
     pub state: ContainerState,
     pub last_state: ContainerState,
 }
@@ -189,9 +183,14 @@ fn unless_epoch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tim
     Ok(Option::<Timestamp>::deserialize(deserializer)?.filter(|time| time.as_second() > 0))
 }
 
-impl Requirements {
-    pub fn memory_limit(&self) -> Option<Bytes> {
-        self.limits.get("memory")?.parse().ok().filter(|limit| *limit > Bytes(0))
+impl<T> Spec<T> {
+    /// Every declared container, in the order of starting.
+    pub fn containers(&self) -> impl Iterator<Item = (&Container<T>, Option<Role>)> {
+        let init_role =
+            |init: &Container<T>| if init.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
+        (self.init_containers.iter().map(move |init| (init, Some(init_role(init)))))
+            .chain(self.containers.iter().map(|container| (container, None)))
+            .chain(self.ephemeral_containers.iter().map(|debug| (debug, Some(Role::Ephemeral))))
     }
 }
 
@@ -298,13 +297,8 @@ impl Pod {
         pod_status::has_ended(&self.status.phase)
     }
 
-    /// Every declared container, in the order of starting.
     pub fn containers(&self) -> impl Iterator<Item = (&Container, Option<Role>)> {
-        let init_role =
-            |init: &Container| if init.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
-        (self.spec.init_containers.iter().map(move |init| (init, Some(init_role(init)))))
-            .chain(self.spec.containers.iter().map(|container| (container, None)))
-            .chain(self.spec.ephemeral_containers.iter().map(|debug| (debug, Some(Role::Ephemeral))))
+        self.spec.containers()
     }
 
     /// The kubelet files a static pod's Events under the UID in this annotation, and not under its mirror pod's own.
@@ -331,13 +325,13 @@ impl Pod {
     }
 
     /// A container's requests and limits. During a resize the spec's are not in force yet.
-    pub fn resources_of(&self, container: &str) -> Option<&Requirements> {
+    pub fn resources_of(&self, container: &str) -> Option<&Resources> {
         let in_force = self.status_of(container).and_then(|it| it.resources.as_ref());
         in_force.or(self.container(container).map(|(it, _)| &it.resources))
     }
 
     /// Those that its containers share.
-    pub fn shared_resources(&self) -> Option<&Requirements> {
+    pub fn shared_resources(&self) -> Option<&Resources> {
         self.spec.resources.as_ref().map(|spec| self.status.resources.as_ref().unwrap_or(spec))
     }
 

@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use podmonitor_analysis::cause::{self, ContainerEvidence, Evidence, Outcome, PodEvidence};
 use podmonitor_analysis::kernel::{PodRuns, Run};
 use podmonitor_analysis::{Ending, Recording};
-use podmonitor_recording::event::Termination;
+use podmonitor_recording::event::{Resources, Termination};
 
 use super::cluster_events::ClusterEvents;
 use super::describe;
-use super::model::{ContainerStatus, Pod, Requirements};
+use super::model::{ContainerStatus, Pod};
 
 /// A pod's status, with whatever else is known of the pod.
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ impl Witness<'_> {
             ContainerEvidence {
                 name: &it.name,
                 role,
-                memory_limit: pod.resources_of(&it.name).and_then(Requirements::memory_limit),
+                memory_limit: pod.resources_of(&it.name).and_then(Resources::memory_limit),
                 description: description.as_ref(),
                 readings: samples.map_or(&[], Vec::as_slice),
                 last_end: end.and_then(|end| Some((end.finished_at?, end.exit_code))),
@@ -79,7 +79,7 @@ impl Witness<'_> {
             pod: PodEvidence {
                 description: Some(&description),
                 limits_known: true,
-                memory_limit: pod.shared_resources().and_then(Requirements::memory_limit),
+                memory_limit: pod.shared_resources().and_then(Resources::memory_limit),
                 deletion: deletion.as_ref().map(|(time, deletion)| (*time, deletion)),
                 end: end.as_ref().map(|(time, end)| (*time, end)),
                 gone: None,

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use podmonitor_client::pod::{Container, ContainerStatus, Pod, Requirements, Terminated, describe};
+use podmonitor_client::pod::{Container, ContainerStatus, Pod, Terminated, describe};
 use podmonitor_recording::EventKind;
 use podmonitor_recording::event::{Resources, Role};
 use podmonitor_recording::summary::ContainerSummary;
@@ -87,7 +87,7 @@ impl Runs<'_> {
         self.records.event(time.unwrap_or(self.now), Some(&self.container.name), kind);
     }
 
-    fn resources(&mut self, requirements: &Requirements) {
+    fn resources(&mut self, requirements: &Resources) {
         let resources = resources(requirements, self.role);
         if self.known().and_then(|known| known.resources.as_ref()) != Some(&resources) {
             self.record(None, EventKind::Resources(resources));
@@ -125,7 +125,7 @@ impl Runs<'_> {
     }
 }
 
-fn resources(requirements: &Requirements, role: Option<Role>) -> Resources {
+fn resources(requirements: &Resources, role: Option<Role>) -> Resources {
     let cpu_and_memory = |all: &BTreeMap<String, String>| {
         ["cpu", "memory"]
             .into_iter()

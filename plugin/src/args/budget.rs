@@ -3,8 +3,8 @@
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 use podmonitor_analysis::Key;
-use podmonitor_analysis::budget::{Budget, MaxIncrease};
-use podmonitor_analysis::readings::metric::Metric;
+use podmonitor_analysis::budget::Budget;
+use podmonitor_analysis::readings::{ByMetric, Metric};
 use podmonitor_recording::{Bytes, Nanocores, quantity};
 
 #[derive(Debug, clap::Args)]
@@ -71,9 +71,16 @@ impl BudgetFlags {
     pub fn to_budget(&self, allow_missing_baseline: bool, incident_kills: Vec<Key>) -> Budget {
         let Self { max_memory, max_cpu, ignore_noise, no_oom, min_samples, .. } = *self;
         let given = |metric| self.max_increase.iter().rfind(|it| it.0 == metric).map(|it| it.1);
-        let [cpu, memory] = [Metric::Cpu, Metric::Memory].map(|metric| given(Some(metric)).or(given(None)));
-        let max_increase =
-            cpu.or(memory).map(|_| MaxIncrease { cpu, memory, ignore_noise, allow_missing_baseline });
-        Budget { max_memory, max_cpu, max_increase, no_oom, incident_kills, min_samples }
+        let max_increase = ByMetric::from_fn(|metric| given(Some(metric)).or(given(None)));
+        let max = ByMetric { cpu: max_cpu.map(|it| it.0), memory: max_memory.map(|it| it.0) };
+        Budget {
+            max,
+            max_increase,
+            ignore_noise,
+            allow_missing_baseline,
+            no_oom,
+            incident_kills,
+            min_samples,
+        }
     }
 }

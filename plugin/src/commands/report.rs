@@ -88,14 +88,6 @@ struct Baseline {
     until: Option<Timestamp>,
 }
 
-fn span(flags: &str, since: Option<Timestamp>, until: Option<Timestamp>) -> Result<Span> {
-    ensure!(
-        since.zip(until).is_none_or(|(since, until)| since < until),
-        "{flags}since is not before {flags}until; swap them"
-    );
-    Ok(Span { since, until })
-}
-
 impl ReportOptions {
     /// Whether it asks for anything but the plain report.
     pub fn is_specific(&self) -> bool {
@@ -111,7 +103,7 @@ impl ReportOptions {
 
     fn load(&self, cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<Recording> {
         // A run that is saved keeps every reading.
-        let spans = self.spans()?;
+        let spans = self.spans();
         let mut recording = load::recording(cluster, source, image, self.save.is_none().then_some(&spans))?;
         if self.readings == Readings::Metrics {
             recording.kernel.clear();
@@ -123,11 +115,10 @@ impl ReportOptions {
         self.baseline.source.is_some() || self.baseline.since.or(self.baseline.until).is_some()
     }
 
-    fn spans(&self) -> Result<[Span; 2]> {
-        Ok([
-            span("--", self.since, self.until)?,
-            span("--baseline-", self.baseline.since, self.baseline.until)?,
-        ])
+    /// Of the run, and of its baseline.
+    fn spans(&self) -> [Span; 2] {
+        let Baseline { since, until, .. } = self.baseline;
+        [Span { since: self.since, until: self.until }, Span { since, until }]
     }
 
     /// Does all that can fail before there is a recording, so that a long wait does not end in a typo.
@@ -138,45 +129,36 @@ impl ReportOptions {
         image: Option<&'a str>,
         path: Option<&Path>,
     ) -> Result<PreparedReport<'a>> {
-        let [span, baseline_span] = self.spans()?;
+        for (Span { since, until }, flags) in self.spans().into_iter().zip(["--", "--baseline-"]) {
+            ensure!(until.is_none() || since < until, "{flags}since is not before {flags}until; swap them");
+        }
         let baseline = match self.baseline.source.as_ref().map(|source| self.load(cluster, source, image)) {
-            None if self.has_baseline() => LoadedBaseline::SameRecording,
-            None => LoadedBaseline::None,
-            Some(Ok(recording)) => LoadedBaseline::Other(recording),
-            Some(Err(error)) if !error.is::<NotFound>() => return Err(error),
-            Some(Err(_)) if self.allow_missing_baseline => LoadedBaseline::Missing,
-            Some(Err(error)) => {
-                bail!("{error:#}. For a pipeline's first run, add --allow-missing-baseline")
+            Some(Err(error)) if error.is::<NotFound>() => {
+                let remedy = "For a pipeline's first run, add --allow-missing-baseline";
+                ensure!(self.allow_missing_baseline, "{error:#}. {remedy}");
+                None
             }
+            loaded => loaded.transpose()?,
         };
         if let Some(save) = &self.save {
             folder::prepare_to_save(save, path)?;
         }
-        Ok(PreparedReport { options: self, cluster, image, span, baseline_span, baseline })
+        Ok(PreparedReport { options: self, cluster, image, baseline })
     }
-}
-
-/// What a run is compared with.
-enum LoadedBaseline {
-    None,
-    SameRecording,
-    Other(Recording),
-    /// It does not exist yet, and that is allowed.
-    Missing,
 }
 
 pub struct PreparedReport<'a> {
     options: &'a ReportOptions,
     cluster: &'a Cluster,
     image: Option<&'a str>,
-    span: Span,
-    baseline_span: Span,
-    baseline: LoadedBaseline,
+    /// What `--baseline` names, unless that does not exist yet.
+    baseline: Option<Recording>,
 }
 
 impl PreparedReport<'_> {
     pub fn print(&self, source: &Source, facts: &RunFacts) -> Result<Exit> {
         let ReportOptions { containers, budget, output, save, allow_missing_baseline, .. } = self.options;
+        let [span, _] = self.options.spans();
         let mut recording = match self.options.load(self.cluster, source, self.image) {
             Err(error) if error.is::<Lost>() && budget.is_set() => {
                 terminal::error(&error.context("cannot tell"));
@@ -186,20 +168,17 @@ impl PreparedReport<'_> {
         };
         facts.apply_to(&mut recording);
         check_names(&recording, containers)?;
-        let mut report = Report::with_policy(
-            title(source, self.span),
-            &recording,
-            self.span,
-            containers,
-            self.options.policy.policy(),
-        );
+        let policy = self.options.policy.policy();
+        let mut report = Report::with_policy(title(source, span), &recording, span, containers, policy);
         report.findings.splice(..0, facts.failure.clone().map(Into::into));
-        self.compare(&mut report, source, &recording);
+        if self.options.has_baseline() {
+            self.compare(&mut report, source, &recording);
+        }
         if budget.is_set() {
             let is_live = facts.began.is_some();
             let kills = if budget.no_oom && (is_live || matches!(source, Source::Monitor(_) | Source::Set(_)))
             {
-                kills::in_incidents(self.cluster, &recording, self.span, is_live, &mut report.warnings)?
+                kills::in_incidents(self.cluster, &recording, span, is_live, &mut report.warnings)?
             } else {
                 Vec::new()
             };
@@ -223,7 +202,7 @@ impl PreparedReport<'_> {
                 terminal::say(format!("This run has no samples, so it was not saved to {}", path.display()));
             }
             Some(path) => {
-                recording.keep_only_span(self.span);
+                recording.keep_only_span(span);
                 folder::save(&recording, path)?;
                 terminal::say(format!("Saved this run to {} as the next baseline", path.display()));
             }
@@ -233,23 +212,18 @@ impl PreparedReport<'_> {
     }
 
     fn compare(&self, report: &mut Report<'_>, source: &Source, recording: &Recording) {
-        let title = title(self.options.baseline.source.as_ref().unwrap_or(source), self.baseline_span);
-        let of =
-            |recording| Report::new(title.clone(), recording, self.baseline_span, &self.options.containers);
-        match &self.baseline {
-            LoadedBaseline::None => {}
-            LoadedBaseline::Missing => {
-                report.warnings.push(format!("there is no baseline at {title} yet, so nothing was compared"));
-            }
-            LoadedBaseline::SameRecording => report.compare_with(&of(recording)),
-            LoadedBaseline::Other(other) => {
-                let baseline = of(other);
-                report
-                    .warnings
-                    .extend(baseline.warnings.iter().map(|warning| format!("in the baseline, {warning}")));
-                report.compare_with(&baseline);
-            }
+        let [_, span] = self.options.spans();
+        let other = self.options.baseline.source.as_ref();
+        let title = title(other.unwrap_or(source), span);
+        let Some(recording) = other.map_or(Some(recording), |_| self.baseline.as_ref()) else {
+            report.warnings.push(format!("there is no baseline at {title} yet, so nothing was compared"));
+            return;
+        };
+        let baseline = Report::new(title, recording, span, &self.options.containers);
+        if other.is_some() {
+            report.warnings.extend(baseline.warnings.iter().map(|it| format!("in the baseline, {it}")));
         }
+        report.compare_with(&baseline);
     }
 }
 

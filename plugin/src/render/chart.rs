@@ -1,12 +1,11 @@
 //! What one chart shows. `assets/readout.js` describes the same types. Times are seconds since 1970.
 
 use jiff::Timestamp;
-use podmonitor_analysis::readings::metric::{Metric, float, millicores};
-use serde::{Serialize, Serializer};
+use podmonitor_analysis::readings::{Metric, float, millicores};
+use serde::Serialize;
 
 #[derive(Debug, Serialize)]
 pub struct Chart {
-    #[serde(serialize_with = "name")]
     pub metric: Metric,
     #[serde(skip)]
     pub caption: String,
@@ -59,9 +58,10 @@ pub struct Marker {
     pub text: String,
 }
 
-/// In falling order of how much a reader needs them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// In falling order of how much a reader needs them. Each name is a class of `chart.css`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Oom,
     Exit,
@@ -69,22 +69,9 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub fn class(self) -> &'static str {
-        match self {
-            Self::Oom => "oom",
-            Self::Exit => "exit",
-            Self::Restart => "restart",
-        }
-    }
-
     pub fn noun(self) -> &'static str {
-        if self == Self::Oom { "OOM kill" } else { self.class() }
+        if self == Self::Oom { "OOM kill" } else { self.into() }
     }
-}
-
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes the field by reference")]
-fn name<S: Serializer>(metric: &Metric, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(metric.name())
 }
 
 pub fn seconds(time: Timestamp) -> f64 {

@@ -1,11 +1,11 @@
 //! Draws a chart as SVG and HTML, so that it prints, follows the colour scheme, and needs no script.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use askama::Template;
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use podmonitor_analysis::readings::metric::{Metric, float, whole};
+use podmonitor_analysis::readings::{Metric, float, whole};
 use podmonitor_analysis::wording::count;
 
 use super::chart::{Chart, Kind, Line, Slice};
@@ -23,23 +23,15 @@ const PARTS: [(&str, &str); 3] =
 
 #[derive(Template)]
 #[template(path = "chart.html", whitespace = "minimize")]
-pub struct Drawing<'a> {
+struct Drawing<'a> {
     chart: &'a Chart,
-}
-
-struct Scale {
-    metric: Metric,
-    timeline: (f64, f64),
+    /// Of the scale.
     top: f64,
 }
 
-impl<'a> Drawing<'a> {
-    pub fn of(chart: &'a Chart) -> Self {
-        Self { chart }
-    }
-
-    fn scale(&self) -> Scale {
-        let Chart { metric, timeline, lines, bounds, slices, .. } = self.chart;
+impl Chart {
+    pub fn drawn(&self) -> impl Template {
+        let Self { metric, lines, bounds, slices, .. } = self;
         let values = lines.iter().chain(bounds).flat_map(|line| &line.points).filter_map(|(_, value)| *value);
         let stacks = slices.iter().filter_map(|slice| slice.parts).map(|parts| parts.map(float).iter().sum());
         // Half of the top has a label too, so both must be round.
@@ -50,25 +42,30 @@ impl<'a> Drawing<'a> {
         let highest = values.chain(stacks).fold(least, f64::max) * 1.02;
         let unit = base.powf(highest.log(base).floor());
         let top = steps.iter().map(|step| step * unit).find(|top| *top >= highest).unwrap_or(highest);
-        Scale { metric: *metric, timeline: *timeline, top }
+        Drawing { chart: self, top }
     }
 
+    fn show(&self, value: f64) -> String {
+        self.metric.show(whole(if self.metric == Metric::Cpu { value * 1e6 } else { value }))
+    }
+}
+
+// Writing to a `String` cannot fail, so those results are dropped.
+impl Drawing<'_> {
     /// Each with its classes, from the back to the front.
-    fn paths(&self, scale: &Scale) -> Vec<(String, String)> {
+    fn paths(&self) -> Vec<(String, String)> {
         let Chart { lines, bounds, slices, .. } = self.chart;
         let grid = format!("M0 1H{WIDTH}M0 {}H{WIDTH}M0 {}H{WIDTH}", HEIGHT / 2.0, HEIGHT - 1.0);
         let mut paths = vec![("grid".to_owned(), grid)];
         for (index, (class, _)) in PARTS.iter().enumerate().rev() {
             let height = |slice: &Slice| Some(slice.parts?.map(float)[..=index].iter().sum());
-            paths.push(((*class).to_owned(), scale.bars(slices, height)));
+            paths.push(((*class).to_owned(), self.bars(slices, height)));
         }
-        paths.push((
-            "throttled".to_owned(),
-            scale.bars(slices, |it| it.throttled.as_ref().map(|_| scale.top)),
-        ));
-        paths.extend(bounds.iter().map(|bound| (bound.name.clone(), scale.steps(bound))));
+        let throttled = self.bars(slices, |it| it.throttled.as_ref().map(|_| self.top));
+        paths.push(("throttled".to_owned(), throttled));
+        paths.extend(bounds.iter().map(|bound| (bound.name.clone(), self.steps(bound))));
         for (index, line) in lines.iter().enumerate().rev() {
-            let (class, (path, dots)) = (LINE_CLASSES.get(index).unwrap_or(&"others"), scale.line(line));
+            let (class, (path, dots)) = (LINE_CLASSES.get(index).unwrap_or(&"others"), self.line(line));
             paths.extend([((*class).to_owned(), path), (format!("{class} dots"), dots)]);
         }
         paths.retain(|(_, path)| !path.is_empty());
@@ -84,19 +81,17 @@ impl<'a> Drawing<'a> {
     }
 
     fn legend(&self) -> Vec<(&'static str, String)> {
-        let Chart { metric, lines, bounds, slices, gaps, markers, .. } = self.chart;
+        let Chart { lines, bounds, slices, gaps, markers, .. } = self.chart;
         let mut legend: Vec<_> =
             LINE_CLASSES.into_iter().zip(lines.iter().map(|it| it.name.clone())).collect();
         let others = lines.len().saturating_sub(LINE_CLASSES.len());
         legend.extend((others > 0).then(|| ("others", count(others, "other pod"))));
         for name in ["request", "limit"] {
             let values = bounds.iter().filter(|it| it.name == name).flat_map(|it| &it.points);
-            let values: BTreeSet<_> =
-                values.filter_map(|(_, value)| Some(unplotted(*metric, (*value)?))).collect();
-            legend.extend(values.first().zip(values.last()).map(|(low, high)| {
-                let range = if low == high { String::new() } else { format!("{} to ", metric.show(*low)) };
-                (name, format!("{name} {range}{}", metric.show(*high)))
-            }));
+            let range = values.filter_map(|(_, value)| *value).minmax().into_option();
+            let mut shown =
+                range.into_iter().flat_map(<[f64; 2]>::from).dedup().map(|it| self.chart.show(it));
+            legend.extend(range.map(|_| (name, format!("{name} {}", shown.join(" to ")))));
         }
         for (index, (class, name)) in PARTS.into_iter().enumerate() {
             let is_there = slices.iter().any(|slice| slice.parts.is_some_and(|parts| parts[index] > 0));
@@ -107,7 +102,7 @@ impl<'a> Drawing<'a> {
         legend.extend(gaps.first().map(|_| ("gap", "gap".to_owned())));
         for kind in [Kind::Oom, Kind::Exit, Kind::Restart] {
             let total: u64 = markers.iter().filter(|it| it.kind == kind).map(|it| it.count).sum();
-            legend.extend((total > 0).then(|| (kind.class(), count(total, kind.noun()))));
+            legend.extend((total > 0).then(|| (kind.into(), count(total, kind.noun()))));
         }
         legend
     }
@@ -116,21 +111,14 @@ impl<'a> Drawing<'a> {
         // In JSON a `<` can only be in a string, where it could otherwise end the script element.
         Ok(serde_json::to_string(self.chart)?.replace('<', "\\u003c"))
     }
-}
 
-fn unplotted(metric: Metric, value: f64) -> u64 {
-    whole(if metric == Metric::Cpu { value * 1e6 } else { value })
-}
-
-// Writing to a `String` cannot fail, so those results are dropped.
-impl Scale {
     fn labels(&self) -> [String; 3] {
-        let show = |value| self.metric.show(unplotted(self.metric, value));
+        let show = |value| self.chart.show(value);
         [show(self.top), show(self.top / 2.0), "0".to_owned()]
     }
 
     fn x(&self, time: f64) -> f64 {
-        let (start, end) = self.timeline;
+        let (start, end) = self.chart.timeline;
         (((time - start) / (end - start)).clamp(0.0, 1.0) * WIDTH).round()
     }
 

@@ -3,11 +3,13 @@
 use std::fmt::{self, Formatter};
 
 use anstyle::Style;
-use podmonitor_analysis::report::findings::Finding;
+use itertools::Itertools;
+use podmonitor_analysis::budget::Verdict;
+use podmonitor_analysis::report::Finding;
 use textwrap::core::display_width;
 
-use crate::render::phrases;
-use crate::terminal::{BAD, BOLD, DIM, PLAIN};
+use super::table::Table;
+use crate::terminal::{BAD, BOLD, DIM, DOUBTFUL, PLAIN};
 
 pub const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 10;
@@ -21,33 +23,32 @@ pub fn paragraph(f: &mut Formatter<'_>, style: Style, indent: &str, text: &str) 
     wrap(text, WIDTH - indent.len()).iter().try_for_each(|line| writeln!(f, "{indent}{style}{line}{style:#}"))
 }
 
-/// The first `labels` columns are set to the left, and the figures to the right.
-pub fn table<const N: usize>(
-    f: &mut Formatter<'_>,
-    headings: [&str; N],
-    rows: &[[String; N]],
-    labels: usize,
-) -> fmt::Result {
-    let headings = headings.map(str::to_owned);
-    let all = || [&headings].into_iter().chain(rows);
-    let widths: [usize; N] =
-        std::array::from_fn(|column| all().map(|row| display_width(&row[column])).fold(6, usize::max));
+/// Its labels are set to the left, and the figures to the right.
+pub fn table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
+    let headings = table.headings.iter().map(ToString::to_string).collect();
+    let all = || [&headings].into_iter().chain(table.rows.iter().map(|row| &row.cells)).chain(&table.total);
+    let width = |column: usize| all().map(|row| display_width(&row[column])).fold(6, usize::max);
+    let widths: Vec<_> = (0..table.headings.len()).map(width).collect();
     for (index, row) in all().enumerate() {
-        let cells = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
-            if column < labels { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+        let mut cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+            if column < table.labels { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
         });
-        paragraph(f, if index == 0 { DIM } else { PLAIN }, "  ", &cells.collect::<Vec<_>>().join("  "))?;
+        paragraph(f, if index == 0 { DIM } else { PLAIN }, "  ", &cells.join("  "))?;
     }
     Ok(())
 }
 
-pub fn headline(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
-    paragraph(f, if finding.is_failure() { BAD } else { BOLD }, "", &finding.sentence)
+/// What is within its budget does not stand out.
+pub fn style(verdict: Option<Verdict>) -> Style {
+    match verdict {
+        Some(Verdict::Over) => BAD,
+        Some(Verdict::CannotTell) => DOUBTFUL,
+        Some(Verdict::Within) | None => PLAIN,
+    }
 }
 
-/// The cause, the evidence and the remedy, if the finding is about a death.
-pub fn details(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
-    phrases::details(finding).iter().try_for_each(|(label, texts)| labelled(f, label, texts))
+pub fn headline(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
+    paragraph(f, if finding.is_failure() { BAD } else { BOLD }, "", &finding.sentence)
 }
 
 /// Each text begins a line of its own, beside the label.

@@ -1,10 +1,13 @@
-//! A container's usage, requests and limits as lines of a chart, thinned to fit the page.
+//! A container's usage, requests and limits as the lines and slices of a chart, thinned to fit the page.
 
-use podmonitor_analysis::readings::metric::Metric;
-use podmonitor_analysis::readings::resources::ContainerResources;
+use itertools::Itertools;
+use podmonitor_analysis::kernel::Throttling;
+use podmonitor_analysis::readings::{ContainerResources, Metric};
+use podmonitor_analysis::usage::KernelUsage;
 use podmonitor_analysis::{Container, Point};
+use podmonitor_recording::kernel::{Field, KernelReading};
 
-use crate::render::chart::{Line, plotted, seconds};
+use crate::render::chart::{Line, Slice, plotted, seconds};
 use crate::render::marks;
 
 /// The slices of time in all charts of one metric together. With two points each, they bound the page's size.
@@ -35,20 +38,15 @@ impl PageShare {
 fn breaks(container: &Container<'_>) -> Vec<usize> {
     let (Container { terminations, timeline, .. }, (points, coverage)) = (container, container.curve());
     let mut times: Vec<_> = coverage.gaps.iter().chain(&coverage.pauses).map(|gap| gap.from).collect();
-    match container.kernel_in_use() {
+    if let Some(kernel) = container.kernel_in_use() {
         // The times in a pod's status are whole seconds, which would cut a run before its last reading.
-        Some(kernel) => times.extend(kernel.runs.iter().filter_map(|run| Some(run.readings.last()?.time()))),
-        None => times.extend(
-            (terminations.iter().map(|end| end.time))
-                .chain(timeline.restarts.iter().map(|(time, _)| *time))
-                .chain(timeline.pod_starts.iter().copied()),
-        ),
+        times.extend(kernel.runs.iter().filter_map(|run| Some(run.readings.last()?.time())));
+    } else {
+        times.extend(terminations.iter().map(|end| end.time));
+        times.extend(timeline.restarts.iter().map(|(time, _)| time).chain(&timeline.pod_starts));
     }
     let indices = times.into_iter().map(|time| points.partition_point(|point| point.time <= time));
-    let mut breaks: Vec<_> = indices.filter(|index| (1..points.len()).contains(index)).collect();
-    breaks.sort_unstable();
-    breaks.dedup();
-    breaks
+    indices.filter(|index| (1..points.len()).contains(index)).sorted_unstable().dedup().collect()
 }
 
 pub fn usage(container: &Container<'_>, metric: Metric, share: PageShare) -> Vec<(f64, Option<f64>)> {
@@ -70,14 +68,11 @@ pub fn usage(container: &Container<'_>, metric: Metric, share: PageShare) -> Vec
 /// Its request and its limit, if it ever had them.
 pub fn bounds(container: &Container<'_>, metric: Metric) -> impl Iterator<Item = Line> {
     let line = |name: &str, pick: &dyn Fn(&ContainerResources) -> Option<u64>| {
-        let changes = container.timeline.resource_changes.iter();
-        let mut steps: Vec<_> = changes.map(|(time, resources)| (*time, pick(resources))).collect();
-        steps.dedup_by_key(|(_, value)| *value);
-        let points =
-            steps.into_iter().map(|(time, value)| (seconds(time), value.map(|it| plotted(metric, it))));
+        let steps = container.timeline.resource_changes.iter().dedup_by(|a, b| pick(&a.1) == pick(&b.1));
+        let points = steps.map(|(time, it)| (seconds(*time), pick(it).map(|it| plotted(metric, it))));
         Line { name: name.to_owned(), points: points.collect() }
     };
-    let both = [line("request", &|it| it.requests.get(metric)), line("limit", &|it| it.limit(metric))];
+    let both = [line("request", &|it| it.own[metric].request), line("limit", &|it| it.limit(metric))];
     both.into_iter().filter(|line| line.points.iter().any(|(_, value)| value.is_some()))
 }
 
@@ -94,7 +89,28 @@ fn thin(points: &[Point], metric: Metric, breaks: &[usize], share: PageShare) ->
     if breaks.len() <= 2 * share.marks {
         kept.extend(breaks.iter().flat_map(|start| [start - 1, *start]));
     }
-    kept.sort_unstable();
-    kept.dedup();
-    kept
+    kept.into_iter().sorted_unstable().dedup().collect()
+}
+
+/// The parts of memory and the times of throttling, in about `most` slices in the order of time.
+pub fn slices(kernel: &KernelUsage<'_>, most: usize) -> Vec<Slice> {
+    let length = kernel.runs.iter().map(|run| run.readings.len()).sum::<usize>().div_ceil(most).max(1);
+    let is_joined = |a: &KernelReading, b: &KernelReading| b.start_millis() <= a.millis + 1000;
+    let mut slices = Vec::new();
+    for run in &kernel.runs {
+        let parts = |it: &KernelReading| Some([it.get(Field::Anon)?, run.files(it), it.get(Field::Cache)?]);
+        for readings in run.readings.chunk_by(is_joined).flat_map(|unbroken| unbroken.chunks(length)) {
+            let throttling = Throttling::of(readings);
+            let throttled = throttling.describe().filter(|_| throttling.throttled_percent >= Some(10.0));
+            slices.push(Slice {
+                from: seconds(readings[0].time()) - readings[0].window().unwrap_or_default().as_secs_f64(),
+                to: seconds(readings[readings.len() - 1].time()),
+                parts: readings.iter().filter_map(parts).max_by_key(|[heap, files, _]| heap + files),
+                throttled,
+            });
+        }
+    }
+    // A crash loop can have more runs than there is room for.
+    let step = slices.len().div_ceil(2 * most).max(1);
+    slices.into_iter().step_by(step).collect()
 }

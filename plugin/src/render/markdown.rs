@@ -1,81 +1,54 @@
 //! A short report for a pull request or a CI job's summary.
 
-use std::cmp::Reverse;
 use std::fmt::{self, Formatter};
 
 use podmonitor_analysis::budget::Check;
-use podmonitor_analysis::readings::metric::Metric;
+use podmonitor_analysis::readings::Metric;
 use podmonitor_analysis::wording::count;
-use podmonitor_analysis::{Report, Source};
+use podmonitor_analysis::{Container, Report, Source};
 
-use crate::render::{kernel, phrases};
+use super::phrases;
+use super::table::{Table, changes, known, or_dash};
 
 /// Of each list and table. GitHub refuses a comment of more than 65,536 characters.
 const MOST_ROWS: usize = 30;
 const USAGE_HEADINGS: [&str; 6] = ["container", "samples", "CPU p95", "peak memory", "restarts", "OOM kills"];
 
-pub struct Markdown<'a>(pub &'a Report<'a>);
-
-impl fmt::Display for Markdown<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self(report) = self;
-        let verdict = report.budget.as_ref().map(|budget| format!(": budget {}", budget.verdict.label()));
-        writeln!(f, "### PodMonitor{}\n", verdict.unwrap_or_default())?;
-        writeln!(f, "Recording: {}, {}", Text(&report.source), phrases::period(report))?;
-        list(f, &report.findings, |f, finding| {
-            writeln!(f, "- **{}**", Text(&finding.sentence))?;
-            let details = phrases::details(finding);
-            details
-                .iter()
-                .try_for_each(|(label, texts)| writeln!(f, "  - {label}: {}", Text(&texts.join(" "))))
-        })?;
-        if let Some(budget) = &report.budget {
-            let mut checks: Vec<_> = budget.checks.iter().collect();
-            checks.sort_by_key(|check| Reverse(check.verdict));
-            let row =
-                |it: &&Check| [it.verdict.label().to_owned(), it.subject.clone(), kernel::check(it, report)];
-            table(f, ["verdict", "of", "check"], &checks.iter().map(row).collect::<Vec<_>>())?;
-        }
-        if let Some(comparison) = &report.comparison {
-            writeln!(f, "\nCompared with {}:", Text(&comparison.baseline))?;
-            table(f, phrases::COMPARISON_HEADINGS, &phrases::changes(comparison))?;
-        }
-        table(f, USAGE_HEADINGS, &usage(report))?;
-        list(f, &report.warnings, |f, warning| writeln!(f, "- Warning: {}", Text(warning)))
+pub fn write(f: &mut Formatter<'_>, report: &Report<'_>) -> fmt::Result {
+    let verdict = report.budget.as_ref().map(|budget| format!(": budget {}", budget.verdict));
+    writeln!(f, "### PodMonitor{}\n", verdict.unwrap_or_default())?;
+    writeln!(f, "Recording: {}, {}", Text(&report.source), phrases::period(report))?;
+    list(f, &report.findings, |f, finding| {
+        writeln!(f, "- **{}**", Text(&finding.sentence))?;
+        let mut details = phrases::details(finding).into_iter();
+        details.try_for_each(|(label, texts)| writeln!(f, "  - {label}: {}", Text(&texts.join(" "))))
+    })?;
+    let row = |it: &Check| [it.verdict.to_string(), it.subject.clone(), phrases::check(it, report)];
+    let checks = report.budget.iter().flat_map(phrases::worst_first).map(row);
+    table(f, &Table::new(&["verdict", "of", "check"], 3, checks))?;
+    if let Some(comparison) = &report.comparison {
+        writeln!(f, "\nCompared with {}:", Text(&comparison.baseline))?;
+        table(f, &changes(comparison))?;
     }
+    table(f, &Table::new(&USAGE_HEADINGS, 1, report.containers.iter().map(|it| usage(it, report))))?;
+    list(f, &report.warnings, |f, warning| writeln!(f, "- Warning: {}", Text(warning)))
 }
 
-fn usage(report: &Report<'_>) -> Vec<[String; 6]> {
-    let rows = report.containers.iter().map(|container| {
-        let known = |count: u64| phrases::or_dash((report.events_known || count > 0).then_some(count));
-        [
-            phrases::title(container),
-            match container.source() {
-                Source::Metrics => container.usage.samples.to_string(),
-                source @ Source::Kernel => count(container.best_usage().samples, source.noun()),
-            },
-            phrases::or_dash(container.best_usage().of(Metric::Cpu).map(|cpu| Metric::Cpu.show(cpu.p95))),
-            phrases::or_dash(
-                container.best_usage().of(Metric::Memory).map(|memory| Metric::Memory.show(memory.max)),
-            ),
-            known(container.restarts),
-            known(container.oom_kills as u64),
-        ]
-    });
-    rows.collect()
+fn usage(it: &Container<'_>, report: &Report<'_>) -> [String; 6] {
+    let samples = it.best_usage().samples;
+    let samples =
+        if it.source() == Source::Kernel { count(samples, it.source().noun()) } else { samples.to_string() };
+    let cpu = or_dash(it.best_usage().of(Metric::Cpu).map(|cpu| Metric::Cpu.show(cpu.p95)));
+    let [restarts, kills] = [it.restarts, it.oom_kills as u64].map(|count| known(count, report));
+    [phrases::title(it), samples, cpu, or_dash(it.highest()), restarts, kills]
 }
 
-pub fn table<const N: usize>(
-    f: &mut Formatter<'_>,
-    headings: [&str; N],
-    rows: &[[String; N]],
-) -> fmt::Result {
-    if rows.is_empty() {
-        return Ok(());
+pub fn table(f: &mut Formatter<'_>, Table { headings, rows, .. }: &Table) -> fmt::Result {
+    if !rows.is_empty() {
+        write!(f, "\n| {} |\n{}|", headings.join(" | "), "|---".repeat(headings.len()))?;
     }
-    write!(f, "\n| {} |\n{}|", headings.join(" | "), "|---".repeat(N))?;
     list(f, rows, |f, row| {
-        row.iter().try_for_each(|cell| write!(f, "| {} ", Text(cell)))?;
+        row.cells.iter().try_for_each(|cell| write!(f, "| {} ", Text(cell)))?;
         writeln!(f, "|")
     })
 }
@@ -104,19 +77,13 @@ impl fmt::Display for Text<'_> {
         const WORD_JOINER: &str = "&#8288;";
         for (index, c) in self.0.char_indices() {
             let (before, after) = (&self.0[..index], &self.0[index + c.len_utf8()..]);
-            let starts_link = matches!(c, '@' | '#')
-                || (c == ':' && after.starts_with(|next: char| next == '/' || next.is_alphabetic()))
-                || (c == '.'
-                    && before
-                        .as_bytes()
-                        .last_chunk()
-                        .is_some_and(|end: &[u8; 3]| end.eq_ignore_ascii_case(b"www")));
+            let follows_www =
+                before.as_bytes().last_chunk::<3>().is_some_and(|it| it.eq_ignore_ascii_case(b"www"));
+            let ends_scheme = c == ':' && after.starts_with(|next: char| next == '/' || next.is_alphabetic());
             match c {
-                '.' if starts_link => write!(f, "{WORD_JOINER}.")?,
-                _ if starts_link => write!(f, "{c}{WORD_JOINER}")?,
-                '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '!' | '$' => {
-                    write!(f, "\\{c}")?;
-                }
+                '.' if follows_www => write!(f, "{WORD_JOINER}.")?,
+                _ if ends_scheme || matches!(c, '@' | '#') => write!(f, "{c}{WORD_JOINER}")?,
+                _ if r"\`*_[]<>|~&!$".contains(c) => write!(f, "\\{c}")?,
                 _ => write!(f, "{c}")?,
             }
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use podmonitor_analysis::usage::coverage::Gap;
+use podmonitor_analysis::usage::Gap;
 use podmonitor_analysis::wording::{count, duration, time};
 use podmonitor_analysis::{Container, Ending};
 use podmonitor_recording::time::elapsed;
@@ -58,25 +58,12 @@ pub fn markers(container: &Container<'_>, most: usize) -> Vec<Marker> {
 /// It stands at the last of `ends`.
 fn end_marker(kind: Kind, ends: &[&Ending]) -> Marker {
     let last = ends[ends.len() - 1];
-    let earlier = match ends {
-        [first, _, ..] => {
-            format!("{} since {}; the last: ", count(ends.len(), kind.noun()), time(first.time))
-        }
-        _ => String::new(),
-    };
-    let sample = last.last_sample.map_or("no sample of this run".to_owned(), |sample| {
-        format!(
-            "its last sample was {}, {} earlier",
-            sample.memory,
-            duration(elapsed(sample.time, last.time))
-        )
+    let earlier = format!("{} since {}; the last: ", count(ends.len(), kind.noun()), time(ends[0].time));
+    let sample = last.last_sample.map_or("no sample of this run".to_owned(), |it| {
+        format!("its last sample was {}, {} earlier", it.memory, duration(elapsed(it.time, last.time)))
     });
-    Marker {
-        time: seconds(last.time),
-        kind,
-        count: ends.len() as u64,
-        text: format!("{earlier}{}; {sample}", last.describe()),
-    }
+    let text = format!("{}{}; {sample}", if ends.len() > 1 { &earlier } else { "" }, last.describe());
+    Marker { time: seconds(last.time), kind, count: ends.len() as u64, text }
 }
 
 /// Each item alone if they all fit. Otherwise their span is cut into `most` equal parts, each with its items.

@@ -1,9 +1,8 @@
 //! Shows a report as text, JSON, HTML or Markdown.
 
 pub mod chart;
-pub mod drawing;
+mod drawing;
 mod html;
-mod kernel;
 pub mod layout;
 mod lines;
 pub mod markdown;
@@ -13,10 +12,13 @@ pub mod phrases;
 mod replicas;
 pub mod samples;
 pub mod sparkline;
-mod split;
+pub mod table;
 mod text;
 
+use std::fmt;
+
 use anyhow::Result;
+use askama::Template;
 use podmonitor_analysis::Report;
 
 use crate::terminal;
@@ -33,12 +35,9 @@ pub enum Format {
 
 pub fn print(report: &Report<'_>, format: Format) -> Result<()> {
     match format {
-        Format::Text => terminal::print_styled(text::Text(report)),
+        Format::Text => terminal::print_styled(fmt::from_fn(|f| text::write(f, report))),
         Format::Json => terminal::print_json(report),
-        Format::Markdown => terminal::print(|out| write!(out, "{}", markdown::Markdown(report))),
-        Format::Html => {
-            let page = html::page(report)?;
-            terminal::print(|out| out.write_all(page.as_bytes()))
-        }
+        Format::Markdown => terminal::print_styled(fmt::from_fn(|f| markdown::write(f, report))),
+        Format::Html => terminal::print(|out| html::page(report).write_into(out)),
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use askama::Template;
+use itertools::Itertools;
 use podmonitor_recording::text::printable;
 
 pub const STYLE: &str =
@@ -28,8 +28,7 @@ pub struct Header {
 impl Header {
     pub fn facts(&self) -> [(&'static str, String); 4] {
         let list = |names: &BTreeSet<String>| {
-            let first =
-                names.iter().take(MOST_NAMED).map(|name| printable(name)).collect::<Vec<_>>().join(", ");
+            let first = names.iter().take(MOST_NAMED).map(|name| printable(name)).join(", ");
             match names.len() {
                 0 => "not known".to_owned(),
                 1..=MOST_NAMED => first,
@@ -46,43 +45,5 @@ impl Header {
             ("Node", list(&self.nodes)),
             ("Time", self.time.clone()),
         ]
-    }
-}
-
-#[derive(Template)]
-#[template(path = "table.html", whitespace = "minimize")]
-pub struct Table {
-    headings: &'static [&'static str],
-    /// How many of the first columns hold names, not figures.
-    labels: usize,
-    pub rows: Vec<Row>,
-    pub total: Option<Vec<String>>,
-    sorts: bool,
-}
-
-#[derive(Default)]
-pub struct Row {
-    pub cells: Vec<String>,
-    /// A class of `page.css`.
-    pub class: &'static str,
-    /// Where its first cell links to.
-    pub anchor: Option<String>,
-    /// What its first cell opens to show.
-    pub detail: Option<String>,
-}
-
-impl Table {
-    /// Its rows stay in their order.
-    pub fn new<const N: usize>(
-        headings: &'static [&'static str],
-        labels: usize,
-        rows: Vec<[String; N]>,
-    ) -> Self {
-        let rows = rows.into_iter().map(|cells| Row { cells: cells.into(), ..Row::default() }).collect();
-        Self { headings, labels, rows, total: None, sorts: false }
-    }
-
-    pub fn sortable(headings: &'static [&'static str], labels: usize, rows: Vec<Row>) -> Self {
-        Self { headings, labels, sorts: rows.len() > 1, rows, total: None }
     }
 }

@@ -1,28 +1,19 @@
-//! The words and figures that the formats of a report share.
+//! The words that the formats of a report share.
 
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use itertools::Itertools;
 use jiff::Timestamp;
-use podmonitor_analysis::budget::comparison::{Comparison, Pair, change_percent};
-use podmonitor_analysis::readings::metric::{Metric, float, whole};
-use podmonitor_analysis::report::findings::Finding;
-use podmonitor_analysis::report::workload::AllPods;
+use podmonitor_analysis::budget::{Check, Comparison, Judgement, Pair};
+use podmonitor_analysis::report::{AllPods, Finding};
 use podmonitor_analysis::sizing::Advice;
-use podmonitor_analysis::usage::coverage::Gap;
-use podmonitor_analysis::usage::totals::Total;
+use podmonitor_analysis::usage::{Gap, KernelUsage};
 use podmonitor_analysis::wording::{self, count, duration};
 use podmonitor_analysis::{Container, Report, Source};
+use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
 use podmonitor_recording::time::elapsed;
-
-pub const USAGE_HEADINGS: [&str; 8] =
-    ["", "mean", "p50", "p95", "p99", "max", "request (p95)", "limit (max)"];
-pub const COMPARISON_HEADINGS: [&str; 5] = ["container", "", "baseline", "now", "change"];
-pub const POD_HEADINGS: [&str; 7] =
-    ["pod", "samples", "CPU mean", "CPU max", "memory max", "restarts", "OOM kills"];
-/// Further findings have only their sentence. The JSON has the evidence of each.
-pub const MOST_EXPLAINED: usize = 10;
 
 /// What a finding about a death says beyond its sentence, under labels.
 pub fn details(finding: &Finding) -> Vec<(&'static str, Vec<String>)> {
@@ -45,11 +36,6 @@ pub fn span(from: Timestamp, to: Timestamp) -> String {
     format!("{} to {} ({})", wording::time(from), wording::time(to), duration(elapsed(from, to)))
 }
 
-/// Why there are no figures, if there are none.
-pub fn absence(container: &Container<'_>) -> Option<String> {
-    container.absence().filter(|_| container.source() == Source::Metrics)
-}
-
 pub fn title(container: &Container<'_>) -> String {
     let role = match container.role {
         None => "",
@@ -59,32 +45,6 @@ pub fn title(container: &Container<'_>) -> String {
     };
     let gone = if container.gone { " (gone from newer pods)" } else { "" };
     format!("{}/{}{role}{gone}", container.key.namespace, container.key)
-}
-
-/// The rows under [`USAGE_HEADINGS`].
-pub fn usage(container: &Container<'_>) -> Vec<[String; 8]> {
-    let row = |metric: Metric| {
-        let figures = container.best_usage().of(metric)?;
-        let share = |used: u64, of: Option<u64>| {
-            of.map_or("-".to_owned(), |of| {
-                format!("{} ({:.0}%)", metric.show(of), float(used) * 100.0 / float(of))
-            })
-        };
-        let [mean, p50, p95, p99, max] =
-            [whole(figures.mean), figures.p50, figures.p95, figures.p99, figures.max].map(|v| metric.show(v));
-        let request = share(figures.p95, container.resources.requests.get(metric));
-        Some([
-            metric.name().to_owned(),
-            mean,
-            p50,
-            p95,
-            p99,
-            max,
-            request,
-            share(figures.max, container.resources.limit(metric)),
-        ])
-    };
-    [Metric::Cpu, Metric::Memory].into_iter().filter_map(row).collect()
 }
 
 pub fn totals(container: &Container<'_>, report: &Report<'_>) -> String {
@@ -115,53 +75,39 @@ fn show_core_hours(core_hours: f64) -> String {
     format!("{core_hours:.places$} core-hours")
 }
 
-/// The rows under [`POD_HEADINGS`], the last of which is the total.
-pub fn pods(workload: &AllPods, report: &Report<'_>) -> Vec<[String; 7]> {
-    let row = |name: &str, total: &Total| {
-        let known =
-            |count: u64| if report.events_known || count > 0 { count.to_string() } else { "-".to_owned() };
-        [
-            name.to_owned(),
-            total.samples.to_string(),
-            or_dash(total.cpu_mean),
-            or_dash(total.cpu_max),
-            or_dash(total.memory_max),
-            known(total.restarts),
-            known(total.oom_kills as u64),
-        ]
-    };
-    let has_namespaces = workload.pods.windows(2).any(|pair| pair[0].namespace != pair[1].namespace);
-    let pods = workload.pods.iter().map(|pod| {
-        row(
-            &if has_namespaces { format!("{}/{}", pod.namespace, pod.name) } else { pod.name.clone() },
-            &pod.total,
-        )
-    });
-    pods.chain([row("Total", &workload.total)]).collect()
+/// What kernel readings show of one container, under labels.
+pub fn kernel(container: &Container<'_>) -> Vec<(&'static str, String)> {
+    let Some(kernel) = &container.kernel else { return Vec::new() };
+    let throttling = kernel.throttling.describe().map(|it| format!(" It was {it}.")).unwrap_or_default();
+    let cpu = kernel.cpu_seconds.map(|seconds| format!("{seconds:.2} CPU seconds.{throttling}"));
+    let all = [("Peak", peak(kernel)), ("Held", parts(kernel)), ("Used", cpu)];
+    all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
 }
 
-pub fn or_dash(value: Option<impl ToString>) -> String {
-    value.map_or("-".to_owned(), |value| value.to_string())
+fn peak(kernel: &KernelUsage<'_>) -> Option<String> {
+    let peak = kernel.peak_bytes?;
+    let sentence = match kernel.highest_reading_bytes.filter(|_| kernel.peaks_in_spikes()) {
+        Some(level) => format!("{peak}, in spikes. No reading here caught more than {level}."),
+        None => format!("{peak}."),
+    };
+    let caveat = match (kernel.high_water_bytes, kernel.mark_above_need()) {
+        (None, _) => " This kernel has no high-water mark, so it is the peak of the readings.".to_owned(),
+        (_, Some(mark)) => format!(" With cache it reached {mark}, so its need lies between the two."),
+        _ => String::new(),
+    };
+    Some(sentence + &caveat)
+}
+
+fn parts(kernel: &KernelUsage<'_>) -> Option<String> {
+    let some = |it: Bytes| if it.0 == 0 { "no".to_owned() } else { format!("{it} of") };
+    let (heap, files, cache) =
+        (kernel.heap_bytes?, some(kernel.files_in_memory_bytes?), some(kernel.cache_bytes?));
+    Some(format!("Up to {heap} of heap, {files} shared memory or files in memory, and {cache} cache."))
 }
 
 pub fn total_note(workload: &AllPods) -> String {
     let used = workload.total.core_hours.map(|hours| format!("{} in all. ", show_core_hours(hours)));
     used.unwrap_or_default() + "The total adds up what ran at the same moment."
-}
-
-/// The advice for each container of each workload, with a heading that names them.
-pub fn workload_advice<'a>(report: &'a Report<'_>) -> Vec<(String, &'a Advice)> {
-    let has_namespaces =
-        report.workloads.windows(2).any(|pair| pair[0].name.namespace != pair[1].name.namespace);
-    let mut all = Vec::new();
-    for workload in &report.workloads {
-        let namespace =
-            if has_namespaces { format!(" in {}", workload.name.namespace) } else { String::new() };
-        let source = if workload.pods.len() > 1 { ", from its busiest pod" } else { "" };
-        let subject = |container| format!("{container} of {}{namespace}{source}", workload.name);
-        all.extend(workload.advice.iter().map(|(container, advice)| (subject(container), advice)));
-    }
-    all
 }
 
 /// Those of the source that its figures are from.
@@ -175,44 +121,35 @@ pub fn timeline(container: &Container<'_>, most: usize) -> Vec<String> {
     let (ends, mut gaps) = (&container.terminations, Vec::from_iter(gaps(container)));
     gaps.sort_by_key(|gap| Reverse(gap.length()));
     let skipped = ends.len().saturating_sub(most);
+    let (which, are) =
+        if skipped == 1 { ("End 1".to_owned(), "is") } else { (format!("Ends 1 to {skipped}"), "are") };
     let notes = [
-        match skipped {
-            0 => None,
-            1 => Some(format!("End 1 of {} is left out here; -o json lists all", ends.len())),
-            _ => Some(format!("Ends 1 to {skipped} of {} are left out here; -o json lists all", ends.len())),
-        },
-        (gaps.len() > most)
-            .then(|| format!("Only the {most} longest of {} gaps are here; -o json lists all", gaps.len())),
+        (skipped > 0).then(|| format!("{which} of {} {are} left out here", ends.len())),
+        (gaps.len() > most).then(|| format!("Only the {most} longest of {} gaps are here", gaps.len())),
     ];
-    let number = |index: usize| {
-        if ends.len() > 1 { format!("end {} of {}: ", index + 1, ends.len()) } else { String::new() }
-    };
-    let ends =
-        ends.iter().enumerate().skip(skipped).map(|(index, end)| (end.time, number(index) + &end.describe()));
-    let gaps = gaps
-        .iter()
-        .take(most)
-        .map(|gap| (gap.from, format!("gap of {}: {}", duration(gap.length()), gap.cause)));
+    let ends = ends.iter().enumerate().skip(skipped).map(|(index, end)| match ends.len() {
+        1 => (end.time, end.describe()),
+        all => (end.time, format!("end {} of {all}: {}", index + 1, end.describe())),
+    });
+    let gaps =
+        gaps.iter().take(most).map(|it| (it.from, format!("gap of {}: {}", duration(it.length()), it.cause)));
     let kills = container.child_kills.iter().rev().take(most).map(|kill| (kill.time, kill.describe()));
-    let mut entries: Vec<_> = gaps.chain(ends).chain(kills).collect();
-    entries.sort_by_key(|(time, _)| *time);
-    let entries = entries.iter().map(|(time, what)| format!("{}  {what}", wording::time(*time)));
-    notes.into_iter().flatten().chain(entries).collect()
+    let entries = gaps.chain(ends).chain(kills).sorted_by_key(|(time, _)| *time);
+    let entries = entries.map(|(time, what)| format!("{}  {what}", wording::time(time)));
+    notes.into_iter().flatten().map(|note| note + "; -o json lists all").chain(entries).collect()
 }
 
 /// To paste into the container's spec.
 pub fn resources(advice: &Advice) -> Option<String> {
     // It takes the place of the whole block, so it also has the values that stay.
     let [cpu, memory, memory_limit, cpu_limit] = advice.values.quantities();
-    let list = |name: &str, cpu: Option<String>, memory: Option<String>| {
-        let lines = [("cpu", cpu), ("memory", memory)].into_iter();
-        let lines: String =
-            lines.filter_map(|(name, value)| Some(format!("\n    {name}: {}", value?))).collect();
-        if lines.is_empty() { lines } else { format!("\n  {name}:{lines}") }
-    };
-    advice.has_values().then(|| {
-        format!("resources:{}{}", list("requests", cpu, memory), list("limits", cpu_limit, memory_limit))
-    })
+    let mut yaml = vec!["resources:".to_owned()];
+    for (list, cpu, memory) in [("requests", cpu, memory), ("limits", cpu_limit, memory_limit)] {
+        yaml.extend((cpu.is_some() || memory.is_some()).then(|| format!("  {list}:")));
+        yaml.extend(cpu.map(|it| format!("    cpu: {it}")));
+        yaml.extend(memory.map(|it| format!("    memory: {it}")));
+    }
+    advice.has_values().then(|| yaml.join("\n"))
 }
 
 pub fn basis(advice: &Advice) -> Vec<String> {
@@ -230,38 +167,27 @@ pub fn basis(advice: &Advice) -> Vec<String> {
     [lines, advice.remarks()].concat()
 }
 
-/// The rows under [`COMPARISON_HEADINGS`].
-pub fn changes(comparison: &Comparison) -> Vec<[String; 5]> {
-    let mut rows = Vec::new();
-    for pair @ Pair { baseline, current, .. } in &comparison.containers {
-        for metric in [Metric::Cpu, Metric::Memory] {
-            let figure = pair.figure(metric);
-            let figures = [figure.of(baseline), figure.of(current)];
-            let change = match figures {
-                _ if metric == Metric::Cpu && pair.inconclusive.is_some() => Some("inconclusive".to_owned()),
-                [Some(before), Some(after)] => {
-                    change_percent(before, after).map(|change| format!("{change:+.1}%"))
-                }
-                _ => None,
-            };
-            let [before, after] =
-                figures.map(|value| value.map_or("-".to_owned(), |value| figure.show(value)));
-            let name = if metric == Metric::Cpu { pair.container.clone() } else { String::new() };
-            rows.push([name, figure.name().to_owned(), before, after, change.unwrap_or_default()]);
-        }
-        let counts = [
-            ("OOM kills".to_owned(), baseline.oom_kills, current.oom_kills),
-            (format!("{}s", pair.source.noun()), baseline.usage.samples, current.usage.samples),
-        ];
-        for (name, before, after) in counts.into_iter().filter(|(_, before, after)| before + after > 0) {
-            rows.push([String::new(), name, before.to_string(), after.to_string(), String::new()]);
-        }
-    }
-    rows
-}
-
 pub fn doubts(comparison: &Comparison) -> Vec<String> {
     let doubt =
         |pair: &Pair| Some(format!("The CPU of {} is inconclusive: {}.", pair.container, pair.inconclusive?));
     comparison.containers.iter().filter_map(doubt).collect()
+}
+
+pub fn worst_first(judgement: &Judgement) -> Vec<&Check> {
+    judgement.checks.iter().sorted_by_key(|check| Reverse(check.verdict)).collect()
+}
+
+/// A check's detail, with its source where the report has more than one.
+pub fn check(check: &Check, report: &Report<'_>) -> String {
+    match check.source.filter(|_| report.containers.iter().any(|it| it.source() == Source::Kernel)) {
+        Some(source) => format!("{} (from {}s)", check.detail, source.noun()),
+        None => check.detail.clone(),
+    }
+}
+
+/// What a report without any kernel readings cannot show.
+pub fn without_agent(report: &Report<'_>) -> Option<&'static str> {
+    let text = "These are samples of the metrics API. The node agent would add the spikes between them, throttling, \
+        short runs and killed child processes.";
+    (!report.containers.is_empty() && report.containers.iter().all(|it| it.kernel.is_none())).then_some(text)
 }

@@ -3,14 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use podmonitor_analysis::readings::metric::Metric;
+use itertools::Itertools;
+use podmonitor_analysis::readings::Metric;
 use podmonitor_analysis::sizing::Advice;
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Container, Report};
 
 use super::chart::{self, Chart, Gap, Line, Marker, Slice, seconds};
 use super::lines::{self, PageShare};
-use super::{marks, phrases, split};
+use super::{marks, phrases};
 
 /// One container of a workload, in all its pods.
 pub struct Group<'a> {
@@ -23,34 +24,24 @@ pub struct Group<'a> {
 
 /// Those with failures come first.
 pub fn groups<'a>(report: &'a Report<'a>, share: PageShare) -> Vec<Group<'a>> {
-    let mut members = BTreeMap::<_, Vec<_>>::new();
-    for container in &report.containers {
-        members.entry((&container.timeline.workload, &container.key.container)).or_default().push(container);
-    }
+    let members = report.containers.iter().into_group_map_by(|it| (&it.timeline.workload, &it.key.container));
     let workloads: BTreeMap<_, _> = report.workloads.iter().map(|it| (&it.name, &it.advice)).collect();
     let mut groups = Vec::new();
-    for ((workload, name), mut replicas) in members {
-        replicas.sort_by_key(|it| Reverse((failures(it), peak(it))));
+    for ((workload, name), mut replicas) in BTreeMap::from_iter(members) {
+        replicas.sort_by_key(|it| Reverse((failures(it), it.highest())));
         let advice = if report.all_pods.is_some() { &workloads[workload][name] } else { &replicas[0].advice };
-        let is_measured = replicas.iter().any(|it| phrases::absence(it).is_none());
+        let is_measured = replicas.iter().any(|it| it.absence().is_none());
         let metrics = [Metric::Memory, Metric::Cpu].into_iter().filter(|_| is_measured);
-        groups.push(Group {
-            charts: metrics.map(|it| chart(&replicas, it, share)).collect(),
-            replicas,
-            advice,
-        });
+        let charts = metrics.map(|it| chart(&replicas, it, share)).collect();
+        groups.push(Group { replicas, advice, charts });
     }
     groups.sort_by_key(|group| Reverse(failures(group.replicas[0])));
     share_timeline(report, &mut groups);
     groups
 }
 
-pub fn failures(container: &Container<'_>) -> (usize, u64) {
+fn failures(container: &Container<'_>) -> (usize, u64) {
     (container.oom_kills, container.restarts)
-}
-
-pub fn peak(container: &Container<'_>) -> Option<u64> {
-    container.best_usage().of(Metric::Memory).map(|memory| memory.max)
 }
 
 impl Group<'_> {
@@ -88,7 +79,7 @@ fn chart(replicas: &[&Container<'_>], metric: Metric, share: PageShare) -> Chart
         chart.gaps.extend(gaps.map(|gap| Gap { text: named(gap.text), ..gap }));
         let markers = marks::markers(replica, share.marks).into_iter();
         chart.markers.extend(markers.map(|marker| Marker { text: named(marker.text), ..marker }));
-        let slices = replica.kernel_in_use().map(|kernel| split::slices(kernel, share.slices.div_ceil(4)));
+        let slices = replica.kernel_in_use().map(|kernel| lines::slices(kernel, share.slices.div_ceil(4)));
         // The parts of memory can be stacked only under a single line.
         chart.slices.extend(slices.into_iter().flatten().filter_map(|slice| match metric {
             Metric::Memory => is_alone.then_some(Slice { throttled: None, ..slice }),
@@ -96,12 +87,9 @@ fn chart(replicas: &[&Container<'_>], metric: Metric, share: PageShare) -> Chart
         }));
     }
     // Replicas nearly always have the same, and dashes that are drawn over each other make a solid line.
-    let mut drawn = Vec::new();
-    chart.bounds.retain(|bound| {
-        let values = (bound.name.clone(), bound.points.iter().map(|(_, value)| *value).collect::<Vec<_>>());
-        let is_new = !drawn.contains(&values);
-        drawn.extend(is_new.then_some(values));
-        is_new
-    });
+    let look = |it: &Line| {
+        (it.name.clone(), it.points.iter().map(|(_, value)| value.map(f64::to_bits)).collect_vec())
+    };
+    chart.bounds = chart.bounds.into_iter().unique_by(look).collect();
     chart
 }

@@ -1,11 +1,9 @@
 //! A recording's samples or kernel readings as one stream.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::io::{self, Write};
-use std::iter;
 
-use podmonitor_analysis::Recording;
+use itertools::Itertools;
+use podmonitor_analysis::{Key, Point, Recording};
 use podmonitor_recording::Row;
 use podmonitor_recording::kernel::KernelRow;
 use podmonitor_recording::layout::KERNEL_HEADER;
@@ -57,27 +55,12 @@ pub fn write_kernel_readings(recording: &Recording, mut out: impl Write) -> io::
 
 /// Merges the containers' series, as a collector would have written them.
 fn rows(recording: &Recording) -> impl Iterator<Item = Row<'_>> {
-    let series: Vec<_> = recording.series.iter().collect();
-    let firsts = series
-        .iter()
-        .enumerate()
-        .filter_map(|(index, (_, points))| Some(Reverse((points.first()?.time, index, 0))));
-    let mut next: BinaryHeap<_> = firsts.collect();
-    iter::from_fn(move || {
-        let Reverse((time, index, position)) = next.pop()?;
-        let (key, points) = series[index];
-        next.extend(points.get(position + 1).map(|point| Reverse((point.time, index, position + 1))));
-        let (point, namespace, pod, container) =
-            (&points[position], &key.namespace, &key.pod, &key.container);
-        Some(Row {
-            time,
-            namespace,
-            pod,
-            container,
-            cpu: point.cpu,
-            memory: point.memory,
-            window: point.window(),
-        })
+    let series = recording.series.iter().enumerate();
+    let series = series.map(|(index, (key, points))| points.iter().map(move |point| (point, index, key)));
+    series.kmerge_by(|a, b| (a.0.time, a.1) < (b.0.time, b.1)).map(|(point, _, key)| {
+        let Key { namespace, pod, container } = key;
+        let Point { time, cpu, memory, .. } = *point;
+        Row { time, namespace, pod, container, cpu, memory, window: point.window() }
     })
 }
 
@@ -91,7 +74,5 @@ pub fn escape_formula(cell: String) -> String {
     if !cell.split(';').any(is_formula) {
         return cell;
     }
-    let parts =
-        cell.split(';').map(|part| if is_formula(part) { format!("'{part}") } else { part.to_owned() });
-    parts.collect::<Vec<_>>().join(";")
+    cell.split(';').map(|part| if is_formula(part) { format!("'{part}") } else { part.to_owned() }).join(";")
 }

@@ -1,7 +1,7 @@
 //! A container's samples as one line of bars.
 
 use podmonitor_analysis::Container;
-use podmonitor_analysis::readings::metric::{Metric, float};
+use podmonitor_analysis::readings::{Metric, float};
 use podmonitor_recording::time::elapsed;
 
 const SPARKLINE_WIDTH: usize = 72;
@@ -12,11 +12,8 @@ pub fn bar(value: u64, top: u64) -> char {
     BARS[index(float(value) / float(top), BARS.len())]
 }
 
-#[expect(
-    clippy::cast_possible_truncation,
-    clippy::cast_sign_loss,
-    reason = "shares from 0 to 1 become indices"
-)]
+/// Of a share from 0 to 1.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the cast saturates")]
 fn index(share: f64, count: usize) -> usize {
     ((share * float(count as u64)) as usize).min(count - 1)
 }

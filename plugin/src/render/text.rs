@@ -2,113 +2,100 @@
 
 use std::fmt::{self, Formatter};
 
+use itertools::Itertools;
 use podmonitor_analysis::budget::{Judgement, Verdict};
-use podmonitor_analysis::readings::metric::Metric;
+use podmonitor_analysis::readings::Metric;
+use podmonitor_analysis::report::{AllPods, Workload};
 use podmonitor_analysis::sizing::Advice;
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Container, Report};
 use podmonitor_recording::event::Role;
 
-use crate::render::layout::{details, heading, headline, paragraph, table};
-use crate::render::sparkline::sparkline;
-use crate::render::{kernel, phrases};
-use crate::terminal::{BAD, DIM, DOUBTFUL, GOOD, PLAIN};
+use super::layout::{self, heading, headline, labelled, paragraph, style};
+use super::sparkline::sparkline;
+use super::{phrases, table};
+use crate::terminal::{DIM, DOUBTFUL, GOOD, PLAIN};
 
 /// Of gaps, and of ends of a container. The JSON has all.
 const MOST_LISTED: usize = 5;
+/// Further findings have only their sentence. The JSON has the evidence of each.
+const MOST_EXPLAINED: usize = 10;
 
-pub struct Text<'a>(pub &'a Report<'a>);
-
-impl fmt::Display for Text<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self(report) = self;
-        for (index, finding) in report.findings.iter().enumerate() {
-            headline(f, finding)?;
-            let is_explained = finding.diagnosis.is_some() && index < phrases::MOST_EXPLAINED;
-            if is_explained {
-                details(f, finding)?;
-            }
-            if is_explained || index + 1 == report.findings.len() {
-                writeln!(f)?;
-            }
+pub fn write(f: &mut Formatter<'_>, report: &Report<'_>) -> fmt::Result {
+    for (index, finding) in report.findings.iter().enumerate() {
+        headline(f, finding)?;
+        let details = if index < MOST_EXPLAINED { phrases::details(finding) } else { Vec::new() };
+        details.iter().try_for_each(|(label, texts)| labelled(f, label, texts))?;
+        if !details.is_empty() || index + 1 == report.findings.len() {
+            writeln!(f)?;
         }
-        paragraph(f, DIM, "", &format!("{}: {}", report.source, phrases::period(report)))?;
-        kernel::absence(report).map_or(Ok(()), |note| paragraph(f, DIM, "", note))?;
-        // A set may have hundreds of pods, and each can be asked for by itself.
-        for container in report.containers.iter().filter(|_| !report.is_of_set) {
-            usage(f, container, report)?;
-        }
-        if let Some(all) = &report.all_pods {
-            heading(f, &count(all.pods.len(), "pod"))?;
-            table(f, phrases::POD_HEADINGS, &phrases::pods(all, report), 1)?;
-            paragraph(f, DIM, "  ", &phrases::total_note(all))?;
-            for container in
-                report.containers.iter().filter(|c| report.is_of_set && c.role != Some(Role::Init))
-            {
-                let Some(absence) = phrases::absence(container) else { continue };
-                paragraph(f, PLAIN, "  ", &format!("{}: {absence}", container.key))?;
-            }
-            for (subject, largest) in phrases::workload_advice(report) {
-                advice(f, &subject, largest)?;
-            }
-        } else {
-            for container in
-                report.containers.iter().filter(|c| c.best_usage().samples > 0 || c.oom_kills > 0)
-            {
-                advice(f, &container.key.to_string(), &container.advice)?;
-            }
-        }
-        if let Some(comparison) = &report.comparison {
-            heading(f, &format!("Compared with {}", comparison.baseline))?;
-            table(f, phrases::COMPARISON_HEADINGS, &phrases::changes(comparison), 2)?;
-            for doubt in phrases::doubts(comparison) {
-                paragraph(f, DOUBTFUL, "  ", &doubt)?;
-            }
-        }
-        report.budget.as_ref().map_or(Ok(()), |judgement| budget(f, judgement, report))
     }
+    paragraph(f, DIM, "", &format!("{}: {}", report.source, phrases::period(report)))?;
+    phrases::without_agent(report).map_or(Ok(()), |note| paragraph(f, DIM, "", note))?;
+    // A set may have hundreds of pods, and each can be asked for by itself.
+    report.containers.iter().filter(|_| !report.is_of_set).try_for_each(|it| usage(f, it, report))?;
+    if let Some(all) = &report.all_pods {
+        workloads(f, all, report)?;
+    } else {
+        let mut seen = report.containers.iter().filter(|it| it.best_usage().samples > 0 || it.oom_kills > 0);
+        seen.try_for_each(|it| advice(f, &it.key.to_string(), &it.advice))?;
+    }
+    if let Some(comparison) = &report.comparison {
+        heading(f, &format!("Compared with {}", comparison.baseline))?;
+        layout::table(f, &table::changes(comparison))?;
+        phrases::doubts(comparison).iter().try_for_each(|doubt| paragraph(f, DOUBTFUL, "  ", doubt))?;
+    }
+    report.budget.as_ref().map_or(Ok(()), |judgement| budget(f, judgement, report))
 }
 
 fn usage(f: &mut Formatter<'_>, container: &Container<'_>, report: &Report<'_>) -> fmt::Result {
     heading(f, &phrases::title(container))?;
-    if let Some(absence) = phrases::absence(container) {
+    if let Some(absence) = container.absence() {
         paragraph(f, PLAIN, "  ", &absence)?;
     } else {
-        table(f, phrases::USAGE_HEADINGS, &phrases::usage(container), 1)?;
-        for metric in [Metric::Cpu, Metric::Memory] {
+        layout::table(f, &table::usage(container))?;
+        for metric in Metric::ALL {
             writeln!(f, "  {:<8}{}", metric.name(), sparkline(container, metric))?;
         }
     }
-    for (label, text) in kernel::details(container) {
-        paragraph(f, PLAIN, "  ", &format!("{label:<8}{text}"))?;
+    let kernel = phrases::kernel(container).into_iter().map(|(label, text)| format!("{label:<8}{text}"));
+    let mut lines =
+        kernel.chain([phrases::totals(container, report)]).chain(phrases::timeline(container, MOST_LISTED));
+    lines.try_for_each(|line| paragraph(f, PLAIN, "  ", &line))
+}
+
+fn workloads(f: &mut Formatter<'_>, all: &AllPods, report: &Report<'_>) -> fmt::Result {
+    heading(f, &count(all.pods.len(), "pod"))?;
+    layout::table(f, &table::pods(all, report))?;
+    paragraph(f, DIM, "  ", &phrases::total_note(all))?;
+    for it in report.containers.iter().filter(|it| report.is_of_set && it.role != Some(Role::Init)) {
+        let Some(absence) = it.absence() else { continue };
+        paragraph(f, PLAIN, "  ", &format!("{}: {absence}", it.key))?;
     }
-    paragraph(f, PLAIN, "  ", &phrases::totals(container, report))?;
-    phrases::timeline(container, MOST_LISTED).iter().try_for_each(|entry| paragraph(f, PLAIN, "  ", entry))
+    let has_namespaces = !report.workloads.iter().map(|it| &it.name.namespace).all_equal();
+    for Workload { name, pods, advice: by_name, .. } in &report.workloads {
+        let namespace = if has_namespaces { format!(" in {}", name.namespace) } else { String::new() };
+        let source = if pods.len() > 1 { ", from its busiest pod" } else { "" };
+        for (container, it) in by_name {
+            advice(f, &format!("{container} of {name}{namespace}{source}"), it)?;
+        }
+    }
+    Ok(())
 }
 
 fn advice(f: &mut Formatter<'_>, subject: &str, advice: &Advice) -> fmt::Result {
     heading(f, &format!("Advice for {subject}"))?;
-    for line in phrases::resources(advice).iter().flat_map(|yaml| yaml.lines()) {
-        writeln!(f, "  {line}")?;
-    }
+    phrases::resources(advice).unwrap_or_default().lines().try_for_each(|line| writeln!(f, "  {line}"))?;
     phrases::basis(advice).iter().try_for_each(|line| paragraph(f, PLAIN, "  # ", line))
 }
 
 fn budget(f: &mut Formatter<'_>, judgement: &Judgement, report: &Report<'_>) -> fmt::Result {
-    let style = |verdict| match verdict {
-        Verdict::Within => GOOD,
-        Verdict::CannotTell => DOUBTFUL,
-        Verdict::Over => BAD,
-    };
+    let Judgement { verdict, checks } = judgement;
     writeln!(f)?;
-    paragraph(f, style(judgement.verdict), "", &format!("Budget: {}", judgement.verdict.label()))?;
-    judgement.checks.iter().try_for_each(|check| {
-        let style = if check.verdict == Verdict::Within { PLAIN } else { style(check.verdict) };
-        paragraph(
-            f,
-            style,
-            "  ",
-            &format!("{:<13}{}: {}", check.verdict.label(), check.subject, kernel::check(check, report)),
-        )
+    let colour = if *verdict == Verdict::Within { GOOD } else { style(Some(*verdict)) };
+    paragraph(f, colour, "", &format!("Budget: {verdict}"))?;
+    checks.iter().try_for_each(|check| {
+        let line = format!("{:<13}{}: {}", check.verdict, check.subject, phrases::check(check, report));
+        paragraph(f, style(Some(check.verdict)), "  ", &line)
     })
 }

@@ -125,6 +125,8 @@ fn only_a_quota_that_counts_the_pod_holds_a_raise_back() {
     let hard = json!({"memory": "459Mi"});
     assert_eq!(request(json!({"hard": hard}), json!({})), "32Mi");
     assert_eq!(request(json!({"hard": {"requests.memory": "460Mi", "pods": "2"}}), json!({})), "230Mi");
+    let twice = json!({"memory": "460Mi", "requests.memory": "460Mi"});
+    assert_eq!(request(json!({"hard": twice}), json!({})), "230Mi");
     assert_eq!(request(json!({"hard": hard, "scopes": ["Terminating"]}), json!({})), "230Mi");
     let of_class = json!({"hard": hard, "scopeSelector": {"matchExpressions": [
         {"scopeName": "PriorityClass", "operator": "In", "values": ["high"]}]}});

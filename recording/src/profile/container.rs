@@ -80,22 +80,14 @@ impl Day {
     pub fn merge(&mut self, other: &Self) {
         self.hours |= other.hours;
         self.cpu.merge(&other.cpu);
-        for (sum, more) in [
-            (&mut self.seconds, other.seconds),
-            (&mut self.runs, other.runs),
-            (&mut self.periods, other.periods),
-            (&mut self.throttled, other.throttled),
-        ] {
-            *sum = sum.saturating_add(more);
-        }
-        for (highest, value) in [
-            (&mut self.peak, other.peak),
-            (&mut self.mark, other.mark),
-            (&mut self.mapped, other.mapped),
-            (&mut self.leak, other.leak),
-        ] {
-            *highest = value.max(*highest);
-        }
+        self.seconds = self.seconds.saturating_add(other.seconds);
+        self.runs = self.runs.saturating_add(other.runs);
+        self.periods = self.periods.saturating_add(other.periods);
+        self.throttled = self.throttled.saturating_add(other.throttled);
+        self.peak = self.peak.max(other.peak);
+        self.mark = self.mark.max(other.mark);
+        self.mapped = self.mapped.max(other.mapped);
+        self.leak = self.leak.max(other.leak);
         for (cause, limit) in &other.kills {
             let highest = self.kills.entry(cause.clone()).or_default();
             *highest = (*limit).max(*highest);

@@ -1,14 +1,17 @@
 //! All that `advise` has to say, in whichever format. It serializes as the JSON.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use podmonitor_analysis::readings::metric::{Metric, whole};
-use podmonitor_analysis::sizing::{Freed, Note, Row, Sizing};
-use podmonitor_analysis::wording::{count, duration};
+use itertools::Itertools;
+use podmonitor_analysis::budget::Verdict;
+use podmonitor_analysis::readings::{Metric, whole};
+use podmonitor_analysis::sizing::{Advice, Freed, Note, Risk, Seen, Sizing};
+use podmonitor_analysis::wording::{count, seconds};
 use serde::{Serialize, Serializer};
 
-pub const HEADINGS: [&str; 6] =
+use crate::render::table::{Row, Table};
+
+const HEADINGS: [&str; 6] =
     ["WORKLOAD", "CONTAINER", "CPU REQUEST", "MEMORY REQUEST", "MEMORY LIMIT", "NOTE"];
 /// Without prices, waste is ordered as if a core cost as much as 4 GiB, which is how most nodes are built.
 const USUAL_PRICES: [f64; 2] = [4.0, 1.0];
@@ -48,7 +51,8 @@ fn names<S: Serializer>(workloads: &[Sizing], serializer: S) -> Result<S::Ok, S:
 
 impl Answer {
     pub fn new(all: Vec<Sizing>, context: Context) -> Self {
-        let (mut workloads, mut unseen): (Vec<_>, Vec<_>) = all.into_iter().partition(Sizing::has_data);
+        let (mut workloads, mut unseen): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|it| it.containers.iter().any(|row| row.container.history.has_data()));
         // A collector pod comes and goes with its monitor.
         unseen.retain(|it| it.name.object.kind != "PodMonitor");
         let prices = context.prices.unwrap_or(USUAL_PRICES);
@@ -69,28 +73,20 @@ impl Answer {
             unseen,
             context,
         };
-        let notes = [answer.on_lower_limits(), answer.on_unseen()];
+        let on_limits = answer.rows().any(|(_, it)| it.lowers_limit()).then(|| Note::LowerLimit.to_string());
+        let notes = [on_limits, answer.on_unseen()];
         answer.context.notes.splice(..0, notes.into_iter().flatten());
         answer
     }
 
-    fn on_lower_limits(&self) -> Option<String> {
-        self.rows().any(|(_, row)| row.advice.lowers_limit()).then(|| Note::LowerLimit.to_string())
-    }
-
     fn on_unseen(&self) -> Option<String> {
-        let names: Vec<_> = self.unseen.iter().take(MOST_NAMED).map(|it| self.name(it)).collect();
+        let names = self.unseen.iter().take(MOST_NAMED).map(|it| self.name(it)).join(", ");
         let rest = if self.unseen.len() > MOST_NAMED { ", and more that -o json lists" } else { "" };
-        (!names.is_empty()).then(|| {
-            format!(
-                "Nothing was measured of {}: {}{rest}.",
-                count(self.unseen.len(), "workload"),
-                names.join(", ")
-            )
-        })
+        let workloads = count(self.unseen.len(), "workload");
+        (!names.is_empty()).then(|| format!("Nothing was measured of {workloads}: {names}{rest}."))
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = (&Sizing, &Row)> {
+    pub fn rows(&self) -> impl Iterator<Item = (&Sizing, &Advice)> {
         self.workloads.iter().flat_map(|workload| workload.containers.iter().map(move |row| (workload, row)))
     }
 
@@ -98,59 +94,50 @@ impl Answer {
         if self.context.has_all_namespaces { format!("{}/{name}", name.namespace) } else { name.to_string() }
     }
 
-    /// The cells under [`HEADINGS`].
-    pub fn cells(&self, (workload, row): (&Sizing, &Row)) -> [String; 6] {
-        let (old, new) = (row.current, row.advice.values);
-        let mut tags: Vec<_> = row.advice.notes.iter().filter_map(Note::tag).map(str::to_owned).collect();
-        tags.dedup();
-        if tags.is_empty() && row.runs > 0 && row.role.is_none() {
-            tags.push(format!(
-                "{}, {} each",
-                count(row.runs, "run"),
-                duration(Duration::from_secs(row.seconds_seen / row.runs))
-            ));
+    pub fn table(&self) -> Table {
+        let rows = self.rows().map(|(workload, advice)| self.row(workload, advice));
+        Table::new(&HEADINGS, HEADINGS.len(), rows)
+    }
+
+    fn row(&self, workload: &Sizing, Advice { container, values: new, notes, risk, .. }: &Advice) -> Row {
+        let mut note = notes.iter().filter_map(Note::tag).dedup().join(", ");
+        let Seen { completed_runs: runs, seconds: time, .. } = container.history.seen;
+        if note.is_empty() && runs > 0 && container.role.is_none() {
+            note = format!("{}, {} each", count(runs, "run"), seconds(time / runs));
         }
-        [
-            self.name(workload),
-            row.container.clone(),
-            change(Metric::Cpu, old.requests.get(Metric::Cpu), new.requests.get(Metric::Cpu)),
-            change(Metric::Memory, old.requests.get(Metric::Memory), new.requests.get(Metric::Memory)),
-            change(Metric::Memory, old.limits.get(Metric::Memory), new.limits.get(Metric::Memory)),
-            tags.join(", "),
-        ]
+        let old = container.present;
+        let cpu = change(Metric::Cpu, old.cpu.request, new.cpu.request);
+        let memory = change(Metric::Memory, old.memory.request, new.memory.request);
+        let limit = change(Metric::Memory, old.memory.limit, new.memory.limit);
+        let verdict = match risk {
+            Some(Risk::Leak | Risk::Killed | Risk::NearLimit) => Some(Verdict::Over),
+            Some(Risk::Throttled) => Some(Verdict::CannotTell),
+            Some(Risk::LowRequest) | None => None,
+        };
+        Row { verdict, ..[self.name(workload), container.name.clone(), cpu, memory, limit, note].into() }
     }
 
     /// Each tag with what it means. A sentence that holds only for one row names that row.
     pub fn legend(&self) -> Vec<(&'static str, String)> {
-        let mut legend = Vec::new();
-        for (workload, row) in self.rows() {
-            for (tag, note) in row.advice.notes.iter().filter_map(|note| Some((note.tag()?, note))) {
-                let row = if note.is_of_one_row() {
-                    format!("{} {}: ", self.name(workload), row.container)
-                } else {
-                    String::new()
-                };
-                let entry = (tag, format!("{row}{note}"));
-                if legend.iter().filter(|(known, _)| *known == tag).count() < MOST_NAMED
-                    && !legend.contains(&entry)
-                {
-                    let last = legend.iter().rposition(|(known, _)| *known == tag);
-                    legend.insert(last.map_or(legend.len(), |last| last + 1), entry);
-                }
-            }
-        }
-        legend
+        let notes = || self.rows().flat_map(|row| row.1.notes.iter().map(move |note| (row, note)));
+        let sentence = |((workload, row), note): ((&Sizing, &Advice), &Note)| {
+            let whose =
+                note.is_of_one_row().then(|| format!("{} {}: ", self.name(workload), row.container.name));
+            format!("{}{note}", whose.unwrap_or_default())
+        };
+        let of_tag = |tag| {
+            let sentences = notes().filter(move |(_, note)| note.tag() == Some(tag)).map(sentence);
+            sentences.unique().take(MOST_NAMED).map(move |sentence| (tag, sentence))
+        };
+        notes().filter_map(|(_, note)| note.tag()).unique().flat_map(of_tag).collect()
     }
 
     pub fn totals(&self) -> Vec<String> {
         if self.workloads.is_empty() {
             return vec![format!("There is no workload to advise {}.", self.context.scope)];
         }
-        let mut totals = vec![
-            self.total(self.freed).map_or("No request of a long-running pod changes now.".to_owned(), |it| {
-                format!("This {it}.")
-            }),
-        ];
+        let now = self.total(self.freed).map(|it| format!("This {it}."));
+        let mut totals = vec![now.unwrap_or("No request of a long-running pod changes now.".to_owned())];
         let later = self.total(self.freed_later).filter(|_| self.freed_later != self.freed);
         totals.extend(later.map(|it| format!("With the provisional figures, it {it}.")));
         let more = self.freed_with_lower_limits.memory_bytes - self.freed_later.memory_bytes;
@@ -161,35 +148,30 @@ impl Answer {
 
     /// Such as `frees 1.1 cores and 2.3Gi of requests`.
     fn total(&self, freed: Freed) -> Option<String> {
-        let cores = |it: f64| {
-            if it >= 1.0 { format!("{it:.1} cores") } else { format!("{:.0}m of CPU", it * 1000.0) }
-        };
-        let bytes = |it: f64| {
-            if it >= f64::from(1 << 30) {
-                format!("{:.1}Gi", it / f64::from(1 << 30))
-            } else {
-                Metric::Memory.show(whole(it))
-            }
-        };
-        let amounts = [
-            (freed.cpu_cores, 0.0005, cores(freed.cpu_cores.abs())),
-            (freed.memory_bytes, 1.0, bytes(freed.memory_bytes.abs())),
-        ];
         let part = |verb: &str, sign: f64| {
-            let words: Vec<_> = amounts
-                .iter()
-                .filter(|(amount, least, _)| amount * sign >= *least)
-                .map(|it| &*it.2)
-                .collect();
-            (!words.is_empty()).then(|| format!("{verb} {}", words.join(" and ")))
+            let amounts = [cores(freed.cpu_cores * sign), bytes(freed.memory_bytes * sign)];
+            let words = amounts.iter().flatten().join(" and ");
+            (!words.is_empty()).then(|| format!("{verb} {words}"))
         };
-        let parts: Vec<_> = [part("frees", 1.0), part("needs another", -1.0)].into_iter().flatten().collect();
+        let parts = [part("frees", 1.0), part("needs another", -1.0)].iter().flatten().join(", and ");
         let money = self.context.prices.map(|prices| freed.worth(prices)).map(|worth| {
             format!(", which {} {:.2} a month", if worth < 0.0 { "costs" } else { "saves" }, worth.abs())
         });
-        (!parts.is_empty())
-            .then(|| format!("{} in requests{}", parts.join(", and "), money.unwrap_or_default()))
+        (!parts.is_empty()).then(|| format!("{parts} in requests{}", money.unwrap_or_default()))
     }
+}
+
+fn cores(cores: f64) -> Option<String> {
+    let words =
+        if cores >= 1.0 { format!("{cores:.1} cores") } else { format!("{:.0}m of CPU", cores * 1000.0) };
+    (cores >= 0.0005).then_some(words)
+}
+
+fn bytes(bytes: f64) -> Option<String> {
+    let gibibytes = bytes / f64::from(1 << 30);
+    let words =
+        if gibibytes >= 1.0 { format!("{gibibytes:.1}Gi") } else { Metric::Memory.show(whole(bytes)) };
+    (bytes >= 1.0).then_some(words)
 }
 
 /// Such as `500m → 120m`, or one value if it stays.

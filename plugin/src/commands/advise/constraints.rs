@@ -7,21 +7,22 @@ use k8s_openapi::api::autoscaling::v2::{HorizontalPodAutoscaler, MetricSpec};
 use k8s_openapi::api::core::v1::{LimitRange, LimitRangeItem, ResourceQuota};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use podmonitor_analysis::WorkloadName;
-use podmonitor_analysis::readings::metric::Metric;
-use podmonitor_analysis::readings::resources::Amounts;
-use podmonitor_analysis::sizing::{Range, Values, Workload};
-use podmonitor_client::explain;
+use podmonitor_analysis::readings::{ByMetric, Metric, Pair, Values};
+use podmonitor_analysis::sizing::{Range, Workload};
 use podmonitor_recording::{Nanocores, ObjectName};
 use serde_json::Value;
 
+use super::containers::{self, PodSpec};
 use super::objects::{Kind, Objects};
-use super::pod_spec::PodSpec;
 use super::quota;
+
+const HPAS: Kind = ("autoscaling/v2", "HorizontalPodAutoscaler");
+const VPAS: Kind = ("autoscaling.k8s.io/v1", "VerticalPodAutoscaler");
 
 #[derive(Default)]
 pub struct Constraints {
     /// By namespace and type.
-    ranges: BTreeMap<(String, String), Vec<Range>>,
+    ranges: BTreeMap<(String, String), Vec<ByMetric<Range>>>,
     /// By namespace.
     quotas: BTreeMap<String, Vec<ResourceQuota>>,
     scaled_on: BTreeMap<WorkloadName, Vec<(Metric, Option<String>)>>,
@@ -30,92 +31,76 @@ pub struct Constraints {
 
 impl Constraints {
     /// `view` may read all of these but the VPAs, so only those may be missing.
-    pub fn read(objects: &Objects<'_>, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn read(objects: &Objects<'_>) -> Result<Self> {
         let mut all = Self::default();
-        objects.list(Kind::new("v1", "LimitRange"), |LimitRange { metadata, spec }| {
+        objects.list(("v1", "LimitRange"), "", |LimitRange { metadata, spec }| {
             for item in spec.into_iter().flat_map(|spec| spec.limits) {
                 let key = (metadata.namespace.clone().unwrap_or_default(), item.type_.clone());
-                all.ranges.entry(key).or_default().push(range(item));
+                all.ranges.entry(key).or_default().push(ByMetric::from_fn(|metric| range(&item, metric)));
             }
         })?;
-        objects.list(Kind::new("v1", "ResourceQuota"), |quota: ResourceQuota| {
+        objects.list(("v1", "ResourceQuota"), "", |quota: ResourceQuota| {
             all.quotas.entry(quota.metadata.namespace.clone().unwrap_or_default()).or_default().push(quota);
         })?;
-        objects.list(
-            Kind::new("autoscaling/v2", "HorizontalPodAutoscaler"),
-            |hpa: HorizontalPodAutoscaler| {
-                let spec = hpa.spec.unwrap_or_default();
-                let target = spec.scale_target_ref;
-                let target =
-                    ObjectName::new(&target.api_version.unwrap_or_default(), &target.kind, &target.name);
-                let name = WorkloadName::new(&hpa.metadata.namespace.unwrap_or_default(), &target);
-                all.scaled_on
-                    .entry(name)
-                    .or_default()
-                    .extend(spec.metrics.into_iter().flatten().filter_map(share_of_request));
-            },
-        )?;
-        let vpas = objects.try_list(
-            Kind::new("autoscaling.k8s.io/v1", "VerticalPodAutoscaler"),
-            "",
-            |vpa: Value| {
-                let text = |pointer: &str| {
-                    vpa.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned()
-                };
-                // In this mode it only recommends.
-                if text("/spec/updatePolicy/updateMode") != "Off" {
-                    let [api_version, kind, name] =
-                        ["apiVersion", "kind", "name"].map(|key| text(&format!("/spec/targetRef/{key}")));
-                    let target = ObjectName::new(&api_version, &kind, &name);
-                    all.under_vpa.insert(WorkloadName::new(&text("/metadata/namespace"), &target));
-                }
-            },
-        )?;
-        warnings.extend(vpas.err().map(|error| {
-            format!(
-                "cannot list verticalpodautoscalers, so this may advise a workload that a VPA sizes: {}",
-                explain(&error)
-            )
-        }));
+        objects.list(HPAS, "", |HorizontalPodAutoscaler { metadata, spec, .. }| {
+            let spec = spec.unwrap_or_default();
+            let target = spec.scale_target_ref;
+            let target = ObjectName::new(&target.api_version.unwrap_or_default(), &target.kind, &target.name);
+            let name = WorkloadName::new(&metadata.namespace.unwrap_or_default(), &target);
+            let shares = spec.metrics.into_iter().flatten().filter_map(share_of_request);
+            all.scaled_on.entry(name).or_default().extend(shares);
+        })?;
+        let loss = "cannot list verticalpodautoscalers, so this may advise a workload that a VPA sizes";
+        objects.list_or_warn(VPAS, "", loss, |vpa: Value| all.under_vpa.extend(updated_by(&vpa)))?;
         Ok(all)
     }
 
-    /// It also gives the containers their defaults. `pod` is the workload's template.
-    pub fn apply(&self, workload: &mut Workload, pod: &PodSpec) {
-        let Workload { name, constraints, containers, .. } = workload;
-        let ranges = |kind: &str| {
-            self.ranges.get(&(name.namespace.clone(), kind.to_owned())).cloned().unwrap_or_default()
-        };
-        constraints.container_ranges = ranges("Container");
-        constraints.pod_ranges = ranges("Pod");
+    /// The workload that has this template.
+    pub fn workload(&self, name: &WorkloadName, pod: &PodSpec) -> Workload {
+        let mut workload = Workload::new(name.clone());
+        workload.containers.extend(containers::of(pod));
+        workload.pod = pod.resources.as_ref().map(Values::declared).unwrap_or_default();
+        let constraints = &mut workload.constraints;
+        let ranges = |kind: &str| self.ranges.get(&(name.namespace.clone(), kind.to_owned())).cloned();
+        constraints.container_ranges = ranges("Container").unwrap_or_default();
+        constraints.pod_ranges = ranges("Pod").unwrap_or_default();
         let quotas = self.quotas.get(&name.namespace).into_iter().flatten();
         constraints.quotas = quotas.flat_map(|it| quota::entries(it, pod)).collect();
         constraints.scaled_on = self.scaled_on.get(name).cloned().unwrap_or_default();
         constraints.is_under_vpa = self.under_vpa.contains(name);
-        let defaults: Vec<_> = constraints.container_ranges.iter().map(|it| it.defaults).collect();
-        for container in containers {
-            container.present = container.declared.with_defaults(&defaults);
-        }
+        workload.apply_defaults();
+        workload
     }
+}
+
+/// `None` for a VPA that only recommends.
+fn updated_by(vpa: &Value) -> Option<WorkloadName> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let [version, kind, name] =
+        ["apiVersion", "kind", "name"].map(|key| text(&vpa["spec"]["targetRef"][key]));
+    let name =
+        WorkloadName::new(&text(&vpa["metadata"]["namespace"]), &ObjectName::new(&version, &kind, &name));
+    (vpa["spec"]["updatePolicy"]["updateMode"] != "Off").then_some(name)
 }
 
 /// A target that is an absolute value does not depend on the request.
 fn share_of_request(metric: MetricSpec) -> Option<(Metric, Option<String>)> {
     let of_pod = metric.resource.map(|it| (it.name, it.target, None));
-    let (resource, target, container) =
-        of_pod.or(metric.container_resource.map(|it| (it.name, it.target, Some(it.container))))?;
-    let metric =
-        [("cpu", Metric::Cpu), ("memory", Metric::Memory)].into_iter().find(|(name, _)| *name == resource)?.1;
+    let of_container = metric.container_resource.map(|it| (it.name, it.target, Some(it.container)));
+    let (resource, target, container) = of_pod.or(of_container)?;
+    let metric = Metric::ALL.into_iter().find(|it| it.resource() == resource)?;
     target.average_utilization.map(|_| (metric, container))
 }
 
-fn range(item: LimitRangeItem) -> Range {
-    let texts = |all: Option<BTreeMap<String, Quantity>>| -> BTreeMap<_, _> {
-        all.into_iter().flatten().map(|(name, it)| (name, it.0)).collect()
-    };
-    let [min, max, requests, limits] =
-        [item.min, item.max, item.default_request, item.default].map(|all| Amounts::new(&texts(all)));
-    let ratios = texts(item.max_limit_request_ratio);
-    let ratio = |name| ratios.get(name)?.parse().ok().map(|Nanocores(billionths)| billionths / 1_000_000);
-    Range { min, max, defaults: Values { requests, limits }, ratios: ["cpu", "memory"].map(ratio) }
+fn range(item: &LimitRangeItem, metric: Metric) -> Range {
+    let text =
+        |all: &Option<BTreeMap<String, Quantity>>| Some(all.as_ref()?.get(metric.resource())?.0.clone());
+    let amount = |all| metric.parse(&text(all)?).filter(|it| *it > 0);
+    let ratio = text(&item.max_limit_request_ratio).and_then(|it| it.parse().ok());
+    Range {
+        min: amount(&item.min),
+        max: amount(&item.max),
+        defaults: Pair { request: amount(&item.default_request), limit: amount(&item.default) },
+        ratio: ratio.map(|Nanocores(billionths)| billionths / 1_000_000).filter(|it| *it >= 1000),
+    }
 }

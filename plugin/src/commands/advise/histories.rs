@@ -1,120 +1,73 @@
 //! What each workload used: from the agent's profiles, or where there are none, from recordings.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use jiff::Timestamp;
-use podmonitor_analysis::sizing::{Container, History, Policy, Workload};
+use itertools::Itertools;
+use podmonitor_analysis::sizing::{Container, History, Workload};
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Recording, Report, Span, WorkloadName};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::profile::StoredProfile;
-use podmonitor_client::explain;
+use podmonitor_recording::profile::ContainerProfile;
 use podmonitor_recording::text::printable;
 
-use super::objects::{Kind, Objects};
+use super::objects::Objects;
+use super::options::Options;
 use crate::cluster::Cluster;
-use crate::load;
+use crate::{load, terminal};
 
-const PROFILES: Kind = Kind::new("lsalab.nthu/v1", "UsageProfile");
-const MONITORS: Kind = Kind::new("lsalab.nthu/v1", "PodMonitor");
-
-pub struct Histories {
-    /// As far as the source knows them. A profile holds no resources.
-    pub workloads: BTreeMap<WorkloadName, Workload>,
-    /// A profile was left out for `--since`.
-    pub has_too_old: bool,
-    since: Option<Timestamp>,
-    policy: Policy,
+/// A profile holds no resources. One that is from before `--since` gives a workload with no containers.
+pub fn of_profiles(objects: &Objects<'_>, options: &Options) -> Result<Vec<Workload>> {
+    let container = |profile: ContainerProfile| {
+        let name = printable(&profile.name);
+        let history = History::of_profile(profile, options.since, options.policy().cpu_percentile)?;
+        Some(Container { name, history, ..Container::default() })
+    };
+    let mut all = Vec::new();
+    let mut damaged = Vec::new();
+    objects.list(("lsalab.nthu/v1", "UsageProfile"), "", |StoredProfile { metadata, spec }| {
+        let [namespace, name] =
+            [metadata.namespace, metadata.name].map(|it| printable(&it.unwrap_or_default()));
+        match spec {
+            Ok(spec) => all.push(Workload {
+                containers: spec.containers.into_iter().filter_map(container).collect(),
+                ..Workload::new(WorkloadName::new(&namespace, &spec.workload))
+            }),
+            Err(invalid) => damaged.push(format!("{namespace}/{name}, at {}", printable(&invalid.field))),
+        }
+    })?;
+    if let Some(first) = damaged.first() {
+        let profiles = count(damaged.len(), "damaged profile");
+        terminal::warn(&format!("left out {profiles}, such as {first}; the agent starts each anew"));
+    }
+    Ok(all)
 }
 
-impl Histories {
-    pub fn of_profiles(
-        objects: &Objects<'_>,
-        since: Option<Timestamp>,
-        policy: Policy,
-        warnings: &mut Vec<String>,
-    ) -> Result<Self> {
-        let mut all = Self { workloads: BTreeMap::new(), has_too_old: false, since, policy };
-        let mut damaged = Vec::new();
-        objects.list(PROFILES, |StoredProfile { metadata, spec }| {
-            let [namespace, name] =
-                [metadata.namespace, metadata.name].map(|it| printable(&it.unwrap_or_default()));
-            let spec = match spec {
-                Ok(spec) => spec,
-                Err(invalid) => {
-                    return damaged.push(format!("{namespace}/{name}, at {}", printable(&invalid.field)));
-                }
-            };
-            let name = WorkloadName::new(&namespace, &spec.workload);
-            let containers = spec.containers.into_iter().filter_map(|profile| {
-                let name = printable(&profile.name);
-                let history = History::of_profile(profile, since, policy.cpu_percentile)?;
-                Some(Container { name, history, ..Container::default() })
-            });
-            let containers: Vec<_> = containers.collect();
-            if containers.is_empty() {
-                all.has_too_old = true;
-            } else {
-                all.workloads.insert(
-                    name.clone(),
-                    Workload { is_batch: name.object.is_batch(), name, containers, ..Workload::default() },
-                );
-            }
-        })?;
-        warnings.extend(damaged.first().map(|first| {
-            format!(
-                "left out {}, such as {first}; the agent starts each anew",
-                count(damaged.len(), "damaged profile")
-            )
-        }));
-        Ok(all)
-    }
+pub fn of_recording(recording: &Recording, options: &Options) -> Vec<Workload> {
+    let span = Span { since: options.since, until: None };
+    let report = Report::with_policy(String::new(), recording, span, &[], options.policy());
+    recording.warnings.iter().map(String::as_str).for_each(terminal::warn);
+    report.workloads.into_iter().map(|it| it.recorded).collect()
+}
 
-    /// Adds its workloads that have no history yet, and gives their names.
-    pub fn add_recording(&mut self, recording: &Recording, warnings: &mut Vec<String>) -> Vec<WorkloadName> {
-        let report = Report::with_policy(
-            String::new(),
-            recording,
-            Span { since: self.since, until: None },
-            &[],
-            self.policy,
-        );
-        warnings.extend(recording.warnings.iter().cloned());
-        let new: Vec<_> =
-            report.workloads.into_iter().filter(|it| !self.workloads.contains_key(&it.name)).collect();
-        let names = new.iter().map(|it| it.name.clone()).collect();
-        self.workloads.extend(new.into_iter().map(|it| (it.name, it.recorded)));
-        names
-    }
-
-    /// The same for the monitors that `is_wanted` takes, by their pod's namespace and name.
-    pub fn add_monitors(
-        &mut self,
-        cluster: &Cluster,
-        objects: &Objects<'_>,
-        is_wanted: impl Fn(&str, &str) -> bool,
-        warnings: &mut Vec<String>,
-    ) -> Result<Vec<WorkloadName>> {
-        let mut monitors = BTreeMap::<_, Vec<_>>::new();
-        let listed = objects.try_list(MONITORS, "", |monitor: StoredMonitor| {
-            let Ok(spec) = &monitor.spec else { return };
-            let namespace = spec.pod_namespace.as_deref().unwrap_or(monitor.namespace());
-            if monitor.status.recording_id.is_some() && is_wanted(namespace, &spec.pod_name) {
-                monitors.entry(monitor.namespace().to_owned()).or_default().push(monitor.name().to_owned());
-            }
-        })?;
-        warnings.extend(
-            listed
-                .err()
-                .map(|error| format!("no recording was used: cannot list podmonitors: {}", explain(&error))),
-        );
-        let mut added = Vec::new();
-        for (namespace, names) in monitors {
-            added.extend(
-                self.add_recording(&load::monitors(&cluster.in_namespace(&namespace), &names)?, warnings),
-            );
+/// Of the monitors that `is_wanted` takes, by their pod's namespace and name.
+pub fn of_monitors(
+    cluster: &Cluster,
+    objects: &Objects<'_>,
+    options: &Options,
+    is_wanted: impl Fn(&str, &str) -> bool,
+) -> Result<Vec<Workload>> {
+    let mut monitors = Vec::new();
+    let loss = "no recording was used: cannot list podmonitors";
+    objects.list_or_warn(("lsalab.nthu/v1", "PodMonitor"), "", loss, |monitor: StoredMonitor| {
+        let Ok(spec) = &monitor.spec else { return };
+        let namespace = spec.pod_namespace.as_deref().unwrap_or(monitor.namespace());
+        if monitor.status.recording_id.is_some() && is_wanted(namespace, &spec.pod_name) {
+            monitors.push((monitor.namespace().to_owned(), monitor.name().to_owned()));
         }
-        Ok(added)
+    })?;
+    let mut all = Vec::new();
+    for (namespace, names) in monitors.into_iter().into_group_map().into_iter().sorted() {
+        all.extend(of_recording(&load::monitors(&cluster.in_namespace(&namespace), &names)?, options));
     }
+    Ok(all)
 }

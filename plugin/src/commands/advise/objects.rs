@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use futures::future::OptionFuture;
 use kube::api::{ListMeta, ListParams, ObjectList};
 use kube::core::Request;
-use podmonitor_client::{serves, status_code};
+use podmonitor_client::{explain, serves, status_code};
 use podmonitor_recording::text::printable;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -14,23 +14,15 @@ use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use crate::cluster::{Cluster, refusal};
+use crate::terminal;
 
 const PAGE: u32 = 500;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Kind {
-    pub api_version: &'static str,
-    pub name: &'static str,
-}
+/// An API version and a kind.
+pub type Kind = (&'static str, &'static str);
 
-impl Kind {
-    pub const fn new(api_version: &'static str, name: &'static str) -> Self {
-        Self { api_version, name }
-    }
-
-    fn plural(self) -> String {
-        self.name.to_lowercase() + "s"
-    }
+fn plural((_, kind): Kind) -> String {
+    kind.to_lowercase() + "s"
 }
 
 pub enum Objects<'a> {
@@ -50,6 +42,9 @@ impl fmt::Display for Objects<'_> {
     }
 }
 
+pub trait Object: DeserializeOwned + Clone + Send + 'static {}
+impl<T: DeserializeOwned + Clone + Send + 'static> Object for T {}
+
 /// A page without its items.
 #[derive(Deserialize)]
 struct Head {
@@ -58,20 +53,26 @@ struct Head {
 
 impl Objects<'_> {
     /// Calls `each` for every object. A kind that the cluster does not have has none.
-    pub fn list<T: DeserializeOwned + Clone + Send + 'static>(
+    /// `labels` only saves the API server work: saved objects come whatever their labels.
+    pub fn list<T: Object>(&self, kind: Kind, labels: &str, each: impl FnMut(T)) -> Result<()> {
+        self.try_list(kind, labels, each)?
+            .map_err(|error| refusal(format!("list {} {self}", plural(kind)), &error))
+    }
+
+    /// If the API server refuses, it warns of this `loss` and gives `false`.
+    pub fn list_or_warn<T: Object>(
         &self,
         kind: Kind,
+        labels: &str,
+        loss: &str,
         each: impl FnMut(T),
-    ) -> Result<()> {
-        self.try_list(kind, "", each)?.map_err(|error| self.refusal(kind, &error))
+    ) -> Result<bool> {
+        let listed = self.try_list(kind, labels, each)?;
+        Ok(listed.inspect_err(|error| terminal::warn(&format!("{loss}: {}", explain(error)))).is_ok())
     }
 
-    pub fn refusal(&self, kind: Kind, error: &kube::Error) -> anyhow::Error {
-        refusal(format!("list {} {self}", kind.plural()), error)
-    }
-
-    /// The inner error is the API server's. `labels` only saves it work: saved objects come whatever their labels.
-    pub fn try_list<T: DeserializeOwned + Clone + Send + 'static>(
+    /// The inner error is the API server's.
+    fn try_list<T: Object>(
         &self,
         kind: Kind,
         labels: &str,
@@ -83,22 +84,21 @@ impl Objects<'_> {
             }
             Self::Saved(saved, _) => saved,
         };
+        let (api_version, kind) = kind;
         let group = |api_version: &str| api_version.rsplit_once('/').map(|(group, _)| group.to_owned());
         let is_of_kind = |it: &&Value| {
-            it["kind"] == kind.name && it["apiVersion"].as_str().map(group) == Some(group(kind.api_version))
+            it["kind"] == kind && it["apiVersion"].as_str().map(group) == Some(group(api_version))
         };
         for object in saved.iter().filter(is_of_kind) {
             let name = printable(object["metadata"]["name"].as_str().unwrap_or_default());
-            each(
-                serde_path_to_error::deserialize(object)
-                    .with_context(|| format!("the {} {name} {self} is damaged; save it again", kind.name))?,
-            );
+            let damaged = || format!("the {kind} {name} {self} is damaged; save it again");
+            each(serde_path_to_error::deserialize(object).with_context(damaged)?);
         }
         Ok(Ok(()))
     }
 }
 
-fn list_pages<T: DeserializeOwned + Clone + Send + 'static>(
+fn list_pages<T: Object>(
     cluster: &Cluster,
     namespace: Option<&str>,
     kind: Kind,
@@ -106,8 +106,8 @@ fn list_pages<T: DeserializeOwned + Clone + Send + 'static>(
     mut each: impl FnMut(T),
 ) -> Result<kube::Result<()>> {
     let client = cluster.client()?;
-    let api_version = kind.api_version;
-    let plural = &kind.plural();
+    let (api_version, _) = kind;
+    let plural = &plural(kind);
     let root = if api_version == "v1" { "api" } else { "apis" };
     let namespace = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
     let request = Request::new(format!("/{root}/{api_version}{namespace}/{plural}"));

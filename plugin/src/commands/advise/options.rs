@@ -101,8 +101,6 @@ impl Options {
 }
 
 fn price(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|price| (0.0..1e12).contains(price))
-        .ok_or("write a plain number, such as 25 or 3.5")
+    let price = text.parse().ok().filter(|price| (0.0..1e12).contains(price));
+    price.ok_or("write a plain number, such as 25 or 3.5")
 }

@@ -1,13 +1,13 @@
 //! The answer as an HTML page.
 
-use anyhow::Result;
 use askama::Template;
-use podmonitor_analysis::sizing::{self, Risk, Sizing};
+use podmonitor_analysis::sizing::Risk;
 use podmonitor_analysis::wording::count;
 
-use super::answer::{Answer, HEADINGS};
-use crate::render::page::{Header, Row, Table};
+use super::answer::Answer;
+use crate::render::page::Header;
 use crate::render::phrases;
+use crate::render::table::Table;
 
 #[derive(Template)]
 #[template(path = "advise.html", whitespace = "minimize")]
@@ -16,8 +16,8 @@ struct Page<'a> {
     answer: &'a Answer,
 }
 
-pub fn of(answer: &Answer) -> Result<String> {
-    let spans = || answer.rows().filter_map(|(_, row)| row.advice.history.span());
+pub fn of(answer: &Answer) -> impl Template {
+    let spans = || answer.rows().filter_map(|(_, row)| row.container.history.seen.span);
     let span = spans().map(|(from, _)| from).min().zip(spans().map(|(_, to)| to).max());
     let header = Header {
         title: format!("What to ask for {}", answer.context.scope),
@@ -27,7 +27,7 @@ pub fn of(answer: &Answer) -> Result<String> {
         nodes: ["all that ran them".to_owned()].into(),
         time: span.map_or("nothing was seen".to_owned(), |(from, to)| phrases::span(from, to)),
     };
-    Ok(Page { header, answer }.render()?)
+    Page { header, answer }
 }
 
 impl Page<'_> {
@@ -42,16 +42,10 @@ impl Page<'_> {
     }
 
     fn table(&self) -> Table {
-        let row = |(workload, row): (&Sizing, &sizing::Row)| Row {
-            cells: self.answer.cells((workload, row)).into(),
-            class: match row.risk {
-                Some(Risk::Leak | Risk::Killed | Risk::NearLimit) => "Over",
-                Some(Risk::Throttled) => "CannotTell",
-                _ => "",
-            },
-            anchor: None,
-            detail: Some(phrases::basis(&row.advice).join(" ")),
-        };
-        Table::sortable(&HEADINGS, HEADINGS.len(), self.answer.rows().map(row).collect())
+        let mut table = self.answer.table().sortable();
+        for (row, (_, advice)) in table.rows.iter_mut().zip(self.answer.rows()) {
+            row.detail = Some(phrases::basis(advice).join(" "));
+        }
+        table
     }
 }

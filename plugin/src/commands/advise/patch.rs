@@ -4,7 +4,7 @@
 //! value that it left out would fall back to the kustomization's base.
 
 use anyhow::{Result, ensure};
-use podmonitor_analysis::sizing::{Row, Sizing};
+use podmonitor_analysis::sizing::{Advice, Sizing};
 use podmonitor_analysis::wording::count;
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ pub fn of(answer: &Answer, is_named: bool) -> Result<(String, Vec<String>)> {
     // One that nothing is known of may be left over from a run by hand, which no kustomization has.
     let unseen = answer.unseen.iter().filter(|it| !is_fixed(it));
     let is_covered = |it: &&Sizing| {
-        if is_named { it.has_changes() } else { it.containers.iter().any(|row| row.patch.is_some()) }
+        if is_named { it.has_changes() } else { it.containers.iter().any(|row| row.patch().is_some()) }
     };
     let mut covered: Vec<_> = answer.workloads.iter().chain(unseen).filter(is_covered).collect();
     ensure!(
@@ -31,19 +31,15 @@ pub fn of(answer: &Answer, is_named: bool) -> Result<(String, Vec<String>)> {
     let mut sentences =
         Vec::from_iter((!changes).then(|| "There is nothing to patch: no value changes.".to_owned()));
     sentences.extend(answer.legend().into_iter().map(|(tag, sentence)| format!("{tag}: {sentence}")));
-    if covered.len() > 1 {
-        sentences.push(
-            "List this file under `patches:` in a kustomize overlay. For `kubectl patch`, name one workload."
-                .to_owned(),
-        );
+    let how =
+        "List this file under `patches:` in a kustomize overlay. For `kubectl patch`, name one workload.";
+    sentences.extend((covered.len() > 1).then(|| how.to_owned()));
+    if let fixed @ 1.. = covered.iter().filter(|it| is_fixed(it) && it.has_changes()).count() {
+        let fixed = count(fixed, "workload");
+        sentences.push(format!(
+            "`kubectl patch` cannot change a Job or a bare pod, so {fixed} here can only go into a kustomization."
+        ));
     }
-    let fixed = covered.iter().filter(|it| is_fixed(it) && it.has_changes()).count();
-    sentences.extend((fixed > 0).then(|| {
-        format!(
-            "`kubectl patch` cannot change a Job or a bare pod, so {} here can only go into a kustomization.",
-            count(fixed, "workload")
-        )
-    }));
     Ok((patches, sentences))
 }
 
@@ -54,11 +50,11 @@ fn is_fixed(workload: &Sizing) -> bool {
 fn patch(Sizing { name, containers, .. }: &Sizing) -> Value {
     let mut spec = json!({});
     for (list, is_init) in [("initContainers", true), ("containers", false)] {
-        let own: Vec<_> =
-            containers.iter().filter(|row| row.role.is_some() == is_init && row.patch.is_some()).collect();
         // kustomize puts the containers of a patch first, so all are named to keep their order.
+        let listed = containers.iter().filter(|it| it.container.role.is_some() == is_init);
+        let own: Vec<_> = listed.filter_map(container).collect();
         if !own.is_empty() {
-            spec[list] = own.into_iter().map(container).collect();
+            spec[list] = own.into();
         }
     }
     let kind = name.object.kind.as_str();
@@ -72,13 +68,13 @@ fn patch(Sizing { name, containers, .. }: &Sizing) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name.object.name, "namespace": name.namespace}, "spec": spec})
 }
 
-fn container(row: &Row) -> Value {
-    let mut container = json!({"name": row.container});
+fn container(row: &Advice) -> Option<Value> {
+    let mut container = json!({"name": row.container.name});
     let fields = [("requests", "cpu"), ("requests", "memory"), ("limits", "memory"), ("limits", "cpu")];
-    for ((list, resource), quantity) in fields.into_iter().zip(row.patch.unwrap_or_default().quantities()) {
+    for ((list, resource), quantity) in fields.into_iter().zip(row.patch()?.quantities()) {
         if let Some(quantity) = quantity {
             container["resources"][list][resource] = quantity.into();
         }
     }
-    container
+    Some(container)
 }

@@ -1,18 +1,17 @@
-//! Joins what the workloads used with how they are now.
+//! Joins what the workloads used with how they are now, and has them sized.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::path::Path;
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use kube::core::{Selector, SelectorExt};
-use podmonitor_analysis::sizing::{Note, Workload};
+use podmonitor_analysis::WorkloadName;
+use podmonitor_analysis::sizing::{Note, Workload, size_all};
 use podmonitor_analysis::wording::count;
-use podmonitor_analysis::{Recording, WorkloadName};
 
-use super::answer::Context;
-use super::constraints::Constraints;
-use super::histories::Histories;
+use super::answer::{Answer, Context};
+use super::histories;
 use super::objects::Objects;
 use super::options::Options;
 use super::workloads::{self, Found};
@@ -26,117 +25,96 @@ const NO_PROFILES: &str = "The node agent writes a profile within 2 minutes of a
 /// A pod's name begins with its workload's, which a controller may cut short.
 const SURE_PREFIX: usize = 40;
 
-pub struct Survey {
-    /// With those that were not asked for, which have no history here, but may share a quota.
-    pub workloads: Vec<Workload>,
-    pub asked: BTreeSet<WorkloadName>,
-    pub context: Context,
-}
+pub fn answer(cluster: &Cluster, options: &Options) -> Result<Answer> {
+    let (objects, recorded) = open(cluster, options)?;
+    let is_live = options.from.is_empty();
+    let selector = Selector::try_from(options.selector.clone().unwrap_or_default())?;
+    let named = options.named();
+    let is_named = |it: &WorkloadName| named.as_ref().is_none_or(|named| it.object == *named);
 
-impl Survey {
-    pub fn read(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> Result<Self> {
-        let (objects, recordings) = open(cluster, options)?;
-        let is_live = options.from.is_empty();
-        let selector = Selector::try_from(options.selector.clone().unwrap_or_default())?;
-        let named = options.named();
-        let is_named = |it: &WorkloadName| named.as_ref().is_none_or(|named| it.object == *named);
+    let mut profiled = histories::of_profiles(&objects, options)?;
+    let has_too_old = profiled.extract_if(.., |it| it.containers.is_empty()).count() > 0;
+    let has_profiles = profiled.iter().any(|it| is_named(&it.name));
+    // Of two histories of a workload the later one counts here: its profile, or else its first recording.
+    let mut used: BTreeMap<_, _> =
+        recorded.into_iter().rev().chain(profiled).map(|it| (it.name.clone(), it)).collect();
+    let lack =
+        has_too_old.then_some("The profiles are from before --since.").or(is_live.then_some(NO_PROFILES));
+    let mut notes = Vec::from_iter(lack.filter(|_| !has_profiles).map(str::to_owned));
 
-        let mut histories = Histories::of_profiles(&objects, options.since, options.policy(), warnings)?;
-        let has_profiles = histories.workloads.keys().any(is_named);
-        for recording in &recordings {
-            histories.add_recording(recording, warnings);
+    let mut found = workloads::find(&objects, &used)?;
+    let is_selected = |it: &&Found| it.labels.iter().any(|labels| selector.matches(labels));
+    let selected = found.values().filter(is_selected).map(|it| it.workload.name.clone());
+    let mut asked: BTreeSet<_> = selected.filter(is_named).collect();
+    let unseen: Vec<_> = asked.iter().filter(|it| !used.contains_key(it)).collect();
+    if is_live && (!has_profiles || !unseen.is_empty()) {
+        let is_wanted =
+            |namespace: &str, pod: &str| !has_profiles || unseen.iter().any(|it| may_own(it, namespace, pod));
+        for workload in histories::of_monitors(cluster, &objects, options, is_wanted)? {
+            used.entry(workload.name.clone()).or_insert(workload);
         }
-        let mut recorded = Vec::new();
-        let mut found = workloads::find(&objects, &histories.workloads, warnings)?;
-        let mut asked = BTreeSet::new();
-        for (name, it) in &found {
-            asked.extend(
-                (is_named(name) && it.labels.iter().any(|labels| selector.matches(labels)))
-                    .then(|| name.clone()),
-            );
+        if let added @ 1.. = unseen.iter().filter(|it| used.contains_key(it)).count() {
+            let workloads = count(added, "workload");
+            notes.push(format!("For {workloads} without a profile, this is from the monitors' recordings."));
         }
-        if is_live {
-            let unseen: Vec<_> =
-                asked.iter().filter(|it| !histories.workloads.contains_key(it)).cloned().collect();
-            let is_wanted = |namespace: &str, pod: &str| {
-                !has_profiles || unseen.iter().any(|it| may_own(it, namespace, pod))
-            };
-            if !has_profiles || !unseen.is_empty() {
-                recorded = histories.add_monitors(cluster, &objects, is_wanted, warnings)?;
-            }
-        }
-
-        let mut notes = Vec::new();
-        if !has_profiles && histories.has_too_old {
-            notes.push("The profiles are from before --since.".to_owned());
-        } else if !has_profiles && is_live {
-            notes.push(NO_PROFILES.to_owned());
-        }
-        let from_monitors = recorded.iter().filter(|it| asked.contains(it)).count();
-        notes.extend((from_monitors > 0).then(|| {
-            format!(
-                "For {} without a profile, this is from the monitors' recordings.",
-                count(from_monitors, "workload")
-            )
-        }));
-        if let Some(named) = &named {
-            let remedy = "check the name and that it has run, and for a pod name its workload";
-            let is_known = histories.workloads.keys().any(is_named);
-            ensure!(is_known, "nothing is known of {named} {objects}; {remedy}. {}", notes.join(" "));
-        }
-
-        let mut missing = join(&mut found, &asked, histories.workloads);
-        missing.retain(|it| is_named(&it.name) && options.selector.is_none());
-        if is_live && named.is_none() {
-            // A workload of another kind is known only by its pods, and cannot be named on the command line.
-            let deleted = missing.drain(..).filter(|it| it.name.object.template_version().is_some()).count();
-            notes.extend((deleted > 0).then(|| {
-                format!(
-                    "This leaves out {}. `kubectl get pmp` lists them; name one to see its advice.",
-                    count(deleted, "deleted workload")
-                )
-            }));
-        }
-        for workload in &mut missing {
-            workload.constraints.unpatchable = Some(if is_live { Note::Gone } else { Note::Unsaved });
-        }
-        asked.extend(missing.iter().map(|it| it.name.clone()));
-
-        let constraints = Constraints::read(&objects, warnings)?;
-        let context = Context {
-            scope: objects.to_string(),
-            has_all_namespaces: options.all_namespaces
-                || asked.first().map(|it| &it.namespace) != asked.last().map(|it| &it.namespace),
-            prices: options.prices(),
-            notes,
-            images: asked.iter().filter_map(|name| found.get(name)).flat_map(|it| it.pod.images()).collect(),
-        };
-        let constrained = found.into_values().map(|Found { mut workload, pod, .. }| {
-            constraints.apply(&mut workload, &pod);
-            workload
-        });
-        Ok(Self { workloads: constrained.chain(missing).collect(), asked, context })
     }
+    if let Some(named) = &named {
+        let remedy = "check the name and that it has run, and for a pod name its workload";
+        let is_known = used.keys().any(is_named);
+        ensure!(is_known, "nothing is known of {named} {objects}; {remedy}. {}", notes.join(" "));
+    }
+
+    let mut missing = join(&mut found, &asked, used);
+    missing.retain(|it| is_named(&it.name) && options.selector.is_none());
+    if is_live && named.is_none() {
+        // A workload of another kind is known only by its pods, and cannot be named on the command line.
+        if let deleted @ 1.. = missing.drain(..).filter_map(|it| it.name.object.template_version()).count() {
+            let deleted = count(deleted, "deleted workload");
+            notes.push(format!(
+                "This leaves out {deleted}. `kubectl get pmp` lists them; name one to see its advice."
+            ));
+        }
+    }
+    for workload in &mut missing {
+        workload.constraints.unpatchable = Some(if is_live { Note::Gone } else { Note::Unsaved });
+        asked.insert(workload.name.clone());
+    }
+
+    let context = Context {
+        scope: objects.to_string(),
+        has_all_namespaces: options.all_namespaces || !asked.iter().map(|it| &it.namespace).all_equal(),
+        prices: options.prices(),
+        notes,
+        images: asked.iter().filter_map(|name| found.get(name)).flat_map(|it| it.images.clone()).collect(),
+    };
+    // Those that were not asked for have no history here, but may share a quota.
+    let mut sizings =
+        size_all(found.into_values().map(|it| it.workload).chain(missing).collect(), options.policy());
+    sizings.retain(|it| asked.contains(&it.name));
+    Ok(Answer::new(sizings, context))
 }
 
-fn open<'a>(cluster: &'a Cluster, options: &Options) -> Result<(Objects<'a>, Vec<Recording>)> {
+/// With the workloads of the recordings that `--from` names.
+fn open<'a>(cluster: &'a Cluster, options: &Options) -> Result<(Objects<'a>, Vec<Workload>)> {
     if options.from.is_empty() {
         let namespace = if options.all_namespaces { None } else { Some(cluster.namespace()?) };
         return Ok((Objects::Cluster(cluster, namespace), Vec::new()));
     }
     let mut objects = Vec::new();
-    let mut recordings = Vec::new();
+    let mut recorded = Vec::new();
     for source in &options.from {
-        let extension = source.path().and_then(Path::extension).map(OsStr::to_ascii_lowercase);
-        match source {
-            Source::Disk(path) if extension.is_some_and(|it| it == "yaml" || it == "yml" || it == "json") => {
-                objects.extend(saved::objects(path, "workloads and profiles", HOW_TO_SAVE)?);
-            }
-            _ => recordings.push(load::recording(cluster, source, None, load::WHOLE)?),
+        let is_saved =
+            |it: &OsStr| ["yaml", "yml", "json"].iter().any(|known| it.eq_ignore_ascii_case(known));
+        if let Source::Disk(path) = source
+            && path.extension().is_some_and(is_saved)
+        {
+            objects.extend(saved::objects(path, "workloads and profiles", HOW_TO_SAVE)?);
+        } else {
+            let recording = load::recording(cluster, source, None, load::WHOLE)?;
+            recorded.extend(histories::of_recording(&recording, options));
         }
     }
-    let names: Vec<_> = options.from.iter().map(Source::to_string).collect();
-    Ok((Objects::Saved(objects, names.join(" and ")), recordings))
+    Ok((Objects::Saved(objects, options.from.iter().join(" and ")), recorded))
 }
 
 fn may_own(workload: &WorkloadName, namespace: &str, pod: &str) -> bool {

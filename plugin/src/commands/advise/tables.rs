@@ -3,78 +3,40 @@
 use std::fmt::{self, Formatter};
 use std::io;
 
-use podmonitor_analysis::sizing::Note;
+use itertools::Itertools;
+use podmonitor_analysis::WorkloadName;
+use podmonitor_analysis::sizing::{Container, Note};
 
-use super::answer::{Answer, HEADINGS};
+use super::answer::Answer;
 use crate::render::markdown::{self, Text};
 use crate::render::samples::escape_formula;
 
-const CSV_HEADINGS: [&str; 17] = [
-    "namespace",
-    "kind",
-    "name",
-    "container",
-    "replicas",
-    "seconds_seen",
-    "peak_bytes",
-    "cpu_request",
-    "memory_request",
-    "memory_limit",
-    "advised_cpu_request",
-    "advised_memory_request",
-    "advised_memory_limit",
-    "provisional",
-    "risk",
-    "notes",
-    "monthly_saving",
-];
+const CSV_HEADER: &str = "namespace,kind,name,container,replicas,seconds_seen,peak_bytes,\
+    cpu_request,memory_request,memory_limit,advised_cpu_request,advised_memory_request,advised_memory_limit,\
+    provisional,risk,notes,monthly_saving\n";
 
 pub fn csv(answer: &Answer) -> io::Result<Vec<u8>> {
-    let mut table = csv::Writer::from_writer(Vec::new());
-    table.write_record(CSV_HEADINGS)?;
+    let mut table = csv::Writer::from_writer(Vec::from(CSV_HEADER));
     for workload in &answer.workloads {
         // It is for the whole workload, so only its first row has it, and the column adds up.
-        let mut saving = answer.context.prices.map(|prices| workload.freed.worth(prices));
-        for row in &workload.containers {
-            let (name, advice) = (&workload.name, &row.advice);
-            let [namespace, kind, name, container] =
-                [&name.namespace, &name.object.kind, &name.object.name, &row.container]
-                    .map(|it| escape_formula(it.clone()));
-            let [cpu, memory, limit, _] = row.current.quantities();
-            let notes = advice.notes.iter().filter_map(Note::tag).collect::<Vec<_>>().join(", ");
-            table.serialize((
-                (
-                    namespace,
-                    kind,
-                    name,
-                    container,
-                    workload.replicas,
-                    row.seconds_seen,
-                    row.peak_bytes.map(|peak| peak.0),
-                ),
-                (cpu, memory, limit, advice.quantities()),
-                (row.provisional, row.risk, notes, saving.take().map(|it| format!("{it:.2}"))),
-            ))?;
+        let mut saving = answer.context.prices.map(|prices| format!("{:.2}", workload.freed.worth(prices)));
+        let WorkloadName { namespace, object } = &workload.name;
+        for advice in &workload.containers {
+            let Container { name, present, history, .. } = &advice.container;
+            let names = [namespace, &object.kind, &object.name, name].map(|it| escape_formula(it.clone()));
+            let seen = (workload.replicas, history.seen.seconds, history.memory.peak);
+            let values = (&present.quantities()[..3], advice.quantities(), advice.values != advice.safe);
+            let notes = advice.notes.iter().filter_map(Note::tag).join(", ");
+            table.serialize((names, seen, values, advice.risk, notes, saving.take()))?;
         }
     }
     table.into_inner().map_err(csv::IntoInnerError::into_error)
 }
 
-pub struct Markdown<'a>(pub &'a Answer);
-
-impl fmt::Display for Markdown<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self(answer) = self;
-        writeln!(
-            f,
-            "### PodMonitor: advice {}\n\n**{}**",
-            Text(&answer.context.scope),
-            Text(&answer.totals().join(" "))
-        )?;
-        markdown::table(f, HEADINGS, &answer.rows().map(|row| answer.cells(row)).collect::<Vec<_>>())?;
-        markdown::list(f, &answer.legend(), |f, (tag, sentence)| {
-            writeln!(f, "- **{tag}**: {}", Text(sentence))
-        })?;
-        markdown::list(f, &answer.context.notes, |f, note| writeln!(f, "- Note: {}", Text(note)))
-    }
+pub fn markdown(f: &mut Formatter<'_>, answer: &Answer) -> fmt::Result {
+    writeln!(f, "### PodMonitor: advice {}\n", Text(&answer.context.scope))?;
+    writeln!(f, "**{}**", Text(&answer.totals().join(" ")))?;
+    markdown::table(f, &answer.table())?;
+    markdown::list(f, &answer.legend(), |f, (tag, words)| writeln!(f, "- **{tag}**: {}", Text(words)))?;
+    markdown::list(f, &answer.context.notes, |f, note| writeln!(f, "- Note: {}", Text(note)))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::readings::metric::Metric;
+use podmonitor_analysis::readings::Metric;
 use podmonitor_analysis::wording::duration;
 use podmonitor_api::incident::{Curve, CurveSpan, Series};
 use podmonitor_recording::text::printable;

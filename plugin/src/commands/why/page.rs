@@ -3,7 +3,7 @@
 use anyhow::Result;
 use askama::Template;
 use podmonitor_analysis::Container;
-use podmonitor_analysis::readings::metric::{Metric, float};
+use podmonitor_analysis::readings::{Metric, float};
 use podmonitor_analysis::report::deaths::Death;
 use podmonitor_analysis::wording;
 use podmonitor_client::pod::Pod;
@@ -13,9 +13,9 @@ use super::answer::{Answer, Group, HEADINGS, MOST_ROWS};
 use super::curves::{self, Plot};
 use super::incidents::Incident;
 use crate::render::chart::{self, Chart, Kind, Line, Marker, Slice, plotted, seconds};
-use crate::render::drawing::Drawing;
-use crate::render::page::{Header, Row, Table};
+use crate::render::page::Header;
 use crate::render::phrases;
+use crate::render::table::{Row, Table};
 
 #[derive(Template)]
 #[template(path = "why.html", whitespace = "minimize")]
@@ -62,7 +62,7 @@ impl Page<'_> {
             anchor: Some(format!("death-{index}")),
             ..Row::default()
         });
-        Table::sortable(&HEADINGS, 2, rows.collect())
+        Table::new(&HEADINGS, 2, rows).sortable()
     }
 }
 

@@ -3,12 +3,13 @@
 use std::fmt::{self, Formatter};
 
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::readings::metric::Metric;
+use podmonitor_analysis::readings::Metric;
 use podmonitor_analysis::wording::time;
 
 use super::answer::{Answer, Group, HEADINGS, MOST_EXPLAINED, MOST_ROWS};
 use super::curves::{self, Plot};
 use crate::render::layout::{headline, labelled, paragraph, table};
+use crate::render::table::Table;
 use crate::render::{phrases, sparkline};
 use crate::terminal::{DOUBTFUL, PLAIN};
 
@@ -21,7 +22,7 @@ impl fmt::Display for Answer<'_> {
         if self.groups.is_empty() {
             paragraph(f, PLAIN, "", &self.nothing_died())?;
         } else if has_overview {
-            table(f, HEADINGS, &self.overview(), 2)?;
+            table(f, &Table::new(&HEADINGS, 2, self.overview()))?;
         }
         if self.groups.len() > MOST_ROWS {
             let note = format!("These are the worst {MOST_ROWS} of {}; -o json has all.", self.groups.len());
