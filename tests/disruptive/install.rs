@@ -1,6 +1,5 @@
 //! Each way to install, upgrade and uninstall. A test ends with the installation that it found.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -8,8 +7,8 @@ use std::process::{Command, Stdio};
 use podmonitor_api::agent::AGENT;
 use podmonitor_tests::operator::wait_until_no_monitors;
 use podmonitor_tests::{
-    Credentials, Monitor, Process, Running, TestNamespace, api, assert_has, eventually, kubectl, repository,
-    run, tag_image, workload,
+    Credentials, Monitor, Process, Running, TestNamespace, api, assert_has, eventually, helm, kubectl,
+    repository, run, tag_image, workload,
 };
 use serde_json::{Value, json};
 
@@ -115,10 +114,6 @@ fn wait_image(monitor: &Monitor<'_>, start: &str) {
             && pod["metadata"]["annotations"]["lsalab.nthu/upgrade"].is_null()
     });
     monitor.wait_state("Recording");
-}
-
-fn helm(namespace: &str, args: &[&str], values: &Value) -> Result<String, String> {
-    run("helm", &[&["--namespace", namespace], args].concat(), &values.to_string())
 }
 
 #[test]
@@ -233,72 +228,6 @@ fn kustomize_and_helm_each_add_and_remove_the_agent_under_a_running_monitor() {
     assert_eq!(monitor.pod_uid(), first);
     helm(&home.name, &["uninstall", "podmonitor"], &Value::Null).unwrap();
     eventually("nothing is installed", || installed_with_agent().is_empty());
-}
-
-/// The objects in `manifests`, by kind and name.
-fn objects(manifests: &str) -> BTreeMap<String, Value> {
-    let objects = serde_saphyr::from_multiple::<Value>(manifests).unwrap().into_iter();
-    objects.map(|object| (format!("{}/{}", object["kind"], object["metadata"]["name"]), object)).collect()
-}
-
-#[test]
-fn the_chart_renders_the_same_objects_as_kustomize() {
-    let network_policy = fs::read_to_string(repository().join("deploy/network-policy.yaml")).unwrap();
-    let mut expected = objects(&[kubectl(&["kustomize", "deploy"]), network_policy].join("---\n"));
-    // With Helm, `--create-namespace` makes the operator's namespace.
-    expected.retain(|_, object| object["kind"] != "Namespace");
-    let render = |agent: Value| {
-        let values = json!({"keepMonitors": false, "networkPolicy": {"enabled": true}, "agent": agent});
-        objects(&helm("podmonitor-system", &["template", "deploy/chart", "--values=-"], &values).unwrap())
-    };
-    assert_eq!(render(json!({})).keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>());
-    expected.extend(objects(&kubectl(&["kustomize", "deploy/agent"])));
-    let rendered = render(json!({"enabled": true}));
-    assert_eq!(rendered.keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>());
-    for (name, object) in &rendered {
-        // kustomize doubles some line breaks within the policy's expressions.
-        let text = |object: &Value| object.to_string().replace(r"\n", "");
-        assert_eq!(text(object), text(&expected[name]), "{name}");
-    }
-    let chart = fs::read_to_string(repository().join("deploy/chart/Chart.yaml")).unwrap();
-    assert_has!(chart, format!("\nversion: {}\n", env!("CARGO_PKG_VERSION")));
-}
-
-#[test]
-fn the_chart_refuses_a_value_that_it_does_not_know() {
-    let template = |values| helm("default", &["template", "deploy/chart", "--values=-"], &values);
-    assert_has!(template(json!({"replicas": 3})).unwrap(), "replicas: 3");
-    assert_has!(template(json!({"env": {"PODMONITOR_LISTEN": "[::]:9090"}})).unwrap(), "containerPort: 9090");
-    assert_has!(
-        template(json!({"collector": {"labels": {"team": "s r e"}}})).unwrap_err(),
-        "/collector/labels/team"
-    );
-    assert_has!(
-        template(json!({"resources": {"limits": {"memory": "lots"}}})).unwrap_err(),
-        "/resources/limits/memory"
-    );
-    assert_has!(template(json!({"replica": 3})).unwrap_err(), "'replica'");
-    assert_has!(template(json!({"collector": {"defaults": {"image": "x"}}})).unwrap_err(), "'image'");
-}
-
-#[test]
-fn the_chart_refuses_an_agent_that_could_not_work() {
-    let template = |namespace, mut agent: Value| {
-        agent["enabled"] = json!(true);
-        helm(namespace, &["template", "deploy/chart", "--values=-"], &json!({"agent": agent}))
-    };
-    let larger = json!({"ringSize": "512Mi", "resources": {"limits": {"memory": "1Gi"}}});
-    assert_has!(template("default", larger).unwrap(), "value: 512Mi");
-    assert!(!template("default", json!({"priorityClassName": ""})).unwrap().contains("ResourceQuota"));
-    for (agent, reason) in [
-        (json!({"ringSize": "1Gi"}), "raise the limit"),
-        (json!({"ringSize": "lots"}), "/agent/ringSize"),
-        (json!({"env": {"PODMONITOR_PORT": "9090"}}), "PODMONITOR_PORT"),
-        (json!({"hostNetwork": true}), "'hostNetwork'"),
-    ] {
-        assert_has!(template("default", agent).unwrap_err(), reason);
-    }
-    assert_has!(template(AGENT, json!({})).unwrap_err(), "install the chart in another");
 }
 
 /// Debian's docker-registry, which `cargo xtask test` unpacks beside the programs.

@@ -4,6 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use serde_json::Value;
+
 use crate::api::cluster_dir;
 
 pub fn repository() -> PathBuf {
@@ -31,6 +33,11 @@ pub fn try_kubectl(args: &[&str]) -> Result<String, String> {
 #[track_caller]
 pub fn kubectl(args: &[&str]) -> String {
     try_kubectl(args).map_err(|error| format!("kubectl {args:?}: {error}")).unwrap()
+}
+
+/// `values` is its stdin, for `--values=-`.
+pub fn helm(namespace: &str, args: &[&str], values: &Value) -> Result<String, String> {
+    run("helm", &[&["--namespace", namespace], args].concat(), &values.to_string())
 }
 
 /// The script that runs the local cluster, for faults.

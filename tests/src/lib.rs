@@ -27,7 +27,7 @@ mod user;
 mod wait;
 pub mod workload;
 
-pub use command::{cluster, kubectl, repository, run, tag_image, try_kubectl};
+pub use command::{cluster, helm, kubectl, repository, run, tag_image, try_kubectl};
 pub use guard::{Finally, Running};
 pub use kernel_log::KernelLog;
 pub use monitor::Monitor;

@@ -46,6 +46,7 @@ impl Tests<'_> {
         let unit_tests = || step("Running the unit tests", || self.cargo("test").run());
         // A machine that cannot run the cluster still runs the unit tests.
         let clusters = [cluster.or_else(|error| unit_tests().and(Err(error)))?, Cluster::private(workspace)?];
+        self.run(&clusters[0], "chart", 2)?;
         images::build(workspace, Profile::Quick)?;
 
         process::catch_interrupts()?;
@@ -57,8 +58,7 @@ impl Tests<'_> {
             eprintln!("cannot keep the clusters' logs: {error:#}");
         }
         let [first, second] = clusters.each_ref().map(Cluster::down);
-        outcome.and(first).and(second)?;
-        packaging::check(workspace)
+        outcome.and(first).and(second)
     }
 
     fn on_clusters(&self, [cluster, spare]: &[Cluster; 2]) -> Result<()> {
@@ -69,9 +69,9 @@ impl Tests<'_> {
             self.run(cluster, "soak", 3)?;
         }
         // The VM joins only now, because an emulated kubelet takes a third of a core even when idle.
-        // Nothing runs beside its tests: short of CPU, its container runtime misses its own deadlines.
+        // Short of CPU, its container runtime misses its own deadlines, so the release's plugin is built with what is left.
         vm::join(cluster)?;
-        self.run(cluster, "agent", 5)?;
+        beside(|| packaging::check(&workspace.when_idle()), || self.run(cluster, "agent", 5))?;
         // The disruptive tests stop what a whole cluster shares, and mostly wait. So they have a cluster of their own.
         up::deploy(workspace, spare, &OPTIONS)?;
         let disruptive = |title: &str, filter: &[&str]| {

@@ -8,12 +8,16 @@ use anyhow::{Context, Result};
 
 use crate::process::Run;
 
+const WHEN_IDLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/when-idle");
+
 #[derive(Clone)]
 pub struct Workspace {
     pub root: PathBuf,
     pub target: PathBuf,
     /// The programs for this machine are linted as they are built.
     pub uses_clippy: bool,
+    /// Cargo gets only the CPU time that nothing else wants.
+    is_idle: bool,
 }
 
 impl Workspace {
@@ -21,18 +25,27 @@ impl Workspace {
     pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     pub fn locate() -> Result<Self> {
-        let metadata = cargo().args(["metadata", "--no-deps", "--format-version=1"]).json()?;
+        let metadata = cargo(false).args(["metadata", "--no-deps", "--format-version=1"]).json()?;
         let path =
             |key| metadata[key].as_str().map(PathBuf::from).context(format!("cargo metadata has no {key}"));
-        Ok(Self { root: path("workspace_root")?, target: path("target_directory")?, uses_clippy: false })
+        Ok(Self {
+            root: path("workspace_root")?,
+            target: path("target_directory")?,
+            uses_clippy: false,
+            is_idle: false,
+        })
     }
 
     pub fn with_clippy(&self) -> Self {
         Self { uses_clippy: true, ..self.clone() }
     }
 
+    pub fn when_idle(&self) -> Self {
+        Self { is_idle: true, ..self.clone() }
+    }
+
     pub fn cargo(&self) -> Command {
-        let mut cargo = cargo();
+        let mut cargo = cargo(self.is_idle);
         cargo.current_dir(&self.root);
         cargo
     }
@@ -55,8 +68,10 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+fn cargo(is_idle: bool) -> Command {
+    let program = env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
+    let mut cargo = Command::new(if is_idle { WHEN_IDLE.as_ref() } else { program.as_os_str() });
+    cargo.args(is_idle.then_some(&program));
     // `cargo run` describes this package in the environment. ring's build script watches those variables,
     // so passing them on would rebuild it, and all above it, at each change between xtask and plain cargo.
     for (name, _) in env::vars_os() {
