@@ -14,6 +14,8 @@ use crate::{debian, generate, images, last_release, lint, packaging, up, vm};
 
 /// It must miss no sample while it compresses, so it needs CPU to spare.
 const FULL_BACKUP: &str = "backups::a_full_recording";
+/// The first cluster is done sooner than the second, and takes these over once its VM is gone.
+const OUTAGES: &str = "outages::";
 const OPTIONS: up::Options = up::Options { metrics_resolution: 2, release: false, s3: true, vm: false };
 
 struct Tests<'a> {
@@ -74,15 +76,19 @@ impl Tests<'_> {
         beside(|| packaging::check(&workspace.when_idle()), || self.run(cluster, "agent", 5))?;
         // The disruptive tests stop what a whole cluster shares, and mostly wait. So they have a cluster of their own.
         up::deploy(workspace, spare, &OPTIONS)?;
-        let disruptive = |title: &str, filter: &[&str]| {
+        let disruptive = |cluster, title: &str, filter: &[&str]| {
             step(title, || {
-                self.suite(spare, "disruptive", 1).args(filter).read().map(|output| print!("{output}"))
+                self.suite(cluster, "disruptive", 1).args(filter).read().map(|output| print!("{output}"))
             })
         };
-        disruptive("Running the full backup's test", &[FULL_BACKUP])?;
+        disruptive(spare, "Running the full backup's test", &[FULL_BACKUP])?;
         beside(
-            || disruptive("Running the disruptive tests", &["--skip", FULL_BACKUP]),
-            || self.run(cluster, "agent-faults", 1).and_then(|()| self.run(cluster, "node-death", 1)),
+            || disruptive(spare, "Running the disruptive tests", &["--skip", FULL_BACKUP, "--skip", OUTAGES]),
+            || {
+                self.run(cluster, "agent-faults", 1)?;
+                self.run(cluster, "node-death", 1)?;
+                disruptive(cluster, "Running the outages' tests", &[OUTAGES])
+            },
         )?;
         if self.soak {
             last_release::build(workspace)?;
