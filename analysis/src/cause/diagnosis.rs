@@ -6,7 +6,7 @@ use strum::{Display, EnumString};
 
 use crate::readings::Growth;
 
-/// The worst comes first. Among the OOM kills, the cause that explains more comes first.
+/// In the order in which they are listed: the worst first.
 ///
 /// Incidents, profiles and JSON hold these names, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, Serialize)]
@@ -31,8 +31,25 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// The one that explains most comes first.
+    const OOM_KILLS: [Self; 8] = [
+        Self::Leak,
+        Self::Tmpfs,
+        Self::PodLimit,
+        Self::NodeMemory,
+        Self::Spike,
+        Self::TooSmallAtStart,
+        Self::OutOfMemory,
+        Self::ChildKilled,
+    ];
+
     pub fn is_oom_kill(self) -> bool {
-        self <= Self::ChildKilled
+        Self::OOM_KILLS.contains(&self)
+    }
+
+    /// Of two accounts of one OOM kill.
+    pub fn explains_more_than(self, other: Self) -> bool {
+        Self::OOM_KILLS.iter().take_while(|it| **it != other).any(|it| *it == self)
     }
 }
 

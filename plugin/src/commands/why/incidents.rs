@@ -153,7 +153,7 @@ impl Incident {
     fn knows_less_than(&self, other: &Diagnosis) -> bool {
         let own = &self.death.diagnosis;
         if own.cause.is_oom_kill() {
-            self.spec.timeline.is_empty() && other.cause < own.cause
+            self.spec.timeline.is_empty() && other.cause.explains_more_than(own.cause)
         } else {
             !own.certain && other.certain
         }
