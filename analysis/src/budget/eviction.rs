@@ -1,6 +1,6 @@
 //! An evicted pod fails every budget: it took too much, or its run was cut short and so shows nothing.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use podmonitor_recording::EventKind;
 use podmonitor_recording::text::printable;
@@ -12,37 +12,51 @@ use crate::readings::{Recording, Span};
 const REASONS: [&str; 5] =
     ["Evicted", "Preempting", "EvictionByEvictionAPI", "PreemptionByScheduler", "DeletionByTaintManager"];
 
-/// One for each pod that was evicted in the span.
-pub fn checks(recording: &Recording, span: Span) -> Vec<Check> {
-    let (mut evicted, mut finished) = (BTreeMap::new(), HashSet::new());
+/// One for each eviction in the span.
+pub fn checks<'a>(recording: &'a Recording, span: Span) -> Vec<Check> {
+    let mut evictions = BTreeSet::new();
+    let mut finished = HashSet::new();
     for event in &recording.events {
+        let pod = &event.target.pod;
+        let mut add = |reason: &'a str, message: &'a str| {
+            if REASONS.contains(&reason) && span.contains(event.time) {
+                evictions.insert((pod, reason, message.trim_end_matches([' ', '.'])));
+            }
+        };
         let (uid, reason, message) = match &event.kind {
             EventKind::PodDeleting(it) => (&it.uid, &it.reason, &it.message),
             EventKind::PodFinished(it) | EventKind::PodDeleted(it) => {
                 (&it.identity.uid, &it.reason, &it.message)
             }
+            // If its containers exit with 0, the pod may end as `Succeeded`, and only the kubelet's Event tells.
+            EventKind::EventsListed(listed) => {
+                for it in listed.events.iter().filter(|it| it.kind == "Pod" && it.first <= event.time) {
+                    add(&it.reason, &it.message);
+                }
+                continue;
+            }
             _ => continue,
         };
-        let pod = (&event.target.pod, uid);
         // A drain also removes the pods that have finished.
-        if let Some(reason) = reason.as_deref().filter(|it| REASONS.contains(it))
-            && span.contains(event.time)
-            && !finished.contains(&pod)
-        {
-            evicted.insert(pod, (reason, message.as_deref().unwrap_or(reason)));
+        if let Some(reason) = reason.as_ref().filter(|_| !finished.contains(&(pod, uid))) {
+            add(reason, message.as_ref().unwrap_or(reason));
         }
-        finished.extend(matches!(event.kind, EventKind::PodFinished(_)).then_some(pod));
+        finished.extend(matches!(event.kind, EventKind::PodFinished(_)).then_some((pod, uid)));
     }
-    let check = |((pod, _), (reason, message)): ((&String, _), (&str, &str))| {
+    let check = |(pod, reason, message): (&String, &str, &str)| {
         let (verdict, why) = if reason == "Evicted" && blames_the_pod(message) {
             (Verdict::Over, "it was evicted for its own use")
         } else {
             (Verdict::CannotTell, "an eviction cut its run short")
         };
-        let detail = printable(&format!("{why}: {}", message.trim_end_matches([' ', '.'])));
-        Check { subject: printable(pod), verdict, detail, source: None }
+        Check {
+            subject: printable(pod),
+            verdict,
+            detail: printable(&format!("{why}: {message}")),
+            source: None,
+        }
     };
-    evicted.into_iter().map(check).collect()
+    evictions.into_iter().map(check).collect()
 }
 
 /// The kubelet says this only in its message: the pod passed a storage limit of its own, or a request on a node

@@ -103,6 +103,21 @@ fn an_evicted_pod_is_over_if_that_was_for_its_own_use_and_else_cannot_be_told() 
 }
 
 #[test]
+fn an_eviction_counts_once_though_the_pod_succeeded_and_only_an_event_tells_of_it() {
+    const WORDS: &str = r#"Usage of EmptyDir volume "scratch" exceeds the limit "1Mi". "#;
+    let judged = |second, end| {
+        let ended =
+            Fixture::steady(1.0, MI).pod_of(0, "Job/build").end(30, 0, "Completed").pod_event(30, end);
+        ended.listed(30, &[(second, &format!("Pod Evicted: {WORDS}"))]).report(&["--max-memory=1Gi"])
+    };
+    let succeeded = || json!({"type": "PodFinished", "phase": "Succeeded"});
+    judged(29, succeeded()).assert(1, "evicted for its own use");
+    judged(31, succeeded()).assert(0, "Budget: within");
+    let told_twice = judged(29, json!({"type": "PodFinished", "reason": "Evicted", "message": WORDS}));
+    assert_eq!(told_twice.stdout.matches("evicted for its own use").count(), 1);
+}
+
+#[test]
 fn a_regular_cycle_is_no_noise() {
     for (period, step) in [(2, 100), (10, 11)] {
         let cycle = |percent| {
