@@ -84,6 +84,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_odd_address_of_one_pod_does_not_fail_the_list_of_all() {
+        let pods = json!([{"status": {"podIP": "10.0.0.010"}}, {"status": {"podIP": ""}}]);
+        assert_eq!(serde_json::from_value::<Vec<Pod>>(pods).unwrap().len(), 2);
+    }
+
+    #[test]
     fn only_a_mirror_pod_has_the_cgroup_of_its_config_hash() {
         let uid = |hash: &str, owner: &str| {
             let annotations = json!({STATIC_POD_UID: hash, "kubernetes.io/config.mirror": hash});

@@ -125,8 +125,9 @@ pub struct Status {
     pub reason: Option<String>,
     pub message: Option<String>,
     pub start_time: Option<Timestamp>,
+    /// As text, since the API server has admitted forms that Rust refuses, such as leading zeros.
     #[serde(rename = "podIP")]
-    pub ip: Option<std::net::IpAddr>,
+    pub ip: Option<String>,
     pub conditions: Vec<Condition>,
     pub resources: Option<Resources>,
     init_container_statuses: Vec<ContainerStatus>,

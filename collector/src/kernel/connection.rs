@@ -110,8 +110,8 @@ impl Endpoint {
             return Err((KernelState::NoAgent, message));
         }
         let running = pods.iter().filter(|pod| pod.status.phase == "Running");
-        let ip =
-            running.min_by_key(|pod| pod.metadata.deletion_timestamp.is_some()).and_then(|pod| pod.status.ip);
+        let agent = running.min_by_key(|pod| pod.metadata.deletion_timestamp.is_some());
+        let ip = agent.and_then(|pod| pod.status.ip.as_ref()?.parse().ok());
         let stopped = || self.unreachable(&format!("it is not running; see `kubectl get pods -n {AGENT}`"));
         ip.map(|ip| SocketAddr::new(ip, self.port)).ok_or_else(stopped)
     }
