@@ -1,10 +1,11 @@
-//! Local copies of the objects that the operator watches.
+//! Local copies of the objects that the operator watches, and which of them wait to be reconciled.
 
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use futures::StreamExt;
+use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::core::PartialObjectMeta;
@@ -61,12 +62,14 @@ pub struct Cache<K: Namespaced> {
     store: Store<K>,
     writer: Mutex<Writer<K>>,
     has_listed: AtomicBool,
+    /// There is none until a controller runs, which it never does without its CRD.
+    queue: OnceLock<UnboundedSender<ObjectRef<K>>>,
 }
 
 impl<K: Namespaced> Default for Cache<K> {
     fn default() -> Self {
         let (store, writer) = reflector::store();
-        Self { store, writer: Mutex::new(writer), has_listed: AtomicBool::new(false) }
+        Self { store, writer: Mutex::new(writer), has_listed: AtomicBool::new(false), queue: OnceLock::new() }
     }
 }
 
@@ -85,6 +88,39 @@ impl<K: Namespaced> Cache<K> {
 
     pub fn has_listed(&self) -> bool {
         self.has_listed.load(Ordering::Relaxed)
+    }
+
+    /// The objects to reconcile: first all, and then each that is woken.
+    pub fn requests(&self) -> UnboundedReceiver<ObjectRef<K>> {
+        let (sender, receiver) = unbounded();
+        self.queue.get_or_init(|| sender);
+        self.wake_where(|_| true);
+        receiver
+    }
+
+    /// For a change that bears on one object of its namespace, whose name `named_by` gives.
+    pub fn wake_one<C: Resource>(&self, change: &Event<C>, named_by: fn(&C) -> Option<&str>) {
+        let (Event::Apply(it) | Event::Delete(it)) = change else { return self.wake_where(|_| true) };
+        if let Some(name) = named_by(it) {
+            self.wake(ObjectRef::new(name).within(it.namespace_name()));
+        }
+    }
+
+    /// For a change that bears on all objects of its namespace.
+    pub fn wake_namespace<C: Resource>(&self, change: &Event<C>) {
+        let (Event::Apply(it) | Event::Delete(it)) = change else { return self.wake_where(|_| true) };
+        self.wake_where(|object| object.namespace_name() == it.namespace_name());
+    }
+
+    pub fn wake_where(&self, is_affected: impl Fn(&K) -> bool) {
+        for object in self.state_filter(is_affected) {
+            self.wake(ObjectRef::from_obj(&*object));
+        }
+    }
+
+    fn wake(&self, object: ObjectRef<K>) {
+        // The queue is closed only when the operator is stopping.
+        let _ = self.queue.get().map(|queue| queue.unbounded_send(object));
     }
 
     /// Watches for ever. `changed` is called once the cache has the change, which is an `Apply`, a `Delete`, or an
@@ -127,5 +163,31 @@ fn drop_unused_metadata<K: Resource>(object: &mut K) {
     }
     if let Some(owners) = &mut metadata.owner_references {
         owners.shrink_to_fit();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn nothing_is_queued_before_a_controller_runs_and_it_begins_with_every_object() {
+        let change = |namespace: &str| {
+            let set = json!({"metadata": {"namespace": namespace, "name": "web"}});
+            Event::Apply(from_value::<StoredSet>(set).unwrap())
+        };
+        let sets = Cache::default();
+        for _ in 0..1000 {
+            sets.wake_namespace(&change("a"));
+            sets.wake_one(&change("a"), |_| Some("web"));
+        }
+        sets.writer.lock().apply_watcher_event(&change("b"));
+        let requests = sets.requests();
+        sets.writer.lock().apply_watcher_event(&change("c"));
+        sets.wake_namespace(&change("c"));
+        drop(sets);
+        assert_eq!(requests.map(|it| it.namespace.unwrap()).collect::<Vec<_>>().await, ["b", "c"]);
     }
 }

@@ -1,13 +1,11 @@
 //! Wins the election, fills the caches, and runs the controllers until told to stop.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use backon::{ExponentialBuilder, Retryable};
-use futures::channel::mpsc::unbounded;
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client, Resource};
 use podmonitor_api::{StoredMonitor, names};
@@ -18,7 +16,7 @@ use tokio::sync::Notify;
 use crate::args::Options;
 use crate::caches::{Caches, INSTALL_CRDS};
 use crate::context::Context;
-use crate::controller::{Controller, Triggers};
+use crate::controller::Controller;
 use crate::lease::Election;
 use crate::metadata::{Metadata, managed_selector};
 use crate::monitor::Monitors;
@@ -30,14 +28,14 @@ use crate::{account, incidents, label, profiles, pruning, server};
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut terminated = pin!(termination()?);
     let client = options.connection.client().await?;
-    let context =
-        Arc::new(Context { client, options, caches: Caches::default(), telemetry: Telemetry::new()? });
-    let Context { client, options, telemetry, .. } = &*context;
+    let context = Context { client, options, caches: Caches::default(), telemetry: Telemetry::new()? };
+    let context: &'static Context = Box::leak(Box::new(context));
+    let Context { client, options, telemetry, .. } = context;
     if let Some(address) = options.listen {
         let listener = TcpListener::bind(address)
             .await
             .with_context(|| format!("cannot listen on {address}; change --listen"))?;
-        tokio::spawn(server::serve(listener, Arc::clone(&context)));
+        tokio::spawn(server::serve(listener, context));
     }
     tokio::spawn(check_crd(client.clone()));
     let identity = options.identity.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
@@ -53,7 +51,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         biased;
         () = election.hold() => bail!("lost the Lease; exiting, so that two operators never act at once"),
         () = terminated => tracing::info!("stopping; the collectors go on"),
-        () = Box::pin(lead(&context)) => bail!("the controllers stopped"),
+        () = Box::pin(lead(context)) => bail!("the controllers stopped"),
     }
     election.resign().await;
     Ok(())
@@ -69,15 +67,11 @@ async fn check_crd(client: Client) {
 }
 
 /// The caches begin only now, so they hold every write of the previous leader.
-async fn lead(context: &Context) {
+async fn lead(context: &'static Context) {
     let Context { client, options, caches, telemetry } = context;
-    let (sender, monitor_queue) = unbounded();
-    let for_monitors = Triggers(sender);
-    let (sender, set_queue) = unbounded();
-    let for_sets = Triggers(sender);
     let for_accounts = Notify::new();
     let for_labels = Notify::new();
-    let sets = Sets::new(context, for_sets.clone());
+    let sets = Sets::new(context);
 
     let labelled = Config::default().labels(&managed_selector());
     // These are watched by name, because RBAC allows the operator only that name. It also finds the account that the manifests install.
@@ -88,9 +82,9 @@ async fn lead(context: &Context) {
         telemetry.is_ready.store(true, Ordering::Relaxed);
         let control_sets = async {
             let _ = caches.sets.wait_until_ready().await;
-            tokio::join!(sets.run(context, &caches.sets, set_queue), label::run(context, &for_labels));
+            tokio::join!(sets.run(context, &caches.sets), label::run(context, &for_labels));
         };
-        let control_monitors = monitors.run(context, &caches.monitors, monitor_queue);
+        let control_monitors = monitors.run(context, &caches.monitors);
         tokio::join!(control_monitors, account::remove_unused(context, &for_accounts), control_sets);
     };
     tokio::join!(
@@ -98,31 +92,32 @@ async fn lead(context: &Context) {
             if may_be_deletion(change) {
                 for_accounts.notify_one();
             }
-            for_monitors.one(change, |monitor| monitor.metadata.name.as_deref());
-            // Without the sets' CRD nothing would empty their queue. Their list triggers them all.
-            if caches.sets.has_listed() {
-                for_sets.namespace(change);
-            }
+            caches.monitors.wake_one(change, |monitor| monitor.metadata.name.as_deref());
+            caches.sets.wake_namespace(change);
         }),
         caches.sets.fill(Api::all(client.clone()), Config::default(), |change| {
             if may_be_deletion(change) {
                 sets.forget_unused();
             }
             for_labels.notify_one();
-            for_sets.one(change, |set| set.metadata.name.as_deref());
+            caches.sets.wake_one(change, |set| set.metadata.name.as_deref());
         }),
         caches.pods.fill(Api::all(client.clone()), labelled.clone(), |change| {
             if may_be_deletion(change) {
                 for_accounts.notify_one();
             }
-            for_monitors.one(change, monitor_name);
+            caches.monitors.wake_one(change, monitor_name);
         }),
-        caches.claims.fill(Api::all(client.clone()), labelled, |it| for_monitors.one(it, monitor_name)),
+        caches
+            .claims
+            .fill(Api::all(client.clone()), labelled, |it| caches.monitors.wake_one(it, monitor_name)),
         caches.accounts.fill(Api::all(client.clone()), named.clone(), |change| {
             for_accounts.notify_one();
-            for_monitors.namespace(change);
+            caches.monitors.wake_namespace(change);
         }),
-        caches.bindings.fill(Api::all(client.clone()), named, |change| for_monitors.namespace(change)),
+        caches
+            .bindings
+            .fill(Api::all(client.clone()), named, |change| caches.monitors.wake_namespace(change)),
         pruning::run(client, &caches.incidents, EXPIRY_PERIOD.min(options.incidents.max_age), |all, now| {
             incidents::surplus(all, options.incidents, now)
         }),

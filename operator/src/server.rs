@@ -1,6 +1,5 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -16,15 +15,14 @@ use crate::context::Context;
 /// A connection carries one request, and an idle one must not stay.
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub async fn serve(listener: TcpListener, context: Arc<Context>) {
+pub async fn serve(listener: TcpListener, context: &'static Context) {
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely, until some connections time out.
             tokio::time::sleep(Duration::from_secs(1)).await;
             continue;
         };
-        let context = Arc::clone(&context);
-        let service = service_fn(move |request| std::future::ready(answer(request.uri().path(), &context)));
+        let service = service_fn(move |request| std::future::ready(answer(request.uri().path(), context)));
         let connection =
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
         tokio::spawn(tokio::time::timeout(CONNECTION_TIMEOUT, connection));

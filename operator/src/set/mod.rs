@@ -19,21 +19,20 @@ use podmonitor_client::jitter;
 use self::owners::{Match, Owners};
 use self::pods::PodWatches;
 use crate::context::Context;
-use crate::controller::{Controller, Requeue, Triggers};
+use crate::controller::{Controller, Requeue};
 use crate::metadata::Metadata;
 
 const RETRY: Duration = Duration::from_secs(5);
 
-pub struct Sets<'a> {
-    context: &'a Context,
+pub struct Sets {
+    context: &'static Context,
     pods: PodWatches,
     owners: Owners,
 }
 
-impl<'a> Sets<'a> {
-    pub fn new(context: &'a Context, triggers: Triggers) -> Self {
-        let client = &context.client;
-        Self { context, pods: PodWatches::new(client.clone(), triggers), owners: Owners::new(client.clone()) }
+impl Sets {
+    pub fn new(context: &'static Context) -> Self {
+        Self { context, pods: PodWatches::default(), owners: Owners::new(context.client.clone()) }
     }
 
     /// For when a set may be gone.
@@ -46,7 +45,7 @@ impl<'a> Sets<'a> {
     }
 }
 
-impl Controller for Sets<'_> {
+impl Controller for Sets {
     type Object = StoredSet;
     const NAME: &'static str = "podmonitorset";
     /// A rollout changes many pods at once, and one reconcile covers them all.
@@ -56,7 +55,7 @@ impl Controller for Sets<'_> {
         let Context { client, caches, .. } = self.context;
         let namespace = set.namespace_name();
         // If the pods have not been listed yet, the set is reconciled again once they are.
-        let Some(listed) = self.pods.of(namespace).filter(|_| !set.is_terminating()) else {
+        let Some(listed) = self.pods.of(self.context, namespace).filter(|_| !set.is_terminating()) else {
             return Ok(Requeue::default());
         };
         let settings = match set.spec.as_ref().map_err(Clone::clone).and_then(SetSettings::new) {
