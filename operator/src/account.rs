@@ -10,7 +10,7 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::names::COLLECTOR;
-use podmonitor_client::{Namespaced, explain, status_code};
+use podmonitor_client::{Namespaced, status_code};
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::Notify;
@@ -18,6 +18,7 @@ use tokio::sync::Notify;
 use crate::caches::Caches;
 use crate::children::CollectorPod;
 use crate::context::Context;
+use crate::controller::repeat;
 use crate::metadata::{Metadata, managed_metadata, managed_selector};
 use crate::writes;
 
@@ -63,15 +64,14 @@ async fn create<K: Namespaced + Serialize>(client: &Client, object: K) -> kube::
 /// A monitor made in the middle of that loses nothing: its reconcile makes both again, and replaces a collector
 /// that never started.
 pub async fn remove_unused(Context { client, caches, options, .. }: &Context, wake: &Notify) {
-    loop {
+    let pass = async || {
+        let mut outcome = Ok(());
         for namespace in idle_namespaces(caches).iter().filter(|it| **it != options.namespace) {
-            if let Err(error) = remove(client, caches, namespace).await {
-                tracing::warn!(%namespace, "cannot remove the collectors' account: {}", explain(&error));
-            }
+            outcome = remove(client, caches, namespace).await.and(outcome);
         }
-        let _ = tokio::time::timeout(RESYNC, wake.notified()).await;
-        tokio::time::sleep(PAUSE).await;
-    }
+        outcome
+    };
+    repeat("remove the collectors' account", wake, RESYNC, PAUSE, pass).await;
 }
 
 fn idle_namespaces(caches: &Caches) -> BTreeSet<String> {

@@ -7,11 +7,11 @@ use kube::api::ObjectMeta;
 use kube::core::{PartialObjectMeta, PartialObjectMetaExt};
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client};
-use podmonitor_client::{LogOnce, Namespaced, explain};
+use podmonitor_client::Namespaced;
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
 
 use crate::caches::Cache;
+use crate::controller::repeat;
 use crate::writes;
 
 /// They come in bursts, and one pass serves a whole burst.
@@ -33,23 +33,17 @@ pub async fn run<K: Namespaced>(
             changes.notify_one();
         }
     });
-    let prune = async {
-        let mut warning = LogOnce::default();
-        loop {
-            let _ = timeout(period, changes.notified()).await;
-            let all = cache.state();
-            let staying = all.iter().map(|it| &it.metadata).filter(|it| it.deletion_timestamp.is_none());
-            let mut failure = None;
-            for metadata in surplus(staying.collect(), Timestamp::now()) {
-                // Not if it has been written since it was judged.
-                let object = metadata.clone().into_request_partial::<K>();
-                let outcome = writes::delete_unchanged(client, &object, None).await;
-                failure = outcome.err().filter(|error| !writes::was_stale(error)).or(failure);
-            }
-            let problem = format!("cannot delete old {}, and will keep trying", K::plural(&()));
-            warning.update(failure.map(|error| format!("{problem}: {}", explain(&error))));
-            sleep(PAUSE).await;
+    let pass = async || {
+        let all = cache.state();
+        let staying = all.iter().map(|it| &it.metadata).filter(|it| it.deletion_timestamp.is_none());
+        let mut outcome = Ok(());
+        for metadata in surplus(staying.collect(), Timestamp::now()) {
+            // Not if it has been written since it was judged.
+            let object = metadata.clone().into_request_partial::<K>();
+            outcome = writes::delete_unchanged(client, &object, None).await.and(outcome);
         }
+        outcome
     };
-    tokio::join!(fill, prune);
+    let task = format!("delete old {}", K::plural(&()));
+    tokio::join!(fill, repeat(&task, &changes, period, PAUSE, pass));
 }

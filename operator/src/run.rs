@@ -16,14 +16,13 @@ use tokio::sync::Notify;
 use crate::args::Options;
 use crate::caches::{Caches, INSTALL_CRDS};
 use crate::context::Context;
-use crate::controller::Controller;
 use crate::lease::Election;
 use crate::metadata::{Metadata, managed_selector};
 use crate::monitor::Monitors;
 use crate::pruning::EXPIRY_PERIOD;
 use crate::set::Sets;
 use crate::telemetry::Telemetry;
-use crate::{account, incidents, label, profiles, pruning, server};
+use crate::{account, controller, incidents, label, profiles, pruning, server, set};
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut terminated = pin!(termination()?);
@@ -82,9 +81,14 @@ async fn lead(context: &'static Context) {
         telemetry.is_ready.store(true, Ordering::Relaxed);
         let control_sets = async {
             let _ = caches.sets.wait_until_ready().await;
-            tokio::join!(sets.run(context, &caches.sets), label::run(context, &for_labels));
+            let each = controller::for_each(context, &caches.sets, set::DEBOUNCE, async |it| {
+                sets.reconcile(it).await
+            });
+            tokio::join!(each, label::run(context, &for_labels));
         };
-        let control_monitors = monitors.run(context, &caches.monitors);
+        let control_monitors = controller::for_each(context, &caches.monitors, Duration::ZERO, async |it| {
+            monitors.reconcile(it).await
+        });
         tokio::join!(control_monitors, account::remove_unused(context, &for_accounts), control_sets);
     };
     tokio::join!(

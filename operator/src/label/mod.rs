@@ -13,7 +13,6 @@ use jiff::Timestamp;
 use kube::{Client, ResourceExt};
 use podmonitor_api::set::StoredSet;
 use podmonitor_client::event::NewEvent;
-use podmonitor_client::{Backoff, explain};
 use serde_json::json;
 use tokio::sync::Notify;
 
@@ -21,40 +20,25 @@ use self::plan::Step;
 use self::workloads::Workloads;
 use crate::annotations::RELEASED;
 use crate::context::Context;
+use crate::controller::repeat;
 use crate::writes;
 
 /// Sets change with every pod, and many changes in a row cause one reconcile.
 const PAUSE: Duration = Duration::from_millis(200);
-const RETRY_CEILING: Duration = Duration::from_secs(30);
 
 /// `wake` is notified when a set has changed.
 pub async fn run(context: &Context, wake: &Notify) {
     let labelled = Workloads::of_each_kind(&context.options.kinds);
     let watches = join_all(labelled.iter().map(|workloads| workloads.follow(&context.client, wake)));
-    let reconciles = async {
-        let mut backoff = Backoff::default();
-        loop {
-            if context.telemetry.time("label", reconcile(context, &labelled)).await.is_ok() {
-                backoff.reset();
-                wake.notified().await;
-            } else {
-                let _ = tokio::time::timeout(backoff.next_wait(RETRY_CEILING), wake.notified()).await;
-            }
-            tokio::time::sleep(PAUSE).await;
-        }
-    };
-    tokio::join!(watches, reconciles);
+    let pass = async || context.telemetry.time("label", reconcile(context, &labelled)).await;
+    tokio::join!(watches, repeat("keep a labelled workload's set", wake, Duration::MAX, PAUSE, pass));
 }
 
 /// One step that fails does not hold up the others.
 async fn reconcile(context: &Context, labelled: &[Workloads]) -> kube::Result<()> {
     let mut outcome = Ok(());
     for step in plan::plan(labelled, &context.caches.sets.state()) {
-        let Err(error) = perform(&context.client, step).await else { continue };
-        if !writes::was_stale(&error) {
-            tracing::warn!("cannot keep a labelled workload's set, and will try again: {}", explain(&error));
-        }
-        outcome = Err(error);
+        outcome = perform(&context.client, step).await.and(outcome);
     }
     outcome
 }

@@ -24,7 +24,7 @@ const REPLACEMENT_CEILING: Duration = Duration::from_mins(5);
 const HEALTHY_LIFETIME: Duration = Duration::from_mins(10);
 
 /// If a step cannot be done, the plan is blocked, and its status says why.
-pub async fn apply(monitors: &Monitors<'_>, monitor: &StoredMonitor, plan: &mut Plan) -> kube::Result<()> {
+pub async fn apply(monitors: &Monitors, monitor: &StoredMonitor, plan: &mut Plan) -> kube::Result<()> {
     let client = &monitors.context.client;
     for step in std::mem::take(&mut plan.steps) {
         let error = match perform(monitors, monitor, plan, &step).await {
@@ -35,7 +35,7 @@ pub async fn apply(monitors: &Monitors<'_>, monitor: &StoredMonitor, plan: &mut 
             Ok(None) => continue,
             Err(error) => error,
         };
-        plan.is_blocked = true;
+        plan.requeue.is_blocked = true;
         let message = explain(&error);
         let was_refused = writes::was_refused(&error);
         match step {
@@ -68,7 +68,7 @@ pub async fn apply(monitors: &Monitors<'_>, monitor: &StoredMonitor, plan: &mut 
 
 /// Returns the Event that tells of it, if there is one.
 async fn perform(
-    monitors: &Monitors<'_>,
+    monitors: &Monitors,
     monitor: &StoredMonitor,
     plan: &Plan,
     step: &Step,
@@ -97,7 +97,7 @@ async fn perform(
 }
 
 async fn change_pod(
-    monitors: &Monitors<'_>,
+    monitors: &Monitors,
     monitor: &StoredMonitor,
     pod: &CollectorPod,
     step: &Step,

@@ -19,26 +19,17 @@ mod state;
 mod step;
 mod upgrade;
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use podmonitor_api::StoredMonitor;
 use serde_json::json;
 
 pub use self::state::Monitors;
-use crate::controller::{Controller, Requeue};
+use crate::controller::Requeue;
 use crate::metadata::Metadata;
 use crate::writes;
 
-/// This is short, so that a monitor recovers soon after a quota is raised.
-const RETRY_CEILING: Duration = Duration::from_secs(20);
-
-impl Controller for Monitors<'_> {
-    type Object = StoredMonitor;
-    const NAME: &'static str = "podmonitor";
-    const DEBOUNCE: Duration = Duration::ZERO;
-
-    async fn reconcile(&self, monitor: &StoredMonitor) -> kube::Result<Requeue> {
+impl Monitors {
+    pub async fn reconcile(&self, monitor: &StoredMonitor) -> kube::Result<Requeue> {
         if monitor.is_terminating() {
             return Ok(Requeue::default());
         }
@@ -62,15 +53,6 @@ impl Controller for Monitors<'_> {
             writes::status(&self.context.client, monitor, monitor.spec.is_ok(), json!(status), existing)
                 .await?;
         }
-        if plan.is_blocked {
-            plan.requeue.within(self.next_retry(monitor));
-        } else {
-            self.update(monitor, |state| state.retries.reset());
-        }
         Ok(plan.requeue)
-    }
-
-    fn next_retry(&self, monitor: &StoredMonitor) -> Duration {
-        self.update(monitor, |state| state.retries.next_wait(RETRY_CEILING))
     }
 }

@@ -19,7 +19,7 @@ use crate::context::Context;
 use crate::metadata::Metadata;
 
 pub async fn observe<'a>(
-    monitors: &Monitors<'a>,
+    monitors: &Monitors,
     monitor: &'a StoredMonitor,
     mut settings: Settings,
     now: Timestamp,

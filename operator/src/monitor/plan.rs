@@ -41,7 +41,7 @@ pub fn plan(observed: &Observed<'_>) -> Plan {
     match &observed.pod {
         Child::Exists(pod) => plan_existing_pod(observed, pod, &mut plan),
         // The pod waits for its claim, and the status already says so.
-        _ if plan.is_blocked => {}
+        _ if plan.requeue.is_blocked => {}
         Child::Missing(name) => {
             // The pod is annotated with its account's UID, so it waits for the account. That triggers a reconcile.
             if observed.account.is_some() {
@@ -107,7 +107,7 @@ fn names_taken(kind: &str, names: &[String]) -> String {
 fn plan_existing_pod(observed: &Observed<'_>, pod: &CollectorPod, plan: &mut Plan) {
     let name = pod.name_any();
     // If someone removed its label, the watch no longer shows this pod.
-    plan.is_blocked |= !pod.is_managed();
+    plan.requeue.is_blocked |= !pod.is_managed();
     if let Some(time) = pod.abandoned_from() {
         plan.set_state(State::CollectorFailed, health::silent_node(pod));
         return plan.steps.extend(plan.requeue.has_come(time, observed.now).then_some(Step::AbandonPod));

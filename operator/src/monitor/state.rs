@@ -17,7 +17,6 @@ use crate::context::Context;
 pub struct ReconcileState {
     /// A pod was asked for, so one may exist that the cache does not show yet.
     pub has_requested_pod: bool,
-    pub retries: Backoff,
     /// The backoff for replacing collector pods that fail one after another.
     pub replacements: Backoff,
     pub replace_after: Timestamp,
@@ -27,15 +26,15 @@ pub struct ReconcileState {
 }
 
 /// The controller.
-pub struct Monitors<'a> {
-    pub(super) context: &'a Context,
+pub struct Monitors {
+    pub(super) context: &'static Context,
     pub(super) is_openshift: bool,
     pub(super) rollout: Mutex<Rollout>,
     states: Mutex<HashMap<String, ReconcileState>>,
 }
 
-impl<'a> Monitors<'a> {
-    pub fn new(context: &'a Context, is_openshift: bool) -> Self {
+impl Monitors {
+    pub fn new(context: &'static Context, is_openshift: bool) -> Self {
         Self { context, is_openshift, rollout: Mutex::default(), states: Mutex::default() }
     }
 

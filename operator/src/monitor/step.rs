@@ -45,8 +45,6 @@ pub struct Plan {
     /// The operator's part.
     pub status: PodMonitorStatus,
     pub requeue: Requeue,
-    /// It waits for something that no watch shows, so it is retried with backoff.
-    pub is_blocked: bool,
 }
 
 impl Plan {
@@ -70,7 +68,7 @@ impl Plan {
 
     pub fn block(&mut self, state: State, message: String) {
         self.set_state(state, message);
-        self.is_blocked = true;
+        self.requeue.is_blocked = true;
     }
 
     pub fn set_outdated(&mut self, reason: &str, message: impl Into<String>) {

@@ -1,7 +1,5 @@
 //! Carries out a set's plan, and writes its status.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use kube::{Api, Client, ResourceExt};
 use podmonitor_api::StoredMonitor;
@@ -17,19 +15,16 @@ use crate::controller::Requeue;
 use crate::metadata::Metadata;
 use crate::writes;
 
-const AFTER_CONFLICT: Duration = Duration::from_secs(1);
-const AFTER_REFUSAL: Duration = Duration::from_secs(15);
-
 pub async fn apply(client: &Client, set: &StoredSet, mut plan: Plan) -> kube::Result<Requeue> {
     for step in std::mem::take(&mut plan.steps) {
         match (perform(client, set, &step).await, &step) {
             (Ok(()), Step::Expire(monitor) | Step::Evict(monitor)) => {
                 count_removal(client, set, monitor).await?;
             }
-            (Err(error), _) if writes::was_stale(&error) => plan.requeue.within(AFTER_CONFLICT),
+            (Err(error), _) if writes::was_stale(&error) => plan.requeue.is_blocked = true,
             (Err(error), _) if writes::was_refused(&error) => {
                 plan.set_ready(false, "MonitorRejected", explain(&error));
-                plan.requeue.within(AFTER_REFUSAL);
+                plan.requeue.is_blocked = true;
                 // A quota that refuses one new monitor refuses the rest, which come last.
                 if matches!(step, Step::Create(_)) {
                     break;

@@ -14,15 +14,15 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::core::SelectorExt;
 use podmonitor_api::set::{Scope, SetSettings, StoredSet};
-use podmonitor_client::jitter;
 
 use self::owners::{Match, Owners};
 use self::pods::PodWatches;
 use crate::context::Context;
-use crate::controller::{Controller, Requeue};
+use crate::controller::Requeue;
 use crate::metadata::Metadata;
 
-const RETRY: Duration = Duration::from_secs(5);
+/// A rollout changes many pods at once, and one reconcile covers them all.
+pub const DEBOUNCE: Duration = Duration::from_millis(200);
 
 pub struct Sets {
     context: &'static Context,
@@ -43,15 +43,8 @@ impl Sets {
             self.owners.forget();
         }
     }
-}
 
-impl Controller for Sets {
-    type Object = StoredSet;
-    const NAME: &'static str = "podmonitorset";
-    /// A rollout changes many pods at once, and one reconcile covers them all.
-    const DEBOUNCE: Duration = Duration::from_millis(200);
-
-    async fn reconcile(&self, set: &StoredSet) -> kube::Result<Requeue> {
+    pub async fn reconcile(&self, set: &StoredSet) -> kube::Result<Requeue> {
         let Context { client, caches, .. } = self.context;
         let namespace = set.namespace_name();
         // If the pods have not been listed yet, the set is reconciled again once they are.
@@ -80,9 +73,5 @@ impl Controller for Sets {
             plan.requeue.within(owners::FRESH_FOR);
         }
         apply::apply(client, set, plan).await
-    }
-
-    fn next_retry(&self, _: &StoredSet) -> Duration {
-        jitter(RETRY, 50, 150)
     }
 }

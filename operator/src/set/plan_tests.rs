@@ -60,7 +60,7 @@ fn the_oldest_kept_monitors_make_room_and_then_pods_are_skipped() {
 #[test]
 fn a_kept_monitor_expires_on_time() {
     let plan = planned(json!({"keepDeletedFor": "100s"}), &[], &[own("a", Some(900)), own("b", Some(930))]);
-    assert_eq!((steps(&plan), plan.requeue.0.unwrap().as_secs()), (vec!["expire a".to_owned()], 30));
+    assert_eq!((steps(&plan), plan.requeue.after.unwrap().as_secs()), (vec!["expire a".to_owned()], 30));
 }
 
 #[test]
