@@ -2,45 +2,36 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+/// A place in a [`Quota`], until it is dropped. One user's all share a lock, by which they can take turns.
+pub type Permit = Arc<tokio::sync::Mutex<()>>;
+
 #[derive(Debug)]
 pub struct Quota<K> {
-    open: Mutex<HashMap<K, usize>>,
+    open: Mutex<HashMap<K, Weak<tokio::sync::Mutex<()>>>>,
     in_all: usize,
     for_each: usize,
 }
 
-/// A place in a [`Quota`], until it is dropped.
-pub struct Permit<K: Eq + Hash>(Arc<Quota<K>>, K);
-
-impl<K: Clone + Eq + Hash> Quota<K> {
-    pub fn new(in_all: usize, for_each: usize) -> Arc<Self> {
-        Arc::new(Self { open: Mutex::default(), in_all, for_each })
+impl<K: Eq + Hash> Quota<K> {
+    pub fn new(in_all: usize, for_each: usize) -> Self {
+        Self { open: Mutex::default(), in_all, for_each }
     }
 
     pub fn count(&self) -> usize {
-        self.open.lock().values().sum()
+        self.open.lock().values().map(Weak::strong_count).sum()
     }
 
-    pub fn admit(self: &Arc<Self>, user: K) -> Option<Permit<K>> {
+    pub fn admit(&self, user: K) -> Option<Permit> {
+        let has_room = self.count() < self.in_all;
         let mut open = self.open.lock();
-        let has_room = open.values().sum::<usize>() < self.in_all && open.get(&user) < Some(&self.for_each);
-        has_room.then(|| {
-            *open.entry(user.clone()).or_default() += 1;
-            Permit(Arc::clone(self), user)
-        })
-    }
-}
-
-impl<K: Eq + Hash> Drop for Permit<K> {
-    fn drop(&mut self) {
-        self.0.open.lock().retain(|user, count| {
-            *count -= usize::from(*user == self.1);
-            *count > 0
-        });
+        open.retain(|_, permits| permits.strong_count() > 0);
+        let permit = open.get(&user).and_then(Weak::upgrade).unwrap_or_default();
+        open.insert(user, Arc::downgrade(&permit));
+        (has_room && Arc::strong_count(&permit) <= self.for_each).then_some(permit)
     }
 }
 
@@ -54,7 +45,10 @@ mod tests {
         let take = |user| std::iter::from_fn(|| quota.admit(user)).collect::<Vec<_>>();
         let permits = ["a", "b", "c", "d"].map(take);
         assert_eq!(permits.each_ref().map(Vec::len), [166, 166, 166, 2]);
+        let turn = permits[0][0].try_lock();
+        assert!(permits[0][1].try_lock().is_err() && permits[1][0].try_lock().is_ok());
+        drop(turn);
         drop(permits);
-        assert!(quota.open.lock().is_empty());
+        assert_eq!((take("e").len(), quota.open.lock().len()), (166, 1));
     }
 }

@@ -13,8 +13,8 @@ use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, UserInf
 use k8s_openapi::api::authorization::v1::{
     NonResourceAttributes, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
 };
-use kube::Api;
 use kube::api::PostParams;
+use kube::{Api, Client};
 use parking_lot::Mutex;
 use podmonitor_api::agent::AGENT;
 use podmonitor_client::{LogOnce, explain};
@@ -39,8 +39,8 @@ pub enum Access {
 
 type Verdict = Result<(), StatusCode>;
 
+#[derive(Default)]
 pub struct Authorizer {
-    agent: &'static Agent,
     round: Mutex<Round>,
     warning: Mutex<LogOnce>,
 }
@@ -61,11 +61,7 @@ struct Claims {
 }
 
 impl Authorizer {
-    pub fn new(agent: &'static Agent) -> Self {
-        Self { agent, round: Mutex::default(), warning: Mutex::default() }
-    }
-
-    pub async fn check(&self, token: Option<&str>, access: Access, peer: IpAddr) -> Verdict {
+    pub async fn check(&self, agent: &Agent, token: Option<&str>, access: Access, peer: IpAddr) -> Verdict {
         let token = token.ok_or(StatusCode::UNAUTHORIZED)?;
         // This is plain HTTP, so a token that the API server would take must not be worth sending.
         let is_for_agent = |claims: &Claims| claims.aud == [AGENT];
@@ -76,8 +72,8 @@ impl Authorizer {
         if let Some(known) = self.round.lock().answer_without_review(&key, peer) {
             return known;
         }
-        count(&self.agent.counts.reviews);
-        let outcome = self.review(token, key.1.clone()).await;
+        count(&agent.counts.reviews);
+        let outcome = review(&agent.client, token, key.1.clone()).await;
         self.warning
             .lock()
             .update(outcome.as_ref().err().map(|error| format!("cannot review a token: {}", explain(error))));
@@ -85,36 +81,35 @@ impl Authorizer {
         self.round.lock().verdicts.insert(key, verdict);
         verdict
     }
+}
 
-    async fn review(&self, token: &str, access: Access) -> kube::Result<Verdict> {
-        let audiences = Some(vec![AGENT.to_owned()]);
-        let spec = TokenReviewSpec { token: Some(token.to_owned()), audiences: audiences.clone() };
-        let review = TokenReview { spec, ..TokenReview::default() };
-        let client = &self.agent.client;
-        let reviewed = Api::all(client.clone()).create(&PostParams::default(), &review).await?;
-        let status = reviewed.status.unwrap_or_default();
-        // An authenticator that knows nothing of audiences accepts the token, and answers with none or another.
-        let is_valid = status.authenticated == Some(true) && status.audiences == audiences;
-        let Some(user) = status.user.filter(|_| is_valid) else { return Ok(Err(StatusCode::UNAUTHORIZED)) };
+async fn review(client: &Client, token: &str, access: Access) -> kube::Result<Verdict> {
+    let audiences = Some(vec![AGENT.to_owned()]);
+    let spec = TokenReviewSpec { token: Some(token.to_owned()), audiences: audiences.clone() };
+    let review = TokenReview { spec, ..TokenReview::default() };
+    let reviewed = Api::all(client.clone()).create(&PostParams::default(), &review).await?;
+    let status = reviewed.status.unwrap_or_default();
+    // An authenticator that knows nothing of audiences accepts the token, and answers with none or another.
+    let is_valid = status.authenticated == Some(true) && status.audiences == audiences;
+    let Some(user) = status.user.filter(|_| is_valid) else { return Ok(Err(StatusCode::UNAUTHORIZED)) };
 
-        let UserInfo { username: user, uid, groups, extra } = user;
-        let mut spec = SubjectAccessReviewSpec { user, uid, groups, extra, ..Default::default() };
-        let verb = Some("get".to_owned());
-        match access {
-            Access::Metrics => {
-                spec.non_resource_attributes =
-                    Some(NonResourceAttributes { path: Some("/metrics".into()), verb });
-            }
-            Access::Pod { namespace, name } => {
-                let (namespace, name, resource) = (Some(namespace), Some(name), Some("pods".to_owned()));
-                spec.resource_attributes =
-                    Some(ResourceAttributes { namespace, name, resource, verb, ..Default::default() });
-            }
+    let UserInfo { username: user, uid, groups, extra } = user;
+    let mut spec = SubjectAccessReviewSpec { user, uid, groups, extra, ..Default::default() };
+    let verb = Some("get".to_owned());
+    match access {
+        Access::Metrics => {
+            spec.non_resource_attributes =
+                Some(NonResourceAttributes { path: Some("/metrics".into()), verb });
         }
-        let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
-        let status = Api::all(client.clone()).create(&PostParams::default(), &review).await?.status;
-        Ok(if status.is_some_and(|status| status.allowed) { Ok(()) } else { Err(StatusCode::FORBIDDEN) })
+        Access::Pod { namespace, name } => {
+            let (namespace, name, resource) = (Some(namespace), Some(name), Some("pods".to_owned()));
+            spec.resource_attributes =
+                Some(ResourceAttributes { namespace, name, resource, verb, ..Default::default() });
+        }
     }
+    let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
+    let status = Api::all(client.clone()).create(&PostParams::default(), &review).await?.status;
+    Ok(if status.is_some_and(|status| status.allowed) { Ok(()) } else { Err(StatusCode::FORBIDDEN) })
 }
 
 impl Round {

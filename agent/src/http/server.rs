@@ -44,7 +44,7 @@ struct Server {
     agent: &'static Agent,
     authorizer: Authorizer,
     /// By namespace.
-    streams: Arc<Quota<String>>,
+    streams: Quota<String>,
 }
 
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
@@ -57,7 +57,7 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 
 pub async fn serve(listener: TcpListener, agent: &'static Agent) {
     let streams = Quota::new(MOST_STREAMS, MOST_STREAMS / 3);
-    let server = Arc::new(Server { agent, authorizer: Authorizer::new(agent), streams });
+    let server = Arc::new(Server { agent, authorizer: Authorizer::default(), streams });
     let connections = Quota::new(MOST_CONNECTIONS, CONNECTIONS_PER_ADDRESS);
     loop {
         let Ok((socket, peer)) = listener.accept().await else {
@@ -108,7 +108,7 @@ impl Server {
             ["readyz"] if is_reading && health.has_listed_pods && !is_blind => Ok(text("ok\n")),
             ["healthz" | "readyz"] => Err(StatusCode::SERVICE_UNAVAILABLE),
             ["metrics"] => {
-                self.authorizer.check(token, Access::Metrics, peer).await?;
+                self.authorizer.check(self.agent, token, Access::Metrics, peer).await?;
                 let page =
                     self.agent.store.read(|store| metrics::render(self.agent, store, self.streams.count()));
                 page.map(text).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
@@ -118,7 +118,7 @@ impl Server {
             {
                 let [namespace, name, uid] = [namespace, name, uid].map(str::to_owned);
                 let access = Access::Pod { namespace: namespace.clone(), name: name.clone() };
-                self.authorizer.check(token, access, peer).await?;
+                self.authorizer.check(self.agent, token, access, peer).await?;
                 // Until the pods are listed, every one would seem to be gone.
                 if !health.has_listed_pods {
                     return Err(StatusCode::SERVICE_UNAVAILABLE);

@@ -38,14 +38,10 @@ struct Sender {
     /// The pod's version at the last batch, if that batch had all that there was.
     sent_version: Option<u64>,
     ends_at: Instant,
-    _permit: Permit<String>,
+    _permit: Permit,
 }
 
-pub fn of(
-    request: Request,
-    store: &'static SharedStore,
-    permit: Permit<String>,
-) -> impl Stream<Item = String> {
+pub fn of(request: Request, store: &'static SharedStore, permit: Permit) -> impl Stream<Item = String> {
     let (changes, ends_at) = (store.subscribe(), Instant::now() + LIFETIME);
     let sender = Sender { request, store, changes, sent_version: None, ends_at, _permit: permit };
     let header = Series::Kernel.header().to_owned();

@@ -1,7 +1,6 @@
 //! The deaths that wait for their evidence or for the API server. Each has a task, so none holds up another.
 
 use std::collections::hash_map::{Entry, HashMap};
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,12 +9,12 @@ use podmonitor_api::incident::{PodIncident, PodIncidentSpec, Repeat, series};
 use podmonitor_client::owner::workload_by_name;
 
 use super::death::Death;
-use super::write::{self, Outcome, Turns};
+use super::write::{self, Outcome};
 use super::{examine, spec};
 use crate::agent::{Agent, count};
 use crate::allowance::{Allowance, Subject};
 use crate::clock;
-use crate::quota::Quota;
+use crate::quota::{Permit, Quota};
 
 /// All containers of a drained node may end at once. Only those within the allowance wait for more than seconds.
 const MOST_WAITING: usize = 900;
@@ -25,8 +24,7 @@ const COUNT_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Incidents {
     agent: &'static Agent,
-    waiting: Arc<Quota<String>>,
-    turns: Turns,
+    waiting: Quota<String>,
     allowance: Mutex<Allowance>,
     skipped: Mutex<HashMap<Subject, Skipped>>,
     started: Timestamp,
@@ -45,7 +43,6 @@ impl Incidents {
         Self {
             agent,
             waiting: Quota::new(MOST_WAITING, MOST_WAITING / 3),
-            turns: Turns::default(),
             allowance: Mutex::default(),
             skipped: Mutex::default(),
             started: Timestamp::now(),
@@ -56,10 +53,7 @@ impl Incidents {
         let Some(permit) = self.waiting.admit(death.pod.namespace().to_owned()) else {
             return count(&self.agent.counts.skipped_incidents);
         };
-        tokio::spawn(async move {
-            Box::pin(self.handle(&death)).await;
-            drop(permit);
-        });
+        tokio::spawn(async move { Box::pin(self.handle(&death, &permit)).await });
     }
 
     /// Adds the kills that the sampler finds.
@@ -73,7 +67,7 @@ impl Incidents {
         }
     }
 
-    async fn handle(&self, death: &Death) -> Option<()> {
+    async fn handle(&self, death: &Death, turn: &Permit) -> Option<()> {
         let agent = self.agent;
         let (ending, timeline) = examine::death(agent, death).await?;
         let failure = (death.container.clone(), ending.cause()?);
@@ -93,7 +87,7 @@ impl Incidents {
         {
             incident.spec.skipped = Some(left.remove().count);
         }
-        let outcome = write::incident(agent, &self.turns, death, &incident).await;
+        let outcome = write::incident(agent, turn, death, &incident).await;
         if outcome != Outcome::Stored {
             self.allowance.lock().give_back(&subject);
         }

@@ -1,14 +1,11 @@
 //! Stores an incident and its Event, each once, unless the namespace already holds too many.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Api;
 use kube::api::{ListParams, ObjectMeta, Patch, PatchParams, PostParams};
-use parking_lot::Mutex;
 use podmonitor_api::incident::{
     self, PodIncident, PodIncidentStatus, Repeat, StoredIncident, label, series, workload_container,
 };
@@ -20,6 +17,7 @@ use tokio::time::{Instant, sleep};
 
 use super::death::Death;
 use crate::agent::{Agent, may_write_in};
+use crate::quota::Permit;
 
 const LONGEST_OUTAGE: Duration = Duration::from_hours(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
@@ -33,28 +31,15 @@ pub enum Outcome {
     NotWanted,
 }
 
-/// A namespace's incidents are counted and made one at a time. No namespace waits for another.
-#[derive(Default)]
-pub struct Turns(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
-
-impl Turns {
-    fn of(&self, namespace: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut turns = self.0.lock();
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = turns.get(namespace).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(namespace.to_owned(), Arc::downgrade(&turn));
-        turn
-    }
-}
-
-pub async fn incident(agent: &Agent, turns: &Turns, death: &Death, incident: &PodIncident) -> Outcome {
+/// A namespace's incidents are counted and made one at a time, by its `turn`. No namespace waits for another.
+pub async fn incident(agent: &Agent, turn: &Permit, death: &Death, incident: &PodIncident) -> Outcome {
     let namespace = death.pod.namespace();
     let api = Api::<PodIncident>::namespaced(agent.client.clone(), namespace);
     let store = || async {
         if !may_write_in(&agent.client, namespace).await? {
             return Ok(Err(Outcome::NotWanted));
         }
-        let _turn = turns.of(namespace).lock_owned().await;
+        let _turn = turn.lock().await;
         let held = api.list_metadata(&ListParams::default().limit(500)).await?;
         let held: Vec<_> = held.into_iter().map(|it| it.metadata).collect();
         // An earlier agent may have written it, with better evidence.
