@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::StreamExt;
-use parking_lot::Mutex;
 use podmonitor_analysis::WorkloadName;
-use podmonitor_client::{LogOnce, jitter, status_code};
+use podmonitor_client::{jitter, status_code};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::gather;
@@ -39,17 +38,11 @@ pub struct Profiles {
     agent: &'static Agent,
     outboxes: BTreeMap<WorkloadName, Outbox>,
     allowance: HurryAllowance,
-    full: Mutex<LogOnce>,
 }
 
 impl Profiles {
     pub fn new(agent: &'static Agent) -> Self {
-        Self {
-            agent,
-            outboxes: BTreeMap::new(),
-            allowance: HurryAllowance::default(),
-            full: Mutex::default(),
-        }
+        Self { agent, outboxes: BTreeMap::new(), allowance: HurryAllowance::default() }
     }
 
     /// It may be dropped at any point, and loses nothing by that.
@@ -139,7 +132,7 @@ impl Profiles {
     }
 
     async fn write(&mut self, round: Round) {
-        let Self { agent, outboxes, allowance, full } = self;
+        let Self { agent, outboxes, allowance } = self;
         let now = clock::now();
         let is_due = |outbox: &Outbox| match round {
             Round::Glance => false,
@@ -171,13 +164,6 @@ impl Profiles {
             match outcome {
                 Ok(Outcome::Stored(profile)) => outbox.delivered(&profile, is_due, now),
                 Ok(Outcome::NotWanted) => outbox.discard(now),
-                Ok(Outcome::Full) => {
-                    let remedy = "see whether the operator runs";
-                    let problem =
-                        format!("namespace {namespace} has too many profiles for a new one; {remedy}");
-                    full.lock().update(Some(problem));
-                    outbox.discard(now);
-                }
                 Err(error) if matches!(status_code(&error), Some(400 | 403 | 404 | 413 | 422)) => {
                     outbox.discard(now);
                 }

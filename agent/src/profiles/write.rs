@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use kube::api::{ListParams, ObjectMeta, PostParams};
+use kube::core::Status;
 use kube::{Api, Client, Resource, ResourceExt};
 use podmonitor_analysis::wording::duration;
 use podmonitor_api::agent::AGENT;
@@ -30,7 +31,6 @@ pub enum Outcome {
     Busy,
     /// The namespace has opted out, or is gone.
     NotWanted,
-    Full,
 }
 
 pub async fn deliver(
@@ -48,7 +48,8 @@ pub async fn deliver(
     for round in 0..TRIES {
         let stored = Api::<StoredProfile>::namespaced(client.clone(), namespace).get_opt(&name).await?;
         if stored.is_none() && is_full(&api).await? {
-            return Ok(Outcome::Full);
+            let problem = "it has too many for a new one; see whether the operator runs";
+            return Err(kube::Error::Api(Status::failure(problem, "Forbidden").with_code(403).boxed()));
         }
         // An API server that has just started answers all waiting agents at once. They spread over the time they waited.
         sleep(jitter(asked.elapsed().saturating_sub(LONGEST_USUAL_READ), 0, 100)).await;
