@@ -10,7 +10,7 @@ use kube::{Api, Client};
 use podmonitor_api::conditions::whole_seconds;
 use podmonitor_api::names;
 
-use crate::failure::status_code;
+use crate::failure::allowing;
 
 const LONGEST_MESSAGE: usize = 1024;
 
@@ -40,10 +40,7 @@ impl NewEvent {
         about: &ObjectReference,
     ) -> kube::Result<()> {
         let api = Api::namespaced(client.clone(), about.namespace.as_deref().unwrap_or_default());
-        match api.create(&PostParams::default(), &self.event(reporter, about)).await {
-            Err(error) if status_code(&error) != Some(409) => Err(error),
-            _ => Ok(()),
-        }
+        allowing(409, api.create(&PostParams::default(), &self.event(reporter, about)).await).map(drop)
     }
 
     fn event(&self, reporter: &str, about: &ObjectReference) -> Event {

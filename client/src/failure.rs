@@ -10,6 +10,14 @@ pub fn status_code(error: &kube::Error) -> Option<u16> {
     }
 }
 
+/// `None` in place of a failure with this HTTP status, which the caller expects.
+pub fn allowing<T>(code: u16, outcome: kube::Result<T>) -> kube::Result<Option<T>> {
+    match outcome {
+        Err(error) if status_code(&error) == Some(code) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// One line for people: the API server's own words, or else the error with its root cause.
 pub fn explain(error: &(dyn Error + 'static)) -> String {
     let chain = || std::iter::successors(Some(error), |error| (*error).source());

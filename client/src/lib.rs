@@ -19,7 +19,7 @@ pub mod watch;
 pub use backoff::{Backoff, jitter};
 pub use connection::{ConnectError, Connection, Overrides, install_tls};
 pub use discovery::{METRICS_GROUP, serves, serves_metrics, versions};
-pub use failure::{explain, status_code};
+pub use failure::{allowing, explain, status_code};
 pub use log_once::LogOnce;
 pub use resource::Namespaced;
 pub use signal::termination;

@@ -10,8 +10,7 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::names::COLLECTOR;
-use podmonitor_client::{Namespaced, status_code};
-use serde::Serialize;
+use podmonitor_client::allowing;
 use serde_json::json;
 use tokio::sync::Notify;
 
@@ -26,11 +25,13 @@ use crate::writes;
 const PAUSE: Duration = Duration::from_secs(1);
 const RESYNC: Duration = Duration::from_mins(1);
 
-/// Makes what the caches lack, and a binding of the operator's that someone has changed.
+/// Makes what the caches lack, and a binding of the operator's that someone has changed. Another monitor of the
+/// namespace may come first, so a conflict is no failure.
 pub async fn grant(Context { client, caches, options, .. }: &Context, namespace: &str) -> kube::Result<()> {
     let metadata = managed_metadata(namespace, COLLECTOR);
     if caches.accounts.named(namespace, COLLECTOR).is_none() {
-        create(client, ServiceAccount { metadata: metadata.clone(), ..ServiceAccount::default() }).await?;
+        let account = json!(ServiceAccount { metadata: metadata.clone(), ..ServiceAccount::default() });
+        allowing(409, writes::create::<ServiceAccount>(client, &account).await)?;
     }
     let subjects = Some(vec![Subject {
         kind: ServiceAccount::KIND.into(),
@@ -48,15 +49,8 @@ pub async fn grant(Context { client, caches, options, .. }: &Context, namespace:
     }
     let role_ref =
         RoleRef { api_group: RoleBinding::GROUP.into(), kind: "ClusterRole".into(), name: COLLECTOR.into() };
-    create(client, RoleBinding { metadata, role_ref, subjects }).await
-}
-
-/// Another monitor of the namespace may have come first.
-async fn create<K: Namespaced + Serialize>(client: &Client, object: K) -> kube::Result<()> {
-    match writes::create::<K>(client, &json!(object)).await {
-        Err(error) if status_code(&error) != Some(409) => Err(error),
-        _ => Ok(()),
-    }
+    let binding = json!(RoleBinding { metadata, role_ref, subjects });
+    allowing(409, writes::create::<RoleBinding>(client, &binding).await).map(drop)
 }
 
 /// Removes the account and binding of each namespace that has no monitor and no collector left.

@@ -8,7 +8,7 @@ use kube::{Api, Client, ResourceExt};
 use podmonitor_api::PodMonitor;
 use podmonitor_api::names::OPERATOR;
 use podmonitor_client::event::NewEvent;
-use podmonitor_client::{Namespaced, apply_status, explain, status_code};
+use podmonitor_client::{Namespaced, allowing, apply_status, explain, status_code};
 use serde_json::{Value, json};
 
 use crate::metadata::Metadata;
@@ -97,10 +97,8 @@ pub async fn status<K: Namespaced>(
         }
         return merge_status(client, object, &status).await;
     }
-    match apply_status(&api(client, object), OPERATOR, &object.object_ref(&()), &status).await {
-        Err(error) if status_code(&error) != Some(404) => Err(error),
-        _ => Ok(()),
-    }
+    allowing(404, apply_status(&api(client, object), OPERATOR, &object.object_ref(&()), &status).await)
+        .map(drop)
 }
 
 /// It fails if the object has changed.
