@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use podmonitor_api::LogFormat;
 use podmonitor_api::agent::PORT;
 use podmonitor_client::Connection;
+use podmonitor_client::logging::LogFlags;
 use podmonitor_recording::Bytes;
 
 /// Reads the kernel's figures for every container of one node, and serves them to collectors and to Prometheus.
@@ -29,12 +29,8 @@ pub struct Args {
     pub ring_size: Bytes,
     #[command(flatten)]
     pub connection: Connection,
-    /// The format of the log: Text or JSON
-    #[arg(long, env = "PODMONITOR_LOG_FORMAT", value_name = "FORMAT", default_value = "Text")]
-    pub log_format: LogFormat,
-    /// How much to log: error, warn, info or debug
-    #[arg(long, env = "PODMONITOR_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
-    pub log_level: tracing::Level,
+    #[command(flatten)]
+    pub log: LogFlags,
 }
 
 fn ring_size(text: &str) -> Result<Bytes, &'static str> {

@@ -36,11 +36,8 @@ use crate::store::SharedStore;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let args = Args::parse();
-    logging::init_on_stderr(args.log_format, args.log_level);
-    run(args)
-        .await
-        .inspect_err(|error| tracing::error!("{error:#}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    args.log.init();
+    logging::exit_code(run(args).await)
 }
 
 async fn run(args: Args) -> Result<()> {

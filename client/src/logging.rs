@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 use std::io::Write as _;
+use std::process::ExitCode;
 
 use jiff::Timestamp;
 use parking_lot::RwLock;
@@ -35,12 +36,33 @@ pub fn init(level: Level, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 's
 }
 
 /// For a program that writes no samples, and so has no use for CSV.
-pub fn init_on_stderr(format: LogFormat, level: Level) {
-    set_format(if format == LogFormat::Csv { LogFormat::Text } else { format });
-    init(level, std::io::stderr);
-    if format == LogFormat::Csv {
-        tracing::warn!("only a collector has --log-format CSV, so this log is Text; write Text or JSON");
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct LogFlags {
+    /// The format of the log: Text or JSON
+    #[arg(long, env = "PODMONITOR_LOG_FORMAT", value_name = "FORMAT", default_value = "Text")]
+    log_format: LogFormat,
+    /// How much to log: error, warn, info or debug
+    #[arg(long, env = "PODMONITOR_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+}
+
+impl LogFlags {
+    pub fn init(&self) {
+        init(self.log_level, std::io::stderr);
+        if self.log_format == LogFormat::Csv {
+            tracing::warn!("only a collector has --log-format CSV, so this log is Text; write Text or JSON");
+        } else {
+            set_format(self.log_format);
+        }
     }
+}
+
+/// Logs the error that ends a program.
+pub fn exit_code(outcome: Result<(), impl fmt::Display>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    tracing::error!("{error:#}");
+    ExitCode::FAILURE
 }
 
 /// An error as it would be logged, for when the log's writer cannot be relied on.

@@ -6,8 +6,9 @@ use std::time::Duration;
 use kube::api::GroupVersionKind;
 
 use podmonitor_api::settings::Settings;
-use podmonitor_api::{CollectorSpec, LogFormat, Scalar, StorageSpec, Template, duration, names};
+use podmonitor_api::{CollectorSpec, Scalar, StorageSpec, Template, duration, names};
 use podmonitor_client::Connection;
+use podmonitor_client::logging::LogFlags;
 
 use crate::incidents::Bounds;
 use crate::kinds::parse_kind;
@@ -47,13 +48,8 @@ pub struct Options {
     #[arg(long, env = "PODMONITOR_LISTEN", value_name = "ADDRESS")]
     pub listen: Option<SocketAddr>,
 
-    /// The format of the log: Text or JSON
-    #[arg(long, env = "PODMONITOR_LOG_FORMAT", value_name = "FORMAT", default_value = "Text")]
-    pub log_format: LogFormat,
-
-    /// How much to log: error, warn, info or debug
-    #[arg(long, env = "PODMONITOR_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
-    pub log_level: tracing::Level,
+    #[command(flatten)]
+    pub log: LogFlags,
 
     #[command(flatten, next_help_heading = "Collectors")]
     pub collectors: Collectors,

@@ -39,7 +39,7 @@ use crate::args::Command;
 async fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(options) => {
-            logging::init_on_stderr(options.log_format, options.log_level);
+            options.log.init();
             run::run(*options).await
         }
         Command::Crds => {
@@ -48,7 +48,5 @@ async fn main() -> ExitCode {
                 .context("cannot write the CRDs")
         }
     };
-    outcome
-        .inspect_err(|error| tracing::error!("{error:#}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    logging::exit_code(outcome)
 }

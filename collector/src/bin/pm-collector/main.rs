@@ -42,13 +42,7 @@ fn main() -> ExitCode {
         runtime.shutdown_background();
         outcome
     });
-    match outcome.context("cannot start the runtime").flatten() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            tracing::error!("{error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    logging::exit_code(outcome.context("cannot start the runtime").flatten())
 }
 
 async fn run(args: Args) -> anyhow::Result<()> {
