@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_api::names;
+use podmonitor_client::pod::ContainerState;
 use podmonitor_client::pod_status::{self, Condition};
 use podmonitor_recording::time::shifted;
 use serde::Deserialize;
@@ -47,18 +48,10 @@ pub struct PodStatus {
     pub phase: String,
     /// When its kubelet took it.
     pub start_time: Option<Timestamp>,
-    #[serde(flatten)]
-    pub cause: ReasonAndMessage,
-    conditions: Box<[Condition]>,
-    container_statuses: Box<[ContainerStatus]>,
-}
-
-/// The `reason` and `message` that Kubernetes gives for a state.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct ReasonAndMessage {
     pub reason: String,
     pub message: String,
+    conditions: Box<[Condition]>,
+    container_statuses: Box<[ContainerStatus]>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -67,21 +60,6 @@ pub struct ContainerStatus {
     name: String,
     pub state: ContainerState,
     pub last_state: ContainerState,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct ContainerState {
-    pub waiting: Option<ReasonAndMessage>,
-    pub running: Option<serde::de::IgnoredAny>,
-    pub terminated: Option<Exit>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Exit {
-    pub exit_code: i32,
-    pub reason: String,
 }
 
 impl CollectorPod {
@@ -115,6 +93,12 @@ impl CollectorPod {
 
     pub fn is_running(&self) -> bool {
         self.container().is_some_and(|container| container.state.running.is_some())
+    }
+
+    /// The kubelet's reason and message, if the container waits.
+    pub fn why_waiting(&self) -> Option<(&str, &str)> {
+        let waiting = self.container()?.state.waiting.as_ref()?;
+        Some((waiting.reason.as_deref().unwrap_or_default(), waiting.message.as_deref().unwrap_or_default()))
     }
 
     pub fn is_on_claim(&self) -> bool {

@@ -6,5 +6,5 @@ mod model;
 mod witness;
 
 pub use self::cluster_events::ClusterEvents;
-pub use self::model::{Container, ContainerStatus, MIRROR_ANNOTATION, Pod, Spec, Terminated};
+pub use self::model::{Container, ContainerState, ContainerStatus, MIRROR_ANNOTATION, Pod, Spec, Terminated};
 pub use self::witness::Witness;

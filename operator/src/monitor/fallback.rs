@@ -167,7 +167,7 @@ fn obstacle(observed: &Observed<'_>) -> Option<(Timestamp, &'static str, String)
     }
     if let Some(taken) = pod.status.start_time {
         // A kubelet mounts the volumes before it pulls the image, so any other reason is not the claim's.
-        pod.container()?.state.waiting.as_ref().filter(|waiting| waiting.reason == "ContainerCreating")?;
+        pod.why_waiting().filter(|(reason, _)| *reason == "ContainerCreating")?;
         let cause = format!("claim {name} was not mounted in 5 minutes");
         return Some((shifted(taken, LONG_TIMEOUT), "ClaimUnusable", cause));
     }

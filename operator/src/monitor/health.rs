@@ -7,13 +7,14 @@ use kube::ResourceExt;
 use podmonitor_api::conditions::RECORDING;
 use podmonitor_api::settings::Pace;
 use podmonitor_api::{PodMonitorStatus, State};
+use podmonitor_client::pod::Terminated;
 use podmonitor_recording::time::shifted;
 
 use super::observed::Observed;
 use super::pod;
 use super::step::{SILENT, STARTING};
 use crate::annotations::UPGRADE;
-use crate::children::{CollectorPod, Exit, ReasonAndMessage};
+use crate::children::CollectorPod;
 use crate::controller::Requeue;
 use crate::metadata::Metadata;
 
@@ -73,36 +74,34 @@ fn pod_problem(observed: &Observed<'_>, pod: &CollectorPod) -> Option<(State, St
     let image = pod.image();
     let failed = |message| Some((State::CollectorFailed, message));
     let pending = |message| Some((State::CollectorPending, message));
-    let words = |cause: &ReasonAndMessage| format!("{} {}", cause.reason, cause.message).trim().to_owned();
-    if pod.has_ended() && pod.status.cause.reason.is_empty() {
+    let words = |(reason, message): (&str, &str)| format!("{reason} {message}").trim().to_owned();
+    if pod.has_ended() && pod.status.reason.is_empty() {
         // A collector exits cleanly when it is evicted, and the kubelet may then give no reason.
         return failed(format!("{name} was stopped by its node; `kubectl events --for pod/{name}` says why"));
     }
     if pod.has_ended() {
-        return failed(format!("{name} ended: {}", words(&pod.status.cause)));
+        return failed(format!("{name} ended: {}", words((&pod.status.reason, &pod.status.message))));
     }
     if let Some(cause) = pod.why_unscheduled() {
         let kept = kept_claim(observed, pod).unwrap_or_default();
         return pending(format!("{name} cannot be scheduled: {cause} {kept}").trim_end().to_owned());
     }
     let container = pod.container()?;
-    let waiting = container.state.waiting.as_ref().filter(|waiting| waiting.reason != "ContainerCreating");
-    let crashed = waiting.filter(|it| matches!(&*it.reason, "CrashLoopBackOff" | "RunContainerError"));
+    let waiting = pod.why_waiting().filter(|(reason, _)| *reason != "ContainerCreating");
+    let crashed = waiting.filter(|(reason, _)| matches!(*reason, "CrashLoopBackOff" | "RunContainerError"));
     let exit = container.state.terminated.as_ref().or(crashed.and(container.last_state.terminated.as_ref()));
     match (exit, waiting) {
         // The old image's clean exit, which the kubelet may show as a crash loop while it pulls the new one.
-        (Some(Exit { exit_code: 0, .. }), _) if pod.annotation(UPGRADE).is_some() => {
+        (Some(Terminated { exit_code: 0, .. }), _) if pod.annotation(UPGRADE).is_some() => {
             pending(format!("{image} has not started yet; `kubectl describe pod {name}` says why"))
         }
-        (Some(Exit { exit_code, reason }), _) => failed(format!(
+        (Some(Terminated { exit_code, reason, .. }), _) => failed(format!(
             "the collector exited with code {exit_code} ({reason}); see `kubectl logs {name} --previous`"
         )),
         // Without the kubelet's message, which alternates between the error and the wait after it.
-        (_, Some(waiting)) if matches!(&*waiting.reason, "ErrImagePull" | "ImagePullBackOff") => {
-            pending(format!(
-                "cannot pull {image}; load or push it, or set the operator's --collector-image or --collector-pull-secrets"
-            ))
-        }
+        (_, Some(("ErrImagePull" | "ImagePullBackOff", _))) => pending(format!(
+            "cannot pull {image}; load or push it, or set the operator's --collector-image or --collector-pull-secrets"
+        )),
         (_, Some(waiting)) => pending(format!("{name} cannot start: {}", words(waiting))),
         (None, None) => failed(silent_node(pod)).filter(|_| pod.is_on_silent_node()),
     }
