@@ -7,14 +7,15 @@ use std::time::Duration;
 use futures::future::OptionFuture;
 use jiff::Timestamp;
 use kube::Client;
-use podmonitor_api::State;
+use podmonitor_api::conditions::whole_seconds;
 use podmonitor_api::settings::Settings;
+use podmonitor_api::{PodMonitorStatus, State};
 use podmonitor_recording::{Bytes, GapReason, Limits, OpenError, Record, Summary, Target};
 use tokio::sync::watch;
 
 use crate::inputs::{Inputs, now};
 use crate::kernel::{AgentFollower, KernelStatus};
-use crate::recorder::{CollectorStatus, FinishReason, Input, Recorder, SavedStatus, Start};
+use crate::recorder::{CollectorStatus, FinishReason, Input, Recorder, Start};
 use crate::writer::BufferedWriter;
 
 /// The loop turns at least this often, and updates [`Collector::progress`] unless Events or readings are awaited.
@@ -40,7 +41,7 @@ pub struct Collector {
     pub data_dir: PathBuf,
     /// The most that the samples and events may take, whatever the settings say.
     pub space: Option<Bytes>,
-    pub earlier: SavedStatus,
+    pub earlier: PodMonitorStatus,
     /// Changes apply live. The sender may be dropped.
     pub settings: watch::Receiver<Settings>,
     pub progress: watch::Sender<Option<Progress>>,
@@ -106,7 +107,7 @@ impl Collector {
             if writer.summary().is_none() && writer.open().is_ok() {
                 let is_empty = writer.summary() == Some(&Summary::default());
                 if !is_empty || self.earlier.recording_id.is_some() {
-                    self.earlier.start_time = recorder.start_time();
+                    self.earlier.start_time = recorder.start_time().map(whole_seconds);
                     return writer.forget_backlog();
                 }
             }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use podmonitor_api::PodMonitorStatus;
 use podmonitor_api::settings::Settings;
+use podmonitor_client::pod::Pod;
 use podmonitor_client::watch::Seen;
 use podmonitor_recording::{Event, GapReason, Summary, Target};
 
 use crate::metrics::PollResult;
-use podmonitor_client::pod::Pod;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Now {
@@ -32,15 +33,6 @@ pub enum Input {
     Tick,
 }
 
-/// What the monitor's status still says of the recording, even if the volume was lost.
-#[derive(Clone, Debug, Default)]
-pub struct SavedStatus {
-    pub recording_id: Option<String>,
-    pub start_time: Option<Timestamp>,
-    /// How the pod ended, if it did.
-    pub finish: Option<FinishReason>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 pub enum FinishReason {
     PodSucceeded,
@@ -55,7 +47,8 @@ pub struct Start {
     pub settings: Settings,
     /// Of the recording on the volume.
     pub summary: Summary,
-    pub earlier: SavedStatus,
+    /// What the monitor's status still says of the recording, even if the volume was lost.
+    pub earlier: PodMonitorStatus,
     /// For a new recording, if there is none to go on with.
     pub new_id: String,
     /// Why nothing was recorded since the last sample.

@@ -16,6 +16,6 @@ mod state_machine;
 mod status;
 mod target;
 
-pub use self::input::{FinishReason, Input, Now, SavedStatus, Start};
+pub use self::input::{FinishReason, Input, Now, Start};
 pub use self::state_machine::Recorder;
 pub use self::status::CollectorStatus;

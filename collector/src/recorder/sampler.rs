@@ -43,7 +43,7 @@ impl Sampler {
             settings,
             polls,
             gaps: GapTracker::new(&summary, absence, now),
-            clock: NodeClock::new(earlier.start_time, now),
+            clock: NodeClock::new(earlier.start_time.map(|time| time.0), now),
             order: SampleOrder::default(),
             filter: ReadingFilter::default(),
             last_may_be_partial: summary.last_sample.is_some(),

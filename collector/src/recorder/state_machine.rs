@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use podmonitor_api::conditions::FINISHED;
 use podmonitor_api::duration;
 use podmonitor_api::settings::{Pace, Settings};
 use podmonitor_client::pod::Pod;
@@ -31,11 +32,12 @@ impl Recorder {
             let version = env!("CARGO_PKG_VERSION").to_owned();
             sampler.record_now(EventKind::RecordingStarted { format: FORMAT, recording_id, version });
             if earlier.recording_id.is_some() && sampler.records.summary.samples == 0 {
-                let from = earlier.start_time.unwrap_or(now.wall).min(now.wall);
+                let from = sampler.clock.start_time.unwrap_or(now.wall).min(now.wall);
                 sampler.record_now(EventKind::Gap { from, to: now.wall, reason: GapReason::RecordingLost });
             }
         }
-        let finish = earlier.finish.filter(|finish| *finish != FinishReason::DurationReached);
+        let finish = earlier.condition(FINISHED).and_then(|finished| finished.reason.parse().ok());
+        let finish = finish.filter(|finish| *finish != FinishReason::DurationReached);
         let mut recorder = Self { target: TargetState { finish, ..TargetState::default() }, sampler };
         let records = recorder.step(Input::Tick, now);
         (recorder, records)

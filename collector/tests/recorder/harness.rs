@@ -1,10 +1,12 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use podmonitor_api::PodMonitorStatus;
+use podmonitor_api::conditions::{FINISHED, condition, whole_seconds};
 use podmonitor_api::settings::Settings;
 use podmonitor_client::watch::Seen;
 use podmonitor_collector::metrics::PollResult;
-use podmonitor_collector::recorder::{Input, Now, Recorder, SavedStatus, Start};
+use podmonitor_collector::recorder::{Input, Now, Recorder, Start};
 use podmonitor_recording::{GapReason, Record, Summary, Target};
 use serde_json::{Value, json};
 
@@ -23,7 +25,7 @@ impl Harness {
         let (recorder, records) = start(
             &settings,
             Summary::default(),
-            SavedStatus::default(),
+            PodMonitorStatus::default(),
             Now { wall: epoch, mono: Duration::ZERO },
         );
         Self { recorder, records, epoch, mono: Duration::ZERO, polls: 0, settings }
@@ -37,8 +39,12 @@ impl Harness {
     pub fn restart(&mut self) {
         let mut summary = Summary::default();
         self.records.iter().for_each(|record| summary.add(record));
-        let (start_time, finish) = (self.recorder.start_time(), self.recorder.finish());
-        let earlier = SavedStatus { recording_id: summary.recording_id.clone(), start_time, finish };
+        let earlier = PodMonitorStatus {
+            recording_id: summary.recording_id.clone(),
+            start_time: self.recorder.start_time().map(whole_seconds),
+            conditions: self.recorder.finish().iter().map(|it| condition(FINISHED, true, it, "")).collect(),
+            ..PodMonitorStatus::default()
+        };
         let (recorder, records) = start(&self.settings, summary, earlier, self.now());
         self.recorder = recorder;
         self.records.extend(records);
@@ -100,7 +106,12 @@ impl Harness {
     }
 }
 
-fn start(settings: &Settings, summary: Summary, earlier: SavedStatus, now: Now) -> (Recorder, Vec<Record>) {
+fn start(
+    settings: &Settings,
+    summary: Summary,
+    earlier: PodMonitorStatus,
+    now: Now,
+) -> (Recorder, Vec<Record>) {
     let target = Target { namespace: "default".into(), pod: "web".into() };
     let (settings, new_id, absence) = (settings.clone(), "id".into(), GapReason::CollectorDown);
     Recorder::start(Start { target, settings, summary, earlier, new_id, absence }, now)

@@ -18,10 +18,10 @@ use clap::Parser;
 use futures::FutureExt;
 use futures::future::OptionFuture;
 use kube::Resource;
-use podmonitor_api::LogFormat;
 use podmonitor_api::agent::{TOKEN_DIR, TOKEN_FILE};
+use podmonitor_api::{LogFormat, PodMonitorStatus};
 use podmonitor_client::{logging, termination};
-use podmonitor_collector::recorder::{FinishReason, SavedStatus};
+use podmonitor_collector::recorder::FinishReason;
 use podmonitor_collector::{Collector, Progress};
 use podmonitor_recording::Target;
 use tokio::sync::{oneshot, watch};
@@ -53,7 +53,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let (progress, mut latest) = watch::channel(None::<Progress>);
 
     let (stop_backups, stopped) = oneshot::channel::<()>();
-    let mut earlier = SavedStatus::default();
+    let mut earlier = PodMonitorStatus::default();
     let mut events = None;
     let mut backups = None;
     if let Some(name) = &args.monitor {
@@ -61,7 +61,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
             monitor = monitor::follow(&client, name, args.monitor_uid.clone(), new_settings) => monitor,
             () = &mut terminated => return Ok(()),
         };
-        earlier = status::saved(&monitor.status);
+        earlier = monitor.status.clone();
         let events = events.insert(events::spawn(client.clone(), monitor.object_ref(&())));
         let schedules = Backups::new(monitor.clone(), args.data_dir.clone(), latest.clone(), events.clone());
         let results = schedules.results.subscribe();

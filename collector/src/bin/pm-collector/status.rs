@@ -10,7 +10,6 @@ use podmonitor_client::event::NewEvent;
 use podmonitor_client::{Backoff, LogOnce, apply_status, explain, jitter};
 use podmonitor_collector::Progress;
 use podmonitor_collector::kernel::KernelState;
-use podmonitor_collector::recorder::SavedStatus;
 use podmonitor_recording::Event;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
@@ -20,14 +19,6 @@ use crate::events::EventQueue;
 
 const USAGE_EVERY: Duration = Duration::from_mins(1);
 const RETRY_CEILING: Duration = Duration::from_secs(10);
-
-pub fn saved(status: &PodMonitorStatus) -> SavedStatus {
-    SavedStatus {
-        recording_id: status.recording_id.clone(),
-        start_time: status.start_time.as_ref().map(|time| time.0),
-        finish: status.condition(FINISHED).and_then(|finished| finished.reason.parse().ok()),
-    }
-}
 
 pub fn spawn(
     client: &Client,

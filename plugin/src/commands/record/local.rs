@@ -9,10 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use k8s_openapi::api::core::v1::Pod;
-use podmonitor_api::State;
 use podmonitor_api::set::Scope;
+use podmonitor_api::{PodMonitorStatus, State};
 use podmonitor_client::serves_metrics;
-use podmonitor_collector::recorder::SavedStatus;
 use podmonitor_collector::{Collector, Progress};
 use podmonitor_recording::layout::Series;
 use podmonitor_recording::{Record, Target};
@@ -148,7 +147,7 @@ async fn collect(
         target: Target { namespace: run.cluster.namespace()?, pod: pod.to_owned() },
         data_dir: folder.to_owned(),
         space: None,
-        earlier: SavedStatus::default(),
+        earlier: PodMonitorStatus::default(),
         settings: watch::channel(run.options.settings()?).1,
         progress,
         on_record: Box::new(move |record| match record {
