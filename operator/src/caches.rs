@@ -1,7 +1,6 @@
 //! Local copies of the objects that the operator watches, and which of them wait to be reconciled.
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use futures::StreamExt;
@@ -61,7 +60,6 @@ impl Caches {
 pub struct Cache<K: Namespaced> {
     store: Store<K>,
     writer: Mutex<Writer<K>>,
-    has_listed: AtomicBool,
     /// There is none until a controller runs, which it never does without its CRD.
     queue: OnceLock<UnboundedSender<ObjectRef<K>>>,
 }
@@ -69,7 +67,7 @@ pub struct Cache<K: Namespaced> {
 impl<K: Namespaced> Default for Cache<K> {
     fn default() -> Self {
         let (store, writer) = reflector::store();
-        Self { store, writer: Mutex::new(writer), has_listed: AtomicBool::new(false), queue: OnceLock::new() }
+        Self { store, writer: Mutex::new(writer), queue: OnceLock::new() }
     }
 }
 
@@ -84,10 +82,6 @@ impl<K: Namespaced> Deref for Cache<K> {
 impl<K: Namespaced> Cache<K> {
     pub fn named(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
         self.get(&ObjectRef::new(name).within(namespace))
-    }
-
-    pub fn has_listed(&self) -> bool {
-        self.has_listed.load(Ordering::Relaxed)
     }
 
     /// The objects to reconcile: first all, and then each that is woken.
@@ -133,7 +127,6 @@ impl<K: Namespaced> Cache<K> {
                 Ok(event) => {
                     self.writer.lock().apply_watcher_event(&event);
                     if matches!(event, Event::InitDone) {
-                        self.has_listed.store(true, Ordering::Relaxed);
                         last_failure = None;
                     }
                     if !matches!(event, Event::Init | Event::InitApply(_)) {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use futures::FutureExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ObjectMeta;
 use kube::runtime::watcher::Config;
@@ -51,7 +52,7 @@ impl PodWatches {
     pub fn of(&self, context: &'static Context, namespace: &str) -> Option<Vec<Arc<PodMeta>>> {
         let mut all = self.0.lock();
         let (cache, _) = all.entry(namespace.to_owned()).or_insert_with(|| start(context, namespace.into()));
-        cache.has_listed().then(|| cache.state())
+        cache.wait_until_ready().now_or_never().map(|_| cache.state())
     }
 
     pub fn keep_only(&self, namespaces: &BTreeSet<&str>) {
