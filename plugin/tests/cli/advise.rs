@@ -61,6 +61,17 @@ fn a_limit_falls_only_when_that_is_asked_for() {
 }
 
 #[test]
+fn a_key_with_no_value_in_a_manifest_is_no_damage() {
+    let mut web = deployment("web", &memory("512Mi", "1Gi"));
+    let pod = &mut web["spec"]["template"]["spec"];
+    pod["volumes"] = json!([{"name": "scratch", "emptyDir": null}]);
+    for key in ["image", "lifecycle", "volumeMounts"] {
+        pod["containers"][0][key] = Value::Null;
+    }
+    advise(&[web, profile("web", 200)], &[]).assert(0, "deployment/web app 10m 512Mi → 230Mi 1Gi");
+}
+
+#[test]
 fn a_namespaces_patch_has_every_value_changed_or_not_in_an_order_that_stays() {
     let unseen =
         json!({"requests": {"cpu": "1000m", "memory": "0Mi"}, "limits": {"cpu": "2000m", "memory": "200M"}});

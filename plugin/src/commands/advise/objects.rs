@@ -92,9 +92,21 @@ impl Objects<'_> {
         for object in saved.iter().filter(is_of_kind) {
             let name = printable(object["metadata"]["name"].as_str().unwrap_or_default());
             let damaged = || format!("the {kind} {name} {self} is damaged; save it again");
-            each(serde_path_to_error::deserialize(object).with_context(damaged)?);
+            each(serde_path_to_error::deserialize(without_nulls(object)).with_context(damaged)?);
         }
         Ok(Ok(()))
+    }
+}
+
+/// To the API server a key with no value, such as `emptyDir:` in a manifest, is the same as no key.
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let set = fields.iter().filter(|(_, it)| !it.is_null());
+            set.map(|(key, it)| (key, without_nulls(it))).collect()
+        }
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        other => other.clone(),
     }
 }
 
