@@ -10,7 +10,7 @@ use podmonitor_recording::kernel::Field;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::{elapsed, shifted};
 
-use crate::kernel::{PodRuns, Run};
+use crate::kernel::Run;
 use crate::readings::Point;
 use crate::wording::duration;
 
@@ -46,8 +46,6 @@ pub struct Evidence<'a> {
     /// The pod's other containers.
     pub neighbours: Vec<ContainerEvidence<'a>>,
     pub pod: PodEvidence<'a>,
-    /// The node agent's readings of the pod.
-    pub runs: &'a PodRuns<'a>,
     /// The Events about the container, its pod, the pod's owner and its node. `None` if they could not be read.
     pub events: Option<Vec<&'a KubernetesEvent>>,
 }
@@ -63,7 +61,9 @@ pub struct ContainerEvidence<'a> {
     pub readings: &'a [Point],
     /// When its last run ended, and with which exit code, unless another has begun.
     pub last_end: Option<(Timestamp, i32)>,
-    /// The judge fills in the node agent's readings of that run, if they reach its end.
+    /// The node agent's readings, oldest first.
+    pub runs: &'a [Run<'a>],
+    /// The judge fills in those of that run, if they reach its end.
     pub kernel: Run<'a>,
 }
 
@@ -101,10 +101,6 @@ impl<'a> Evidence<'a> {
     pub(super) fn rules_out_oom_kill(&self) -> bool {
         let last = self.container.kernel.readings.last();
         last.is_some_and(|last| last.end.is_some() && last.get(Field::OomKills) == Some(0))
-    }
-
-    pub(super) fn runs_of(&self, container: &str) -> &'a [Run<'a>] {
-        self.runs.get(container).map_or(&[], Vec::as_slice)
     }
 
     /// The termination message, if it cannot be the end of the log.

@@ -20,7 +20,7 @@ const BEFORE_CHILD_KILL: usize = 900;
 pub fn judge(evidence: Evidence<'_>) -> Option<Ending> {
     let (held, plain_end);
     let mut it = evidence;
-    let (time, termination, runs) = (it.time, it.termination, it.runs_of(it.container.name));
+    let (time, termination, runs) = (it.time, it.termination, it.container.runs);
     let mut is_undecided = false;
     let own = match it.outcome {
         Outcome::Ended => runs
@@ -37,14 +37,13 @@ pub fn judge(evidence: Evidence<'_>) -> Option<Ending> {
         Outcome::NoEndSeen => None,
     };
     held = own.map(Run::held_points);
-    let samples = Span { since: termination.started_at, until: None }.cut(it.container.readings);
+    let samples =
+        Span { since: termination.started_at, until: None }.cut(it.container.readings, |point| point.time);
     it.container.readings =
         held.as_deref().unwrap_or(&samples[..samples.partition_point(|point| point.time <= time)]);
     it.container.kernel = own.unwrap_or_default();
-    for index in 0..it.neighbours.len() {
-        let run = it.runs_of(it.neighbours[index].name).iter().rfind(|run| run.was_going_at(time));
-        let other = &mut it.neighbours[index];
-        other.kernel = run.copied().unwrap_or_default();
+    for other in &mut it.neighbours {
+        other.kernel = other.runs.iter().rfind(|run| run.was_going_at(time)).copied().unwrap_or_default();
         other.readings = &other.readings[..other.readings.partition_point(|point| point.time <= time)];
     }
     let limit_in_force = settle_limit(&mut it);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use podmonitor_recording::kernel::KernelReading;
 use podmonitor_recording::{Event, EventKind, Summary};
@@ -42,9 +43,13 @@ impl From<String> for Omission {
 }
 
 impl Recording {
-    /// The containers that have samples or kernel readings. One that has both comes twice.
+    /// The containers that have samples or kernel readings.
     pub(crate) fn measured(&self) -> impl Iterator<Item = &Key> {
-        self.series.keys().chain(self.kernel.keys())
+        self.series.keys().merge(self.kernel.keys()).dedup()
+    }
+
+    pub(crate) fn samples(&self, key: &Key, span: Span) -> &[Point] {
+        span.cut(self.series.get(key).map_or(&[], Vec::as_slice), |point| point.time)
     }
 
     /// How many pods it knows a container of.
@@ -60,14 +65,23 @@ impl Recording {
         sampled.chain(self.events.iter().filter_map(|event| event.container.as_deref())).collect()
     }
 
+    /// Keeps the samples and kernel readings for which `is_wanted` holds. It takes the key of their pod.
+    pub(crate) fn retain_readings(&mut self, is_wanted: impl Fn(&Key, Timestamp) -> bool) {
+        self.series.retain(|key, points| {
+            let pod = key.sibling("");
+            points.retain(|point| is_wanted(&pod, point.time));
+            !points.is_empty()
+        });
+        self.kernel.retain(|key, readings| {
+            let pod = key.sibling("");
+            readings.retain(|reading| is_wanted(&pod, reading.time()));
+            !readings.is_empty()
+        });
+    }
+
     /// Drops what happened outside the span. Earlier limits and settings stay, because they still hold within it.
     pub fn keep_only_span(&mut self, span: Span) {
-        for points in self.series.values_mut() {
-            points.retain(|point| span.contains(point.time));
-        }
-        for readings in self.kernel.values_mut() {
-            readings.retain(|reading| span.contains(reading.time()));
-        }
+        self.retain_readings(|_, time| span.contains(time));
         self.events.retain(|event| match event.kind {
             EventKind::Gap { from, to, .. } | EventKind::KernelGap { from, to, .. } => {
                 span.overlaps(from, to)

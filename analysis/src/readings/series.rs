@@ -4,7 +4,6 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use podmonitor_recording::kernel::KernelReading;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Bytes, Nanocores, Target};
 use serde::Serialize;
@@ -111,13 +110,9 @@ impl Span {
         self.has_begun(to) && !self.has_ended(from)
     }
 
-    pub(crate) fn cut_readings(self, readings: &[KernelReading]) -> &[KernelReading] {
-        let readings = &readings[readings.partition_point(|reading| !self.has_begun(reading.time()))..];
-        &readings[..readings.partition_point(|reading| !self.has_ended(reading.time()))]
-    }
-
-    pub(crate) fn cut(self, points: &[Point]) -> &[Point] {
-        let points = &points[points.partition_point(|point| !self.has_begun(point.time))..];
-        &points[..points.partition_point(|point| !self.has_ended(point.time))]
+    /// `items` are in the order of their `time`.
+    pub(crate) fn cut<T>(self, items: &[T], time: impl Fn(&T) -> Timestamp) -> &[T] {
+        let items = &items[items.partition_point(|it| !self.has_begun(time(it)))..];
+        &items[..items.partition_point(|it| !self.has_ended(time(it)))]
     }
 }

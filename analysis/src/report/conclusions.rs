@@ -10,7 +10,7 @@ use super::workload::{self, AllPods, Workload, is_same_pod};
 use crate::budget::{self, Budget, Check, Comparison, Judgement, Verdict};
 use crate::readings::{Recording, Span};
 use crate::sizing::Policy;
-use crate::timeline::Timelines;
+use crate::timeline::{self, Timeline};
 use crate::usage::Container;
 
 #[derive(Debug, Serialize)]
@@ -54,13 +54,14 @@ impl<'a> Report<'a> {
         names: &[String],
         policy: Policy,
     ) -> Self {
-        let mut timelines = Timelines::new(recording, span);
-        let gone = workload::gone(&timelines.containers);
+        let pods = timeline::pods(recording);
+        let timelines = Timeline::of_all(&pods, span);
+        let gone = workload::gone(&timelines);
         let mut containers = Vec::new();
-        for (key, timeline) in std::mem::take(&mut timelines.containers) {
+        for (key, timeline) in timelines {
             if names.is_empty() || names.contains(&key.container) {
-                let points = span.cut(recording.series.get(&key).map_or(&[], Vec::as_slice));
-                let mut container = Container::new(key, timeline, &timelines, points, span);
+                let pod = &pods[&key.sibling("")];
+                let mut container = Container::new(key, timeline, pod, recording, span);
                 container.gone = gone.contains(&container.key);
                 containers.push(container);
             }
@@ -73,7 +74,7 @@ impl<'a> Report<'a> {
             matches!(event.kind, EventKind::Gap { from, to, reason: GapReason::RecordingLost } if span.overlaps(from, to))
         });
         let omissions = caveats::omissions(recording, span, !times.is_empty());
-        let has_all_events = containers.iter().all(|container| timelines.pod(&container.key).is_some());
+        let has_all_events = containers.iter().all(|it| pods[&it.key.sibling("")].has_events);
         let workloads = Workload::all(&containers, policy);
         Self {
             source,

@@ -1,17 +1,15 @@
 //! Folds the events into the timeline of each container within a span.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use podmonitor_recording::event::{KernelGapReason, Resources, Role};
 
 use super::owner::WorkloadName;
-use super::pods::{self, ContainerEvents, PodEvents, PodTimeline};
-use super::records::{self, Records};
+use super::pods::{ContainerRecords, PodRecords, Pods};
 use super::{owner, unseen};
 use crate::cause::Ending;
-use crate::kernel::Run;
-use crate::readings::{ContainerResources, Key, Metric, Recording, Span, amounts};
+use crate::readings::{ContainerResources, Key, Metric, Span, amounts};
 
 /// One container within the span, over all pods of that name.
 #[derive(Debug, Default)]
@@ -43,6 +41,18 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    pub(crate) fn of_all(pods: &Pods<'_>, span: Span) -> BTreeMap<Key, Self> {
+        let mut all = BTreeMap::new();
+        for ((key, pod), workload) in pods.iter().zip(owner::workloads(pods)) {
+            for name in &pod.names {
+                let mut timeline = Self { workload: workload.clone(), ..Self::default() };
+                pod.lives.iter().for_each(|life| timeline.add_life(life, name, span));
+                all.insert(key.sibling(name), timeline);
+            }
+        }
+        all
+    }
+
     pub(crate) fn resources_at(&self, time: Timestamp) -> Option<&ContainerResources> {
         let next = self.resource_changes.partition_point(|(since, _)| *since <= time);
         self.resource_changes.get(next.saturating_sub(1)).map(|(_, resources)| resources)
@@ -54,7 +64,7 @@ impl Timeline {
         limits?.into_iter().max()
     }
 
-    fn add_resources(&mut self, life: &PodEvents<'_>, container: &ContainerEvents<'_>, span: Span) {
+    fn add_resources(&mut self, life: &PodRecords<'_>, container: &ContainerRecords<'_>, span: Span) {
         let mut times: Vec<_> = container.resources.iter().chain(&life.resources).map(|it| it.0).collect();
         times.sort_unstable();
         for time in times {
@@ -65,17 +75,14 @@ impl Timeline {
             if !span.has_begun(time) {
                 self.resource_changes.clear();
             }
-            if self
-                .resource_changes
-                .last()
-                .is_none_or(|(_, last)| *last != self.latest && !span.has_ended(time))
-            {
+            let last = self.resource_changes.last();
+            if last.is_none_or(|(_, last)| *last != self.latest && !span.has_ended(time)) {
                 self.resource_changes.push((time, self.latest));
             }
         }
     }
 
-    fn add_steps(&mut self, container: &ContainerEvents<'_>, span: Span) {
+    fn add_steps(&mut self, container: &ContainerRecords<'_>, span: Span) {
         let mut seen = 0;
         for step in &container.steps {
             if step.restart_count > seen && span.contains(step.time) {
@@ -93,68 +100,30 @@ impl Timeline {
             .extend(container.kernel_gaps.iter().filter(|(from, to, _)| span.overlaps(*from, *to)));
     }
 
-    /// For a pod that had started by the span's end.
-    fn add_life(&mut self, records: &Records<'_>, span: Span) {
-        let Records { key, life, recording, .. } = *records;
-        let points = life.span.cut(recording.series.get(key).map_or(&[], Vec::as_slice));
+    fn add_life(&mut self, life: &PodRecords<'_>, name: &str, span: Span) {
+        let container = life.containers.get(name);
+        if let Some(container) = container {
+            self.add_resources(life, container, span);
+            self.add_steps(container, span);
+        }
+        if span.has_ended(life.span.since.unwrap_or(Timestamp::MIN)) {
+            return;
+        }
         self.pod_starts.extend(life.span.since);
         if !life.node.is_empty() {
             self.node = Some(life.node.to_owned());
         }
-        if life.containers.contains_key(&key.container) || !points.is_empty() {
+        let Some(container) = container else { return };
+        self.endings.extend(life.endings(name, span));
+        self.child_kills.extend(life.child_kills(name, span));
+        if container.has_events() || !container.points.is_empty() {
             self.last_pod_start = life.span.since;
             self.pod_has_ended = life.finished.or(life.deleted).is_some();
+            self.unseen_ends = self.unseen_ends.saturating_add(unseen::count(life, container, span));
         }
-        self.endings.extend(records.endings(span));
-        self.child_kills.extend(records.child_kills(span));
-        self.unseen_ends = self.unseen_ends.saturating_add(unseen::count(key, life, points, span));
     }
 }
 
 fn last_change<'a>(all: &[(Timestamp, &'a Resources)], until: Timestamp) -> Option<&'a Resources> {
     Some(all[..all.partition_point(|(since, _)| *since <= until)].last()?.1)
-}
-
-#[derive(Debug, Default)]
-pub struct Timelines<'a> {
-    pub containers: BTreeMap<Key, Timeline>,
-    /// The runs that have kernel readings, oldest first.
-    pub runs: BTreeMap<Key, Vec<Run<'a>>>,
-    /// Under a key with no container.
-    pods: BTreeMap<Key, PodTimeline<'a>>,
-}
-
-impl<'a> Timelines<'a> {
-    pub fn new(recording: &'a Recording, span: Span) -> Self {
-        let mut all = Self { pods: pods::by_name(recording), ..Self::default() };
-        let mut keys: BTreeSet<_> = recording.measured().cloned().collect();
-        for (key, pod) in &all.pods {
-            let containers = pod.lives.iter().flat_map(|life| &life.containers);
-            keys.extend(containers.filter(|(_, it)| it.is_known()).map(|(name, _)| key.sibling(name)));
-        }
-        let without_events = [PodEvents::default()];
-        for (workload, key) in owner::workloads(keys.iter(), &all.pods).into_iter().zip(keys) {
-            let mut timeline = Timeline { workload, ..Timeline::default() };
-            for life in all.pods.get(&key.sibling("")).map_or(&without_events[..], |pod| &pod.lives) {
-                if let Some(container) = life.containers.get(&key.container) {
-                    timeline.add_resources(life, container, span);
-                    timeline.add_steps(container, span);
-                }
-                if !span.has_ended(life.span.since.unwrap_or(Timestamp::MIN)) {
-                    let mut runs = records::runs_of_pod(&key, life, recording);
-                    timeline.add_life(&Records { key: &key, life, recording, runs: &runs }, span);
-                    all.runs
-                        .entry(key.clone())
-                        .or_default()
-                        .extend(runs.remove(&*key.container).unwrap_or_default());
-                }
-            }
-            all.containers.insert(key, timeline);
-        }
-        all
-    }
-
-    pub fn pod(&self, key: &Key) -> Option<&PodTimeline<'a>> {
-        self.pods.get(&key.sibling(""))
-    }
 }

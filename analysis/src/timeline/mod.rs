@@ -7,7 +7,7 @@ mod records;
 mod selection;
 mod unseen;
 
-pub use self::fold::{Timeline, Timelines};
+pub use self::fold::Timeline;
 pub use self::owner::WorkloadName;
-pub use self::pods::PodTimeline;
+pub use self::pods::{PodTimeline, by_name as pods};
 pub use self::selection::keep_only_pods;

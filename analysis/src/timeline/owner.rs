@@ -8,7 +8,7 @@ use podmonitor_recording::ObjectName;
 use podmonitor_recording::text::printable;
 use serde::{Serialize, Serializer};
 
-use super::pods::PodTimeline;
+use super::pods::{PodTimeline, Pods};
 use crate::readings::Key;
 
 /// The letters and digits that Kubernetes makes its random suffixes and hashes of.
@@ -58,18 +58,14 @@ impl fmt::Display for WorkloadName {
     }
 }
 
-/// The workload of each of these containers, in their order.
-pub fn workloads<'a>(
-    keys: impl Iterator<Item = &'a Key>,
-    pods: &BTreeMap<Key, PodTimeline<'_>>,
-) -> Vec<WorkloadName> {
-    let name = |key: &Key| {
-        let lives = pods.get(&key.sibling("")).into_iter().flat_map(|pod| &pod.lives);
-        let recorded = lives.rev().find_map(|life| life.description).map(|pod| &pod.workload);
+/// The workload of each of these pods, in their order.
+pub fn workloads(pods: &Pods<'_>) -> Vec<WorkloadName> {
+    let name = |(key, pod): (&Key, &PodTimeline<'_>)| {
+        let recorded = pod.lives.iter().rev().find_map(|life| life.description).map(|pod| &pod.workload);
         let by_name = || ObjectName { kind: String::new(), name: stem(&key.pod).to_owned() };
         WorkloadName::new(&key.namespace, &recorded.cloned().unwrap_or_else(by_name))
     };
-    let mut names: Vec<_> = keys.map(name).collect();
+    let mut names: Vec<_> = pods.iter().map(name).collect();
     // After an upgrade, a set holds recordings of one workload with and without its owner.
     let without_kind = |it: &WorkloadName| (it.namespace.clone(), it.object.name.clone());
     let known = names.iter().filter(|it| !it.object.kind.is_empty());

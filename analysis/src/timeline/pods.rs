@@ -1,6 +1,6 @@
-//! Sorts the events by the pod that they are about. A recording follows a name, which several pods may have in turn.
+//! Sorts what a recording holds by the pod that it is about. It follows a name, which several pods may have in turn.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use podmonitor_recording::description::{ContainerDescription, Deletion, ListedEvents, PodDescription};
@@ -9,20 +9,27 @@ use podmonitor_recording::summary::PodSummary;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Event, EventKind, GapReason};
 
-use crate::readings::{Key, Recording, Span};
+use crate::kernel::{self, Run, has_files};
+use crate::readings::{Key, Point, Recording, Span};
+
+/// Each under a key with no container.
+pub type Pods<'a> = BTreeMap<Key, PodTimeline<'a>>;
 
 /// The pods of one name. The gaps and the pacings say when samples were missed, and when they were expected.
 #[derive(Debug, Default)]
 pub struct PodTimeline<'a> {
     /// Oldest first.
-    pub(super) lives: Vec<PodEvents<'a>>,
+    pub(super) lives: Vec<PodRecords<'a>>,
     pub gaps: Vec<(Timestamp, Timestamp, GapReason)>,
     pub pacings: Vec<(Timestamp, &'a Pacing)>,
+    pub has_events: bool,
+    /// Of the containers that any of them had.
+    pub(super) names: BTreeSet<String>,
 }
 
 /// One pod, from its start to the start of the next pod of its name.
 #[derive(Debug, Default)]
-pub struct PodEvents<'a> {
+pub struct PodRecords<'a> {
     /// Unknown if the file with its start was dropped.
     pub uid: Option<&'a str>,
     pub node: &'a str,
@@ -34,11 +41,11 @@ pub struct PodEvents<'a> {
     pub deletion: Option<(Timestamp, &'a Deletion)>,
     pub finished: Option<(Timestamp, &'a PodEnd)>,
     pub deleted: Option<(Timestamp, &'a PodEnd)>,
-    pub containers: BTreeMap<String, ContainerEvents<'a>>,
+    pub containers: BTreeMap<String, ContainerRecords<'a>>,
 }
 
 #[derive(Debug, Default)]
-pub struct ContainerEvents<'a> {
+pub struct ContainerRecords<'a> {
     pub description: Option<&'a ContainerDescription>,
     pub resources: Vec<(Timestamp, &'a Resources)>,
     pub steps: Vec<Step<'a>>,
@@ -47,6 +54,9 @@ pub struct ContainerEvents<'a> {
     pub kernel_gaps: Vec<(Timestamp, Timestamp, KernelGapReason)>,
     /// As the checkpoint counts them, which reaches back past the files that were dropped.
     pub restarts: u32,
+    pub points: &'a [Point],
+    /// Those that have kernel readings, oldest first.
+    pub runs: Vec<Run<'a>>,
 }
 
 /// The start or the end of a run.
@@ -59,9 +69,9 @@ pub struct Step<'a> {
     pub end: Option<&'a Termination>,
 }
 
-/// Each under a key with no container.
-pub fn by_name(recording: &Recording) -> BTreeMap<Key, PodTimeline<'_>> {
-    let mut all = BTreeMap::<_, PodTimeline<'_>>::new();
+/// Without samples and kernel readings.
+pub fn events_by_name(recording: &Recording) -> Pods<'_> {
+    let mut all = Pods::new();
     for event in &recording.events {
         all.entry(Key::new(&event.target, "")).or_default().add(event);
     }
@@ -70,11 +80,29 @@ pub fn by_name(recording: &Recording) -> BTreeMap<Key, PodTimeline<'_>> {
     }
     for pod in all.values_mut() {
         pod.gaps.sort_unstable();
+        pod.has_events = true;
+        let containers = pod.lives.iter().flat_map(|life| &life.containers);
+        pod.names = containers.filter(|(_, it)| it.has_events()).map(|(name, _)| name.clone()).collect();
+    }
+    all
+}
+
+pub fn by_name(recording: &Recording) -> Pods<'_> {
+    let mut all = events_by_name(recording);
+    for key in recording.measured() {
+        let pod = all.entry(key.sibling("")).or_default();
+        pod.names.insert(key.container.clone());
+        pod.lives.resize_with(pod.lives.len().max(1), PodRecords::default);
+        pod.lives.iter_mut().for_each(|life| life.add_readings(key, recording));
     }
     all
 }
 
 impl<'a> PodTimeline<'a> {
+    pub fn runs(&self, container: &str) -> impl Iterator<Item = &Run<'a>> {
+        self.lives.iter().filter_map(move |life| life.containers.get(container)).flat_map(|it| &it.runs)
+    }
+
     fn add(&mut self, event: &'a Event) {
         let (time, uid) = (event.time, pod_uid(event));
         if let EventKind::PodStarted(_) = event.kind
@@ -82,7 +110,7 @@ impl<'a> PodTimeline<'a> {
         {
             last.span.until = Some(time);
             let recorded_since = last.recorded_since;
-            self.lives.push(PodEvents { recorded_since, ..PodEvents::default() });
+            self.lives.push(PodRecords { recorded_since, ..PodRecords::default() });
         }
         match &event.kind {
             EventKind::Gap { from, to, reason } => self.gaps.push((*from, *to, *reason)),
@@ -96,9 +124,9 @@ impl<'a> PodTimeline<'a> {
     }
 
     /// The collector may learn that a pod is gone only after the next has started. Any other event is of the last.
-    fn life(&mut self, uid: Option<&str>) -> &mut PodEvents<'a> {
+    fn life(&mut self, uid: Option<&str>) -> &mut PodRecords<'a> {
         if self.lives.is_empty() {
-            self.lives.push(PodEvents::default());
+            self.lives.push(PodRecords::default());
         }
         let last = self.lives.len() - 1;
         let index = self.lives.iter().rposition(|life| uid.is_some() && life.uid == uid);
@@ -141,15 +169,30 @@ pub fn pod_uid(event: &Event) -> Option<&str> {
     }
 }
 
-impl<'a> PodEvents<'a> {
+impl<'a> PodRecords<'a> {
     fn has_begun(&self) -> bool {
         self.uid.is_some()
             || self.finished.or(self.deleted).is_some()
             || self.containers.values().any(|container| !container.steps.is_empty())
     }
 
-    fn container(&mut self, name: &str) -> &mut ContainerEvents<'a> {
+    fn container(&mut self, name: &str) -> &mut ContainerRecords<'a> {
         self.containers.entry(printable(name)).or_default()
+    }
+
+    fn add_readings(&mut self, key: &Key, recording: &'a Recording) {
+        let span = self.span;
+        let is_alone = self.containers.values().filter(|it| it.has_events()).count() <= 1;
+        let own = self.container(&key.container);
+        let readings = recording.kernel.get(key).map_or(&[][..], Vec::as_slice);
+        let starts = own.steps.iter().filter(|step| step.end.is_none()).map(|step| step.time);
+        // Files that nobody holds must not raise the limit of a sidecar that has nothing to do with them.
+        let counts_leftover = is_alone
+            || own.description.is_some_and(|it| !it.memory_volumes.is_empty())
+            || has_files(readings);
+        own.runs = kernel::runs(readings, &starts.collect::<Vec<_>>(), counts_leftover);
+        own.runs.retain(|run| span.contains(run.readings[0].time()));
+        own.points = recording.samples(key, span);
     }
 
     fn add(&mut self, time: Timestamp, kind: &'a EventKind) {
@@ -170,7 +213,7 @@ impl<'a> PodEvents<'a> {
     }
 }
 
-impl<'a> ContainerEvents<'a> {
+impl<'a> ContainerRecords<'a> {
     fn add(&mut self, time: Timestamp, kind: &'a EventKind) {
         let step = |restart_count, image, end| Step { time, restart_count, image, end };
         match kind {
@@ -187,7 +230,7 @@ impl<'a> ContainerEvents<'a> {
     }
 
     /// False for a name that is only in other events, such as that of a rejected reading.
-    pub fn is_known(&self) -> bool {
+    pub fn has_events(&self) -> bool {
         !(self.resources.is_empty() && self.steps.is_empty() && self.kernel_gaps.is_empty())
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use podmonitor_recording::EventKind;
 
-use super::pods::{PodEvents, by_name, pod_uid};
+use super::pods::{PodRecords, events_by_name, pod_uid};
 use crate::readings::{Key, Recording, Span};
 
 /// Drops the samples and events of each pod whose UID is not among `uids`.
@@ -14,16 +14,7 @@ pub fn keep_only_pods(recording: &mut Recording, uids: &BTreeSet<String>) {
     let is_wanted = |pod: &Key, time: Timestamp| {
         wanted.get(pod).is_none_or(|spans| spans.iter().any(|span| span.contains(time)))
     };
-    recording.series.retain(|key, points| {
-        let pod = key.sibling("");
-        points.retain(|point| is_wanted(&pod, point.time));
-        !points.is_empty()
-    });
-    recording.kernel.retain(|key, readings| {
-        let pod = key.sibling("");
-        readings.retain(|reading| is_wanted(&pod, reading.time()));
-        !readings.is_empty()
-    });
+    recording.retain_readings(is_wanted);
     recording.events.retain(|event| {
         let pod = Key::new(&event.target, "");
         match (&event.kind, pod_uid(event)) {
@@ -48,13 +39,12 @@ pub fn keep_only_pods(recording: &mut Recording, uids: &BTreeSet<String>) {
 
 /// The lives of the wanted pods, for each name that another pod has had too.
 fn wanted_spans(recording: &Recording, uids: &BTreeSet<String>) -> BTreeMap<Key, Vec<Span>> {
-    let is_wanted = |life: &&PodEvents<'_>| match life.uid {
+    let is_wanted = |life: &&PodRecords<'_>| match life.uid {
         Some(uid) => uids.contains(uid),
         None => life.span.until.is_none() && !uids.is_empty(),
     };
-    let shared =
-        by_name(recording).into_iter().filter(|(_, pod)| !pod.lives.iter().all(|life| is_wanted(&life)));
-    shared
-        .map(|(key, pod)| (key, pod.lives.iter().filter(is_wanted).map(|life| life.span).collect()))
-        .collect()
+    let mut shared = events_by_name(recording);
+    shared.retain(|_, pod| !pod.lives.iter().all(|life| is_wanted(&life)));
+    let spans = |lives: &[PodRecords<'_>]| lives.iter().filter(is_wanted).map(|life| life.span).collect();
+    shared.into_iter().map(|(key, pod)| (key, spans(&pod.lives))).collect()
 }

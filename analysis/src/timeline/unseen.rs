@@ -7,9 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use podmonitor_recording::time::elapsed;
 
-use super::pods::{PodEvents, Step};
+use super::pods::{ContainerRecords, PodRecords, Step};
 use crate::cause::lost_with_node;
-use crate::readings::{Key, Point, Span};
+use crate::readings::{Point, Span};
 
 /// After this long, the kubelet may have started a failed container again.
 const FIRST_BACKOFF: Duration = Duration::from_secs(10);
@@ -17,13 +17,8 @@ const FIRST_BACKOFF: Duration = Duration::from_secs(10);
 /// A recording that was started right after its pod is meant to be of the whole pod.
 const STARTED_TOGETHER: Duration = Duration::from_mins(2);
 
-/// `points` are the container's in this pod.
-pub fn count(key: &Key, life: &PodEvents<'_>, points: &[Point], span: Span) -> u32 {
-    let steps = match life.containers.get(&key.container) {
-        Some(container) => &container.steps[..],
-        None if points.is_empty() => return 0,
-        None => &[],
-    };
+pub fn count(life: &PodRecords<'_>, container: &ContainerRecords<'_>, span: Span) -> u32 {
+    let ContainerRecords { steps, points, .. } = container;
     let start = life.span.since.unwrap_or(Timestamp::MIN);
     // How many runs have a known end, or lie before the recording.
     let mut accounted = steps
@@ -57,7 +52,7 @@ pub fn count(key: &Key, life: &PodEvents<'_>, points: &[Point], span: Span) -> u
 
 /// Whether the runs before the first known one belong to the recording. Those of a service that was running
 /// long before it do not. Those of a Job's pod do, because its whole life is what a budget is about.
-fn counts_from_start(life: &PodEvents<'_>, first: &Step<'_>, points: &[Point]) -> bool {
+fn counts_from_start(life: &PodRecords<'_>, first: &Step<'_>, points: &[Point]) -> bool {
     let Some(recorded_since) = life.recorded_since else { return false };
     let first_start = first.end.and_then(|end| end.started_at).unwrap_or(first.time);
     life.span.since.is_some_and(|start| elapsed(start, recorded_since) <= STARTED_TOGETHER)

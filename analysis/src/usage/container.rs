@@ -8,9 +8,9 @@ use super::coverage::Coverage;
 use super::kernel::KernelUsage;
 use super::statistics::{Series, Usage};
 use crate::cause::{Cause, Ending};
-use crate::readings::{ContainerResources, Key, Point, Source, Span};
+use crate::readings::{ContainerResources, Key, Point, Recording, Source, Span};
 use crate::sizing::Advice;
-use crate::timeline::{Timeline, Timelines};
+use crate::timeline::{PodTimeline, Timeline};
 use crate::wording::duration;
 
 #[derive(Debug, Serialize)]
@@ -51,12 +51,13 @@ impl<'a> Container<'a> {
     pub(crate) fn new(
         key: Key,
         mut timeline: Timeline,
-        all: &Timelines<'a>,
-        points: &'a [Point],
+        pod: &PodTimeline<'a>,
+        recording: &'a Recording,
         span: Span,
     ) -> Self {
-        let coverage = Coverage::new(points, &timeline, all.pod(&key), span);
-        let kernel = all.runs.get(&key).and_then(|runs| KernelUsage::new(runs, points, &timeline, span));
+        let points = recording.samples(&key, span);
+        let coverage = Coverage::new(points, &timeline, pod, span);
+        let kernel = KernelUsage::new(pod.runs(&key.container).collect(), points, &timeline, span);
         let usage = Usage::new(&[Series { points, coverage: &coverage, timeline: &timeline }]);
         let terminations = std::mem::take(&mut timeline.endings);
         let child_kills = std::mem::take(&mut timeline.child_kills);

@@ -55,14 +55,8 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub(crate) fn new(
-        points: &[Point],
-        timeline: &Timeline,
-        pod: Option<&PodTimeline<'_>>,
-        span: Span,
-    ) -> Self {
-        let unknown = PodTimeline::default();
-        let (pod, spacing) = (pod.unwrap_or(&unknown), median_spacing(points));
+    pub(crate) fn new(points: &[Point], timeline: &Timeline, pod: &PodTimeline<'_>, span: Span) -> Self {
+        let spacing = median_spacing(points);
         let window = |point: &Point| point.window().unwrap_or(spacing);
         let mut coverage = Self::default();
         coverage.covered_seconds += points.first().map_or(0.0, |it| window(it).as_secs_f64());

@@ -65,22 +65,26 @@ pub struct KernelUsage<'a> {
 
 impl<'a> KernelUsage<'a> {
     /// `None` if no run has a reading in the span, or all are zero, as in the empty cgroups of a sandbox.
-    pub(crate) fn new(all: &[Run<'a>], samples: &[Point], timeline: &Timeline, span: Span) -> Option<Self> {
+    pub(crate) fn new(
+        mut all: Vec<&Run<'a>>,
+        samples: &[Point],
+        timeline: &Timeline,
+        span: Span,
+    ) -> Option<Self> {
         let limit = timeline.latest.own.memory.limit.map(Bytes);
         let gaps: Vec<_> = timeline.kernel_gaps.iter().map(Gap::in_kernel_readings).collect();
-        let cut = |it: &Run<'a>| Run { readings: span.cut_readings(it.readings), has_start: false, ..*it };
-        let all: Vec<_> = all.iter().filter(|it| !cut(it).readings.is_empty()).collect();
-        let (runs, last) = (all.iter().map(|it| cut(it)).collect::<Vec<_>>(), all.last()?.last());
-        let readings = || runs.iter().flat_map(|run| run.readings.iter().map(move |reading| (*run, reading)));
+        let cut = |it: &Run<'a>| span.cut(it.readings, KernelReading::time);
+        all.retain(|it| !cut(it).is_empty());
+        let last = all.last()?.last();
+        let runs: Vec<_> = all.iter().map(|it| Run { readings: cut(it), has_start: false, ..**it }).collect();
+        let readings = || runs.iter().flat_map(|run| run.readings);
         let highest = |value: fn(Run<'a>, &KernelReading) -> Option<u64>| {
-            readings().filter_map(|(run, reading)| value(run, reading)).max().map(Bytes)
+            runs.iter().flat_map(|run| run.readings.iter().filter_map(|it| value(*run, it))).max().map(Bytes)
         };
         let is_used = |it: &KernelReading| {
             [Field::Memory, Field::Anon, Field::Peak].iter().any(|field| it.get(*field) > Some(0))
         };
-        readings().find(|(_, reading)| is_used(reading))?;
-        let sum =
-            |field| readings().filter_map(|(_, reading)| reading.get(field)).reduce(u64::saturating_add);
+        readings().find(|it| is_used(it))?;
         let core_seconds =
             |it: &KernelReading| Some(float(it.get(Field::Cpu)?) / 1e9 * it.window()?.as_secs_f64());
 
@@ -90,29 +94,28 @@ impl<'a> KernelUsage<'a> {
             all.iter().flat_map(|it| points(it, span)).chain(unread.iter().copied()).collect();
         points.sort_by_key(|point| point.time);
         let coverage = Coverage::of_readings(&points);
-        let high_water_bytes =
-            all.iter().flat_map(|it| it.readings).filter_map(|it| it.get(Field::Peak)).max().map(Bytes);
+        let high_water_bytes = Field::Peak.highest(all.iter().flat_map(|it| it.readings)).map(Bytes);
         let has_missed_end =
             all.iter().any(|it| it.last().end == Some(RunEnd::Missed) && it.readings.len() < SHORT_RUN);
         let is_partial = !gaps.is_empty() || all.iter().any(|it| !it.has_start);
         let needs = all.iter().flat_map(|it| it.needs(it.has_start || it.trusts_first_mark(limit)).flatten());
         Some(Self {
-            readings: readings().map(|(_, reading)| reading.count()).sum(),
+            readings: readings().map(KernelReading::count).sum(),
             peak_bytes: needs.map(Bytes).chain(unread.iter().map(|it| it.memory)).max(),
             highest_reading_bytes: highest(Run::level),
             high_water_bytes,
-            heap_bytes: highest(|_, reading| reading.get(Field::Anon)),
+            heap_bytes: Field::Anon.highest(readings()).map(Bytes),
             files_in_memory_bytes: highest(|run, it| it.get(Field::Shmem).map(|_| run.files(it))),
-            cache_bytes: highest(|_, reading| reading.get(Field::Cache)),
-            cpu_seconds: readings().filter_map(|(_, reading)| core_seconds(reading)).reduce(|a, b| a + b),
-            throttling: Throttling::of(readings().map(|(_, reading)| reading)),
-            cpu_stall_seconds: sum(Field::CpuStall).map(|micros| float(micros) / 1e6),
-            memory_stall_seconds: sum(Field::MemoryStall).map(|micros| float(micros) / 1e6),
+            cache_bytes: Field::Cache.highest(readings()).map(Bytes),
+            cpu_seconds: readings().filter_map(core_seconds).reduce(|a, b| a + b),
+            throttling: Throttling::of(readings()),
+            cpu_stall_seconds: Field::CpuStall.sum(readings()).map(|micros| float(micros) / 1e6),
+            memory_stall_seconds: Field::MemoryStall.sum(readings()).map(|micros| float(micros) / 1e6),
             live_run: runs.last().filter(|_| last.end.is_none()).map(|run| run.readings),
             means: coverage.means(&points).collect(),
             is_whole: !is_partial && all.iter().all(|it| it.last().end == Some(RunEnd::Read)),
             has_missed_end,
-            kills: readings().filter(|(_, reading)| reading.has_kill()).count(),
+            kills: readings().filter(|it| it.has_kill()).count(),
             gaps,
             points,
             coverage,

@@ -59,6 +59,7 @@ impl Witness<'_> {
                 description: description.as_ref(),
                 readings: samples.map_or(&[], Vec::as_slice),
                 last_end: end.and_then(|end| Some((end.finished_at?, end.exit_code))),
+                runs: self.runs.get(it.name.as_str()).map_or(&[], Vec::as_slice),
                 kernel: Run::default(),
             }
         });
@@ -74,7 +75,6 @@ impl Witness<'_> {
             is_last_run: latest.is_some_and(|(end, _)| end.container_id == termination.container_id),
             container: own.pop()?,
             neighbours,
-            runs: self.runs,
             events: events.as_ref().map(|all| all.iter().collect()),
             pod: PodEvidence {
                 description: Some(&description),
