@@ -70,9 +70,9 @@ fn recording(readings: &[KernelReading], request: u64, limit: u64) -> Recording 
 fn profile(readings: &[KernelReading], limit: Bytes, stretch: usize) -> ContainerProfile {
     let now = readings[readings.len() - 1].time();
     let trend = Trend::of(&readings[..readings.len() - 2], Some(limit));
-    let day = Day { leak: trend.leak_per_hour().map(|rate| rate.0), ..Day::default() };
+    let day = Day { leak: trend.leak_per_hour.map(|rate| rate.0), ..Day::default() };
     let mut profile = ContainerProfile::part("app", now, day);
-    profile.last_growing = (trend != Trend::Level).then_some(now);
+    profile.last_growing = trend.is_growing.then_some(now);
     let mut digester = Digester::default();
     for end in (stretch..readings.len()).step_by(stretch).chain([readings.len()]) {
         let start = readings.partition_point(|it| it.millis <= digester.needs_after());

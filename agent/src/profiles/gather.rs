@@ -39,8 +39,9 @@ pub fn trends(entry: &PodEntry) -> impl Iterator<Item = ContainerProfile> {
     entry.named_runs().filter(|(_, run)| run.ended_at.is_none()).filter_map(move |(name, run)| {
         let pod = entry.pod.as_ref().filter(|pod| is_profiled(pod, name))?;
         let trend = Trend::of(&run.whole_life(), pod.memory_limit(name));
-        let day = Day { leak: trend.leak_per_hour().map(|rate| rate.0), ..Day::default() };
-        (trend != Trend::Level)
+        let day = Day { leak: trend.leak_per_hour.map(|rate| rate.0), ..Day::default() };
+        trend
+            .is_growing
             .then(|| ContainerProfile { last_growing: Some(now), ..ContainerProfile::part(name, now, day) })
     })
 }

@@ -1,19 +1,13 @@
 //! Reduces a run's readings to what its workload's profile keeps, a stretch at a time.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use podmonitor_recording::kernel::{Field, KernelReading, RunEnd};
 use podmonitor_recording::profile::{ContainerProfile, Day};
 use podmonitor_recording::{Bytes, Nanocores};
 
-use super::forecast::{LeakForecast, STEADY_PACE};
 use super::need::{Run, STAT_LAG_MILLIS, has_files, mapped};
-use crate::readings::{Growth, Mean, whole};
-
-/// A daily wave rises for less time than this.
-const SURE_LEAK: Duration = Duration::from_hours(16);
+use crate::readings::{Mean, whole};
 
 /// Remembers how far one run has been digested.
 #[derive(Debug, Default)]
@@ -80,34 +74,6 @@ impl Digester {
         }
         let (cpu, span) = self.open.take(reading.end.is_some())?;
         Some((cpu.0, whole(span.as_secs_f64()).max(1)))
-    }
-}
-
-/// Where the memory of a run that goes on is heading.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trend {
-    Level,
-    /// It may be a warm-up.
-    Growing,
-    Leaking {
-        per_hour: Bytes,
-    },
-}
-
-impl Trend {
-    pub fn leak_per_hour(self) -> Option<Bytes> {
-        if let Self::Leaking { per_hour } = self { Some(per_hour) } else { None }
-    }
-
-    /// `readings` are those of its whole life.
-    pub fn of(readings: &[KernelReading], limit: Option<Bytes>) -> Self {
-        let points = Run::of(readings).held_points();
-        // The advice leaves room only for a share of the peak, so growth is measured against that and not the limit.
-        let peak = points.iter().map(|point| point.memory).max().unwrap_or_default().max(Bytes(16 << 20));
-        let Some(growth) = Growth::find(&points, peak) else { return Self::Level };
-        let is_leak = (growth.span() >= SURE_LEAK && growth.pace(&points) >= STEADY_PACE)
-            || limit.is_some_and(|limit| LeakForecast::of(readings, limit).is_some());
-        if is_leak { Self::Leaking { per_hour: growth.gain(Duration::from_hours(1)) } } else { Self::Growing }
     }
 }
 

@@ -17,7 +17,30 @@ use crate::wording::duration;
 const SHORTEST_GROWTH: Duration = Duration::from_secs(40);
 /// The time left may be at most this share of the time for which it has grown.
 const HORIZON: f64 = 0.45;
-pub const STEADY_PACE: f64 = 0.85;
+const STEADY_PACE: f64 = 0.85;
+/// A daily wave rises for less time than this.
+const SURE_LEAK: Duration = Duration::from_hours(16);
+
+/// Where the memory of a run that goes on is heading.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trend {
+    /// Without a leak, it may be a warm-up.
+    pub is_growing: bool,
+    pub leak_per_hour: Option<Bytes>,
+}
+
+impl Trend {
+    /// `readings` are those of its whole life.
+    pub fn of(readings: &[KernelReading], limit: Option<Bytes>) -> Self {
+        let points = Run::of(readings).held_points();
+        // The advice leaves room only for a share of the peak, so growth is measured against that and not the limit.
+        let peak = points.iter().map(|point| point.memory).max().unwrap_or_default().max(Bytes(16 << 20));
+        let Some(growth) = Growth::find(&points, peak) else { return Self::default() };
+        let is_leak = (growth.span() >= SURE_LEAK && growth.pace(&points) >= STEADY_PACE)
+            || limit.is_some_and(|limit| LeakForecast::of(readings, limit).is_some());
+        Self { is_growing: true, leak_per_hour: is_leak.then(|| growth.gain(Duration::from_hours(1))) }
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct LeakForecast {

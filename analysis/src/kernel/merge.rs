@@ -10,6 +10,7 @@ use std::num::NonZeroU32;
 use podmonitor_recording::kernel::{Field, KernelReading, Merged};
 
 use super::need::{PAGE, Run};
+use super::runs::{is_same_run, runs};
 use crate::readings::{STEP, Span};
 
 /// As much as an incident keeps of the time before a death.
@@ -59,15 +60,11 @@ pub fn merge(readings: impl Iterator<Item = KernelReading> + Clone, spans: &[Spa
     merged
 }
 
-fn is_same_run(a: &KernelReading, b: &KernelReading) -> bool {
-    a.run == b.run && a.end.is_none() && (a.run.is_some() || b.get(Field::Peak) >= a.get(Field::Peak))
-}
-
 /// The times of the kills, and of each run's first and last reading, in ascending order.
 fn notable_moments(readings: impl Iterator<Item = KernelReading>) -> Vec<i64> {
     let (mut moments, mut last) = (Vec::new(), None::<KernelReading>);
     for reading in readings {
-        if reading.has_kill() || last.as_ref().is_none_or(|last| !is_same_run(last, &reading)) {
+        if reading.has_kill() || last.as_ref().is_none_or(|last| !is_same_run(last, &reading, &[])) {
             moments.extend(last.map(|last| last.millis).into_iter().chain([reading.millis]));
         }
         last = Some(reading);
@@ -88,7 +85,7 @@ fn for_each_with_need(
         block.extend(readings.by_ref().take(BLOCK - block.len()));
         let is_last = block.len() < BLOCK;
         let end = if is_last { block.len() } else { BLOCK - CONTEXT };
-        block.chunk_by(is_same_run).flat_map(with_needs).take(end).skip(done).for_each(&mut each);
+        runs(&block, &[], false).into_iter().flat_map(with_needs).take(end).skip(done).for_each(&mut each);
         if is_last {
             return;
         }
@@ -97,10 +94,9 @@ fn for_each_with_need(
     }
 }
 
-fn with_needs(readings: &[KernelReading]) -> impl Iterator<Item = KernelReading> {
-    let run = Run::of(readings);
+fn with_needs(run: Run<'_>) -> impl Iterator<Item = KernelReading> {
     let pages = |bytes: Option<u64>| u32::try_from(bytes? / PAGE).ok();
-    readings.iter().zip(run.needs(false)).enumerate().map(move |(index, (reading, need))| {
+    run.readings.iter().zip(run.needs(false)).enumerate().map(move |(index, (reading, need))| {
         let is_whole = index > 0 && reading.get(Field::Cpu).and(reading.window()).is_some();
         let known = pages(run.level(reading)).zip(pages(need)).filter(|_| is_whole);
         let mut reading = *reading;

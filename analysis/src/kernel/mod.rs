@@ -8,8 +8,8 @@ mod need;
 mod runs;
 mod throttling;
 
-pub use self::digest::{Digester, Trend};
-pub use self::forecast::LeakForecast;
+pub use self::digest::Digester;
+pub use self::forecast::{LeakForecast, Trend};
 pub use self::life::Life;
 pub use self::merge::{mean_cpu, merge};
 pub(crate) use self::need::{MARK_NOISE, hides_spikes};

@@ -27,16 +27,6 @@ pub fn sort_by_run(readings: &mut Vec<KernelReading>) {
 
 /// `starts` are the times at which the container is known to have started.
 pub fn runs<'a>(readings: &'a [KernelReading], starts: &[Timestamp], counts_leftover: bool) -> Vec<Run<'a>> {
-    // If the column `run` was removed from the file, a mark that falls or a start within a hole shows a new run.
-    let is_restart = |a: &KernelReading, b: &KernelReading| {
-        let (has_hole, between) = (b.start_millis() > a.millis + 1000, a.millis..=b.millis);
-        a.get(Field::Peak).zip(b.get(Field::Peak)).is_some_and(|(before, after)| after < before)
-            || (has_hole && starts.iter().any(|start| between.contains(&start.as_millisecond())))
-    };
-    let is_same_run = |a: &_, b: &KernelReading| {
-        let KernelReading { run, end, .. } = a;
-        *run == b.run && end.is_none() && (run.is_some() || !is_restart(a, b))
-    };
     let run = |readings: &'a [KernelReading]| {
         let first = &readings[0];
         // A slow runtime makes the cgroup long before the start, but the agent cannot have come upon it after that.
@@ -46,7 +36,18 @@ pub fn runs<'a>(readings: &'a [KernelReading], starts: &[Timestamp], counts_left
         };
         Run { readings, counts_leftover, has_start: first.window().is_some() && starts.iter().any(is_own) }
     };
-    readings.chunk_by(is_same_run).map(run).collect()
+    readings.chunk_by(|a, b| is_same_run(a, b, starts)).map(run).collect()
+}
+
+pub fn is_same_run(a: &KernelReading, b: &KernelReading, starts: &[Timestamp]) -> bool {
+    // If the column `run` was removed from the file, a mark that falls or a start within a hole shows a new run.
+    let is_restart = || {
+        let has_hole = b.start_millis() > a.millis + 1000;
+        a.get(Field::Peak).zip(b.get(Field::Peak)).is_some_and(|(before, after)| after < before)
+            || (has_hole
+                && starts.iter().any(|start| (a.millis..=b.millis).contains(&start.as_millisecond())))
+    };
+    a.run == b.run && a.end.is_none() && (a.run.is_some() || !is_restart())
 }
 
 impl<'a> Run<'a> {

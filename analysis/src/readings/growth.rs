@@ -103,10 +103,6 @@ impl Growth {
     pub(crate) fn time_for(self, room: Bytes) -> Duration {
         time_for(self.bytes_per_second, room)
     }
-
-    pub(crate) fn rate(self) -> String {
-        rate(self.bytes_per_second)
-    }
 }
 
 pub fn time_for(bytes_per_second: f64, room: Bytes) -> Duration {
@@ -125,7 +121,8 @@ pub fn rate(bytes_per_second: f64) -> String {
 
 impl fmt::Display for Growth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "from {} to {} in {}, by about {}", self.from, self.to, duration(self.span), self.rate())
+        let Self { from, to, span, bytes_per_second, .. } = *self;
+        write!(f, "from {from} to {to} in {}, by about {}", duration(span), rate(bytes_per_second))
     }
 }
 
@@ -171,7 +168,8 @@ mod tests {
 
     use super::*;
 
-    type Shape = (&'static str, fn(f64) -> f64);
+    /// A name, whether it is a leak, and its curve.
+    type Shape = (&'static str, bool, fn(f64) -> f64);
 
     /// What is found in `shape`, which gives Mi for each second of half an hour, under a limit of 256Mi. The
     /// readings have 2Mi of noise, and lie from 1 s to `widest` seconds apart.
@@ -190,35 +188,25 @@ mod tests {
     }
 
     #[test]
-    fn a_leak_has_the_same_rate_at_any_spacing() {
-        let shapes: [Shape; 4] = [
-            ("steady", |second| 60.0 + second / 10.0),
-            ("under a sawtooth", |second| 40.0 + second / 10.0 + second % 50.0 / 2.0),
-            ("after a warm-up", |second| second.min(60.0) + second / 10.0),
-            ("from a late start", |second| 160.0 + (second - 1000.0).max(0.0) / 10.0),
+    fn a_leak_has_the_same_rate_at_any_spacing_and_what_falls_back_or_levels_off_is_none() {
+        let shapes: [Shape; 10] = [
+            ("steady", true, |second| 60.0 + second / 10.0),
+            ("under a sawtooth", true, |second| 40.0 + second / 10.0 + second % 50.0 / 2.0),
+            ("after a warm-up", true, |second| second.min(60.0) + second / 10.0),
+            ("from a late start", true, |second| 160.0 + (second - 1000.0).max(0.0) / 10.0),
+            ("flat", false, |_| 240.0),
+            ("a quick sawtooth", false, |second| 100.0 + second % 100.0),
+            ("a slow sawtooth", false, |second| 100.0 + second % 600.0 / 4.0),
+            ("a warm-up", false, |second| 240.0 * (1.0 - (-second / 300.0).exp())),
+            ("a cache that fills", false, |second| (second / 5.0).min(240.0)),
+            ("one step", false, |second| if second < 1200.0 { 50.0 } else { 240.0 }),
         ];
-        for (name, shape) in shapes {
+        for (name, is_leak, shape) in shapes {
             for widest in [1, 15, 60] {
-                let rates = rates(widest, shape);
-                let is_right = |rate: &Option<f64>| rate.is_some_and(|rate| (4.5..7.5).contains(&rate));
-                assert!(rates.iter().all(is_right), "{name}, {widest}: {rates:?}");
-            }
-        }
-    }
-
-    #[test]
-    fn what_falls_back_or_levels_off_is_no_leak() {
-        let shapes: [Shape; 6] = [
-            ("flat", |_| 240.0),
-            ("a quick sawtooth", |second| 100.0 + second % 100.0),
-            ("a slow sawtooth", |second| 100.0 + second % 600.0 / 4.0),
-            ("a warm-up", |second| 240.0 * (1.0 - (-second / 300.0).exp())),
-            ("a cache that fills", |second| (second / 5.0).min(240.0)),
-            ("one step", |second| if second < 1200.0 { 50.0 } else { 240.0 }),
-        ];
-        for (name, shape) in shapes {
-            for widest in [1, 15, 60] {
-                assert_eq!(rates(widest, shape).into_iter().flatten().next(), None, "{name}, {widest}");
+                for rate in rates(widest, shape) {
+                    assert_eq!(rate.is_some(), is_leak, "{name}, {widest}");
+                    assert!(rate.is_none_or(|rate| (4.5..7.5).contains(&rate)), "{name}, {widest}: {rate:?}");
+                }
             }
         }
     }

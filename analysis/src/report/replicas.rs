@@ -35,18 +35,16 @@ fn memory(container: &Container<'_>) -> Memory {
     let kernel = container.kernel_in_use();
     let highest = container.highest();
     let limit = container.timeline.latest.own.memory.limit.map(Bytes);
-    let trend = match kernel {
-        Some(kernel) => kernel.live_run.map_or(Trend::Level, |run| Trend::of(run, limit)),
-        None if limit.or(highest).is_some_and(|scale| is_growing(container, scale)) => Trend::Growing,
-        None => Trend::Level,
-    };
+    let trend =
+        kernel.and_then(|kernel| kernel.live_run).map(|run| Trend::of(run, limit)).unwrap_or_default();
+    let scale_of_samples = limit.or(highest).filter(|_| kernel.is_none());
     let leaks = container.endings().filter_map(Ending::leak_per_hour);
     Memory {
         peak: kernel.and_then(|kernel| kernel.peak_bytes).or(highest),
         mark: kernel.and_then(|kernel| kernel.high_water_bytes),
         doubt: doubt(container).filter(|_| highest.is_some() || container.endings().next().is_some()),
-        is_growing: trend != Trend::Level,
-        leak_per_hour: leaks.chain(trend.leak_per_hour()).max(),
+        is_growing: trend.is_growing || scale_of_samples.is_some_and(|scale| is_growing(container, scale)),
+        leak_per_hour: leaks.chain(trend.leak_per_hour).max(),
         kills: container.endings().filter_map(kill).collect(),
         pod: None,
     }
