@@ -55,7 +55,7 @@ pub fn incident(
         evidence: sentences.map(|it| cut(it, incident::LONGEST_SENTENCE)).collect(),
         remedy: cut(&diagnosis.remedy, incident::LONGEST_SENTENCE),
         exit_code: ending.exit_code,
-        image: Some(cut(declared.image(), incident::LONGEST_IMAGE)),
+        image: Some(cut(&declared.image, incident::LONGEST_IMAGE)),
         requests,
         limits,
         memory_limit: ending.memory_limit_bytes.map(|limit| limit.to_string()),

@@ -27,8 +27,7 @@ fn dropped_kills(recording: &Recording) -> u64 {
     let pod =
         |it: &Summary| it.pod.as_ref().map(|pod| (pod.target.namespace.clone(), pod.target.pod.clone()));
     let counts = recording.summaries.iter().map(|it| (pod(it), it.oom_kills));
-    let is_kill = |kind: &EventKind| matches!(kind, EventKind::ContainerTerminated(end) if end.is_oom_kill());
-    let kept = recording.events.iter().filter(|event| is_kill(&event.kind)).count();
+    let kept = recording.events.iter().filter_map(Event::termination).filter(|end| end.is_oom_kill()).count();
     counts.into_grouping_map().max().into_values().fold(0, u64::saturating_add).saturating_sub(kept as u64)
 }
 

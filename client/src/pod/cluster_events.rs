@@ -102,13 +102,9 @@ impl ClusterEvents {
 
     /// The `EventsListed` that goes with a `ContainerTerminated` of this pod.
     pub fn listed_for(&self, end: &Event, pod: &Pod, now: Timestamp) -> Option<Event> {
-        let (EventKind::ContainerTerminated(termination), Some(container)) = (&end.kind, &end.container)
-        else {
-            return None;
-        };
-        let events = self.for_end(pod, container, end.time, now)?;
-        let listed = ListedEvents { restart_count: termination.restart_count, events };
-        Some(Event { kind: EventKind::EventsListed(listed), ..end.clone() })
+        let restart_count = end.termination()?.restart_count;
+        let events = self.for_end(pod, end.container.as_ref()?, end.time, now)?;
+        Some(Event { kind: EventKind::EventsListed(ListedEvents { restart_count, events }), ..end.clone() })
     }
 
     /// Those that may explain the end of a container at `time`. `None` if they have expired.

@@ -224,10 +224,6 @@ impl Terminated {
 }
 
 impl Container {
-    pub fn image(&self) -> &str {
-        &self.image
-    }
-
     /// A hash of its image, command, arguments and variables.
     pub fn version(&self) -> String {
         stable_hash(&[&*self.image, &self.command.0, &self.args.0, &self.env.0, &self.env_from.0].join(" "))

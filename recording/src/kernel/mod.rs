@@ -8,4 +8,4 @@ mod row;
 pub use self::files::KernelFiles;
 pub use self::reading::{Field, KernelReading, LimitHit, Merged, RunEnd, RunId};
 pub use self::ring::Ring;
-pub use self::row::{COLUMNS, KernelRow};
+pub use self::row::KernelRow;

@@ -7,9 +7,6 @@ use jiff::Timestamp;
 use super::reading::{Field, KernelReading, RunId};
 use crate::quantity::{self, Decimal};
 
-/// The time and three names, the fields, and three words.
-pub const COLUMNS: usize = 4 + Field::ALL.len() + 3;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KernelRow<'a> {
     pub namespace: &'a str,
@@ -94,7 +91,7 @@ mod tests {
         let values = [Field::Window, Field::Cpu, Field::Shmem, Field::Leftover].map(|it| row.reading.get(it));
         assert_eq!(values, [Some(1001), Some(100_049_000), Some(0), None]);
         assert_eq!(row.reading.run, RunId::parse("containerd://005f3a9c0123456789"));
-        assert_eq!(HEADER.split(',').count(), COLUMNS);
+        assert_eq!(HEADER.split(',').count(), LINE.split(',').count());
     }
 
     #[test]
