@@ -7,7 +7,9 @@ use podmonitor_recording::event::{PodEnd, PodIdentity, Termination};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::shifted;
 
-use super::model::{Container, Pod, Terminated};
+use super::model::Pod;
+use super::spec::Container;
+use super::status::Terminated;
 use crate::owner;
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;

@@ -3,8 +3,12 @@
 mod cluster_events;
 pub mod describe;
 mod model;
+mod spec;
+mod status;
 mod witness;
 
 pub use self::cluster_events::ClusterEvents;
-pub use self::model::{Container, ContainerState, ContainerStatus, MIRROR_ANNOTATION, Pod, Spec, Terminated};
+pub use self::model::{MIRROR_ANNOTATION, Pod};
+pub use self::spec::{Container, Spec};
+pub use self::status::{ContainerState, ContainerStatus, Terminated};
 pub use self::witness::Witness;

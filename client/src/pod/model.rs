@@ -5,14 +5,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerRe
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_analysis::Key;
-use podmonitor_api::names::stable_hash;
-use podmonitor_recording::event::{RESTARTING_ALL, Resources, Role, START_ERRORS, STATUS_UNKNOWN};
-use podmonitor_recording::kernel::RunId;
+use podmonitor_recording::event::{Resources, Role};
 use podmonitor_recording::{Bytes, Target};
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
+use super::spec::{Container, Spec};
+use super::status::{ContainerStatus, Status, Terminated};
 use crate::pod_status::{self, Condition};
 
 /// On the pod that stands for a static pod in the API.
@@ -44,203 +42,6 @@ fn with_only_times_of_writes<'de, D: Deserializer<'de>>(deserializer: D) -> Resu
     let Metadata { writes, rest } = Metadata::deserialize(deserializer)?;
     let entry = |Write { time }| ManagedFieldsEntry { time, ..ManagedFieldsEntry::default() };
     Ok(ObjectMeta { managed_fields: writes.map(|all| all.into_iter().map(entry).collect()), ..rest })
-}
-
-/// `T` is what is kept of each container's command, arguments and variables.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound = "T: Default + Deserialize<'de>")]
-pub struct Spec<T = Digest> {
-    pub node_name: String,
-    pub resources: Option<Resources>,
-    pub priority_class_name: Option<String>,
-    pub active_deadline_seconds: Option<u64>,
-    init_containers: Vec<Container<T>>,
-    containers: Vec<Container<T>>,
-    ephemeral_containers: Vec<Container<T>>,
-    pub(super) restart_policy: String,
-    pub(super) termination_grace_period_seconds: Option<i64>,
-    volumes: Vec<Volume>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Volume {
-    name: String,
-    empty_dir: EmptyDir,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct EmptyDir {
-    medium: String,
-    size_limit: Option<IgnoredAny>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Container<T = Digest> {
-    pub name: String,
-    pub image: String,
-    pub command: T,
-    pub args: T,
-    pub env: T,
-    env_from: Digest,
-    termination_message_policy: String,
-    pub resources: Resources,
-    restart_policy: String,
-    pub(super) liveness_probe: Option<IgnoredAny>,
-    pub(super) startup_probe: Option<IgnoredAny>,
-    pub(super) lifecycle: Lifecycle,
-    pub(super) volume_mounts: Vec<VolumeMount>,
-}
-
-/// The hash of a field that is only compared, and may be large or secret.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Value")]
-pub struct Digest(String);
-
-impl From<Value> for Digest {
-    fn from(value: Value) -> Self {
-        Self(stable_hash(&value.to_string()))
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Lifecycle {
-    pub post_start: Option<IgnoredAny>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct VolumeMount {
-    pub name: String,
-    pub read_only: bool,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Status {
-    pub phase: String,
-    pub reason: Option<String>,
-    pub message: Option<String>,
-    pub start_time: Option<Timestamp>,
-    /// As text, since the API server has admitted forms that Rust refuses, such as leading zeros.
-    #[serde(rename = "podIP")]
-    pub ip: Option<String>,
-    pub conditions: Vec<Condition>,
-    pub resources: Option<Resources>,
-    init_container_statuses: Vec<ContainerStatus>,
-    container_statuses: Vec<ContainerStatus>,
-    ephemeral_container_statuses: Vec<ContainerStatus>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ContainerStatus {
-    pub name: String,
-    pub image: String,
-    #[serde(rename = "containerID")]
-    pub container_id: Option<String>,
-    pub restart_count: u32,
-    pub resources: Option<Resources>,
-    pub state: ContainerState,
-    pub last_state: ContainerState,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct ContainerState {
-    /// It has only a reason and a message.
-    pub waiting: Option<Box<Condition>>,
-    pub running: Option<Running>,
-    pub terminated: Option<Terminated>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Running {
-    #[serde(deserialize_with = "unless_epoch")]
-    pub started_at: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Terminated {
-    pub exit_code: i32,
-    pub reason: String,
-    /// It may hold secrets from the log. See [`Container::own_message`].
-    message: Option<String>,
-    #[serde(deserialize_with = "unless_epoch")]
-    pub started_at: Option<Timestamp>,
-    #[serde(deserialize_with = "unless_epoch")]
-    pub finished_at: Option<Timestamp>,
-    #[serde(rename = "containerID")]
-    pub container_id: Option<String>,
-}
-
-/// A container that never started has the epoch for a time.
-fn unless_epoch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
-    Ok(Option::<Timestamp>::deserialize(deserializer)?.filter(|time| time.as_second() > 0))
-}
-
-impl<T> Spec<T> {
-    /// Every declared container, in the order of starting.
-    pub fn containers(&self) -> impl Iterator<Item = (&Container<T>, Option<Role>)> {
-        let init_role =
-            |init: &Container<T>| if init.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
-        (self.init_containers.iter().map(move |init| (init, Some(init_role(init)))))
-            .chain(self.containers.iter().map(|container| (container, None)))
-            .chain(self.ephemeral_containers.iter().map(|debug| (debug, Some(Role::Ephemeral))))
-    }
-}
-
-impl ContainerStatus {
-    /// The end that `lastState` shows, with the restart count of its run.
-    pub fn previous_end(&self) -> Option<(&Terminated, u32)> {
-        let last = self.last_state.terminated.as_ref()?;
-        // While a container waits to be restarted, its count is still that of the run that ended, unless all of the
-        // pod's are restarted.
-        let is_current = self.state.running.is_none()
-            && last.reason != RESTARTING_ALL
-            && self.state.terminated.as_ref().is_none_or(|current| current.container_id == last.container_id);
-        Some((last, if is_current { self.restart_count } else { self.restart_count.saturating_sub(1) }))
-    }
-
-    /// Each end that it shows, the earlier first, with the restart count of its run.
-    pub fn ends(&self) -> impl Iterator<Item = (&Terminated, u32)> {
-        let current = self.state.terminated.as_ref().map(|end| (end, self.restart_count));
-        let previous =
-            self.previous_end().filter(|(last, _)| current.is_none_or(|(it, _)| it.run() != last.run()));
-        previous.into_iter().chain(current)
-    }
-}
-
-impl Terminated {
-    /// `None` for an end that the kubelet made up, as it does for a container that it has removed.
-    pub fn run(&self) -> Option<RunId> {
-        RunId::parse(self.container_id.as_ref()?)
-    }
-}
-
-impl Container {
-    /// A hash of its image, command, arguments and variables.
-    pub fn version(&self) -> String {
-        stable_hash(&[&*self.image, &self.command.0, &self.args.0, &self.env.0, &self.env_from.0].join(" "))
-    }
-
-    /// The termination message of one of its runs, unless that may be the end of its log.
-    pub fn own_message<'a>(&self, end: &'a Terminated) -> Option<&'a str> {
-        // The runtime and the kubelet give these reasons, with words of their own, for a run that has no log.
-        let has_no_log = START_ERRORS.contains(&&*end.reason) || end.reason == STATUS_UNKNOWN;
-        let falls_back = self.termination_message_policy == "FallbackToLogsOnError" && end.exit_code != 0;
-        end.message.as_deref().filter(|_| has_no_log || !falls_back)
-    }
-
-    /// The termination message that [`Self::own_message`] holds back.
-    pub fn last_log_lines<'a>(&self, end: &'a Terminated) -> Option<&'a str> {
-        end.message.as_deref().filter(|_| self.own_message(end).is_none())
-    }
 }
 
 impl Pod {
@@ -389,21 +190,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn a_version_is_the_image_the_command_the_arguments_and_the_variables() {
-        let version = |field: &str| {
-            let value = match field {
-                "image" | "name" => json!("other"),
-                "resources" => json!({"limits": {"memory": "1Gi"}}),
-                _ => json!(["other"]),
-            };
-            serde_json::from_value::<Container>(json!({field: value})).unwrap().version()
-        };
-        let versions = ["name", "image", "command", "args", "env", "envFrom"].map(version);
-        assert_eq!(version("resources"), versions[0]);
-        assert_eq!(std::collections::HashSet::from(versions).len(), 6);
-    }
 
     #[test]
     fn managed_fields_keep_only_their_times_and_the_other_metadata_stays_whole() {

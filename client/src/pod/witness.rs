@@ -8,7 +8,8 @@ use podmonitor_recording::event::{Resources, Termination};
 
 use super::cluster_events::ClusterEvents;
 use super::describe;
-use super::model::{ContainerStatus, Pod};
+use super::model::Pod;
+use super::status::ContainerStatus;
 
 /// A pod's status, with whatever else is known of the pod.
 #[derive(Clone, Copy)]

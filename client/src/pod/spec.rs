@@ -1,0 +1,134 @@
+//! The few fields of a pod's spec that are read.
+
+use podmonitor_api::names::stable_hash;
+use podmonitor_recording::event::{Resources, Role, START_ERRORS, STATUS_UNKNOWN};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::status::Terminated;
+
+/// `T` is what is kept of each container's command, arguments and variables.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound = "T: Default + Deserialize<'de>")]
+pub struct Spec<T = Digest> {
+    pub node_name: String,
+    pub resources: Option<Resources>,
+    pub priority_class_name: Option<String>,
+    pub active_deadline_seconds: Option<u64>,
+    init_containers: Vec<Container<T>>,
+    pub(super) containers: Vec<Container<T>>,
+    ephemeral_containers: Vec<Container<T>>,
+    pub(super) restart_policy: String,
+    pub(super) termination_grace_period_seconds: Option<i64>,
+    pub(super) volumes: Vec<Volume>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Volume {
+    pub name: String,
+    pub empty_dir: EmptyDir,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct EmptyDir {
+    pub medium: String,
+    pub size_limit: Option<IgnoredAny>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container<T = Digest> {
+    pub name: String,
+    pub image: String,
+    pub command: T,
+    pub args: T,
+    pub env: T,
+    env_from: Digest,
+    termination_message_policy: String,
+    pub resources: Resources,
+    restart_policy: String,
+    pub(super) liveness_probe: Option<IgnoredAny>,
+    pub(super) startup_probe: Option<IgnoredAny>,
+    pub(super) lifecycle: Lifecycle,
+    pub(super) volume_mounts: Vec<VolumeMount>,
+}
+
+/// The hash of a field that is only compared, and may be large or secret.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Value")]
+pub struct Digest(String);
+
+impl From<Value> for Digest {
+    fn from(value: Value) -> Self {
+        Self(stable_hash(&value.to_string()))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Lifecycle {
+    pub post_start: Option<IgnoredAny>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct VolumeMount {
+    pub name: String,
+    pub read_only: bool,
+}
+
+impl<T> Spec<T> {
+    /// Every declared container, in the order of starting.
+    pub fn containers(&self) -> impl Iterator<Item = (&Container<T>, Option<Role>)> {
+        let init_role =
+            |init: &Container<T>| if init.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
+        (self.init_containers.iter().map(move |init| (init, Some(init_role(init)))))
+            .chain(self.containers.iter().map(|container| (container, None)))
+            .chain(self.ephemeral_containers.iter().map(|debug| (debug, Some(Role::Ephemeral))))
+    }
+}
+
+impl Container {
+    /// A hash of its image, command, arguments and variables.
+    pub fn version(&self) -> String {
+        stable_hash(&[&*self.image, &self.command.0, &self.args.0, &self.env.0, &self.env_from.0].join(" "))
+    }
+
+    /// The termination message of one of its runs, unless that may be the end of its log.
+    pub fn own_message<'a>(&self, end: &'a Terminated) -> Option<&'a str> {
+        // The runtime and the kubelet give these reasons, with words of their own, for a run that has no log.
+        let has_no_log = START_ERRORS.contains(&&*end.reason) || end.reason == STATUS_UNKNOWN;
+        let falls_back = self.termination_message_policy == "FallbackToLogsOnError" && end.exit_code != 0;
+        end.message.as_deref().filter(|_| has_no_log || !falls_back)
+    }
+
+    /// The termination message that [`Self::own_message`] holds back.
+    pub fn last_log_lines<'a>(&self, end: &'a Terminated) -> Option<&'a str> {
+        end.message.as_deref().filter(|_| self.own_message(end).is_none())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_version_is_the_image_the_command_the_arguments_and_the_variables() {
+        let version = |field: &str| {
+            let value = match field {
+                "image" | "name" => json!("other"),
+                "resources" => json!({"limits": {"memory": "1Gi"}}),
+                _ => json!(["other"]),
+            };
+            serde_json::from_value::<Container>(json!({field: value})).unwrap().version()
+        };
+        let versions = ["name", "image", "command", "args", "env", "envFrom"].map(version);
+        assert_eq!(version("resources"), versions[0]);
+        assert_eq!(std::collections::HashSet::from(versions).len(), 6);
+    }
+}
