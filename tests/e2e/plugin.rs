@@ -40,7 +40,9 @@ fn a_local_recording_needs_only_the_rights_to_read() {
     let recorder =
         user.start(&format!("record job --local {} --wait --max-cpu 1 -o json", folder.path().display()));
     run_job(&ns, &recorder, "true");
-    let app = first_container(&recorder.finish(0).0);
+    let (report, progress) = recorder.finish(0);
+    assert!(!progress.contains("until the monitor is deleted"), "{progress}");
+    let app = first_container(&report);
     let recording = Recording::in_folder(folder.path());
     assert_eq!(app["samples"], recording.rows.len());
     assert_eq!(recording.of_type("PodFinished").len(), 1);

@@ -44,8 +44,12 @@ pub fn record_pod(run: &Run<'_>, pod: &str, folder: &Path) -> Result<(WaitEnd, O
         if uid.is_none() {
             uid.clone_from(&present);
         }
-        run.show_state(standing.state, &standing.message);
-        finish.is_some() || uid != present
+        // The message of an end speaks of a monitor, and there is none.
+        let has_ended = finish.is_some() || uid != present;
+        if !has_ended {
+            run.show_state(standing.state, &standing.message);
+        }
+        has_ended
     };
     let end = run.wait(collect(run, pod, folder, &Notify::new(), is_over))?;
     Ok((end, uid))
