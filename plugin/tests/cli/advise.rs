@@ -171,6 +171,15 @@ fn a_profile_of_format_1_still_advises() {
 }
 
 #[test]
+fn the_image_of_a_debug_container_is_not_the_pods() {
+    let spec = json!({"containers": [{"name": "app", "image": "shop:1"}],
+        "ephemeralContainers": [{"name": "debugger", "image": "toolbox:1"}]});
+    let page = advise(&[object("v1", "Pod", "web", &spec)], &["-o", "html"]);
+    page.assert(0, "shop:1");
+    page.assert_lacks("toolbox:1");
+}
+
+#[test]
 fn a_damaged_object_is_named() {
     let damaged = object("apps/v1", "Deployment", "web", &json!({"replicas": "many"}));
     advise(&[damaged], &[]).assert(2, "is damaged; save it again: spec.replicas");

@@ -29,9 +29,13 @@ const PROGRAMS: [(&str, &str); 3] = [
     ("memcached", "memcached's -m"),
 ];
 
-/// Init containers first.
+/// Init containers first, and without those of `kubectl debug`.
+pub fn lasting(pod: &PodSpec) -> impl Iterator<Item = (&Container<Value>, Option<Role>)> {
+    pod.containers().filter(|(_, role)| *role != Some(Role::Ephemeral))
+}
+
 pub fn of(pod: &PodSpec) -> impl Iterator<Item = sizing::Container> {
-    pod.containers().filter(|(_, role)| *role != Some(Role::Ephemeral)).map(|(it, role)| sizing::Container {
+    lasting(pod).map(|(it, role)| sizing::Container {
         name: printable(&it.name),
         role,
         declared: Values::declared(&it.resources),

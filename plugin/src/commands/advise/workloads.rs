@@ -159,5 +159,5 @@ fn name(metadata: &ObjectMeta, object: &ObjectName) -> WorkloadName {
 }
 
 fn images(pod: &PodSpec) -> Vec<String> {
-    pod.containers().map(|(it, _)| it.image.clone()).filter(|it| !it.is_empty()).collect()
+    containers::lasting(pod).map(|(it, _)| it.image.clone()).filter(|it| !it.is_empty()).collect()
 }
