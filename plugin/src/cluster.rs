@@ -54,7 +54,7 @@ impl Cluster {
     }
 
     /// Blocks until `work` is done. A signal becomes the error [`Interrupted`], so that callers clean up.
-    pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         let _context = self.session.runtime.enter();
         let mut signal = match self.session.signal.take() {
             Some(signal) => signal,
@@ -68,7 +68,7 @@ impl Cluster {
             }
         });
         self.session.signal.replace(outcome.is_some().then_some(signal));
-        outcome.ok_or(Interrupted)?
+        Ok(outcome.ok_or(Interrupted)?)
     }
 
     /// Runs a clean-up that a further Ctrl-C must not cut short. `None` if it takes longer than `limit`.
@@ -82,7 +82,7 @@ impl Cluster {
         action: impl Display,
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T> {
-        self.wait(async { request.await.map_err(|error| refusal(action, &error)) })
+        self.wait(request)?.map_err(|error| refusal(action, &error))
     }
 
     pub fn get<K: Namespaced>(&self, name: &str) -> Result<Option<K>> {
@@ -108,7 +108,7 @@ impl Cluster {
                 }
             }
             Ok(None)
-        })
+        })?
     }
 
     pub fn client(&self) -> Result<Client> {
@@ -116,7 +116,7 @@ impl Cluster {
             return Ok(client.clone());
         }
         let connect = self.session.connection.client_with(&self.session.overrides);
-        let client = self.wait(async { connect.await.map_err(|error| anyhow!(explain(&error))) })?;
+        let client = self.wait(connect)?.map_err(|error| anyhow!(explain(&error)))?;
         Ok(self.session.client.get_or_init(|| client).clone())
     }
 

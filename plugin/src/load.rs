@@ -40,10 +40,10 @@ pub fn snapshots(snapshots: &[Snapshot]) -> Result<Recording> {
 }
 
 /// The recordings of these monitors as one. Its warnings name those that cannot be read.
-pub fn monitors(cluster: &Cluster, names: &[String]) -> Result<Recording> {
+pub fn monitors(cluster: &Cluster, names: &[&str]) -> Result<Recording> {
     let (mut builder, mut failures) = (RecordingBuilder::default(), Vec::new());
     for name in names {
-        match read(cluster, &Source::Monitor(name.clone()), None, &mut builder) {
+        match read(cluster, &Source::Monitor((*name).to_owned()), None, &mut builder) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             outcome => failures.extend(outcome.err()),
         }

@@ -15,6 +15,7 @@ mod folder;
 mod installation;
 mod job;
 mod load;
+mod objects;
 mod parse;
 mod render;
 mod run_facts;

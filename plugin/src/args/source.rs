@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow};
 use podmonitor_api::backup::S3Url;
-use podmonitor_api::set::TargetRef;
+use podmonitor_recording::ObjectName;
 
 use super::subject::{self, Subject};
 
@@ -31,14 +31,7 @@ impl SourceArgs {
         let Some(name) = &self.name else {
             return self.from.clone().context("name a monitor, or use --from");
         };
-        let source = match name.split_once('/') {
-            Some(("pms" | "podmonitorset" | "podmonitorset.lsalab.nthu", set)) => {
-                subject::name(set).map(Source::Set)
-            }
-            Some(("pm", monitor)) => subject::name(monitor).map(Source::Monitor),
-            _ => Source::of_subject(name),
-        };
-        source.map_err(|error| {
+        Source::in_cluster(name).map_err(|error| {
             anyhow!("{error}. For a set, write pms/NAME. For a file, a folder or a claim, use --from")
         })
     }
@@ -52,7 +45,7 @@ pub enum Source {
     /// It has no files of its own, only those of its monitors.
     Set(String),
     /// The set that records this workload.
-    Workload(TargetRef),
+    Workload(ObjectName),
     /// One backup, or a folder above some.
     S3(S3Url),
     /// On a user's own claim, each recording is in a folder named after its monitor.
@@ -63,11 +56,17 @@ pub enum Source {
 }
 
 impl Source {
-    /// What `record` makes for a pod or a workload.
-    fn of_subject(text: &str) -> Result<Self, String> {
-        Ok(match subject::parse(text)? {
-            Subject::Pod(name) => Self::Monitor(name),
-            Subject::Workload(target) => Self::Workload(target),
+    /// A monitor or a set, by its own name or by what `record` made it for.
+    fn in_cluster(text: &str) -> Result<Self, String> {
+        Ok(match text.split_once('/') {
+            Some(("pms" | "podmonitorset" | "podmonitorset.lsalab.nthu", name)) => {
+                Self::Set(subject::name(name)?)
+            }
+            Some(("pm", name)) => Self::Monitor(subject::name(name)?),
+            _ => match subject::parse(text)? {
+                Subject::Pod(name) => Self::Monitor(name),
+                Subject::Workload(workload) => Self::Workload(workload),
+            },
         })
     }
 
@@ -83,15 +82,14 @@ impl FromStr for Source {
         Ok(match text.splitn(3, '/').collect::<Vec<_>>()[..] {
             _ if Path::new(text).exists() => Self::Disk(text.into()),
             ["s3:", "", _] => Self::S3(text.parse::<S3Url>().map_err(|error| error.to_string())?),
-            ["pm", name] => Self::Monitor(subject::name(name)?),
-            ["pms", name] => Self::Set(subject::name(name)?),
+            ["pm" | "pms", _] => Self::in_cluster(text)?,
             ["pvc", name] => Self::Claim { name: subject::name(name)?, folder: None },
             ["pvc", name, folder] => {
                 Self::Claim { name: subject::name(name)?, folder: Some(subject::name(folder)?) }
             }
             // A folder such as jobs/ is more likely meant than the kind.
             [kind, _] if !Path::new(kind).is_dir() => {
-                Self::of_subject(text).unwrap_or(Self::Disk(text.into()))
+                Self::in_cluster(text).unwrap_or(Self::Disk(text.into()))
             }
             _ => Self::Disk(text.into()),
         })
@@ -105,7 +103,7 @@ impl fmt::Display for Source {
             Self::S3(url) => url.fmt(f),
             Self::Monitor(name) => write!(f, "pm/{name}"),
             Self::Set(name) => write!(f, "pms/{name}"),
-            Self::Workload(target) => target.object_name().fmt(f),
+            Self::Workload(workload) => workload.fmt(f),
             Self::Claim { name, folder: None } => write!(f, "pvc/{name}"),
             Self::Claim { name, folder: Some(folder) } => write!(f, "pvc/{name}/{folder}"),
         }

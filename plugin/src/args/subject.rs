@@ -4,21 +4,29 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use podmonitor_api::names;
-use podmonitor_api::set::TargetRef;
+use podmonitor_recording::ObjectName;
+use podmonitor_recording::object_name::group;
 
-/// The API version, the kind, and kubectl's short name.
-const WORKLOADS: [(&str, &str, Option<&str>); 5] = [
-    ("apps/v1", "Deployment", Some("deploy")),
-    ("apps/v1", "StatefulSet", Some("sts")),
-    ("apps/v1", "DaemonSet", Some("ds")),
-    ("batch/v1", "Job", None),
-    ("batch/v1", "CronJob", Some("cj")),
+/// Each kind, and kubectl's short name.
+const WORKLOADS: [(&str, &str); 5] = [
+    ("Deployment", "deploy"),
+    ("StatefulSet", "sts"),
+    ("DaemonSet", "ds"),
+    ("Job", "job"),
+    ("CronJob", "cj"),
 ];
+/// A pod's name begins with its workload's, which a controller may cut short.
+const SURE_PREFIX: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Subject {
     Pod(String),
-    Workload(TargetRef),
+    Workload(ObjectName),
+}
+
+/// Whether a pod of this name may be the workload's.
+pub fn may_own(ObjectName { name, .. }: &ObjectName, pod: &str) -> bool {
+    pod.starts_with(&name[..name.floor_char_boundary(SURE_PREFIX)])
 }
 
 /// An object's name. It becomes part of a URL, so it is checked before anything is asked.
@@ -35,23 +43,17 @@ pub fn parse(text: &str) -> Result<Subject, String> {
     if ["pod", "pods", "po"].contains(&&*word) {
         return Ok(Subject::Pod(name));
     }
-    let known = WORKLOADS.iter().find(|(api_version, kind, short)| {
+    let known = WORKLOADS.into_iter().find_map(|(kind, short)| {
+        let workload = ObjectName { kind: kind.to_owned(), name: name.clone() };
         // `kubectl get -o name` prints deployment.apps/web.
-        let group = format!(".{}", podmonitor_recording::object_name::group(api_version));
-        let word = word.strip_suffix(&group).unwrap_or(&word);
-        Some(word) == *short || word.strip_suffix('s').unwrap_or(word).eq_ignore_ascii_case(kind)
+        let word = word.strip_suffix(&format!(".{}", group(workload.template_version()?))).unwrap_or(&word);
+        (word == short || word.strip_suffix('s').unwrap_or(word).eq_ignore_ascii_case(kind))
+            .then_some(workload)
     });
-    let (api_version, kind, _) = known.ok_or_else(|| {
-        format!(
-            "{kind:?} is not pod, deployment, statefulset, daemonset, job or cronjob; for another kind, use -l, \
-             or write a PodMonitorSet with a targetRef"
-        )
-    })?;
-    Ok(Subject::Workload(TargetRef {
-        api_version: (*api_version).to_owned(),
-        kind: (*kind).to_owned(),
-        name,
-    }))
+    known.map(Subject::Workload).ok_or(format!(
+        "{kind:?} is not pod, deployment, statefulset, daemonset, job or cronjob; for another kind, use -l, \
+         or write a PodMonitorSet with a targetRef"
+    ))
 }
 
 /// In kubectl's syntax.

@@ -32,15 +32,15 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
     for url in &urls {
         let (bucket, backups) = s3::find(cluster, url)?;
         for backup in backups {
-            let (state, manifest) = match cluster.wait(inspect(&bucket, &backup, options.verify)) {
+            let (state, manifest) = match cluster.wait(inspect(&bucket, &backup, options.verify))? {
                 Ok(None) => ("Unfinished", None),
                 Ok(manifest) => (if options.verify { "Verified" } else { "Stored" }, manifest),
-                Err(damage) if matches!(damage.downcast_ref(), Some(Error::Damaged { .. })) => {
+                Err(damage @ Error::Damaged { .. }) => {
                     terminal::warn(&damage.to_string());
                     exit = Exit::Failure;
                     ("Damaged", None)
                 }
-                Err(other) => return Err(other),
+                Err(other) => return Err(other.into()),
             };
             let rows = manifest.as_ref().map_or("-".to_owned(), |manifest| manifest.rows().to_string());
             let size = manifest.map_or("-".to_owned(), |manifest| Bytes(manifest.stored_bytes()).to_string());
@@ -61,7 +61,7 @@ fn line(time: &str, state: &str, rows: &str, size: &str, url: &str) -> String {
     format!("{time:<20}   {state:<10}   {rows:>8}   {size:>7}   {url}\n")
 }
 
-async fn inspect(bucket: &Bucket, backup: &Backup, verify: bool) -> Result<Option<Manifest>> {
+async fn inspect(bucket: &Bucket, backup: &Backup, verify: bool) -> Result<Option<Manifest>, Error> {
     if !backup.is_finished {
         return Ok(None);
     }

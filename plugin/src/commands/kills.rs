@@ -35,7 +35,7 @@ pub fn in_incidents(
     }
     let mut kills = Vec::new();
     for namespace in namespaces {
-        let all = incidents::list(&cluster.in_namespace(namespace), warnings)?.into_iter();
+        let all = incidents::list(&cluster.in_namespace(namespace), |it| warnings.push(it))?.into_iter();
         let own = all.filter(|it| uids.contains(&it.spec.pod_uid) && span.contains(it.death.time));
         kills.extend(own.filter(|it| it.death.diagnosis.cause.is_oom_kill()).map(|it| it.death.key));
     }

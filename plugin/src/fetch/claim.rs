@@ -43,10 +43,9 @@ pub fn read(
         )));
     };
     let pods = cluster.api::<Pod>()?;
-    cluster.wait(async { Ok(remove_ended_readers(&pods).await.ok()) })?;
+    let _ = cluster.wait(remove_ended_readers(&pods))?;
     let running = cluster.list(&ListParams::default().fields("status.phase=Running"))?;
-    let client = cluster.client()?;
-    let operator = cluster.wait(async { Ok(installation::operator(&client).await.ok().flatten()) })?;
+    let operator = cluster.wait(installation::operator(&cluster.client()?))?.ok().flatten();
     let (usual, pull_secrets) = image::find(operator.as_ref(), &running, &found);
     let neighbour = running.iter().filter_map(|pod| pod.spec.as_ref()).find(|spec| mounts(spec, claim));
 

@@ -29,7 +29,7 @@ struct StreamCut;
 
 /// `label` names the source in messages.
 pub fn read(cluster: &Cluster, pod: &str, folder: &str, label: &str, visit: VisitFile<'_>) -> Result<()> {
-    let mut process = cluster.wait(start(&cluster.api()?, pod, folder, "all"))?;
+    let mut process = cluster.wait(start(&cluster.api()?, pod, folder, "all"))??;
     let (stdout, stderr) = process.stdout().zip(process.stderr()).context("exec gave no output streams")?;
     let mut stream = BufReader::with_capacity(BUFFER, Blocking { cluster, stream: stdout });
     let mut outcome = unpack(&mut stream, label, visit);
@@ -105,12 +105,10 @@ struct Blocking<'a, R> {
 
 impl<R: AsyncRead + Unpin> Read for Blocking<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = async {
-            let length = timeout(LONGEST_SILENCE, self.stream.read(buffer)).await;
-            Ok(length
-                .map_err(|_| anyhow!("the pod sent nothing for a minute; see whether its node is up"))??)
-        };
-        self.cluster.wait(read).map_err(io::Error::other)
+        let read = async { timeout(LONGEST_SILENCE, self.stream.read(buffer)).await };
+        let in_time = self.cluster.wait(read).map_err(io::Error::other)?;
+        in_time
+            .map_err(|_| io::Error::other("the pod sent nothing for a minute; see whether its node is up"))?
     }
 }
 

@@ -9,8 +9,9 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 use podmonitor_analysis::Omission;
 use podmonitor_analysis::wording::{count, time};
-use podmonitor_api::set::{SET_UID_LABEL, StoredSet, TargetRef};
+use podmonitor_api::set::{SET_UID_LABEL, StoredSet};
 use podmonitor_api::{StoredMonitor, names};
+use podmonitor_recording::ObjectName;
 
 use super::disk;
 use super::error::NotFound;
@@ -110,14 +111,14 @@ fn set_named(cluster: &Cluster, name: &str) -> Result<StoredSet> {
 }
 
 /// Of several sets, it is the one that has the workload's name, or else the first.
-fn set_of(cluster: &Cluster, target: &TargetRef) -> Result<StoredSet> {
-    let (namespace, flags, workload) = (cluster.namespace()?, cluster.flags(), target.object_name());
+fn set_of(cluster: &Cluster, workload: &ObjectName) -> Result<StoredSet> {
+    let (namespace, flags) = (cluster.namespace()?, cluster.flags());
     let sets = cluster.list(&ListParams::default())?;
     let records_target = |set: &StoredSet| {
         let recorded = set.spec.as_ref().ok().and_then(|spec| spec.target_ref.as_ref());
-        recorded.is_some_and(|it| target.is(&it.api_version, &it.kind, &it.name))
+        recorded.is_some_and(|it| it.object_name() == *workload)
     };
-    let set = sets.into_iter().filter(records_target).min_by_key(|set| set.name_any() != target.name);
+    let set = sets.into_iter().filter(records_target).min_by_key(|set| set.name_any() != workload.name);
     Ok(set.ok_or(NotFound(format!(
         "no set records {workload} in namespace {namespace}; `kubectl pm record {workload}{flags}` makes one, \
          and `kubectl get pms{flags}` lists those that select by label"

@@ -18,9 +18,9 @@ pub fn find(cluster: &Cluster, url: &S3Url) -> Result<(Bucket, Vec<Backup>)> {
     let listing = async {
         let bucket = Bucket::with_environment(&url.bucket)?;
         let backups = Backup::find(&bucket, &url.prefix).await?;
-        Ok((bucket, backups))
+        anyhow::Ok((bucket, backups))
     };
-    cluster.wait(listing).with_context(|| format!("cannot list {url}"))
+    cluster.wait(listing)?.with_context(|| format!("cannot list {url}"))
 }
 
 /// The newest backup of each recording below `url`, oldest recording first.
@@ -30,15 +30,13 @@ pub fn read(cluster: &Cluster, url: &S3Url, visit: VisitFile<'_>) -> Result<()> 
     for (index, backup) in chosen.iter().enumerate() {
         let remedy =
             || format!("cannot use the backup; `kubectl pm backups {url} --verify` shows which are good");
-        let manifest = cluster.wait(async { Ok(backup.manifest(&bucket).await?) }).with_context(remedy)?;
+        let manifest = cluster.wait(backup.manifest(&bucket))?.with_context(remedy)?;
         for file in manifest.all_files() {
             let is_last = index + 1 == chosen.len();
             let Some(name) = joined_name(&file.name, backup, is_last, &mut names) else { continue };
             // It goes through a temporary file, so that nothing is parsed before its hash is checked.
             let mut copy = tempfile::tempfile().context("cannot make a temporary file")?;
-            cluster
-                .wait(async { Ok(backup.restore(&bucket, file, BufWriter::new(&copy)).await?) })
-                .with_context(remedy)?;
+            cluster.wait(backup.restore(&bucket, file, BufWriter::new(&copy)))?.with_context(remedy)?;
             copy.rewind()?;
             let label = printable(&bucket.url(&format!("{}/{}", backup.folder, file.name)));
             visit(File { name: &name, label, content: &mut copy })?;

@@ -13,8 +13,8 @@ use podmonitor_recording::{Nanocores, ObjectName};
 use serde_json::Value;
 
 use super::containers::{self, PodSpec};
-use super::objects::{Kind, Objects};
 use super::quota;
+use crate::objects::{Kind, Objects};
 
 const HPAS: Kind = ("autoscaling/v2", "HorizontalPodAutoscaler");
 const VPAS: Kind = ("autoscaling.k8s.io/v1", "VerticalPodAutoscaler");

@@ -5,14 +5,14 @@ use itertools::Itertools;
 use podmonitor_analysis::sizing::{Container, History, Workload};
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Recording, Report, Span, WorkloadName};
-use podmonitor_api::StoredMonitor;
 use podmonitor_api::profile::StoredProfile;
+use podmonitor_recording::Target;
 use podmonitor_recording::profile::ContainerProfile;
 use podmonitor_recording::text::printable;
 
-use super::objects::Objects;
 use super::options::Options;
 use crate::cluster::Cluster;
+use crate::objects::Objects;
 use crate::{load, terminal};
 
 /// A profile holds no resources. One that is from before `--since` gives a workload with no containers.
@@ -49,25 +49,18 @@ pub fn of_recording(recording: &Recording, options: &Options) -> Vec<Workload> {
     report.workloads.into_iter().map(|it| it.recorded).collect()
 }
 
-/// Of the monitors that `is_wanted` takes, by their pod's namespace and name.
+/// Of the monitors that `is_wanted` takes, by their pod.
 pub fn of_monitors(
     cluster: &Cluster,
     objects: &Objects<'_>,
     options: &Options,
-    is_wanted: impl Fn(&str, &str) -> bool,
+    is_wanted: impl Fn(&Target) -> bool,
 ) -> Result<Vec<Workload>> {
-    let mut monitors = Vec::new();
-    let loss = "no recording was used: cannot list podmonitors";
-    objects.list_or_warn(("lsalab.nthu/v1", "PodMonitor"), "", loss, |monitor: StoredMonitor| {
-        let Ok(spec) = &monitor.spec else { return };
-        let namespace = spec.pod_namespace.as_deref().unwrap_or(monitor.namespace());
-        if monitor.status.recording_id.is_some() && is_wanted(namespace, &spec.pod_name) {
-            monitors.push((monitor.namespace().to_owned(), monitor.name().to_owned()));
-        }
-    })?;
+    let monitors = objects.monitors(|it| is_wanted(&it.target()))?;
+    let names = monitors.iter().map(|it| (it.namespace(), it.name())).into_group_map();
     let mut all = Vec::new();
-    for (namespace, names) in monitors.into_iter().into_group_map().into_iter().sorted() {
-        all.extend(of_recording(&load::monitors(&cluster.in_namespace(&namespace), &names)?, options));
+    for (namespace, names) in names.into_iter().sorted() {
+        all.extend(of_recording(&load::monitors(&cluster.in_namespace(namespace), &names)?, options));
     }
     Ok(all)
 }

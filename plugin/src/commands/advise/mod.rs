@@ -1,6 +1,6 @@
 //! `advise`: requests and limits for every workload. It only reads.
 //!
-//! It reads [`objects`]: [`histories`] says what each workload used, [`workloads`] how it is now, and [`constraints`]
+//! It reads [`crate::objects`]: [`histories`] says what each workload used, [`workloads`] how it is now, and [`constraints`]
 //! what a change must respect. [`survey`] joins those, [`podmonitor_analysis::sizing`] decides, and the rest shows the
 //! [`answer`].
 
@@ -8,7 +8,6 @@ mod answer;
 mod constraints;
 mod containers;
 mod histories;
-mod objects;
 mod options;
 mod page;
 mod patch;

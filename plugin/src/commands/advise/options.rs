@@ -95,7 +95,7 @@ impl Options {
     pub(super) fn named(&self) -> Option<ObjectName> {
         self.subject.as_ref().map(|subject| match subject {
             Subject::Pod(name) => ObjectName::new("v1", "Pod", name),
-            Subject::Workload(target) => target.object_name(),
+            Subject::Workload(workload) => workload.clone(),
         })
     }
 }

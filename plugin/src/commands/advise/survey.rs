@@ -9,21 +9,21 @@ use kube::core::{Selector, SelectorExt};
 use podmonitor_analysis::WorkloadName;
 use podmonitor_analysis::sizing::{Note, Workload, size_all};
 use podmonitor_analysis::wording::count;
+use podmonitor_recording::Target;
 
 use super::answer::{Answer, Context};
 use super::histories;
-use super::objects::Objects;
 use super::options::Options;
 use super::workloads::{self, Found};
 use crate::args::source::Source;
+use crate::args::subject;
 use crate::cluster::Cluster;
+use crate::objects::Objects;
 use crate::{load, saved};
 
 const HOW_TO_SAVE: &str = "save them with `kubectl get deploy,sts,ds,cronjob,pmp,limits,quota,hpa -o yaml`";
 const NO_PROFILES: &str = "The node agent writes a profile within 2 minutes of a workload's start. If it is not installed, \
     add it with `kubectl apply -k deploy/agent`, or Helm's `--set agent.enabled=true`.";
-/// A pod's name begins with its workload's, which a controller may cut short.
-const SURE_PREFIX: usize = 40;
 
 pub fn answer(cluster: &Cluster, options: &Options) -> Result<Answer> {
     let (objects, recorded) = open(cluster, options)?;
@@ -48,8 +48,10 @@ pub fn answer(cluster: &Cluster, options: &Options) -> Result<Answer> {
     let mut asked: BTreeSet<_> = selected.filter(is_named).collect();
     let unseen: Vec<_> = asked.iter().filter(|it| !used.contains_key(it)).collect();
     if is_live && (!has_profiles || !unseen.is_empty()) {
-        let is_wanted =
-            |namespace: &str, pod: &str| !has_profiles || unseen.iter().any(|it| may_own(it, namespace, pod));
+        let may_own = |workload: &WorkloadName, Target { namespace, pod }: &Target| {
+            workload.namespace == *namespace && subject::may_own(&workload.object, pod)
+        };
+        let is_wanted = |pod: &Target| !has_profiles || unseen.iter().any(|it| may_own(it, pod));
         for workload in histories::of_monitors(cluster, &objects, options, is_wanted)? {
             used.entry(workload.name.clone()).or_insert(workload);
         }
@@ -115,11 +117,6 @@ fn open<'a>(cluster: &'a Cluster, options: &Options) -> Result<(Objects<'a>, Vec
         }
     }
     Ok((Objects::Saved(objects, options.from.iter().join(" and ")), recorded))
-}
-
-fn may_own(workload: &WorkloadName, namespace: &str, pod: &str) -> bool {
-    workload.namespace == namespace
-        && pod.starts_with(&workload.object.name[..workload.object.name.floor_char_boundary(SURE_PREFIX)])
 }
 
 /// Gives the workloads that were asked for their histories, and returns those that were used but not found.

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::constraints::Constraints;
 use super::containers::{self, PodSpec};
-use super::objects::{Kind, Objects};
+use crate::objects::{Kind, Objects};
 
 const REPLICA_SETS: Kind = ("apps/v1", "ReplicaSet");
 const JOBS: Kind = ("batch/v1", "Job");

@@ -60,7 +60,7 @@ fn checks(cluster: &Cluster) -> Result<Vec<(&'static str, Check)>> {
         // If the monitors cannot be listed, the other checks say why.
         let all = Api::namespaced(client.clone(), &namespace).list(&ListParams::default()).await;
         checks.extend(all.ok().and_then(|all| monitors(&all.items, &namespace)).map(|it| ("Monitors", it)));
-        Ok(checks)
+        checks
     })
 }
 

@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use podmonitor_api::set::{PodMonitorSetSpec, TargetRef};
 use podmonitor_api::settings::Settings;
 use podmonitor_api::{EmptyDir, Scalar, StorageSpec, Template, duration, names};
+use podmonitor_recording::ObjectName;
 
 use crate::args::source::Source;
 use crate::args::subject::{self, Subject};
@@ -64,7 +65,7 @@ impl Options {
     /// The name of the monitor or the set.
     pub fn object_name(&self) -> Result<String> {
         let name = self.name.clone().or_else(|| match &self.subject {
-            Some(Subject::Pod(name) | Subject::Workload(TargetRef { name, .. })) => Some(name.clone()),
+            Some(Subject::Pod(name) | Subject::Workload(ObjectName { name, .. })) => Some(name.clone()),
             None => subject::name_for(self.selector.as_ref()?),
         });
         name.context("no name for the set follows from this selector; give one with --name")
@@ -86,9 +87,16 @@ impl Options {
     }
 
     pub fn set_spec(&self) -> PodMonitorSetSpec {
+        let workload = if let Some(Subject::Workload(it)) = &self.subject { Some(it) } else { None };
         PodMonitorSetSpec {
             selector: self.selector.clone(),
-            target_ref: if let Some(Subject::Workload(it)) = &self.subject { Some(it.clone()) } else { None },
+            target_ref: workload.and_then(|it| {
+                Some(TargetRef {
+                    api_version: it.template_version()?.into(),
+                    kind: it.kind.clone(),
+                    name: it.name.clone(),
+                })
+            }),
             template: Some(self.template()),
             max_monitors: self.max_monitors,
             keep_deleted_for: None,

@@ -51,7 +51,9 @@ impl<'a> Run<'a> {
                 () = sleep_until_some(self.deadline) => Ok(WaitEnd::TimedOut),
             }
         });
-        outcome.or_else(|error| if error.is::<Interrupted>() { Ok(WaitEnd::Interrupted) } else { Err(error) })
+        outcome.unwrap_or_else(
+            |error| if error.is::<Interrupted>() { Ok(WaitEnd::Interrupted) } else { Err(error) },
+        )
     }
 
     pub fn say(&self, text: impl Display) {

@@ -101,7 +101,7 @@ impl<'a> Answer<'a> {
     pub fn subject_name(&self) -> Option<String> {
         Some(match self.subject? {
             Subject::Pod(name) => format!("pod {name}"),
-            Subject::Workload(target) => target.object_name().to_string(),
+            Subject::Workload(workload) => workload.to_string(),
         })
     }
 

@@ -12,13 +12,15 @@ use podmonitor_analysis::{Key, WorkloadName};
 use podmonitor_api::incident::{
     self, MOST_CURVES, MOST_SENTENCES, PodIncidentSpec, PodIncidentStatus, Repeat, StoredIncident,
 };
+use podmonitor_client::explain;
 use podmonitor_recording::Target;
 use podmonitor_recording::text::printable;
 
-use super::inquiry::{covers, list_if_installed};
+use super::inquiry::covers;
 use crate::args::subject::Subject;
 use crate::cluster::Cluster;
-use crate::saved;
+use crate::objects::Objects;
+use crate::{saved, terminal};
 
 /// A stored incident, or the latest death that its status counts.
 #[derive(Clone)]
@@ -33,14 +35,18 @@ pub struct Incident {
     pub is_repeat: bool,
 }
 
-/// Those of the namespace, oldest first.
-pub fn list(cluster: &Cluster, warnings: &mut Vec<String>) -> Result<Vec<Incident>> {
-    let lead = "cannot list podincidents, which hold the agent's evidence";
-    Ok(readable(list_if_installed(cluster, lead, warnings)?, warnings))
+/// Those of the namespace, oldest first. `warn` is told what could not be read.
+pub fn list(cluster: &Cluster, mut warn: impl FnMut(String)) -> Result<Vec<Incident>> {
+    let mut stored = Vec::new();
+    let objects = Objects::Cluster(cluster, Some(cluster.namespace()?));
+    if let Err(error) = objects.try_list(("lsalab.nthu/v1", "PodIncident"), "", |it| stored.push(it))? {
+        warn(format!("cannot list podincidents, which hold the agent's evidence: {}", explain(&error)));
+    }
+    Ok(readable(stored, warn))
 }
 
 /// Those that `kubectl get pmi -o yaml` or `-o json` saved, oldest first.
-pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Incident>> {
+pub fn read(path: &Path) -> Result<Vec<Incident>> {
     const HOW: &str = "save it with `kubectl get pmi NAME -o yaml`";
     let name = path.display();
     let mut stored = Vec::new();
@@ -50,13 +56,14 @@ pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Incident>> {
         let damage = || format!("an incident in {name} has damaged metadata; {HOW}");
         stored.push(serde_json::from_value(object).with_context(damage)?);
     }
-    let (is_empty, incidents) = (stored.is_empty(), readable(stored, warnings));
+    let is_empty = stored.is_empty();
+    let incidents = readable(stored, |it| terminal::warn(&it));
     ensure!(is_empty || !incidents.is_empty(), "no incident in {name} can be read; {HOW}");
     Ok(incidents)
 }
 
 /// Each once, oldest first. A warning names what cannot be read.
-fn readable(stored: Vec<StoredIncident>, warnings: &mut Vec<String>) -> Vec<Incident> {
+fn readable(stored: Vec<StoredIncident>, warn: impl FnOnce(String)) -> Vec<Incident> {
     let (mut incidents, mut damaged) = (Vec::new(), Vec::new());
     for StoredIncident { metadata, spec, status } in stored {
         match spec {
@@ -71,7 +78,7 @@ fn readable(stored: Vec<StoredIncident>, warnings: &mut Vec<String>) -> Vec<Inci
         }
     }
     if let Some(first) = damaged.first() {
-        warnings.push(format!("left out {}; {first}", count(damaged.len(), "damaged incident")));
+        warn(format!("left out {}; {first}", count(damaged.len(), "damaged incident")));
     }
     let order = |it: &Incident| (it.death.time, it.death.key.clone(), it.name.clone());
     incidents.sort_by_cached_key(order);

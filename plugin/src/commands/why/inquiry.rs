@@ -1,33 +1,29 @@
 //! What `why` was asked about, and the pods that it found for that.
 
+use std::sync::Once;
+
 use anyhow::Result;
 use k8s_openapi::api::batch::v1::Job;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
-use podmonitor_api::set::TargetRef;
 use podmonitor_client::owner::{Workloads, controller_name};
 use podmonitor_client::pod::Pod;
-use podmonitor_client::{Namespaced, explain, serves, status_code};
+use podmonitor_client::{explain, status_code};
 use podmonitor_recording::ObjectName;
 use podmonitor_recording::object_name::group;
 
 use crate::args::subject::Subject;
 use crate::cluster::Cluster;
+use crate::terminal;
 
 pub struct Inquiry<'a> {
     pub cluster: &'a Cluster,
     pub subject: Option<&'a Subject>,
     pub pods: Vec<Pod>,
-    /// What could not be looked up.
-    pub warnings: &'a mut Vec<String>,
 }
 
 impl<'a> Inquiry<'a> {
-    pub fn new(
-        cluster: &'a Cluster,
-        subject: Option<&'a Subject>,
-        warnings: &'a mut Vec<String>,
-    ) -> Result<Self> {
+    pub fn new(cluster: &'a Cluster, subject: Option<&'a Subject>) -> Result<Self> {
         let mut pods: Vec<Pod> = match subject {
             Some(Subject::Pod(name)) => cluster.get(name)?.into_iter().collect(),
             _ => cluster.list(&ListParams::default())?,
@@ -35,8 +31,7 @@ impl<'a> Inquiry<'a> {
         let workloads = Workloads::default();
         // A Job that was started by hand has a name that does not show its CronJob.
         if matches!(subject, Some(Subject::Workload(target)) if target.kind == "CronJob") {
-            let api = cluster.api::<Job>()?;
-            let jobs = cluster.wait(async { Ok(api.list_metadata(&ListParams::default()).await) })?;
+            let jobs = cluster.wait(cluster.api::<Job>()?.list_metadata(&ListParams::default()))?;
             jobs.into_iter().flatten().for_each(|job| workloads.add(&job.metadata));
         }
         pods.retain(|pod| {
@@ -47,7 +42,7 @@ impl<'a> Inquiry<'a> {
                 &workloads.known(&pod.metadata),
             )
         });
-        Ok(Self { cluster, subject, pods, warnings })
+        Ok(Self { cluster, subject, pods })
     }
 
     /// Says that the subject does not exist.
@@ -60,18 +55,10 @@ impl<'a> Inquiry<'a> {
                  give its kind too, as in deployment/NAME"
             )),
             Some(Subject::Workload(target)) if is_absent(self.cluster, target)? => {
-                Some(format!("there is no {} in namespace {namespace}; check the name", target.object_name()))
+                Some(format!("there is no {target} in namespace {namespace}; check the name"))
             }
             _ => None,
         })
-    }
-
-    /// It is said once, however many lists fail.
-    pub fn cannot_list_events(&mut self, error: &kube::Error) {
-        let lead = "cannot list events, which show the kubelet's kills and the agent's warnings";
-        if !self.warnings.iter().any(|it| it.starts_with(lead)) {
-            self.warnings.push(format!("{lead}: {}", explain(error)));
-        }
     }
 
     pub fn pod(&self, name: &str) -> Option<&Pod> {
@@ -88,37 +75,21 @@ pub fn covers(
 ) -> bool {
     subject.is_none_or(|subject| match subject {
         Subject::Pod(name) => name == pod,
-        Subject::Workload(target) => [owner, Some(workload)].contains(&Some(&target.object_name())),
+        Subject::Workload(target) => [owner, Some(workload)].contains(&Some(target)),
     })
 }
 
-/// All of a kind that need not be installed. Any other failure is a warning that begins with `lead`.
-pub fn list_if_installed<K: Namespaced>(
-    cluster: &Cluster,
-    lead: &str,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<K>> {
-    let (client, api) = (cluster.client()?, cluster.api::<K>()?);
-    cluster.wait(async {
-        let error = match api.list(&ListParams::default()).await {
-            Ok(list) => return Ok(list.items),
-            Err(error) => error,
-        };
-        // The API server refuses a user before it says that there is no such resource.
-        if status_code(&error) != Some(404)
-            && serves(&client, &K::api_version(&()), &K::plural(&())).await.unwrap_or(true)
-        {
-            warnings.push(format!("{lead}: {}", explain(&error)));
-        }
-        Ok(Vec::new())
-    })
+/// It is said once, however many lists fail.
+pub fn cannot_list_events(error: &kube::Error) {
+    static SAID: Once = Once::new();
+    let loss = "cannot list events, which show the kubelet's kills and the agent's warnings";
+    SAID.call_once(|| terminal::warn(&format!("{loss}: {}", explain(error))));
 }
 
 /// False also if the user may not look.
-fn is_absent(cluster: &Cluster, target: &TargetRef) -> Result<bool> {
-    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(group(&target.api_version), "v1", &target.kind));
+fn is_absent(cluster: &Cluster, target: &ObjectName) -> Result<bool> {
+    let group = group(target.template_version().unwrap_or_default());
+    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", &target.kind));
     let api = Api::<DynamicObject>::namespaced_with(cluster.client()?, &cluster.namespace()?, &kind);
-    cluster.wait(async {
-        Ok(api.get_metadata(&target.name).await.is_err_and(|error| status_code(&error) == Some(404)))
-    })
+    Ok(cluster.wait(api.get_metadata(&target.name))?.is_err_and(|error| status_code(&error) == Some(404)))
 }

@@ -10,20 +10,19 @@ use podmonitor_client::pod::Pod;
 use podmonitor_recording::text::printable;
 
 use super::answer::Warning;
-use super::inquiry::Inquiry;
+use super::inquiry::{Inquiry, cannot_list_events};
 
 /// The latest of each kind for each container, leaks first.
-pub fn warnings(inquiry: &mut Inquiry<'_>) -> Result<Vec<Warning>> {
-    let Inquiry { cluster, pods, .. } = &*inquiry;
+pub fn warnings(Inquiry { cluster, pods, .. }: &Inquiry<'_>) -> Result<Vec<Warning>> {
     if pods.iter().flat_map(Pod::statuses).all(|status| status.state.running.is_none()) {
         return Ok(Vec::new());
     }
-    let (api, fields) = (cluster.api::<Event>()?, format!("source={AGENT},reason!=IncidentRecorded"));
-    let events = cluster.wait(async { Ok(api.list(&ListParams::default().fields(&fields)).await) })?;
+    let params = ListParams::default().fields(&format!("source={AGENT},reason!=IncidentRecorded"));
+    let events = cluster.wait(cluster.api::<Event>()?.list(&params))?.inspect_err(cannot_list_events);
     let mut all: Vec<_> = events.iter().flatten().filter_map(|event| warning(event, pods)).collect();
     all.sort_by_key(|it| (it.reason != LEAK_SUSPECTED, it.key.clone(), Reverse(it.time)));
     all.dedup_by(|a, b| a.key == b.key && a.reason == b.reason);
-    Ok(events.inspect_err(|error| inquiry.cannot_list_events(error)).map_or(Vec::new(), |_| all))
+    Ok(all)
 }
 
 /// `None` unless it is about a run that goes on.

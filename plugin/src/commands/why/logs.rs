@@ -17,6 +17,7 @@ use tokio::time::timeout;
 
 use super::answer::{Group, MOST_EXPLAINED};
 use super::inquiry::Inquiry;
+use crate::terminal;
 
 const LINES: u8 = 10;
 const LARGEST: i64 = 256 << 10;
@@ -24,11 +25,7 @@ const LARGEST: i64 = 256 << 10;
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Adds the lines of the latest death to each of the first groups, and what a probe that killed it printed.
-pub fn add(
-    inquiry: &mut Inquiry<'_>,
-    groups: &mut [Group<'_>],
-    events: Option<&ClusterEvents>,
-) -> Result<()> {
+pub fn add(inquiry: &Inquiry<'_>, groups: &mut [Group<'_>], events: Option<&ClusterEvents>) -> Result<()> {
     let api = inquiry.cluster.api()?;
     let reads = groups.iter().take(MOST_EXPLAINED).map(async |group| {
         let Some((previous, in_status)) = find(&group.deaths.latest, inquiry) else { return Ok(Vec::new()) };
@@ -39,11 +36,10 @@ pub fn add(
             _ => read,
         }
     });
-    let logs = inquiry.cluster.wait(async { Ok(join_all(reads).await) })?;
-    let failure = logs.iter().find_map(|log| log.as_ref().err());
-    inquiry
-        .warnings
-        .extend(failure.map(|cause| format!("cannot get pods/log, for a container's last lines: {cause}")));
+    let logs = inquiry.cluster.wait(join_all(reads))?;
+    if let Some(cause) = logs.iter().find_map(|log| log.as_ref().err()) {
+        terminal::warn(&format!("cannot get pods/log, for a container's last lines: {cause}"));
+    }
     for (group, log) in groups.iter_mut().zip(logs) {
         group.log = log.unwrap_or_default();
         let Death { key, diagnosis, .. } = &group.deaths.latest;

@@ -16,7 +16,7 @@ mod revisions;
 mod statuses;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -64,39 +64,28 @@ enum Format {
 }
 
 pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
-    let mut warnings = Vec::new();
-    let outcome = match &options.from {
-        Some(path) => from_file(path, options, &mut warnings),
-        None => from_cluster(cluster, options, &mut warnings),
-    };
-    for warning in &warnings {
-        terminal::warn(warning);
-    }
-    outcome
-}
-
-fn from_file(path: &Path, options: &Options, warnings: &mut Vec<String>) -> Result<()> {
+    let Some(path) = &options.from else { return from_cluster(cluster, options) };
     let subject = options.subject.as_ref();
-    let incidents = incidents::read(path, warnings)?;
+    let incidents = incidents::read(path)?;
     let mut answer = Answer::new(subject, incidents::merge(&incidents, subject, []), &incidents);
     answer.scope = format!("in {}", path.display());
     answer.flags = format!(" --from {}", path.display());
     print(&answer, &[], &[], options.output)
 }
 
-fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>) -> Result<()> {
+fn from_cluster(cluster: &Cluster, options: &Options) -> Result<()> {
     let subject = options.subject.as_ref();
-    let mut inquiry = Inquiry::new(cluster, subject, warnings)?;
-    let incidents = incidents::list(cluster, inquiry.warnings)?;
+    let inquiry = Inquiry::new(cluster, subject)?;
+    let incidents = incidents::list(cluster, |it| terminal::warn(&it))?;
     let has_incidents = incidents.iter().any(|it| it.is_of(subject));
-    let mut recording = recordings::read(&mut inquiry)?;
+    let mut recording = recordings::read(&inquiry)?;
     if recording.events.is_empty()
         && !has_incidents
         && let Some(absence) = inquiry.absence()?
     {
         bail!("{absence}");
     }
-    let events = statuses::events(&mut inquiry, &mut recording)?;
+    let events = statuses::events(&inquiry, &mut recording)?;
 
     let report = Report::new(String::new(), &recording, Span::default(), &[]);
     let unrecorded = statuses::deaths(&inquiry.pods, events.as_ref(), &recording, &report.containers);
@@ -110,10 +99,10 @@ fn from_cluster(cluster: &Cluster, options: &Options, warnings: &mut Vec<String>
         format!("in namespace {}", cluster.namespace()?) + subject.map_or(" in the last 24h", |_| "");
     answer.flags = cluster.flags();
     if options.logs || options.output == Format::Text {
-        logs::add(&mut inquiry, &mut answer.groups, events.as_ref())?;
+        logs::add(&inquiry, &mut answer.groups, events.as_ref())?;
     }
     revisions::add(cluster, &mut answer.groups)?;
-    answer.living = living::warnings(&mut inquiry)?;
+    answer.living = living::warnings(&inquiry)?;
     answer.notes.extend(notes::job_failure(&inquiry)?.into_iter().chain(restarts));
     answer.notes.extend(match subject {
         Some(subject) => notes::on_pods(subject, &inquiry.pods, &report, &answer),

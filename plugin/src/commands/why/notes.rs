@@ -30,8 +30,7 @@ pub fn job_failure(Inquiry { cluster, subject, .. }: &Inquiry<'_>) -> Result<Opt
     if target.kind != "Job" {
         return Ok(None);
     }
-    let api = cluster.api::<Job>()?;
-    cluster.wait(async { Ok(api.get(&target.name).await.ok().as_ref().and_then(job::failure)) })
+    Ok(cluster.wait(cluster.api::<Job>()?.get(&target.name))?.ok().as_ref().and_then(job::failure))
 }
 
 pub fn on_pods(subject: &Subject, pods: &[Pod], report: &Report<'_>, answer: &Answer<'_>) -> Vec<String> {
@@ -49,7 +48,7 @@ pub fn on_pods(subject: &Subject, pods: &[Pod], report: &Report<'_>, answer: &An
     {
         let name = match subject {
             Subject::Pod(name) => name.clone(),
-            Subject::Workload(target) => target.object_name().to_string(),
+            Subject::Workload(workload) => workload.to_string(),
         };
         notes.push(format!(
             "It had {}, but a pod's status keeps only the last end. `kubectl pm record {name}{}` keeps each, with \

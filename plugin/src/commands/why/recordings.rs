@@ -1,7 +1,7 @@
 //! Reads the recordings of the monitors for the pods that `why` was asked about, if there are any.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -11,80 +11,68 @@ use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Key, Recording};
 use podmonitor_api::StoredMonitor;
 use podmonitor_api::conditions::KERNEL_READINGS;
-use podmonitor_recording::EventKind;
+use podmonitor_recording::{EventKind, Target};
 use tokio::time::timeout;
 
-use super::inquiry::{Inquiry, covers, list_if_installed};
+use super::inquiry::{Inquiry, covers};
 use super::statuses::has_ends;
 use crate::args::source::Source;
-use crate::args::subject::Subject;
+use crate::args::subject::{Subject, may_own};
 use crate::cluster::{Cluster, Interrupted};
 use crate::fetch::exec::Snapshot;
-use crate::load;
+use crate::objects::Objects;
+use crate::{load, terminal};
 
 /// Each recording takes an exec into its collector.
 const MOST_AT_ONCE: usize = 25;
 /// The list of a whole namespace must come at once, however slow a node is.
 const NAMESPACE_TIMEOUT: Duration = Duration::from_millis(1200);
 const WORKLOAD_TIMEOUT: Duration = Duration::from_secs(10);
-/// A pod's name begins with at most this much of its workload's.
-const LONGEST_PREFIX: usize = 47;
 
-pub fn read(inquiry: &mut Inquiry<'_>) -> Result<Recording> {
-    let (cluster, subject) = (inquiry.cluster, inquiry.subject);
-    let live: BTreeMap<_, _> = inquiry.pods.iter().map(|pod| (pod.name(), pod)).collect();
-    let warnings = &mut *inquiry.warnings;
-    let monitors: Vec<StoredMonitor> =
-        list_if_installed(cluster, "no recording was used: cannot list podmonitors", warnings)?;
-    let mut wanted: Vec<_> = monitors.iter().filter_map(|it| Some((pod_name(it)?, it))).collect();
-    wanted.retain(|(name, monitor)| {
-        // A pod that is running and has never restarted has nothing in its recording but killed children.
-        let may_add = live.get(name).is_none_or(|pod| has_ends(pod))
-            || monitor.status.restarts > Some(0)
-            || has_agent(monitor);
-        let has_begun = monitor.status.recording_id.is_some();
-        has_begun
-            && match subject {
-                Some(Subject::Pod(pod)) => pod == name,
-                Some(Subject::Workload(target)) => {
-                    may_add && name.starts_with(target.name.get(..LONGEST_PREFIX).unwrap_or(&target.name))
-                }
-                None => may_add,
-            }
-    });
-    wanted.sort_by_key(|(_, it)| {
+pub fn read(inquiry: &Inquiry<'_>) -> Result<Recording> {
+    let Inquiry { cluster, subject, .. } = *inquiry;
+    let objects = Objects::Cluster(cluster, Some(cluster.namespace()?));
+    let mut wanted = objects.monitors(|monitor| is_wanted(monitor, inquiry))?;
+    wanted.sort_by_key(|it| {
         Reverse((it.status.oom_kills > Some(0), it.status.restarts > Some(0), it.creation_timestamp()))
     });
-    let wanted: Vec<_> = wanted.into_iter().map(|(_, monitor)| monitor).collect();
     let loaded = match (subject, wanted.first()) {
         (Some(Subject::Pod(_)), Some(monitor)) => {
             load::recording(cluster, &Source::Monitor(monitor.name_any()), None, load::WHOLE)
         }
-        (Some(_), _) => load_many(cluster, &wanted, WORKLOAD_TIMEOUT, warnings),
-        (None, _) => load_many(cluster, &wanted, NAMESPACE_TIMEOUT, warnings),
+        (Some(_), _) => load_many(cluster, &wanted, WORKLOAD_TIMEOUT),
+        (None, _) => load_many(cluster, &wanted, NAMESPACE_TIMEOUT),
     };
     let mut recording = match loaded {
-        Err(error) if error.is::<Interrupted>() => return Err(error),
-        Err(error) => {
-            warnings.push(format!("no recording was used: {error:#}"));
-            return Ok(Recording::default());
+        Err(error) if !error.is::<Interrupted>() => {
+            terminal::warn(&format!("no recording was used: {error:#}"));
+            Recording::default()
         }
-        Ok(recording) => recording,
+        other => other?,
     };
-    warnings.append(&mut recording.warnings);
+    recording.warnings.drain(..).for_each(|it| terminal::warn(&it));
     if let Some(Subject::Workload(_)) = subject {
-        keep_workload(&mut recording, subject, live.into_keys().map(str::to_owned).collect());
+        keep_workload(&mut recording, inquiry);
     }
     Ok(recording)
 }
 
+fn is_wanted(monitor: &StoredMonitor, inquiry: &Inquiry<'_>) -> bool {
+    let Target { namespace, pod } = monitor.target();
+    // A pod that is running and has never restarted has nothing in its recording but killed children.
+    let may_add = inquiry.pod(&pod).is_none_or(has_ends)
+        || monitor.status.restarts > Some(0)
+        || monitor.status.is(KERNEL_READINGS);
+    match inquiry.subject {
+        _ if namespace != monitor.namespace() => false,
+        Some(Subject::Pod(name)) => *name == pod,
+        Some(Subject::Workload(workload)) => may_add && may_own(workload, &pod),
+        None => may_add,
+    }
+}
+
 /// Loads the recordings of the first monitors, and leaves out those that take longer than `limit`.
-fn load_many(
-    cluster: &Cluster,
-    monitors: &[&StoredMonitor],
-    limit: Duration,
-    warnings: &mut Vec<String>,
-) -> Result<Recording> {
+fn load_many(cluster: &Cluster, monitors: &[StoredMonitor], limit: Duration) -> Result<Recording> {
     let pods = cluster.api()?;
     let fetches = monitors.iter().take(MOST_AT_ONCE).map(async |monitor| {
         let label = format!("pm/{}", monitor.name());
@@ -92,12 +80,12 @@ fn load_many(
         let fetch = timeout(limit, Snapshot::fetch(&pods, collector, label.clone())).await;
         fetch.unwrap_or_else(|_| Err(anyhow!("{label} took longer than {limit:?}")))
     });
-    let outcomes = cluster.wait(async { Ok(join_all(fetches).await) })?;
+    let outcomes = cluster.wait(join_all(fetches))?;
     let cause = outcomes.iter().find_map(|it| it.as_ref().err());
     let cause = cause.map_or(format!("{MOST_AT_ONCE} are read at most"), |error| format!("{error:#}"));
     let snapshots: Vec<_> = outcomes.into_iter().flatten().collect();
     if snapshots.len() < monitors.len() {
-        warnings.push(format!(
+        terminal::warn(&format!(
             "{} of {} left out: {cause}. `kubectl pm why POD` reads that pod's",
             monitors.len() - snapshots.len(),
             count(monitors.len(), "recording")
@@ -106,22 +94,12 @@ fn load_many(
     load::snapshots(&snapshots)
 }
 
-fn has_agent(monitor: &StoredMonitor) -> bool {
-    monitor.status.conditions.iter().any(|it| it.type_ == KERNEL_READINGS && it.status == "True")
-}
-
-/// `None` for a monitor of a pod in another namespace.
-fn pod_name(monitor: &StoredMonitor) -> Option<&str> {
-    let spec = monitor.spec.as_ref().ok()?;
-    (spec.pod_namespace.is_none() || spec.pod_namespace == monitor.metadata.namespace)
-        .then_some(&spec.pod_name)
-}
-
 /// The pods of web-admin also begin with web. The recordings say whose they are, unless they are of an older kind.
-fn keep_workload(recording: &mut Recording, subject: Option<&Subject>, mut own: BTreeSet<String>) {
+fn keep_workload(recording: &mut Recording, Inquiry { subject, pods, .. }: &Inquiry<'_>) {
+    let mut own: BTreeSet<_> = pods.iter().map(|pod| pod.name().to_owned()).collect();
     own.extend(recording.events.iter().filter_map(|event| match &event.kind {
         EventKind::PodDescribed(it)
-            if covers(subject, &event.target.pod, it.owner.as_ref(), &it.workload) =>
+            if covers(*subject, &event.target.pod, it.owner.as_ref(), &it.workload) =>
         {
             Some(event.target.pod.clone())
         }

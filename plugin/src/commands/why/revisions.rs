@@ -46,7 +46,7 @@ pub fn add(cluster: &Cluster, groups: &mut [Group<'_>]) -> Result<()> {
 
 fn list<K: Namespaced>(cluster: &Cluster) -> Result<Vec<K>> {
     let api = cluster.api::<K>()?;
-    let listed = cluster.wait(async { Ok(timeout(TIMEOUT, api.list(&ListParams::default())).await) })?;
+    let listed = cluster.wait(async { timeout(TIMEOUT, api.list(&ListParams::default())).await })?;
     Ok(listed.into_iter().flatten().flatten().collect())
 }
 

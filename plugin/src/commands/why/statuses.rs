@@ -13,7 +13,8 @@ use podmonitor_client::pod::{ClusterEvents, Pod, Witness};
 use podmonitor_recording::event::OOM_KILLED;
 use podmonitor_recording::{Event, EventKind};
 
-use super::inquiry::Inquiry;
+use super::inquiry::{Inquiry, cannot_list_events};
+use crate::terminal;
 
 /// Whether its status may show that a container has ended at some time. On a dead node, only a deletion does.
 pub fn has_ends(pod: &Pod) -> bool {
@@ -47,25 +48,25 @@ pub fn deaths(
 
 /// `None` if no container has ended, or they cannot be listed. The recorded ends get theirs too, which the collector
 /// may not have been allowed to list.
-pub fn events(inquiry: &mut Inquiry<'_>, recording: &mut Recording) -> Result<Option<ClusterEvents>> {
+pub fn events(inquiry: &Inquiry<'_>, recording: &mut Recording) -> Result<Option<ClusterEvents>> {
     let cluster = inquiry.cluster;
     let (client, namespace) = (cluster.client()?, cluster.namespace()?);
     let ended: Vec<_> = inquiry.pods.iter().filter(|pod| has_ends(pod)).collect();
     let listed = match ended[..] {
         [] => return Ok(None),
-        [only] => cluster.wait(async { Ok(ClusterEvents::of_pod(&client, only).await) })?,
-        _ => cluster.wait(async { Ok(ClusterEvents::of_namespace(&client, &namespace).await) })?,
+        [only] => cluster.wait(ClusterEvents::of_pod(&client, only))?,
+        _ => cluster.wait(ClusterEvents::of_namespace(&client, &namespace))?,
     };
-    let Ok(mut events) = listed.inspect_err(|error| inquiry.cannot_list_events(error)) else {
+    let Ok(mut events) = listed.inspect_err(cannot_list_events) else {
         return Ok(None);
     };
     let is_oom =
         |event: &Event| matches!(&event.kind, EventKind::ContainerTerminated(end) if end.is_oom_kill());
     let has_oom = inquiry.pods.iter().flat_map(Pod::ends).any(|(_, end)| end.reason == OOM_KILLED)
         || recording.events.iter().any(is_oom);
-    if has_oom && let Err(error) = cluster.wait(async { Ok(events.add_system_ooms(&client).await) })? {
+    if has_oom && let Err(error) = cluster.wait(events.add_system_ooms(&client))? {
         let lead = "cannot list the nodes' events, which show if a node ran out of memory";
-        inquiry.warnings.push(format!("{lead}: {}", explain(&error)));
+        terminal::warn(&format!("{lead}: {}", explain(&error)));
     }
     let pods: HashMap<_, _> = inquiry.pods.iter().map(|pod| (pod.name(), pod)).collect();
     let listed = |end: &Event| {

@@ -1,4 +1,4 @@
-//! The objects that `advise` reads: a cluster's, page by page so that a large one takes little memory, or saved ones.
+//! Lists objects of a kind that need not be installed: a cluster's, page by page so that a large one takes little memory, or saved ones.
 
 use std::fmt;
 
@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use futures::future::OptionFuture;
 use kube::api::{ListMeta, ListParams, ObjectList};
 use kube::core::Request;
+use podmonitor_api::StoredMonitor;
 use podmonitor_client::{explain, serves, status_code};
 use podmonitor_recording::text::printable;
 use serde::Deserialize;
@@ -71,8 +72,18 @@ impl Objects<'_> {
         Ok(listed.inspect_err(|error| terminal::warn(&format!("{loss}: {}", explain(error)))).is_ok())
     }
 
+    /// The monitors that have begun to record.
+    pub fn monitors(&self, is_wanted: impl Fn(&StoredMonitor) -> bool) -> Result<Vec<StoredMonitor>> {
+        let mut all = Vec::new();
+        let loss = "no recording was used: cannot list podmonitors";
+        self.list_or_warn(("lsalab.nthu/v1", "PodMonitor"), "", loss, |it: StoredMonitor| {
+            all.extend((it.spec.is_ok() && it.status.recording_id.is_some() && is_wanted(&it)).then_some(it));
+        })?;
+        Ok(all)
+    }
+
     /// The inner error is the API server's.
-    fn try_list<T: Object>(
+    pub fn try_list<T: Object>(
         &self,
         kind: Kind,
         labels: &str,
@@ -147,6 +158,6 @@ fn list_pages<T: Object>(
             Some(403) => !serves(&client, api_version, plural).await.unwrap_or(true),
             code => code == Some(404),
         };
-        Ok(if is_absent { Ok(()) } else { outcome })
+        if is_absent { Ok(()) } else { outcome }
     })
 }
