@@ -25,8 +25,11 @@ pub const ASK_DOCTOR: &str = "`kubectl pm doctor` shows what is missing";
 #[error("interrupted")]
 pub struct Interrupted;
 
+#[derive(Clone)]
 pub struct Cluster {
     namespace: Option<String>,
+    /// For the pod that reads a claim, in place of the collectors' own.
+    pub reader_image: Option<String>,
     session: Rc<Session>,
 }
 
@@ -45,12 +48,12 @@ impl Cluster {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let session =
             Session { connection, overrides, client: OnceCell::new(), signal: RefCell::default(), runtime };
-        Ok(Self { namespace, session: Rc::new(session) })
+        Ok(Self { namespace, reader_image: None, session: Rc::new(session) })
     }
 
     /// The same cluster, for another namespace.
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.to_owned()), session: Rc::clone(&self.session) }
+        Self { namespace: Some(namespace.to_owned()), ..self.clone() }
     }
 
     /// Blocks until `work` is done. A signal becomes the error [`Interrupted`], so that callers clean up.

@@ -16,19 +16,14 @@ use crate::{fetch, parse, terminal};
 /// For a report on all of a recording.
 pub const WHOLE: Option<&[Span]> = Some(&[]);
 
-/// `image` is for the pod that reads a claim. `reported` is as in [`RecordingBuilder::finish`].
-pub fn recording(
-    cluster: &Cluster,
-    source: &Source,
-    image: Option<&str>,
-    reported: Option<&[Span]>,
-) -> Result<Recording> {
+/// `reported` is as in [`RecordingBuilder::finish`].
+pub fn recording(cluster: &Cluster, source: &Source, reported: Option<&[Span]>) -> Result<Recording> {
     let mut builder = RecordingBuilder::default();
     let Some(members) = Members::of(cluster, source)? else {
-        read(cluster, source, image, &mut builder)?;
+        read(cluster, source, &mut builder)?;
         return Ok(builder.finish(reported));
     };
-    let failures = members.each(|_, source| read(cluster, source, None, &mut builder))?;
+    let failures = members.each(|_, source| read(cluster, source, &mut builder))?;
     let omissions = failures.iter().map(|failure| printable(failure).into()).chain(members.missing).collect();
     Ok(Recording { is_of_set: true, omissions, ..builder.finish(reported) })
 }
@@ -43,7 +38,7 @@ pub fn snapshots(snapshots: &[Snapshot]) -> Result<Recording> {
 pub fn monitors(cluster: &Cluster, names: &[&str]) -> Result<Recording> {
     let (mut builder, mut failures) = (RecordingBuilder::default(), Vec::new());
     for name in names {
-        match read(cluster, &Source::Monitor((*name).to_owned()), None, &mut builder) {
+        match read(cluster, &Source::Monitor((*name).to_owned()), &mut builder) {
             Err(error) if error.is::<Interrupted>() => return Err(error),
             outcome => failures.extend(outcome.err()),
         }
@@ -55,15 +50,10 @@ pub fn monitors(cluster: &Cluster, names: &[&str]) -> Result<Recording> {
     Ok(recording)
 }
 
-fn read(
-    cluster: &Cluster,
-    source: &Source,
-    image: Option<&str>,
-    builder: &mut RecordingBuilder,
-) -> Result<()> {
+fn read(cluster: &Cluster, source: &Source, builder: &mut RecordingBuilder) -> Result<()> {
     let progress = terminal::spinner("{spinner} Reading {msg}  {bytes}");
     progress.set_message(printable(&source.to_string()));
-    fetch::files(cluster, source, image, &mut |file| {
+    fetch::files(cluster, source, &mut |file| {
         let content = &mut progress.wrap_read(file.content);
         parse::file(File { content, ..file }, builder)
     })

@@ -47,7 +47,7 @@ fn run() -> Result<Exit> {
     let cli = cli::parse();
     // Before the S3 client can install another provider.
     podmonitor_client::install_tls();
-    let cluster = Cluster::new(cli.connection, cli.overrides, cli.namespace)?;
+    let mut cluster = Cluster::new(cli.connection, cli.overrides, cli.namespace)?;
     let Some(command) = cli.command else {
         doctor::summarize(&cluster)
             .context("cannot tell what is installed (`kubectl pm --help` lists the commands)")?;
@@ -57,13 +57,16 @@ fn run() -> Result<Exit> {
         Command::Record(options) => record::run(&cluster, &options),
         Command::Report { origin, report } => {
             let source = origin.source()?;
-            report
-                .prepare(&cluster, origin.image.as_deref(), source.path())?
-                .print(&source, &RunFacts::default())
+            cluster.reader_image = origin.image;
+            let baseline = report.prepare(&cluster, &source)?;
+            report.print(&cluster, &source, baseline.as_ref(), &RunFacts::default())
         }
         Command::Why(options) => why::run(&cluster, &options).map(|()| Exit::Success),
         Command::Advise(options) => advise::run(&cluster, &options),
-        Command::Export(options) => export::run(&cluster, &options).map(|()| Exit::Success),
+        Command::Export(options) => {
+            cluster.reader_image.clone_from(&options.origin.image);
+            export::run(&cluster, &options).map(|()| Exit::Success)
+        }
         Command::Backups(options) => backups::run(&cluster, &options),
         Command::Doctor => doctor::run(&cluster),
         Command::Completion { shell } => completion::script(shell).map(|()| Exit::Success),

@@ -21,7 +21,7 @@ const ONLY_SAMPLES: &str = "this holds only the samples, without OOM kills, rest
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    origin: SourceArgs,
+    pub origin: SourceArgs,
 
     /// The folder to copy the files to, which must be new or empty; a set gets a folder for each pod. With --format, the file to write
     #[arg(short, long, value_name = "DIR", required_unless_present = "format")]
@@ -33,12 +33,12 @@ pub struct Options {
 }
 
 pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
-    let (source, image) = (options.origin.source()?, options.origin.image.as_deref());
+    let source = options.origin.source()?;
     let output = options.output.as_deref();
     let Some(format) = options.format else {
-        return copy(cluster, &source, image, output.context("name a folder with -o, or choose a --format")?);
+        return copy(cluster, &source, output.context("name a folder with -o, or choose a --format")?);
     };
-    let recording = load::recording(cluster, &source, image, None)?;
+    let recording = load::recording(cluster, &source, None)?;
     // A reader that stops early, such as `head`, keeps nothing, so it gets no warning.
     let write = |out: &mut dyn io::Write| {
         samples::write(&recording, format, out).map(|()| terminal::warn(ONLY_SAMPLES))
@@ -53,7 +53,7 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn copy(cluster: &Cluster, source: &Source, image: Option<&str>, folder: &Path) -> Result<()> {
+fn copy(cluster: &Cluster, source: &Source, folder: &Path) -> Result<()> {
     let (members, place) = (Members::of(cluster, source)?, folder.display());
     let unwritable = || format!("cannot write to {place}");
     fs::create_dir_all(folder).with_context(unwritable)?;
@@ -63,7 +63,7 @@ fn copy(cluster: &Cluster, source: &Source, image: Option<&str>, folder: &Path) 
     let copy_files = |source: &Source, to: &Path| {
         let draft = tempfile::Builder::new().prefix(".export").tempdir_in(folder).with_context(unwritable)?;
         let (mut names, progress) = (BTreeSet::new(), terminal::spinner("{spinner} Copying  {bytes}"));
-        fetch::files(cluster, source, image, &mut |File { name, label, content }| {
+        fetch::files(cluster, source, &mut |File { name, label, content }| {
             let is_new = names.insert(name.to_owned());
             ensure!(is_new, "{source} holds more than one {name}; use --format to join its recordings");
             let mut copy = fs::File::create_new(draft.path().join(name)).with_context(unwritable)?;

@@ -1,6 +1,6 @@
 //! `report`: loads a recording, prints its report and picks the exit code. `record --wait` ends here too.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
@@ -101,10 +101,10 @@ impl ReportOptions {
             || self.policy.policy() != Policy::default()
     }
 
-    fn load(&self, cluster: &Cluster, source: &Source, image: Option<&str>) -> Result<Recording> {
+    fn load(&self, cluster: &Cluster, source: &Source) -> Result<Recording> {
         // A run that is saved keeps every reading.
         let spans = self.spans();
-        let mut recording = load::recording(cluster, source, image, self.save.is_none().then_some(&spans))?;
+        let mut recording = load::recording(cluster, source, self.save.is_none().then_some(&spans))?;
         if self.readings == Readings::Metrics {
             recording.kernel.clear();
         }
@@ -122,17 +122,12 @@ impl ReportOptions {
     }
 
     /// Does all that can fail before there is a recording, so that a long wait does not end in a typo.
-    /// `path` is where that recording will be, if it is on this machine.
-    pub fn prepare<'a>(
-        &'a self,
-        cluster: &'a Cluster,
-        image: Option<&'a str>,
-        path: Option<&Path>,
-    ) -> Result<PreparedReport<'a>> {
+    /// It returns what `--baseline` names, unless that does not exist yet.
+    pub fn prepare(&self, cluster: &Cluster, source: &Source) -> Result<Option<Recording>> {
         for (Span { since, until }, flags) in self.spans().into_iter().zip(["--", "--baseline-"]) {
             ensure!(until.is_none() || since < until, "{flags}since is not before {flags}until; swap them");
         }
-        let baseline = match self.baseline.source.as_ref().map(|source| self.load(cluster, source, image)) {
+        let baseline = match self.baseline.source.as_ref().map(|it| self.load(cluster, it)) {
             Some(Err(error)) if error.is::<NotFound>() => {
                 let remedy = "For a pipeline's first run, add --allow-missing-baseline";
                 ensure!(self.allow_missing_baseline, "{error:#}. {remedy}");
@@ -141,25 +136,21 @@ impl ReportOptions {
             loaded => loaded.transpose()?,
         };
         if let Some(save) = &self.save {
-            folder::prepare_to_save(save, path)?;
+            folder::prepare_to_save(save, source.path())?;
         }
-        Ok(PreparedReport { options: self, cluster, image, baseline })
+        Ok(baseline)
     }
-}
 
-pub struct PreparedReport<'a> {
-    options: &'a ReportOptions,
-    cluster: &'a Cluster,
-    image: Option<&'a str>,
-    /// What `--baseline` names, unless that does not exist yet.
-    baseline: Option<Recording>,
-}
-
-impl PreparedReport<'_> {
-    pub fn print(&self, source: &Source, facts: &RunFacts) -> Result<Exit> {
-        let ReportOptions { containers, budget, output, save, allow_missing_baseline, .. } = self.options;
-        let [span, _] = self.options.spans();
-        let mut recording = match self.options.load(self.cluster, source, self.image) {
+    pub fn print(
+        &self,
+        cluster: &Cluster,
+        source: &Source,
+        baseline: Option<&Recording>,
+        facts: &RunFacts,
+    ) -> Result<Exit> {
+        let Self { containers, budget, output, save, allow_missing_baseline, .. } = self;
+        let [span, _] = self.spans();
+        let mut recording = match self.load(cluster, source) {
             Err(error) if error.is::<Lost>() && budget.is_set() => {
                 terminal::error(&error.context("cannot tell"));
                 return Ok(Exit::CannotTell);
@@ -168,17 +159,18 @@ impl PreparedReport<'_> {
         };
         facts.apply_to(&mut recording);
         check_names(&recording, containers)?;
-        let policy = self.options.policy.policy();
+        let policy = self.policy.policy();
         let mut report = Report::with_policy(title(source, span), &recording, span, containers, policy);
         report.findings.splice(..0, facts.failure.clone().map(Into::into));
-        if self.options.has_baseline() {
-            self.compare(&mut report, source, &recording);
+        if self.has_baseline() {
+            let baseline = if self.baseline.source.is_some() { baseline } else { Some(&recording) };
+            self.compare(&mut report, source, baseline);
         }
         if budget.is_set() {
             let is_live = facts.began.is_some();
             let kills = if budget.no_oom && (is_live || matches!(source, Source::Monitor(_) | Source::Set(_)))
             {
-                kills::in_incidents(self.cluster, &recording, span, is_live, &mut report.warnings)?
+                kills::in_incidents(cluster, &recording, span, is_live, &mut report.warnings)?
             } else {
                 Vec::new()
             };
@@ -211,15 +203,15 @@ impl PreparedReport<'_> {
         Ok(exit)
     }
 
-    fn compare(&self, report: &mut Report<'_>, source: &Source, recording: &Recording) {
-        let [_, span] = self.options.spans();
-        let other = self.options.baseline.source.as_ref();
+    fn compare(&self, report: &mut Report<'_>, source: &Source, baseline: Option<&Recording>) {
+        let [_, span] = self.spans();
+        let other = self.baseline.source.as_ref();
         let title = title(other.unwrap_or(source), span);
-        let Some(recording) = other.map_or(Some(recording), |_| self.baseline.as_ref()) else {
+        let Some(recording) = baseline else {
             report.warnings.push(format!("there is no baseline at {title} yet, so nothing was compared"));
             return;
         };
-        let baseline = Report::new(title, recording, span, &self.options.containers);
+        let baseline = Report::new(title, recording, span, &self.containers);
         if other.is_some() {
             report.warnings.extend(baseline.warnings.iter().map(|it| format!("in the baseline, {it}")));
         }

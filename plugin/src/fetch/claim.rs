@@ -29,13 +29,7 @@ const UNTIL_UNUSED: &str = "idle=0; while [ $idle -lt 30 ]; do sleep 1; set -- /
     if [ $# -gt 1 ]; then idle=0; else idle=$((idle + 1)); fi; done";
 const LONGEST_REMOVAL: Duration = Duration::from_secs(5);
 
-pub fn read(
-    cluster: &Cluster,
-    claim: &str,
-    folder: Option<&str>,
-    image: Option<&str>,
-    visit: VisitFile<'_>,
-) -> Result<()> {
+pub fn read(cluster: &Cluster, claim: &str, folder: Option<&str>, visit: VisitFile<'_>) -> Result<()> {
     let Some(found) = cluster.get(claim)? else {
         let (namespace, flags) = (cluster.namespace()?, cluster.flags());
         bail!(NotFound(format!(
@@ -47,14 +41,13 @@ pub fn read(
     let running = cluster.list(&ListParams::default().fields("status.phase=Running"))?;
     let operator = cluster.wait(installation::operator(&cluster.client()?))?.ok().flatten();
     let (usual, pull_secrets) = image::find(operator.as_ref(), &running, &found);
+    let image = cluster.reader_image.as_deref().unwrap_or(usual);
     let neighbour = running.iter().filter_map(|pod| pod.spec.as_ref()).find(|spec| mounts(spec, claim));
 
     // The name is chosen here, so that the pod is removed even if the answer to its creation never comes.
     let name = names::with_hash("pm-reader", &fastrand::u64(..).to_string(), 63);
-    let mut pod = Pod {
-        spec: Some(reader_spec(claim, image.unwrap_or(usual), &pull_secrets, neighbour)),
-        ..Pod::default()
-    };
+    let spec = reader_spec(claim, image, &pull_secrets, neighbour);
+    let mut pod = Pod { spec: Some(spec), ..Pod::default() };
     pod.metadata.name = Some(name.clone());
     let labels = [(MANAGED_BY_LABEL, READER), ("sidecar.istio.io/inject", "false")];
     pod.labels_mut().extend(labels.map(|(key, value)| (key.into(), value.into())));

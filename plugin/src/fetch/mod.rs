@@ -15,8 +15,8 @@ use crate::args::source::Source;
 use crate::cluster::Cluster;
 use crate::file::VisitFile;
 
-/// Calls `visit` with each file. `image` is for the pod that reads a claim.
-pub fn files(cluster: &Cluster, source: &Source, image: Option<&str>, visit: VisitFile<'_>) -> Result<()> {
+/// Calls `visit` with each file.
+pub fn files(cluster: &Cluster, source: &Source, visit: VisitFile<'_>) -> Result<()> {
     match source {
         Source::Disk(path) => disk::read(path, visit),
         Source::S3(url) => s3::read(cluster, url, visit),
@@ -24,6 +24,6 @@ pub fn files(cluster: &Cluster, source: &Source, image: Option<&str>, visit: Vis
         Source::Set(_) | Source::Workload(_) => {
             bail!("{source} is many recordings; name one of its monitors")
         }
-        Source::Claim { name, folder } => claim::read(cluster, name, folder.as_deref(), image, visit),
+        Source::Claim { name, folder } => claim::read(cluster, name, folder.as_deref(), visit),
     }
 }

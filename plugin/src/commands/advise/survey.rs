@@ -112,7 +112,7 @@ fn open<'a>(cluster: &'a Cluster, options: &Options) -> Result<(Objects<'a>, Vec
         {
             objects.extend(saved::objects(path, "workloads and profiles", HOW_TO_SAVE)?);
         } else {
-            let recording = load::recording(cluster, source, None, load::WHOLE)?;
+            let recording = load::recording(cluster, source, load::WHOLE)?;
             recorded.extend(histories::of_recording(&recording, options));
         }
     }

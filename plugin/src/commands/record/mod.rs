@@ -30,11 +30,11 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
     // Like the report's flags, these are checked before anything is asked of the cluster.
     options.settings()?;
     let source = options.destination()?;
-    let prepared = options.report.prepare(cluster, None, source.path())?;
+    let baseline = options.report.prepare(cluster, &source)?;
     let mut facts = RunFacts { began: Some(Timestamp::now()), ..RunFacts::default() };
     let (subject, end) = record(cluster, options, &mut facts)?;
     facts.is_partial = end != WaitEnd::Finished;
-    let exit = match options.wait.then(|| prepared.print(&source, &facts)) {
+    let exit = match options.wait.then(|| options.report.print(cluster, &source, baseline.as_ref(), &facts)) {
         // That the Job failed is an answer even when its recording gives none.
         Some(outcome) if facts.failure.is_some() => {
             outcome.err().inspect(terminal::error);

@@ -38,7 +38,7 @@ pub fn read(inquiry: &Inquiry<'_>) -> Result<Recording> {
     });
     let loaded = match (subject, wanted.first()) {
         (Some(Subject::Pod(_)), Some(monitor)) => {
-            load::recording(cluster, &Source::Monitor(monitor.name_any()), None, load::WHOLE)
+            load::recording(cluster, &Source::Monitor(monitor.name_any()), load::WHOLE)
         }
         (Some(_), _) => load_many(cluster, &wanted, WORKLOAD_TIMEOUT),
         (None, _) => load_many(cluster, &wanted, NAMESPACE_TIMEOUT),
