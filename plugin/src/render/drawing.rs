@@ -30,16 +30,20 @@ struct Drawing<'a> {
 }
 
 impl Chart {
+    /// Of its lines and its bounds.
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        self.lines.iter().chain(&self.bounds).flat_map(|line| &line.points).filter_map(|(_, value)| *value)
+    }
+
     pub fn drawn(&self) -> impl Template {
-        let Self { metric, lines, bounds, slices, .. } = self;
-        let values = lines.iter().chain(bounds).flat_map(|line| &line.points).filter_map(|(_, value)| *value);
+        let Self { metric, slices, .. } = self;
         let stacks = slices.iter().filter_map(|slice| slice.parts).map(|parts| parts.map(float).iter().sum());
         // Half of the top has a label too, so both must be round.
         let (base, least, steps): (f64, f64, &[f64]) = match metric {
             Metric::Cpu => (10.0, 1.9, &[1.2, 1.6, 2.0, 3.0, 4.0, 6.0, 8.0, 10.0]),
             Metric::Memory => (2.0, 7.5e6, &[1.25, 1.5, 1.75, 2.0]),
         };
-        let highest = values.chain(stacks).fold(least, f64::max) * 1.02;
+        let highest = self.values().chain(stacks).fold(least, f64::max) * 1.02;
         let unit = base.powf(highest.log(base).floor());
         let top = steps.iter().map(|step| step * unit).find(|top| *top >= highest).unwrap_or(highest);
         Drawing { chart: self, top }

@@ -7,9 +7,9 @@ use podmonitor_recording::time::elapsed;
 const SPARKLINE_WIDTH: usize = 72;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-/// On a scale from zero to `top`.
-pub fn bar(value: u64, top: u64) -> char {
-    BARS[index(float(value) / float(top), BARS.len())]
+/// For a share of the scale, from 0 to 1.
+pub fn bar(share: f64) -> char {
+    BARS[index(share, BARS.len())]
 }
 
 /// Of a share from 0 to 1.
@@ -41,7 +41,7 @@ pub fn sparkline(container: &Container<'_>, metric: Metric) -> String {
     let mut last = ' ';
     let bars = peaks.iter().zip(is_missing).map(|(peak, is_missing)| {
         last = match peak {
-            Some(peak) => bar(*peak, highest),
+            Some(peak) => bar(float(*peak) / float(highest)),
             None if is_missing => ' ',
             None => last,
         };

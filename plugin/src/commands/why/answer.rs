@@ -15,11 +15,11 @@ use serde::Serialize;
 use super::history;
 use super::incidents::Incident;
 use crate::args::subject::Subject;
+use crate::render::table::{Row, Table};
 
 /// Further groups of deaths have only their row in the table.
 pub const MOST_EXPLAINED: usize = 10;
 pub const MOST_ROWS: usize = 50;
-pub const HEADINGS: [&str; 4] = ["CONTAINER", "CAUSE", "DEATHS", "LAST"];
 
 #[derive(Default)]
 pub struct Answer<'a> {
@@ -115,16 +115,17 @@ impl<'a> Answer<'a> {
         format!("{} ago", duration(elapsed(time, self.now)))
     }
 
-    /// A row under [`HEADINGS`] for each of the worst groups.
-    pub fn overview(&self) -> Vec<[String; 4]> {
-        let row = |Group { deaths, .. }: &Group<'_>| {
+    /// A row for each of the worst groups. `when` words the time of its latest death.
+    pub fn overview(&self, when: impl Fn(Timestamp) -> String) -> Table {
+        let rows = self.groups.iter().take(MOST_ROWS).enumerate().map(|(index, Group { deaths, .. })| {
             let (latest, diagnosis) = (&deaths.latest, &deaths.latest.diagnosis);
             let probably =
                 if diagnosis.certain || diagnosis.cause == Cause::Unknown { "" } else { ", probably" };
             let cause = format!("{}{probably}", diagnosis.cause);
-            [latest.key.to_string(), cause, deaths.count().to_string(), self.ago(latest.time)]
-        };
-        self.groups.iter().take(MOST_ROWS).map(row).collect()
+            let cells = [latest.key.to_string(), cause, deaths.count().to_string(), when(latest.time)];
+            Row { anchor: Some(format!("death-{index}")), ..cells.into() }
+        });
+        Table::new(&["CONTAINER", "CAUSE", "DEATHS", "LAST"], 2, rows)
     }
 }
 

@@ -20,6 +20,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use askama::Template;
 use jiff::Timestamp;
 use podmonitor_analysis::report::deaths;
 use podmonitor_analysis::{Container, Report, Span};
@@ -122,9 +123,6 @@ fn print(answer: &Answer<'_>, containers: &[Container<'_>], pods: &[Pod], format
             answer.notes.iter().for_each(terminal::say);
             Ok(())
         }
-        Format::Html => {
-            let page = page::of(answer, containers, pods)?;
-            terminal::print(|out| out.write_all(page.as_bytes()))
-        }
+        Format::Html => terminal::print(|out| page::of(answer, containers, pods).write_into(out)),
     }
 }

@@ -6,10 +6,10 @@ use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::readings::Metric;
 use podmonitor_analysis::wording::time;
 
-use super::answer::{Answer, Group, HEADINGS, MOST_EXPLAINED, MOST_ROWS};
-use super::curves::{self, Plot};
+use super::answer::{Answer, Group, MOST_EXPLAINED, MOST_ROWS};
+use super::curves;
+use crate::render::chart::Chart;
 use crate::render::layout::{headline, labelled, paragraph, table};
-use crate::render::table::Table;
 use crate::render::{phrases, sparkline};
 use crate::terminal::{DOUBTFUL, PLAIN};
 
@@ -22,7 +22,7 @@ impl fmt::Display for Answer<'_> {
         if self.groups.is_empty() {
             paragraph(f, PLAIN, "", &self.nothing_died())?;
         } else if has_overview {
-            table(f, &Table::new(&HEADINGS, 2, self.overview()))?;
+            table(f, &self.overview(|time| self.ago(time)))?;
         }
         if self.groups.len() > MOST_ROWS {
             let note = format!("These are the worst {MOST_ROWS} of {}; -o json has all.", self.groups.len());
@@ -51,11 +51,11 @@ impl Answer<'_> {
         headline(f, &finding)?;
         let mut details = phrases::details(&finding);
         let remedy = details.pop();
-        let plots = group.incident.map(curves::of).unwrap_or_default();
+        let cause = latest.diagnosis.cause;
+        let with_neighbours = matches!(cause, Cause::PodLimit | Cause::Evicted);
+        let charts = group.incident.map(|it| curves::of(it, with_neighbours)).unwrap_or_default();
         let drawn = |metric| {
-            let wanted =
-                plots.iter().filter(|plot| plot.metric == metric && bears_on(plot, latest.diagnosis.cause));
-            wanted.map(draw).collect()
+            charts.iter().filter(|it| it.metric == metric && bears_on(it, cause)).map(draw).collect()
         };
         details.extend([("Memory", drawn(Metric::Memory)), ("CPU", drawn(Metric::Cpu))]);
         details.extend([("Before", group.history.clone())].into_iter().chain(remedy));
@@ -78,20 +78,23 @@ impl Answer<'_> {
     }
 }
 
-/// The page has every plot. A terminal gets those that help with this cause.
-fn bears_on(plot: &Plot<'_>, cause: Cause) -> bool {
-    match plot.metric {
-        Metric::Memory if plot.neighbour.is_some() => matches!(cause, Cause::PodLimit | Cause::Evicted),
-        Metric::Memory => plot.values.len() > 2 || cause.is_oom_kill(),
+/// The page has every chart. A terminal gets those that help with this cause.
+fn bears_on(chart: &Chart, cause: Cause) -> bool {
+    match chart.metric {
+        Metric::Memory => chart.lines[0].points.len() > 2 || cause.is_oom_kill(),
         Metric::Cpu => matches!(cause, Cause::ProbeFailed | Cause::DeadlineExceeded),
     }
 }
 
 /// Each bar is the highest of its steps, so no spike is lost.
-fn draw(plot: &Plot<'_>) -> String {
-    let (length, width) = (plot.values.len(), plot.values.len().min(CURVE_WIDTH));
-    let highest =
-        |bar: usize| plot.values[bar * length / width..(bar + 1) * length / width].iter().flatten().max();
-    let bars = (0..width).map(|bar| highest(bar).map_or('·', |value| sparkline::bar(*value, plot.top())));
-    format!("{}  {}", bars.collect::<String>(), plot.caption())
+fn draw(chart: &Chart) -> String {
+    let points = &chart.lines[0].points;
+    let width = points.len().min(CURVE_WIDTH);
+    let top = chart.values().fold(0.0, f64::max);
+    let bars = (0..width).map(|bar| {
+        let steps = &points[bar * points.len() / width..(bar + 1) * points.len() / width];
+        let highest = steps.iter().filter_map(|(_, value)| *value).reduce(f64::max);
+        highest.map_or('·', |value| sparkline::bar(value / top))
+    });
+    format!("{}  {}", bars.collect::<String>(), chart.caption)
 }
