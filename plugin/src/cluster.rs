@@ -17,9 +17,6 @@ use podmonitor_client::{Connection, Namespaced, Overrides, explain, status_code,
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::{Instant, timeout_at};
 
-/// The remedy for a request that the API server refuses.
-pub const ASK_DOCTOR: &str = "`kubectl pm doctor` shows what is missing";
-
 /// The user pressed Ctrl-C, or the process got SIGTERM.
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
@@ -158,7 +155,7 @@ impl Cluster {
 pub fn refusal(action: impl Display, error: &kube::Error) -> anyhow::Error {
     let remedy = match status_code(error) {
         Some(401) => "log in again",
-        Some(_) => ASK_DOCTOR,
+        Some(_) => "`kubectl pm doctor` shows what is missing",
         None => "see whether kubectl reaches the cluster",
     };
     anyhow!("cannot {action}: {}; {remedy}", explain(error))

@@ -5,12 +5,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, PostParams, Preconditions};
 use podmonitor_api::{Template, duration};
-use podmonitor_client::watch::{Seen, WatchFailure};
+use podmonitor_client::watch::Seen;
 use podmonitor_client::{Namespaced, serves, status_code};
 use serde::Serialize;
 
 use super::run::Run;
-use crate::cluster::ASK_DOCTOR;
 use crate::installation::INSTALL;
 use crate::terminal;
 
@@ -86,17 +85,8 @@ pub fn present<K: Armable>(run: &Run<'_>, seen: Seen<K>) -> Result<Option<K>> {
     match seen {
         Seen::Present(object) => Ok(Some(object)),
         Seen::Deleted(_) | Seen::Absent => bail!(K::DELETED),
-        Seen::Failed(failure) => {
-            fail_if_forbidden(&failure)?;
-            run.show_state(format!("Cannot watch the {}, and will keep trying", K::NOUN), &failure.message);
-            Ok(None)
-        }
+        Seen::Failed(failure) => run.cannot_watch(&K::plural(&()), &failure).map(|()| None),
     }
-}
-
-pub fn fail_if_forbidden(failure: &WatchFailure) -> Result<()> {
-    ensure!(!failure.is_forbidden(), "{}; {ASK_DOCTOR}", failure.message);
-    Ok(())
 }
 
 /// How the existing settings differ from what the flags ask for.
@@ -122,7 +112,7 @@ pub fn remove<K: Namespaced>(run: &Run<'_>, object: &K) -> Result<()> {
     })?;
     let gone = run.cluster.follow_until(&name, run.preparation_deadline(), |seen: Seen<K>| match seen {
         Seen::Present(it) if it.uid() == object.uid() => Ok(None),
-        Seen::Failed(failure) => fail_if_forbidden(&failure).map(|()| None),
+        Seen::Failed(failure) => run.cannot_watch(&K::plural(&()), &failure).map(|()| None),
         _ => Ok(Some(())),
     })?;
     gone.context(format!(

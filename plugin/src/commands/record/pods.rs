@@ -63,13 +63,8 @@ impl Follower<'_> {
                     }
                 }
                 Ok(Event::Delete(pod)) => drop(self.pods.remove(&pod.name_any())),
-                Err(failure) if failure.is_forbidden() => {
-                    bail!("{}; ask for the rights to list and watch pods", failure.message)
-                }
-                Err(failure) if !failure.is_expiry() => {
-                    self.run.show_state("Cannot watch the pods, and will keep trying", &failure.message);
-                }
-                Ok(Event::InitDone) | Err(_) => {}
+                Ok(Event::InitDone) => {}
+                Err(failure) => self.run.cannot_watch("pods", &failure)?,
             }
             if is_whole {
                 return Ok(Some(self.pods.clone()));

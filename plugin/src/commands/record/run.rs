@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::future::pending;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
+use podmonitor_client::watch::WatchFailure;
 use podmonitor_recording::text::printable;
 use tokio::time::{Instant, sleep_until};
 
@@ -58,6 +59,19 @@ impl<'a> Run<'a> {
 
     pub fn say(&self, text: impl Display) {
         self.state.suspend(|| terminal::say(text));
+    }
+
+    /// A watch keeps trying, so only a missing right is an error.
+    pub fn cannot_watch(&self, plural: &str, failure: &WatchFailure) -> Result<()> {
+        ensure!(
+            !failure.is_forbidden(),
+            "{}; ask for the rights to list and watch {plural}",
+            failure.message
+        );
+        if !failure.is_expiry() {
+            self.show_state(format!("Cannot watch {plural}, and will keep trying"), &failure.message);
+        }
+        Ok(())
     }
 
     /// Without a terminal, it prints a line when the state changes.

@@ -15,7 +15,7 @@ use podmonitor_api::set::{PodMonitorSet, PodMonitorSetSpec, Scope, StoredSet};
 use podmonitor_api::{State, StoredMonitor};
 use podmonitor_client::watch::{follow, persistent};
 
-use super::arming::{Armable, arm, fail_if_forbidden, mismatch, present, remove};
+use super::arming::{Armable, arm, mismatch, present, remove};
 use super::logs::Logs;
 use super::pods::{Pods, job_name};
 use super::run::{Run, WaitEnd};
@@ -129,8 +129,7 @@ fn wait(run: &Run<'_>, mut set: StoredSet, mut workload: Workload<'_>) -> Result
                     Ok(Event::InitApply(it) | Event::Apply(it)) => drop(all.insert(it.name_any(), it)),
                     Ok(Event::Delete(it)) => drop(all.remove(it.name())),
                     Ok(Event::InitDone) => is_listed = true,
-                    // The set's watch reports any other problem.
-                    Err(failure) => fail_if_forbidden(&failure)?,
+                    Err(failure) => run.cannot_watch("podmonitors", &failure)?,
                 },
                 Some(line) = logs.lines.next() => {
                     run.say(line);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream, LocalBoxStream};
 use k8s_openapi::api::batch::v1::Job;
@@ -105,13 +105,7 @@ impl<'a> Workload<'a> {
                 self.run.say(format!("Job {name} does not exist yet"));
                 return Ok(());
             }
-            Seen::Failed(failure) if failure.is_forbidden() => {
-                bail!("{}; ask for the rights to list and watch jobs", failure.message)
-            }
-            Seen::Failed(failure) => {
-                self.run.show_state("Cannot watch the Job, and will keep trying", &failure.message);
-                return Ok(());
-            }
+            Seen::Failed(failure) => return self.run.cannot_watch("jobs", &failure),
         };
         if !std::mem::replace(&mut self.has_seen_job, true) && ending(&job).is_some() {
             self.run.say(format!("Job {name} had ended already. To record its next run, delete it first"));
