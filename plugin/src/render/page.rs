@@ -3,8 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use itertools::Itertools;
-use podmonitor_recording::text::printable;
+use super::phrases::first_few;
 
 pub const STYLE: &str =
     concat!(include_str!("../../assets/page.css"), include_str!("../../assets/chart.css"));
@@ -28,11 +27,10 @@ pub struct Header {
 impl Header {
     pub fn facts(&self) -> [(&'static str, String); 4] {
         let list = |names: &BTreeSet<String>| {
-            let first = names.iter().take(MOST_NAMED).map(|name| printable(name)).join(", ");
-            match names.len() {
-                0 => "not known".to_owned(),
-                1..=MOST_NAMED => first,
-                all => format!("{first} and {} more", all - MOST_NAMED),
+            if names.is_empty() {
+                "not known".to_owned()
+            } else {
+                first_few(&Vec::from_iter(names), MOST_NAMED)
             }
         };
         // A pod's status names an image with its registry, and its spec may name the same one without.

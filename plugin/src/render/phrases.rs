@@ -13,6 +13,7 @@ use podmonitor_analysis::wording::{self, count, duration};
 use podmonitor_analysis::{Container, Report, Source};
 use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
+use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
 /// What a finding about a death says beyond its sentence, under labels.
@@ -26,6 +27,12 @@ pub fn details(finding: &Finding) -> Vec<(&'static str, Vec<String>)> {
         ("Do this", vec![diagnosis.remedy.clone()]),
     ];
     all.into_iter().filter(|(_, texts)| !texts.is_empty()).collect()
+}
+
+/// Such as `a, b and 3 more`.
+pub fn first_few(names: &[impl AsRef<str>], most: usize) -> String {
+    let first = names.iter().take(most).map(|name| printable(name.as_ref())).join(", ");
+    if names.len() > most { format!("{first} and {} more", names.len() - most) } else { first }
 }
 
 pub fn period(report: &Report<'_>) -> String {

@@ -13,6 +13,7 @@ use podmonitor_api::profile::UsageProfile;
 use podmonitor_client::{serves, status_code};
 
 use super::check::{Check, Verdict, unchecked};
+use crate::render::phrases::first_few;
 
 const MOST_NAMES: usize = 10;
 const SEE_MONITOR: &str = "a monitor's condition KernelReadings says whether its pod's node has an agent";
@@ -65,13 +66,13 @@ fn judge(mut nodes: Vec<&str>, pods: &[Pod]) -> Check {
     let mut findings = vec![format!("the node agent is ready on {ready} of {all}")];
     let mut remedies = Vec::new();
     if !missing.is_empty() {
-        findings.push(format!("it has no pod on {}", list(&missing)));
+        findings.push(format!("it has no pod on {}", first_few(&missing, MOST_NAMES)));
         remedies.push(format!(
             "see the node selector, tolerations and Events in `kubectl -n {AGENT} describe daemonset`"
         ));
     }
     if !unready.is_empty() {
-        findings.push(format!("its pod is not ready on {}", list(&unready)));
+        findings.push(format!("its pod is not ready on {}", first_few(&unready, MOST_NAMES)));
         remedies.push(format!(
             "find the pod with `kubectl -n {AGENT} get pods -o wide`, and see its Events and its log, which says so if it finds no container's cgroup"
         ));
@@ -99,13 +100,6 @@ fn is_ready(pod: &Pod) -> bool {
     let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
     pod.metadata.deletion_timestamp.is_none()
         && conditions.any(|it| it.type_ == "Ready" && it.status == "True")
-}
-
-fn list(nodes: &[&str]) -> String {
-    match nodes.split_at(nodes.len().min(MOST_NAMES)) {
-        (named, []) => named.join(", "),
-        (named, rest) => format!("{} and {} more", named.join(", "), rest.len()),
-    }
 }
 
 #[cfg(test)]
@@ -143,6 +137,6 @@ mod tests {
 
     #[test]
     fn a_long_list_of_nodes_is_cut_short() {
-        assert_eq!(list(&["n"; 12]), "n, n, n, n, n, n, n, n, n, n and 2 more");
+        assert_eq!(first_few(&["n"; 12], MOST_NAMES), "n, n, n, n, n, n, n, n, n, n and 2 more");
     }
 }
