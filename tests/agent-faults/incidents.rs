@@ -1,5 +1,7 @@
 //! Incidents while the agent is killed, its replies are lost, or the operator is down.
 
+use std::collections::BTreeSet;
+
 use podmonitor_api::agent::AGENT;
 use podmonitor_tests::operator::{Operator, ScaledDown};
 use podmonitor_tests::private_agent::PrivateAgent;
@@ -87,13 +89,16 @@ fn a_crash_loop_stays_within_the_bounds_without_the_operator_which_then_prunes()
     let mut crowd = controller("Deployment", "crowd", "exit 1");
     crowd["spec"]["replicas"] = json!(50);
     ns.apply(&crowd);
-    eventually("every replica has crashed", || {
-        ns.list("pods?labelSelector=app=crowd")
-            .iter()
-            .filter(|pod| pod["status"].to_string().contains("exitCode"))
-            .count()
-            == 50
-    });
+    // How long 50 starts take depends on the CPU that is left, and a busy kubelet drops an end from a status again.
+    let mut crashed = BTreeSet::new();
+    while let before @ ..50 = crashed.len() {
+        eventually("another replica has crashed", || {
+            let pods = ns.list("pods?labelSelector=app=crowd");
+            let ended = pods.iter().filter(|pod| pod["status"].to_string().contains("exitCode"));
+            crashed.extend(ended.map(|pod| pod["metadata"]["name"].to_string()));
+            crashed.len() > before
+        });
+    }
     ns.go("rare");
     ns.wait_incident(Node::V1, "rare/app");
     assert_eq!(["crowd", "full", "rare"].map(|workload| ns.incidents(workload).len()), [3, 20, 1]);
