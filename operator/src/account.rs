@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 use crate::caches::Caches;
 use crate::children::CollectorPod;
 use crate::context::Context;
-use crate::controller::repeat;
+use crate::controller::{repeat, try_all};
 use crate::metadata::{Metadata, managed_metadata, managed_selector};
 use crate::writes;
 
@@ -59,11 +59,8 @@ pub async fn grant(Context { client, caches, options, .. }: &Context, namespace:
 /// that never started.
 pub async fn remove_unused(Context { client, caches, options, .. }: &Context, wake: &Notify) {
     let pass = async || {
-        let mut outcome = Ok(());
-        for namespace in idle_namespaces(caches).iter().filter(|it| **it != options.namespace) {
-            outcome = remove(client, caches, namespace).await.and(outcome);
-        }
-        outcome
+        let idle = idle_namespaces(caches).into_iter().filter(|it| *it != options.namespace);
+        try_all(idle, async |namespace| remove(client, caches, &namespace).await).await
     };
     repeat("remove the collectors' account", wake, RESYNC, PAUSE, pass).await;
 }

@@ -70,7 +70,7 @@ pub async fn repeat(
     loop {
         let error = pass().await.err();
         let wait = if error.is_some() {
-            backoff.next_wait(RETRY_CEILING)
+            backoff.next_wait(RETRY_CEILING).min(period)
         } else {
             backoff.reset();
             period
@@ -80,6 +80,18 @@ pub async fn repeat(
         let _ = timeout(wait, wake.notified()).await;
         sleep(pause).await;
     }
+}
+
+/// One that fails does not hold up the others. A stale write is routine, so its error hides no other.
+pub async fn try_all<T>(
+    items: impl IntoIterator<Item = T>,
+    attempt: impl AsyncFn(T) -> kube::Result<()>,
+) -> kube::Result<()> {
+    let mut errors = Vec::new();
+    for item in items {
+        errors.extend(attempt(item).await.err());
+    }
+    errors.into_iter().min_by_key(writes::was_stale).map_or(Ok(()), Err)
 }
 
 /// When to reconcile an object again, though nothing about it changes.
@@ -101,5 +113,62 @@ impl Requeue {
             self.within(elapsed(now, time) + Duration::from_millis(100));
         }
         now >= time
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+    use podmonitor_client::status_code;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    fn answer(code: u16) -> kube::Result<()> {
+        if code == 200 { Ok(()) } else { Err(kube::Error::Api(Status::default().with_code(code).boxed())) }
+    }
+
+    /// The seconds between passes that get these answers. It is woken once, an hour after the start.
+    async fn waits(period: Duration, codes: &[u16]) -> Vec<u64> {
+        let wake = Notify::new();
+        let times = Mutex::new(Vec::new());
+        let pass = async || {
+            let mut times = times.lock();
+            times.push(Instant::now());
+            answer(*codes.get(times.len() - 1).unwrap_or(&200))
+        };
+        let two_hours = async {
+            sleep(Duration::from_hours(1)).await;
+            wake.notify_one();
+            sleep(Duration::from_hours(1)).await;
+        };
+        tokio::select! {
+            () = repeat("test", &wake, period, Duration::from_secs(1), pass) => {}
+            () = two_hours => {}
+        }
+        times.into_inner().windows(2).map(|pair| (pair[1] - pair[0]).as_secs()).collect()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pass_is_retried_with_backoff_until_it_succeeds_and_then_waits_to_be_woken() {
+        let waits = waits(Duration::MAX, &[500, 409, 500, 500, 500, 500, 500, 200, 500]).await;
+        assert!(matches!(waits[..], [1, 2, _, _, _, 11..=21, 11..=21, 3500..3600, 1]), "{waits:?}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn passes_come_once_in_a_period_whether_or_not_they_fail() {
+        let waits = waits(Duration::from_secs(5), &[500; 9]).await;
+        assert_eq!(waits[5..12], [6; 7]);
+    }
+
+    #[tokio::test]
+    async fn every_item_is_tried_and_a_conflict_hides_no_refusal() {
+        let tried = Mutex::new(0);
+        let attempt = async |code| {
+            *tried.lock() += 1;
+            answer(code)
+        };
+        let error = try_all([409, 403, 404, 200], attempt).await.unwrap_err();
+        assert_eq!((status_code(&error), tried.into_inner()), (Some(403), 4));
     }
 }

@@ -11,7 +11,7 @@ use podmonitor_client::Namespaced;
 use tokio::sync::Notify;
 
 use crate::caches::Cache;
-use crate::controller::repeat;
+use crate::controller::{repeat, try_all};
 use crate::writes;
 
 /// They come in bursts, and one pass serves a whole burst.
@@ -36,13 +36,11 @@ pub async fn run<K: Namespaced>(
     let pass = async || {
         let all = cache.state();
         let staying = all.iter().map(|it| &it.metadata).filter(|it| it.deletion_timestamp.is_none());
-        let mut outcome = Ok(());
-        for metadata in surplus(staying.collect(), Timestamp::now()) {
-            // Not if it has been written since it was judged.
-            let object = metadata.clone().into_request_partial::<K>();
-            outcome = writes::delete_unchanged(client, &object, None).await.and(outcome);
-        }
-        outcome
+        // Not if it has been written since it was judged.
+        let delete = async |metadata: &ObjectMeta| {
+            writes::delete_unchanged(client, &metadata.clone().into_request_partial::<K>(), None).await
+        };
+        try_all(surplus(staying.collect(), Timestamp::now()), delete).await
     };
     let task = format!("delete old {}", K::plural(&()));
     tokio::join!(fill, repeat(&task, &changes, period, PAUSE, pass));

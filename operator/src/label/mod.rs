@@ -20,7 +20,7 @@ use self::plan::Step;
 use self::workloads::Workloads;
 use crate::annotations::RELEASED;
 use crate::context::Context;
-use crate::controller::repeat;
+use crate::controller::{repeat, try_all};
 use crate::writes;
 
 /// Sets change with every pod, and many changes in a row cause one reconcile.
@@ -34,13 +34,9 @@ pub async fn run(context: &Context, wake: &Notify) {
     tokio::join!(watches, repeat("keep a labelled workload's set", wake, Duration::MAX, PAUSE, pass));
 }
 
-/// One step that fails does not hold up the others.
 async fn reconcile(context: &Context, labelled: &[Workloads]) -> kube::Result<()> {
-    let mut outcome = Ok(());
-    for step in plan::plan(labelled, &context.caches.sets.state()) {
-        outcome = perform(&context.client, step).await.and(outcome);
-    }
-    outcome
+    let steps = plan::plan(labelled, &context.caches.sets.state());
+    try_all(steps, async |step| perform(&context.client, step).await).await
 }
 
 async fn perform(client: &Client, step: Step) -> kube::Result<()> {
