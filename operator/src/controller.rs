@@ -22,30 +22,35 @@ use crate::writes;
 /// This is short, so that a monitor recovers soon after a quota is raised.
 const RETRY_CEILING: Duration = Duration::from_secs(20);
 
-/// Reconciles an object after a change that bears on it, and when its last reconcile asked for that.
-pub async fn for_each<K: Namespaced>(
+/// Reconciles an object after a change that bears on it, and when its last reconcile asked for that. `S` is what one
+/// reconcile of an object leaves for the next.
+pub async fn for_each<K: Namespaced, S: Default>(
     context: &Context,
     cache: &Cache<K>,
     debounce: Duration,
-    reconcile: impl AsyncFn(&K) -> kube::Result<Requeue>,
+    reconcile: impl AsyncFn(&K, &mut S) -> kube::Result<Requeue>,
 ) {
     let kind = K::kind(&()).to_lowercase();
-    let blocked = Mutex::new(HashMap::<_, Backoff>::new());
+    // By UID. An object's entry is taken out while it is reconciled, which is never twice at once.
+    let remembered = Mutex::new(HashMap::<_, (Backoff, S)>::new());
     let once = async |object: Arc<K>| {
-        let mut requeue = context.telemetry.time(&kind, reconcile(&object)).await.unwrap_or_else(|error| {
+        let (mut backoff, mut state) = remembered.lock().remove(&object.uid()).unwrap_or_default();
+        let outcome = context.telemetry.time(&kind, reconcile(&object, &mut state)).await;
+        let mut requeue = outcome.unwrap_or_else(|error| {
             let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
             tracing::warn!(%namespace, %name, "cannot reconcile the {kind}, and will try again: {}", explain(&error));
             Requeue { after: None, is_blocked: true }
         });
-        let mut blocked = blocked.lock();
-        // An object that was deleted while it was blocked is still here.
-        if blocked.len() > 2 * cache.len() + 16 {
-            blocked.clear();
-        }
         if requeue.is_blocked {
-            requeue.within(blocked.entry(object.uid()).or_default().next_wait(RETRY_CEILING));
+            requeue.within(backoff.next_wait(RETRY_CEILING));
         } else {
-            blocked.remove(&object.uid());
+            backoff.reset();
+        }
+        let mut all = remembered.lock();
+        all.insert(object.uid(), (backoff, state));
+        // Those of deleted objects are still here.
+        if all.len() > 2 * cache.len() + 16 {
+            *all = cache.state().iter().filter_map(|it| all.remove_entry(&it.uid())).collect();
         }
         Ok::<_, Infallible>(requeue.after.map_or(Action::await_change(), Action::requeue))
     };

@@ -81,14 +81,15 @@ async fn lead(context: &'static Context) {
         telemetry.is_ready.store(true, Ordering::Relaxed);
         let control_sets = async {
             let _ = caches.sets.wait_until_ready().await;
-            let each = controller::for_each(context, &caches.sets, set::DEBOUNCE, async |it| {
+            let each = controller::for_each(context, &caches.sets, set::DEBOUNCE, async |it, &mut ()| {
                 sets.reconcile(it).await
             });
             tokio::join!(each, label::run(context, &for_labels));
         };
-        let control_monitors = controller::for_each(context, &caches.monitors, Duration::ZERO, async |it| {
-            monitors.reconcile(it).await
-        });
+        let control_monitors =
+            controller::for_each(context, &caches.monitors, Duration::ZERO, async |it, state| {
+                monitors.reconcile(it, state).await
+            });
         tokio::join!(control_monitors, account::remove_unused(context, &for_accounts), control_sets);
     };
     tokio::join!(

@@ -24,10 +24,15 @@ const REPLACEMENT_CEILING: Duration = Duration::from_mins(5);
 const HEALTHY_LIFETIME: Duration = Duration::from_mins(10);
 
 /// If a step cannot be done, the plan is blocked, and its status says why.
-pub async fn apply(monitors: &Monitors, monitor: &StoredMonitor, plan: &mut Plan) -> kube::Result<()> {
+pub async fn apply(
+    monitors: &Monitors,
+    monitor: &StoredMonitor,
+    state: &mut ReconcileState,
+    plan: &mut Plan,
+) -> kube::Result<()> {
     let client = &monitors.context.client;
     for step in std::mem::take(&mut plan.steps) {
-        let error = match perform(monitors, monitor, plan, &step).await {
+        let error = match perform(monitors, monitor, state, plan, &step).await {
             Ok(Some(event)) => {
                 writes::publish(client, monitor, &event).await;
                 continue;
@@ -70,6 +75,7 @@ pub async fn apply(monitors: &Monitors, monitor: &StoredMonitor, plan: &mut Plan
 async fn perform(
     monitors: &Monitors,
     monitor: &StoredMonitor,
+    state: &mut ReconcileState,
     plan: &Plan,
     step: &Step,
 ) -> kube::Result<Option<NewEvent>> {
@@ -82,14 +88,14 @@ async fn perform(
         (Step::Publish(event), ..) => return Ok(Some(event.clone())),
         (Step::CreateClaim(manifest), ..) => return create::<Claim>(client, "claim", manifest).await,
         (Step::CreatePod(manifest), ..) => {
-            monitors.update(monitor, |state| state.has_requested_pod = true);
+            state.has_requested_pod = true;
             return create::<CollectorPod>(client, "pod", manifest).await;
         }
         (Step::SetClaimOwner(patch) | Step::GrowClaim(patch), _, Some(claim)) => {
             writes::patch(client, claim, patch.clone()).await?;
         }
         (Step::DeleteClaim, _, Some(claim)) => writes::delete_unchanged(client, claim, None).await?,
-        (_, Some(pod), _) => return change_pod(monitors, monitor, pod, step).await,
+        (_, Some(pod), _) => return change_pod(monitors, state, pod, step).await,
         // A plan has no other step without its pod.
         _ => {}
     }
@@ -98,7 +104,7 @@ async fn perform(
 
 async fn change_pod(
     monitors: &Monitors,
-    monitor: &StoredMonitor,
+    state: &mut ReconcileState,
     pod: &CollectorPod,
     step: &Step,
 ) -> kube::Result<Option<NewEvent>> {
@@ -109,7 +115,7 @@ async fn change_pod(
         Step::ReplacePod(reason) | Step::ReplaceFailedPod(reason) => {
             let deleted = writes::delete(client, pod).await?;
             if deleted && matches!(step, Step::ReplaceFailedPod(_)) {
-                monitors.update(monitor, |state| delay_next_replacement(state, pod));
+                delay_next_replacement(state, pod);
             }
             deleted
                 .then(|| NewEvent::normal("SuccessfulDelete", format!("Deleted pod {name}: {reason}"), uid))

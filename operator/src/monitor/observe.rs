@@ -11,7 +11,7 @@ use podmonitor_client::Namespaced;
 
 use super::observed::{Child, NameHolder, Observed};
 use super::rollout::UpgradePermit;
-use super::state::Monitors;
+use super::state::{Monitors, ReconcileState};
 use super::{claim, fallback};
 use crate::caches::{Cache, Caches};
 use crate::children::{Claim, CollectorPod};
@@ -22,12 +22,12 @@ pub async fn observe<'a>(
     monitors: &Monitors,
     monitor: &'a StoredMonitor,
     mut settings: Settings,
+    state: ReconcileState,
     now: Timestamp,
 ) -> kube::Result<Observed<'a>> {
     let Context { client, caches, options, .. } = monitors.context;
     let namespace = monitor.namespace();
     let target = monitor.target();
-    let state = monitors.update(monitor, |state| *state);
 
     // The first attempt trusts the cache. If someone else's pod has the name, it fails, and the next one asks the server.
     let names = names::collector_pods(&target.pod, monitor.name());

@@ -1,6 +1,5 @@
 //! What the operator remembers of each monitor between reconciles. Losing it costs time, never correctness.
 
-use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::Timestamp;
@@ -25,51 +24,32 @@ pub struct ReconcileState {
     pub report_hash: u64,
 }
 
+impl ReconcileState {
+    /// Notes whether the collector has reported since the last time.
+    pub fn note_report(&mut self, monitor: &StoredMonitor, now: Timestamp) {
+        let mut hasher = DefaultHasher::new();
+        let status = &monitor.status;
+        let reason = status.condition(RECORDING).map(|condition| &condition.reason);
+        (&status.collector_instance, status.samples, reason, monitor.metadata.generation).hash(&mut hasher);
+        // After a restart of the operator, a collector that was silent stays so until it reports.
+        let was_silent = self.report_hash == 0
+            && status.condition(READY).is_some_and(|ready| ready.message.starts_with(SILENT));
+        if self.report_hash != hasher.finish() && !was_silent {
+            self.last_report = now;
+        }
+        self.report_hash = hasher.finish();
+    }
+}
+
 /// The controller.
 pub struct Monitors {
     pub(super) context: &'static Context,
     pub(super) is_openshift: bool,
     pub(super) rollout: Mutex<Rollout>,
-    states: Mutex<HashMap<String, ReconcileState>>,
 }
 
 impl Monitors {
     pub fn new(context: &'static Context, is_openshift: bool) -> Self {
-        Self { context, is_openshift, rollout: Mutex::default(), states: Mutex::default() }
-    }
-
-    /// Notes whether the collector has reported since the last time.
-    pub(super) fn note_report(&self, monitor: &StoredMonitor, now: Timestamp) {
-        self.forget_deleted_monitors();
-        let mut hasher = DefaultHasher::new();
-        let status = &monitor.status;
-        let reason = status.condition(RECORDING).map(|condition| &condition.reason);
-        (&status.collector_instance, status.samples, reason, monitor.metadata.generation).hash(&mut hasher);
-        self.update(monitor, |state| {
-            // After a restart of the operator, a collector that was silent stays so until it reports.
-            let was_silent = state.report_hash == 0
-                && status.condition(READY).is_some_and(|ready| ready.message.starts_with(SILENT));
-            if state.report_hash != hasher.finish() && !was_silent {
-                state.last_report = now;
-            }
-            state.report_hash = hasher.finish();
-        });
-    }
-
-    pub(super) fn update<T>(
-        &self,
-        monitor: &StoredMonitor,
-        change: impl FnOnce(&mut ReconcileState) -> T,
-    ) -> T {
-        change(self.states.lock().entry(monitor.uid().to_owned()).or_default())
-    }
-
-    fn forget_deleted_monitors(&self) {
-        let monitors = &self.context.caches.monitors;
-        let mut all = self.states.lock();
-        if all.len() > 2 * monitors.len() + 16 {
-            let mut old = std::mem::take(&mut *all);
-            all.extend(monitors.state().iter().filter_map(|monitor| old.remove_entry(monitor.uid())));
-        }
+        Self { context, is_openshift, rollout: Mutex::default() }
     }
 }
