@@ -155,6 +155,35 @@ spec:
                 description: The pod's UID.
                 maxLength: 64
                 type: string
+              program:
+                description: What it ran. Absent if its processes are unknown.
+                properties:
+                  declared:
+                    description: The sizes of heaps and caches that a command line or the pod's spec sets.
+                    items:
+                      properties:
+                        setting:
+                          description: Such as `-Xmx` or `maxmemory`.
+                          maxLength: 32
+                          type: string
+                        value:
+                          description: >-
+                            In bytes, or for `MaxRAMPercentage` in percent. Absent if it comes from a
+                            variable.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - setting
+                      type: object
+                    maxItems: 9
+                    type: array
+                  runtime:
+                    default: other
+                    description: "`jvm`, `node`, `dotnet`, `redis`, `memcached`, `postgres`, `beam`, `python` or `other`."
+                    maxLength: 16
+                    type: string
+                type: object
               remedy:
                 description: What to do about it.
                 maxLength: 768

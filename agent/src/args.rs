@@ -18,6 +18,9 @@ pub struct Args {
     /// Where the node's cgroups are mounted
     #[arg(long, env = "PODMONITOR_CGROUP_ROOT", value_name = "DIR", default_value = "/sys/fs/cgroup")]
     pub cgroup_root: PathBuf,
+    /// Where the node's /proc is mounted. Without it, no process or runtime is named
+    #[arg(long, env = "PODMONITOR_PROC_ROOT", value_name = "DIR")]
+    pub proc_root: Option<PathBuf>,
     /// The address to listen on
     #[arg(long, env = "PODMONITOR_ADDRESS", value_name = "IP", default_value = "127.0.0.1")]
     pub address: IpAddr,

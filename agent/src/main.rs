@@ -3,7 +3,7 @@
 //! Data goes one way. The [`sampler`] thread turns cgroup files into readings, the [`store`] keeps 15 minutes of them
 //! and gets their names from [`pods`], and [`http`] serves them to collectors and to Prometheus. [`incidents`]
 //! saves those of each death, and [`warnings`] tells of trouble in containers that still run. [`profiles`] merges
-//! them into the history of each workload.
+//! them into the history of each workload. [`processes`] adds what runs in each container.
 
 mod agent;
 mod allowance;
@@ -12,6 +12,7 @@ mod clock;
 mod http;
 mod incidents;
 mod pods;
+mod processes;
 mod profiles;
 mod quota;
 mod sampler;
@@ -56,6 +57,11 @@ async fn run(args: Args) -> Result<()> {
     let store = forever(SharedStore::new(usize::try_from(args.ring_size.0)?));
     let sampler = Sampler::new(tree);
     std::thread::Builder::new().name("sampler".to_owned()).spawn(move || sampler.run(store))?;
+    if let Some(root) = args.proc_root {
+        std::thread::Builder::new()
+            .name("processes".to_owned())
+            .spawn(move || processes::watch(root, store))?;
+    }
     let agent = forever(Agent::new(args.node, args.connection.client().await?, store));
     let listener = http::listen((args.address, args.port).into())
         .with_context(|| format!("cannot listen on {}, port {}", args.address, args.port))?;

@@ -4,21 +4,25 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use podmonitor_analysis::kernel::{LeakForecast, Throttling};
-use podmonitor_api::agent::{HEAVY_THROTTLING, LEAK_SUSPECTED};
+use podmonitor_api::agent::{HEAVY_THROTTLING, LEAK_SUSPECTED, SIZED_ABOVE_LIMIT};
 use podmonitor_client::event::NewEvent;
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::kernel::RunId;
+use podmonitor_recording::time::elapsed;
 use tokio::sync::mpsc;
 
 use crate::agent::{Agent, may_write_in};
 use crate::allowance::{Allowance, Subject};
-use crate::clock::{self, MINUTE, Now};
+use crate::clock::{self, MINUTE, Now, SECOND};
 use crate::store::{Run, Store};
 
 const PERIOD: Duration = Duration::from_secs(3);
 /// An Event expires after an hour, so a warning that still holds is given again before that.
 const REPEAT: u64 = 50 * MINUTE;
+/// A forecast has passed when a quarter more than its time, and this, have gone by.
+const FORECAST_SLACK: Duration = Duration::from_secs(10);
 const HEAVY_PERCENT: f64 = 25.0;
 const MOST_WAITING: usize = 100;
 
@@ -48,18 +52,34 @@ fn find(store: &mut Store, now: Now) -> Vec<Warning> {
     for entry in store.pods.values_mut() {
         for run in entry.runs.iter_mut().filter(|run| run.ended_at.is_none()) {
             let Some((pod, container)) = entry.pod.as_ref().zip(run.container.clone()) else { continue };
-            let found = [(LEAK_SUSPECTED, leak(run, pod, now)), (HEAVY_THROTTLING, throttling(run, now))];
-            warnings.extend(found.into_iter().filter_map(|(reason, words)| {
-                let message = format!("Container {container} {}", words?);
-                let event = NewEvent::warning(reason, message, now.wall.to_string());
-                Some(Warning { pod: Arc::clone(pod), run: run.id, container: container.clone(), event })
+            let event = |reason, words| {
+                NewEvent::warning(reason, format!("Container {container} {words}"), now.wall.to_string())
+            };
+            let of_memory = leak(run, pod, now).map(|forecast| {
+                let reason = if forecast.is_sized_above_limit() { SIZED_ABOVE_LIMIT } else { LEAK_SUSPECTED };
+                let account = run.processes.account(pod.memory_limit(&container)).map(|it| format!(" {it}"));
+                let valid_for =
+                    forecast.time_left.saturating_add(forecast.time_left / 4).saturating_add(FORECAST_SLACK);
+                let valid_until = Timestamp::now().checked_add(valid_for).ok();
+                NewEvent {
+                    valid_until,
+                    ..event(reason, format!("{forecast}{}", account.unwrap_or_default()))
+                }
+            });
+            let found =
+                of_memory.into_iter().chain(throttling(run, now).map(|words| event(HEAVY_THROTTLING, words)));
+            warnings.extend(found.map(|event| Warning {
+                pod: Arc::clone(pod),
+                run: run.id,
+                container: container.clone(),
+                event,
             }));
         }
     }
     warnings
 }
 
-fn leak(run: &mut Run, pod: &Pod, now: Now) -> Option<String> {
+fn leak(run: &mut Run, pod: &Pod, now: Now) -> Option<LeakForecast> {
     if now.mono < run.progress.checks.leak {
         return None;
     }
@@ -67,9 +87,10 @@ fn leak(run: &mut Run, pod: &Pod, now: Now) -> Option<String> {
     run.progress.checks.leak = now.mono + ((now.mono - run.found_at) / 50).min(MINUTE);
     let limit =
         pod.memory_limit(run.container.as_ref()?).filter(|limit| run.life.recent_high().0 >= limit.0 / 2);
-    let forecast = limit.and_then(|limit| LeakForecast::of(&run.whole_life(), limit));
+    let forecast =
+        limit.and_then(|limit| LeakForecast::of(&run.whole_life(), limit, run.likely_program(pod).as_ref()));
     run.progress.checks.time_to_limit = forecast.map(|it| it.time_left);
-    Some(forecast?.to_string())
+    forecast
 }
 
 fn throttling(run: &mut Run, now: Now) -> Option<String> {
@@ -111,6 +132,11 @@ async fn announce(agent: &Agent, mut warnings: mpsc::Receiver<Warning>) {
         if !matches!(outcome, Ok(true)) {
             allowance.give_back(&subject);
         }
-        quiet_until.insert(key, now + if outcome.is_ok() { REPEAT } else { MINUTE });
+        let valid_for =
+            event.valid_until.map(|time| elapsed(Timestamp::now(), time).as_secs().saturating_mul(SECOND));
+        quiet_until.insert(
+            key,
+            now + if outcome.is_ok() { valid_for.unwrap_or(REPEAT).min(REPEAT) } else { MINUTE },
+        );
     }
 }

@@ -1,11 +1,12 @@
 //! The conclusions that can be drawn from readings and events. Nothing here does I/O or reads a clock.
 //!
-//! Each area uses only those before it: [`readings`], [`kernel`], [`cause`], `timeline`, [`sizing`], [`usage`], [`budget`]
+//! Each area uses only those before it: [`readings`], [`program`], [`kernel`], [`cause`], `timeline`, [`sizing`], [`usage`], [`budget`]
 //! and [`report`].
 
 pub mod budget;
 pub mod cause;
 pub mod kernel;
+pub mod program;
 pub mod readings;
 pub mod report;
 pub mod sizing;

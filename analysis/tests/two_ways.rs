@@ -69,10 +69,15 @@ fn recording(readings: &[KernelReading], request: u64, limit: u64) -> Recording 
 /// As an agent makes it, in stretches.
 fn profile(readings: &[KernelReading], limit: Bytes, stretch: usize) -> ContainerProfile {
     let now = readings[readings.len() - 1].time();
-    let trend = Trend::of(&readings[..readings.len() - 2], Some(limit));
-    let day = Day { leak: trend.leak_per_hour.map(|rate| rate.0), ..Day::default() };
+    let trend = Trend::of(&readings[..readings.len() - 2], Some(limit), None);
+    let day = Day {
+        level: trend.level.map(|level| level.0),
+        leak: trend.leak_per_hour.map(|rate| rate.0),
+        ..Day::default()
+    };
     let mut profile = ContainerProfile::part("app", now, day);
     profile.last_growing = trend.is_growing.then_some(now);
+    profile.last_level = trend.level.map(|_| now);
     let mut digester = Digester::default();
     for end in (stretch..readings.len()).step_by(stretch).chain([readings.len()]) {
         let start = readings.partition_point(|it| it.millis <= digester.needs_after());

@@ -24,3 +24,6 @@ pub const SWITCH_ANNOTATION: &str = "lsalab.nthu/agent";
 /// The reasons of the Events by which the agent warns of a container that still runs.
 pub const LEAK_SUSPECTED: &str = "MemoryLeakSuspected";
 pub const HEAVY_THROTTLING: &str = "HeavyCPUThrottling";
+pub const SIZED_ABOVE_LIMIT: &str = "SizedAboveLimit";
+/// On such an Event: the time by which its forecast has passed.
+pub const VALID_UNTIL_ANNOTATION: &str = "lsalab.nthu/valid-until";

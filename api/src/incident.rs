@@ -5,6 +5,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::{CustomResource, KubeSchema, Resource};
 use podmonitor_recording::ObjectName;
+use podmonitor_recording::program::Program;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -110,6 +111,8 @@ pub struct PodIncidentSpec {
     #[schemars(length(max = LONGEST_IMAGE))]
     #[x_kube(validation = rules::at_most_bytes(LONGEST_IMAGE))]
     pub image: Option<String>,
+    /// What it ran. Absent if its processes are unknown.
+    pub program: Option<Program>,
     /// The container's requests at the time.
     pub requests: Option<Quantities>,
     /// The container's limits at the time.

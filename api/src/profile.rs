@@ -108,6 +108,7 @@ pub fn name_for(workload: &ObjectName) -> String {
 mod tests {
     use jiff::ToSpan;
     use jiff::civil::date;
+    use podmonitor_recording::program::{Program, Runtime};
 
     use super::*;
 
@@ -143,6 +144,22 @@ mod tests {
         }
         assert_eq!(profile.containers[0].days.len(), 14);
         assert!(serde_json::to_vec(&profile).unwrap().len() <= 8 << 10);
+    }
+
+    #[test]
+    fn a_script_that_runs_before_a_jvm_does_not_replace_it_but_a_day_of_another_program_does() {
+        let seen = |runtime, hour: i64| ContainerProfile {
+            program: Some(Program { runtime, declared: Vec::new() }),
+            program_seen: jiff::Timestamp::from_second(hour * 3600).ok(),
+            ..Default::default()
+        };
+        let mut profile = seen(Runtime::Other, 0);
+        let after = [(Runtime::Jvm, 1), (Runtime::Other, 2), (Runtime::Python, 26)].map(|(runtime, hour)| {
+            profile.merge(&seen(runtime, hour));
+            profile.merge(&ContainerProfile::default());
+            profile.program.as_ref().unwrap().runtime
+        });
+        assert_eq!(after, [Runtime::Jvm, Runtime::Jvm, Runtime::Python]);
     }
 
     #[test]

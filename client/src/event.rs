@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
+use podmonitor_api::agent::VALID_UNTIL_ANNOTATION;
 use podmonitor_api::conditions::whole_seconds;
 use podmonitor_api::names;
 
@@ -22,11 +23,13 @@ pub struct NewEvent {
     pub message: String,
     /// What sets this occurrence apart from others with the same reason and message.
     pub occasion: String,
+    /// For a forecast, when it will have passed.
+    pub valid_until: Option<Timestamp>,
 }
 
 impl NewEvent {
     pub fn normal(reason: &'static str, message: String, occasion: impl Into<String>) -> Self {
-        Self { warning: false, reason, message, occasion: occasion.into() }
+        Self { warning: false, reason, message, occasion: occasion.into(), valid_until: None }
     }
 
     pub fn warning(reason: &'static str, message: String, occasion: impl Into<String>) -> Self {
@@ -47,8 +50,10 @@ impl NewEvent {
         let identity = [about.uid.as_deref().unwrap_or_default(), self.reason, &self.message, &self.occasion];
         let name = names::with_hash(about.name.as_deref().unwrap_or_default(), &identity.join("/"), 200);
         let now = Some(whole_seconds(Timestamp::now()));
+        let annotations =
+            self.valid_until.map(|time| [(VALID_UNTIL_ANNOTATION.to_owned(), format!("{time:.0}"))].into());
         Event {
-            metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
+            metadata: ObjectMeta { name: Some(name), annotations, ..ObjectMeta::default() },
             involved_object: about.clone(),
             type_: Some(if self.warning { "Warning" } else { "Normal" }.to_owned()),
             reason: Some(self.reason.to_owned()),

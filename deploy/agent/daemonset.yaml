@@ -44,6 +44,9 @@ spec:
       - operator: Exists
       securityContext:
         runAsNonRoot: true
+        # In /proc, a user can read the variables and the files of its own processes. So this one is used for nothing else.
+        runAsUser: 58213
+        runAsGroup: 58213
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -61,6 +64,8 @@ spec:
               fieldPath: status.podIP
         - name: PODMONITOR_CGROUP_ROOT
           value: /host/cgroup
+        - name: PODMONITOR_PROC_ROOT
+          value: /host/proc
         - name: PODMONITOR_RING_SIZE
           value: 32Mi
         ports:
@@ -100,8 +105,16 @@ spec:
           readOnly: true
           # On cgroup v1 each controller is a mount of its own, which readOnly alone leaves writable.
           recursiveReadOnly: IfPossible
+        - name: proc
+          mountPath: /host/proc
+          readOnly: true
+          recursiveReadOnly: IfPossible
       volumes:
       - name: cgroup
         hostPath:
           path: /sys/fs/cgroup
+          type: Directory
+      - name: proc
+        hostPath:
+          path: /proc
           type: Directory

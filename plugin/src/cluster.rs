@@ -127,6 +127,11 @@ impl Cluster {
         }
     }
 
+    /// The one that the user has named.
+    pub fn named_namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
     pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Result<Api<K>> {
         Ok(Api::namespaced(self.client()?, &self.namespace()?))
     }

@@ -9,8 +9,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use podmonitor_recording::Bytes;
 use serde_json::Value;
 
-/// The 400 incidents that a namespace can hold take a third of this.
-const LARGEST: Bytes = Bytes(32 << 20);
+/// The 5,000 incidents that a cluster keeps take at most half of this.
+const LARGEST: Bytes = Bytes(256 << 20);
+const MOST_NODES: usize = 8_000_000;
 
 /// Each has a `kind`. `what` is a plural, and `how` says how to save them.
 pub fn objects(path: &Path, what: &str, how: &str) -> Result<Vec<Value>> {
@@ -24,9 +25,13 @@ pub fn objects(path: &Path, what: &str, how: &str) -> Result<Vec<Value>> {
         bytes.len() as u64 <= LARGEST.0,
         "{name} is larger than {LARGEST}; save fewer {what} in one file"
     );
-    // JSON is YAML too.
-    let documents: Vec<Value> = serde_saphyr::from_multiple(&String::from_utf8_lossy(&bytes))
-        .map_err(|error| anyhow!("{name} is neither YAML nor JSON: {}; {how}", error.without_snippet()))?;
+    // JSON is YAML too. The parser's own limits are for configuration files; those on depth and on aliases stay.
+    let budget = serde_saphyr::budget! { max_events: MOST_NODES * 2, max_nodes: MOST_NODES, max_documents: MOST_NODES, max_total_scalar_bytes: 256 << 20 };
+    let options = serde_saphyr::options! { budget: budget };
+    let documents: Vec<Value> =
+        serde_saphyr::from_multiple_with_options(&String::from_utf8_lossy(&bytes), options).map_err(
+            |error| anyhow!("{name} is neither YAML nor JSON: {}; {how}", error.without_snippet()),
+        )?;
     ensure!(!documents.is_empty(), "{name} is empty; {how}");
     let objects: Vec<_> = documents.into_iter().flat_map(items).collect();
     ensure!(

@@ -12,6 +12,7 @@ pub mod layout;
 pub mod lines;
 pub mod object_name;
 pub mod profile;
+pub mod program;
 pub mod quantity;
 mod record;
 pub mod sample;

@@ -1,6 +1,6 @@
 //! Every cause has its incident in time, with nothing armed. Other tests beside it would slow the kubelet.
 
-use podmonitor_tests::incident::{assert_certain, delay};
+use podmonitor_tests::incident::{assert_cause, delay};
 use podmonitor_tests::workload::{IDLE, controller};
 use podmonitor_tests::{Node, TestNamespace, api, cases, eventually, runtime};
 use serde_json::{Value, json};
@@ -73,7 +73,7 @@ fn each_death_has_its_incident_within_ten_seconds_and_a_stop_has_none() {
         if *cause == "Unknown" {
             assert_eq!(incident["spec"]["cause"], *cause, "{incident:#}");
         } else {
-            assert_certain(&incident, cause);
+            assert_cause(&incident, cause);
         }
         println!("{name}: {cause} after {:#}", delay(&incident));
         assert!(delay(&incident).as_secs() <= 10, "{incident:#}");

@@ -5,4 +5,5 @@ mod daemon_set;
 mod every_cause;
 mod incidents;
 mod node_memory;
+mod programs;
 mod restarts;

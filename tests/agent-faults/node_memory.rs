@@ -1,6 +1,6 @@
 //! A kill by a cgroup above the pod. That cgroup holds other pods too, so no other test may run meanwhile.
 
-use podmonitor_tests::incident::assert_certain;
+use podmonitor_tests::incident::assert_cause;
 use podmonitor_tests::workload::{self, WAIT_FOR_GO};
 use podmonitor_tests::{Node, TestNamespace, User, eventually_within};
 use serde_json::{Value, json};
@@ -48,7 +48,7 @@ fn a_kill_by_a_cgroup_above_the_pod_is_node_memory(node: Node) {
     ns.go("web");
     ns.wait_phase("web", "Failed");
     drop(shortage);
-    assert_certain(&ns.wait_incident(node, "web/app"), "NodeMemory");
+    assert_cause(&ns.wait_incident(node, "web/app"), "NodeMemory");
     monitor.wait_state("Finished");
     let app = User::editor(&ns).json("report web", 0)["containers"][0].take();
     let end = &app["terminations"][0];

@@ -72,3 +72,15 @@ fn the_chart_refuses_an_agent_that_could_not_work() {
     }
     assert_has!(template(AGENT, json!({})).unwrap_err(), "install the chart in another");
 }
+
+#[test]
+fn the_agent_mounts_proc_unless_that_is_turned_off_and_has_a_user_of_its_own() {
+    let template = |processes: Value| {
+        let values = json!({"agent": {"enabled": true, "processes": processes}});
+        helm("default", &["template", "deploy/chart", "--values=-"], &values).unwrap()
+    };
+    // An upgrade with --reuse-values has no value.
+    assert_has!(template(Value::Null), "path: /proc");
+    assert_has!(template(json!(true)), "runAsUser: 58213");
+    assert!(!template(json!(false)).contains("/proc"));
+}

@@ -1,8 +1,12 @@
 //! What a user with only `view` learns from the agent's incidents and warnings, with no monitor anywhere.
 
-use podmonitor_tests::incident::assert_certain;
+use std::time::Duration;
+
+use podmonitor_tests::incident::assert_cause;
 use podmonitor_tests::workload::{self, controller};
-use podmonitor_tests::{Node, TestNamespace, User, assert_has, cases, eventually, eventually_some};
+use podmonitor_tests::{
+    Node, TestNamespace, User, assert_has, cases, eventually, eventually_some, eventually_within,
+};
 use serde_json::json;
 
 /// Wherever the lines were wrapped.
@@ -26,7 +30,7 @@ fn a_leak_is_announced_and_its_evidence_outlives_the_pod() {
     assert_eq!(user.json("why busy", 0)["warnings"][0]["reason"], "HeavyCPUThrottling");
 
     let incident = ns.wait_incident(Node::V1, "leak/app");
-    assert_certain(&incident, "Leak");
+    assert_cause(&incident, "Leak");
     let table = ns.kubectl(&["get", "pmi"]);
     let rows: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
     assert_eq!(rows[0], ["NAME", "POD", "CONTAINER", "CAUSE", "PEAK", "LIMIT", "AGE"]);
@@ -90,9 +94,31 @@ fn repeats_are_counted_and_a_new_cause_or_version_has_its_incident() {
     assert_eq!(ns.incidents("web").len(), 3);
     ns.kubectl(&["delete", "pods", "--all"]);
     let answer = words(&user.run("why", 0));
+    assert_has!(answer, "Its log is gone");
     assert!(answer.starts_with("f/app crashed") && answer.contains("5 more times"), "{answer}");
 
     run("new-version", "2", "64Mi");
     run("new-cause", "1", "32Mi");
     eventually("each has its incident", || ns.incidents("web").len() == 5);
+}
+
+#[test]
+fn once_a_later_run_has_levelled_off_nothing_says_leak() {
+    let ns = TestNamespace::new("level");
+    let user = User::with(&ns, "--clusterrole=view");
+    let fill = r#"exec awk 'BEGIN { s = sprintf("%1500000s", ""); while (i < 48) { a[i++] = s i; system("sleep 1") } system("sleep inf") }'"#;
+    let run = |name: &str, limit: &str| {
+        let mut pod = cases::once(name, fill);
+        pod["metadata"]["generateName"] = json!("cache-");
+        pod["spec"]["containers"][0]["resources"]["limits"]["memory"] = json!(limit);
+        ns.start_on(Node::V1, pod);
+    };
+    run("small", "40Mi");
+    run("large", "84Mi");
+    assert_cause(&ns.wait_incident(Node::V1, "cache/app"), "Leak");
+    eventually("the large one is warned of", || !ns.pod_events("large", "MemoryLeakSuspected").is_empty());
+    eventually_within(Duration::from_mins(4), "that is taken back", || {
+        let answers = ["why", "advise"].map(|command| user.json(command, 0).to_string().to_lowercase());
+        (answers[0].contains("has levelled off at") && !answers.concat().contains("leak")).then_some(())
+    });
 }

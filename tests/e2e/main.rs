@@ -13,6 +13,7 @@ mod lifecycle;
 mod manual;
 mod metrics_faults;
 mod naming;
+mod obstacles;
 mod plugin;
 mod plugin_sets;
 mod policy;

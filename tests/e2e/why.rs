@@ -60,6 +60,10 @@ fn each_death_gets_its_cause_with_nothing_armed() {
     assert!(overview.lines().nth(1).unwrap().contains("oom/app"), "{overview}");
     assert_has!(user.run("why crash", 0).0, r"no config \u{1b}[2J");
     assert_has!(user.run("why probe", 0).0, "key=hunter2");
+    assert_has!(
+        user.json("why probe", 0)["deaths"][0]["remedy"],
+        "timeoutSeconds 30, failureThreshold 3, periodSeconds 1"
+    );
     assert!(!user.run("why probe -o json", 0).0.contains("hunter2"));
     assert_has!(user.run("why pod/well", 0).0, "No death is known in pod well");
     assert_has!(user.run("why nobody", 2).1, "there is no pod nobody");

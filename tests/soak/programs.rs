@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use podmonitor_tests::incident::assert_certain;
 use podmonitor_tests::programs::{JAVA, image};
-use podmonitor_tests::{Node, TestNamespace, assert_has, cases, eventually_within};
+use podmonitor_tests::{Node, TestNamespace, cases, real_deaths};
 use serde_json::{Value, json};
 
 const LONG: Duration = Duration::from_mins(10);
@@ -17,19 +16,38 @@ fn start(ns: &TestNamespace, name: &str, memory_limit: &str, script: &str) {
 }
 
 #[test]
-fn python_a_jvm_with_too_large_a_heap_and_redis_without_maxmemory_are_announced_and_explained() {
+fn at_least_95_percent_of_real_deaths_get_their_cause_and_no_wrong_one_is_certain() {
+    let (ns, all) = (TestNamespace::new("real-deaths"), real_deaths::all(2));
+    let mut mistakes = Vec::new();
+    // Each has the CPU that its speed needs.
+    for batch in all.chunks(9) {
+        for death in batch {
+            death.start(&ns);
+        }
+        mistakes.extend(batch.iter().filter_map(|death| death.mistake(&ns)));
+    }
+    let wrong: Vec<_> = mistakes.iter().filter(|it| it.is_of_cause).collect();
+    println!("{} of {} causes are true", all.len() - wrong.len(), all.len());
+    assert!(wrong.len() * 20 <= all.len() && wrong.iter().all(|it| !it.is_certain), "{mistakes:#?}");
+    assert_eq!(mistakes.len(), wrong.len(), "a true cause lacks its evidence or its remedy: {mistakes:#?}");
+}
+
+#[test]
+fn python_a_jvm_with_too_large_a_heap_and_redis_without_maxmemory_are_announced() {
     let ns = TestNamespace::new("real-leaks");
-    let append = "import time\nrows = []\nwhile True: rows.append({'id': len(rows), 'text': 'x' * 9000 + str(len(rows))}); time.sleep(0.01)";
-    start(&ns, "python", "128Mi", &format!("exec python3 -c \"{append}\""));
-    start(&ns, "jvm", "384Mi", &format!("{JAVA} -Xmx1g Service 100000"));
-    let fill = "while sleep 1; do redis-cli ping >/dev/null && redis-benchmark -q -t set -c 1 -n 900 -d 1000 -r 2000000000 >/dev/null; done";
-    start(&ns, "redis", "128Mi", &format!("{fill} & exec redis-server --save ''"));
-    for name in ["python", "jvm", "redis"] {
-        let incident: Value = eventually_within(LONG, "it dies", || ns.incidents(name).pop());
-        println!("{}", ns.pm(&["why", name]));
-        assert_certain(&incident, "Leak");
-        assert_has!(incident["spec"]["remedy"], "set that maximum below the limit");
-        assert_eq!(ns.pod_events(name, "MemoryLeakSuspected").len(), 1, "{name}");
+    let announced = [
+        ("python-leak", "MemoryLeakSuspected"),
+        ("jvm-sized", "SizedAboveLimit"),
+        ("redis-unbounded", "MemoryLeakSuspected"),
+    ];
+    let all = real_deaths::all(3);
+    let deaths = announced.map(|(name, _)| all.iter().find(|it| it.name == name).unwrap());
+    for death in deaths {
+        death.start(&ns);
+    }
+    for (death, (name, reason)) in deaths.into_iter().zip(announced) {
+        assert_eq!(death.answer(&ns, &[])["cause"], death.cause);
+        assert_eq!(ns.pod_events(name, reason).len(), 1, "{name}");
     }
 }
 

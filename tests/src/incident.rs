@@ -22,11 +22,12 @@ pub fn manifest(name: &str, workload: &str) -> Value {
     json!({"apiVersion": "lsalab.nthu/v1", "kind": "PodIncident", "metadata": {"name": name, "labels": labels}, "spec": spec})
 }
 
+/// It must be certain of any cause but a leak, and never of that.
 #[track_caller]
-pub fn assert_certain(incident: &Value, cause: &str) {
+pub fn assert_cause(incident: &Value, cause: &str) {
     assert_eq!(
         json!([incident["spec"]["cause"], incident["spec"]["certain"]]),
-        json!([cause, true]),
+        json!([cause, cause != "Leak"]),
         "{incident:#}"
     );
 }

@@ -18,6 +18,7 @@ mod process;
 pub mod programs;
 pub mod prometheus;
 pub mod proxy;
+pub mod real_deaths;
 mod recording;
 pub mod runtime;
 pub mod s3;

@@ -1,30 +1,40 @@
-//! An image with real programs from the distribution's packages: Python, a JDK, Redis and PostgreSQL.
+//! Images with real programs from the distribution's packages, and the sources in `tests/programs`.
 
 use std::sync::Once;
 
 use crate::command::{cluster, run};
 
-const IMAGE: &str = "local/programs:1";
-/// The start of a script that runs `Service.java`.
+/// The start of a script that runs a class from there.
 pub const JAVA: &str = "exec /usr/lib/jvm/default-java/bin/java -cp /opt";
 
-/// Its name. The first call makes it, which takes a minute or two.
+/// Python, gunicorn, a JDK, Node, Redis, memcached and PostgreSQL. The first call makes it, which takes a minute.
 pub fn image() -> &'static str {
+    const IMAGE: &str = "local/programs:1";
     static LOADED: Once = Once::new();
-    LOADED.call_once(load_image);
+    let packages = "gunicorn default-jdk-headless nodejs redis-server memcached postgresql";
+    LOADED.call_once(|| load(IMAGE, packages, "/usr/lib/jvm/default-java/bin/javac /opt/*.java"));
     IMAGE
 }
 
-fn load_image() {
+/// It has `fault.go` as `/opt/fault`.
+pub fn go_image() -> &'static str {
+    const IMAGE: &str = "local/go:1";
+    static LOADED: Once = Once::new();
+    let build =
+        "GOCACHE=/cache go build -o /opt/fault /opt/fault.go; rm -r /cache /usr/lib/go-* /usr/share/go-*";
+    LOADED.call_once(|| load(IMAGE, "golang-go", build));
+    IMAGE
+}
+
+fn load(image: &str, packages: &str, build: &str) {
     let folder = tempfile::tempdir().unwrap();
     let root = format!("{}/root", folder.path().display());
-    let packages = "base-files dash coreutils python3-minimal default-jdk-headless redis-server postgresql";
     let script = format!(
-        "tests/cluster/debian-root {root} {packages}
+        "tests/cluster/debian-root {root} base-files libc-bin dash coreutils {packages}
         echo app:x:1000:1000::/tmp:/bin/sh >{root}/etc/passwd
-        mkdir -p {root}/opt {root}/proc; cp tests/src/Service.java {root}/opt
-        unshare --mount --pid --fork --root={root} --mount-proc /usr/lib/jvm/default-java/bin/javac /opt/Service.java"
+        mkdir -p {root}/opt {root}/proc {root}/dev; touch {root}/dev/null; cp tests/programs/* {root}/opt
+        unshare --mount --pid --fork --root={root} --mount-proc /bin/sh -ec '{build}'"
     );
     run("sh", &["-ec", &script], "").unwrap();
-    cluster(&["image", IMAGE, &root, "sh"]);
+    cluster(&["image", image, &root, "sh"]);
 }

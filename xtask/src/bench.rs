@@ -25,6 +25,9 @@ pub struct Options {
     /// Run only these groups
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<Group>,
+    /// A folder of real usage traces, as docs/performance.md describes. The group `warnings` runs only with it
+    #[arg(long, value_name = "DIR")]
+    traces: Option<PathBuf>,
 }
 
 // The groups run in this order, one at a time, because a busy machine would disturb the timings.
@@ -34,6 +37,8 @@ enum Group {
     Report,
     /// The same on six million kernel readings
     KernelReport,
+    /// Leak warnings on real traces
+    Warnings,
     /// The agent among 100 containers, beside netdata, Prometheus and a bare loop
     Agent,
     /// The agent with 1,000 containers, and after 100,000 came and went
@@ -60,7 +65,7 @@ enum Group {
 
 impl Group {
     fn needs_cluster(self) -> bool {
-        !matches!(self, Self::Report | Self::KernelReport | Self::Endurance)
+        !matches!(self, Self::Report | Self::KernelReport | Self::Warnings | Self::Endurance)
     }
 
     /// A new cluster takes less time than deleting the thousands of objects that these leave.
@@ -69,7 +74,7 @@ impl Group {
     }
 
     /// Builds and installs what the group needs, and returns the arguments that name it to `pm-bench`.
-    fn provide(self, workspace: &Workspace) -> Result<Vec<PathBuf>> {
+    fn provide(self, workspace: &Workspace, options: &Options) -> Result<Vec<PathBuf>> {
         let program = |name| anyhow::Ok(compile::static_programs(workspace, Profile::Release)?.join(name));
         let plugin = || compile::static_plugin(workspace, Profile::Release);
         let debian = |name| debian::program(workspace, name);
@@ -77,6 +82,7 @@ impl Group {
             Self::Report | Self::KernelReport => {
                 vec![plugin()?, python_with_pandas(workspace)?, debian("time")?]
             }
+            Self::Warnings => vec![options.traces.clone().context("the group warnings needs --traces DIR")?],
             Self::Agent => vec![
                 program("pm-agent")?,
                 images::archive(workspace, "agent"),
@@ -98,7 +104,10 @@ impl Group {
 }
 
 pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
-    let is_chosen = |group: &&Group| options.only.is_empty() || options.only.contains(group);
+    let is_chosen = |group: &&Group| {
+        let can_run = **group != Group::Warnings || options.traces.is_some();
+        (options.only.is_empty() && can_run) || options.only.contains(group)
+    };
     let groups: Vec<_> = Group::value_variants().iter().filter(is_chosen).collect();
     let needs_cluster = groups.iter().any(|group| group.needs_cluster());
     let cluster = needs_cluster.then(|| Cluster::private(workspace)).transpose()?;
@@ -106,7 +115,7 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let create = |path: &PathBuf| File::create(path).context(format!("cannot write {}", path.display()));
     let json = options.json.as_ref().map(create).transpose()?;
     compile::programs(workspace, "--bins")?;
-    let args = groups.iter().map(|group| group.provide(workspace)).collect::<Result<Vec<_>>>()?;
+    let args = groups.iter().map(|group| group.provide(workspace, options)).collect::<Result<Vec<_>>>()?;
 
     process::catch_interrupts()?;
     let mut figures = Vec::new();

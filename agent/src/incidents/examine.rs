@@ -73,9 +73,14 @@ fn needs_events(death: &Death, ending: &Ending) -> bool {
 
 /// `None` if a kill ended the container, which is then a death of its own.
 fn judge(store: &SharedStore, death: &Death, events: Option<&ClusterEvents>) -> Option<(Ending, Timeline)> {
-    let (latest, readings) = store.read(|store| {
+    let (latest, readings, processes) = store.read(|store| {
         let entry = store.pods.get(&death.cgroup_uid);
-        entry.map(|entry| (entry.pod.clone(), readings(entry, death))).unwrap_or_default()
+        let processes = entry.and_then(|entry| Some(entry.run(death.run?)?.processes.clone()));
+        (
+            entry.and_then(|it| it.pod.clone()),
+            entry.map(|it| readings(it, death)).unwrap_or_default(),
+            processes,
+        )
     });
     // It may only now say why the pod failed.
     let pod = latest.as_ref().unwrap_or(&death.pod);
@@ -86,7 +91,14 @@ fn judge(store: &SharedStore, death: &Death, events: Option<&ClusterEvents>) -> 
         runs.entry(name).or_default().push(Run { readings: all, counts_leftover, has_start: *has_start });
     }
     let (outcome, termination) = outcome(death, pod)?;
-    let witness = Witness { pod, events, recording: None, runs: &runs, now: Timestamp::now() };
+    let witness = Witness {
+        pod,
+        events,
+        recording: None,
+        runs: &runs,
+        processes: processes.as_ref(),
+        now: Timestamp::now(),
+    };
     Some((witness.judge(&death.container, death.time, outcome, &termination)?, timeline::of(&runs, death)))
 }
 

@@ -75,6 +75,8 @@ impl Incidents {
         let workload =
             agent.workload_of(&death.pod).await.unwrap_or_else(|| workload_by_name(&death.pod.metadata));
         let mut incident = spec::incident(death, ending, timeline, &workload, &agent.node)?;
+        incident.spec.program =
+            agent.store.read(|store| store.pods.get(&death.cgroup_uid)?.run(death.run?)?.program(&death.pod));
         let subject = Subject {
             namespace: death.pod.namespace().to_owned(),
             name: series(&incident.metadata).join("/"),

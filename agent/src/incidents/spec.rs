@@ -1,4 +1,4 @@
-//! Fills in an incident. All of it is about one pod, and it holds no log line and no environment value.
+//! Fills in an incident. All of it is about one pod, and it holds no log line, environment value or command line.
 
 use kube::api::ObjectMeta;
 use podmonitor_analysis::Ending;
@@ -56,6 +56,7 @@ pub fn incident(
         remedy: cut(&diagnosis.remedy, incident::LONGEST_SENTENCE),
         exit_code: ending.exit_code,
         image: Some(cut(&declared.image, incident::LONGEST_IMAGE)),
+        program: None,
         requests,
         limits,
         memory_limit: ending.memory_limit_bytes.map(|limit| limit.to_string()),

@@ -10,19 +10,35 @@ use podmonitor_client::pod::Pod;
 use podmonitor_recording::event::Role;
 use podmonitor_recording::kernel::{RunEnd, RunId};
 
-use crate::store::PodEntry;
+use crate::clock::Now;
+use crate::store::{PodEntry, Run};
 
-pub fn news(entry: &mut PodEntry) -> Vec<ContainerProfile> {
+pub fn news(entry: &mut PodEntry, now: Now) -> Vec<ContainerProfile> {
     let mut parts: Vec<_> = std::mem::take(&mut entry.failures).into_iter().map(of_failure).collect();
     let Some(pod) = &entry.pod else { return parts };
     for run in &mut entry.runs {
         let Some(name) = run.container.as_ref().filter(|name| is_profiled(pod, name)) else { continue };
+        let name = &name.clone();
+        if let Some((since, _)) =
+            run.progress.settling.take_if(|(_, due)| *due <= now.mono && run.ended_at.is_none())
+        {
+            let part = trend(pod, name, run).filter(|part| part.last_level.is_some());
+            run.progress.settling = part.is_none().then_some((since, now.mono + (now.mono - since) / 2));
+            parts.extend(part);
+        }
+        let program = run.program(pod);
         let digester = &mut run.progress.digester;
         if digester.end.is_none() {
             let readings: Vec<_> = run.ring.after(digester.needs_after()).collect();
             let digest =
                 digester.take(&readings, run.has_start, pod.leaves_files_to(name), pod.memory_limit(name));
-            parts.extend(digest.map(|part| ContainerProfile { name: name.clone(), ..part }));
+            let program_seen = digest.as_ref().filter(|_| program.is_some()).map(|part| part.last_seen);
+            parts.extend(digest.map(|part| ContainerProfile {
+                name: name.clone(),
+                program,
+                program_seen,
+                ..part
+            }));
         }
         let is_whole = run.has_start && digester.end == Some(RunEnd::Read);
         if let Some(time) = completion(pod, run.id).filter(|_| is_whole && !run.progress.is_counted) {
@@ -33,17 +49,25 @@ pub fn news(entry: &mut PodEntry) -> Vec<ContainerProfile> {
     parts
 }
 
-/// A part for each run whose memory is growing. This reads each run's whole life, so it is done only before a write.
+/// A part for each run whose memory is growing, or has levelled off. This reads each run's whole life, so it is done only
+/// before a write.
 pub fn trends(entry: &PodEntry) -> impl Iterator<Item = ContainerProfile> {
+    let running = entry.named_runs().filter(|(_, run)| run.ended_at.is_none());
+    running
+        .filter_map(|(name, run)| trend(entry.pod.as_ref().filter(|pod| is_profiled(pod, name))?, name, run))
+}
+
+fn trend(pod: &Pod, name: &str, run: &Run) -> Option<ContainerProfile> {
     let now = whole_seconds(Timestamp::now()).0;
-    entry.named_runs().filter(|(_, run)| run.ended_at.is_none()).filter_map(move |(name, run)| {
-        let pod = entry.pod.as_ref().filter(|pod| is_profiled(pod, name))?;
-        let trend = Trend::of(&run.whole_life(), pod.memory_limit(name));
-        let day = Day { leak: trend.leak_per_hour.map(|rate| rate.0), ..Day::default() };
-        trend
-            .is_growing
-            .then(|| ContainerProfile { last_growing: Some(now), ..ContainerProfile::part(name, now, day) })
-    })
+    let trend = Trend::of(&run.whole_life(), pod.memory_limit(name), run.likely_program(pod).as_ref());
+    let day = Day {
+        leak: trend.leak_per_hour.map(|rate| rate.0),
+        level: trend.level.map(|it| it.0),
+        ..Day::default()
+    };
+    let (last_growing, last_level) = (trend.is_growing.then_some(now), trend.level.map(|_| now));
+    last_growing.or(last_level)?;
+    Some(ContainerProfile { last_growing, last_level, ..ContainerProfile::part(name, now, day) })
 }
 
 /// One that is for debugging is not.

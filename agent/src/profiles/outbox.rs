@@ -91,13 +91,14 @@ impl Outbox {
         self.parts.merge(part, Offset::UTC.to_datetime(part.last_seen).date());
     }
 
-    /// A clearly higher peak, a new kind of kill, or one of the first runs.
+    /// A clearly higher peak, a new kind of kill, one of the first runs, or the end of what looked like a leak.
     fn is_news(&self, container: &str, new: &Day) -> bool {
         let Some(stored) = self.stored.get(container) else {
             return !self.stored.is_empty() || new.runs > 0 || !new.kills.is_empty();
         };
         is_clearly_higher(new.peak, stored.peak.unwrap_or(0))
             || new.kills.iter().any(|(cause, limit)| stored.kills.get(cause) < Some(limit))
+            || (stored.leak.is_some() && is_clearly_higher(new.level, stored.level.unwrap_or(0)))
             || (new.runs > 0 && stored.runs < EARLY_RUNS)
     }
 

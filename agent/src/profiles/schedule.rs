@@ -123,7 +123,7 @@ impl Profiles {
                 else {
                     continue;
                 };
-                for part in gather::news(entry) {
+                for part in gather::news(entry, now) {
                     let outbox = outboxes.entry(workload.clone()).or_insert_with(|| Outbox::new(now));
                     outbox.add(&part, has_risen, now);
                 }

@@ -123,7 +123,7 @@ impl Store {
 }
 
 fn size(run: &Run) -> usize {
-    RUN_OVERHEAD + run.ring.bytes() + run.life.bytes()
+    RUN_OVERHEAD + run.ring.bytes() + run.life.bytes() + run.processes.bytes()
 }
 
 /// The store, between the sampler's thread and the one that serves it.

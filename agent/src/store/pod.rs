@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::kernel::Life;
+use podmonitor_analysis::program::Processes;
 use podmonitor_analysis::{Ending, WorkloadName};
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::kernel::{Field, KernelReading, Ring, RunId};
@@ -14,6 +15,8 @@ use crate::clock::{Now, SECOND};
 
 /// How long a pod's status may take to name a container that started with those that it does name.
 const NAMING_DELAY: u64 = 10 * SECOND;
+/// A run has not levelled off any sooner after a rise.
+const SETTLING: u64 = 50 * SECOND;
 /// More kills than this wait only while the API server is down, and the bounds on incidents would skip them.
 const MOST_WAITING_KILLS: usize = 8;
 
@@ -53,8 +56,12 @@ impl PodEntry {
         self.version += 1;
     }
 
+    pub fn run(&self, id: RunId) -> Option<&Run> {
+        self.runs.iter().rfind(|run| run.id == id)
+    }
+
     pub fn has_run(&self, id: RunId) -> bool {
-        self.runs.iter().any(|run| run.id == id)
+        self.run(id).is_some()
     }
 
     /// With their containers' names.
@@ -68,6 +75,7 @@ impl PodEntry {
             container: None,
             ring: Ring::default(),
             life: Life::default(),
+            processes: Processes::default(),
             found_at: now.mono,
             ended_at: None,
             has_start,
@@ -86,6 +94,7 @@ impl PodEntry {
         run.life.push(reading);
         if run.has_risen(reading) {
             self.rose_at = Some(now.mono);
+            run.progress.settling = Some((now.mono, now.mono + SETTLING));
         }
         run.ended_at = reading.end.map(|_| now.mono);
         let Progress { totals, kills, .. } = &mut run.progress;

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use podmonitor_analysis::kernel::{Digester, Life};
+use podmonitor_analysis::program::Processes;
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::event::OOM_KILLED;
 use podmonitor_recording::kernel::{Field, KernelReading, Ring, RunId};
+use podmonitor_recording::program::Program;
 
 #[derive(Debug)]
 pub struct Run {
@@ -14,6 +16,7 @@ pub struct Run {
     pub container: Option<String>,
     pub ring: Ring,
     pub life: Life,
+    pub processes: Processes,
     pub found_at: u64,
     pub ended_at: Option<u64>,
     /// The agent has read it since its cgroup was created.
@@ -26,6 +29,8 @@ pub struct Run {
 #[derive(Debug, Default)]
 pub struct Progress {
     pub totals: Totals,
+    /// Its memory without cache, at the last reading.
+    pub held: u64,
     /// The pod's status shows its end.
     pub has_terminated: bool,
     was_oom_killed: bool,
@@ -34,6 +39,8 @@ pub struct Progress {
     pub kills: Vec<(i64, u64)>,
     /// The high-water mark and the memory without cache, as of their last notable rise.
     levels: Option<[u64; 2]>,
+    /// When its memory last rose, and when to see whether it has levelled off since.
+    pub settling: Option<(u64, u64)>,
     pub digester: Digester,
     /// Its profile counts it as a run that completed.
     pub is_counted: bool,
@@ -77,7 +84,8 @@ impl Run {
     /// A cheap sign that its peak may be clearly higher.
     pub(super) fn has_risen(&mut self, reading: &KernelReading) -> bool {
         let get = |field| reading.get(field).unwrap_or(0);
-        let new = [get(Field::Peak), get(Field::Anon).saturating_add(get(Field::Shmem))];
+        self.progress.held = get(Field::Anon).saturating_add(get(Field::Shmem));
+        let new = [get(Field::Peak), self.progress.held];
         let levels = self.progress.levels.get_or_insert(if self.has_start { [0; 2] } else { new });
         let mut has_risen = false;
         for (level, new) in levels.iter_mut().zip(new) {
@@ -86,6 +94,17 @@ impl Run {
             }
         }
         has_risen
+    }
+
+    /// `None` if its processes are unknown.
+    pub fn program(&self, pod: &Pod) -> Option<Program> {
+        self.processes.program_with(pod.program_of(self.container.as_ref()?))
+    }
+
+    /// The program whose heap or cache may be what grows.
+    pub fn likely_program(&self, pod: &Pod) -> Option<Program> {
+        let name = self.container.as_ref()?;
+        self.processes.program_that_counts(pod.program_of(name), pod.memory_limit(name))
     }
 
     /// Its last 15 minutes in full, after a summary of the time before.

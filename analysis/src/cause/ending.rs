@@ -8,7 +8,7 @@ use podmonitor_recording::event::STATUS_UNKNOWN;
 use podmonitor_recording::time::elapsed;
 use serde::{Serialize, Serializer};
 
-use super::diagnosis::{Cause, Diagnosis, MemoryKill};
+use super::types::{Cause, Diagnosis, MemoryKill};
 use crate::readings::Point;
 use crate::wording;
 

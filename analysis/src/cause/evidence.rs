@@ -7,19 +7,24 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::description::{ContainerDescription, Deletion, KubernetesEvent, PodDescription};
 use podmonitor_recording::event::{PodEnd, Role, STATUS_UNKNOWN, Termination};
 use podmonitor_recording::kernel::Field;
+use podmonitor_recording::program::Program;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::{elapsed, shifted};
 
 use crate::kernel::Run;
+use crate::program::Processes;
 use crate::readings::Point;
 use crate::wording::duration;
 
+pub(super) const SIGBUS_EXIT: i32 = 135;
 pub(super) const SIGKILL_EXIT: i32 = 137;
 pub(super) const SIGTERM_EXIT: i32 = 143;
 /// How the kubelet's Event for a kill begins when it gives no reason.
 pub(super) const STOPPING: &str = "Stopping container";
 /// How long the kubelet may take to act on a change and to report it.
 pub(super) const LAG: Duration = Duration::from_secs(10);
+/// A program that is younger than this is still starting.
+pub(super) const STARTUP: Duration = Duration::from_secs(20);
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +48,10 @@ pub struct Evidence<'a> {
     /// No run of this container followed in this pod.
     pub is_last_run: bool,
     pub container: ContainerEvidence<'a>,
+    /// Of that run. Only the agent has them.
+    pub processes: Option<&'a Processes>,
+    /// The judge fills in what held the memory, from those or else from the container's description.
+    pub program: Option<Program>,
     /// The pod's other containers.
     pub neighbours: Vec<ContainerEvidence<'a>>,
     pub pod: PodEvidence<'a>,

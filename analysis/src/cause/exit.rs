@@ -3,10 +3,13 @@
 use podmonitor_recording::event::{START_ERRORS, STATUS_UNKNOWN};
 use podmonitor_recording::text::printable;
 
-use super::diagnosis::{Cause, Diagnosis, MemoryKill};
-use super::evidence::{Evidence, SIGKILL_EXIT, SIGTERM_EXIT, quoted};
+use super::evidence::{Evidence, SIGBUS_EXIT, SIGKILL_EXIT, SIGTERM_EXIT, quoted};
 use super::memory::{exceeds, volume_suspect};
+use super::types::{Cause, Diagnosis, MemoryKill};
 use crate::readings::Growth;
+
+const FIND_THE_ERROR: &str =
+    "`kubectl pm why` shows the error that it logged, for as long as the kubelet keeps that log.";
 
 pub fn is_start_error(it: &Evidence<'_>) -> bool {
     START_ERRORS.contains(&it.termination.reason.as_str())
@@ -109,12 +112,18 @@ fn crashed(it: &Evidence<'_>) -> Diagnosis {
     let doubt = doubt(it).filter(|_| !is_fault);
     let certain = doubt.is_none() && code != SIGTERM_EXIT;
     evidence.extend(doubt);
-    let remedy = match code {
-        126 | 127 => "Check that the command exists in the image and can be executed. Its log names it.",
-        SIGTERM_EXIT => "Its log may show who told it to stop. A process inside it can also send SIGTERM.",
-        _ => "Read the end of its log for the error.",
+    Diagnosis::new(Cause::Crashed, certain, evidence, crash_remedy(code, FIND_THE_ERROR))
+}
+
+/// `on_log` is a sentence on what its log shows.
+pub fn crash_remedy(exit_code: i32, on_log: &str) -> String {
+    let lead = match exit_code {
+        126 | 127 => "Check that the command exists in the image and can be executed. ",
+        SIGBUS_EXIT => "See whether /dev/shm, or another volume whose files it maps, was full. ",
+        SIGTERM_EXIT => "Find who told it to stop. A process inside it can also send SIGTERM. ",
+        _ => "",
     };
-    Diagnosis::new(Cause::Crashed, certain, evidence, remedy)
+    format!("{lead}{on_log}")
 }
 
 /// Why the kubelet may have ended it after all.

@@ -1,4 +1,4 @@
-//! The one way from the evidence about a death to its cause.
+//! Names the cause of a death. [`diagnose`] has the order in which the causes are tried.
 
 use jiff::Timestamp;
 use podmonitor_recording::Bytes;
@@ -6,10 +6,10 @@ use podmonitor_recording::event::Termination;
 use podmonitor_recording::kernel::{Field, KernelReading};
 use podmonitor_recording::text::printable;
 
-use super::diagnosis::{Cause, Diagnosis};
 use super::ending::Ending;
 use super::evidence::{Evidence, Outcome, SIGKILL_EXIT};
-use super::{exit, kernel, kubelet, memory, probe};
+use super::types::{Cause, Diagnosis};
+use super::{exit, heap, kernel, kubelet, memory, probe, shared_memory};
 use crate::kernel::{FATAL_MILLIS, Run};
 use crate::readings::Span;
 
@@ -47,6 +47,9 @@ pub fn judge(evidence: Evidence<'_>) -> Option<Ending> {
         other.readings = &other.readings[..other.readings.partition_point(|point| point.time <= time)];
     }
     let limit_in_force = settle_limit(&mut it);
+    let by_spec = it.container.description.and_then(|it| it.program.as_ref());
+    it.program =
+        it.processes.map_or_else(|| by_spec.cloned(), |all| all.program_that_counts(by_spec, limit_in_force));
     if tells_of_counted_child(&it) {
         let reason = if termination.exit_code == 0 { "Completed" } else { "Error" }.to_owned();
         plain_end = Termination { reason, ..termination.clone() };
@@ -54,7 +57,7 @@ pub fn judge(evidence: Evidence<'_>) -> Option<Ending> {
     }
 
     let diagnosis = match it.outcome {
-        Outcome::Ended => diagnose(&it),
+        Outcome::Ended => diagnose(&it).map(|diagnosis| with_processes(diagnosis, &it, limit_in_force)),
         Outcome::ProcessKilled { .. } => Some(kernel::child_killed(&it, is_undecided)),
         Outcome::NoEndSeen => {
             let (asked, deletion) = it.pod.deletion?;
@@ -96,7 +99,19 @@ fn diagnose(it: &Evidence<'_>) -> Option<Diagnosis> {
         .or_else(|| memory::probable_oom_kill(it))
         .or_else(|| probe::probable_hook_kill(it))
         .or_else(|| probe::probable_probe_kill(it))
+        .or_else(|| shared_memory::full(it))
+        .or_else(|| heap::probable_exhaustion(it))
         .or_else(|| exit::by_exit_code(it))
+}
+
+fn with_processes(mut diagnosis: Diagnosis, it: &Evidence<'_>, limit: Option<Bytes>) -> Diagnosis {
+    let cause = diagnosis.cause;
+    if cause == Cause::HeapExhausted
+        || (cause.is_oom_kill() && !matches!(cause, Cause::Tmpfs | Cause::ChildKilled))
+    {
+        diagnosis.evidence.extend(it.processes.and_then(|all| all.account(limit)));
+    }
+    diagnosis
 }
 
 /// Gives the container the memory limit that was in force, and returns the lower of that and the pod's.

@@ -7,21 +7,18 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd};
 use podmonitor_recording::time::elapsed;
 
-use super::diagnosis::{Cause, Diagnosis, MemoryKill};
-use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, quoted};
+use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, STARTUP, quoted};
 use super::exit::is_start_error;
-use super::memory::{self, STARTUP, exceeds};
+use super::heap::sized_above_limit;
+use super::memory::{self, exceeds};
+use super::shared_memory::DEV_SHM;
+use super::types::{Cause, Diagnosis, MemoryKill};
 use crate::kernel::{FATAL_MILLIS, Run};
 use crate::readings::{Growth, Point};
 use crate::wording::duration;
 
 /// A rise to the limit within this time is a sudden one.
 const SUDDEN: Duration = Duration::from_secs(5);
-/// Growth over less time than this may be a program that is still loading.
-const SURE_LEAK: Duration = Duration::from_secs(30);
-
-/// The size that runtimes give `/dev/shm`.
-const DEV_SHM: u64 = 64 << 20;
 const RAISE_POD_LIMIT: &str = "Raise the pod's limit.";
 
 /// Whose limit a kill was for, by the pod's spec.
@@ -62,7 +59,7 @@ fn files(it: &Evidence<'_>) -> (Bytes, bool) {
     // A killed process unmaps its shared memory before that is freed, so the lowest of the last readings counts.
     let known = run.readings.iter().rev().filter(|reading| reading.get(Field::Shmem).is_some());
     let files = known.take(3).map(unmapped).min().unwrap_or(0);
-    (Bytes(if may_have_volume || files <= DEV_SHM { files } else { 0 }), false)
+    (Bytes(if may_have_volume || files <= DEV_SHM.0 { files } else { 0 }), false)
 }
 
 /// `None` if there was no kill, or the readings do not show whose limit it was for.
@@ -85,7 +82,7 @@ pub fn oom_kill(it: &Evidence<'_>) -> Option<Diagnosis> {
         Some(Scope::Own(limit)) if exceeds(files, limit, 50) => {
             Diagnosis { certain: are_files_known, ..tmpfs(it, files, limit) }
         }
-        Some(Scope::Own(limit)) => at_own_limit(it, limit),
+        Some(Scope::Own(limit)) => sized_above_limit(it, limit).unwrap_or_else(|| at_own_limit(it, limit)),
         Some(Scope::Pod(limit)) => at_pod_limit(it, limit),
         Some(Scope::Above) => above_the_pod(it, last),
         // The runtime missed this kill, so the inference from the readings would not run.
@@ -118,9 +115,14 @@ pub fn child_killed(it: &Evidence<'_>, is_undecided: bool) -> Diagnosis {
                 shows nothing.";
     let filled = if let Some(Scope::Own(limit)) = scope { what_filled(it, limit) } else { None };
     let remedy = filled.as_ref().map_or(remedy, |it| &it.remedy);
-    let remedy =
-        format!("{remedy} The node's kernel log names the process. Check what work was lost with it.");
-    let evidence = [fact.to_owned(), whose].into_iter().chain(filled.into_iter().flat_map(|it| it.evidence));
+    let limit = it.container.memory_limit.into_iter().chain(it.pod.memory_limit).min();
+    let victim = it.processes.and_then(|all| all.account_of_kill(it.time, limit));
+    let unnamed = if victim.is_some() { "" } else { " The node's kernel log names the process." };
+    let remedy = format!("{remedy}{unnamed} Check what work was lost with it.");
+    let victim = victim.map(|(account, process)| format!("{process} ended at that moment. {account}"));
+    let on_processes = victim.or_else(|| it.processes?.account(limit));
+    let evidence = [fact.to_owned(), whose].into_iter().chain(on_processes);
+    let evidence = evidence.chain(filled.into_iter().flat_map(|it| it.evidence));
     let doubt = "The readings end right after this kill, so it may yet have ended the container.";
     let evidence = evidence.chain(is_undecided.then(|| doubt.to_owned()));
     as_counted(Diagnosis::new(Cause::ChildKilled, !is_undecided, evidence.collect(), remedy), it, scope)
@@ -140,13 +142,13 @@ fn as_counted(diagnosis: Diagnosis, it: &Evidence<'_>, scope: Option<Scope>) -> 
     })
 }
 
-/// Files in memory or a leak, for which a higher limit is no cure.
+/// Files in memory, a declared size or a leak, each of which has a remedy of its own.
 fn what_filled(it: &Evidence<'_>, limit: Bytes) -> Option<Diagnosis> {
     let (files, _) = files(it);
     if exceeds(files, limit, 50) {
         return Some(tmpfs(it, files, limit));
     }
-    Some(memory::leak(memory::fatal_growth(it, limit)?, limit))
+    sized_above_limit(it, limit).or_else(|| Some(memory::leak(it, memory::fatal_growth(it, limit)?, limit)))
 }
 
 fn scope(it: &Evidence<'_>, kill: &KernelReading) -> Option<Scope> {
@@ -193,7 +195,7 @@ fn at_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
         && !exceeds(earlier[earlier.len() - 1].memory, earlier[earlier.len() - 5].memory, 110);
     let rise = Growth::overall(earlier, limit);
     let diagnosis = match (growth, level) {
-        (Some(growth), _) => Diagnosis { certain: growth.span() >= SURE_LEAK, ..memory::leak(growth, limit) },
+        (Some(growth), _) => memory::leak(it, growth, limit),
         _ if it.lifetime().is_some_and(|lifetime| lifetime <= STARTUP) && !has_settled => Diagnosis::certain(
             Cause::TooSmallAtStart,
             vec![format!("It reached its own limit of {limit} while it was starting.")],
@@ -211,10 +213,18 @@ fn at_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
             }));
             evidence.extend(rise.map(|rise| format!("Its memory had risen {rise}.")));
             let if_rising = "Raise its limit. If its memory never levels off, that only delays the kill: look for what grows.";
-            Diagnosis::certain(Cause::OutOfMemory, evidence, rise.map_or(memory::FULL_REMEDY, |_| if_rising))
+            Diagnosis::certain(
+                Cause::OutOfMemory,
+                evidence,
+                rise.filter(|it| !it.has_stopped()).map_or(memory::FULL_REMEDY, |_| if_rising),
+            )
         }
     };
-    diagnosis.with_kill(MemoryKill { growth, rise, ..MemoryKill::default() })
+    diagnosis.with_kill(MemoryKill {
+        growth,
+        rise: rise.filter(|it| !it.has_stopped()),
+        ..MemoryKill::default()
+    })
 }
 
 fn tmpfs(it: &Evidence<'_>, files: Bytes, limit: Bytes) -> Diagnosis {

@@ -6,9 +6,9 @@ use podmonitor_recording::event::{RESTARTING_ALL, Role, STATUS_UNKNOWN};
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
-use super::diagnosis::{Cause, Diagnosis};
 use super::evidence::{Evidence, LAG, SIGKILL_EXIT, STOPPING, kubelet_said, quoted};
 use super::memory::{close_to_limit, probable_oom_kill};
+use super::types::{Cause, Diagnosis};
 use crate::wording::{duration, time};
 
 const NO_FAILURE: &str = "Nothing: this is no failure.";

@@ -6,15 +6,15 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
-use super::diagnosis::{Cause, Diagnosis, MemoryKill};
-use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, SIGTERM_EXIT};
+use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, SIGTERM_EXIT, STARTUP};
+use super::heap;
+use super::types::{Cause, Diagnosis, MemoryKill};
 use crate::readings::{Growth, Point, float, whole};
 use crate::wording::{count, duration};
 
 /// A jump to the limit and a kill from above the pod look the same in samples. The more room a container had
 /// left, the less likely is the jump. With this much room, and half of the limit, both are given.
 const LARGEST_LIKELY_JUMP: u64 = 512 << 20;
-pub const STARTUP: Duration = Duration::from_secs(20);
 /// An older sample says little about the moment of the kill.
 const RECENT: Duration = Duration::from_mins(1);
 /// How far the time of the node's Event may be from that of the container's end.
@@ -139,8 +139,13 @@ fn with_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     let growth = Growth::find(readings(it), limit);
     let rise = Growth::overall(readings(it), limit);
     let could_reach = is_within_reach(peak(it.container.readings).unwrap_or_default(), limit);
+    if let Some(mut sized) = heap::sized_above_limit(it, limit).filter(|_| could_reach) {
+        sized.evidence.push(last_sample(it, limit));
+        sized.certain = false;
+        return sized.with_kill(MemoryKill { limit_hit: Some(limit), ..MemoryKill::default() });
+    }
     let mut diagnosis = match growth {
-        Some(growth) if leads_to(it, growth, limit) => leak(growth, limit),
+        Some(growth) if leads_to(it, growth, limit) => leak(it, growth, limit),
         None if is_near(it, limit) => {
             Diagnosis::certain(Cause::OutOfMemory, vec![last_sample(it, limit)], FULL_REMEDY)
         }
@@ -161,7 +166,9 @@ fn with_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     };
     if let Some(climb) = growth.or(rise).filter(|_| diagnosis.cause != Cause::Leak) {
         diagnosis.evidence.insert(1, format!("Its memory had risen {climb}."));
-        diagnosis.remedy += " If its memory never levels off, a higher limit only delays the kill.";
+        if !climb.has_stopped() {
+            diagnosis.remedy += " If its memory never levels off, a higher limit only delays the kill.";
+        }
     }
     if let Some(suspect) = volume_suspect(&it.container) {
         diagnosis.evidence.push(suspect);
@@ -170,17 +177,19 @@ fn with_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     }
     let limit_hit = (could_reach || diagnosis.cause == Cause::Leak).then_some(limit);
     let growth = growth.filter(|_| limit_hit.is_some());
+    let rise = rise.filter(|it| !it.has_stopped());
     diagnosis.with_kill(MemoryKill { limit_hit, growth, rise, ..MemoryKill::default() })
 }
 
-pub fn leak(growth: Growth, limit: Bytes) -> Diagnosis {
+/// It is never certain: up to the kill, a cache or a heap that fills looks the same.
+pub fn leak(it: &Evidence<'_>, growth: Growth, limit: Bytes) -> Diagnosis {
     let evidence = vec![format!("Its memory grew steadily {growth}, towards its limit of {limit}.")];
     let remedy = format!(
         "Look for what grows. A higher limit only delays it: twice the limit would last {} longer. \
          If it is a heap or a cache with a maximum of its own, set that maximum below the limit.",
         duration(growth.time_for(limit))
     );
-    Diagnosis::probable(Cause::Leak, evidence, remedy)
+    Diagnosis::probable(Cause::Leak, evidence, heap::remedy_for_growth(it, limit).unwrap_or(remedy))
 }
 
 fn spike(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {

@@ -1,11 +1,12 @@
 //! Kills by the kubelet because a container's own hook or probe failed.
 
 use podmonitor_recording::description::KubernetesEvent;
+use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
-use super::diagnosis::{Cause, Diagnosis};
 use super::evidence::{Evidence, LAG, STOPPING, kubelet_said, quoted};
 use super::memory::close_to_limit;
+use super::types::{Cause, Diagnosis};
 use crate::kernel::Throttling;
 use crate::wording::time;
 
@@ -112,8 +113,12 @@ fn probe_remedy(it: &Evidence<'_>) -> String {
     let has_startup_probe =
         it.container.description.is_some_and(|it| it.probes.iter().any(|probe| probe == "startup"));
     let start = if has_startup_probe { "" } else { ", or give it a startup probe" };
+    let timings = it.container.description.into_iter().flat_map(|it| &it.probe_timings);
+    let present: Vec<_> =
+        timings.map(|(kind, timing)| format!(" Its {} probe has {timing}.", printable(kind))).collect();
     format!(
         "Find out why the probe failed. If the container was only slow, raise {cpu}the probe's timeoutSeconds or \
-         failureThreshold{start}."
+         failureThreshold{start}.{}",
+        present.concat()
     )
 }

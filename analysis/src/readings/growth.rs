@@ -26,7 +26,9 @@ pub struct Growth {
     span: Duration,
     bytes_per_second: f64,
     /// Growth was slow at first, so a fit to only the last readings gives a truer rate.
-    begins_calmly: bool,
+    pub(crate) begins_calmly: bool,
+    /// For how long it has not risen since.
+    flat: Duration,
 }
 
 impl Growth {
@@ -49,15 +51,28 @@ impl Growth {
         Self::steady(readings, least_rise).into_iter().chain(late).min_by_key(|growth| growth.begins_calmly)
     }
 
-    /// A rise of a quarter of `scale` from the start of the readings to their end, in whatever way it came.
+    /// A rise of a quarter of `scale` from the start of the readings to their end, in whatever way it came. Its span
+    /// leaves out the time in which memory lay flat before and after.
     pub fn overall(readings: &[Point], scale: Bytes) -> Option<Self> {
         let (first, last, quarter) = (readings.first()?, readings.last()?, readings.len().div_ceil(4));
-        let from = readings[..quarter].iter().map(|point| point.memory).max()?;
-        let rise = last.memory.0.checked_sub(from.0).filter(|rise| *rise >= scale.0 / 4)?;
-        let span = elapsed(first.time, last.time).max(Duration::from_secs(1));
-        let bytes_per_second =
-            float(rise.max(last.memory.0.saturating_sub(first.memory.0))) / span.as_secs_f64();
-        Some(Self { from: first.memory, to: last.memory, span, bytes_per_second, begins_calmly: false })
+        let early = readings[..quarter].iter().map(|point| point.memory).max()?;
+        last.memory.0.checked_sub(early.0).filter(|rise| *rise >= scale.0 / 4)?;
+        let rise = last.memory.0 - first.memory.0;
+        let end = readings.iter().position(|point| point.memory.0 >= last.memory.0 - rise / 50)?;
+        let start = readings[..end].iter().rfind(|point| point.memory.0 <= first.memory.0 + rise / 50)?;
+        let span = elapsed(start.time, readings[end].time).max(Duration::from_secs(1));
+        Some(Self {
+            from: first.memory,
+            to: last.memory,
+            span,
+            bytes_per_second: float(rise) / span.as_secs_f64(),
+            begins_calmly: false,
+            flat: elapsed(readings[end].time, last.time),
+        })
+    }
+
+    pub(crate) fn has_stopped(self) -> bool {
+        self.flat >= SHORTEST.max(self.span / 2)
     }
 
     fn steady(readings: &[Point], least_rise: f64) -> Option<Self> {
@@ -77,6 +92,7 @@ impl Growth {
             span,
             bytes_per_second: rate,
             begins_calmly: slope(&floors[..3]) < rate / 3.0,
+            flat: Duration::ZERO,
         })
     }
 
@@ -122,7 +138,11 @@ pub fn rate(bytes_per_second: f64) -> String {
 impl fmt::Display for Growth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { from, to, span, bytes_per_second, .. } = *self;
-        write!(f, "from {from} to {to} in {}, by about {}", duration(span), rate(bytes_per_second))
+        write!(f, "from {from} to {to} in {}, by about {}", duration(span), rate(bytes_per_second))?;
+        if self.has_stopped() {
+            write!(f, ", and then no further for {}", duration(self.flat))?;
+        }
+        Ok(())
     }
 }
 
@@ -185,6 +205,18 @@ mod tests {
             Growth::find(&readings, Bytes(256 << 20)).map(|it| it.bytes_per_second * 60.0 / 1_048_576.0)
         };
         (0..50).map(find).collect()
+    }
+
+    #[test]
+    fn a_rise_is_told_with_the_time_that_it_took() {
+        let told = |shape: fn(u64) -> u64| {
+            let time = |second: u64| Timestamp::from_second(second.cast_signed()).unwrap();
+            let point = |second| Point::new(time(second), Nanocores(1), Bytes(shape(second) << 20), None);
+            Growth::overall(&(0..=193).map(point).collect::<Vec<_>>(), Bytes(110 << 20)).unwrap().to_string()
+        };
+        let first = "from 10Mi to 104Mi in 1m32s, by about 61Mi a minute";
+        assert_eq!(told(|second| 10 + second.min(94)), format!("{first}, and then no further for 1m40s"));
+        assert_eq!(told(|second| 10 + second.saturating_sub(99)), first);
     }
 
     #[test]

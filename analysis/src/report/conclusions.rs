@@ -67,6 +67,7 @@ impl<'a> Report<'a> {
             }
         }
         workload::advise_each(&mut containers, policy);
+        workload::review_leaks(&mut containers);
         let curves = containers.iter().flat_map(|it| [it.points, it.curve().0]);
         let times: Vec<_> =
             curves.flat_map(|it| [it.first(), it.last()]).flatten().map(|it| it.time).collect();

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use podmonitor_recording::Bytes;
 use serde::Serialize;
 
 use crate::cause::{Cause, Diagnosis, EndId, Ending};
@@ -24,6 +25,8 @@ pub struct Death {
     pub started_at: Option<Timestamp>,
     /// `None` if the container lived on, or was lost with its node.
     pub exit_code: Option<i32>,
+    #[serde(skip)]
+    pub memory_limit: Option<Bytes>,
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
 }
@@ -41,9 +44,17 @@ pub struct Repeats {
 impl Death {
     /// `None` for a container that finished by itself.
     pub fn new(key: &Key, workload: &WorkloadName, end: &Ending) -> Option<Self> {
-        let Ending { time, started_at, exit_code, .. } = *end;
+        let Ending { time, started_at, exit_code, memory_limit_bytes: memory_limit, .. } = *end;
         let diagnosis = end.diagnosis.clone()?;
-        Some(Self { key: key.clone(), workload: workload.clone(), time, started_at, exit_code, diagnosis })
+        Some(Self {
+            key: key.clone(),
+            workload: workload.clone(),
+            time,
+            started_at,
+            exit_code,
+            memory_limit,
+            diagnosis,
+        })
     }
 
     pub fn id(&self) -> (&Key, EndId) {
@@ -80,6 +91,10 @@ pub fn grouped(deaths: impl IntoIterator<Item = Death>) -> Vec<Repeats> {
 impl Repeats {
     pub fn all(&self) -> impl Iterator<Item = &Death> {
         self.earlier.iter().chain([&self.latest])
+    }
+
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Death> {
+        self.earlier.iter_mut().chain([&mut self.latest])
     }
 
     pub fn count(&self) -> usize {

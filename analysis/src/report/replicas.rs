@@ -28,15 +28,17 @@ pub fn history(container: &Container<'_>, cpu_percentile: u8) -> History {
     let level = means.collect::<Distribution>().percentile(cpu_percentile.into());
     let counted = container.kernel_in_use().map_or_else(Throttling::default, |kernel| kernel.throttling);
     let cpu = Cpu { level, throttling: container.best_usage().cpu_at_limit.then_some(counted) };
-    History { seen, cpu, memory: memory(container) }
+    History { seen, cpu, memory: memory(container), program: None }
 }
 
 fn memory(container: &Container<'_>) -> Memory {
     let kernel = container.kernel_in_use();
     let highest = container.highest();
     let limit = container.timeline.latest.own.memory.limit.map(Bytes);
-    let trend =
-        kernel.and_then(|kernel| kernel.live_run).map(|run| Trend::of(run, limit)).unwrap_or_default();
+    let trend = kernel
+        .and_then(|kernel| kernel.live_run)
+        .map(|run| Trend::of(run, limit, container.timeline.program.as_ref()))
+        .unwrap_or_default();
     let scale_of_samples = limit.or(highest).filter(|_| kernel.is_none());
     let leaks = container.endings().filter_map(Ending::leak_per_hour);
     Memory {
@@ -45,6 +47,7 @@ fn memory(container: &Container<'_>) -> Memory {
         doubt: doubt(container).filter(|_| highest.is_some() || container.endings().next().is_some()),
         is_growing: trend.is_growing || scale_of_samples.is_some_and(|scale| is_growing(container, scale)),
         leak_per_hour: leaks.chain(trend.leak_per_hour).max(),
+        level: trend.level,
         kills: container.endings().filter_map(kill).collect(),
         pod: None,
     }
@@ -86,7 +89,11 @@ pub fn workload(containers: &[&Container<'_>]) -> sizing::Workload {
             declared: own,
             present: own,
             is_injected: replicas[0].role == Some(Role::Ephemeral),
-            sized_by: None,
+            program_by_spec: replicas
+                .iter()
+                .max_by_key(|it| it.timeline.last_pod_start)
+                .and_then(|it| it.timeline.program.clone()),
+            reads_limit: false,
             history: History::of_replicas(&histories),
         });
         workload.pod = Values::from_fn(|metric| Pair { request: None, limit: pod_limits[metric] });

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::replicas;
+use crate::cause::Ending;
 use crate::readings::Key;
 use crate::sizing::{self, Advice, Note, Policy, size};
 use crate::timeline::{Timeline, WorkloadName};
@@ -88,6 +89,22 @@ pub(super) fn advise_each(containers: &mut [Container<'_>], policy: Policy) {
         for advice in size(&replicas::workload(&Vec::from_iter(&*pod)), policy).containers {
             if let Some(container) = pod.iter_mut().find(|it| it.key.container == advice.container.name) {
                 container.advice = advice;
+            }
+        }
+    }
+}
+
+/// Takes back a leak where a run of that container has since levelled off. Call it after [`advise_each`].
+pub(super) fn review_leaks(containers: &mut [Container<'_>]) {
+    let name = |it: &Container<'_>| (it.timeline.workload.clone(), it.key.container.clone());
+    let levels =
+        containers.iter().filter_map(|it| Some((name(it), it.advice.container.history.memory.level?)));
+    let levels = levels.into_grouping_map().max();
+    for container in containers {
+        let Some(level) = levels.get(&name(container)) else { continue };
+        for Ending { diagnosis, exit_code, memory_limit_bytes, .. } in &mut container.terminations {
+            if let Some(diagnosis) = diagnosis {
+                diagnosis.review_by_level(*exit_code, *memory_limit_bytes, *level);
             }
         }
     }

@@ -124,7 +124,8 @@ impl Advice {
         self.risk = risks.into_iter().max().or(is_low.then_some(Risk::LowRequest));
 
         let unpatchable = is_injected.then_some(Note::Injected).or(workload.constraints.unpatchable.clone());
-        let remarks = [unpatchable, self.on_limit(), self.on_data(), self.on_bursts(cpu_limit)];
+        let unknown = (self.lowers_limit() && history.program.is_none()).then_some(Note::ProcessesUnknown);
+        let remarks = [unpatchable, self.on_limit(), unknown, self.on_data(), self.on_bursts(cpu_limit)];
         let remarks = remarks.into_iter().flatten().chain(self.cautions());
         for note in std::mem::replace(&mut self.notes, warnings).into_iter().chain(remarks) {
             if !self.notes.contains(&note) {

@@ -1,6 +1,7 @@
 //! The sentences on how each figure of the advice was reached, and the advice as JSON.
 
 use podmonitor_recording::event::Role;
+use podmonitor_recording::program::Runtime;
 use podmonitor_recording::{Bytes, Nanocores};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -45,6 +46,9 @@ impl Advice {
                 let pod = memory.pod.as_ref().map(|pod| format!(" (pod {pod})")).unwrap_or_default();
                 let source = if seen.source == Source::Kernel { ", from kernel readings" } else { "" };
                 format!("the peak of {peak} {}{source}{pod}", times(self.policy.memory_margin_percent))
+            }
+            Base::Declared(it) => {
+                format!("the {} that {} declares, with the program's overhead", it.size, it.pool.0)
             }
             Base::Kill { limit, is_reported } => {
                 let probable = if is_reported { "" } else { "probable " };
@@ -130,6 +134,8 @@ pub fn as_rows<S: Serializer>(all: &[Advice], serializer: S) -> Result<S::Ok, S:
     struct Row<'a> {
         container: &'a str,
         role: Option<Role>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        runtime: Option<Runtime>,
         seconds_seen: u64,
         runs: u64,
         peak_bytes: Option<Bytes>,
@@ -141,6 +147,7 @@ pub fn as_rows<S: Serializer>(all: &[Advice], serializer: S) -> Result<S::Ok, S:
     serializer.collect_seq(all.iter().map(|advice @ Advice { container, .. }| Row {
         container: &container.name,
         role: container.role,
+        runtime: container.history.program.as_ref().map(|it| it.runtime),
         seconds_seen: container.history.seen.seconds,
         runs: container.history.seen.completed_runs,
         peak_bytes: container.history.memory.peak,

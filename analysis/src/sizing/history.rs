@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::profile::{ContainerProfile, Day, KEPT_DAYS};
+use podmonitor_recording::program::Program;
 use podmonitor_recording::time::elapsed;
 
 use crate::cause::{Cause, MemoryKill};
@@ -23,6 +24,8 @@ pub struct History {
     pub seen: Seen,
     pub(crate) cpu: Cpu,
     pub memory: Memory,
+    /// `None` if its processes are unknown.
+    pub program: Option<Program>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,6 +57,8 @@ pub struct Memory {
     pub doubt: Option<Doubt>,
     pub is_growing: bool,
     pub leak_per_hour: Option<Bytes>,
+    /// The peak of a run that has levelled off, if none has needed clearly more or has grown since.
+    pub level: Option<Bytes>,
     pub(crate) kills: Vec<Kill>,
     /// The pod that had the peak, if it was one of several.
     pub pod: Option<String>,
@@ -126,8 +131,11 @@ impl History {
         );
         let has_failed = recent.failed == Some(true) || !recent.kills.is_empty();
         let missed_start = (recent.missed_start == Some(true)).then_some(Doubt::MissedStart);
+        let level = covering(total.level.map(Bytes), total.peak.map(Bytes))
+            .filter(|_| profile.last_level > profile.last_growing);
         Some(Self {
             seen,
+            program: profile.program,
             cpu: Cpu {
                 level: total.cpu.percentile(cpu_percentile),
                 throttling: throttling.throttled.then_some(throttling),
@@ -136,9 +144,11 @@ impl History {
                 peak: total.peak.map(Bytes),
                 mark: total.mark.map(Bytes),
                 doubt: missed_start.or(has_failed.then_some(Doubt::Failed { is_unexplained: false })),
-                is_growing: profile
-                    .last_growing
-                    .is_some_and(|time| elapsed(time, profile.last_seen) < STILL_GROWING),
+                level,
+                is_growing: level.is_none()
+                    && profile
+                        .last_growing
+                        .is_some_and(|time| elapsed(time, profile.last_seen) < STILL_GROWING),
                 leak_per_hour: total.leak.map(Bytes),
                 kills,
                 pod: None,
@@ -156,7 +166,10 @@ impl History {
         let highest = pods.iter().max_by_key(|(_, it)| (it.memory.peak, it.seen.samples));
         // A pod that was seen only for a moment shows the CPU of its start.
         let long_seen = all().filter(|it| it.seen.is_enough()).filter_map(|it| it.cpu.level).max();
+        let is_growing = all().any(|it| it.memory.is_growing);
+        let peak = highest.and_then(|(_, it)| it.memory.peak);
         Self {
+            program: None,
             seen: Seen {
                 source: highest.map(|(_, it)| it.seen.source).unwrap_or_default(),
                 span,
@@ -169,10 +182,11 @@ impl History {
                 throttling: all().find_map(|it| it.cpu.throttling),
             },
             memory: Memory {
-                peak: highest.and_then(|(_, it)| it.memory.peak),
+                peak,
                 mark: all().filter_map(|it| it.memory.mark).max(),
                 doubt: all().find_map(|it| it.memory.doubt),
-                is_growing: all().any(|it| it.memory.is_growing),
+                is_growing,
+                level: covering(all().filter_map(|it| it.memory.level).max(), peak).filter(|_| !is_growing),
                 leak_per_hour: all().filter_map(|it| it.memory.leak_per_hour).max(),
                 kills: all().flat_map(|it| it.memory.kills.clone()).collect(),
                 pod: highest.filter(|_| pods.len() > 1).map(|(pod, _)| (*pod).to_owned()),
@@ -195,6 +209,10 @@ impl History {
     }
 }
 
+fn covering(level: Option<Bytes>, peak: Option<Bytes>) -> Option<Bytes> {
+    level.filter(|level| Some(Bytes(level.0.saturating_add(level.0 / 10))) >= peak)
+}
+
 fn kills(day: &Day) -> impl Iterator<Item = Kill> {
     day.kills.iter().map(|(cause, limit)| {
         let cause = cause.parse().unwrap_or(Cause::OutOfMemory);
@@ -209,7 +227,8 @@ fn kills(day: &Day) -> impl Iterator<Item = Kill> {
         Kill {
             cause,
             limit,
-            is_leak: cause == Cause::Leak || (limit.is_some() && day.leak.is_some()),
+            is_leak: cause == Cause::Leak
+                || (limit.is_some() && day.leak.is_some() && cause != Cause::SizedAboveLimit),
             evidence,
         }
     })

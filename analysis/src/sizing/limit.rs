@@ -1,12 +1,15 @@
 //! The memory limit. A limit kills, and lowering one frees nothing. So it rises when it is at risk, and falls only if
-//! that is asked for and nothing casts doubt on the peak.
+//! that is asked for and nothing casts doubt on the peak. The rules in `container.rs`, `pod.rs` and `quota.rs` may then
+//! hold the change back.
+
+use podmonitor_recording::program::Program;
 
 use super::note::Kept;
 use super::workload::{Container, Policy};
 use crate::kernel::hides_spikes;
 use crate::readings::MEBIBYTE;
 
-/// The limit for a container that needs this many bytes, and why if it is not that.
+/// The limit for a container that needs this many bytes by `memory.rs`, and why if it is not that.
 pub fn limit(container: &Container, needed: u64, policy: Policy) -> (Option<u64>, Option<Kept>) {
     let present = container.present.memory.limit;
     if present.is_some_and(|present| present < needed) {
@@ -26,8 +29,10 @@ pub fn limit(container: &Container, needed: u64, policy: Policy) -> (Option<u64>
 }
 
 /// That it was not asked for comes last, so that nobody is sent to a flag that would change nothing.
-fn reason_to_keep(Container { history, sized_by, .. }: &Container, policy: Policy) -> Option<Kept> {
-    (sized_by.map(Kept::SizesItself))
+fn reason_to_keep(container: &Container, policy: Policy) -> Option<Kept> {
+    let history = &container.history;
+    let by_variable = container.reads_limit.then_some("its limit, which it gets in a variable");
+    (container.program().and_then(Program::sized_by).or(by_variable).map(Kept::SizesItself))
         .or(history.own_kills().next().map(|_| Kept::Killed))
         .or(history.memory.doubt.map(Kept::Doubt))
         .or(history.memory.is_growing.then_some(Kept::Growing))

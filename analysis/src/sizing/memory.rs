@@ -6,6 +6,7 @@ use super::history::{Kill, Memory};
 use super::note::{Leak, NoFigure};
 use super::workload::{Container, Policy};
 use crate::cause::{Cause, MemoryKill};
+use crate::program::Capacity;
 use crate::readings::MEBIBYTE;
 
 pub const KILL_MARGIN_PERCENT: u16 = 25;
@@ -15,13 +16,27 @@ pub const LEAST: u64 = 16 * MEBIBYTE;
 #[derive(Clone, Copy, Debug)]
 pub enum Base {
     Peak(Bytes),
-    Kill { limit: Bytes, is_reported: bool },
+    Kill {
+        limit: Bytes,
+        is_reported: bool,
+    },
+    /// No margin is added: this has the program's overhead.
+    Declared(Capacity),
 }
 
 pub fn request(container: &Container, policy: Policy) -> Result<(u64, Base), NoFigure> {
     let memory = &container.history.memory;
     let limit = container.present.memory.limit.map(Bytes);
-    if let Some(reason) = leak(memory, limit).or_else(|| unmeasured_kill(memory, limit?)) {
+    let was_sized_above = memory.kills.iter().any(|kill| kill.cause == Cause::SizedAboveLimit);
+    let capacity = container.program().and_then(|it| Capacity::declared(it, None));
+    if let Some(capacity) = capacity.filter(|it| was_sized_above && Some(it.limit()) > limit) {
+        return Ok((capacity.limit().0, Base::Declared(capacity)));
+    }
+    let is_capped = |it: Capacity| it.pool.is_cache() && Some(it.limit()) <= limit && !memory.is_growing;
+    if let Some(reason) = leak(memory, limit)
+        .filter(|_| !capacity.is_some_and(is_capped))
+        .or_else(|| unmeasured_kill(memory, limit?))
+    {
         return Err(reason);
     }
     let is_known = container.history.seen.is_enough() || is_lower_bound(container);
@@ -52,9 +67,9 @@ fn with_margin(Bytes(bytes): Bytes, percent: u16) -> u64 {
 fn leak(memory: &Memory, limit: Option<Bytes>) -> Option<NoFigure> {
     let kills: Vec<_> = memory.kills.iter().filter(|kill| kill.is_leak).collect();
     let per_hour = memory.leak_per_hour.filter(|rate| rate.0 > 0);
-    let was_raised = |kill: &&Kill| kill.limit.is_some() && kill.limit < limit;
+    let was_raised = |kill: &&Kill| kill.limit.is_some() && kill.limit < limit.max(memory.level);
     let stands = if kills.is_empty() {
-        per_hour.is_some()
+        per_hour.is_some() && memory.level.is_none()
     } else {
         memory.is_growing || !kills.iter().all(was_raised)
     };

@@ -48,6 +48,7 @@ pub enum Note {
     Unsaved,
     // Cautions, which have no tag.
     LowerLimit,
+    ProcessesUnknown,
     MayBeThrottled(Nanocores),
     KilledElsewhere(Cause),
     RoseBeforeKill(Growth),
@@ -153,8 +154,12 @@ impl fmt::Display for Note {
             Self::Gone => "The workload no longer exists, so its present values are unknown.",
             Self::Unsaved => "What its template says now is unknown, so no patch is made. Add the saved workload with --from.",
             Self::LowerLimit => {
-                "A lower limit kills a program that sizes its heap from it, a cache that fills later, and a release \
-                 that needs more. Readings show none of these, so try it on one pod first."
+                "A lower limit kills a program with a cache that fills later, and a release that needs more. Readings \
+                 show neither, so try it on one pod first."
+            }
+            Self::ProcessesUnknown => {
+                "Its processes are unknown, so it may be a JVM, Node or a cache, which a lower limit would kill. The \
+                 node agent tells, unless agent.processes is false."
             }
             Self::MayBeThrottled(limit) => return write!(f,
                 "Samples do not show throttling. If it works in bursts, its limit of {limit} may be holding it back."

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
+use podmonitor_recording::program::{Program, Runtime, declared_in};
 
 use super::*;
 use crate::cause::{Cause, MemoryKill};
@@ -36,6 +37,10 @@ fn range(min: [u64; 2], max: [u64; 2]) -> ByMetric<Range> {
     ByMetric::from_fn(|it| Range { min: bounds[it].request, max: bounds[it].limit, ..Range::default() })
 }
 
+fn jvm(options: &str) -> Program {
+    Program { runtime: Runtime::Jvm, declared: declared_in([options]) }
+}
+
 /// Three replicas, which ran for two days at 120m with a peak of 200Mi.
 fn workload(requests: [u64; 2], limits: [u64; 2]) -> Workload {
     let peak = Some(Bytes(200 * MI));
@@ -43,6 +48,7 @@ fn workload(requests: [u64; 2], limits: [u64; 2]) -> Workload {
         seen: Seen { source: Source::Kernel, seconds: 172_800, ..Seen::default() },
         cpu: Cpu { level: Some(120_000_000), throttling: None },
         memory: Memory { peak, mark: peak, ..Memory::default() },
+        program: Some(Program::default()),
     };
     let app = Container { name: "app".into(), history, ..Container::default() };
     Workload { replicas: 3, containers: vec![app], ..Workload::default() }.declaring(values(requests, limits))
@@ -225,10 +231,20 @@ fn what_an_autoscaler_uses_is_left_alone() {
 }
 
 #[test]
+fn what_has_levelled_off_above_the_limit_that_killed_it_is_no_leak() {
+    let killed = || workload([120, 100], [0, 128]).killed(Cause::Leak, Some(128));
+    killed().assert(DEFAULT, [120, 100, 128], &["find the leak"]);
+    killed().used(|it| it.memory.level = it.memory.peak).assert(DEFAULT, [120, 230, 230], &["OOM killed"]);
+}
+
+#[test]
 fn no_doubt_about_the_peak_lets_a_limit_fall() {
     let large = || workload([120, 512], [0, 1024]);
-    let java = large().with(|it| it.containers[0].sized_by = Some("-Xmx"));
+    let java = large().with(|it| it.containers[0].program_by_spec = Some(jvm("-Xmx1g")));
     java.assert(LOWER, [120, 230, 1024], &["sizes itself"]);
+    large().used(|it| it.program = Some(jvm(""))).assert(LOWER, [120, 230, 1024], &["sizes itself"]);
+    let says_unknown = |workload: Workload| workload.advice(LOWER).notes.contains(&Note::ProcessesUnknown);
+    assert!(says_unknown(large().used(|it| it.program = None)) && !says_unknown(large()));
     for doubtful in [
         large().used(|it| it.memory.is_growing = true),
         large().used(|it| it.memory.doubt = Some(Doubt::Failed { is_unexplained: false })),
@@ -295,7 +311,8 @@ fn the_whole_pod_must_still_be_admitted_and_an_injected_container_is_not_patched
     pair().with(|it| it.pod = values([0, 0], [0, 460])).assert(LOWER, [120, 230, 230], &[]);
     let within = |range| pair().with(|it| it.constraints.pod_ranges = vec![range]);
     within(range([0, 0], [0, 400])).assert(LOWER, [120, 100, 0], &["LimitRange"]);
-    let beside_java = within(range([0, 256], [0, 0])).with(|it| it.containers[1].sized_by = Some("-Xmx"));
+    let beside_java =
+        within(range([0, 256], [0, 0])).with(|it| it.containers[1].program_by_spec = Some(jvm("-Xmx1g")));
     assert_eq!(beside_java.advice(LOWER).safe, values([120, 230], [0, 0]));
     let injected = pair().with(|it| it.containers[0].is_injected = true);
     injected.assert(LOWER, [120, 230, 230], &["injected"]);

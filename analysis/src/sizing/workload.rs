@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use podmonitor_recording::event::Role;
+use podmonitor_recording::program::Program;
 
 use super::history::History;
 use super::note::Note;
@@ -56,8 +57,10 @@ pub struct Container {
     pub present: Values,
     /// Its pods have it, and its template does not.
     pub is_injected: bool,
-    /// The flag or the variable by which the program sizes its memory.
-    pub sized_by: Option<&'static str>,
+    /// As far as its command and its variables show.
+    pub program_by_spec: Option<Program>,
+    /// A variable gives it its memory limit.
+    pub reads_limit: bool,
     pub history: History,
 }
 
@@ -97,6 +100,15 @@ pub struct Quota {
     pub used: u64,
     /// What must stay free for a pod that comes and goes.
     pub spare: u64,
+}
+
+impl Container {
+    /// A template's size is newer than one that was seen.
+    pub(super) fn program(&self) -> Option<&Program> {
+        let by_spec = self.program_by_spec.as_ref();
+        let seen = self.history.program.as_ref().filter(|it| it.sized_by().is_some());
+        by_spec.filter(|it| !it.declared.is_empty()).or(seen).or(by_spec)
+    }
 }
 
 impl Workload {

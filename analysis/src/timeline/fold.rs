@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use podmonitor_recording::event::{KernelGapReason, Resources, Role};
+use podmonitor_recording::program::Program;
 
 use super::owner::WorkloadName;
 use super::pods::{ContainerRecords, PodRecords, Pods};
@@ -38,6 +39,8 @@ pub struct Timeline {
     /// The last in the span, if the events say. Like the node's name, it is not yet safe to print.
     pub image: Option<String>,
     pub node: Option<String>,
+    /// As far as the last pod's spec showed.
+    pub(crate) program: Option<Program>,
 }
 
 impl Timeline {
@@ -118,6 +121,7 @@ impl Timeline {
         self.child_kills.extend(life.child_kills(name, span));
         if container.has_events() || !container.points.is_empty() {
             self.last_pod_start = life.span.since;
+            self.program = container.description.and_then(|it| it.program.clone());
             self.pod_has_ended = life.finished.or(life.deleted).is_some();
             self.unseen_ends = self.unseen_ends.saturating_add(unseen::count(life, container, span));
         }

@@ -65,6 +65,8 @@ impl PodRecords<'_> {
             is_last_run: index + 1 == own.steps.len(),
             container: own.evidence(name, &own.steps[..index], time),
             neighbours: neighbours.collect(),
+            processes: None,
+            program: None,
             events: (!lists.is_empty()).then(|| lists.iter().flat_map(|list| &list.events).collect()),
             pod: PodEvidence {
                 description: self.description,

@@ -50,7 +50,8 @@ fn life_left_at_warning(container: &Container) -> Option<f64> {
         (1..=50).map(|step| container.life * f64::from(step) / 50.0).chain(hours).collect();
     times.sort_by(f64::total_cmp);
     let mut views = container.as_the_agent_has_it(&times).zip(&times);
-    let first = views.find(|(readings, _)| LeakForecast::of(readings, Bytes(container.limit)).is_some());
+    let first =
+        views.find(|(readings, _)| LeakForecast::of(readings, Bytes(container.limit), None).is_some());
     first.map(|(_, time)| 1.0 - time / container.life)
 }
 

@@ -62,13 +62,14 @@ impl ClusterEvents {
     pub async fn of_pod(client: &Client, pod: &Pod) -> kube::Result<Self> {
         let mut all = Self::default();
         for uid in [pod.event_uid()].into_iter().chain(deleting_owner(pod)) {
-            all.list(client, pod.namespace(), &format!("involvedObject.uid={uid},{NOT_ROUTINE}")).await?;
+            all.list(client, Some(pod.namespace()), &format!("involvedObject.uid={uid},{NOT_ROUTINE}"))
+                .await?;
         }
         Ok(all)
     }
 
-    /// One request in place of one for each of many pods.
-    pub async fn of_namespace(client: &Client, namespace: &str) -> kube::Result<Self> {
+    /// One request in place of one for each of many pods. With no namespace, of all.
+    pub async fn of_namespace(client: &Client, namespace: Option<&str>) -> kube::Result<Self> {
         let mut all = Self::default();
         all.list(client, namespace, &format!("involvedObject.kind!=Node,{NOT_ROUTINE}")).await?;
         Ok(all)
@@ -76,12 +77,13 @@ impl ClusterEvents {
 
     /// The kubelet puts a node's Events in the namespace `default`, which most tenants may not read.
     pub async fn add_system_ooms(&mut self, client: &Client) -> kube::Result<()> {
-        self.list(client, "default", &format!("involvedObject.kind=Node,reason={SYSTEM_OOM}")).await
+        self.list(client, Some("default"), &format!("involvedObject.kind=Node,reason={SYSTEM_OOM}")).await
     }
 
-    async fn list(&mut self, client: &Client, namespace: &str, fields: &str) -> kube::Result<()> {
-        let list =
-            Api::namespaced(client.clone(), namespace).list(&ListParams::default().fields(fields)).await?;
+    async fn list(&mut self, client: &Client, namespace: Option<&str>, fields: &str) -> kube::Result<()> {
+        let api =
+            namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it));
+        let list = api.list(&ListParams::default().fields(fields)).await?;
         list.into_iter().for_each(|event| self.add(event));
         Ok(())
     }

@@ -32,8 +32,19 @@ pub fn container(pod: &Pod, container: &Container) -> Option<ContainerDescriptio
     let probes = [("liveness", container.liveness_probe), ("startup", container.startup_probe)];
     let is_written =
         |volume: &&str| container.volume_mounts.iter().any(|it| it.name == *volume && !it.read_only);
+    let probes = probes.into_iter().filter_map(|(name, probe)| Some((name.to_owned(), probe?)));
+    let shm = container.volume_mounts.iter().find(|it| it.mount_path.trim_end_matches('/') == "/dev/shm");
+    let shm_size = shm.and_then(|mount| {
+        let volume =
+            pod.spec.volumes.iter().find(|it| it.name == mount.name && it.empty_dir.medium == "Memory")?;
+        volume.empty_dir.size_limit.as_ref()?.as_str()?.parse().ok()
+    });
     let description = ContainerDescription {
-        probes: probes.into_iter().filter_map(|(name, probe)| probe.map(|_| name.to_owned())).collect(),
+        probes: probes.clone().map(|(name, _)| name).collect(),
+        probe_timings: probes.collect(),
+        shm_volume: shm.is_some(),
+        shm_size_limit: shm_size,
+        program: container.launch.program.as_deref().cloned(),
         post_start: container.lifecycle.post_start.is_some(),
         memory_volumes: pod.memory_volumes().filter(is_written).take(MOST_VOLUMES).map(printable).collect(),
     };

@@ -2,6 +2,7 @@
 
 mod cluster_events;
 pub mod describe;
+mod launch;
 mod model;
 mod spec;
 mod status;

@@ -6,6 +6,7 @@ use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_analysis::Key;
 use podmonitor_recording::event::{Resources, Role};
+use podmonitor_recording::program::Program;
 use podmonitor_recording::{Bytes, Target};
 use serde::{Deserialize, Deserializer};
 
@@ -108,7 +109,8 @@ impl Pod {
     /// Whether the kubelet may have killed this container though the pod was not deleted, whatever its exit code.
     pub fn may_kill(&self, container: &str) -> bool {
         self.containers().filter(|(it, _)| it.name == container).any(|(it, role)| {
-            it.liveness_probe.or(it.startup_probe).or(it.lifecycle.post_start).is_some()
+            it.liveness_probe.or(it.startup_probe).is_some()
+                || it.lifecycle.post_start.is_some()
                 || self.may_be_evicted()
                 || (role != Some(Role::Init) && self.spec.restart_policy == "Always")
         })
@@ -165,6 +167,11 @@ impl Pod {
 
     pub fn container(&self, name: &str) -> Option<(&Container, Option<Role>)> {
         self.containers().find(|(container, _)| container.name == name)
+    }
+
+    /// As far as the container's command and variables show.
+    pub fn program_of(&self, container: &str) -> Option<&Program> {
+        self.container(container)?.0.launch.program.as_deref()
     }
 
     pub fn status_of(&self, container: &str) -> Option<&ContainerStatus> {

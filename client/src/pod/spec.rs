@@ -1,24 +1,25 @@
 //! The few fields of a pod's spec that are read.
 
 use podmonitor_api::names::stable_hash;
+use podmonitor_recording::description::ProbeTiming;
 use podmonitor_recording::event::{Resources, Role, START_ERRORS, STATUS_UNKNOWN};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::launch::Launch;
 use super::status::Terminated;
 
-/// `T` is what is kept of each container's command, arguments and variables.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound = "T: Default + Deserialize<'de>")]
-pub struct Spec<T = Digest> {
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
     pub node_name: String,
     pub resources: Option<Resources>,
     pub priority_class_name: Option<String>,
     pub active_deadline_seconds: Option<u64>,
-    init_containers: Vec<Container<T>>,
-    pub(super) containers: Vec<Container<T>>,
-    ephemeral_containers: Vec<Container<T>>,
+    init_containers: Vec<Container>,
+    pub(super) containers: Vec<Container>,
+    ephemeral_containers: Vec<Container>,
     pub(super) restart_policy: String,
     pub(super) termination_grace_period_seconds: Option<i64>,
     pub(super) volumes: Vec<Volume>,
@@ -35,36 +36,25 @@ pub(super) struct Volume {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct EmptyDir {
     pub medium: String,
-    pub size_limit: Option<IgnoredAny>,
+    /// A manifest may have a bare number.
+    pub size_limit: Option<Value>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Container<T = Digest> {
+pub struct Container {
     pub name: String,
     pub image: String,
-    pub command: T,
-    pub args: T,
-    pub env: T,
-    env_from: Digest,
+    #[serde(flatten)]
+    pub launch: Launch,
     termination_message_policy: String,
     pub resources: Resources,
     restart_policy: String,
-    pub(super) liveness_probe: Option<IgnoredAny>,
-    pub(super) startup_probe: Option<IgnoredAny>,
+    pub(super) liveness_probe: Option<ProbeTiming>,
+    pub startup_probe: Option<ProbeTiming>,
+    pub readiness_probe: Option<ProbeTiming>,
     pub(super) lifecycle: Lifecycle,
     pub(super) volume_mounts: Vec<VolumeMount>,
-}
-
-/// The hash of a field that is only compared, and may be large or secret.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Value")]
-pub struct Digest(String);
-
-impl From<Value> for Digest {
-    fn from(value: Value) -> Self {
-        Self(stable_hash(&value.to_string()))
-    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -77,14 +67,15 @@ pub(super) struct Lifecycle {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct VolumeMount {
     pub name: String,
+    pub mount_path: Box<str>,
     pub read_only: bool,
 }
 
-impl<T> Spec<T> {
+impl Spec {
     /// Every declared container, in the order of starting.
-    pub fn containers(&self) -> impl Iterator<Item = (&Container<T>, Option<Role>)> {
+    pub fn containers(&self) -> impl Iterator<Item = (&Container, Option<Role>)> {
         let init_role =
-            |init: &Container<T>| if init.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
+            |init: &Container| if init.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
         (self.init_containers.iter().map(move |init| (init, Some(init_role(init)))))
             .chain(self.containers.iter().map(|container| (container, None)))
             .chain(self.ephemeral_containers.iter().map(|debug| (debug, Some(Role::Ephemeral))))
@@ -94,7 +85,7 @@ impl<T> Spec<T> {
 impl Container {
     /// A hash of its image, command, arguments and variables.
     pub fn version(&self) -> String {
-        stable_hash(&[&*self.image, &self.command.0, &self.args.0, &self.env.0, &self.env_from.0].join(" "))
+        stable_hash(&format!("{} {}", self.image, self.launch.hash))
     }
 
     /// The termination message of one of its runs, unless that may be the end of its log.

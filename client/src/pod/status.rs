@@ -32,6 +32,9 @@ pub struct ContainerStatus {
     #[serde(rename = "containerID")]
     pub container_id: Option<String>,
     pub restart_count: u32,
+    pub ready: bool,
+    /// False while its startup probe has not passed.
+    pub started: Option<bool>,
     pub resources: Option<Resources>,
     pub state: ContainerState,
     pub last_state: ContainerState,

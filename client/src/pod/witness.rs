@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use podmonitor_analysis::cause::{self, ContainerEvidence, Evidence, Outcome, PodEvidence};
 use podmonitor_analysis::kernel::{PodRuns, Run};
+use podmonitor_analysis::program::Processes;
 use podmonitor_analysis::{Ending, Recording};
 use podmonitor_recording::event::{Resources, Termination};
 
@@ -20,6 +21,8 @@ pub struct Witness<'a> {
     /// Only its samples are used.
     pub recording: Option<&'a Recording>,
     pub runs: &'a PodRuns<'a>,
+    /// Of the run that is judged.
+    pub processes: Option<&'a Processes>,
     pub now: Timestamp,
 }
 
@@ -76,6 +79,8 @@ impl Witness<'_> {
             is_last_run: latest.is_some_and(|(end, _)| end.container_id == termination.container_id),
             container: own.pop()?,
             neighbours,
+            processes: self.processes,
+            program: None,
             events: events.as_ref().map(|all| all.iter().collect()),
             pod: PodEvidence {
                 description: Some(&description),
@@ -117,8 +122,14 @@ mod tests {
     /// Of the container `app`.
     fn endings(pod: Value) -> Vec<Ending> {
         let (pod, runs): (Pod, _) = (from_value(pod).unwrap(), PodRuns::new());
-        let witness =
-            Witness { pod: &pod, events: None, recording: None, runs: &runs, now: END.parse().unwrap() };
+        let witness = Witness {
+            pod: &pod,
+            events: None,
+            recording: None,
+            runs: &runs,
+            processes: None,
+            now: END.parse().unwrap(),
+        };
         witness.endings(pod.status_of("app").unwrap())
     }
 

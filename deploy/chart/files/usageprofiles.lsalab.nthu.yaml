@@ -89,6 +89,11 @@ spec:
                             format: uint64
                             minimum: 0.0
                             type: integer
+                          level:
+                            description: The highest peak of a run whose memory had levelled off.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
                           mapped:
                             description: The most files that it had mapped, which the peak includes.
                             format: uint64
@@ -152,6 +157,10 @@ spec:
                       description: When its memory was last found to be growing steadily.
                       maxLength: 32
                       type: string
+                    lastLevel:
+                      description: When a run's memory was last found to have levelled off.
+                      maxLength: 32
+                      type: string
                     lastSeen:
                       description: When it was last read.
                       maxLength: 32
@@ -159,6 +168,39 @@ spec:
                     name:
                       description: The container's name.
                       maxLength: 63
+                      type: string
+                    program:
+                      description: What it runs. Absent if its processes are unknown.
+                      properties:
+                        declared:
+                          description: The sizes of heaps and caches that a command line or the pod's spec sets.
+                          items:
+                            properties:
+                              setting:
+                                description: Such as `-Xmx` or `maxmemory`.
+                                maxLength: 32
+                                type: string
+                              value:
+                                description: >-
+                                  In bytes, or for `MaxRAMPercentage` in percent. Absent if it comes from a
+                                  variable.
+                                format: uint64
+                                minimum: 0.0
+                                type: integer
+                            required:
+                            - setting
+                            type: object
+                          maxItems: 9
+                          type: array
+                        runtime:
+                          default: other
+                          description: "`jvm`, `node`, `dotnet`, `redis`, `memcached`, `postgres`, `beam`, `python` or `other`."
+                          maxLength: 16
+                          type: string
+                      type: object
+                    programSeen:
+                      description: When that was last seen.
+                      maxLength: 32
                       type: string
                   required:
                   - days

@@ -1,6 +1,7 @@
 {{- if (.Values.agent).enabled }}
 {{- $agent := .Values.agent }}
 {{- $labels := merge (dict "app.kubernetes.io/name" "podmonitor-agent") $agent.labels }}
+{{- $processes := ne (toString $agent.processes) "false" }}
 {{- $limit := include "podmonitor.mebibytes" (dig "limits" "memory" "" ($agent.resources | default dict)) | int }}
 {{- if and $limit (lt $limit (add 32 (include "podmonitor.mebibytes" $agent.ringSize))) }}
 {{- fail "agent.resources.limits.memory must be at least 32Mi more than agent.ringSize; raise the limit" }}
@@ -52,6 +53,9 @@ spec:
       {{- end }}
       securityContext:
         runAsNonRoot: true
+        # In /proc, a user can read the variables and the files of its own processes. So this one is used for nothing else.
+        runAsUser: 58213
+        runAsGroup: 58213
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -69,6 +73,10 @@ spec:
               fieldPath: status.podIP
         - name: PODMONITOR_CGROUP_ROOT
           value: /host/cgroup
+        {{- if $processes }}
+        - name: PODMONITOR_PROC_ROOT
+          value: /host/proc
+        {{- end }}
         - name: PODMONITOR_RING_SIZE
           value: {{ required "agent.ringSize is missing; upgrade with --reset-then-reuse-values in place of --reuse-values" $agent.ringSize }}
         {{- range $name, $value := $agent.env }}
@@ -108,11 +116,23 @@ spec:
           readOnly: true
           # On cgroup v1 each controller is a mount of its own, which readOnly alone leaves writable.
           recursiveReadOnly: IfPossible
+        {{- if $processes }}
+        - name: proc
+          mountPath: /host/proc
+          readOnly: true
+          recursiveReadOnly: IfPossible
+        {{- end }}
       volumes:
       - name: cgroup
         hostPath:
           path: /sys/fs/cgroup
           type: Directory
+      {{- if $processes }}
+      - name: proc
+        hostPath:
+          path: /proc
+          type: Directory
+      {{- end }}
 {{- with $agent.priorityClassName }}
 ---
 # GKE admits a critical priority class outside kube-system only where a quota covers it. This one limits nothing.

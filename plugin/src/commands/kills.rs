@@ -11,6 +11,7 @@ use podmonitor_recording::time::elapsed;
 
 use super::why::incidents;
 use crate::cluster::Cluster;
+use crate::objects::Objects;
 
 /// The agent first waits to see whether the container outlives a kill, and then writes the incident.
 const INCIDENT_DELAY: Duration = Duration::from_secs(7);
@@ -35,7 +36,9 @@ pub fn in_incidents(
     }
     let mut kills = Vec::new();
     for namespace in namespaces {
-        let all = incidents::list(&cluster.in_namespace(namespace), |it| warnings.push(it))?.into_iter();
+        let all =
+            incidents::list(&Objects::Cluster(cluster, Some(namespace.clone())), |it| warnings.push(it))?
+                .into_iter();
         let own = all.filter(|it| uids.contains(&it.spec.pod_uid) && span.contains(it.death.time));
         kills.extend(own.filter(|it| it.death.diagnosis.cause.is_oom_kill()).map(|it| it.death.key));
     }

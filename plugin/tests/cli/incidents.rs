@@ -66,7 +66,7 @@ fn a_file_of_anything_else_is_refused_with_the_way_to_save_one() {
         answer.assert(2, cause);
         answer.assert(2, "kubectl get pmi NAME -o yaml");
     }
-    why(vec![b' '; 33 << 20], &[]).assert(2, "larger than 32Mi");
+    why(vec![b' '; 257 << 20], &[]).assert(2, "larger than 256Mi");
     why(list(&[]), &[]).assert(0, "No death is known");
 }
 
@@ -149,4 +149,36 @@ fn text_stays_text_and_absurd_figures_harm_nothing() {
         answer.assert_lacks("\u{1b}");
         assert!(format == "text" || !answer.stdout.contains("<img"));
     }
+}
+
+#[test]
+fn all_that_a_cluster_keeps_is_read_and_its_namespaces_are_told_apart() {
+    let incident = |number: usize| {
+        let mut incident = changed(&number.to_string(), &json!({"podName": format!("web-{}", number / 25)}));
+        incident["metadata"]["namespace"] = json!(format!("team-{}", number % 25));
+        incident
+    };
+    let file = Fixture::new();
+    let path = file.write("saved", list(&(0..5000).map(incident).collect::<Vec<_>>()));
+    let all = run(&["why", "--from", &path]);
+    for phrase in ["NAMESPACE", "team-24", "/app in team-", "-n NAMESPACE"] {
+        all.assert(0, phrase);
+    }
+    let few = list(&(0..50).map(incident).collect::<Vec<_>>());
+    let deaths = why(&few, &["-n", "team-3", "-o", "json"]).json()["deaths"].take();
+    assert_eq!(
+        json!([deaths[0]["namespace"], deaths[1]["namespace"], deaths[2]]),
+        json!(["team-3", "team-3", null])
+    );
+    why(&few, &["-n", "other"]).assert(0, "No death is known in namespace other of");
+}
+
+#[test]
+fn a_stored_leak_is_not_certain_and_nobody_is_sent_to_a_log_that_was_not_saved() {
+    assert_eq!(why(SAMPLE, &["-o", "json"]).json()["deaths"][0]["certain"], false);
+    let crash =
+        changed("a", &json!({"cause": "Crashed", "exitCode": 1, "remedy": "Read the end of its log."}));
+    let answer = why(crash.to_string(), &[]);
+    answer.assert(0, "A saved incident holds no log");
+    answer.assert_lacks("Read the end");
 }

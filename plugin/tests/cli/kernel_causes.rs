@@ -25,7 +25,7 @@ fn killed(fixture: Fixture, hit: &'static str, usage: impl Fn(u64) -> Second) ->
 #[test]
 fn each_way_to_reach_its_own_limit_has_its_cause() {
     let leak = killed(started(), "container", |second| heap(39 + second / 2));
-    leak.assert_cause("Leak", true, &["30Mi a minute"]);
+    leak.assert_cause("Leak", false, &["30Mi a minute"]);
     assert_eq!(
         (&leak.first()["oom_kills"], &leak.first()["advice"]["memory_limit"]),
         (&json!(1), &Value::Null)
@@ -74,7 +74,7 @@ fn a_reading_of_a_killed_process_that_is_giving_its_memory_back_does_not_hide_th
         118 => Second { spike: 100, kill: Some("container"), ..heap(60) },
         _ => heap(30),
     };
-    started().readings("app", 0..8, "read", usage).end(8, 137, "OOMKilled").assert_cause("Leak", true, &[]);
+    started().readings("app", 0..8, "read", usage).end(8, 137, "OOMKilled").assert_cause("Leak", false, &[]);
 }
 
 #[test]
@@ -210,4 +210,45 @@ fn a_stored_kernel_log_keeps_its_readings_and_its_kills() {
     // The last kill is in the last row, so nothing shows yet that the container outlived it.
     let kills = [3, 4].map(|index| ["cause", "certain"].map(|key| &app["child_kills"][index][key]));
     assert_eq!(json!(kills), json!([["ChildKilled", true], ["ChildKilled", false]]));
+}
+
+#[test]
+fn a_cache_that_fills_is_sized_above_its_limit_or_may_be_no_leak() {
+    let redis = |declared: Value| {
+        let described =
+            json!({"type": "ContainerDescribed", "program": {"runtime": "redis", "declared": declared}});
+        killed(started().event(0, Some("app"), described), "container", |second| heap(39 + second / 2))
+    };
+    let maxmemory = |size: u64| json!([{"setting": "maxmemory", "value": size * MI}]);
+    let above = redis(maxmemory(200));
+    above.assert_cause("SizedAboveLimit", true, &["Set maxmemory 67mb", "raise the limit to 266Mi"]);
+    assert_eq!(above.first()["advice"]["memory_limit"], "266Mi");
+    above.report(&[]).assert_lacks("leak");
+    redis(maxmemory(90)).assert_cause("SizedAboveLimit", false, &["overhead"]);
+    redis(maxmemory(20)).assert_cause("Leak", false, &["outside the cache"]);
+    redis(json!([])).assert_cause("Leak", false, &["its cache filling up, set maxmemory 67mb"]);
+}
+
+#[test]
+fn sigbus_is_put_down_to_dev_shm_only_if_that_was_full() {
+    let bus_error = |fixture: Fixture, files| {
+        fixture
+            .readings("app", 0..8, "read", |second| Second { files: second.min(files), ..heap(5) })
+            .end(8, 135, "Error")
+    };
+    bus_error(started(), 64).assert_cause(
+        "SharedMemoryFull",
+        true,
+        &["/dev/shm holds 64Mi", "medium: Memory", "raise that to 300Mi"],
+    );
+    bus_error(started(), 30).assert_cause("Crashed", true, &["SIGBUS"]);
+    let with_volume = |size: u64| {
+        started().event(
+            0,
+            Some("app"),
+            json!({"type": "ContainerDescribed", "shm_volume": true, "shm_size_limit": size * MI}),
+        )
+    };
+    bus_error(with_volume(30), 30).assert_cause("SharedMemoryFull", true, &["Raise the sizeLimit"]);
+    bus_error(with_volume(90), 64).assert_cause("Crashed", true, &[]);
 }

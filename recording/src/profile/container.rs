@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use jiff::{Timestamp, ToSpan};
+use jiff::{SignedDuration, Timestamp, ToSpan};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::histogram::Histogram;
+use crate::program::Program;
 
 pub const KEPT_DAYS: u8 = 14;
 /// As JSON. The rest of a spec takes under 1 KiB, so a profile stays within 8 KiB a container.
 const LARGEST: usize = 7 << 10;
+/// A new pod may run a script for a long time before it starts its JVM.
+const PROGRAM_LASTS: SignedDuration = SignedDuration::from_hours(24);
 
 /// What one container has used, in all pods of the workload.
 #[skip_serializing_none]
@@ -32,6 +35,14 @@ pub struct ContainerProfile {
     /// When its memory was last found to be growing steadily.
     #[schemars(with = "Option<String>", length(max = 32))]
     pub last_growing: Option<Timestamp>,
+    /// When a run's memory was last found to have levelled off.
+    #[schemars(with = "Option<String>", length(max = 32))]
+    pub last_level: Option<Timestamp>,
+    /// What it runs. Absent if its processes are unknown.
+    pub program: Option<Program>,
+    /// When that was last seen.
+    #[schemars(with = "Option<String>", length(max = 32))]
+    pub program_seen: Option<Timestamp>,
     /// The days on which it ran, oldest first.
     #[schemars(length(max = KEPT_DAYS))]
     pub days: Vec<Day>,
@@ -64,6 +75,8 @@ pub struct Day {
     pub mark: Option<u64>,
     /// The most files that it had mapped, which the peak includes.
     pub mapped: Option<u64>,
+    /// The highest peak of a run whose memory had levelled off.
+    pub level: Option<u64>,
     /// The rate of a leak, in bytes an hour.
     pub leak: Option<u64>,
     /// The cause of each OOM kill, with the highest of its own limits at which that happened, or 0 if the limit was not its own.
@@ -87,6 +100,7 @@ impl Day {
         self.peak = self.peak.max(other.peak);
         self.mark = self.mark.max(other.mark);
         self.mapped = self.mapped.max(other.mapped);
+        self.level = self.level.max(other.level);
         self.leak = self.leak.max(other.leak);
         for (cause, limit) in &other.kills {
             let highest = self.kills.entry(cause.clone()).or_default();
@@ -102,13 +116,17 @@ impl ContainerProfile {
     pub fn part(name: &str, time: Timestamp, day: Day) -> Self {
         let time = Timestamp::from_second(time.as_second()).unwrap_or(time);
         let days = vec![Day { date: Offset::UTC.to_datetime(time).date(), ..day }];
-        Self { name: name.to_owned(), first_seen: time, last_seen: time, last_growing: None, days }
+        Self { name: name.to_owned(), first_seen: time, last_seen: time, days, ..Self::default() }
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.first_seen = self.first_seen.min(other.first_seen);
         self.last_seen = self.last_seen.max(other.last_seen);
         self.last_growing = self.last_growing.max(other.last_growing);
+        self.last_level = self.last_level.max(other.last_level);
+        if other.program_counts_until() >= self.program_counts_until() {
+            (self.program, self.program_seen) = (other.program.clone(), other.program_seen);
+        }
         for day in &other.days {
             match self.days.iter_mut().find(|known| known.date == day.date) {
                 Some(known) => known.merge(day),
@@ -116,6 +134,12 @@ impl ContainerProfile {
             }
         }
         self.days.sort_by_key(|day| day.date);
+    }
+
+    /// Of two programs the later one counts, but one that sizes itself is not forgotten at once.
+    fn program_counts_until(&self) -> Option<Timestamp> {
+        let lasts = self.program.as_ref()?.sized_by().map_or(SignedDuration::ZERO, |_| PROGRAM_LASTS);
+        self.program_seen?.checked_add(lasts).ok()
     }
 
     /// Leaves only what may be merged twice.

@@ -26,6 +26,8 @@ mod scale;
 mod simulated;
 mod sizing;
 mod startup;
+mod traces;
+mod warnings;
 mod why;
 
 use std::path::PathBuf;
@@ -47,6 +49,8 @@ enum Group {
     },
     /// The same on six million kernel readings
     KernelReport { plugin: PathBuf, python: PathBuf, gnu_time: PathBuf },
+    /// Leak warnings on real traces
+    Warnings { traces: PathBuf },
     /// The agent beside netdata, Prometheus and a bare loop
     Agent(agent::Tools),
     /// The agent with 1,000 containers, and after 100,000
@@ -77,6 +81,7 @@ fn main() {
         Group::KernelReport { plugin, python, gnu_time } => {
             kernel_report::measure(&plugin, &python, &gnu_time)
         }
+        Group::Warnings { traces } => warnings::measure(&traces),
         Group::Agent(tools) => agent::measure(&tools),
         Group::Growth { agent } => growth::measure(&agent),
         Group::Fleet { agent } => fleet::measure(&agent),

@@ -9,10 +9,11 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use podmonitor_analysis::WorkloadName;
 use podmonitor_analysis::readings::{ByMetric, Metric, Pair, Values};
 use podmonitor_analysis::sizing::{Range, Workload};
+use podmonitor_client::pod::Spec;
 use podmonitor_recording::{Nanocores, ObjectName};
 use serde_json::Value;
 
-use super::containers::{self, PodSpec};
+use super::containers;
 use super::quota;
 use crate::objects::{Kind, Objects};
 
@@ -56,7 +57,7 @@ impl Constraints {
     }
 
     /// The workload that has this template.
-    pub fn workload(&self, name: &WorkloadName, pod: &PodSpec) -> Workload {
+    pub fn workload(&self, name: &WorkloadName, pod: &Spec) -> Workload {
         let mut workload = Workload::new(name.clone());
         workload.containers.extend(containers::of(pod));
         workload.pod = pod.resources.as_ref().map(Values::declared).unwrap_or_default();

@@ -4,12 +4,11 @@ use itertools::{Itertools, iproduct};
 use k8s_openapi::api::core::v1::{ResourceQuota, ResourceQuotaSpec};
 use podmonitor_analysis::readings::Metric;
 use podmonitor_analysis::sizing::Quota;
+use podmonitor_client::pod::Spec;
 use podmonitor_recording::text::printable;
 
-use super::containers::PodSpec;
-
 /// Its entries that count this pod, the tightest first.
-pub fn entries(quota: &ResourceQuota, pod: &PodSpec) -> Vec<Quota> {
+pub fn entries(quota: &ResourceQuota, pod: &Spec) -> Vec<Quota> {
     let Some(spec) = quota.spec.as_ref().filter(|spec| may_count(spec, pod)) else { return Vec::new() };
     let used = quota.status.as_ref().and_then(|status| status.used.as_ref());
     let entry = |(metric, is_of_limits): (Metric, bool)| {
@@ -32,7 +31,7 @@ pub fn entries(quota: &ResourceQuota, pod: &PodSpec) -> Vec<Quota> {
 }
 
 /// A scope that the template cannot decide, such as the cluster's default PriorityClass, is taken to match.
-fn may_count(spec: &ResourceQuotaSpec, pod: &PodSpec) -> bool {
+fn may_count(spec: &ResourceQuotaSpec, pod: &Spec) -> bool {
     let plain = spec.scopes.iter().flatten().map(|scope| (scope, "Exists", &None));
     let expressions = spec.scope_selector.iter().flat_map(|it| it.match_expressions.iter().flatten());
     let mut scopes = plain.chain(expressions.map(|it| (&it.scope_name, &*it.operator, &it.values)));

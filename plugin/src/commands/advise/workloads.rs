@@ -7,6 +7,7 @@ use kube::api::ObjectMeta;
 use podmonitor_analysis::WorkloadName;
 use podmonitor_analysis::sizing::{Container, Note, Workload};
 use podmonitor_client::owner::{Workloads, controller_name};
+use podmonitor_client::pod::Spec as PodSpec;
 use podmonitor_recording::ObjectName;
 use podmonitor_recording::object_name::KINDS_WITH_TEMPLATE;
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::constraints::Constraints;
-use super::containers::{self, PodSpec};
+use super::containers;
 use crate::objects::{Kind, Objects};
 
 const REPLICA_SETS: Kind = ("apps/v1", "ReplicaSet");

@@ -1,11 +1,13 @@
 //! All that `why` has to say, in whichever format.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::fmt::Display;
 use std::num::NonZero;
 
 use jiff::Timestamp;
 use podmonitor_analysis::Key;
-use podmonitor_analysis::cause::Cause;
+use podmonitor_analysis::cause::{Cause, Diagnosis};
 use podmonitor_analysis::report::Finding;
 use podmonitor_analysis::report::deaths::{self, Death, Repeats};
 use podmonitor_analysis::wording::{duration, time};
@@ -14,12 +16,14 @@ use serde::Serialize;
 
 use super::history;
 use super::incidents::Incident;
+use super::obstacles::Obstacle;
 use crate::args::subject::Subject;
 use crate::render::table::{Row, Table};
 
 /// Further groups of deaths have only their row in the table.
 pub const MOST_EXPLAINED: usize = 10;
 pub const MOST_ROWS: usize = 50;
+const HEADINGS: &[&str] = &["NAMESPACE", "CONTAINER", "CAUSE", "DEATHS", "LAST"];
 
 #[derive(Default)]
 pub struct Answer<'a> {
@@ -28,6 +32,9 @@ pub struct Answer<'a> {
     pub scope: String,
     /// What a suggested command needs to look there too.
     pub flags: String,
+    /// It is about several namespaces, so it names them.
+    pub has_namespaces: bool,
+    pub obstacles: Vec<Obstacle>,
     /// The worst first.
     pub groups: Vec<Group<'a>>,
     pub living: Vec<Warning>,
@@ -42,6 +49,8 @@ pub struct Group<'a> {
     /// The earliest that this container of the workload has with this cause, in any pod.
     pub first_incident: Option<&'a Incident>,
     pub history: Vec<String>,
+    /// The lines of its log that tell of the error which ended it.
+    pub error: Vec<String>,
     /// The last lines before the latest death.
     pub log: Vec<String>,
     /// For an OOM kill that has no incident, the deaths of that container which the agent was counting then.
@@ -61,6 +70,8 @@ pub struct Warning {
 
 #[derive(Serialize)]
 struct Json<'a> {
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    obstacles: &'a [Obstacle],
     deaths: Vec<Listed>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     warnings: &'a [Warning],
@@ -82,10 +93,35 @@ impl<'a> Answer<'a> {
         Self { subject, groups, now: Timestamp::now(), ..Self::default() }
     }
 
+    /// For when logs have changed causes: groups that now have the same one are joined, and the worst come first again.
+    pub fn regroup(&mut self, incidents: &'a [Incident]) {
+        let mut places = HashMap::new();
+        for mut group in std::mem::take(&mut self.groups) {
+            let (workload, container, cause) = group.deaths.latest.kind();
+            let place = *places
+                .entry((workload.clone(), container.to_owned(), cause.to_string()))
+                .or_insert(self.groups.len());
+            let Some(known) = self.groups.get_mut(place) else {
+                self.groups.push(group);
+                continue;
+            };
+            if group.deaths.latest.time > known.deaths.latest.time {
+                std::mem::swap(known, &mut group);
+            }
+            let mut deaths = known.deaths.clone();
+            deaths.earlier.extend(group.deaths.all().cloned());
+            deaths.earlier.sort_by_key(|death| death.time);
+            *known =
+                Group { error: known.error.clone(), log: known.log.clone(), ..Group::new(deaths, incidents) };
+        }
+        self.groups.sort_by_key(|group| group.deaths.latest.diagnosis.cause);
+    }
+
     pub fn json(&self) -> impl Serialize {
         let mut deaths = Vec::new();
-        for Group { deaths: Repeats { latest, earlier, unlisted }, log, .. } in &self.groups {
+        for Group { deaths: Repeats { latest, earlier, unlisted }, error, log, .. } in &self.groups {
             let mut death = latest.clone();
+            death.diagnosis.evidence.extend(error.iter().map(|line| format!("The error in its log: {line}")));
             death
                 .diagnosis
                 .evidence
@@ -94,7 +130,7 @@ impl<'a> Answer<'a> {
             deaths.extend(earlier.iter().rev().map(|it| Listed { death: it.clone(), unlisted: None }));
         }
         deaths.sort_by_key(|it| Reverse(it.death.time));
-        Json { deaths, warnings: &self.living }
+        Json { obstacles: &self.obstacles, deaths, warnings: &self.living }
     }
 
     /// Such as `pod web`.
@@ -111,6 +147,26 @@ impl<'a> Answer<'a> {
         format!("No death is known {place}.")
     }
 
+    /// Such as `web/app`, or `web/app in shop`.
+    pub fn name(&self, key: &Key) -> String {
+        self.placed(key, &key.namespace)
+    }
+
+    pub fn headline(&self, obstacle: &Obstacle) -> String {
+        format!("{} {}.", self.placed(&obstacle.workload, &obstacle.workload.namespace), obstacle.summary())
+    }
+
+    fn placed(&self, name: &impl Display, namespace: &str) -> String {
+        if self.has_namespaces { format!("{name} in {namespace}") } else { name.to_string() }
+    }
+
+    /// Of the group's latest death. `when` follows the summary.
+    pub fn finding(&self, group: &Group<'_>, when: &str) -> Finding {
+        let (key, diagnosis) = (&group.deaths.latest.key, group.diagnosis());
+        let sentence = format!("{} {}{when}.", self.name(key), diagnosis.summary());
+        Finding { sentence, key: Some(key.clone()), diagnosis: Some(diagnosis), before: None }
+    }
+
     pub fn ago(&self, time: Timestamp) -> String {
         format!("{} ago", duration(elapsed(time, self.now)))
     }
@@ -122,10 +178,17 @@ impl<'a> Answer<'a> {
             let probably =
                 if diagnosis.certain || diagnosis.cause == Cause::Unknown { "" } else { ", probably" };
             let cause = format!("{}{probably}", diagnosis.cause);
-            let cells = [latest.key.to_string(), cause, deaths.count().to_string(), when(latest.time)];
-            Row { anchor: Some(format!("death-{index}")), ..cells.into() }
+            let namespace = self.has_namespaces.then(|| latest.key.namespace.clone());
+            let cells = namespace.into_iter().chain([
+                latest.key.to_string(),
+                cause,
+                deaths.count().to_string(),
+                when(latest.time),
+            ]);
+            Row { anchor: Some(format!("death-{index}")), cells: cells.collect(), ..Row::default() }
         });
-        Table::new(&["CONTAINER", "CAUSE", "DEATHS", "LAST"], 2, rows)
+        let left_out = usize::from(!self.has_namespaces);
+        Table::new(&HEADINGS[left_out..], 3 - left_out, rows)
     }
 }
 
@@ -140,23 +203,23 @@ impl<'a> Group<'a> {
             && diagnosis.cause.is_oom_kill()
             && (!diagnosis.certain || diagnosis.cause == Cause::OutOfMemory);
         let may_explain = |Incident { death, spec, is_repeat, .. }: &&Incident| {
-            let is_certain_kill = death.diagnosis.cause.is_oom_kill() && death.diagnosis.certain;
-            is_vague && is_certain_kill && *is_repeat && (spec.time.0..=death.time).contains(time)
+            let is_read_kill = death.diagnosis.cause.is_oom_kill() && !spec.timeline.is_empty();
+            is_vague && is_read_kill && *is_repeat && (spec.time.0..=death.time).contains(time)
         };
         Self {
             incident,
             first_incident: related.iter().copied().find(|it| it.death.diagnosis.cause == diagnosis.cause),
             explained_by: related.iter().copied().rfind(may_explain),
             history: history::of(&mut deaths, &related),
+            error: Vec::new(),
             log: Vec::new(),
             deaths,
         }
     }
 
-    /// Of the latest death. `when` follows the summary.
-    pub fn finding(&self, when: &str) -> Finding {
-        let latest = &self.deaths.latest;
-        let mut diagnosis = latest.diagnosis.clone();
+    /// Of the latest death.
+    fn diagnosis(&self) -> Diagnosis {
+        let mut diagnosis = self.deaths.latest.diagnosis.clone();
         if let Some(Death { key, time: then, diagnosis: known, .. }) = self.explained_by.map(|it| &it.death) {
             diagnosis.evidence.push(format!(
                 "This death has no incident of its own. The agent was counting repeats of {} then, the latest of {key} at {}.",
@@ -165,7 +228,6 @@ impl<'a> Group<'a> {
             ));
             diagnosis.remedy = format!("If it is the same again: {}", known.remedy);
         }
-        let sentence = format!("{} {}{when}.", latest.key, diagnosis.summary());
-        Finding { sentence, key: Some(latest.key.clone()), diagnosis: Some(diagnosis), before: None }
+        diagnosis
     }
 }

@@ -1,11 +1,14 @@
 //! An incident's timeline as charts, which the terminal and the page each draw in their own way.
 
 use itertools::{Itertools, iproduct};
+use jiff::SignedDuration;
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::readings::{Metric, float};
+use podmonitor_analysis::readings::{Metric, Point, float};
 use podmonitor_analysis::wording;
 use podmonitor_api::incident::{Curve, CurveSpan, Series};
 use podmonitor_recording::text::printable;
+use podmonitor_recording::time::shifted;
+use podmonitor_recording::{Bytes, Nanocores};
 
 use super::incidents::Incident;
 use crate::render::chart::{self, Chart, Kind, Line, Marker, Slice, plotted, seconds};
@@ -20,6 +23,17 @@ pub fn of(incident: &Incident, with_neighbours: bool) -> Vec<Chart> {
         })
         .filter_map(|(curve, metric)| chart(incident, curve, metric))
         .collect()
+}
+
+/// The container's memory over as much of its life as the incident holds.
+pub fn memory_points(incident: &Incident) -> Vec<Point> {
+    let own = incident.spec.timeline.iter().filter(|curve| curve.container == incident.spec.container);
+    let Some(curve) = own.max_by_key(|curve| curve.span == CurveSpan::Life) else { return Vec::new() };
+    let point = |(memory, step): (Option<u64>, i64)| {
+        let time = shifted(curve.start.0, SignedDuration::from_secs(step * i64::from(curve.step_seconds)));
+        Some(Point::new(time, Nanocores(0), Bytes(memory?), None))
+    };
+    scaled(Some(&curve.memory_ki), 1024).into_iter().zip(1..).filter_map(point).collect()
 }
 
 /// `None` if no value is known.

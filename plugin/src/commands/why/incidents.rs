@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use kube::api::ObjectMeta;
 use podmonitor_analysis::cause::{Cause, Diagnosis};
 use podmonitor_analysis::report::deaths::Death;
@@ -18,7 +19,6 @@ use podmonitor_recording::text::printable;
 
 use super::inquiry::covers;
 use crate::args::subject::Subject;
-use crate::cluster::Cluster;
 use crate::objects::Objects;
 use crate::{saved, terminal};
 
@@ -35,10 +35,9 @@ pub struct Incident {
     pub is_repeat: bool,
 }
 
-/// Those of the namespace, oldest first. `warn` is told what could not be read.
-pub fn list(cluster: &Cluster, mut warn: impl FnMut(String)) -> Result<Vec<Incident>> {
+/// Oldest first. `warn` is told what could not be read.
+pub fn list(objects: &Objects<'_>, mut warn: impl FnMut(String)) -> Result<Vec<Incident>> {
     let mut stored = Vec::new();
-    let objects = Objects::Cluster(cluster, Some(cluster.namespace()?));
     if let Err(error) = objects.try_list(("lsalab.nthu/v1", "PodIncident"), "", |it| stored.push(it))? {
         warn(format!("cannot list podincidents, which hold the agent's evidence: {}", explain(&error)));
     }
@@ -103,12 +102,16 @@ pub fn merge(
 ) -> Vec<Death> {
     let incidents: Vec<_> = all.iter().filter(|it| it.is_of(subject)).collect();
     let mut deaths: Vec<_> = incidents.iter().map(|it| it.death.clone()).collect();
+    let by_pod = (0..incidents.len()).into_group_map_by(|index| {
+        (&incidents[*index].death.key.namespace, &incidents[*index].death.key.pod)
+    });
     for mut other in others {
+        let of_pod = by_pod.get(&(&other.key.namespace, &other.key.pod)).cloned().unwrap_or_default();
         // The agent can follow any controller, so its name for the workload is the better one.
-        if let Some(of_pod) = incidents.iter().find(|it| it.death.key.pod == other.key.pod) {
-            other.workload = of_pod.death.workload.clone();
+        if let Some(index) = of_pod.first() {
+            other.workload = incidents[*index].death.workload.clone();
         }
-        match incidents.iter().position(|it| it.death.id() == other.id()) {
+        match of_pod.into_iter().find(|index| incidents[*index].death.id() == other.id()) {
             None => deaths.push(other),
             // An agent that had only just started, or that got no Events in time, knew less than is known now.
             Some(index) if incidents[index].knows_less_than(&other.diagnosis) => deaths[index] = other,
@@ -138,7 +141,8 @@ impl Incident {
             time: spec.time.0,
             started_at: spec.started_at.as_ref().map(|time| time.0),
             exit_code: spec.exit_code,
-            diagnosis: diagnosis.checked_against(peak.zip(limit)),
+            memory_limit: limit,
+            diagnosis: diagnosis.as_stored(peak.zip(limit)),
         };
         let name = printable(metadata.name.as_deref().unwrap_or_default());
         let version = incident::label(metadata, incident::VERSION_LABEL).to_owned();
@@ -162,7 +166,9 @@ impl Incident {
         if own.cause.is_oom_kill() {
             self.spec.timeline.is_empty() && other.cause.explains_more_than(own.cause)
         } else {
-            !own.certain && other.certain
+            // A status knows only that it crashed.
+            let tells_why = matches!(own.cause, Cause::HeapExhausted | Cause::SharedMemoryFull);
+            !own.certain && other.certain && !(tells_why && other.cause == Cause::Crashed)
         }
     }
 

@@ -1,33 +1,50 @@
 //! What `why` was asked about, and the pods that it found for that.
 
 use std::sync::Once;
+use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::api::batch::v1::Job;
-use kube::Api;
+use k8s_openapi::api::core::v1::Event;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::{Api, Client};
+use podmonitor_analysis::Key;
 use podmonitor_client::owner::{Workloads, controller_name};
 use podmonitor_client::pod::Pod;
-use podmonitor_client::{explain, status_code};
+use podmonitor_client::{Namespaced, explain, status_code};
 use podmonitor_recording::ObjectName;
 use podmonitor_recording::object_name::group;
 
 use crate::args::subject::Subject;
 use crate::cluster::Cluster;
+use crate::objects::Objects;
 use crate::terminal;
+
+/// How long a node may take to give a log or a recording. A busy one takes seconds, and a dead one never answers.
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Inquiry<'a> {
     pub cluster: &'a Cluster,
+    pub client: Client,
+    /// `None` for all.
+    pub namespace: Option<String>,
     pub subject: Option<&'a Subject>,
+    /// In the order of their namespaces and names.
     pub pods: Vec<Pod>,
 }
 
 impl<'a> Inquiry<'a> {
-    pub fn new(cluster: &'a Cluster, subject: Option<&'a Subject>) -> Result<Self> {
+    pub fn new(
+        cluster: &'a Cluster,
+        namespace: Option<String>,
+        subject: Option<&'a Subject>,
+    ) -> Result<Self> {
+        let inquiry = Self { cluster, client: cluster.client()?, namespace, subject, pods: Vec::new() };
         let mut pods: Vec<Pod> = match subject {
             Some(Subject::Pod(name)) => cluster.get(name)?.into_iter().collect(),
-            _ => cluster.list(&ListParams::default())?,
+            _ => cluster.request("list pods", inquiry.api().list(&ListParams::default()))?.items,
         };
+        pods.sort_by(|a, b| (a.namespace(), a.name()).cmp(&(b.namespace(), b.name())));
         let workloads = Workloads::default();
         // A Job that was started by hand has a name that does not show its CronJob.
         if matches!(subject, Some(Subject::Workload(target)) if target.kind == "CronJob") {
@@ -42,7 +59,25 @@ impl<'a> Inquiry<'a> {
                 &workloads.known(&pod.metadata),
             )
         });
-        Ok(Self { cluster, subject, pods })
+        Ok(Self { pods, ..inquiry })
+    }
+
+    pub fn api<K: Namespaced>(&self) -> Api<K> {
+        let client = self.client.clone();
+        match &self.namespace {
+            Some(namespace) => Api::namespaced(client, namespace),
+            None => Api::all(client),
+        }
+    }
+
+    pub fn objects(&self) -> Objects<'a> {
+        Objects::Cluster(self.cluster, self.namespace.clone())
+    }
+
+    /// Those with these fields. If they cannot be listed, it warns and gives none.
+    pub fn events(&self, fields: &str) -> Result<Vec<Event>> {
+        let listed = self.cluster.wait(self.api().list(&ListParams::default().fields(fields)))?;
+        Ok(listed.inspect_err(cannot_list_events).map(|list| list.items).unwrap_or_default())
     }
 
     /// Says that the subject does not exist.
@@ -61,8 +96,13 @@ impl<'a> Inquiry<'a> {
         })
     }
 
-    pub fn pod(&self, name: &str) -> Option<&Pod> {
-        self.pods.iter().find(|pod| pod.name() == name)
+    pub fn pod(&self, key: &Key) -> Option<&Pod> {
+        self.pod_named(&key.namespace, &key.pod)
+    }
+
+    pub fn pod_named(&self, namespace: &str, name: &str) -> Option<&Pod> {
+        let index = self.pods.binary_search_by(|it| (it.namespace(), it.name()).cmp(&(namespace, name)));
+        self.pods.get(index.ok()?)
     }
 }
 

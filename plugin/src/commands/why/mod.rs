@@ -7,9 +7,11 @@ mod curves;
 mod history;
 pub(super) mod incidents;
 mod inquiry;
+mod levels;
 mod living;
 mod logs;
 mod notes;
+mod obstacles;
 mod page;
 mod recordings;
 mod revisions;
@@ -21,14 +23,18 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use askama::Template;
+use itertools::Itertools;
 use jiff::Timestamp;
+use podmonitor_analysis::cause::Log;
 use podmonitor_analysis::report::deaths;
 use podmonitor_analysis::{Container, Report, Span};
 use podmonitor_client::pod::Pod;
+use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
 use self::answer::Answer;
 use self::inquiry::Inquiry;
+use self::logs::Shown;
 use crate::args::subject::{self, Subject};
 use crate::cluster::Cluster;
 use crate::terminal;
@@ -42,6 +48,10 @@ pub struct Options {
     #[arg(value_name = "POD|KIND/NAME", value_parser = subject::parse)]
     subject: Option<Subject>,
 
+    /// In every namespace
+    #[arg(short = 'A', long, conflicts_with = "subject")]
+    all_namespaces: bool,
+
     /// Read incidents that `kubectl get pmi -o yaml` or `-o json` saved, and no cluster
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
@@ -50,9 +60,13 @@ pub struct Options {
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
     output: Format,
 
-    /// Add the end of each container's log to -o json or -o html. A log may hold secrets, so only text has it by default
+    /// Add each container's error, or the end of its log, to -o json or -o html. A log may hold secrets, so only text has it by default
     #[arg(long, conflicts_with = "from")]
     logs: bool,
+
+    /// Show this many of the last lines of each log [default: 10, and only where no error is found]
+    #[arg(long, value_name = "LINES", conflicts_with = "from")]
+    tail: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -64,20 +78,44 @@ enum Format {
     Html,
 }
 
+impl Options {
+    fn shown(&self) -> Shown {
+        if self.logs || self.output == Format::Text {
+            return self.tail.map_or(Shown::Error, Shown::ErrorAndTail);
+        }
+        if self.tail.is_some() {
+            terminal::warn("this format has no log lines without --logs, so --tail adds none");
+        }
+        Shown::Nothing
+    }
+}
+
 pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
     let Some(path) = &options.from else { return from_cluster(cluster, options) };
     let subject = options.subject.as_ref();
-    let incidents = incidents::read(path)?;
+    let mut incidents = incidents::read(path)?;
+    let namespace = cluster.named_namespace().filter(|_| !options.all_namespaces);
+    incidents.retain(|it| namespace.is_none_or(|namespace| it.death.key.namespace == namespace));
+    for incident in &mut incidents {
+        logs::review(&mut incident.death, &Log::NotSaved);
+    }
     let mut answer = Answer::new(subject, incidents::merge(&incidents, subject, []), &incidents);
-    answer.scope = format!("in {}", path.display());
-    answer.flags = format!(" --from {}", path.display());
+    let (file, within) = (path.display().to_string(), namespace.map(|it| format!("namespace {it} of ")));
+    answer.scope = format!("in {}{}", within.unwrap_or_default(), printable(&file));
+    answer.flags = format!(
+        "{} --from {}",
+        namespace.map(|it| format!(" -n {it}")).unwrap_or_default(),
+        shell_words::quote(&printable(&file))
+    );
+    answer.has_namespaces = !incidents.iter().map(|it| &it.death.key.namespace).all_equal();
     print(&answer, &[], &[], options.output)
 }
 
 fn from_cluster(cluster: &Cluster, options: &Options) -> Result<()> {
     let subject = options.subject.as_ref();
-    let inquiry = Inquiry::new(cluster, subject)?;
-    let incidents = incidents::list(cluster, |it| terminal::warn(&it))?;
+    let namespace = if options.all_namespaces { None } else { Some(cluster.namespace()?) };
+    let inquiry = Inquiry::new(cluster, namespace, subject)?;
+    let mut incidents = incidents::list(&inquiry.objects(), |it| terminal::warn(&it))?;
     let has_incidents = incidents.iter().any(|it| it.is_of(subject));
     let mut recording = recordings::read(&inquiry)?;
     if recording.events.is_empty()
@@ -90,24 +128,26 @@ fn from_cluster(cluster: &Cluster, options: &Options) -> Result<()> {
 
     let report = Report::new(String::new(), &recording, Span::default(), &[]);
     let unrecorded = statuses::deaths(&inquiry.pods, events.as_ref(), &recording, &report.containers);
-    let mut deaths = incidents::merge(&incidents, subject, deaths::of(&report.containers).chain(unrecorded));
+    let mut others: Vec<_> = deaths::of(&report.containers).chain(unrecorded).collect();
+    levels::review(cluster, incidents.iter_mut().map(|it| &mut it.death).chain(&mut others))?;
+    let mut deaths = incidents::merge(&incidents, subject, others);
     let restarts = notes::unexplained_restarts(&inquiry.pods, &report, &deaths);
     let old =
         deaths.extract_if(.., |it| subject.is_none() && elapsed(it.time, Timestamp::now()) > RECENT).count();
 
     let mut answer = Answer::new(subject, deaths, &incidents);
-    answer.scope =
-        format!("in namespace {}", cluster.namespace()?) + subject.map_or(" in the last 24h", |_| "");
+    answer.scope = inquiry.objects().to_string() + subject.map_or(" in the last 24h", |_| "");
     answer.flags = cluster.flags();
-    if options.logs || options.output == Format::Text {
-        logs::add(&inquiry, &mut answer.groups, events.as_ref())?;
-    }
-    revisions::add(cluster, &mut answer.groups)?;
+    answer.has_namespaces = options.all_namespaces;
+    answer.obstacles = obstacles::find(&inquiry)?;
+    logs::add(&inquiry, &mut answer.groups, events.as_ref(), options.shown())?;
+    answer.regroup(&incidents);
+    revisions::add(&inquiry, &mut answer.groups)?;
     answer.living = living::warnings(&inquiry)?;
     answer.notes.extend(notes::job_failure(&inquiry)?.into_iter().chain(restarts));
     answer.notes.extend(match subject {
         Some(subject) => notes::on_pods(subject, &inquiry.pods, &report, &answer),
-        None if inquiry.pods.is_empty() && !has_incidents => {
+        None if inquiry.pods.is_empty() && !has_incidents && answer.obstacles.is_empty() => {
             vec!["It has no pods. Check the namespace's name.".to_owned()]
         }
         None => Vec::from_iter(notes::on_old_deaths(old)),

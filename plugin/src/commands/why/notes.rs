@@ -9,7 +9,6 @@ use podmonitor_analysis::report::deaths::Death;
 use podmonitor_analysis::wording::count;
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::event::Role;
-use podmonitor_recording::text::printable;
 
 use super::answer::Answer;
 use super::inquiry::Inquiry;
@@ -65,10 +64,6 @@ pub fn on_pods(subject: &Subject, pods: &[Pod], report: &Report<'_>, answer: &An
                 .to_owned(),
         );
     }
-    if none_died {
-        notes.extend(at_most(pods.iter().filter_map(refusal)));
-        notes.extend(pods.iter().find(|pod| pod.status.phase == "Pending").and_then(obstacle));
-    }
     notes
 }
 
@@ -105,19 +100,4 @@ pub fn unexplained_restarts(pods: &[Pod], report: &Report<'_>, deaths: &[Death])
             format!("{key} was restarted {times}, but the pod's status no longer shows why.")
         }
     }))
-}
-
-/// For a pod that failed before any container ran, as when the kubelet does not admit it.
-fn refusal(pod: &Pod) -> Option<String> {
-    let (reason, message) = (pod.status.reason.as_ref()?, pod.status.message.as_deref().unwrap_or_default());
-    (pod.status.phase == "Failed")
-        .then(|| printable(&format!("Pod {} failed: {reason}: {message}", pod.name())))
-}
-
-/// Why a pod is Pending.
-fn obstacle(pod: &Pod) -> Option<String> {
-    let waiting = pod.statuses().filter_map(|it| it.state.waiting.as_deref());
-    let mut all = waiting.chain(pod.status.conditions.iter().filter(|it| it.status == "False"));
-    let (reason, message) = all.find_map(|it| it.reason.as_ref().zip(it.message.as_ref()))?;
-    Some(printable(&format!("Pod {} has not started: {reason}: {message}", pod.name())))
 }

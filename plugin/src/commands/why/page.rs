@@ -1,6 +1,7 @@
 //! The answer as an HTML page.
 
 use askama::Template;
+use podmonitor_analysis::report::Finding;
 use podmonitor_analysis::{Container, wording};
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::text::printable;
@@ -36,7 +37,7 @@ pub fn of<'a>(answer: &'a Answer<'a>, containers: &[Container<'_>], pods: &[Pod]
             .iter()
             .find(|it| it.key == *key)
             .map(|it| (it.timeline.image.clone(), it.timeline.node.clone()));
-        let live = pods.iter().find(|pod| pod.name() == key.pod);
+        let live = pods.iter().find(|pod| pod.name() == key.pod && pod.namespace() == key.namespace);
         let live = live.map(|pod| {
             (pod.status_of(&key.container).map(|it| it.image.clone()), Some(pod.spec.node_name.clone()))
         });
@@ -75,8 +76,8 @@ fn facts(Incident { name, death, spec, .. }: &Incident) -> Vec<(&'static str, St
     all.into_iter().filter_map(|(label, text)| Some((label, printable(&text?)))).collect()
 }
 
-fn details(group: &Group<'_>) -> Vec<(&'static str, Vec<String>)> {
-    let mut details = phrases::details(&group.finding(""));
+fn details(finding: &Finding, group: &Group<'_>) -> Vec<(&'static str, Vec<String>)> {
+    let mut details = phrases::details(finding);
     details.extend(Some(("Before", group.history.clone())).filter(|_| !group.history.is_empty()));
     details
 }

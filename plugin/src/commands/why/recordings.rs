@@ -2,11 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
-use kube::ResourceExt;
+use kube::{Api, ResourceExt};
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Key, Recording};
 use podmonitor_api::StoredMonitor;
@@ -14,25 +13,20 @@ use podmonitor_api::conditions::KERNEL_READINGS;
 use podmonitor_recording::{EventKind, Target};
 use tokio::time::timeout;
 
-use super::inquiry::{Inquiry, covers};
+use super::inquiry::{Inquiry, PATIENCE, covers};
 use super::statuses::has_ends;
 use crate::args::source::Source;
 use crate::args::subject::{Subject, may_own};
-use crate::cluster::{Cluster, Interrupted};
+use crate::cluster::Interrupted;
 use crate::fetch::exec::Snapshot;
-use crate::objects::Objects;
 use crate::{load, terminal};
 
 /// Each recording takes an exec into its collector.
 const MOST_AT_ONCE: usize = 25;
-/// The list of a whole namespace must come at once, however slow a node is.
-const NAMESPACE_TIMEOUT: Duration = Duration::from_millis(1200);
-const WORKLOAD_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn read(inquiry: &Inquiry<'_>) -> Result<Recording> {
     let Inquiry { cluster, subject, .. } = *inquiry;
-    let objects = Objects::Cluster(cluster, Some(cluster.namespace()?));
-    let mut wanted = objects.monitors(|monitor| is_wanted(monitor, inquiry))?;
+    let mut wanted = inquiry.objects().monitors(|monitor| is_wanted(monitor, inquiry))?;
     wanted.sort_by_key(|it| {
         Reverse((it.status.oom_kills > Some(0), it.status.restarts > Some(0), it.creation_timestamp()))
     });
@@ -40,8 +34,7 @@ pub fn read(inquiry: &Inquiry<'_>) -> Result<Recording> {
         (Some(Subject::Pod(_)), Some(monitor)) => {
             load::recording(cluster, &Source::Monitor(monitor.name_any()), load::WHOLE)
         }
-        (Some(_), _) => load_many(cluster, &wanted, WORKLOAD_TIMEOUT),
-        (None, _) => load_many(cluster, &wanted, NAMESPACE_TIMEOUT),
+        _ => load_many(inquiry, &wanted),
     };
     let mut recording = match loaded {
         Err(error) if !error.is::<Interrupted>() => {
@@ -60,7 +53,7 @@ pub fn read(inquiry: &Inquiry<'_>) -> Result<Recording> {
 fn is_wanted(monitor: &StoredMonitor, inquiry: &Inquiry<'_>) -> bool {
     let Target { namespace, pod } = monitor.target();
     // A pod that is running and has never restarted has nothing in its recording but killed children.
-    let may_add = inquiry.pod(&pod).is_none_or(has_ends)
+    let may_add = inquiry.pod_named(&namespace, &pod).is_none_or(has_ends)
         || monitor.status.restarts > Some(0)
         || monitor.status.is(KERNEL_READINGS);
     match inquiry.subject {
@@ -71,14 +64,14 @@ fn is_wanted(monitor: &StoredMonitor, inquiry: &Inquiry<'_>) -> bool {
     }
 }
 
-/// Loads the recordings of the first monitors, and leaves out those that take longer than `limit`.
-fn load_many(cluster: &Cluster, monitors: &[StoredMonitor], limit: Duration) -> Result<Recording> {
-    let pods = cluster.api()?;
+/// Loads the recordings of the first monitors, and leaves out those whose nodes do not answer.
+fn load_many(Inquiry { cluster, client, .. }: &Inquiry<'_>, monitors: &[StoredMonitor]) -> Result<Recording> {
     let fetches = monitors.iter().take(MOST_AT_ONCE).map(async |monitor| {
         let label = format!("pm/{}", monitor.name());
         let collector = monitor.status.collector_pod.as_ref().context(format!("{label} has no collector"))?;
-        let fetch = timeout(limit, Snapshot::fetch(&pods, collector, label.clone())).await;
-        fetch.unwrap_or_else(|_| Err(anyhow!("{label} took longer than {limit:?}")))
+        let pods = Api::namespaced(client.clone(), monitor.namespace());
+        let fetch = timeout(PATIENCE, Snapshot::fetch(&pods, collector, label.clone())).await;
+        fetch.unwrap_or_else(|_| Err(anyhow!("{label} took longer than {PATIENCE:?}")))
     });
     let outcomes = cluster.wait(join_all(fetches))?;
     let cause = outcomes.iter().find_map(|it| it.as_ref().err());

@@ -1,8 +1,6 @@
 //! Whether the deaths began with a new image or new limits. A workload's earlier revisions tell, since an incident
 //! knows only how the container was when it died.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{ControllerRevision, ReplicaSet};
@@ -11,15 +9,11 @@ use kube::api::{ListParams, ObjectMeta};
 use podmonitor_analysis::wording::duration;
 use podmonitor_client::Namespaced;
 use podmonitor_recording::time::elapsed;
-use tokio::time::timeout;
 
 use super::answer::{Group, MOST_EXPLAINED};
 use super::history::{self, Settings};
 use super::incidents::Incident;
-use crate::cluster::Cluster;
-
-/// The answer is whole without this, so it must not wait long for it.
-const TIMEOUT: Duration = Duration::from_secs(1);
+use super::inquiry::Inquiry;
 
 struct Revision {
     metadata: ObjectMeta,
@@ -27,15 +21,15 @@ struct Revision {
     pod: PodSpec,
 }
 
-pub fn add(cluster: &Cluster, groups: &mut [Group<'_>]) -> Result<()> {
+pub fn add(inquiry: &Inquiry<'_>, groups: &mut [Group<'_>]) -> Result<()> {
     let firsts = || groups.iter().take(MOST_EXPLAINED).filter_map(|group| group.first_incident);
     let has = |kinds: &[&str]| firsts().any(|it| kinds.contains(&&*it.spec.workload.kind));
     let mut revisions = Vec::new();
     if has(&["Deployment"]) {
-        revisions.extend(list(cluster)?.into_iter().filter_map(of_replica_set));
+        revisions.extend(list(inquiry)?.into_iter().filter_map(of_replica_set));
     }
     if has(&["StatefulSet", "DaemonSet"]) {
-        revisions.extend(list(cluster)?.into_iter().filter_map(of_controller_revision));
+        revisions.extend(list(inquiry)?.into_iter().filter_map(of_controller_revision));
     }
     revisions.sort_by_key(|revision| revision.number);
     for group in groups.iter_mut().take(MOST_EXPLAINED) {
@@ -44,10 +38,8 @@ pub fn add(cluster: &Cluster, groups: &mut [Group<'_>]) -> Result<()> {
     Ok(())
 }
 
-fn list<K: Namespaced>(cluster: &Cluster) -> Result<Vec<K>> {
-    let api = cluster.api::<K>()?;
-    let listed = cluster.wait(async { timeout(TIMEOUT, api.list(&ListParams::default())).await })?;
-    Ok(listed.into_iter().flatten().flatten().collect())
+fn list<K: Namespaced>(inquiry: &Inquiry<'_>) -> Result<Vec<K>> {
+    Ok(inquiry.cluster.wait(inquiry.api().list(&ListParams::default()))?.into_iter().flatten().collect())
 }
 
 fn of_replica_set(set: ReplicaSet) -> Option<Revision> {
@@ -65,6 +57,7 @@ fn beginning(first: &Incident, all: &[Revision]) -> Option<String> {
     let is_own = |it: &&Revision| {
         let mut owners = it.metadata.owner_references.iter().flatten();
         owners.any(|owner| owner.kind == spec.workload.kind && owner.name == spec.workload.name)
+            && it.metadata.namespace.as_ref() == Some(&first.death.key.namespace)
             && it.created() <= time
     };
     let own: Vec<_> = all.iter().filter(is_own).collect();

@@ -1,6 +1,6 @@
 //! The deaths that the pods' statuses and the cluster's Events show now.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -33,7 +33,14 @@ pub fn deaths(
     let recorded: BTreeMap<_, _> = recorded.iter().map(|it| (&it.key, &it.terminations)).collect();
     let (runs, mut all) = (PodRuns::new(), Vec::new());
     for pod in pods.iter().filter(|pod| has_ends(pod)) {
-        let witness = Witness { pod, events, recording: Some(recording), runs: &runs, now: Timestamp::now() };
+        let witness = Witness {
+            pod,
+            events,
+            recording: Some(recording),
+            runs: &runs,
+            processes: None,
+            now: Timestamp::now(),
+        };
         let workload = WorkloadName::new(pod.namespace(), &workload_by_name(&pod.metadata));
         for status in pod.statuses() {
             let key = pod.key(&status.name);
@@ -49,13 +56,12 @@ pub fn deaths(
 /// `None` if no container has ended, or they cannot be listed. The recorded ends get theirs too, which the collector
 /// may not have been allowed to list.
 pub fn events(inquiry: &Inquiry<'_>, recording: &mut Recording) -> Result<Option<ClusterEvents>> {
-    let cluster = inquiry.cluster;
-    let (client, namespace) = (cluster.client()?, cluster.namespace()?);
+    let Inquiry { cluster, client, namespace, .. } = inquiry;
     let ended: Vec<_> = inquiry.pods.iter().filter(|pod| has_ends(pod)).collect();
     let listed = match ended[..] {
         [] => return Ok(None),
-        [only] => cluster.wait(ClusterEvents::of_pod(&client, only))?,
-        _ => cluster.wait(ClusterEvents::of_namespace(&client, &namespace))?,
+        [only] => cluster.wait(ClusterEvents::of_pod(client, only))?,
+        _ => cluster.wait(ClusterEvents::of_namespace(client, namespace.as_deref()))?,
     };
     let Ok(mut events) = listed.inspect_err(cannot_list_events) else {
         return Ok(None);
@@ -64,14 +70,15 @@ pub fn events(inquiry: &Inquiry<'_>, recording: &mut Recording) -> Result<Option
         |event: &Event| matches!(&event.kind, EventKind::ContainerTerminated(end) if end.is_oom_kill());
     let has_oom = inquiry.pods.iter().flat_map(Pod::ends).any(|(_, end)| end.reason == OOM_KILLED)
         || recording.events.iter().any(is_oom);
-    if has_oom && let Err(error) = cluster.wait(events.add_system_ooms(&client))? {
+    if has_oom && let Err(error) = cluster.wait(events.add_system_ooms(client))? {
         let lead = "cannot list the nodes' events, which show if a node ran out of memory";
         terminal::warn(&format!("{lead}: {}", explain(&error)));
     }
-    let pods: HashMap<_, _> = inquiry.pods.iter().map(|pod| (pod.name(), pod)).collect();
     let listed = |end: &Event| {
         // A recording may also hold earlier pods of the same name, whose Events are not this pod's.
-        let pod = pods.get(&*end.target.pod).filter(|pod| Some(end.time) >= pod.status.start_time)?;
+        let pod = inquiry
+            .pod_named(&end.target.namespace, &end.target.pod)
+            .filter(|pod| Some(end.time) >= pod.status.start_time)?;
         events.listed_for(end, pod, Timestamp::now())
     };
     let listed: Vec<_> = recording.events.iter().filter_map(listed).collect();

@@ -11,7 +11,7 @@ use super::curves;
 use crate::render::chart::Chart;
 use crate::render::layout::{headline, labelled, paragraph, table};
 use crate::render::{phrases, sparkline};
-use crate::terminal::{DOUBTFUL, PLAIN};
+use crate::terminal::{BAD, DOUBTFUL, PLAIN};
 
 const CURVE_WIDTH: usize = 48;
 
@@ -19,7 +19,8 @@ impl fmt::Display for Answer<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let explained = self.groups.len().min(if self.subject.is_some() { MOST_EXPLAINED } else { 1 });
         let has_overview = explained < self.groups.len();
-        if self.groups.is_empty() {
+        self.obstacles(f)?;
+        if self.groups.is_empty() && self.obstacles.is_empty() {
             paragraph(f, PLAIN, "", &self.nothing_died())?;
         } else if has_overview {
             table(f, &self.overview(|time| self.ago(time)))?;
@@ -35,9 +36,12 @@ impl fmt::Display for Answer<'_> {
             self.explain(f, group)?;
         }
         self.warnings(f)?;
-        let hint =
-            has_overview.then(|| format!("`kubectl pm why POD{}` explains each of the others.", self.flags));
-        if explained + self.living.len() > 0 && (has_overview || !self.notes.is_empty()) {
+        let namespace = if self.has_namespaces { " -n NAMESPACE" } else { "" };
+        let hint = has_overview
+            .then(|| format!("`kubectl pm why POD{namespace}{}` explains each of the others.", self.flags));
+        if explained + self.obstacles.len() + self.living.len() > 0
+            && (has_overview || !self.notes.is_empty())
+        {
             writeln!(f)?;
         }
         hint.iter().chain(&self.notes).try_for_each(|note| paragraph(f, PLAIN, "", note))
@@ -45,9 +49,30 @@ impl fmt::Display for Answer<'_> {
 }
 
 impl Answer<'_> {
+    fn obstacles(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for (index, obstacle) in self.obstacles.iter().take(MOST_ROWS).enumerate() {
+            if (1..=MOST_EXPLAINED).contains(&index) {
+                writeln!(f)?;
+            }
+            if index < MOST_EXPLAINED {
+                paragraph(f, BAD, "", &self.headline(obstacle))?;
+                obstacle
+                    .details()
+                    .iter()
+                    .try_for_each(|(label, text)| labelled(f, label, std::slice::from_ref(text)))?;
+            } else {
+                paragraph(f, PLAIN, "", &format!("{} ({})", self.headline(obstacle), obstacle.reason))?;
+            }
+        }
+        if let rest @ 1.. = self.obstacles.len().saturating_sub(MOST_ROWS) {
+            paragraph(f, PLAIN, "", &format!("There are {rest} more; -o json has all."))?;
+        }
+        if self.obstacles.is_empty() || self.groups.is_empty() { Ok(()) } else { writeln!(f) }
+    }
+
     fn explain(&self, f: &mut Formatter<'_>, group: &Group<'_>) -> fmt::Result {
         let latest = &group.deaths.latest;
-        let finding = group.finding(&format!(", {} ({})", self.ago(latest.time), time(latest.time)));
+        let finding = self.finding(group, &format!(", {} ({})", self.ago(latest.time), time(latest.time)));
         headline(f, &finding)?;
         let mut details = phrases::details(&finding);
         let remedy = details.pop();
@@ -57,6 +82,7 @@ impl Answer<'_> {
         let drawn = |metric| {
             charts.iter().filter(|it| it.metric == metric && bears_on(it, cause)).map(draw).collect()
         };
+        details.push(("Error", group.error.clone()));
         details.extend([("Memory", drawn(Metric::Memory)), ("CPU", drawn(Metric::Cpu))]);
         details.extend([("Before", group.history.clone())].into_iter().chain(remedy));
         details.push(("Its log", group.log.clone()));
@@ -66,7 +92,7 @@ impl Answer<'_> {
     fn warnings(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for warning in self.living.iter().take(MOST_EXPLAINED) {
             writeln!(f)?;
-            let (key, ago) = (&warning.key, self.ago(warning.time));
+            let (key, ago) = (self.name(&warning.key), self.ago(warning.time));
             paragraph(f, DOUBTFUL, "", &format!("{key} is running, and the agent warned of it {ago}."))?;
             labelled(f, "Warning", std::slice::from_ref(&warning.message))?;
             labelled(f, "Do this", &[warning.remedy.to_owned()])?;

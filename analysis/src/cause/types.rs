@@ -1,4 +1,4 @@
-//! A cause, with its evidence and its remedy.
+//! The causes, and one with its evidence and its remedy. `judge.rs` decides which it is.
 
 use podmonitor_recording::Bytes;
 use serde::Serialize;
@@ -11,6 +11,7 @@ use crate::readings::Growth;
 /// Incidents, profiles and JSON hold these names, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, Serialize)]
 pub enum Cause {
+    SizedAboveLimit,
     Leak,
     Tmpfs,
     PodLimit,
@@ -19,6 +20,8 @@ pub enum Cause {
     TooSmallAtStart,
     OutOfMemory,
     ChildKilled,
+    HeapExhausted,
+    SharedMemoryFull,
     Evicted,
     NodeLost,
     StartError,
@@ -32,7 +35,8 @@ pub enum Cause {
 
 impl Cause {
     /// The one that explains most comes first.
-    const OOM_KILLS: [Self; 8] = [
+    const OOM_KILLS: [Self; 9] = [
+        Self::SizedAboveLimit,
         Self::Leak,
         Self::Tmpfs,
         Self::PodLimit,
@@ -45,6 +49,11 @@ impl Cause {
 
     pub fn is_oom_kill(self) -> bool {
         Self::OOM_KILLS.contains(&self)
+    }
+
+    /// The program ended itself, so its log says why.
+    pub fn is_crash(self) -> bool {
+        matches!(self, Self::Crashed | Self::HeapExhausted)
     }
 
     /// Of two accounts of one OOM kill.
@@ -88,21 +97,6 @@ impl Diagnosis {
         Self { cause, certain, evidence, remedy: remedy.into(), memory_kill: None }
     }
 
-    /// An older agent could blame the node for a kill although the container's peak was at its limit.
-    #[must_use]
-    pub fn checked_against(self, peak_and_limit: Option<(Bytes, Bytes)>) -> Self {
-        let is_at_limit = |(peak, limit): &(Bytes, Bytes)| peak.0 > limit.0 / 50 * 49;
-        let is_certain_of_node = self.cause == Cause::NodeMemory && self.certain;
-        let Some((peak, limit)) = peak_and_limit.filter(is_at_limit).filter(|_| is_certain_of_node) else {
-            return self;
-        };
-        let fact = format!(
-            "The agent put the kill down to the node, but it had needed {peak} of its limit of {limit}."
-        );
-        let remedy = "Raise its limit, or make it use less. The node's kernel log says whose limit was hit.";
-        Self::probable(Cause::OutOfMemory, vec![fact], remedy)
-    }
-
     pub(super) fn certain(cause: Cause, evidence: Vec<String>, remedy: impl Into<String>) -> Self {
         Self::new(cause, true, evidence, remedy)
     }
@@ -119,6 +113,9 @@ impl Diagnosis {
     pub fn summary(&self) -> String {
         let probably = if self.certain { "" } else { "probably " };
         match self.cause {
+            Cause::SizedAboveLimit => format!("ran out of memory, {probably}as it is sized above its limit"),
+            Cause::HeapExhausted => format!("{probably}ran out of its own heap"),
+            Cause::SharedMemoryFull => format!("crashed, {probably}as its /dev/shm was full"),
             Cause::Leak => format!("ran out of memory, {probably}from a leak"),
             Cause::Tmpfs => format!("ran out of memory, {probably}as files in memory filled its limit"),
             Cause::ChildKilled => format!("had a process OOM killed, and {probably}lived on"),
