@@ -82,5 +82,6 @@ fn the_agent_mounts_proc_unless_that_is_turned_off_and_has_a_user_of_its_own() {
     // An upgrade with --reuse-values has no value.
     assert_has!(template(Value::Null), "path: /proc");
     assert_has!(template(json!(true)), "runAsUser: 58213");
-    assert!(!template(json!(false)).contains("/proc"));
+    let without = template(json!(false));
+    assert!(!without.contains("path: /proc") && !without.contains("/host/proc"));
 }
