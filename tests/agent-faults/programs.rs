@@ -29,8 +29,8 @@ fn real_programs_get_their_cause_their_process_and_their_runtime_and_give_nothin
     let heap = answer("jvm-heap-small");
     assert_eq!(json!([heap["cause"], heap["certain"]]), json!(["HeapExhausted", true]));
     assert!(!format!("{heap}{}", answer("gunicorn")).contains("Error"), "a log line needs --logs");
-    assert!(!ns.pm(&["why", "gunicorn"]).contains("HaltServer"));
-    assert_has!(ns.pm(&["why", "gunicorn", "--tail", "100"]), "HaltServer");
+    assert!(!ns.pm(&["why", "gunicorn"]).contains("Booting worker"));
+    assert_has!(ns.pm(&["why", "gunicorn", "--tail", "100"]), "Booting worker");
     assert_has!(ns.pod_events("python-worker", "MemoryLeakSuspected")[0], "did not grow");
     assert_eq!(ns.pod_events("redis-sized", "MemoryLeakSuspected"), [""; 0]);
 
