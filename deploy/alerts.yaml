@@ -27,7 +27,7 @@ groups:
 - name: podmonitor-agent
   rules:
   - alert: PodMonitorOOMKill
-    expr: time() - max by (namespace, workload, cause) (podmonitor_last_incident_timestamp_seconds{cause=~"Leak|Spike|TooSmallAtStart|Tmpfs|OutOfMemory|PodLimit|NodeMemory|ChildKilled"}) < 3600
+    expr: time() - max by (namespace, workload, cause) (podmonitor_last_incident_timestamp_seconds{cause=~"SizedAboveLimit|Leak|Spike|TooSmallAtStart|Tmpfs|OutOfMemory|PodLimit|NodeMemory|ChildKilled"}) < 3600
     annotations:
       summary: "{{ $labels.workload }} in {{ $labels.namespace }} had an OOM kill in the last hour ({{ $labels.cause }}). See `kubectl pm why -n {{ $labels.namespace }}`."
   - alert: PodMonitorMemoryLeakSuspected

@@ -69,3 +69,12 @@ tests:
     - {labels: '{alertname="PodMonitorAgentNotWorking", node="stuck"}', value: 1}
     - {labels: '{alertname="PodMonitorAgentNotWorking", node="cut-off"}', value: 1}
     - {labels: '{alertname="PodMonitorAgentMissing"}', value: 1}
+- interval: 1m
+  input_series:
+  - {series: 'podmonitor_last_incident_timestamp_seconds{namespace="shop", workload="deployment/api", cause="SizedAboveLimit"}', values: 0x10}
+  alert_rule_test:
+  - alertname: PodMonitorOOMKill
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: {namespace: shop, workload: deployment/api, cause: SizedAboveLimit}
+      exp_annotations: {summary: deployment/api in shop had an OOM kill in the last hour (SizedAboveLimit). See `kubectl pm why -n shop`.}
