@@ -97,6 +97,11 @@ impl<'a> Evidence<'a> {
         self.neighbours.iter().chain([&self.container])
     }
 
+    /// The lower of the container's and the pod's.
+    pub(super) fn lowest_limit(&self) -> Option<Bytes> {
+        self.container.memory_limit.into_iter().chain(self.pod.memory_limit).min()
+    }
+
     pub(super) fn exit_code(&self) -> i32 {
         self.termination.exit_code
     }
@@ -169,6 +174,10 @@ impl<'a> Evidence<'a> {
             .into_iter()
             .any(|time| time <= self.time && (time > start || (time == start && is_first_run)))
     }
+}
+
+pub(super) fn peak(readings: &[Point]) -> Option<Bytes> {
+    readings.iter().map(|point| point.memory).max()
 }
 
 pub(super) fn kubelet_said(event: &KubernetesEvent) -> String {

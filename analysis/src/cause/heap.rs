@@ -5,7 +5,7 @@ use std::time::Duration;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::program::{Program, Runtime};
 
-use super::evidence::{Evidence, STARTUP};
+use super::evidence::{Evidence, STARTUP, peak};
 use super::types::{Cause, Diagnosis};
 use crate::program::{Capacity, Pool};
 use crate::readings::{Growth, Point};
@@ -36,14 +36,13 @@ pub fn sized_above_limit(it: &Evidence<'_>, limit: Bytes) -> Option<Diagnosis> {
             "{capacity}. With the program's overhead that takes about {needed}, and its limit is {limit}."
         )
     };
-    let raise = format!("the limit to {needed}");
     let remedy = match pool.written_within(limit) {
         // A share of the limit grows with it.
         Some(fitting) if Capacity::declared(it.program.as_ref()?, None).is_none() => {
             format!("Set {fitting}, which fits in its limit.")
         }
-        Some(fitting) => format!("Set {fitting}, which fits in its limit, or raise {raise}."),
-        None => format!("Raise {raise}: no {} of any use fits in {limit}.", pool.noun()),
+        Some(fitting) => format!("Set {fitting}, which fits in its limit, or raise the limit to {needed}."),
+        None => format!("Raise the limit to {needed}: no {} of any use fits in {limit}.", pool.noun()),
     };
     let if_soft =
         if pool.is_soft() { " If it is still killed, that much is live: look for what grows." } else { "" };
@@ -79,13 +78,7 @@ pub fn probable_exhaustion(it: &Evidence<'_>) -> Option<Diagnosis> {
     };
     let heap =
         Capacity::likely(&program, limit).map(|it| it.size).or(limit.map(|limit| Bytes(limit.0 / 2)))?;
-    let held = it
-        .container
-        .readings
-        .iter()
-        .map(|point| point.memory)
-        .max()
-        .filter(|held| held.0 >= heap.0 / 4 * 3)?;
+    let held = peak(it.container.readings).filter(|held| held.0 >= heap.0 / 4 * 3)?;
     let fact =
         format!("{} That is how {name} ends when its heap is full, and it held {held}.", it.how_it_ended());
     let heap =
@@ -96,7 +89,7 @@ pub fn probable_exhaustion(it: &Evidence<'_>) -> Option<Diagnosis> {
 impl HeapEvidence {
     /// `evidence` says that the heap was full. This adds its size, and whether it is too small or leaks.
     pub(super) fn exhausted(&self, mut evidence: Vec<String>) -> Option<Diagnosis> {
-        let (pool, peak) = (Pool::of(&self.program)?, self.readings.iter().map(|point| point.memory).max());
+        let (pool, peak) = (Pool::of(&self.program)?, peak(&self.readings));
         // One that held far more has a size that is set where it cannot be seen.
         let capacity = Capacity::likely(&self.program, self.limit)
             .filter(|it| !it.is_default || peak <= Some(it.limit()));

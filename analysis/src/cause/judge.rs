@@ -1,7 +1,6 @@
 //! Names the cause of a death. [`diagnose`] has the order in which the causes are tried.
 
 use jiff::Timestamp;
-use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Termination;
 use podmonitor_recording::kernel::{Field, KernelReading};
 use podmonitor_recording::text::printable;
@@ -46,7 +45,8 @@ pub fn judge(evidence: Evidence<'_>) -> Option<Ending> {
         other.kernel = other.runs.iter().rfind(|run| run.was_going_at(time)).copied().unwrap_or_default();
         other.readings = &other.readings[..other.readings.partition_point(|point| point.time <= time)];
     }
-    let limit_in_force = settle_limit(&mut it);
+    settle_limit(&mut it);
+    let limit_in_force = it.lowest_limit();
     let by_spec = it.container.description.and_then(|it| it.program.as_ref());
     it.program =
         it.processes.map_or_else(|| by_spec.cloned(), |all| all.program_that_counts(by_spec, limit_in_force));
@@ -57,7 +57,7 @@ pub fn judge(evidence: Evidence<'_>) -> Option<Ending> {
     }
 
     let diagnosis = match it.outcome {
-        Outcome::Ended => diagnose(&it).map(|diagnosis| with_processes(diagnosis, &it, limit_in_force)),
+        Outcome::Ended => diagnose(&it).map(|diagnosis| with_processes(diagnosis, &it)),
         Outcome::ProcessKilled { .. } => Some(kernel::child_killed(&it, is_undecided)),
         Outcome::NoEndSeen => {
             let (asked, deletion) = it.pod.deletion?;
@@ -104,18 +104,18 @@ fn diagnose(it: &Evidence<'_>) -> Option<Diagnosis> {
         .or_else(|| exit::by_exit_code(it))
 }
 
-fn with_processes(mut diagnosis: Diagnosis, it: &Evidence<'_>, limit: Option<Bytes>) -> Diagnosis {
+fn with_processes(mut diagnosis: Diagnosis, it: &Evidence<'_>) -> Diagnosis {
     let cause = diagnosis.cause;
     if cause == Cause::HeapExhausted
         || (cause.is_oom_kill() && !matches!(cause, Cause::Tmpfs | Cause::ChildKilled))
     {
-        diagnosis.evidence.extend(it.processes.and_then(|all| all.account(limit)));
+        diagnosis.evidence.extend(it.processes.and_then(|all| all.account(it.lowest_limit())));
     }
     diagnosis
 }
 
-/// Gives the container the memory limit that was in force, and returns the lower of that and the pod's.
-fn settle_limit(it: &mut Evidence<'_>) -> Option<Bytes> {
+/// Gives the container the memory limit that was in force.
+fn settle_limit(it: &mut Evidence<'_>) {
     let (container, recorded) = (&mut it.container, it.termination.memory_limit_bytes);
     container.memory_limit = recorded.filter(|_| recorded != it.pod.memory_limit).or(container.memory_limit);
     // The status of a container that no longer runs shows the limit of a pending resize. It held more than such a one.
@@ -123,7 +123,6 @@ fn settle_limit(it: &mut Evidence<'_>) -> Option<Bytes> {
     let held = container.readings.last().map_or(0, |last| last.memory.0.saturating_sub(leftover));
     let disproved = container.memory_limit.take_if(|limit| held > limit.0.saturating_add(limit.0 / 20));
     it.pod.limits_known &= disproved.is_none();
-    container.memory_limit.into_iter().chain(it.pod.memory_limit).min()
 }
 
 /// The index of the reading at `time`, if that counts a kill which did not end the run.

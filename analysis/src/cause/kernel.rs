@@ -7,7 +7,7 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::{Field, KernelReading, LimitHit, RunEnd};
 use podmonitor_recording::time::elapsed;
 
-use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, STARTUP, quoted};
+use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, STARTUP, peak, quoted};
 use super::exit::is_start_error;
 use super::heap::sized_above_limit;
 use super::memory::{self, exceeds};
@@ -115,7 +115,7 @@ pub fn child_killed(it: &Evidence<'_>, is_undecided: bool) -> Diagnosis {
                 shows nothing.";
     let filled = if let Some(Scope::Own(limit)) = scope { what_filled(it, limit) } else { None };
     let remedy = filled.as_ref().map_or(remedy, |it| &it.remedy);
-    let limit = it.container.memory_limit.into_iter().chain(it.pod.memory_limit).min();
+    let limit = it.lowest_limit();
     let victim = it.processes.and_then(|all| all.account_of_kill(it.time, limit));
     let unnamed = if victim.is_some() { "" } else { " The node's kernel log names the process." };
     let remedy = format!("{remedy}{unnamed} Check what work was lost with it.");
@@ -132,7 +132,7 @@ pub fn child_killed(it: &Evidence<'_>, is_undecided: bool) -> Diagnosis {
 fn as_counted(diagnosis: Diagnosis, it: &Evidence<'_>, scope: Option<Scope>) -> Diagnosis {
     let kill = diagnosis.memory_kill.unwrap_or_default();
     let limit_hit = if let Some(Scope::Own(limit)) = scope { Some(limit) } else { kill.limit_hit };
-    let peak = memory::peak(before_the_end(it));
+    let peak = peak(before_the_end(it));
     diagnosis.with_kill(MemoryKill {
         is_reported: true,
         limit_hit,
@@ -194,6 +194,7 @@ fn at_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
     let has_settled = earlier.len() >= 5
         && !exceeds(earlier[earlier.len() - 1].memory, earlier[earlier.len() - 5].memory, 110);
     let rise = Growth::overall(earlier, limit);
+    let ongoing_rise = rise.filter(|it| !it.has_stopped());
     let diagnosis = match (growth, level) {
         (Some(growth), _) => memory::leak(it, growth, limit),
         _ if it.lifetime().is_some_and(|lifetime| lifetime <= STARTUP) && !has_settled => Diagnosis::certain(
@@ -216,15 +217,11 @@ fn at_own_limit(it: &Evidence<'_>, limit: Bytes) -> Diagnosis {
             Diagnosis::certain(
                 Cause::OutOfMemory,
                 evidence,
-                rise.filter(|it| !it.has_stopped()).map_or(memory::FULL_REMEDY, |_| if_rising),
+                ongoing_rise.map_or(memory::FULL_REMEDY, |_| if_rising),
             )
         }
     };
-    diagnosis.with_kill(MemoryKill {
-        growth,
-        rise: rise.filter(|it| !it.has_stopped()),
-        ..MemoryKill::default()
-    })
+    diagnosis.with_kill(MemoryKill { growth, rise: ongoing_rise, ..MemoryKill::default() })
 }
 
 fn tmpfs(it: &Evidence<'_>, files: Bytes, limit: Bytes) -> Diagnosis {
@@ -269,8 +266,7 @@ fn pod_limit_reached(limit: Bytes) -> String {
 }
 
 fn above_the_pod(it: &Evidence<'_>, kill: &KernelReading) -> Diagnosis {
-    let lowest = it.container.memory_limit.into_iter().chain(it.pod.memory_limit).min();
-    let most = kill.get(Field::Peak).map(Bytes).zip(lowest);
+    let most = kill.get(Field::Peak).map(Bytes).zip(it.lowest_limit());
     let is_at_limit = most.is_some_and(|(peak, limit)| exceeds(peak, limit, 98));
     let cache = if is_at_limit { ", which its cache may account for" } else { "" };
     let most =

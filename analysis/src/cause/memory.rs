@@ -6,7 +6,7 @@ use podmonitor_recording::Bytes;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
 
-use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, SIGTERM_EXIT, STARTUP};
+use super::evidence::{ContainerEvidence, Evidence, SIGKILL_EXIT, SIGTERM_EXIT, STARTUP, peak};
 use super::heap;
 use super::types::{Cause, Diagnosis, MemoryKill};
 use crate::readings::{Growth, Point, float, whole};
@@ -279,10 +279,6 @@ fn last_sample(it: &Evidence<'_>, limit: Bytes) -> String {
         ),
         None => format!("Its limit was {limit}. There is no sample of this run."),
     }
-}
-
-pub fn peak(readings: &[Point]) -> Option<Bytes> {
-    readings.iter().map(|point| point.memory).max()
 }
 
 /// What `container` used at the killed one's last sample. It is `None` if that container had ended by then.

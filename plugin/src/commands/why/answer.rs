@@ -1,7 +1,7 @@
 //! All that `why` has to say, in whichever format.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::num::NonZero;
 
@@ -95,12 +95,11 @@ impl<'a> Answer<'a> {
 
     /// For when logs have changed causes: groups that now have the same one are joined, and the worst come first again.
     pub fn regroup(&mut self, incidents: &'a [Incident]) {
-        let mut places = HashMap::new();
+        let mut places = BTreeMap::new();
         for mut group in std::mem::take(&mut self.groups) {
             let (workload, container, cause) = group.deaths.latest.kind();
-            let place = *places
-                .entry((workload.clone(), container.to_owned(), cause.to_string()))
-                .or_insert(self.groups.len());
+            let place =
+                *places.entry((workload.clone(), container.to_owned(), cause)).or_insert(self.groups.len());
             let Some(known) = self.groups.get_mut(place) else {
                 self.groups.push(group);
                 continue;
