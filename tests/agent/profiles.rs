@@ -86,6 +86,8 @@ fn a_cron_jobs_profile_counts_its_runs_and_a_damaged_one_starts_anew() {
     run("first");
     wait_peak(&ns, Node::V1, "cronjob-export", 50.0);
     eventually("the reset has an Event", || !ns.pod_events("cronjob-export", "ProfileReset").is_empty());
+    // A peak is written sooner than the run counts, and until then there is no figure to be provisional.
+    eventually("it has one run", || advised(&ns, "cronjob/export")["runs"] == 1);
     assert_eq!(advised(&ns, "cronjob/export")["provisional"], true);
     run("second");
     run("third");
