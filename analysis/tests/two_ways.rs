@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use podmonitor_analysis::kernel::{Digester, Trend};
+use podmonitor_analysis::kernel::{Circumstances, Digester, Trend};
 use podmonitor_analysis::sizing::{History, Note, Policy, size};
 use podmonitor_analysis::{Key, Recording, Report, Span};
 use podmonitor_recording::event::Resources;
@@ -78,10 +78,12 @@ fn profile(readings: &[KernelReading], limit: Bytes, stretch: usize) -> Containe
     let mut profile = ContainerProfile::part("app", now, day);
     profile.last_growing = trend.is_growing.then_some(now);
     profile.last_level = trend.level.map(|_| now);
+    let run =
+        Circumstances { has_start: true, has_leftover: false, is_service: true, memory_limit: Some(limit) };
     let mut digester = Digester::default();
     for end in (stretch..readings.len()).step_by(stretch).chain([readings.len()]) {
         let start = readings.partition_point(|it| it.millis <= digester.needs_after());
-        digester.take(&readings[start..end], true, false, Some(limit)).inspect(|part| profile.merge(part));
+        digester.take(&readings[start..end], run).inspect(|part| profile.merge(part));
     }
     profile
 }
@@ -117,6 +119,14 @@ fn a_recording_and_a_profile_of_the_same_readings_give_the_same_advice() {
         assert!((exact..=exact + exact / 20 + 1_000_000).contains(&stepped), "{seed}: {exact} {stepped}");
         tags_seen.extend(tags.concat());
     }
-    let all = ["find the leak", "limit kept", "near its limit", "no data", "request = limit", "throttled"];
+    let all = [
+        "find the leak",
+        "limit kept",
+        "low request",
+        "near its limit",
+        "no data",
+        "request = limit",
+        "throttled",
+    ];
     assert_eq!(Vec::from_iter(tags_seen), all);
 }

@@ -8,6 +8,7 @@ use jiff::civil::Date;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{CustomResource, KubeSchema, Resource};
 use podmonitor_recording::ObjectName;
+use podmonitor_recording::profile::Unknown;
 pub use podmonitor_recording::profile::{ContainerProfile, Day, Histogram, KEPT_DAYS};
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +66,9 @@ pub struct UsageProfileSpec {
     #[serde(default)]
     #[schemars(length(max = REMEMBERED_WRITES))]
     pub recent_writes: Vec<u32>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub unknown: Unknown,
 }
 
 impl UsageProfileSpec {
@@ -109,6 +113,7 @@ mod tests {
     use jiff::ToSpan;
     use jiff::civil::date;
     use podmonitor_recording::program::{Program, Runtime};
+    use serde_json::json;
 
     use super::*;
 
@@ -131,6 +136,7 @@ mod tests {
                 peak: most,
                 mark: most,
                 mapped: most,
+                peaks: "1048576 ".repeat(24).try_into().unwrap(),
                 ..Day::default()
             };
             day.kills = kills.map(|cause| (cause.to_owned(), 1 << 40)).into();
@@ -144,6 +150,47 @@ mod tests {
         }
         assert_eq!(profile.containers[0].days.len(), 14);
         assert!(serde_json::to_vec(&profile).unwrap().len() <= 8 << 10);
+    }
+
+    #[test]
+    fn a_large_rough_service_with_a_release_each_day_keeps_every_hourly_peak_within_the_bound() {
+        let mut profile = UsageProfileSpec::default();
+        for (today, number) in date(2026, 1, 1).series(1.day()).zip(0..30_u64) {
+            let (time, most) = (format!("{today}T12:00:00Z"), 1_u64 << 34);
+            let cpu = format!("20:{}", ["15000"; 80].join(" "));
+            let part = json!({"name": "app", "firstSeen": time, "lastSeen": time, "lastLevel": time,
+                "days": [{"date": today, "hours": 0xff_ffff, "seconds": 1_200_000, "runs": 0, "cpu": cpu, "periods": 12_000_000,
+                    "throttled": 1000, "peak": most, "mark": most, "mapped": most, "workingSet": most, "peaks": "16384 ".repeat(24)}],
+                "versions": [{"id": format!("{number:08}"), "firstSeen": time, "lastSeen": time, "seconds": 1_200_000, "runs": 0}],
+                "resources": [{"cpuRequest": most, "memoryRequest": most, "memoryLimit": most + number / 8, "firstSeen": time, "lastSeen": time}],
+                "busiest": {"id": "id-0123456789ab", "lastSeen": time, "cpu": cpu}});
+            let part: ContainerProfile = serde_json::from_value(part).unwrap();
+            profile.merge(&part, today);
+            assert_eq!(profile.containers[0].total().cpu.percentile(95), part.total().cpu.percentile(95));
+        }
+        let app = &profile.containers[0];
+        assert_eq!(
+            (app.days.iter().filter(|day| !day.peaks.is_empty()).count(), app.versions.len()),
+            (14, 4)
+        );
+        assert!(serde_json::to_vec(&profile).unwrap().len() <= 8 << 10);
+    }
+
+    #[test]
+    fn fields_of_a_later_release_outlast_a_merge() {
+        let time = "2026-01-01T00:00:00Z";
+        let container = |later: &str| {
+            json!({"name": "app", "firstSeen": time, "lastSeen": time, later: [1],
+            "days": [{"date": "2026-01-01", "hours": 1, "seconds": 1, "runs": 0, "cpu": "1", "periods": 0, "throttled": 0, later: 2}],
+            "versions": [{"id": "a", "firstSeen": time, "lastSeen": time, "seconds": 1, "runs": 0, later: "3"}],
+            "resources": [{"firstSeen": time, "lastSeen": time, later: {"a": 4}}]})
+        };
+        let stored = json!({"workload": {"kind": "Job", "name": "a"}, "containers": [container("later")], "later": true});
+        let mut profile: UsageProfileSpec = serde_json::from_value(stored).unwrap();
+        profile.merge(&serde_json::from_value(container("other")).unwrap(), date(2026, 1, 1));
+        let written = json!(profile);
+        assert_eq!(written["containers"][0]["days"][0]["seconds"], 2);
+        assert_eq!(written.to_string().matches("later").count(), 5, "{written:#}");
     }
 
     #[test]

@@ -30,8 +30,9 @@ const CPU_PRESSURE: Source = Source(6, "", "", "cpu.pressure");
 const MEMORY_PRESSURE: Source = Source(7, "", "", "memory.pressure");
 const LIMIT: Source = Source(8, "memory", "memory.limit_in_bytes", "memory.max");
 const KERNEL_MEMORY: Source = Source(9, "memory", "memory.kmem.usage_in_bytes", "");
+const SWAP: Source = Source(10, "", "", "memory.swap.current");
 /// The files from here on are rarely read, so they are not kept open.
-const KEPT_OPEN: usize = 10;
+const KEPT_OPEN: usize = 11;
 const OWN_HITS: Source = Source(KEPT_OPEN, "memory", "memory.failcnt", "memory.events.local");
 const SWAP_HITS: Source = Source(KEPT_OPEN, "memory", "memory.memsw.failcnt", "");
 
@@ -47,6 +48,7 @@ pub struct Counters {
     pub throttled_periods: Option<u64>,
     pub usage: Option<u64>,
     pub inactive_file: Option<u64>,
+    /// With all that is swapped out, which the container needs no less.
     pub anon: Option<u64>,
     /// Shared memory, and files in memory such as those of a tmpfs. The kernel does not tell them apart.
     pub shmem: Option<u64>,
@@ -132,17 +134,35 @@ impl Reader {
 
     pub fn counters(&mut self) -> Result<Counters, Gone> {
         let keys = match self.tree.version() {
-            Version::V1 => {
-                ["total_inactive_file", "total_rss", "total_shmem", "total_cache", "total_mapped_file", ""]
-            }
-            Version::V2 => ["inactive_file", "anon", "shmem", "file", "file_mapped", "slab_reclaimable"],
+            Version::V1 => [
+                "total_inactive_file",
+                "total_rss",
+                "total_shmem",
+                "total_cache",
+                "total_mapped_file",
+                "",
+                "total_swap",
+                "",
+            ],
+            Version::V2 => [
+                "inactive_file",
+                "anon",
+                "shmem",
+                "file",
+                "file_mapped",
+                "slab_reclaimable",
+                "",
+                "swapcached",
+            ],
         };
         let [cpu_micros, periods, throttled_periods] =
             self.parse(CPU_STAT, |text| parse::keyed(text, ["usage_usec", "nr_periods", "nr_throttled"]))?;
-        let [inactive_file, anon, shmem, file, mapped, slab] =
+        let [inactive_file, anon, shmem, file, mapped, slab, swap, in_both] =
             self.parse(MEMORY_STAT, |text| parse::keyed(text, keys))?;
         // A kernel that does not account for its own memory has neither figure.
         let slab = self.parse(KERNEL_MEMORY, parse::single)?.or(slab).unwrap_or(0);
+        let swap =
+            self.parse(SWAP, parse::single)?.or(swap).unwrap_or(0).saturating_sub(in_both.unwrap_or(0));
         let [killed_processes, ooms] = self.parse(EVENTS, |text| parse::keyed(text, ["oom_kill", "oom"]))?;
         Ok(Counters {
             cpu_nanos: self
@@ -152,7 +172,7 @@ impl Reader {
             throttled_periods,
             usage: self.usage()?,
             inactive_file,
-            anon,
+            anon: anon.map(|anon| anon.saturating_add(swap)),
             shmem,
             cache: file.zip(shmem).map(|(file, shmem)| file.saturating_sub(shmem).saturating_add(slab)),
             mapped,

@@ -233,3 +233,13 @@ fn the_watcher_reports_a_pod_and_a_container_that_came_and_went() {
     fs::remove_dir_all(folder.parent().unwrap()).unwrap();
     assert_eq!(watcher.wait(Duration::ZERO), [Change::PodRemoved(pod)]);
 }
+
+#[test]
+fn what_is_swapped_out_still_counts_and_counts_once() {
+    let v1 = mount(Version::V1, &["kubepods/podUID/ID"]);
+    write(&v1, &[("memory/kubepods/podUID/ID/memory.stat", "total_rss 100\ntotal_swap 50\n")]);
+    let v2 = mount(Version::V2, &["kubepods/podUID/ID"]);
+    let stat = ("kubepods/podUID/ID/memory.stat", "anon 100\nswapcached 20\n");
+    write(&v2, &[stat, ("kubepods/podUID/ID/memory.swap.current", "70\n")]);
+    assert_eq!([v1, v2].map(|it| reader(&it).counters().unwrap().anon), [Some(150); 2]);
+}

@@ -10,8 +10,8 @@ const SUFFIXES = { m: 1e-3, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40 }
  * @param {string} text
  */
 function amount(text) {
-  const [, digits, suffix] = text.match(/^([\d.]+)(m|[KMGT]i)?(?: |$)/) ?? [];
-  return digits ? Number(digits) * (SUFFIXES[suffix] ?? 1) : -1;
+  const [, digits, suffix] = text.match(/^(-?[\d.]+)(m|[KMGT]i)?(?: |$)/) ?? [];
+  return digits ? Number(digits) * (SUFFIXES[suffix] ?? 1) : -Number.MAX_SAFE_INTEGER;
 }
 
 /** @param {HTMLTableCellElement} heading */
@@ -21,7 +21,7 @@ function sortBy(heading) {
   const text = (row) => row.cells[heading.cellIndex].textContent ?? "";
   const rows = [...table.tBodies[0].rows];
   // Figures begin with the highest, and names with the first.
-  const falls = heading.ariaSort ? heading.ariaSort === "ascending" : rows.some((row) => amount(text(row)) >= 0);
+  const falls = heading.ariaSort ? heading.ariaSort === "ascending" : rows.some((row) => amount(text(row)) > -Number.MAX_SAFE_INTEGER);
   const names = new Intl.Collator("en", { numeric: true });
   rows.sort((a, b) => (falls ? -1 : 1) * (amount(text(a)) - amount(text(b)) || names.compare(text(a), text(b))));
   table.tBodies[0].append(...rows);

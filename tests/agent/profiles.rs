@@ -2,7 +2,9 @@
 
 use podmonitor_tests::sizing::{of_kind, oversized, plant_profile};
 use podmonitor_tests::workload::{IDLE, pod_spec};
-use podmonitor_tests::{Node, TestNamespace, assert_has, cases, eventually, eventually_within};
+use podmonitor_tests::{
+    Node, TestNamespace, assert_has, cases, eventually, eventually_some, eventually_within,
+};
 use serde_json::{Value, json};
 
 use crate::recorded::MI;
@@ -51,6 +53,7 @@ fn a_deployments_profile_spans_both_nodes_and_a_rollout() {
     let second = wait_peak(&ns, Node::V2, "deployment-web", 150.0);
     assert_eq!(first["containers"][0]["firstSeen"], second["containers"][0]["firstSeen"]);
     assert_eq!(ns.names("usageprofiles"), ["deployment-web"]);
+    assert_eq!(second["containers"][0]["versions"].as_array().unwrap().len(), 2, "{second:#}");
     let table = ns.kubectl(&["get", "pmp"]).split_whitespace().collect::<Vec<_>>().join(" ");
     assert_has!(table, "NAME KIND WORKLOAD SEEN PEAK CPU PEAK MEMORY AGE deployment-web Deployment web ");
     // A peak is written sooner than the minute that advice needs.
@@ -59,7 +62,7 @@ fn a_deployments_profile_spans_both_nodes_and_a_rollout() {
     });
     let app = advised(&ns, "deployment/web");
     assert!(
-        app["provisional"] == true && app["advice"]["memory_limit"].as_str().unwrap().starts_with("17"),
+        app["provisional"] == true && app["advice"]["memory_request"].as_str().unwrap().starts_with("17"),
         "{app:#}"
     );
 }
@@ -94,6 +97,27 @@ fn a_cron_jobs_profile_counts_its_runs_and_a_damaged_one_starts_anew() {
     eventually("it has three runs", || advised(&ns, "cronjob/export")["runs"].as_u64() >= Some(3));
     let app = advised(&ns, "cronjob/export");
     assert!(app["runs"] == 3 && app["provisional"] == false, "{app:#}");
+}
+
+#[test]
+fn a_workload_that_dies_after_its_limit_was_lowered_is_sent_back() {
+    let ns = TestNamespace::new("setback");
+    let with_limit = |limit: &str| {
+        let mut spec = pod_spec(&[oversized(
+            "app",
+            &format!("dd if=/dev/zero of=/dev/null bs=60M count=1 || exit 1; {IDLE}"),
+        )]);
+        spec["containers"][0]["resources"] = json!({"requests": {"cpu": "20m"}, "limits": {"memory": limit}});
+        Node::V1.place(&mut spec);
+        ns.apply(&of_kind("Deployment", "web", spec));
+    };
+    with_limit("300Mi");
+    wait_peak(&ns, Node::V1, "deployment-web", 60.0);
+    with_limit("40Mi");
+    let app = eventually_some("it has a risk of having died", || {
+        Some(advised(&ns, "deployment/web")).filter(|it| it["risk"] == "died")
+    });
+    assert_eq!([&app["go_back_to"]["memory_limit"], &app["advice"]["memory_limit"]], ["300Mi"; 2], "{app:#}");
 }
 
 #[test]

@@ -54,9 +54,9 @@ fn kustomize_and_kubectl_take_the_patch_of_every_kind_and_keep_the_order_of_cont
             containers(&mut object).into_iter().map(summary).collect::<Vec<_>>(),
             [
                 expected("unread", "20m", "512Mi"),
-                expected("migrate", "121m", "230Mi"),
-                expected("proxy", "121m", "230Mi"),
-                expected("app", "121m", "230Mi")
+                expected("migrate", "121m", "270Mi"),
+                expected("proxy", "121m", "270Mi"),
+                expected("app", "121m", "270Mi")
             ]
         );
     };
@@ -99,10 +99,10 @@ fn install_vpa_crd() -> Finally<impl FnMut()> {
 #[test]
 fn what_autoscalers_a_limit_range_and_a_sizing_flag_decide_is_respected() {
     let (ns, _crd) = (TestNamespace::without_incidents("guards"), install_vpa_crd());
-    let limits = json!([{"type": "Container", "min": {"memory": "256Mi"}}]);
+    let limits = json!([{"type": "Container", "min": {"memory": "300Mi"}}]);
     ns.apply(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "floor"}, "spec": {"limits": limits}}));
     for name in ["hpa", "vpa", "watched", "java"] {
-        let flags = json!([{"name": "JAVA_TOOL_OPTIONS", "value": "-Xmx400m"}]);
+        let flags = json!([{"name": "JAVA_TOOL_OPTIONS", "value": "-XX:MaxRAMPercentage=70"}]);
         ns.apply(&unscheduled("Deployment", name, |spec| {
             spec["containers"][0]["env"] = if name == "java" { flags } else { json!([]) }
         }));
@@ -117,10 +117,10 @@ fn what_autoscalers_a_limit_range_and_a_sizing_flag_decide_is_respected() {
     }
     let answer: Value = serde_json::from_str(&ns.pm(&["advise", "--lower-limits", "-o", "json"])).unwrap();
     for (name, values, caution) in [
-        ("hpa", ["500m", "256Mi", "256Mi"], "An HPA scales on"),
+        ("hpa", ["500m", "300Mi", "300Mi"], "An HPA scales on"),
         ("vpa", ["500m", "512Mi", "512Mi"], "A VerticalPodAutoscaler sets"),
-        ("watched", ["121m", "256Mi", "256Mi"], "LimitRange"),
-        ("java", ["121m", "512Mi", "512Mi"], "by -Xmx"),
+        ("watched", ["121m", "300Mi", "300Mi"], "LimitRange"),
+        ("java", ["121m", "512Mi", "512Mi"], "by -XX:MaxRAMPercentage"),
     ] {
         let advice = &row(&answer, name)["advice"];
         assert_eq!(
@@ -163,9 +163,12 @@ fn every_format_has_the_risks_first_and_the_total_over_the_replicas() {
     assert_has!(warnings, "left out 1 damaged profile");
     let lines: Vec<_> =
         text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    assert_eq!(lines[1], "deployment/tight app 500m → 121m 512Mi → 575Mi 512Mi → 575Mi near its limit");
-    assert!(lines[2].starts_with("deployment/api app 500m → 121m 512Mi → 230Mi 512Mi → 230Mi"), "{text}");
-    assert_has!(text, "This frees 1.9 cores and 1.0Gi in requests, which saves 42.06 a month.");
+    assert_has!(
+        lines.join(" "),
+        "At risk: deployment/tight app 1 500m → 121m 512Mi → 675Mi 512Mi → 675Mi 379m -163Mi near its limit, request = limit \
+         Not at risk: deployment/api app 3 500m → 121m 512Mi → 270Mi 512Mi → 270Mi 1137m 726Mi"
+    );
+    assert_has!(text, "This frees 1.9 cores and 805Mi in requests, which saves 41.04 a month.");
     assert!(text.lines().all(|line| line.chars().count() <= 100) && text.contains(&long), "{text}");
     user.run("advise deployment/api --fail-on risk", 0);
     user.run("advise deployment/api --fail-on waste", 1);
@@ -181,7 +184,7 @@ fn every_format_has_the_risks_first_and_the_total_over_the_replicas() {
     assert_eq!([&api["advice"]["memory_limit"], &api["advice"]["cpu_request"]], ["300Mi", "61m"]);
     assert_has!(
         user.run("advise --lower-limits -o csv", 0).0,
-        ",Deployment,api,app,3,172800,209715200,500m,512Mi,512Mi,121m,230Mi,230Mi,false,"
+        ",Deployment,api,app,3,172800,209715200,500m,512Mi,512Mi,121m,270Mi,270Mi,false,"
     );
     assert_has!(kubectl(&["pm", "advise", "-A"]), format!("{}/deployment/api", ns.name));
     for (format, escaped) in
@@ -217,13 +220,12 @@ fn an_injected_container_and_a_kind_without_a_template_are_shown_and_not_patched
         plant_profile(&ns.name, kind, name, &["app", "mesh"], 200, 2);
     }
     let (text, patch) = (ns.pm(&["advise", "--lower-limits"]), ns.pm(&["advise", "-o", "patch"]));
-    for (start, tag) in [("mesh", "injected"), ("database/db app", "no patch")] {
-        let mut lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-        assert!(
-            lines.any(|line| line.starts_with(start) && line.ends_with(&format!("512Mi → 230Mi {tag}"))),
-            "{text}"
-        );
-    }
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_has!(
+        words,
+        "mesh 1 20m → 121m 512Mi → 270Mi 512Mi → 270Mi low request, request = limit, injected"
+    );
+    assert_has!(words, "The Database db makes its pods, so no patch is made");
     assert!(text.contains("statefulset.example.com/namesake") && !text.contains("deleted"), "{text}");
     assert!(patch.contains("name: app") && !patch.contains("mesh") && !patch.contains("Database"), "{patch}");
 }
@@ -298,7 +300,7 @@ fn a_profile_of_format_1_still_advises_and_expires_14_days_after_its_last_write(
     let answer: Value =
         serde_json::from_str(&ns.pm(&["advise", "deployment/hidden-spike", "--lower-limits", "-o", "json"]))
             .unwrap();
-    assert_eq!(row(&answer, "hidden-spike")["advice"]["memory_limit"], "197Mi");
+    assert_eq!(row(&answer, "hidden-spike")["advice"]["memory_limit"], "343Mi");
     sample["metadata"] =
         json!({"name": "old", "annotations": {"lsalab.nthu/last-write": "2026-01-01T00:00:00Z"}});
     ns.apply(&sample);

@@ -2,7 +2,19 @@
 
 use std::sync::Once;
 
+use serde_json::{Value, json};
+
 use crate::command::{cluster, run};
+use crate::sizing::oversized;
+
+/// A container that runs this service by the image's entrypoint, with a request and a limit of 512Mi.
+pub fn service(name: &str) -> Value {
+    let mut container = oversized("app", "");
+    container.as_object_mut().unwrap().remove("command");
+    container["image"] = json!(if name == "go" { go_image() } else { image() });
+    container["env"] = json!([{"name": "SERVICE", "value": name}]);
+    container
+}
 
 /// The start of a script that runs a class from there.
 pub const JAVA: &str = "exec /usr/lib/jvm/default-java/bin/java -cp /opt";
@@ -36,5 +48,5 @@ fn load(image: &str, packages: &str, build: &str) {
         unshare --mount --pid --fork --root={root} --mount-proc /bin/sh -ec '{build}'"
     );
     run("sh", &["-ec", &script], "").unwrap();
-    cluster(&["image", image, &root, "sh"]);
+    cluster(&["image", image, &root, "/opt/entrypoint"]);
 }

@@ -1,4 +1,4 @@
-//! Ten oversized workloads, for trying what happens when advice is followed.
+//! Oversized workloads, for trying what happens when advice is followed.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::cases::with_volume;
 use crate::command::kubectl;
 use crate::namespace::TestNamespace;
 use crate::wait::eventually_within;
-use crate::workload::{self, IDLE};
-use crate::{api, programs};
+use crate::{api, workload};
 
 /// With requests of 20m and 512Mi, and a memory limit of as much.
 pub fn oversized(name: &str, script: &str) -> Value {
@@ -52,52 +50,7 @@ pub fn containers(object: &mut Value) -> Vec<&mut Value> {
     lists.into_iter().flat_map(|(_, list)| list.as_array_mut().unwrap()).collect()
 }
 
-pub fn workloads() -> Vec<Value> {
-    let take = |size: u32| format!("dd if=/dev/zero of=/dev/null bs={size}M count=1 || exit 137");
-    let hold = |size: u32, seconds: &str| {
-        format!("dd if=/dev/zero bs={size}M count=1 | {{ head -c1; sleep {seconds}; }}")
-    };
-    let app = |script: &str| workload::pod_spec(&[oversized("app", script)]);
-    let with = |mut spec: Value, pointer: &str, key: &str, value: Value| {
-        spec.pointer_mut(pointer).unwrap()[key] = value;
-        spec
-    };
-    let on_volume =
-        |script: &str, volume: Value| with_volume(json!({"spec": app(script)}), &volume)["spec"].take();
-    let bursts = "while :; do timeout 1 sh -c 'while :; do :; done'; sleep 2; done";
-    let read = "dd of=/scratch/a bs=1M seek=700 count=0; while :; do dd if=/scratch/a of=/dev/null bs=1M; sleep 20; done";
-    let sidecar = with(oversized("proxy", &hold(60, "inf")), "", "restartPolicy", json!("Always"));
-    let java = app(&format!("{} -XX:MaxRAMPercentage=70 Service 60", programs::JAVA));
-    let services = [
-        ("steady", app(&hold(80, "inf"))),
-        ("hidden-spike", app(&format!("{} & while sleep 47; do {}; done", hold(20, "inf"), take(150)))),
-        ("startup-spike", app(&format!("{}; {IDLE}", take(70)))),
-        ("throttled", with(app(bursts), "/containers/0/resources/limits", "cpu", json!("50m"))),
-        ("cache", on_volume(read, json!({}))),
-        (
-            "files",
-            on_volume(
-                &format!("dd if=/dev/zero of=/scratch/a bs=1M count=70; {IDLE}"),
-                json!({"medium": "Memory", "sizeLimit": "1Gi"}),
-            ),
-        ),
-        ("sidecar", with(app(&hold(90, "inf")), "", "initContainers", json!([sidecar]))),
-        (
-            "init",
-            with(
-                app(IDLE),
-                "",
-                "initContainers",
-                json!([oversized("migrate", &format!("{}; sleep 1", take(100)))]),
-            ),
-        ),
-        ("jvm", with(java, "/containers/0", "image", json!(programs::image()))),
-    ];
-    let job = of_kind("CronJob", "short-job", app(&hold(150, "8")));
-    services.into_iter().map(|(name, spec)| of_kind("Deployment", name, spec)).chain([job]).collect()
-}
-
-/// Runs them in a new namespace.
+/// Runs workloads in a new namespace.
 pub fn start(topic: &str, workloads: &[Value]) -> TestNamespace {
     let ns = TestNamespace::new(topic);
     for mut workload in workloads.iter().cloned() {
@@ -107,9 +60,9 @@ pub fn start(topic: &str, workloads: &[Value]) -> TestNamespace {
     ns
 }
 
-/// `kubectl pm advise --lower-limits`, for which two minutes are enough history.
-pub fn advise(ns: &TestNamespace, format: &str) -> String {
-    ns.pm(&["advise", "--lower-limits", "--min-history=2m", "-o", format])
+/// `kubectl pm advise`, for which two minutes are enough history.
+pub fn advise(ns: &TestNamespace, flags: &[&str]) -> String {
+    ns.pm(&[&["advise", "--min-history=2m"], flags].concat())
 }
 
 /// Waits until no advice is provisional, and gives the time that this took.
@@ -117,7 +70,7 @@ pub fn wait_for_advice(ns: &TestNamespace, workloads: usize) -> Duration {
     let start = Instant::now();
     eventually_within(Duration::from_mins(10), "all advice is final", || {
         std::thread::sleep(Duration::from_secs(5));
-        let answer: Value = serde_json::from_str(&advise(ns, "json")).unwrap();
+        let answer: Value = serde_json::from_str(&advise(ns, &["--lower-limits", "-ojson"])).unwrap();
         let all = answer["workloads"].as_array().unwrap();
         let mut rows = all.iter().flat_map(|it| it["containers"].as_array().unwrap());
         let is_final =

@@ -25,7 +25,7 @@ pub struct Options {
     /// Run only these groups
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<Group>,
-    /// A folder of real usage traces, as docs/performance.md describes. The group `warnings` runs only with it
+    /// A folder of real usage traces, as docs/performance.md describes. The groups `warnings` and `backtest` run only with it
     #[arg(long, value_name = "DIR")]
     traces: Option<PathBuf>,
 }
@@ -39,6 +39,8 @@ enum Group {
     KernelReport,
     /// Leak warnings on real traces
     Warnings,
+    /// The advice beside KRR's and VPA's rules, on real traces
+    Backtest,
     /// The agent among 100 containers, beside netdata, Prometheus and a bare loop
     Agent,
     /// The agent with 1,000 containers, and after 100,000 came and went
@@ -53,7 +55,7 @@ enum Group {
     Endurance,
     /// `kubectl pm why` among 1,000 pods
     Why,
-    /// The advice beside KRR's rule, each applied to ten workloads
+    /// The advice beside KRR's and VPA's rules, each applied to ten real programs
     Sizing,
     /// `kubectl pm advise -A` over 2,000 workloads
     Advise,
@@ -65,7 +67,7 @@ enum Group {
 
 impl Group {
     fn needs_cluster(self) -> bool {
-        !matches!(self, Self::Report | Self::KernelReport | Self::Warnings | Self::Endurance)
+        !matches!(self, Self::Report | Self::KernelReport | Self::Warnings | Self::Backtest | Self::Endurance)
     }
 
     /// A new cluster takes less time than deleting the thousands of objects that these leave.
@@ -82,7 +84,9 @@ impl Group {
             Self::Report | Self::KernelReport => {
                 vec![plugin()?, python_with_pandas(workspace)?, debian("time")?]
             }
-            Self::Warnings => vec![options.traces.clone().context("the group warnings needs --traces DIR")?],
+            Self::Warnings | Self::Backtest => {
+                vec![options.traces.clone().context("the groups warnings and backtest need --traces DIR")?]
+            }
             Self::Agent => vec![
                 program("pm-agent")?,
                 images::archive(workspace, "agent"),
@@ -105,7 +109,7 @@ impl Group {
 
 pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     let is_chosen = |group: &&Group| {
-        let can_run = **group != Group::Warnings || options.traces.is_some();
+        let can_run = ![Group::Warnings, Group::Backtest].contains(group) || options.traces.is_some();
         (options.only.is_empty() && can_run) || options.only.contains(group)
     };
     let groups: Vec<_> = Group::value_variants().iter().filter(is_chosen).collect();

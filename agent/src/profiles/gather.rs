@@ -3,19 +3,23 @@
 use jiff::Timestamp;
 use podmonitor_analysis::Ending;
 use podmonitor_analysis::cause::Cause;
-use podmonitor_analysis::kernel::Trend;
+use podmonitor_analysis::kernel::{Circumstances, Trend};
+use podmonitor_analysis::readings::Values;
 use podmonitor_api::conditions::whole_seconds;
 use podmonitor_api::profile::{ContainerProfile, Day};
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::event::Role;
 use podmonitor_recording::kernel::{RunEnd, RunId};
+use podmonitor_recording::profile::{BusiestRun, Version};
 
 use crate::clock::Now;
 use crate::store::{PodEntry, Run};
 
 pub fn news(entry: &mut PodEntry, now: Now) -> Vec<ContainerProfile> {
-    let mut parts: Vec<_> = std::mem::take(&mut entry.failures).into_iter().map(of_failure).collect();
-    let Some(pod) = &entry.pod else { return parts };
+    let Some(pod) = &entry.pod else { return Vec::new() };
+    let failures = std::mem::take(&mut entry.failures).into_iter();
+    let mut parts: Vec<_> =
+        failures.map(|((name, cause), ending)| of_failure(pod, &name, cause, &ending)).collect();
     for run in &mut entry.runs {
         let Some(name) = run.container.as_ref().filter(|name| is_profiled(pod, name)) else { continue };
         let name = &name.clone();
@@ -30,33 +34,54 @@ pub fn news(entry: &mut PodEntry, now: Now) -> Vec<ContainerProfile> {
         let digester = &mut run.progress.digester;
         if digester.end.is_none() {
             let readings: Vec<_> = run.ring.after(digester.needs_after()).collect();
-            let digest =
-                digester.take(&readings, run.has_start, pod.leaves_files_to(name), pod.memory_limit(name));
+            let circumstances = Circumstances {
+                has_start: run.has_start,
+                has_leftover: pod.leaves_files_to(name),
+                is_service: pod.keeps_running(name),
+                memory_limit: pod.memory_limit(name),
+            };
+            let digest = digester.take(&readings, circumstances);
             let program_seen = digest.as_ref().filter(|_| program.is_some()).map(|part| part.last_seen);
-            parts.extend(digest.map(|part| ContainerProfile {
-                name: name.clone(),
-                program,
-                program_seen,
-                ..part
-            }));
+            let digest =
+                digest.map(|part| ContainerProfile { name: name.clone(), program, program_seen, ..part });
+            parts.extend(digest.map(|part| with_spec(pod, part)));
         }
         let is_whole = run.has_start && digester.end == Some(RunEnd::Read);
         if let Some(time) = completion(pod, run.id).filter(|_| is_whole && !run.progress.is_counted) {
             run.progress.is_counted = true;
-            parts.push(ContainerProfile::part(name, time, Day { runs: 1, ..Day::default() }));
+            parts.push(with_spec(pod, ContainerProfile::part(name, time, Day { runs: 1, ..Day::default() })));
         }
     }
     parts
 }
 
-/// A part for each run whose memory is growing, or has levelled off. This reads each run's whole life, so it is done only
-/// before a write.
-pub fn trends(entry: &PodEntry) -> impl Iterator<Item = ContainerProfile> {
+/// The parts that take each running container's whole life to make, so they are made only before a write.
+pub fn summaries(entry: &PodEntry) -> impl Iterator<Item = ContainerProfile> {
     let running = entry.named_runs().filter(|(_, run)| run.ended_at.is_none());
-    running
-        .filter_map(|(name, run)| trend(entry.pod.as_ref().filter(|pod| is_profiled(pod, name))?, name, run))
+    let profiled = running
+        .filter_map(|(name, run)| Some((entry.pod.as_ref().filter(|it| is_profiled(it, name))?, name, run)));
+    profiled.flat_map(|(pod, name, run)| trend(pod, name, run).into_iter().chain(as_busiest(name, run)))
 }
 
+fn as_busiest(name: &str, run: &Run) -> Option<ContainerProfile> {
+    let cpu = Some(&run.progress.digester.cpu).filter(|cpu| cpu.seconds() > 0)?.clone();
+    let part = ContainerProfile::part(name, Timestamp::now(), Day::default());
+    let busiest =
+        BusiestRun { id: run.id.to_string(), last_seen: part.last_seen, cpu, ..BusiestRun::default() };
+    Some(ContainerProfile { busiest: Some(busiest), ..part })
+}
+
+/// Adds the version that the container runs, and the resources that it has.
+fn with_spec(pod: &Pod, mut part: ContainerProfile) -> ContainerProfile {
+    let (Day { seconds, runs, .. }, first_seen, last_seen) = (part.total(), part.first_seen, part.last_seen);
+    let version = |id| Version { id, first_seen, last_seen, seconds, runs, ..Version::default() };
+    part.versions.extend(pod.container(&part.name).map(|(it, _)| version(it.version())));
+    part.resources
+        .extend(pod.resources_of(&part.name).map(|it| Values::declared(it).in_force(first_seen, last_seen)));
+    part
+}
+
+/// `None` unless its memory is growing, or has levelled off.
 fn trend(pod: &Pod, name: &str, run: &Run) -> Option<ContainerProfile> {
     let now = whole_seconds(Timestamp::now()).0;
     let trend = Trend::of(&run.whole_life(), pod.memory_limit(name), run.likely_program(pod).as_ref());
@@ -82,12 +107,16 @@ fn completion(pod: &Pod, run: RunId) -> Option<Timestamp> {
     end.finished_at.filter(|_| end.exit_code == 0 && !was_stopped)
 }
 
-fn of_failure(((container, cause), ending): ((String, Cause), Ending)) -> ContainerProfile {
+fn of_failure(pod: &Pod, container: &str, cause: Cause, ending: &Ending) -> ContainerProfile {
     let mut day = Day { leak: ending.leak_per_hour().map(|rate| rate.0), ..Day::default() };
     if cause.is_oom_kill() {
         day.kills.insert(cause.to_string(), ending.own_limit_hit().map_or(0, |limit| limit.0));
     } else {
         day.failed = Some(true);
     }
-    ContainerProfile::part(&container, ending.time, day)
+    let mut part = with_spec(pod, ContainerProfile::part(container, ending.time, day));
+    for resources in part.resources.iter_mut().filter(|_| cause.may_be_of_resources()) {
+        (resources.died, resources.cause) = (Some(resources.last_seen), Some(cause.to_string()));
+    }
+    part
 }

@@ -1,10 +1,11 @@
 //! Keeps the UsageProfile of each workload that has a pod on the node.
 //!
-//! [`gather`] turns new readings into parts of a profile. An [`outbox`] holds each workload's until they are due, a
-//! [`delivery`] merges them into the stored profile exactly once, and [`write`] talks to the API server.
+//! [`gather`] turns new readings into parts of a profile. An [`outbox`] holds each workload's until they are due or are
+//! [`news`], a [`delivery`] merges them into the stored profile exactly once, and [`write`] talks to the API server.
 
 mod delivery;
 mod gather;
+mod news;
 mod outbox;
 mod schedule;
 mod write;

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use jiff::tz::Offset;
-use podmonitor_api::profile::{ContainerProfile, Day, Histogram, UsageProfileSpec};
+use podmonitor_api::profile::{ContainerProfile, UsageProfileSpec};
 use podmonitor_recording::time::elapsed;
 
 use super::delivery::Delivery;
+use super::news::{Stored, has_many_versions, is_clearly_higher};
 use crate::clock::{MINUTE, Now, SECOND};
 
 const PERIOD: u64 = 30 * MINUTE;
-/// Advice for a Job waits for this many runs.
-const EARLY_RUNS: u64 = 3;
 /// What stands for the peak of a container that nothing is known of. A smaller one is in no hurry.
 const SMALL_PEAK: u64 = 16 << 20;
 /// The least time between two hurried writes of a workload, and the jitter that spreads a DaemonSet's agents.
@@ -34,10 +34,6 @@ impl HurryAllowance {
     }
 }
 
-fn is_clearly_higher(new: Option<u64>, peak: u64) -> bool {
-    new > Some(peak.saturating_add((peak / 10).max(4 << 20)))
-}
-
 #[derive(Debug, Default)]
 pub struct Outbox {
     parts: UsageProfileSpec,
@@ -48,8 +44,8 @@ pub struct Outbox {
     has_news: bool,
     earliest: u64,
     hurry: Hurry,
-    /// The stored profile's totals at the last write, by container, without their histograms.
-    stored: HashMap<String, Day>,
+    /// By container, as of the last write.
+    stored: HashMap<String, Stored>,
 }
 
 /// A clearly higher peak is written within seconds, as the agent may die with what caused it. Such a write comes on
@@ -78,7 +74,10 @@ impl Outbox {
     /// `has_risen` says that the agent has just seen the pod's memory rise.
     pub fn add(&mut self, part: &ContainerProfile, has_risen: bool, now: Now) {
         let total = part.total();
-        self.has_news |= self.is_news(&part.name, &total);
+        self.has_news |= match self.stored.get(&part.name) {
+            Some(stored) => stored.lacks(part, &total),
+            None => !self.stored.is_empty() || total.runs > 0 || !total.kills.is_empty(),
+        };
         if let Some(new) = total.peak {
             let peak =
                 self.hurry.peaks.entry(part.name.clone()).or_insert(if has_risen { SMALL_PEAK } else { new });
@@ -89,17 +88,6 @@ impl Outbox {
             }
         }
         self.parts.merge(part, Offset::UTC.to_datetime(part.last_seen).date());
-    }
-
-    /// A clearly higher peak, a new kind of kill, one of the first runs, or the end of what looked like a leak.
-    fn is_news(&self, container: &str, new: &Day) -> bool {
-        let Some(stored) = self.stored.get(container) else {
-            return !self.stored.is_empty() || new.runs > 0 || !new.kills.is_empty();
-        };
-        is_clearly_higher(new.peak, stored.peak.unwrap_or(0))
-            || new.kills.iter().any(|(cause, limit)| stored.kills.get(cause) < Some(limit))
-            || (stored.leak.is_some() && is_clearly_higher(new.level, stored.level.unwrap_or(0)))
-            || (new.runs > 0 && stored.runs < EARLY_RUNS)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -133,19 +121,28 @@ impl Outbox {
 
     /// `was_due` says that it was no hurried write.
     pub fn delivered(&mut self, profile: &UsageProfileSpec, was_due: bool, now: Now) {
-        let total =
-            |it: &ContainerProfile| (it.name.clone(), Day { cpu: Histogram::default(), ..it.total() });
-        (self.delivery, self.stored) = (None, profile.containers.iter().map(total).collect());
+        let stored = profile.containers.iter().map(|it| (it.name.clone(), Stored::of(it)));
+        (self.delivery, self.stored) = (None, stored.collect());
         // Otherwise that was a delivery from before, and the news still waits.
         if self.is_empty() {
             (self.has_news, self.hurry.due) = (false, None);
             self.hurry.peaks =
-                self.stored.iter().filter_map(|(name, it)| Some((name.clone(), it.peak?))).collect();
+                self.stored.iter().filter_map(|(name, it)| Some((name.clone(), it.total.peak?))).collect();
         }
-        // A young profile is written again when its age has doubled, so that a new workload soon has useful advice.
+        // A young profile or version is written again when its age has doubled, so that it soon has useful advice.
         if was_due {
-            let age =
-                profile.containers.iter().map(|it| elapsed(it.first_seen, it.last_seen).as_secs()).max();
+            let start = |it: &ContainerProfile| {
+                let versions = it.versions.iter().filter(|_| !has_many_versions(it));
+                versions.map(|version| version.first_seen).fold(it.first_seen, Timestamp::max)
+            };
+            let last_seen = profile.containers.iter().map(|it| it.last_seen).max();
+            let age = profile
+                .containers
+                .iter()
+                .map(start)
+                .max()
+                .zip(last_seen)
+                .map(|(from, to)| elapsed(from, to).as_secs());
             self.postpone(age.unwrap_or(0).saturating_mul(SECOND).clamp(MINUTE, PERIOD), MINUTE / 2, now);
         }
     }
@@ -170,7 +167,7 @@ impl Outbox {
 
 #[cfg(test)]
 mod tests {
-    use jiff::Timestamp;
+    use podmonitor_api::profile::Day;
 
     use super::*;
 

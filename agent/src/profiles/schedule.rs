@@ -139,7 +139,7 @@ impl Profiles {
             Round::Scheduled => outbox.is_due(now),
             Round::Last => !outbox.is_empty(),
         };
-        // The store is locked for one pod at a time, so that the sampler does not wait for all the trends.
+        // The store is locked for one pod at a time, so that the sampler does not wait for all the summaries.
         let pods: Vec<_> = agent.store.read(|store| {
             let all = store.pods.iter().filter(|_| round != Round::Glance);
             all.filter_map(|(uid, entry)| Some((uid.clone(), entry.workload.clone()?))).collect()
@@ -147,7 +147,9 @@ impl Profiles {
         for (uid, workload) in pods {
             let Some(outbox) = outboxes.get_mut(&workload).filter(|outbox| is_due(outbox)) else { continue };
             let add = |part| outbox.add(&part, false, now);
-            agent.store.read(|store| store.pods.get(&uid).into_iter().flat_map(gather::trends).for_each(add));
+            agent
+                .store
+                .read(|store| store.pods.get(&uid).into_iter().flat_map(gather::summaries).for_each(add));
         }
         let due = outboxes.iter_mut().filter_map(|(workload, outbox)| {
             let is_due = is_due(outbox);

@@ -51,6 +51,11 @@ impl Cause {
         Self::OOM_KILLS.contains(&self)
     }
 
+    /// Whether other requests or limits could have prevented it.
+    pub fn may_be_of_resources(self) -> bool {
+        !matches!(self, Self::NodeLost | Self::Stopped)
+    }
+
     /// The program ended itself, so its log says why.
     pub fn is_crash(self) -> bool {
         matches!(self, Self::Crashed | Self::HeapExhausted)

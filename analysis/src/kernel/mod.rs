@@ -8,7 +8,7 @@ mod need;
 mod runs;
 mod throttling;
 
-pub use self::digest::Digester;
+pub use self::digest::{Circumstances, Digester};
 pub use self::forecast::{LeakForecast, Trend};
 pub use self::life::Life;
 pub use self::merge::{mean_cpu, merge};

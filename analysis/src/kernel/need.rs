@@ -68,6 +68,16 @@ impl<'a> Run<'a> {
         Some(held(reading).map(|held| held + mapped(reading)).max(without_cache)? + self.leftover(reading))
     }
 
+    /// The highest working set of which cache was a notable part. The kubelet evicts by the working set.
+    pub(crate) fn working_set_with_cache(self) -> Option<u64> {
+        let has_cache = |it: &&KernelReading| {
+            it.get(Field::Memory)
+                .zip(self.level(it))
+                .is_some_and(|(set, need)| hides_spikes(Bytes(set), Bytes(need)))
+        };
+        Field::Memory.highest(self.readings.iter().filter(has_cache))
+    }
+
     /// The most that it is known to have needed since the reading before. With `has_start` the first reading's mark
     /// counts too, which otherwise may be from long before.
     pub fn needs(self, has_start: bool) -> impl Iterator<Item = Option<u64>> {

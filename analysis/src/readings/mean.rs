@@ -8,6 +8,8 @@ use super::metric::{float, whole};
 
 /// Readings are added up until they span this. It is a little under 15 s, since windows wobble.
 pub const STEP: Duration = Duration::from_millis(14_500);
+/// The first three means of a service are of its start, which says nothing of the request that it needs.
+pub const START_UP: Duration = Duration::from_secs(50);
 
 /// A mean that is still being added to.
 #[derive(Debug, Default)]

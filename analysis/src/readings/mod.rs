@@ -9,7 +9,7 @@ mod resources;
 mod series;
 
 pub(crate) use self::growth::Growth;
-pub(crate) use self::mean::{Mean, STEP};
+pub(crate) use self::mean::{Mean, START_UP, STEP};
 pub use self::metric::{ByMetric, Metric, float, millicores, whole};
 pub(crate) use self::metric::{MEBIBYTE, MILLICORE};
 pub(crate) use self::percentile::{Distribution, Statistics, median, milliseconds};

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use podmonitor_recording::event::Resources;
+use podmonitor_recording::profile::InForce;
 use serde::{Serialize, Serializer};
 
 use super::metric::{ByMetric, Metric, millicores};
@@ -43,6 +45,27 @@ impl Values {
             request: requests.get(metric.resource()).and_then(|text| metric.parse(text)),
             limit: amounts(limits)[metric],
         })
+    }
+
+    pub fn of_in_force(it: &InForce) -> Self {
+        Self {
+            cpu: Pair { request: it.cpu_request, limit: it.cpu_limit },
+            memory: Pair { request: it.memory_request, limit: it.memory_limit },
+        }
+    }
+
+    pub fn in_force(self, first_seen: Timestamp, last_seen: Timestamp) -> InForce {
+        let [cpu_request, cpu_limit] = [self.cpu.request, self.cpu.limit];
+        let [memory_request, memory_limit] = [self.memory.request, self.memory.limit];
+        InForce {
+            cpu_request,
+            cpu_limit,
+            memory_request,
+            memory_limit,
+            first_seen,
+            last_seen,
+            ..InForce::default()
+        }
     }
 
     /// The CPU request, the memory request, the memory limit and the CPU limit, as exact quantities.

@@ -1,15 +1,19 @@
 //! The containers of a recording, as sizing takes them: those of one name are replicas, and share a template.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
+use jiff::Timestamp;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::event::Role;
+use podmonitor_recording::profile::{InForce, Version};
+use podmonitor_recording::time::elapsed;
 
 use crate::cause::{Cause, Ending};
 use crate::kernel::{Throttling, Trend};
-use crate::readings::{ContainerResources, Distribution, Growth, Pair, Values, whole};
-use crate::sizing::{self, Cpu, Doubt, History, Kill, Memory, Seen};
+use crate::readings::{ContainerResources, Distribution, Growth, Pair, Point, START_UP, Values, whole};
+use crate::sizing::{self, Cpu, Doubt, History, Kill, Memory, Past, Seen};
 use crate::usage::Container;
 
 /// What one container of one pod used.
@@ -21,14 +25,59 @@ pub fn history(container: &Container<'_>, cpu_percentile: u8) -> History {
         source: container.source(),
         span: points.first().zip(points.last()).map(|(first, last)| (first.time, last.time)),
         seconds: whole(coverage.covered_seconds),
+        pod_seconds: whole(coverage.covered_seconds),
         completed_runs: completed.count() as u64,
         samples: container.usage.samples,
     };
-    let means = coverage.means(points).map(|mean| (mean.cpu.0, mean.window().unwrap_or_default()));
-    let level = means.collect::<Distribution>().percentile(cpu_percentile.into());
+    let mut means: Vec<_> = coverage.means(points).collect();
+    let is_service = !container.timeline.workload.object.is_batch()
+        && container.role != Some(Role::Init)
+        && seen.completed_runs == 0;
+    if let Some(kernel) = container.kernel_in_use().filter(|_| is_service) {
+        let is_of_start = |mean: &Point| {
+            let started = &kernel.starts[..kernel.starts.partition_point(|start| *start <= mean.time)];
+            started
+                .last()
+                .is_some_and(|start| elapsed(*start, mean.time) < START_UP && mean.window() < Some(START_UP))
+        };
+        means.retain(|mean| !is_of_start(mean));
+    }
+    let weighted = means.iter().map(|mean| (mean.cpu.0, mean.window().unwrap_or_default()));
+    let level = weighted.collect::<Distribution>().percentile(cpu_percentile.into());
     let counted = container.kernel_in_use().map_or_else(Throttling::default, |kernel| kernel.throttling);
-    let cpu = Cpu { level, throttling: container.best_usage().cpu_at_limit.then_some(counted) };
-    History { seen, cpu, memory: memory(container), program: None }
+    let throttling = container.best_usage().cpu_at_limit.then_some(counted);
+    let version = |(id, (first_seen, last_seen))| Version {
+        id,
+        first_seen,
+        last_seen,
+        seconds: seen.seconds,
+        runs: seen.completed_runs,
+        ..Version::default()
+    };
+    History {
+        seen,
+        cpu: Cpu { level, throttling, ..Cpu::default() },
+        memory: memory(container),
+        program: None,
+        past: Arc::new(Past::of_points(points, &means, cpu_percentile)),
+        // Of a version, a recording has only the image.
+        versions: container.timeline.image.clone().zip(seen.span).map(version).into_iter().collect(),
+        resources: resources(container, seen.span.map(|(_, to)| to)),
+    }
+}
+
+fn resources(container: &Container<'_>, last_read: Option<Timestamp>) -> Vec<InForce> {
+    let changes = &container.timeline.resource_changes;
+    let in_force = changes.iter().enumerate().map(|(index, (from, resources))| {
+        let until = changes.get(index + 1).map(|(next, _)| *next);
+        let is_then =
+            |end: &&Ending| (index == 0 || end.time >= *from) && until.is_none_or(|until| end.time < until);
+        let deaths = container.endings().filter(is_then).filter_map(|end| Some((end.time, end.cause()?)));
+        let (died, cause) = deaths.filter(|(_, cause)| cause.may_be_of_resources()).max().unzip();
+        let last_seen = until.or(last_read.max(died)).unwrap_or(*from);
+        InForce { died, cause: cause.map(|it| it.to_string()), ..resources.own.in_force(*from, last_seen) }
+    });
+    in_force.collect()
 }
 
 fn memory(container: &Container<'_>) -> Memory {
@@ -44,6 +93,12 @@ fn memory(container: &Container<'_>) -> Memory {
     Memory {
         peak: kernel.and_then(|kernel| kernel.peak_bytes).or(highest),
         mark: kernel.and_then(|kernel| kernel.high_water_bytes),
+        working_set: kernel
+            .into_iter()
+            .flat_map(|it| &it.runs)
+            .filter_map(|run| run.working_set_with_cache())
+            .max()
+            .map(Bytes),
         doubt: doubt(container).filter(|_| highest.is_some() || container.endings().next().is_some()),
         is_growing: trend.is_growing || scale_of_samples.is_some_and(|scale| is_growing(container, scale)),
         leak_per_hour: leaks.chain(trend.leak_per_hour).max(),
@@ -83,16 +138,15 @@ pub fn workload(containers: &[&Container<'_>]) -> sizing::Workload {
         let ContainerResources { own, pod_limits } = present(&replicas).unwrap_or_default();
         let histories: Vec<_> =
             replicas.iter().map(|it| (it.key.pod.as_str(), &it.advice.container.history)).collect();
+        let newest = replicas.iter().map(|it| &it.timeline).max_by_key(|it| it.last_pod_start);
         workload.containers.push(sizing::Container {
             name: name.clone(),
             role: replicas[0].role,
             declared: own,
             present: own,
             is_injected: replicas[0].role == Some(Role::Ephemeral),
-            program_by_spec: replicas
-                .iter()
-                .max_by_key(|it| it.timeline.last_pod_start)
-                .and_then(|it| it.timeline.program.clone()),
+            program_by_spec: newest.and_then(|it| it.program.clone()),
+            version: newest.and_then(|it| it.image.clone()),
             reads_limit: false,
             history: History::of_replicas(&histories),
         });

@@ -3,15 +3,16 @@
 use podmonitor_recording::Nanocores;
 use serde::Serialize;
 
-use super::container::{limit_unless_small, unless_small};
+use super::container::unless_small;
+use super::freed::Freed;
 use super::history::{Doubt, Kill};
-use super::note::{Kept, NoFigure, Note};
+use super::need::Need;
+use super::note::Note;
+use super::reason::NoFigure;
 use super::workload::{Container, Policy, Workload};
-use super::{cpu, limit, memory};
+use super::{limit, memory};
 use crate::cause::{Cause, MemoryKill};
 use crate::readings::{Metric, Pair, Source, Values};
-
-const DAY_SECONDS: u64 = 86_400;
 
 /// The default is for a container that a newer pod does not have.
 #[derive(Clone, Debug, Default)]
@@ -23,8 +24,11 @@ pub struct Advice {
     pub safe: Values,
     pub notes: Vec<Note>,
     pub risk: Option<Risk>,
+    /// Its share of what the workload frees: by the values that are safe now, and by all.
+    pub freed: Freed,
+    pub freed_later: Freed,
     pub(super) need: Need,
-    pub(super) policy: Policy,
+    pub policy: Policy,
 }
 
 /// The worst last.
@@ -36,49 +40,23 @@ pub enum Risk {
     NearLimit,
     Killed,
     Leak,
-}
-
-/// What a container's history asks for, and why, before any rule about its workload.
-#[derive(Clone, Copy, Debug)]
-pub struct Need {
-    /// Where there is no figure, the present value stands.
-    pub values: Values,
-    pub cpu: Result<(u64, Option<cpu::Bound>), NoFigure>,
-    pub memory: Result<(u64, memory::Base), NoFigure>,
-    pub kept: Option<Kept>,
-}
-
-impl Default for Need {
-    fn default() -> Self {
-        Self { values: Values::default(), cpu: Err(NoFigure::Gone), memory: Err(NoFigure::Gone), kept: None }
-    }
-}
-
-impl Need {
-    pub fn new(workload: &Workload, container: &Container, policy: Policy) -> Self {
-        let mut need = Self {
-            values: container.present,
-            cpu: cpu::request(container, workload.cpu_limit(container)),
-            memory: memory::request(container, policy),
-            kept: None,
-        };
-        if let Ok((request, _)) = need.cpu {
-            need.values.cpu.request = Some(request);
-        }
-        if let Ok((request, _)) = need.memory {
-            need.values.memory.request = Some(request);
-            (need.values.memory.limit, need.kept) = limit::limit(container, request, policy);
-        }
-        need
-    }
+    /// Since a request or a limit was lowered.
+    Died,
 }
 
 impl Advice {
     /// The CPU request, the memory request and the memory limit, where it has a figure.
     pub fn quantities(&self) -> [Option<String>; 3] {
         let [cpu, memory, limit, _] = self.values.quantities();
-        let has_memory = self.need.memory.is_ok();
-        [cpu.filter(|_| self.need.cpu.is_ok()), memory.filter(|_| has_memory), limit.filter(|_| has_memory)]
+        let goes_back = self.risk == Some(Risk::Died);
+        let [has_cpu, has_memory] =
+            [self.need.cpu.is_ok(), self.need.memory.is_ok()].map(|it| it || goes_back);
+        [cpu.filter(|_| has_cpu), memory.filter(|_| has_memory), limit.filter(|_| has_memory)]
+    }
+
+    /// The values that it had before it began to die, if it has not gone back to them.
+    pub fn go_back_to(&self) -> Option<Values> {
+        self.need.setback.filter(|it| it.stands(self.container.present)).map(|it| it.before)
     }
 
     pub fn has_values(&self) -> bool {
@@ -92,7 +70,7 @@ impl Advice {
     }
 
     /// All that its template should say now, changed or not. A default that does not change stays a default.
-    pub fn patch(&self) -> Option<Values> {
+    pub fn written(&self) -> Values {
         let Container { declared, present, .. } = self.container;
         let pair = |metric: Metric| {
             let [declared, old, new] = [declared, present, self.safe].map(|it| it[metric]);
@@ -102,7 +80,12 @@ impl Advice {
                 limit: if new.limit == old.limit { declared.limit } else { new.limit },
             }
         };
-        (!self.notes.iter().any(Note::bars_patch)).then(|| Values::from_fn(pair))
+        Values::from_fn(pair)
+    }
+
+    /// The same, unless no patch can change it.
+    pub fn patch(&self) -> Option<Values> {
+        (!self.notes.iter().any(Note::bars_patch)).then(|| self.written())
     }
 
     /// What its pods get from that patch.
@@ -116,16 +99,35 @@ impl Advice {
         let cpu_limit = workload.cpu_limit(&self.container);
         let throttled =
             cpu_limit.and(history.cpu.throttling).map(|it| (Risk::Throttled, Note::Throttled(it)));
-        let (risks, warnings): (Vec<_>, Vec<_>) = self.memory_risk().into_iter().chain(throttled).unzip();
-        let is_too_low = |it: Metric| {
-            unless_small(present[it].request, self.need.values[it].request) > present[it].request
+        let setback = self.need.setback.filter(|it| it.stands(*present));
+        let died = setback.map(|it| (Risk::Died, Note::Died(Box::new(it))));
+        let mut risks: Vec<_> = [died, self.memory_risk(), throttled].into_iter().flatten().collect();
+        let is_too_low = |it: &Metric| {
+            unless_small(present[*it].request, self.need.values[*it].request) > present[*it].request
         };
-        let is_low = Metric::ALL.into_iter().any(is_too_low) && !workload.constraints.is_under_vpa;
-        self.risk = risks.into_iter().max().or(is_low.then_some(Risk::LowRequest));
+        let is_unknown = *present == Values::default()
+            && matches!(workload.constraints.unpatchable, Some(Note::Gone | Note::Unsaved));
+        if risks.is_empty() && !workload.constraints.is_under_vpa && !is_unknown {
+            risks.extend(
+                Metric::ALL.into_iter().filter(is_too_low).map(|it| (Risk::LowRequest, Note::LowRequest(it))),
+            );
+        }
+        let (risks, warnings): (Vec<_>, Vec<_>) = risks.into_iter().unzip();
+        self.risk = risks.into_iter().max();
 
         let unpatchable = is_injected.then_some(Note::Injected).or(workload.constraints.unpatchable.clone());
         let unknown = (self.lowers_limit() && history.program.is_none()).then_some(Note::ProcessesUnknown);
-        let remarks = [unpatchable, self.on_limit(), unknown, self.on_data(), self.on_bursts(cpu_limit)];
+        let remarks = [
+            self.need.setback.filter(|_| setback.is_none()).map(|it| Note::DiedWithLess(it.cause)),
+            self.on_request(),
+            self.on_limit(),
+            history.cpu.uneven.filter(|_| workload.replicas > 1).map(Note::Uneven),
+            unpatchable,
+            workload.constraints.manager.clone().filter(|_| !is_injected).map(Note::Managed),
+            unknown,
+            self.on_data(),
+            self.on_bursts(cpu_limit),
+        ];
         let remarks = remarks.into_iter().flatten().chain(self.cautions());
         for note in std::mem::replace(&mut self.notes, warnings).into_iter().chain(remarks) {
             if !self.notes.contains(&note) {
@@ -138,7 +140,7 @@ impl Advice {
     /// By what it needs, whether or not the rules let it have that.
     fn memory_risk(&self) -> Option<(Risk, Note)> {
         let limit = self.container.present.memory.limit;
-        let is_enough = limit.is_none() || limit_unless_small(limit, self.need.values.memory.limit) <= limit;
+        let is_enough = !self.need.least_limit.is_some_and(|least| limit::is_at_risk(limit, least));
         match self.need.memory {
             Err(NoFigure::Gone | NoFigure::TooLittle | NoFigure::AllZero) => None,
             Err(leak @ NoFigure::Leak(_)) => Some((Risk::Leak, Note::NoFigure(leak))),
@@ -147,6 +149,16 @@ impl Advice {
             Ok(_) if memory::is_lower_bound(&self.container) => Some((Risk::Killed, Note::Killed)),
             Ok(_) => Some((Risk::NearLimit, Note::NearLimit)),
         }
+    }
+
+    fn on_request(&self) -> Option<Note> {
+        let (Container { history, .. }, request) = (&self.container, self.values.memory.request?);
+        let floor = self.need.floor.filter(|_| !self.values.memory.is_equal());
+        let above = history.past.hours_above(request);
+        let is_below_peak = above > 0 && matches!(self.need.memory, Ok((_, memory::Base::Usual(_))));
+        floor
+            .map(Note::Floor)
+            .or(is_below_peak.then(|| Note::BelowPeak { above, hours: history.past.hourly_peaks().len() }))
     }
 
     fn on_limit(&self) -> Option<Note> {
@@ -189,9 +201,9 @@ impl Advice {
             memory.kills.iter().rev().find_map(|kill| kill.evidence.rise).map(Note::RoseBeforeKill),
             (history.own_kills().map(has_reached_it).max() == Some(false)).then_some(Note::LimitNotSeen),
             (memory.doubt == Some(Doubt::Failed { is_unexplained: true })).then_some(Note::UnexplainedEnd),
-            memory.is_growing.then_some(Note::Growing),
+            history.grows_anew().then_some(Note::Growing),
         ];
-        let is_short = self.has_values() && history.seen.seconds < DAY_SECONDS;
+        let is_short = self.has_values() && history.seen.is_under_a_day();
         let on_memory = on_memory.into_iter().flatten().filter(|_| self.need.memory.is_ok());
         on_memory.chain(is_short.then_some(Note::UnderADay)).collect()
     }

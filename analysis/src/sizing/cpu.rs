@@ -1,7 +1,7 @@
 //! The CPU request: a percentile of 15 s means. No CPU limit is advised.
 
-use super::note::NoFigure;
-use super::workload::Container;
+use super::reason::NoFigure;
+use super::workload::{Container, Workload};
 use crate::readings::MILLICORE;
 
 const LEAST: u64 = 10 * MILLICORE;
@@ -17,14 +17,20 @@ pub enum Bound {
     Throttled,
 }
 
-pub fn request(container: &Container, limit: Option<u64>) -> Result<(u64, Option<Bound>), NoFigure> {
+/// The percentile of the pod that takes most. A single pod's is that of all its runs together.
+pub fn level(workload: &Workload, container: &Container) -> Option<u64> {
+    let cpu = container.history.cpu;
+    cpu.level.max(cpu.busiest.filter(|_| workload.replicas > 1))
+}
+
+pub fn request(workload: &Workload, container: &Container) -> Result<(u64, Option<Bound>), NoFigure> {
     let history = &container.history;
     if history.is_all_zero() {
         return Err(NoFigure::AllZero);
     }
-    let level = history.cpu.level.filter(|_| history.seen.is_enough()).ok_or(NoFigure::TooLittle)?;
+    let level = level(workload, container).filter(|_| history.seen.is_enough()).ok_or(NoFigure::TooLittle)?;
     let wanted = level.div_ceil(MILLICORE).saturating_mul(MILLICORE);
-    let limit = limit.unwrap_or(u64::MAX);
+    let limit = workload.cpu_limit(container).unwrap_or(u64::MAX);
     let kept = history.cpu.throttling.and(container.present.cpu.request).unwrap_or(0);
     Ok(match wanted.max(LEAST) {
         least if kept > least.min(limit) => (kept, Some(Bound::Throttled)),

@@ -1,22 +1,20 @@
 //! What one container used, in all pods of its workload.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use jiff::tz::Offset;
 use podmonitor_recording::Bytes;
-use podmonitor_recording::profile::{ContainerProfile, Day, KEPT_DAYS};
+use podmonitor_recording::profile::{Change, InForce, Version};
 use podmonitor_recording::program::Program;
 use podmonitor_recording::time::elapsed;
 
+use super::past::Past;
 use crate::cause::{Cause, MemoryKill};
 use crate::kernel::Throttling;
-use crate::readings::Source;
+use crate::readings::{MILLICORE, Source, median};
 
 pub const FEWEST_SAMPLES: usize = 20;
 const FEWEST_KERNEL_SECONDS: u64 = 60;
-/// Each agent looks for growth when it writes, which is at least every half hour.
-const STILL_GROWING: Duration = Duration::from_mins(40);
 
 /// The default is of a container that was never seen.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +24,10 @@ pub struct History {
     pub memory: Memory,
     /// `None` if its processes are unknown.
     pub program: Option<Program>,
+    pub past: Arc<Past>,
+    /// Both lists are empty where that is unknown, and have the latest at the end.
+    pub versions: Vec<Version>,
+    pub(crate) resources: Vec<InForce>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,6 +37,8 @@ pub struct Seen {
     pub span: Option<(Timestamp, Timestamp)>,
     /// The time in which any pod of it was read.
     pub seconds: u64,
+    /// The same, added up over the pods.
+    pub pod_seconds: u64,
     pub completed_runs: u64,
     /// The metrics API's, in the pod that has most.
     pub samples: usize,
@@ -44,8 +48,25 @@ pub struct Seen {
 pub struct Cpu {
     /// The policy's percentile over means of 15 s, in nanocores.
     pub level: Option<u64>,
+    /// The same of the one run that took most, if `level` is of all together.
+    pub busiest: Option<u64>,
+    pub uneven: Option<Uneven>,
     /// Present if its limit held it back. Samples show that without a count of periods.
     pub throttling: Option<Throttling>,
+}
+
+/// Its pods differ much in the CPU that they take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Uneven {
+    pub busiest: u64,
+    pub others: u64,
+}
+
+impl Uneven {
+    pub(super) fn of(busiest: Option<u64>, others: Option<u64>) -> Option<Self> {
+        let (busiest, others) = busiest.zip(others)?;
+        (busiest / 2 >= others.saturating_add(10 * MILLICORE)).then_some(Self { busiest, others })
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,6 +74,8 @@ pub struct Memory {
     pub peak: Option<Bytes>,
     /// The kernel's high-water mark, which includes page cache.
     pub mark: Option<Bytes>,
+    /// The highest while page cache in use was a notable part of it.
+    pub working_set: Option<Bytes>,
     /// Why the peak may not be all that it needs.
     pub doubt: Option<Doubt>,
     pub is_growing: bool,
@@ -93,6 +116,10 @@ pub(crate) struct Kill {
 }
 
 impl Seen {
+    pub(super) fn is_under_a_day(&self) -> bool {
+        self.seconds < 86_400
+    }
+
     pub(crate) fn is_enough(&self) -> bool {
         let is_read = self.seconds >= FEWEST_KERNEL_SECONDS || self.completed_runs > 0;
         self.samples >= FEWEST_SAMPLES || (self.source == Source::Kernel && is_read)
@@ -100,62 +127,6 @@ impl Seen {
 }
 
 impl History {
-    /// `None` if it has no day from `since` on.
-    pub fn of_profile(
-        mut profile: ContainerProfile,
-        since: Option<Timestamp>,
-        cpu_percentile: u8,
-    ) -> Option<Self> {
-        profile.days.retain(|day| Some(day.date) >= since.map(|time| Offset::UTC.to_datetime(time).date()));
-        let total = profile.total();
-        // A profile remembers when it began, but keeps only its last days.
-        let oldest = profile.last_seen.checked_sub(Duration::from_hours(24 * u64::from(KEPT_DAYS))).ok();
-        let first = [since, oldest].into_iter().flatten().fold(profile.first_seen, Timestamp::max);
-        let seen = Seen {
-            source: Source::Kernel,
-            span: Some((first, profile.last_seen)),
-            seconds: profile.seconds_seen(),
-            completed_runs: total.runs,
-            samples: 0,
-        };
-        let kills = profile.days.iter().flat_map(kills).collect();
-
-        // What was mended some days ago must not count as trouble for two weeks.
-        let newest = profile.days.iter().map(|day| day.date).max()?;
-        profile.days.retain(|day| day.date >= newest.yesterday().unwrap_or(newest));
-        let recent = profile.total();
-        let throttling = Throttling::counted(
-            Some(recent.periods),
-            Some(recent.throttled),
-            recent.seconds.saturating_mul(1000),
-        );
-        let has_failed = recent.failed == Some(true) || !recent.kills.is_empty();
-        let missed_start = (recent.missed_start == Some(true)).then_some(Doubt::MissedStart);
-        let level = covering(total.level.map(Bytes), total.peak.map(Bytes))
-            .filter(|_| profile.last_level > profile.last_growing);
-        Some(Self {
-            seen,
-            program: profile.program,
-            cpu: Cpu {
-                level: total.cpu.percentile(cpu_percentile),
-                throttling: throttling.throttled.then_some(throttling),
-            },
-            memory: Memory {
-                peak: total.peak.map(Bytes),
-                mark: total.mark.map(Bytes),
-                doubt: missed_start.or(has_failed.then_some(Doubt::Failed { is_unexplained: false })),
-                level,
-                is_growing: level.is_none()
-                    && profile
-                        .last_growing
-                        .is_some_and(|time| elapsed(time, profile.last_seen) < STILL_GROWING),
-                leak_per_hour: total.leak.map(Bytes),
-                kills,
-                pod: None,
-            },
-        })
-    }
-
     /// Replicas share a template, so each figure is that of the pod that needs most.
     pub(crate) fn of_replicas(pods: &[(&str, &Self)]) -> Self {
         let all = || pods.iter().map(|(_, history)| history);
@@ -165,25 +136,35 @@ impl History {
         let whole = span.map_or(0, |(from, to)| elapsed(from, to).as_secs());
         let highest = pods.iter().max_by_key(|(_, it)| (it.memory.peak, it.seen.samples));
         // A pod that was seen only for a moment shows the CPU of its start.
-        let long_seen = all().filter(|it| it.seen.is_enough()).filter_map(|it| it.cpu.level).max();
+        let levels = || all().filter(|it| it.seen.is_enough()).filter_map(|it| it.cpu.level);
+        let (mut versions, mut resources) = Default::default();
+        Version::merge_all(&mut versions, all().flat_map(|it| &it.versions));
+        InForce::merge_all(&mut resources, all().flat_map(|it| &it.resources));
         let is_growing = all().any(|it| it.memory.is_growing);
         let peak = highest.and_then(|(_, it)| it.memory.peak);
         Self {
             program: None,
+            past: Arc::new(Past::of_replicas(all().map(|it| &*it.past))),
+            versions,
+            resources,
             seen: Seen {
                 source: highest.map(|(_, it)| it.seen.source).unwrap_or_default(),
                 span,
                 seconds: all().map(|it| it.seen.seconds).sum::<u64>().min(whole).max(longest),
+                pod_seconds: all().map(|it| it.seen.seconds).sum(),
                 completed_runs: all().map(|it| it.seen.completed_runs).sum(),
                 samples: all().map(|it| it.seen.samples).max().unwrap_or(0),
             },
             cpu: Cpu {
-                level: long_seen.or_else(|| all().filter_map(|it| it.cpu.level).max()),
+                level: levels().max().or_else(|| all().filter_map(|it| it.cpu.level).max()),
+                busiest: None,
+                uneven: Uneven::of(levels().max(), median(levels())),
                 throttling: all().find_map(|it| it.cpu.throttling),
             },
             memory: Memory {
                 peak,
                 mark: all().filter_map(|it| it.memory.mark).max(),
+                working_set: all().filter_map(|it| it.memory.working_set).max(),
                 doubt: all().find_map(|it| it.memory.doubt),
                 is_growing,
                 level: covering(all().filter_map(|it| it.memory.level).max(), peak).filter(|_| !is_growing),
@@ -192,6 +173,11 @@ impl History {
                 pod: highest.filter(|_| pods.len() > 1).map(|(pod, _)| (*pod).to_owned()),
             },
         }
+    }
+
+    /// It is growing, and not just back towards a height that it has held on earlier days, as with a daily cycle.
+    pub(super) fn grows_anew(&self) -> bool {
+        self.memory.is_growing && self.past.is_at_new_height()
     }
 
     pub(super) fn is_all_zero(&self) -> bool {
@@ -209,27 +195,6 @@ impl History {
     }
 }
 
-fn covering(level: Option<Bytes>, peak: Option<Bytes>) -> Option<Bytes> {
+pub(super) fn covering(level: Option<Bytes>, peak: Option<Bytes>) -> Option<Bytes> {
     level.filter(|level| Some(Bytes(level.0.saturating_add(level.0 / 10))) >= peak)
-}
-
-fn kills(day: &Day) -> impl Iterator<Item = Kill> {
-    day.kills.iter().map(|(cause, limit)| {
-        let cause = cause.parse().unwrap_or(Cause::OutOfMemory);
-        let limit = (*limit > 0).then_some(Bytes(*limit));
-        let evidence = MemoryKill {
-            is_reported: true,
-            limit_hit: limit,
-            is_limit_known: true,
-            peak: limit,
-            ..MemoryKill::default()
-        };
-        Kill {
-            cause,
-            limit,
-            is_leak: cause == Cause::Leak
-                || (limit.is_some() && day.leak.is_some() && cause != Cause::SizedAboveLimit),
-            evidence,
-        }
-    })
 }

@@ -1,14 +1,16 @@
-//! The memory request: the peak with a margin, or more than the limit at which it was killed.
+//! The least memory limit that is not at risk: the peak with a margin, or more than the limit at which it was killed.
 
 use podmonitor_recording::Bytes;
 
 use super::history::{Kill, Memory};
-use super::note::{Leak, NoFigure};
+use super::reason::{Leak, NoFigure};
 use super::workload::{Container, Policy};
 use crate::cause::{Cause, MemoryKill};
 use crate::program::Capacity;
 use crate::readings::MEBIBYTE;
 
+/// Robusta KRR has this for both the request and the limit.
+const PEAK_MARGIN_PERCENT: u16 = 15;
 pub const KILL_MARGIN_PERCENT: u16 = 25;
 pub const LEAST: u64 = 16 * MEBIBYTE;
 
@@ -16,6 +18,8 @@ pub const LEAST: u64 = 16 * MEBIBYTE;
 #[derive(Clone, Copy, Debug)]
 pub enum Base {
     Peak(Bytes),
+    /// A high percentile of the hourly peaks. Only a request is made from it.
+    Usual(Bytes),
     Kill {
         limit: Bytes,
         is_reported: bool,
@@ -24,7 +28,11 @@ pub enum Base {
     Declared(Capacity),
 }
 
-pub fn request(container: &Container, policy: Policy) -> Result<(u64, Base), NoFigure> {
+pub fn peak_margin_percent(policy: Policy) -> u16 {
+    policy.memory_margin_percent.unwrap_or(PEAK_MARGIN_PERCENT)
+}
+
+pub fn least(container: &Container, policy: Policy) -> Result<(u64, Base), NoFigure> {
     let memory = &container.history.memory;
     let limit = container.present.memory.limit.map(Bytes);
     let was_sized_above = memory.kills.iter().any(|kill| kill.cause == Cause::SizedAboveLimit);
@@ -41,7 +49,7 @@ pub fn request(container: &Container, policy: Policy) -> Result<(u64, Base), NoF
     }
     let is_known = container.history.seen.is_enough() || is_lower_bound(container);
     let peak = memory.peak.filter(|peak| is_known && peak.0 > 0);
-    let by_peak = peak.map(|peak| (with_margin(peak, policy.memory_margin_percent), Base::Peak(peak)));
+    let by_peak = peak.map(|peak| (with_margin(peak, peak_margin_percent(policy)), Base::Peak(peak)));
     let hits = container.history.own_kills().filter_map(|kill| Some((kill.limit_hit?, kill.is_reported)));
     let by_kill = hits.max().map(|(limit, is_reported)| {
         (with_margin(limit, KILL_MARGIN_PERCENT), Base::Kill { limit, is_reported })
@@ -58,7 +66,8 @@ pub fn is_lower_bound(Container { history, present, .. }: &Container) -> bool {
     history.own_kills().next().is_some() || history.memory.kills.iter().any(is_unlimited)
 }
 
-fn with_margin(Bytes(bytes): Bytes, percent: u16) -> u64 {
+/// Rounded up to a whole Mi.
+pub fn with_margin(Bytes(bytes): Bytes, percent: u16) -> u64 {
     let mebibytes = (u128::from(bytes) * (100 + u128::from(percent))).div_ceil(100 * u128::from(MEBIBYTE));
     u64::try_from(mebibytes).unwrap_or(u64::MAX).saturating_mul(MEBIBYTE)
 }

@@ -3,22 +3,36 @@
 use std::fmt;
 use std::time::Duration;
 
-use podmonitor_recording::{Bytes, Nanocores};
+use podmonitor_recording::Nanocores;
 
-use super::history::Doubt;
+use super::history::Uneven;
+use super::manager::{Manager, Tool};
+use super::reason::{Floor, Kept, NoFigure};
+use super::setback::Setback;
 use crate::cause::Cause;
 use crate::kernel::Throttling;
-use crate::readings::{Growth, Metric, float, growth};
-use crate::wording::duration;
+use crate::readings::{Growth, Metric};
+use crate::wording::{count, duration};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Note {
     // Risks.
+    Died(Box<Setback>),
     NoFigure(NoFigure),
     Killed,
     NearLimit,
     Throttled(Throttling),
+    LowRequest(Metric),
+    // What the figures alone do not show.
+    BelowPeak {
+        above: usize,
+        hours: usize,
+    },
+    Uneven(Uneven),
+    Managed(Manager),
     // What holds the advice back.
+    DiedWithLess(Cause),
+    Floor(Floor),
     Vpa,
     Hpa(Metric),
     Guaranteed,
@@ -37,12 +51,13 @@ pub enum Note {
     PodLimitsOnly,
     TooFewRuns,
     TooShort(Duration),
+    UnseenVersion,
+    /// With the time that it lacks, or for a Job with none.
+    NewVersion(Option<Duration>),
     NoData,
     AllZero,
     // Why no patch has it.
     Injected,
-    /// With the kind that makes it.
-    Managed(String),
     Unnamed,
     Gone,
     Unsaved,
@@ -68,6 +83,15 @@ impl Note {
             Self::Killed => "OOM killed",
             Self::NearLimit => "near its limit",
             Self::Throttled(_) => "throttled",
+            Self::Died(_) => "died since a change",
+            Self::LowRequest(_) => "low request",
+            Self::BelowPeak { .. } => "below its peak",
+            Self::Uneven(_) => "pods differ",
+            Self::Managed(manager) => manager.tool.into(),
+            Self::DiedWithLess(_) => "died with less",
+            Self::Floor(Floor::CacheInUse(_)) => "cache in use",
+            Self::Floor(Floor::Declared(_)) => "declared size",
+            Self::Floor(Floor::UnknownSize) => "size unknown",
             Self::Vpa => "VPA",
             Self::Hpa(_) => "HPA",
             Self::Guaranteed => "Guaranteed",
@@ -78,24 +102,40 @@ impl Note {
             Self::LimitRange => "LimitRange",
             Self::Quota { .. } => "quota",
             Self::PodResources | Self::PodLimitsOnly => "pod resources",
-            Self::TooFewRuns | Self::TooShort(_) => "provisional",
+            Self::TooFewRuns | Self::TooShort(_) | Self::UnseenVersion | Self::NewVersion(_) => "provisional",
             Self::NoData | Self::AllZero => "no data",
             Self::Injected => "injected",
-            Self::Managed(_) | Self::Unnamed | Self::Unsaved => "no patch",
+            Self::Unnamed | Self::Unsaved => "no patch",
             Self::Gone => "gone",
             _ => return None,
         })
     }
 
     pub(super) fn bars_patch(&self) -> bool {
-        matches!(self, Self::Injected | Self::Managed(_) | Self::Unnamed | Self::Gone | Self::Unsaved)
+        matches!(
+            self,
+            Self::Injected
+                | Self::Managed(Manager { tool: Tool::Operator, .. })
+                | Self::Unnamed
+                | Self::Gone
+                | Self::Unsaved
+        )
     }
 
     /// Whether its sentence holds only for the row that has it.
     pub fn is_of_one_row(&self) -> bool {
         matches!(
             self,
-            Self::NoFigure(_) | Self::Throttled(_) | Self::LimitKept(_) | Self::Quota { .. } | Self::AllZero
+            Self::NoFigure(_)
+                | Self::Throttled(_)
+                | Self::LimitKept(_)
+                | Self::Quota { .. }
+                | Self::AllZero
+                | Self::Died(_)
+                | Self::DiedWithLess(_)
+                | Self::BelowPeak { .. }
+                | Self::Uneven(_)
+                | Self::Floor(_)
         )
     }
 }
@@ -105,6 +145,23 @@ impl fmt::Display for Note {
         f.write_str(match self {
             Self::NoFigure(reason) => return write!(f,
                 "There is no figure for memory: {reason}. After a fix, use --since to leave out the days before it."
+            ),
+            Self::Died(setback) => return setback.fmt(f),
+            Self::DiedWithLess(cause) => return write!(f, "It died ({cause}) after values were lowered, so those do not fall again."),
+            Self::LowRequest(Metric::Cpu) => "It uses more CPU than it asks for, so it would slow down on a full node.",
+            Self::LowRequest(Metric::Memory) => "Its memory request leaves too little room, so a full node may evict it.",
+            Self::BelowPeak { above, hours } => return write!(f,
+                "It was above the advised memory request in {above} of {}. A full node may evict one replica then.", count(*hours, "hour")
+            ),
+            Self::Uneven(Uneven { busiest, others }) => return write!(f,
+                "Its busiest pod takes {} of CPU where others take {}. They share a template, so the request is for the busiest.",
+                Nanocores(*busiest), Nanocores(*others)
+            ),
+            Self::Floor(floor) => return floor.fmt(f),
+            Self::UnseenVersion => "Its present image, command and variables were not seen yet, so what would be lowered is left out of patches.",
+            Self::NewVersion(lacking) => return write!(f,
+                "Its present image, command and variables were seen for under {}, so not all that would be lowered is in patches.",
+                lacking.map_or("three runs".to_owned(), duration)
             ),
             Self::Killed => "It was OOM killed at its limit, so the advice is only the least that it needs.",
             Self::NearLimit => "Its peak is very close to its memory limit.",
@@ -147,9 +204,7 @@ impl fmt::Display for Note {
             Self::NoData => "Too little of it was seen for any advice.",
             Self::AllZero => return write!(f, "There is no advice: {}.", NoFigure::AllZero),
             Self::Injected => "It is not in the workload's template, so no patch has it. Change it where it is injected.",
-            Self::Managed(kind) => {
-                return write!(f, "A {kind} makes its pods, so no patch is made. Change the values in that {kind}'s spec.")
-            }
+            Self::Managed(manager) => return manager.fmt(f),
             Self::Unnamed => "Its pods have generated names, so no patch is made. Change the values in what makes them.",
             Self::Gone => "The workload no longer exists, so its present values are unknown.",
             Self::Unsaved => "What its template says now is unknown, so no patch is made. Add the saved workload with --from.",
@@ -179,62 +234,4 @@ impl fmt::Display for Note {
             Self::SharedName => "Several workloads have a container of this name. The key workloads has advice for each.",
         })
     }
-}
-
-/// It shows as words that follow a colon.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum NoFigure {
-    #[strum(to_string = "a newer pod no longer has this container")]
-    Gone,
-    #[strum(to_string = "too little of it was seen")]
-    TooLittle,
-    #[strum(
-        to_string = "all its readings are zero, as in a sandbox such as gVisor, so what it uses is unknown"
-    )]
-    AllZero,
-    #[strum(transparent)]
-    Leak(Leak),
-    #[strum(to_string = "it was OOM killed, and no sample of that run shows how much it needed. \
-        Run it once with a far higher limit")]
-    KilledUnsampled,
-    #[strum(to_string = "it was OOM killed far below its limit. \
-        Find out whose limit was hit before you change this one")]
-    KilledFarBelowLimit,
-    #[strum(to_string = "no sample came close to what it needed at its OOM kill. \
-        Run it once with a far higher limit, or find the allocation")]
-    KilledSuddenly,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Leak {
-    pub is_of_files: bool,
-    pub per_hour: Option<Bytes>,
-    pub limit: Option<Bytes>,
-}
-
-impl fmt::Display for Leak {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.is_of_files { "find what writes the files in memory" } else { "find the leak" })?;
-        let Some(rate) = self.per_hour.map(|rate| float(rate.0) / 3600.0) else { return Ok(()) };
-        write!(f, ". It grows by about {}", growth::rate(rate))?;
-        let Some(limit) = self.limit else { return Ok(()) };
-        write!(f, ", so twice its limit would last only {} longer", duration(growth::time_for(rate, limit)))
-    }
-}
-
-/// Why a memory limit does not fall to the need, or none is set. It shows as words that follow "because".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Kept {
-    #[strum(to_string = "page cache may hide a spike below its high-water mark of {0}")]
-    Mark(Bytes),
-    #[strum(to_string = "only --lower-limits lowers a limit or sets a first one")]
-    NotAsked,
-    #[strum(transparent)]
-    Doubt(Doubt),
-    #[strum(to_string = "its memory was still growing")]
-    Growing,
-    #[strum(to_string = "an OOM kill shows only the least that it needs")]
-    Killed,
-    #[strum(to_string = "it sizes its memory by {0}")]
-    SizesItself(&'static str),
 }

@@ -2,26 +2,29 @@
 
 use std::cmp::Reverse;
 
-use podmonitor_recording::event::Role;
 use serde::Serialize;
 
-use super::advice::{Advice, Need, Risk};
-use super::basis::as_rows;
-use super::history::Seen;
+use super::advice::{Advice, Risk};
+use super::freed::Freed;
+use super::json::as_rows;
+use super::manager::Manager;
+use super::need::Need;
 use super::note::Note;
 use super::pod::Plan;
 use super::quota::Ledger;
+use super::wait::Wait;
 use super::workload::{Container, Policy, Workload};
-use crate::readings::{Metric, Values, float};
+use crate::readings::{Metric, Values};
 use crate::timeline::WorkloadName;
-
-const FEWEST_RUNS: u64 = 3;
 
 #[derive(Debug, Serialize)]
 pub struct Sizing {
     #[serde(flatten)]
     pub name: WorkloadName,
     pub replicas: u64,
+    pub managed_by: Option<Manager>,
+    #[serde(skip)]
+    pub is_batch: bool,
     #[serde(serialize_with = "as_rows")]
     pub containers: Vec<Advice>,
     /// By the changes that are safe now, over all replicas.
@@ -34,16 +37,17 @@ pub struct Sizing {
 
 pub fn size(workload: &Workload, policy: Policy) -> Sizing {
     let containers = || workload.containers.iter();
-    let needs: Vec<_> = containers().map(|it| Need::new(workload, it, policy)).collect();
-    let waits: Vec<_> = containers().map(|it| wait(workload, it, policy)).collect();
-    let wanted_now = containers().zip(&needs).zip(&waits).map(|((it, need), wait)| match wait {
-        Some(_) => Values::from_fn(|metric| it.present[metric].raised_to(need.values[metric])),
-        None => need.values,
-    });
-    let safe = Plan::new(workload, wanted_now);
-    let advised = Plan::new(workload, needs.iter().map(|it| it.values));
-    let lowering = Policy { lowers_limits: true, ..policy };
-    let lowered = Plan::new(workload, containers().map(|it| Need::new(workload, it, lowering).values));
+    let needs = |policy| containers().map(|it| Need::new(workload, it, policy)).collect::<Vec<_>>();
+    let (needs, lowered) = (needs(policy), needs(Policy { lowers_limits: true, ..policy }));
+    let waits: Vec<_> = containers().map(|it| Wait::of(workload, it, policy)).collect();
+    let now = |((container, need), wait): ((&Container, &Need), &Option<Wait>)| Need {
+        values: wait.as_ref().map_or(need.values, |wait| wait.allows(container.present, need.values)),
+        ..*need
+    };
+    let safe = plan(workload, &containers().zip(&needs).zip(&waits).map(now).collect::<Vec<_>>());
+    let advised = plan(workload, &needs);
+    let [freed, freed_later, freed_with_lower_limits] =
+        [&safe, &advised, &plan(workload, &lowered)].map(|it| Freed::by_each(workload, &it.values));
 
     let advice = |(index, container): (usize, &Container)| {
         let mut advice = Advice {
@@ -52,20 +56,47 @@ pub fn size(workload: &Workload, policy: Policy) -> Sizing {
             safe: safe.values[index],
             notes: advised.notes[index].clone(),
             risk: None,
+            freed: freed[index],
+            freed_later: freed_later[index],
             need: needs[index],
             policy,
         };
         advice.notes.extend(safe.notes[index].iter().filter(|it| matches!(it, Note::Quota { .. })).cloned());
-        advice.notes.extend(waits[index].clone().filter(|_| advice.values != advice.safe));
+        advice.notes.extend(
+            waits[index].as_ref().map(|it| it.reason.clone()).filter(|_| advice.values != advice.safe),
+        );
         advice.assess(workload)
     };
     Sizing {
         name: workload.name.clone(),
         replicas: workload.replicas,
+        managed_by: workload.constraints.manager.clone(),
+        is_batch: workload.is_batch,
         containers: containers().enumerate().map(advice).collect(),
-        freed: Freed::by(workload, &safe.values),
-        freed_later: Freed::by(workload, &advised.values),
-        freed_with_lower_limits: Freed::by(workload, &lowered.values),
+        freed: freed.into_iter().sum(),
+        freed_later: freed_later.into_iter().sum(),
+        freed_with_lower_limits: freed_with_lower_limits.into_iter().sum(),
+    }
+}
+
+/// If the rules have no room for a raise with its whole margin, the least that is not at risk is better than none.
+fn plan(workload: &Workload, needs: &[Need]) -> Plan {
+    let whole = Plan::new(workload, needs.iter().map(|it| it.values));
+    let least = |(need, container): (&Need, &Container)| {
+        let (mut values, present) = (need.values, container.present.memory.limit);
+        if present.is_some() && values.memory.limit > present && need.setback.is_none() {
+            values.memory.limit = need.least_limit;
+        }
+        values
+    };
+    let least: Vec<_> = needs.iter().zip(&workload.containers).map(least).collect();
+    let falls_short = |((least, need), planned): ((&Values, &Need), &Values)| {
+        *least != need.values && planned.memory.limit < least.memory.limit
+    };
+    if least.iter().zip(needs).zip(&whole.values).any(falls_short) {
+        Plan::new(workload, least.into_iter())
+    } else {
+        whole
     }
 }
 
@@ -83,21 +114,6 @@ pub fn size_all(mut workloads: Vec<Workload>, policy: Policy) -> Vec<Sizing> {
     workloads.into_iter().map(next).collect()
 }
 
-/// Why nothing of this container may be lowered yet.
-fn wait(workload: &Workload, container: &Container, policy: Policy) -> Option<Note> {
-    // An init container runs only for a moment in each pod, and a Job's sidecar never completes.
-    let shares = container.role == Some(Role::Init) || (workload.is_batch && container.role.is_some());
-    let peers = if shares { &workload.containers[..] } else { std::slice::from_ref(container) };
-    let most = |value: fn(&Seen) -> u64| peers.iter().map(|it| value(&it.history.seen)).max().unwrap_or(0);
-    if policy.min_history.is_zero() {
-        None
-    } else if workload.is_batch {
-        (most(|it| it.completed_runs) < FEWEST_RUNS).then_some(Note::TooFewRuns)
-    } else {
-        (most(|it| it.seconds) < policy.min_history.as_secs()).then_some(Note::TooShort(policy.min_history))
-    }
-}
-
 impl Sizing {
     pub fn risk(&self) -> Option<Risk> {
         self.containers.iter().filter_map(|it| it.risk).max()
@@ -113,35 +129,5 @@ impl Sizing {
         let lowers =
             |it: &Advice, metric: Metric| it.patched()[metric].request < it.container.present[metric].request;
         self.containers.iter().any(|it| lowers(it, Metric::Cpu) || lowers(it, Metric::Memory))
-    }
-}
-
-/// Of requests. A negative figure is what is needed in addition.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Freed {
-    pub cpu_cores: f64,
-    pub memory_bytes: f64,
-}
-
-impl Freed {
-    fn by(workload: &Workload, values: &[Values]) -> Self {
-        let [cpu, memory_bytes] = Metric::ALL.map(|metric| {
-            let total = |values: Vec<_>| float(workload.total(&values, |it| it[metric].request));
-            let freed = total(workload.present()) - total(workload.patched(values));
-            // With a request of the pod's own, that is what the scheduler counts.
-            let counts = !workload.is_batch && workload.pod[metric].request.is_none();
-            if counts { freed * float(workload.replicas) } else { 0.0 }
-        });
-        Self { cpu_cores: cpu / 1e9, memory_bytes }
-    }
-
-    #[must_use]
-    pub fn plus(self, Self { cpu_cores, memory_bytes }: Self) -> Self {
-        Self { cpu_cores: self.cpu_cores + cpu_cores, memory_bytes: self.memory_bytes + memory_bytes }
-    }
-
-    /// At these prices for a core and for a GiB.
-    pub fn worth(self, [core, gibibyte]: [f64; 2]) -> f64 {
-        self.cpu_cores * core + self.memory_bytes / f64::from(1 << 30) * gibibyte
     }
 }

@@ -10,9 +10,10 @@ use crate::kernel::Throttling;
 use crate::readings::{ByMetric, Metric, Pair, Source, Values};
 
 const MI: u64 = 1 << 20;
+/// With one margin for all, so that the other rules show alone. `tests/sizing.rs` has those of the margins.
 const DEFAULT: Policy = Policy {
     cpu_percentile: 95,
-    memory_margin_percent: 15,
+    memory_margin_percent: Some(15),
     lowers_limits: false,
     min_history: Duration::from_hours(24),
 };
@@ -46,9 +47,10 @@ fn workload(requests: [u64; 2], limits: [u64; 2]) -> Workload {
     let peak = Some(Bytes(200 * MI));
     let history = History {
         seen: Seen { source: Source::Kernel, seconds: 172_800, ..Seen::default() },
-        cpu: Cpu { level: Some(120_000_000), throttling: None },
+        cpu: Cpu { level: Some(120_000_000), ..Cpu::default() },
         memory: Memory { peak, mark: peak, ..Memory::default() },
         program: Some(Program::default()),
+        ..History::default()
     };
     let app = Container { name: "app".into(), history, ..Container::default() };
     Workload { replicas: 3, containers: vec![app], ..Workload::default() }.declaring(values(requests, limits))
@@ -102,7 +104,8 @@ impl Workload {
         let mut expected = values([cpu, memory], [0, limit]);
         expected.cpu.limit = advice.container.present.cpu.limit;
         assert_eq!(advice.safe, expected, "{advice:#?}");
-        assert_eq!(advice.notes.iter().filter_map(Note::tag).collect::<Vec<_>>(), tags, "{advice:#?}");
+        let notes = advice.notes.iter().filter(|it| !matches!(it, Note::LowRequest(_)));
+        assert_eq!(notes.filter_map(Note::tag).collect::<Vec<_>>(), tags, "{advice:#?}");
     }
 }
 
@@ -114,7 +117,7 @@ fn by_default_no_limit_falls_none_is_set_and_an_equal_request_stays() {
     equal.assert(DEFAULT, [120, 1024, 1024], &["request = limit"]);
     let sizing = size(&equal, DEFAULT);
     let more = Freed { cpu_cores: 0.0, memory_bytes: FREED_MEMORY };
-    assert_eq!(sizing.freed_with_lower_limits, sizing.freed.plus(more));
+    assert_eq!(sizing.freed_with_lower_limits, [sizing.freed, more].into_iter().sum());
     workload([120, 200], [0, 200]).assert(DEFAULT, [120, 230, 230], &["near its limit"]);
 }
 
@@ -240,20 +243,29 @@ fn what_has_levelled_off_above_the_limit_that_killed_it_is_no_leak() {
 #[test]
 fn no_doubt_about_the_peak_lets_a_limit_fall() {
     let large = || workload([120, 512], [0, 1024]);
-    let java = large().with(|it| it.containers[0].program_by_spec = Some(jvm("-Xmx1g")));
-    java.assert(LOWER, [120, 230, 1024], &["sizes itself"]);
+    let java = |options| large().with(|it| it.containers[0].program_by_spec = Some(jvm(options)));
+    java("-Xmx$(HEAP)").assert(LOWER, [120, 230, 1024], &["sizes itself"]);
+    java("-XX:MaxRAMPercentage=25").assert(LOWER, [120, 256, 1024], &["declared size", "sizes itself"]);
+    java("-Xmx1g").assert(LOWER, [120, 512, 1024], &["declared size", "limit kept"]);
+    java("-Xmx300m").assert(LOWER, [120, 300, 439], &["declared size"]);
+    // A script may have worked this out from the limit.
+    large().used(|it| it.program = Some(jvm("-Xmx300m"))).assert(
+        LOWER,
+        [120, 300, 1024],
+        &["declared size", "sizes itself"],
+    );
     large().used(|it| it.program = Some(jvm(""))).assert(LOWER, [120, 230, 1024], &["sizes itself"]);
     let says_unknown = |workload: Workload| workload.advice(LOWER).notes.contains(&Note::ProcessesUnknown);
     assert!(says_unknown(large().used(|it| it.program = None)) && !says_unknown(large()));
     for doubtful in [
-        large().used(|it| it.memory.is_growing = true),
+        large().used(|it| (it.memory.is_growing, it.seen.seconds) = (true, 86_399)),
         large().used(|it| it.memory.doubt = Some(Doubt::Failed { is_unexplained: false })),
         large().used(|it| it.memory.doubt = Some(Doubt::MissedStart)),
         large().used(|it| it.memory.mark = Some(Bytes(1024 * MI))),
         // The limit was raised to cure this.
         large().killed(Cause::Spike, Some(64)),
     ] {
-        doubtful.assert(LOWER, [120, 230, 1024], &["limit kept"]);
+        doubtful.assert(Policy { min_history: Duration::ZERO, ..LOWER }, [120, 230, 1024], &["limit kept"]);
     }
 }
 
@@ -312,7 +324,7 @@ fn the_whole_pod_must_still_be_admitted_and_an_injected_container_is_not_patched
     let within = |range| pair().with(|it| it.constraints.pod_ranges = vec![range]);
     within(range([0, 0], [0, 400])).assert(LOWER, [120, 100, 0], &["LimitRange"]);
     let beside_java =
-        within(range([0, 256], [0, 0])).with(|it| it.containers[1].program_by_spec = Some(jvm("-Xmx1g")));
+        within(range([0, 256], [0, 0])).with(|it| it.containers[1].program_by_spec = Some(jvm("")));
     assert_eq!(beside_java.advice(LOWER).safe, values([120, 230], [0, 0]));
     let injected = pair().with(|it| it.containers[0].is_injected = true);
     injected.assert(LOWER, [120, 230, 230], &["injected"]);
@@ -355,10 +367,27 @@ fn workloads_share_a_quotas_room_even_before_a_raise_has_rolled_out() {
     assert_eq!(requests(vec![named("at-risk", 230, 230), named("low", 100, 400)])[0], expected[1]);
 }
 
+fn assert_notes_are_true(advice: &Advice) {
+    let [old, new] = [advice.container.present, advice.values];
+    for note in &advice.notes {
+        let is_true = match note {
+            Note::LimitKept(_) => new.memory.limit == old.memory.limit,
+            Note::LowerLimit => advice.lowers_limit(),
+            Note::RequestIsLimit => old.memory.is_equal() && new.memory.is_equal(),
+            Note::Guaranteed => new.cpu == old.cpu,
+            Note::NearLimit => new.memory.limit > old.memory.limit,
+            Note::LowRequest(metric) => new[*metric].request >= old[*metric].request,
+            _ => true,
+        };
+        assert!(is_true, "{note:?} in {advice:#?}");
+    }
+    assert!(advice.risk.is_none() || advice.notes[0].tag().is_some(), "{advice:#?}");
+}
+
 #[test]
 fn whatever_the_values_the_default_does_no_harm_and_advice_is_a_fixed_point() {
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..20_000 {
+    for _ in 0..10_000 {
         let mut pair = |choices: [u64; 6]| {
             let [a, b] = [(); 2].map(|()| random.choice(choices).unwrap());
             if b == 0 { [a, b] } else { [a.min(b), b] }
@@ -366,7 +395,9 @@ fn whatever_the_values_the_default_does_no_harm_and_advice_is_a_fixed_point() {
         let [cpu, cpu_limit] = pair([0, 5, 50, 120, 125, 500]);
         let [memory, limit] = pair([0, 16, 200, 220, 230, 1024]);
         let before = workload([cpu, memory], [cpu_limit, limit]).peak(random.u64(1..1200));
-        for policy in [DEFAULT, LOWER] {
+        let by_history = |policy| Policy { memory_margin_percent: None, ..policy };
+        for policy in [DEFAULT, LOWER, by_history(DEFAULT), by_history(LOWER)] {
+            assert_notes_are_true(&before.advice(policy));
             let old = before.containers[0].present;
             let patch = before.advice(policy).patch().unwrap();
             let after = before.clone().declaring(patch);

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use podmonitor_recording::event::Role;
+use podmonitor_recording::profile::Version;
 use podmonitor_recording::program::Program;
 
 use super::history::History;
+use super::manager::Manager;
 use super::note::Note;
 use crate::readings::{ByMetric, Metric, Pair, Values};
 use crate::timeline::WorkloadName;
@@ -14,8 +16,8 @@ use crate::timeline::WorkloadName;
 pub struct Policy {
     /// The percentile of CPU, over means of 15 s, that becomes the request.
     pub cpu_percentile: u8,
-    /// What is added to the peak of memory.
-    pub memory_margin_percent: u16,
+    /// What is added to the peak of memory for both the request and the limit, in place of the margins of the rules.
+    pub memory_margin_percent: Option<u16>,
     /// A memory limit may fall, or be set where there is none.
     pub lowers_limits: bool,
     /// Nothing falls before a container was seen for this long, or a Job for three runs. Zero lowers at once.
@@ -23,11 +25,11 @@ pub struct Policy {
 }
 
 impl Default for Policy {
-    /// The percentile and the margin are Robusta KRR's.
+    /// The percentile is Robusta KRR's.
     fn default() -> Self {
         Self {
             cpu_percentile: 95,
-            memory_margin_percent: 15,
+            memory_margin_percent: None,
             lowers_limits: false,
             min_history: Duration::ZERO,
         }
@@ -61,6 +63,8 @@ pub struct Container {
     pub program_by_spec: Option<Program>,
     /// A variable gives it its memory limit.
     pub reads_limit: bool,
+    /// As its history names the version that it runs now. `None` is for the newest there.
+    pub version: Option<String>,
     pub history: History,
 }
 
@@ -75,6 +79,7 @@ pub struct Constraints {
     /// What an HPA measures against its request: of one container, or else of all.
     pub scaled_on: Vec<(Metric, Option<String>)>,
     pub is_under_vpa: bool,
+    pub manager: Option<Manager>,
     /// Why no patch can change it.
     pub unpatchable: Option<Note>,
 }
@@ -109,6 +114,14 @@ impl Container {
         let seen = self.history.program.as_ref().filter(|it| it.sized_by().is_some());
         by_spec.filter(|it| !it.declared.is_empty()).or(seen).or(by_spec)
     }
+
+    /// `None` if all of its history counts as of its present version, and `Some(None)` if none does.
+    #[expect(clippy::option_option, reason = "both callers go on only with the inner one")]
+    pub(super) fn version_among_others(&self) -> Option<Option<&Version>> {
+        let all = &self.history.versions;
+        let id = self.version.as_ref().or(all.iter().max_by_key(|it| it.first_seen).map(|it| &it.id))?;
+        all.iter().any(|it| it.id != *id).then(|| all.iter().find(|it| it.id == *id))
+    }
 }
 
 impl Workload {
@@ -139,6 +152,12 @@ impl Workload {
     pub(super) fn patched(&self, values: &[Values]) -> Vec<Values> {
         let all = self.containers.iter().zip(values);
         all.map(|(it, new)| if it.is_injected { it.present } else { *new }).collect()
+    }
+
+    /// Others do its work while an evicted pod is replaced, and nothing is lost with it.
+    pub(super) fn shrugs_off_eviction(&self, container: &Container) -> bool {
+        let is_stateful = self.name.object.kind.starts_with("StatefulSet");
+        self.replicas > 1 && !self.is_batch && !is_stateful && container.role != Some(Role::Init)
     }
 
     /// The lower of the container's and the pod's.

@@ -43,6 +43,9 @@ pub struct KernelUsage<'a> {
     pub points: Vec<Point>,
     #[serde(skip)]
     pub coverage: Coverage,
+    /// When each run began whose start was read.
+    #[serde(skip)]
+    pub(crate) starts: Vec<Timestamp>,
     /// The readings of a run that has not ended.
     #[serde(skip)]
     pub(crate) live_run: Option<&'a [KernelReading]>,
@@ -111,6 +114,7 @@ impl<'a> KernelUsage<'a> {
             throttling: Throttling::of(readings()),
             cpu_stall_seconds: Field::CpuStall.sum(readings()).map(|micros| float(micros) / 1e6),
             memory_stall_seconds: Field::MemoryStall.sum(readings()).map(|micros| float(micros) / 1e6),
+            starts: all.iter().filter(|it| it.has_start).map(|it| it.readings[0].time()).collect(),
             live_run: runs.last().filter(|_| last.end.is_none()).map(|run| run.readings),
             means: coverage.means(&points).collect(),
             is_whole: !is_partial && all.iter().all(|it| it.last().end == Some(RunEnd::Read)),

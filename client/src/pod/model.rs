@@ -116,6 +116,12 @@ impl Pod {
         })
     }
 
+    /// Whether this container is restarted even if it completes.
+    pub fn keeps_running(&self, container: &str) -> bool {
+        self.spec.restart_policy == "Always"
+            && self.container(container).is_some_and(|(_, role)| role != Some(Role::Init))
+    }
+
     /// If its containers exit with 0 when it is evicted, a pod that is not restarted ends as `Succeeded`, with no reason.
     fn may_be_evicted(&self) -> bool {
         self.status.reason.is_some()

@@ -9,9 +9,9 @@ pub struct PolicyFlags {
     #[arg(long, value_name = "NUMBER", default_value = "95", value_parser = percentile)]
     cpu_percentile: u8,
 
-    /// What is added to the peak of memory
-    #[arg(long, value_name = "PERCENT", default_value = "15%", value_parser = margin)]
-    memory_margin: u16,
+    /// Make both the memory request and the limit the peak plus this, such as 25% [default: by its history]
+    #[arg(long, value_name = "PERCENT", value_parser = margin)]
+    memory_margin: Option<u16>,
 
     /// Also lower memory limits, and set first ones. That can kill a program that sizes itself from its limit
     #[arg(long)]

@@ -14,7 +14,7 @@ pub struct Chart {
     pub timeline: (f64, f64),
     /// The most important first.
     pub lines: Vec<Line>,
-    /// Each is named `request` or `limit`. A value holds from its time on, and the first before that too.
+    /// Each is named `request` or `limit`, or that after `advised`. A value holds from its time on, and the first before that too.
     pub bounds: Vec<Line>,
     pub slices: Vec<Slice>,
     pub gaps: Vec<Gap>,

@@ -90,7 +90,7 @@ impl Drawing<'_> {
             LINE_CLASSES.into_iter().zip(lines.iter().map(|it| it.name.clone())).collect();
         let others = lines.len().saturating_sub(LINE_CLASSES.len());
         legend.extend((others > 0).then(|| ("others", count(others, "other pod"))));
-        for name in ["request", "limit"] {
+        for name in ["request", "limit", "advised request", "advised limit"] {
             let values = bounds.iter().filter(|it| it.name == name).flat_map(|it| &it.points);
             let range = values.filter_map(|(_, value)| *value).minmax().into_option();
             let mut shown =

@@ -22,7 +22,7 @@ fn samples_never_lower_a_limit_and_never_add_one() {
     limited("256Mi").report(&[]).assert(0, "The limit stays at 256Mi, because samples miss");
     limited("256Mi").report(&["--lower-limits"]).assert(0, "limits: cpu: 1000m memory: 256Mi");
     assert_eq!(advice(&limited("200M"))[2], "200M");
-    assert_eq!(advice(&limited("21Mi")), json!(["50m", "23Mi", "23Mi"]));
+    assert_eq!(advice(&limited("21Mi")), json!(["50m", "23Mi", "40Mi"]));
     let unlimited = Fixture::steady(50.0, 20 * MI).event(0, Some("app"), json!({"type": "Resources"}));
     assert_eq!(advice(&unlimited), json!(["50m", "23Mi", null]));
     unlimited.report(&[]).assert(0, "It has no known limit, and none is advised");
@@ -36,7 +36,7 @@ fn a_report_keeps_an_equal_request_and_makes_no_pod_guaranteed() {
         |peak| advice(&Fixture::steady(47.0, peak * MI).event(0, Some("app"), resources))
     };
     assert_eq!(with("100Mi")(20), json!(["50m", "100Mi", "100Mi"]));
-    assert_eq!(with("50Mi")(100), json!(["50m", "114Mi", "115Mi"]));
+    assert_eq!(with("50Mi")(88), json!(["50m", "99Mi", "100Mi"]));
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_whole_day_needs_no_caution() {
 fn a_kill_gives_a_lower_bound_from_the_limit_then_in_force_at_any_number_of_samples() {
     let fixture = Fixture::new().limits(0, "1", "256Mi").samples("app", 0..2, |_| (50.0, 200 * MI));
     let fixture = fixture.end(2, 137, "OOMKilled");
-    assert_eq!(advice(&fixture), json!([null, "320Mi", "320Mi"]));
+    assert_eq!(advice(&fixture), json!([null, "320Mi", "400Mi"]));
     fixture.report(&[]).assert(0, "320Mi is a lower bound");
     assert_eq!(advice(&fixture.limits(3, "1", "1Gi")), json!([null, "320Mi", "1024Mi"]));
 }

@@ -29,7 +29,7 @@ fn a_spike_between_readings_sets_the_peak_and_the_advice() {
     let app = fixture.first();
     assert_eq!(json!([app["kernel"]["peak_bytes"], app["kernel"]["readings"]]), json!([171 * MI, 450]));
     assert!((app["kernel"]["cpu_seconds"].as_f64().unwrap() - 450.0 * 0.0205).abs() < 1e-6);
-    assert_eq!(memory_advice(&fixture), json!(["197Mi", "197Mi", "kernel"]));
+    assert_eq!(memory_advice(&fixture), json!(["197Mi", "256Mi", "kernel"]));
     assert_eq!(app["advice"]["memory_limit"], "256Mi");
     assert_eq!(app["memory_bytes"], without.first()["memory_bytes"]);
     fixture.report(&["--max-memory", "64Mi"]).assert(1, "171Mi, in spikes");
@@ -45,7 +45,7 @@ fn a_span_counts_an_earlier_spike_for_its_advice_but_not_for_its_budget() {
     let report =
         hidden_spike().report(&["--since", &at(10), "--max-memory", "64Mi", "--lower-limits", "-o", "json"]);
     assert_eq!(
-        (report.code, &report.json()["containers"][0]["advice"]["memory_limit"]),
+        (report.code, &report.json()["containers"][0]["advice"]["memory_request"]),
         (0, &json!("197Mi"))
     );
 }
@@ -122,7 +122,7 @@ fn a_run_that_was_read_to_its_end_needs_no_samples() {
     budget("read", "64Mi").assert(1, "peak memory 150Mi is over 64Mi (from kernel readings)");
     budget("read", "200Mi").assert(0, "within 200Mi");
     budget("missed", "200Mi").assert(3, "ended before its peak was read");
-    assert_eq!(memory_advice(&job("read")), json!(["173Mi", "173Mi", "kernel"]));
+    assert_eq!(memory_advice(&job("read")), json!(["173Mi", "300Mi", "kernel"]));
 }
 
 #[test]

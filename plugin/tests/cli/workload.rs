@@ -59,7 +59,7 @@ fn a_pod_in_a_gap_adds_nothing() {
 fn each_value_of_the_advice_is_the_largest_of_any_pod() {
     let pods = rollout();
     let advice = report(&pods, &["-o", "json"]).json()["workload"]["advice"]["app"].take();
-    assert_eq!([&advice["cpu_request"], &advice["memory_request"]], ["100m", "230Mi"]);
+    assert_eq!([&advice["cpu_request"], &advice["memory_request"]], ["100m", "210Mi"]);
     assert_eq!(report(&pods, &[]).stdout.matches("Advice for").count(), 1);
     report(&pods, &["--max-memory", "150Mi"]).assert(1, "b/app: peak memory 200Mi is over");
 }
@@ -71,7 +71,8 @@ fn what_one_pod_cannot_advise_is_not_hidden_by_the_others() {
     let advice = report(&folder(&[calm(), killed]), &["-o", "json"]).json()["workload"]["advice"].take();
     assert_eq!(advice["app"]["memory_request"], json!(null));
     let brief = replica("b").samples("app", 0..2, |_| (1.0, 90 * MI));
-    report(&folder(&[calm(), brief]), &[]).assert(0, "Memory 104Mi is the peak of 90Mi × 1.15 (pod b)");
+    report(&folder(&[calm(), brief]), &[])
+        .assert(0, "Memory 95Mi is the p95 of its hourly peaks, 90Mi, × 1.05 (pod b)");
 }
 
 #[test]
@@ -91,7 +92,7 @@ fn unrelated_workloads_get_advice_of_their_own() {
     let summary = |it: &Value| json!([it["kind"], it["name"], it["advice"]["app"]["memory_request"]]);
     assert_eq!(
         json!(workloads.as_array().unwrap().iter().map(summary).collect::<Vec<_>>()),
-        json!([["StatefulSet", "db", "1150Mi"], ["Deployment", "web", "230Mi"], [null, "web-admin", "23Mi"]])
+        json!([["StatefulSet", "db", "1150Mi"], ["Deployment", "web", "210Mi"], [null, "web-admin", "23Mi"]])
     );
     for subject in ["statefulset/db", "deployment/web, from its busiest pod", "web-admin"] {
         report(&pods, &[]).assert(0, &format!("Advice for app of {subject} resources:"));

@@ -1,6 +1,6 @@
 //! One container's part of a profile, and how two parts merge. The doc comments are what `kubectl explain` shows.
 
-use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use jiff::civil::Date;
 use jiff::tz::Offset;
@@ -9,12 +9,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::histogram::Histogram;
+use super::busiest::BusiestRun;
+use super::changes::{Change, InForce, KEPT_CHANGES, Version};
+use super::day::{Day, Unknown};
+use super::hourly::HourlyPeaks;
 use crate::program::Program;
 
 pub const KEPT_DAYS: u8 = 14;
 /// As JSON. The rest of a spec takes under 1 KiB, so a profile stays within 8 KiB a container.
 const LARGEST: usize = 7 << 10;
+/// Hourly peaks are given up before a histogram gets shorter than this.
+const FEW_BUCKETS: usize = 8;
 /// A new pod may run a script for a long time before it starts its JVM.
 const PROGRAM_LASTS: SignedDuration = SignedDuration::from_hours(24);
 
@@ -46,69 +51,19 @@ pub struct ContainerProfile {
     /// The days on which it ran, oldest first.
     #[schemars(length(max = KEPT_DAYS))]
     pub days: Vec<Day>,
-}
-
-/// One day in UTC. Memory is in bytes.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Day {
-    /// Such as `2026-12-25`.
-    #[schemars(with = "String", length(max = 10))]
-    pub date: Date,
-    /// The hours in which it was seen, as bits. The lowest is for the hour from midnight.
-    pub hours: u32,
-    /// The time for which it was read, added up over the pods.
-    pub seconds: u64,
-    /// The runs that were read from their start until they finished with exit code 0.
-    pub runs: u64,
-    /// The seconds at each level of CPU, over means of 15 s. `12:300` is 300 s at up to 10m × 1.05^12, and a bare number is for the next level.
-    #[schemars(with = "String", length(max = 4096))]
-    pub cpu: Histogram,
-    /// The CPU periods in which it ran under a limit.
-    pub periods: u64,
-    /// Those of them in which it was throttled.
-    pub throttled: u64,
-    /// The most that it needed, over the whole life of each run that went on this day. Page cache is left out.
-    pub peak: Option<u64>,
-    /// The kernel's high-water mark. If it is well above the peak, page cache may have hidden a spike.
-    pub mark: Option<u64>,
-    /// The most files that it had mapped, which the peak includes.
-    pub mapped: Option<u64>,
-    /// The highest peak of a run whose memory had levelled off.
-    pub level: Option<u64>,
-    /// The rate of a leak, in bytes an hour.
-    pub leak: Option<u64>,
-    /// The cause of each OOM kill, with the highest of its own limits at which that happened, or 0 if the limit was not its own.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(extend("maxProperties" = 16))]
-    pub kills: BTreeMap<String, u64>,
-    /// True if a run failed for another cause.
-    pub failed: Option<bool>,
-    /// True if a run's start was not read, on a kernel that has no high-water mark to cover it.
-    pub missed_start: Option<bool>,
-}
-
-impl Day {
-    pub fn merge(&mut self, other: &Self) {
-        self.hours |= other.hours;
-        self.cpu.merge(&other.cpu);
-        self.seconds = self.seconds.saturating_add(other.seconds);
-        self.runs = self.runs.saturating_add(other.runs);
-        self.periods = self.periods.saturating_add(other.periods);
-        self.throttled = self.throttled.saturating_add(other.throttled);
-        self.peak = self.peak.max(other.peak);
-        self.mark = self.mark.max(other.mark);
-        self.mapped = self.mapped.max(other.mapped);
-        self.level = self.level.max(other.level);
-        self.leak = self.leak.max(other.leak);
-        for (cause, limit) in &other.kills {
-            let highest = self.kills.entry(cause.clone()).or_default();
-            *highest = (*limit).max(*highest);
-        }
-        self.failed = self.failed.max(other.failed);
-        self.missed_start = self.missed_start.max(other.missed_start);
-    }
+    /// Its last versions, the latest at the end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = KEPT_CHANGES))]
+    pub versions: Vec<Version>,
+    /// The last requests and limits that were in force, the latest at the end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = KEPT_CHANGES))]
+    pub resources: Vec<InForce>,
+    /// The run that took most CPU.
+    pub busiest: Option<BusiestRun>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub unknown: Unknown,
 }
 
 impl ContainerProfile {
@@ -134,6 +89,12 @@ impl ContainerProfile {
             }
         }
         self.days.sort_by_key(|day| day.date);
+        Version::merge_all(&mut self.versions, &other.versions);
+        InForce::merge_all(&mut self.resources, &other.resources);
+        if other.busiest.as_ref().is_some_and(|new| self.busiest.as_ref().is_none_or(|old| new.replaces(old)))
+        {
+            self.busiest.clone_from(&other.busiest);
+        }
     }
 
     /// Of two programs the later one counts, but one that sizes itself is not forgotten at once.
@@ -146,6 +107,9 @@ impl ContainerProfile {
     pub fn drop_sums(&mut self) {
         for day in &mut self.days {
             (day.seconds, day.runs, day.periods, day.throttled, day.cpu) = Default::default();
+        }
+        for version in &mut self.versions {
+            (version.seconds, version.runs) = (0, 0);
         }
     }
 
@@ -165,24 +129,39 @@ impl ContainerProfile {
         span.min(self.days.iter().map(of_day).sum())
     }
 
-    /// Drops the days that are too old or lie in the future, and then the low end of the histograms until it fits.
+    /// Drops all that is of other days.
+    pub fn keep(&mut self, days: &RangeInclusive<Date>) {
+        let is_kept = |time: Timestamp| days.contains(&Offset::UTC.to_datetime(time).date());
+        self.days.retain(|day| days.contains(&day.date));
+        self.versions.retain(|it| is_kept(it.last_seen));
+        self.resources.retain(|it| is_kept(it.last_seen));
+        self.busiest.take_if(|it| !is_kept(it.last_seen));
+    }
+
+    /// Drops what is too old or lies in the future, and then gives up detail until it fits. No figure falls by that.
     pub fn trim(&mut self, today: Date) {
-        let kept = today.saturating_sub(i64::from(KEPT_DAYS - 1).days())..=today.saturating_add(1.day());
-        self.days.retain(|day| kept.contains(&day.date));
+        self.keep(&(today.saturating_sub(i64::from(KEPT_DAYS - 1).days())..=today.saturating_add(1.day())));
         self.days.drain(..self.days.len().saturating_sub(KEPT_DAYS.into()));
         while let Some(excess) =
             serde_json::to_vec(self).ok().and_then(|json| json.len().checked_sub(LARGEST + 1))
         {
             // A bucket takes at most 25 bytes.
             for _ in 0..=excess / 25 {
-                match self.days.iter_mut().map(|day| &mut day.cpu).max_by_key(|cpu| cpu.buckets()) {
-                    Some(longest) if longest.buckets() > 1 => longest.shorten(),
-                    Some(_) => {
-                        self.days.remove(0);
-                        break;
-                    }
-                    None => return,
+                let with_peaks = self.days.iter().position(|day| !day.peaks.is_empty());
+                let all = self.days.iter_mut().map(|day| &mut day.cpu);
+                let longest =
+                    all.chain(self.busiest.as_mut().map(|it| &mut it.cpu)).max_by_key(|it| it.buckets());
+                let fewest = if with_peaks.is_some() { FEW_BUCKETS } else { 1 };
+                if let Some(longest) = longest.filter(|it| it.buckets() > fewest) {
+                    longest.shorten();
+                    continue;
                 }
+                match with_peaks {
+                    Some(oldest) => self.days[oldest].peaks = HourlyPeaks::default(),
+                    None if self.days.is_empty() => return,
+                    None => drop(self.days.remove(0)),
+                }
+                break;
             }
         }
     }

@@ -35,8 +35,20 @@ impl Histogram {
     }
 
     fn add_to(&mut self, bucket: u8, seconds: u64) {
-        let sum = self.0.entry(bucket).or_default();
-        *sum = sum.saturating_add(seconds);
+        if seconds > 0 {
+            let sum = self.0.entry(bucket).or_default();
+            *sum = sum.saturating_add(seconds);
+        }
+    }
+
+    pub fn seconds(&self) -> u64 {
+        self.seconds_above(0)
+    }
+
+    /// A level that is within 5% of `nanocores` may count too.
+    pub fn seconds_above(&self, nanocores: u64) -> u64 {
+        let above = self.0.iter().filter(|(bucket, _)| BOUNDS[usize::from(**bucket)] > nanocores);
+        above.fold(0, |sum, (_, seconds)| sum.saturating_add(*seconds))
     }
 
     /// The nanocores that were not exceeded for this share of the time.
@@ -53,10 +65,19 @@ impl Histogram {
         self.0.len()
     }
 
-    /// Makes it shorter by moving its lowest bucket into the next, which leaves the high percentiles as they are.
+    /// Makes it shorter by moving one bucket into the next: the one that moves least time least far. Those from p90 to
+    /// p99 go last, as requests are made from them.
     pub(super) fn shorten(&mut self) {
-        if let Some(next) = self.0.keys().nth(1).copied()
-            && let Some((_, seconds)) = self.0.pop_first()
+        let (total, mut below) = (u128::from(self.seconds()), 0);
+        let moves = self.0.iter().zip(self.0.keys().skip(1)).map(|((bucket, seconds), next)| {
+            let seconds = u128::from(*seconds);
+            let is_precious = below * 100 < total * 99 && (below + seconds) * 100 >= total * 90;
+            let holds_p95 = (below * 100..(below + seconds) * 100 + 1).contains(&(total * 95));
+            below += seconds;
+            ((holds_p95, is_precious, seconds * u128::from(next - bucket)), *bucket, *next)
+        });
+        if let Some((_, bucket, next)) = moves.min()
+            && let Some(seconds) = self.0.remove(&bucket)
         {
             self.add_to(next, seconds);
         }
@@ -107,6 +128,18 @@ mod tests {
             let (truth, found) = (values[usize::from(percent) * 10 - 1], stored.percentile(percent).unwrap());
             assert!((truth..=truth + truth / 20).contains(&found), "p{percent}: {found} for {truth}");
         }
+    }
+
+    #[test]
+    fn rare_bursts_of_every_height_do_not_raise_the_percentile_of_a_shortened_one() {
+        let mut histogram = Histogram::default();
+        histogram.add(20_000_000, 80_000);
+        (1..200).for_each(|step| histogram.add(step * 30_000_000, 15));
+        let truth = [50, 95, 100].map(|it| histogram.percentile(it));
+        while histogram.buckets() > 8 {
+            histogram.shorten();
+        }
+        assert_eq!([50, 95, 100].map(|it| histogram.percentile(it)), truth);
     }
 
     #[test]

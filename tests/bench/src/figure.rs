@@ -27,6 +27,7 @@ impl Unit {
             Self::Bytes => format!("{:.2} MiB", value / MIB),
             Self::Count => format!("{value:.0}"),
             Self::Millicores => format!("{value:.3}m"),
+            Self::Ratio if value < 0.1 => format!("{value:.4}"),
             Self::Ratio => format!("{value:.3}"),
             Self::Seconds => format!("{value:.2} s"),
         }

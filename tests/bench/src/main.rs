@@ -7,6 +7,7 @@
 
 mod advise;
 mod agent;
+mod backtest;
 mod crowd;
 mod daemon_set;
 mod endurance;
@@ -51,6 +52,8 @@ enum Group {
     KernelReport { plugin: PathBuf, python: PathBuf, gnu_time: PathBuf },
     /// Leak warnings on real traces
     Warnings { traces: PathBuf },
+    /// The advice beside KRR's and VPA's rules, on real traces
+    Backtest { traces: PathBuf },
     /// The agent beside netdata, Prometheus and a bare loop
     Agent(agent::Tools),
     /// The agent with 1,000 containers, and after 100,000
@@ -67,7 +70,7 @@ enum Group {
     Endurance { collector: PathBuf },
     /// `kubectl pm why` among 1,000 pods
     Why { plugin: PathBuf },
-    /// The advice beside KRR's rule, each applied to ten workloads
+    /// The advice beside KRR's and VPA's rules, each applied to ten real programs
     Sizing { prometheus: PathBuf },
     /// `kubectl pm advise -A` over 2,000 workloads
     Advise { plugin: PathBuf, gnu_time: PathBuf },
@@ -82,6 +85,7 @@ fn main() {
             kernel_report::measure(&plugin, &python, &gnu_time)
         }
         Group::Warnings { traces } => warnings::measure(&traces),
+        Group::Backtest { traces } => backtest::measure(&traces),
         Group::Agent(tools) => agent::measure(&tools),
         Group::Growth { agent } => growth::measure(&agent),
         Group::Fleet { agent } => fleet::measure(&agent),

@@ -1,67 +1,125 @@
-//! Ten workloads are sized by `kubectl pm advise` and by KRR's published rule, from one run. Then each result runs as long.
+//! Ten real programs are sized from one run: by `kubectl pm advise`, and by KRR's and VPA's published rules. Then each
+//! result runs as long.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use podmonitor_tests::sizing::{self, containers, killed, mebibytes};
+use podmonitor_tests::cases::with_volume;
+use podmonitor_tests::sizing::{self, containers, killed, mebibytes, of_kind};
+use podmonitor_tests::workload::pod_spec;
+use podmonitor_tests::{TestNamespace, programs};
 use serde_json::{Value, json};
 
-use crate::figure::Unit::{Bytes, Count};
-use crate::figure::{Figure, MIB};
+use crate::figure::Unit::{Bytes, Count, Ratio};
+use crate::figure::{Figure, MIB, median};
 use crate::peers::Prometheus;
 
-/// KRR's default for the least memory that it advises.
-const KRR_FLOOR_MEBIBYTES: f64 = 100.0;
+/// Each has a limit of 512Mi. These are its replicas, and its request in Mi.
+const SERVICES: [(&str, u32, u32); 10] = [
+    ("jvm", 1, 512),
+    ("node", 1, 512),
+    ("go", 2, 384),
+    ("gunicorn", 2, 384),
+    ("postgres", 1, 384),
+    ("redis", 1, 384),
+    ("memcached", 1, 384),
+    ("reports", 1, 512),
+    ("indexer", 1, 384),
+    ("export", 1, 512),
+];
+/// The same query on the same values differs by about this much from pod to pod.
+const QUERY_NOISE: f64 = 1.15;
+
+fn workload((name, replicas, request): (&str, u32, u32)) -> Value {
+    let mut app = programs::service(name);
+    app["resources"]["requests"]["memory"] = json!(format!("{request}Mi"));
+    let spec = with_volume(json!({"spec": pod_spec(&[app])}), &json!({}))["spec"].take();
+    if name == "export" {
+        return of_kind("CronJob", name, spec);
+    }
+    let mut deployment = of_kind("Deployment", name, spec);
+    deployment["spec"]["replicas"] = json!(replicas);
+    deployment
+}
 
 pub fn measure(prometheus: &Path) -> Vec<Figure> {
-    let (workloads, prometheus) = (sizing::workloads(), Prometheus::start(prometheus));
+    let (workloads, prometheus) = (SERVICES.map(workload), Prometheus::start(prometheus));
     let first = sizing::start("sizing", &workloads);
     let time = sizing::wait_for_advice(&first, workloads.len());
-    let by_rule = |floor: f64| {
-        let mut all = workloads.clone();
-        for workload in &mut all {
-            let name = workload["metadata"]["name"].as_str().unwrap().to_owned();
-            for container in containers(workload) {
-                // A container that Prometheus never saw keeps what it has.
-                let Some(highest) =
-                    prometheus.highest_working_set(&first.name, &name, container["name"].as_str().unwrap())
-                else {
-                    continue;
-                };
-                let quantity = json!(format!("{}Mi", (highest * 1.15 / MIB).ceil().max(floor)));
-                (container["resources"]["requests"]["memory"], container["resources"]["limits"]["memory"]) =
-                    (quantity.clone(), quantity);
+    eprintln!("{}", sizing::advise(&first, &["--lower-limits"]));
+    // Both take the highest working set × 1.15 from so short a history. VPA keeps the limit's ratio to the request.
+    let by_rule = |floor: f64, keeps_ratio: bool| {
+        let mut all = workloads.to_vec();
+        for (workload, (name, _, request)) in all.iter_mut().zip(SERVICES) {
+            // A container that Prometheus never saw keeps what it has.
+            if let Some(highest) = prometheus.highest_working_set(&first.name, name, "app") {
+                let new = (highest * 1.15 / MIB).max(floor);
+                let limit = if keeps_ratio { new * 512.0 / f64::from(request) } else { new };
+                for (list, value) in [("requests", new), ("limits", limit)] {
+                    containers(workload)[0]["resources"][list]["memory"] =
+                        json!(format!("{}Mi", value.ceil()));
+                }
             }
         }
         all
     };
-    let advised = sizing::kustomized(&first.name, &workloads, &sizing::advise(&first, "patch"));
-    let candidates =
-        [("advise", advised), ("krr", by_rule(16.0)), ("krr_with_floor", by_rule(KRR_FLOOR_MEBIBYTES))];
+    let advised =
+        |flags: &[&str]| sizing::kustomized(&first.name, &workloads, &sizing::advise(&first, flags));
+    let candidates = [
+        ("advise", advised(&["-opatch"])),
+        ("advise_lower_limits", advised(&["-opatch", "--lower-limits"])),
+        ("krr", by_rule(100.0, false)),
+        ("vpa", by_rule(250.0, true)),
+    ];
     drop(first);
 
+    let unchanged = sizing::start("unchanged", &[workload(SERVICES[4])]);
     let runs = candidates.map(|(name, sized)| (name, sizing::start("sized", &sized), sized));
-    std::thread::sleep(time);
-    let figures = runs.into_iter().flat_map(|(name, ns, mut sized)| {
+    // That it runs as long again is what is measured.
+    std::thread::sleep(time / 2);
+    for (_, ns, _) in &runs {
+        // It fails where the cache is killed, which is counted below.
+        let _ = ns.try_kubectl(&[
+            "exec",
+            "deployment/memcached",
+            "--",
+            "python3",
+            "/opt/services.py",
+            "fill_memcached",
+        ]);
+    }
+    std::thread::sleep(time / 2);
+
+    let mut figures = vec![reserved("before", workloads.into())];
+    let usual_query = query_millis(&unchanged).unwrap();
+    for (name, ns, sized) in runs {
+        let is_ours = name.starts_with("advise");
+        let at_most = |figure: Figure, target| if is_ours { figure.at_most(target) } else { figure };
         let dead: BTreeSet<_> =
             killed(&ns).iter().map(|it| it.split('/').next().unwrap().to_owned()).collect();
         eprintln!("{name} killed {dead:?}");
-        let count = Count.of(&format!("sizing_workloads_killed_{name}"), dead.len() as f64);
-        let reserved = sized.iter_mut().map(reserved_mebibytes).sum::<u32>();
-        [
-            if name == "advise" { count.at_most(0.0) } else { count },
-            Bytes.of(&format!("sizing_reserved_bytes_{name}"), f64::from(reserved) * MIB),
-        ]
-    });
-    figures.collect()
+        figures.push(at_most(Count.of(&format!("sizing_workloads_killed_{name}"), dead.len() as f64), 0.0));
+        figures.push(reserved(name, sized));
+        let query = query_millis(&ns)
+            .map(|it| Ratio.of(&format!("sizing_query_vs_unchanged_{name}"), it / usual_query));
+        assert!(query.is_some() || !is_ours, "PostgreSQL answered no query");
+        figures.extend(query.map(|it| at_most(it, QUERY_NOISE)));
+    }
+    figures
 }
 
-/// As the scheduler counts one pod: all that runs side by side, or its init container if that is more.
-fn reserved_mebibytes(workload: &mut Value) -> u32 {
-    let (init, running): (Vec<_>, Vec<_>) =
-        containers(workload).into_iter().partition(|it| it["name"] == "migrate");
-    let sum = |all: Vec<&mut Value>| {
-        all.iter().map(|it| mebibytes(&it["resources"]["requests"]["memory"])).sum::<u32>()
+fn reserved(name: &str, mut workloads: Vec<Value>) -> Figure {
+    let of_one = |(workload, (_, replicas, _)): (&mut Value, (&str, u32, u32))| {
+        mebibytes(&containers(workload)[0]["resources"]["requests"]["memory"]) * replicas
     };
-    sum(init).max(sum(running))
+    let mebibytes: u32 = workloads.iter_mut().zip(SERVICES).map(of_one).sum();
+    Bytes.of(&format!("sizing_reserved_bytes_{name}"), f64::from(mebibytes) * MIB)
+}
+
+/// The median, from PostgreSQL's client.
+fn query_millis(ns: &TestNamespace) -> Option<f64> {
+    let log = ns.kubectl(&["logs", "deployment/postgres"]);
+    let times: Vec<f64> =
+        log.lines().filter_map(|line| line.strip_prefix("Time: ")?.split(' ').next()?.parse().ok()).collect();
+    (!times.is_empty()).then(|| median(times))
 }

@@ -7,9 +7,9 @@ use podmonitor_analysis::readings::whole;
 use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::{Field, KernelReading};
 
+use crate::figure::Figure;
 use crate::figure::Unit::{Count, Ratio};
-use crate::figure::{Figure, MIB};
-use crate::traces;
+use crate::traces::{self, Row};
 
 const LIMIT_OVER_PEAK: f64 = 1.15;
 /// What the agent keeps in full.
@@ -29,11 +29,11 @@ pub fn measure(folder: &Path) -> Vec<Figure> {
 }
 
 /// It asks at every row, with what the agent would hold then.
-fn first_warning(series: &[(i64, f64)]) -> Option<(i64, LeakForecast)> {
-    let peak = series.iter().map(|(_, memory)| *memory).fold(0.0, f64::max);
-    let limit = Bytes(whole(peak * MIB * LIMIT_OVER_PEAK));
-    let reading = |(second, memory): &(i64, f64)| {
-        KernelReading::new(second * 1000, None).with(Field::Anon, whole(memory * MIB)).with(Field::Shmem, 0)
+fn first_warning(series: &[Row]) -> Option<(i64, LeakForecast)> {
+    let peak = series.iter().map(|row| row.bytes).fold(0.0, f64::max);
+    let limit = Bytes(whole(peak * LIMIT_OVER_PEAK));
+    let reading = |row: &Row| {
+        KernelReading::new(row.second * 1000, None).with(Field::Anon, whole(row.bytes)).with(Field::Shmem, 0)
     };
     let (readings, mut life) = (series.iter().map(reading).collect::<Vec<_>>(), Life::default());
     readings.iter().enumerate().find_map(|(index, now)| {

@@ -1,18 +1,16 @@
 //! All that `advise` has to say, in whichever format. It serializes as the JSON.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use podmonitor_analysis::budget::Verdict;
 use podmonitor_analysis::readings::{Metric, whole};
-use podmonitor_analysis::sizing::{Advice, Freed, Note, Risk, Seen, Sizing};
-use podmonitor_analysis::wording::{count, seconds};
+use podmonitor_analysis::sizing::{Advice, Freed, Note, Sizing};
+use podmonitor_analysis::wording::count;
 use serde::{Serialize, Serializer};
 
-use crate::render::table::{Row, Table};
+use super::options::Order;
 
-const HEADINGS: [&str; 6] =
-    ["WORKLOAD", "CONTAINER", "CPU REQUEST", "MEMORY REQUEST", "MEMORY LIMIT", "NOTE"];
 /// Without prices, waste is ordered as if a core cost as much as 4 GiB, which is how most nodes are built.
 const USUAL_PRICES: [f64; 2] = [4.0, 1.0];
 /// The first few show what is meant, and the JSON has all.
@@ -20,12 +18,11 @@ const MOST_NAMED: usize = 5;
 
 #[derive(Serialize)]
 pub struct Answer {
-    /// The most at risk first, and then the most wasteful.
     pub workloads: Vec<Sizing>,
     /// Those that nothing was measured of.
     #[serde(rename = "without_data", serialize_with = "names")]
     pub unseen: Vec<Sizing>,
-    freed: Freed,
+    pub freed: Freed,
     freed_later: Freed,
     freed_with_lower_limits: Freed,
     /// What `freed` is worth, if there are prices.
@@ -39,6 +36,8 @@ pub struct Context {
     /// Such as `in namespace shop`.
     pub scope: String,
     pub has_all_namespaces: bool,
+    /// One workload was asked for, so its figures are shown with their evidence.
+    pub is_named: bool,
     pub prices: Option<[f64; 2]>,
     pub notes: Vec<String>,
     /// What the workloads run.
@@ -50,19 +49,26 @@ fn names<S: Serializer>(workloads: &[Sizing], serializer: S) -> Result<S::Ok, S:
 }
 
 impl Answer {
-    pub fn new(all: Vec<Sizing>, context: Context) -> Self {
+    pub fn new(all: Vec<Sizing>, context: Context, order: Order) -> Self {
         let (mut workloads, mut unseen): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|it| it.containers.iter().any(|row| row.container.history.has_data()));
         // A collector pod comes and goes with its monitor.
         unseen.retain(|it| it.name.object.kind != "PodMonitor");
-        let prices = context.prices.unwrap_or(USUAL_PRICES);
+        let prices = match order {
+            Order::Risk | Order::Freed => context.prices.unwrap_or(USUAL_PRICES),
+            Order::Cpu => [1.0, 0.0],
+            Order::Memory => [0.0, 1.0],
+            Order::Name => [0.0; 2],
+        };
         workloads.sort_by(|a, b| {
-            let by_waste =
-                |freed: fn(&Sizing) -> Freed| freed(b).worth(prices).total_cmp(&freed(a).worth(prices));
-            let by_waste = by_waste(|it| it.freed_later).then(by_waste(|it| it.freed_with_lower_limits));
-            b.risk().cmp(&a.risk()).then(by_waste).then(a.name.cmp(&b.name))
+            let risk = |it: &Sizing| it.risk().filter(|_| order == Order::Risk);
+            let worth = |it: &Sizing| {
+                [it.freed, it.freed_later, it.freed_with_lower_limits].map(|it| it.worth(prices))
+            };
+            let by_worth = worth(b).partial_cmp(&worth(a)).unwrap_or(Ordering::Equal);
+            risk(b).cmp(&risk(a)).then(by_worth).then(a.name.cmp(&b.name))
         });
-        let sum = |pick: fn(&Sizing) -> Freed| workloads.iter().map(pick).fold(Freed::default(), Freed::plus);
+        let sum = |pick: fn(&Sizing) -> Freed| workloads.iter().map(pick).sum::<Freed>();
         let freed = sum(|it| it.freed);
         let mut answer = Self {
             freed,
@@ -94,29 +100,6 @@ impl Answer {
         if self.context.has_all_namespaces { format!("{}/{name}", name.namespace) } else { name.to_string() }
     }
 
-    pub fn table(&self) -> Table {
-        let rows = self.rows().map(|(workload, advice)| self.row(workload, advice));
-        Table::new(&HEADINGS, HEADINGS.len(), rows)
-    }
-
-    fn row(&self, workload: &Sizing, Advice { container, values: new, notes, risk, .. }: &Advice) -> Row {
-        let mut note = notes.iter().filter_map(Note::tag).dedup().join(", ");
-        let Seen { completed_runs: runs, seconds: time, .. } = container.history.seen;
-        if note.is_empty() && runs > 0 && container.role.is_none() {
-            note = format!("{}, {} each", count(runs, "run"), seconds(time / runs));
-        }
-        let old = container.present;
-        let cpu = change(Metric::Cpu, old.cpu.request, new.cpu.request);
-        let memory = change(Metric::Memory, old.memory.request, new.memory.request);
-        let limit = change(Metric::Memory, old.memory.limit, new.memory.limit);
-        let verdict = match risk {
-            Some(Risk::Leak | Risk::Killed | Risk::NearLimit) => Some(Verdict::Over),
-            Some(Risk::Throttled) => Some(Verdict::CannotTell),
-            Some(Risk::LowRequest) | None => None,
-        };
-        Row { verdict, ..[self.name(workload), container.name.clone(), cpu, memory, limit, note].into() }
-    }
-
     /// Each tag with what it means. A sentence that holds only for one row names that row.
     pub fn legend(&self) -> Vec<(&'static str, String)> {
         let notes = || self.rows().flat_map(|row| row.1.notes.iter().map(move |note| (row, note)));
@@ -136,8 +119,13 @@ impl Answer {
         if self.workloads.is_empty() {
             return vec![format!("There is no workload to advise {}.", self.context.scope)];
         }
+        let (risks, savings): (Vec<_>, Vec<_>) = self.workloads.iter().partition(|it| it.risk().is_some());
+        let total = |all: &[&Sizing]| self.total(all.iter().map(|it| it.freed).sum());
         let now = self.total(self.freed).map(|it| format!("This {it}."));
         let mut totals = vec![now.unwrap_or("No request of a long-running pod changes now.".to_owned())];
+        if let Some((of_risks, of_savings)) = total(&risks).zip(total(&savings)) {
+            totals.push(format!("Mending the risks {of_risks}. The rest {of_savings}."));
+        }
         let later = self.total(self.freed_later).filter(|_| self.freed_later != self.freed);
         totals.extend(later.map(|it| format!("With the provisional figures, it {it}.")));
         let more = self.freed_with_lower_limits.memory_bytes - self.freed_later.memory_bytes;
@@ -172,14 +160,4 @@ fn bytes(bytes: f64) -> Option<String> {
     let words =
         if gibibytes >= 1.0 { format!("{gibibytes:.1}Gi") } else { Metric::Memory.show(whole(bytes)) };
     (bytes >= 1.0).then_some(words)
-}
-
-/// Such as `500m → 120m`, or one value if it stays.
-fn change(metric: Metric, old: Option<u64>, new: Option<u64>) -> String {
-    let show = |value: Option<u64>| match value {
-        None => "none".to_owned(),
-        Some(bytes) if metric == Metric::Memory && bytes % (1 << 30) == 0 => format!("{}Gi", bytes >> 30),
-        Some(value) => metric.show(value),
-    };
-    if old == new { show(old) } else { format!("{} → {}", show(old), show(new)) }
 }

@@ -18,6 +18,7 @@ use super::quota;
 use crate::objects::{Kind, Objects};
 
 const HPAS: Kind = ("autoscaling/v2", "HorizontalPodAutoscaler");
+const SCALED_OBJECTS: Kind = ("keda.sh/v1alpha1", "ScaledObject");
 const VPAS: Kind = ("autoscaling.k8s.io/v1", "VerticalPodAutoscaler");
 
 #[derive(Default)]
@@ -31,7 +32,7 @@ pub struct Constraints {
 }
 
 impl Constraints {
-    /// `view` may read all of these but the VPAs, so only those may be missing.
+    /// `view` may read all of these but the VPAs and KEDA's, so only those may be missing.
     pub fn read(objects: &Objects<'_>) -> Result<Self> {
         let mut all = Self::default();
         objects.list(("v1", "LimitRange"), "", |LimitRange { metadata, spec }| {
@@ -48,16 +49,30 @@ impl Constraints {
             let target = spec.scale_target_ref;
             let target = ObjectName::new(&target.api_version.unwrap_or_default(), &target.kind, &target.name);
             let name = WorkloadName::new(&metadata.namespace.unwrap_or_default(), &target);
+            let by_default = spec.metrics.is_none().then_some((Metric::Cpu, None));
             let shares = spec.metrics.into_iter().flatten().filter_map(share_of_request);
-            all.scaled_on.entry(name).or_default().extend(shares);
+            all.scaled_on.entry(name).or_default().extend(shares.chain(by_default));
         })?;
+        // KEDA makes an HPA too, but not while it is paused.
+        objects
+            .try_list(SCALED_OBJECTS, "", |keda: Value| {
+                let triggers = keda["spec"]["triggers"].as_array().into_iter().flatten();
+                all.scaled_on
+                    .entry(target(&keda, "scaleTargetRef"))
+                    .or_default()
+                    .extend(triggers.filter_map(share_by_trigger));
+            })?
+            .ok();
         let loss = "cannot list verticalpodautoscalers, so this may advise a workload that a VPA sizes";
-        objects.list_or_warn(VPAS, "", loss, |vpa: Value| all.under_vpa.extend(updated_by(&vpa)))?;
+        objects.list_or_warn(VPAS, "", loss, |vpa: Value| {
+            let only_recommends = vpa["spec"]["updatePolicy"]["updateMode"] == "Off";
+            all.under_vpa.extend((!only_recommends).then(|| target(&vpa, "targetRef")));
+        })?;
         Ok(all)
     }
 
-    /// The workload that has this template.
-    pub fn workload(&self, name: &WorkloadName, pod: &Spec) -> Workload {
+    /// The workload that has this template. An autoscaler may target its `owner` in its place.
+    pub fn workload(&self, name: &WorkloadName, owner: Option<&ObjectName>, pod: &Spec) -> Workload {
         let mut workload = Workload::new(name.clone());
         workload.containers.extend(containers::of(pod));
         workload.pod = pod.resources.as_ref().map(Values::declared).unwrap_or_default();
@@ -67,21 +82,28 @@ impl Constraints {
         constraints.pod_ranges = ranges("Pod").unwrap_or_default();
         let quotas = self.quotas.get(&name.namespace).into_iter().flatten();
         constraints.quotas = quotas.flat_map(|it| quota::entries(it, pod)).collect();
-        constraints.scaled_on = self.scaled_on.get(name).cloned().unwrap_or_default();
-        constraints.is_under_vpa = self.under_vpa.contains(name);
+        let owner = owner.map(|owner| WorkloadName::new(&name.namespace, owner));
+        let targets = || owner.iter().chain([name]);
+        constraints.scaled_on =
+            targets().filter_map(|it| self.scaled_on.get(it)).flatten().cloned().collect();
+        constraints.is_under_vpa = targets().any(|it| self.under_vpa.contains(it));
         workload.apply_defaults();
         workload
     }
 }
 
-/// `None` for a VPA that only recommends.
-fn updated_by(vpa: &Value) -> Option<WorkloadName> {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let [version, kind, name] =
-        ["apiVersion", "kind", "name"].map(|key| text(&vpa["spec"]["targetRef"][key]));
-    let name =
-        WorkloadName::new(&text(&vpa["metadata"]["namespace"]), &ObjectName::new(&version, &kind, &name));
-    (vpa["spec"]["updatePolicy"]["updateMode"] != "Off").then_some(name)
+/// By the reference in this field of its spec. KEDA's defaults to a Deployment.
+fn target(autoscaler: &Value, field: &str) -> WorkloadName {
+    let text = |key: &str, default| autoscaler["spec"][field][key].as_str().unwrap_or(default);
+    let object = ObjectName::new(text("apiVersion", "apps/v1"), text("kind", "Deployment"), text("name", ""));
+    WorkloadName::new(autoscaler["metadata"]["namespace"].as_str().unwrap_or_default(), &object)
+}
+
+fn share_by_trigger(trigger: &Value) -> Option<(Metric, Option<String>)> {
+    let metric = Metric::ALL.into_iter().find(|it| trigger["type"] == it.resource())?;
+    let is_share =
+        [&trigger["metricType"], &trigger["metadata"]["type"]].iter().any(|it| *it == "Utilization");
+    is_share.then(|| (metric, trigger["metadata"]["containerName"].as_str().map(str::to_owned)))
 }
 
 /// A target that is an absolute value does not depend on the request.

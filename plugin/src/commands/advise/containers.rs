@@ -18,6 +18,7 @@ pub fn of(pod: &Spec) -> impl Iterator<Item = sizing::Container> {
         declared: Values::declared(&it.resources),
         program_by_spec: it.launch.program.as_deref().cloned(),
         reads_limit: it.launch.reads_limit,
+        version: Some(it.version()),
         ..sizing::Container::default()
     })
 }

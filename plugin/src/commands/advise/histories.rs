@@ -15,7 +15,7 @@ use crate::cluster::Cluster;
 use crate::objects::Objects;
 use crate::{load, terminal};
 
-/// A profile holds no resources. One that is from before `--since` gives a workload with no containers.
+/// The resources that count are those of the template, so these have none. One that is from before `--since` gives a workload with no containers.
 pub fn of_profiles(objects: &Objects<'_>, options: &Options) -> Result<Vec<Workload>> {
     let container = |profile: ContainerProfile| {
         let name = printable(&profile.name);

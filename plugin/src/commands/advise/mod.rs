@@ -7,13 +7,16 @@
 mod answer;
 mod constraints;
 mod containers;
+mod evidence;
+mod export;
 mod histories;
+mod manager;
 mod options;
 mod page;
 mod patch;
 mod quota;
 mod survey;
-mod tables;
+mod table;
 mod text;
 mod workloads;
 
@@ -23,23 +26,24 @@ use anyhow::Result;
 use askama::Template;
 use podmonitor_analysis::sizing::Sizing;
 
+use self::answer::Answer;
 pub use self::options::Options;
 use self::options::{Finding, Format};
 use crate::cluster::Cluster;
 use crate::exit::Exit;
+use crate::render::phrases::first_few;
 use crate::terminal;
 
 pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
     let answer = &survey::answer(cluster, options)?;
-    let is_named = options.named().is_some();
     match options.output {
-        Format::Text => terminal::print_styled(fmt::from_fn(|f| text::write(f, answer, is_named)))?,
+        Format::Text => terminal::print_styled(fmt::from_fn(|f| text::write(f, answer)))?,
         Format::Json => terminal::print_json(answer)?,
-        Format::Csv => terminal::print(|out| out.write_all(&tables::csv(answer)?))?,
-        Format::Markdown => terminal::print_styled(fmt::from_fn(|f| tables::markdown(f, answer)))?,
+        Format::Csv => terminal::print(|out| out.write_all(&export::csv(answer)?))?,
+        Format::Markdown => terminal::print_styled(fmt::from_fn(|f| export::markdown(f, answer)))?,
         Format::Html => terminal::print(|out| page::of(answer).write_into(out))?,
         Format::Patch => {
-            let (patches, omissions) = patch::of(answer, is_named)?;
+            let (patches, omissions) = patch::of(answer)?;
             terminal::print(|out| out.write_all(patches.as_bytes()))?;
             omissions.iter().for_each(terminal::say);
         }
@@ -47,15 +51,27 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
     if matches!(options.output, Format::Json | Format::Csv | Format::Patch) {
         answer.context.notes.iter().for_each(terminal::say);
     }
-    let is_found = |finding: &Finding| match finding {
-        Finding::Risk => answer.workloads.iter().any(|it| it.risk().is_some()),
-        Finding::Waste => answer.workloads.iter().any(Sizing::has_waste),
-    };
-    Ok(if options.fail_on.iter().any(is_found) {
+    let failures: Vec<_> = options.fail_on.iter().filter_map(|finding| failure(answer, *finding)).collect();
+    failures.iter().for_each(terminal::say);
+    Ok(if !failures.is_empty() {
         Exit::Failure
     } else if options.fail_on.is_empty() || answer.rows().any(|(_, it)| it.has_values()) {
         Exit::Success
     } else {
         Exit::CannotTell
     })
+}
+
+/// A sentence that names the first few workloads that have it.
+fn failure(answer: &Answer, finding: Finding) -> Option<String> {
+    let name = |workload: &Sizing| match finding {
+        Finding::Risk => {
+            let worst = workload.containers.iter().filter(|it| it.risk.is_some()).max_by_key(|it| it.risk)?;
+            Some(format!("{} ({})", answer.name(workload), worst.notes.first()?.tag()?))
+        }
+        Finding::Waste => workload.has_waste().then(|| answer.name(workload)),
+    };
+    let names: Vec<_> = answer.workloads.iter().filter_map(name).collect();
+    let what = if finding == Finding::Risk { "At risk" } else { "With a request that can be lowered" };
+    (!names.is_empty()).then(|| format!("{what}: {}.", first_few(&names, 5)))
 }

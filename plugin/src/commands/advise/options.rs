@@ -39,6 +39,10 @@ pub struct Options {
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
     pub(super) output: Format,
 
+    /// The order of the workloads
+    #[arg(long, value_enum, value_name = "KEY", default_value_t)]
+    pub(super) sort_by: Order,
+
     /// Exit with 1 if there is any of this
     #[arg(long, value_enum, value_name = "KIND", value_delimiter = ',')]
     pub(super) fail_on: Vec<Finding>,
@@ -72,9 +76,23 @@ pub enum Format {
     Patch,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Order {
+    /// The most at risk, and then those that free most
+    #[default]
+    Risk,
+    /// What they free, by the prices or else with a core as 4 GiB
+    Freed,
+    /// The CPU that they free
+    Cpu,
+    /// The memory that they free
+    Memory,
+    Name,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Finding {
-    /// A leak, an OOM kill, throttling, or a request or limit that is too low
+    /// A death since a change, a leak, an OOM kill, throttling, or a request or limit that is too low
     Risk,
     /// A request that can be lowered now
     Waste,

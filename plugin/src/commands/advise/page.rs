@@ -1,10 +1,11 @@
 //! The answer as an HTML page.
 
 use askama::Template;
-use podmonitor_analysis::sizing::Risk;
+use podmonitor_analysis::readings::Metric;
 use podmonitor_analysis::wording::count;
 
 use super::answer::Answer;
+use super::{evidence, table};
 use crate::render::page::Header;
 use crate::render::phrases;
 use crate::render::table::Table;
@@ -33,8 +34,7 @@ pub fn of(answer: &Answer) -> impl Template {
 impl Page<'_> {
     fn risks(&self) -> Option<String> {
         let all = &self.answer.workloads;
-        // A low request has no note: its row shows the rise.
-        let at_risk = all.iter().filter(|workload| workload.risk() > Some(Risk::LowRequest)).count();
+        let at_risk = all.iter().filter(|workload| workload.risk().is_some()).count();
         let verb = if at_risk == 1 { "is" } else { "are" };
         (at_risk > 0).then(|| {
             format!("{at_risk} of {} {verb} at risk. The notes say why.", count(all.len(), "workload"))
@@ -42,7 +42,7 @@ impl Page<'_> {
     }
 
     fn table(&self) -> Table {
-        let mut table = self.answer.table().sortable();
+        let mut table = table::of(self.answer).sortable();
         for (row, (_, advice)) in table.rows.iter_mut().zip(self.answer.rows()) {
             row.detail = Some(phrases::basis(advice).join(" "));
         }

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::answer::Answer;
 
 /// YAML documents, and sentences on what they leave out. A workload that was named gets none unless it changes.
-pub fn of(answer: &Answer, is_named: bool) -> Result<(String, Vec<String>)> {
+pub fn of(answer: &Answer) -> Result<(String, Vec<String>)> {
+    let is_named = answer.context.is_named;
     // One that nothing is known of may be left over from a run by hand, which no kustomization has.
     let unseen = answer.unseen.iter().filter(|it| !is_fixed(it));
     let is_covered = |it: &&Sizing| {

@@ -85,6 +85,7 @@ pub fn answer(cluster: &Cluster, options: &Options) -> Result<Answer> {
     let context = Context {
         scope: objects.to_string(),
         has_all_namespaces: options.all_namespaces || !asked.iter().map(|it| &it.namespace).all_equal(),
+        is_named: named.is_some(),
         prices: options.prices(),
         notes,
         images: asked.iter().filter_map(|name| found.get(name)).flat_map(|it| it.images.clone()).collect(),
@@ -93,7 +94,7 @@ pub fn answer(cluster: &Cluster, options: &Options) -> Result<Answer> {
     let mut sizings =
         size_all(found.into_values().map(|it| it.workload).chain(missing).collect(), options.policy());
     sizings.retain(|it| asked.contains(&it.name));
-    Ok(Answer::new(sizings, context))
+    Ok(Answer::new(sizings, context, options.sort_by))
 }
 
 /// With the workloads of the recordings that `--from` names.
@@ -131,7 +132,8 @@ fn join(
             Some(Found { workload, .. }) if asked.contains(&name) => {
                 for seen in used.containers {
                     if let Some(own) = workload.containers.iter_mut().find(|own| own.name == seen.name) {
-                        own.history = seen.history;
+                        // A recording names versions in a way of its own.
+                        (own.version, own.history) = (seen.version.or(own.version.take()), seen.history);
                     }
                 }
             }

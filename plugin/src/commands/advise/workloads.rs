@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ObjectMeta;
 use podmonitor_analysis::WorkloadName;
-use podmonitor_analysis::sizing::{Container, Note, Workload};
+use podmonitor_analysis::sizing::{Container, Note, Tool, Workload};
 use podmonitor_client::owner::{Workloads, controller_name};
 use podmonitor_client::pod::Spec as PodSpec;
 use podmonitor_recording::ObjectName;
@@ -15,7 +16,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::constraints::Constraints;
-use super::containers;
+use super::{containers, manager};
 use crate::objects::{Kind, Objects};
 
 const REPLICA_SETS: Kind = ("apps/v1", "ReplicaSet");
@@ -30,6 +31,9 @@ pub struct Found {
     pub images: Vec<String>,
     /// Its own, and its pods'.
     pub labels: Vec<BTreeMap<String, String>>,
+    /// Whether any pod was made from its present template. `None` if its status cannot tell.
+    has_rolled_out: Option<bool>,
+    newest_pod: Option<Time>,
 }
 
 /// Any of [`KINDS_WITH_TEMPLATE`], a Job's template, or a pod's.
@@ -56,6 +60,9 @@ struct Spec {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     desired_number_scheduled: Option<u64>,
+    observed_generation: Option<i64>,
+    #[serde(alias = "updatedNumberScheduled")]
+    updated_replicas: u64,
     phase: String,
 }
 
@@ -72,7 +79,13 @@ pub fn find(
         })?;
     }
     let lacks = |(name, used): (&WorkloadName, &Workload)| match found.get(name) {
-        Some(Found { workload, .. }) => used.containers.iter().any(|it| !has(workload, it)),
+        Some(Found { workload, .. }) => used.containers.iter().any(|seen| {
+            workload
+                .containers
+                .iter()
+                .find(|own| own.name == seen.name)
+                .is_none_or(|own| lacks_version(own, seen))
+        }),
         None => is_of_other_kind(name),
     };
     let labels = if used.iter().any(lacks) { "" } else { NOT_OF_A_TEMPLATE };
@@ -99,12 +112,14 @@ fn of_template(constraints: &Constraints, kind: Kind, object: Object<Spec>) -> O
     }
     let spec = if let Some(job) = spec.job_template { job.spec } else { spec };
     let name = name(&metadata, &ObjectName::new(kind.0, kind.1, metadata.name.as_deref()?));
-    let mut workload = constraints.workload(&name, &spec.template.spec);
+    let mut workload = constraints.workload(&name, owner.as_ref(), &spec.template.spec);
     workload.replicas = spec.replicas.or(status.desired_number_scheduled).unwrap_or(1);
     workload.constraints.must_surge = must_surge(&spec.strategy, workload.replicas);
-    workload.constraints.unpatchable = owner.map(|owner| Note::Managed(owner.kind));
+    workload.constraints.manager = manager::of(&metadata);
+    let is_updated = |seen| Some(seen) >= metadata.generation && status.updated_replicas > 0;
+    let has_rolled_out = status.observed_generation.map(is_updated);
     let labels = [metadata.labels, spec.template.metadata.labels].map(Option::unwrap_or_default).into();
-    Some(Found { workload, images: images(&spec.template.spec), labels })
+    Some(Found { workload, images: images(&spec.template.spec), labels, has_rolled_out, newest_pod: None })
 }
 
 fn must_surge(strategy: &Value, replicas: u64) -> bool {
@@ -123,18 +138,50 @@ fn add_pod(
 ) {
     let name = name(&metadata, &owners.known(&metadata));
     if name.object.template_version().is_some() {
-        return found.get_mut(&name).into_iter().for_each(|it| add_injected(&mut it.workload, &spec));
+        if let Some(found) = found.get_mut(&name) {
+            add_injected(&mut found.workload, &spec);
+            found.take_versions(metadata.creation_timestamp, &spec);
+        }
+        return;
     }
     let Found { workload, .. } = found.entry(name).or_insert_with_key(|name| {
-        let mut workload = constraints.workload(name, &spec);
-        workload.constraints.unpatchable = match name.object.kind.as_str() {
-            "Pod" => (metadata.name.as_ref() != Some(&name.object.name)).then_some(Note::Unnamed),
-            kind => Some(Note::Managed(kind.to_owned())),
+        let mut workload = constraints.workload(name, None, &spec);
+        let is_pod = name.object.kind == "Pod";
+        let is_unnamed = is_pod && metadata.name.as_ref() != Some(&name.object.name);
+        workload.constraints.unpatchable = is_unnamed.then_some(Note::Unnamed);
+        workload.constraints.manager = if is_pod {
+            manager::of(&metadata).filter(|it| it.tool != Tool::Operator)
+        } else {
+            Some(manager::owned_by(name.object.clone()))
         };
-        Found { workload, images: images(&spec), labels: vec![metadata.labels.unwrap_or_default()] }
+        let labels = vec![metadata.labels.unwrap_or_default()];
+        Found { workload, images: images(&spec), labels, has_rolled_out: None, newest_pod: None }
     });
     workload.replicas += u64::from(!["Succeeded", "Failed"].contains(&&*status.phase));
     workload.is_batch = workload.replicas == 0;
+}
+
+/// Whether its profile knows versions, and not this one.
+fn lacks_version(own: &Container, seen: &Container) -> bool {
+    let known = &seen.history.versions;
+    seen.version.is_none() && !known.is_empty() && known.iter().all(|it| Some(&it.id) != own.version.as_ref())
+}
+
+impl Found {
+    /// A webhook may add variables to each pod, so that the template's own version is never seen. The version of its
+    /// newest pod then stands for it.
+    fn take_versions(&mut self, created: Option<Time>, pod: &PodSpec) {
+        let has_its_images = || self.images.iter().all(|image| images(pod).contains(image));
+        if created < self.newest_pod || !self.has_rolled_out.unwrap_or_else(has_its_images) {
+            return;
+        }
+        self.newest_pod = created;
+        for (of_pod, _) in pod.containers() {
+            if let Some(own) = self.workload.containers.iter_mut().find(|own| own.name == of_pod.name) {
+                own.version = Some(of_pod.version());
+            }
+        }
+    }
 }
 
 fn add_injected(workload: &mut Workload, pod: &PodSpec) {

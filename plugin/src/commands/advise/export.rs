@@ -13,7 +13,7 @@ use crate::render::samples::escape_formula;
 
 const CSV_HEADER: &str = "namespace,kind,name,container,replicas,seconds_seen,peak_bytes,\
     cpu_request,memory_request,memory_limit,advised_cpu_request,advised_memory_request,advised_memory_limit,\
-    provisional,risk,notes,monthly_saving\n";
+    provisional,risk,notes,monthly_saving,freed_cpu_cores,freed_memory_bytes\n";
 
 pub fn csv(answer: &Answer) -> io::Result<Vec<u8>> {
     let mut table = csv::Writer::from_writer(Vec::from(CSV_HEADER));
@@ -27,7 +27,15 @@ pub fn csv(answer: &Answer) -> io::Result<Vec<u8>> {
             let seen = (workload.replicas, history.seen.seconds, history.memory.peak);
             let values = (&present.quantities()[..3], advice.quantities(), advice.values != advice.safe);
             let notes = advice.notes.iter().filter_map(Note::tag).join(", ");
-            table.serialize((names, seen, values, advice.risk, notes, saving.take()))?;
+            table.serialize((
+                names,
+                seen,
+                values,
+                advice.risk,
+                notes,
+                saving.take(),
+                (advice.freed.cpu_cores, advice.freed.memory_bytes),
+            ))?;
         }
     }
     table.into_inner().map_err(csv::IntoInnerError::into_error)
@@ -36,7 +44,7 @@ pub fn csv(answer: &Answer) -> io::Result<Vec<u8>> {
 pub fn markdown(f: &mut Formatter<'_>, answer: &Answer) -> fmt::Result {
     writeln!(f, "### PodMonitor: advice {}\n", Text(&answer.context.scope))?;
     writeln!(f, "**{}**", Text(&answer.totals().join(" ")))?;
-    markdown::table(f, &answer.table())?;
+    markdown::table(f, &super::table::of(answer))?;
     markdown::list(f, &answer.legend(), |f, (tag, words)| writeln!(f, "- **{tag}**: {}", Text(words)))?;
     markdown::list(f, &answer.context.notes, |f, note| writeln!(f, "- Note: {}", Text(note)))
 }

@@ -1,0 +1,89 @@
+//! A death after a request or a limit was lowered. Whatever the readings say, the values before it are known to work.
+
+use std::fmt;
+
+use itertools::{Itertools, izip};
+use podmonitor_recording::profile::InForce;
+
+use crate::cause::Cause;
+use crate::readings::{Metric, Pair, Values};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Setback {
+    pub before: Values,
+    pub after: Values,
+    pub cause: Cause,
+}
+
+/// To set a limit where there is none is to lower it.
+fn is_lower_limit(new: Pair, old: Pair) -> bool {
+    new.limit.is_some_and(|new| old.limit.is_none_or(|old| new < old))
+}
+
+impl Setback {
+    /// The latest. `resources` are in the order in which they were last seen.
+    pub(super) fn find(resources: &[InForce]) -> Option<Self> {
+        resources.iter().rev().find_map(|after| {
+            let before = resources.iter().rfind(|it| it.first_seen < after.first_seen)?;
+            let cause = after
+                .cause
+                .as_ref()
+                .filter(|_| before.cause != after.cause)?
+                .parse()
+                .unwrap_or(Cause::Unknown);
+            let setback =
+                Self { before: Values::of_in_force(before), after: Values::of_in_force(after), cause };
+            setback.stands(setback.after).then_some(setback)
+        })
+    }
+
+    /// Whether a value that may have caused the death is still that low.
+    pub(super) fn stands(&self, present: Values) -> bool {
+        let is_of_node = matches!(self.cause, Cause::Evicted | Cause::NodeMemory);
+        // A request kills nothing by itself. It only decides who goes short on a full node.
+        let is_of_request = is_of_node || matches!(self.cause, Cause::ProbeFailed | Cause::DeadlineExceeded);
+        Metric::ALL.into_iter().any(|metric| {
+            let [before, after, now] = [self.before, self.after, present].map(|it| it[metric]);
+            (!is_of_node && is_lower_limit(after, before) && !is_lower_limit(after, now))
+                || (is_of_request && after.request < before.request && now.request <= after.request)
+        })
+    }
+
+    /// `wanted`, with each value that fell back at its old level, or else no lower than it is now.
+    pub(super) fn restore(&self, present: Values, wanted: Values) -> Values {
+        let stands = self.stands(present);
+        Values::from_fn(|metric| {
+            let [before, after, now, mut new] =
+                [self.before, self.after, present, wanted].map(|it| it[metric]);
+            if after.request < before.request {
+                let least = if stands { before.request } else { before.request.min(now.request) };
+                new = Pair { request: new.request.max(least), limit: new.limit.and(new.limit.max(least)) };
+            }
+            if is_lower_limit(after, before) {
+                // A patch cannot take a limit away, so only the note says to do that.
+                let old = before.limit.filter(|_| stands).or(now.limit);
+                new.limit = now.limit.and(new.limit.max(old).max(now.limit));
+            }
+            new
+        })
+    }
+}
+
+/// Two sentences.
+impl fmt::Display for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = ["CPU request", "memory request", "memory limit", "CPU limit"];
+        let all = izip!(names, self.before.quantities(), self.after.quantities());
+        let changes =
+            all.filter(|(_, before, after)| before != after).map(|(name, before, _)| match before {
+                Some(value) => format!("a {name} of {value}"),
+                None => format!("no {name}"),
+            });
+        write!(
+            f,
+            "It has died ({}) since its resources were lowered. Go back to {}.",
+            self.cause,
+            changes.format(", ")
+        )
+    }
+}
