@@ -49,6 +49,26 @@ spec:
                 items:
                   description: What one container has used, in all pods of the workload.
                   properties:
+                    busiest:
+                      description: The run that took most CPU.
+                      properties:
+                        cpu:
+                          description: Like a day's, over its whole life.
+                          maxLength: 4096
+                          type: string
+                        id:
+                          description: The start of its container's ID.
+                          maxLength: 16
+                          type: string
+                        lastSeen:
+                          description: When it was last read.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - cpu
+                      - id
+                      - lastSeen
+                      type: object
                     days:
                       description: The days on which it ran, oldest first.
                       items:
@@ -118,6 +138,12 @@ spec:
                             format: uint64
                             minimum: 0.0
                             type: integer
+                          peaks:
+                            description: >-
+                              The most that any pod needed in each hour from midnight, in Mi. For an hour
+                              that lacks one, the day's peak stands.
+                            maxLength: 264
+                            type: string
                           periods:
                             description: The CPU periods in which it ran under a limit.
                             format: uint64
@@ -135,6 +161,11 @@ spec:
                             type: integer
                           throttled:
                             description: Those of them in which it was throttled.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          workingSet:
+                            description: The highest working set while page cache in use was a notable part of it.
                             format: uint64
                             minimum: 0.0
                             type: integer
@@ -202,6 +233,89 @@ spec:
                       description: When that was last seen.
                       maxLength: 32
                       type: string
+                    resources:
+                      description: The last requests and limits that were in force, the latest at the end.
+                      items:
+                        description: One set of requests and limits, in nanocores and bytes.
+                        properties:
+                          cause:
+                            description: The cause of that death.
+                            maxLength: 32
+                            type: string
+                          cpuLimit:
+                            description: Absent if it had none.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          cpuRequest:
+                            description: Absent if it had none.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          died:
+                            description: When it last died with them.
+                            maxLength: 32
+                            type: string
+                          firstSeen:
+                            description: When a pod first had them.
+                            maxLength: 32
+                            type: string
+                          lastSeen:
+                            description: When a pod last had them.
+                            maxLength: 32
+                            type: string
+                          memoryLimit:
+                            description: Absent if it had none.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          memoryRequest:
+                            description: Absent if it had none.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - firstSeen
+                        - lastSeen
+                        type: object
+                      maxItems: 4
+                      type: array
+                    versions:
+                      description: Its last versions, the latest at the end.
+                      items:
+                        description: One image, command, list of arguments and set of variables.
+                        properties:
+                          firstSeen:
+                            description: When it was first read.
+                            maxLength: 32
+                            type: string
+                          id:
+                            description: A hash of those.
+                            maxLength: 16
+                            type: string
+                          lastSeen:
+                            description: When it was last read.
+                            maxLength: 32
+                            type: string
+                          runs:
+                            description: Its runs that completed.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          seconds:
+                            description: The time for which it was read, added up over the pods.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - firstSeen
+                        - id
+                        - lastSeen
+                        - runs
+                        - seconds
+                        type: object
+                      maxItems: 4
+                      type: array
                   required:
                   - days
                   - firstSeen
