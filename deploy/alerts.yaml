@@ -34,6 +34,10 @@ groups:
     expr: min by (namespace, pod, container) (podmonitor_container_memory_leak_seconds_left)
     annotations:
       summary: "{{ $labels.pod }}/{{ $labels.container }} may reach its memory limit in {{ $value | humanizeDuration }}. See `kubectl pm why -n {{ $labels.namespace }} {{ $labels.pod }}`."
+  - alert: PodMonitorMemoryAtCeiling
+    expr: max by (namespace, pod, container) (podmonitor_container_memory_at_ceiling) == 1
+    annotations:
+      summary: "{{ $labels.pod }}/{{ $labels.container }} has all the memory that rescue may give it, and is killed if it needs more. See `kubectl pm why -n {{ $labels.namespace }} {{ $labels.pod }}`."
   # A target that has been an agent and is down, or an agent that cannot read its node or watch its pods.
   - alert: PodMonitorAgentNotWorking
     expr: |

@@ -78,3 +78,12 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: shop, workload: deployment/api, cause: SizedAboveLimit}
       exp_annotations: {summary: deployment/api in shop had an OOM kill in the last hour (SizedAboveLimit). See `kubectl pm why -n shop`.}
+- interval: 1m
+  input_series:
+  - {series: 'podmonitor_container_memory_at_ceiling{namespace="shop", pod="full", container="app"}', values: 1x10}
+  - {series: 'podmonitor_container_memory_at_ceiling{namespace="shop", pod="well", container="app"}', values: 0x10}
+  promql_expr_test:
+  - expr: count by (pod) (ALERTS{alertname="PodMonitorMemoryAtCeiling", alertstate="firing"})
+    eval_time: 5m
+    exp_samples:
+    - {labels: '{pod="full"}', value: 1}

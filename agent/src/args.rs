@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use podmonitor_api::agent::PORT;
+use podmonitor_api::agent::{LIVE_PORT, PORT};
 use podmonitor_client::Connection;
 use podmonitor_client::logging::LogFlags;
 use podmonitor_recording::Bytes;
@@ -27,6 +27,12 @@ pub struct Args {
     /// The port to listen on. Collectors look for the agent only on the default one
     #[arg(long, env = "PODMONITOR_PORT", default_value_t = PORT)]
     pub port: u16,
+    /// The port on loopback for the live view. The plugin looks for it only on the default one
+    #[arg(long, env = "PODMONITOR_LIVE_PORT", value_name = "PORT", default_value_t = LIVE_PORT)]
+    pub live_port: u16,
+    /// Raise the memory of annotated pods before they are killed. It takes the rights in deploy/rescue
+    #[arg(long, env = "PODMONITOR_RESCUE")]
+    pub rescue: bool,
     /// The most memory for readings. Past it, the containers that ended first are dropped
     #[arg(long, env = "PODMONITOR_RING_SIZE", value_name = "SIZE", default_value = "32Mi", value_parser = ring_size)]
     pub ring_size: Bytes,

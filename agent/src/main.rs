@@ -3,7 +3,8 @@
 //! Data goes one way. The [`sampler`] thread turns cgroup files into readings, the [`store`] keeps 15 minutes of them
 //! and gets their names from [`pods`], and [`http`] serves them to collectors and to Prometheus. [`incidents`]
 //! saves those of each death, and [`warnings`] tells of trouble in containers that still run. [`profiles`] merges
-//! them into the history of each workload. [`processes`] adds what runs in each container.
+//! them into the history of each workload. [`processes`] adds what runs in each container. [`live`] shows all
+//! that to `kubectl pm top`, and [`rescue`] gives a container more memory before it is killed.
 
 mod agent;
 mod allowance;
@@ -11,10 +12,12 @@ mod args;
 mod clock;
 mod http;
 mod incidents;
+mod live;
 mod pods;
 mod processes;
 mod profiles;
 mod quota;
+mod rescue;
 mod sampler;
 mod store;
 mod warnings;
@@ -73,6 +76,8 @@ async fn run(args: Args) -> Result<()> {
         () = incidents.add_kills() => {}
         () = profiles.run() => {}
         () = warnings::watch(agent) => {}
+        () = live::serve(args.live_port, store) => {}
+        () = rescue::watch(agent), if args.rescue => {}
         () = http::serve(listener, agent) => {}
     }
     profiles.write_all().await;

@@ -7,16 +7,20 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use kube::Api;
 use kube::runtime::watcher::{Config, Event, watcher};
+use podmonitor_api::agent::{CEILING_ANNOTATION, TRIAL_LABEL};
 use podmonitor_client::LogOnce;
 use podmonitor_client::pod::{MIRROR_ANNOTATION, Pod};
 use podmonitor_client::watch::persistent;
 
 use crate::agent::Agent;
 use crate::incidents::{Death, Incidents};
+use crate::rescue::VPA_ANNOTATIONS;
 use crate::store::Store;
 
 /// The kubelet names a static pod's cgroup after this, and not after the UID of the pod that mirrors it.
 const STATIC_POD_UID: &str = "kubernetes.io/config.hash";
+/// It is more than a ceiling may have, so one that is cut is still refused.
+const LONGEST_ANNOTATION: usize = 2048;
 
 pub async fn follow(agent: &'static Agent, incidents: &'static Incidents) {
     // As a kubelet does, it lists from the API server's cache, which has an index by node. A list from etcd reads every
@@ -51,10 +55,21 @@ pub async fn follow(agent: &'static Agent, incidents: &'static Incidents) {
 fn update(store: &mut Store, mut pod: Pod, is_deleted: bool, incidents: &'static Incidents) {
     let (uid, now) = (cgroup_uid(&pod), Timestamp::now());
     let written = pod.last_write().unwrap_or(now);
-    pod.metadata.managed_fields = None;
-    pod.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key == MIRROR_ANNOTATION));
+    pod.metadata.managed_fields.iter_mut().for_each(|all| all.retain(|it| it.manager.is_some()));
+    pod.metadata.managed_fields.take_if(|all| all.is_empty());
+    let is_kept =
+        |key: &str| [MIRROR_ANNOTATION, CEILING_ANNOTATION].contains(&key) || VPA_ANNOTATIONS.contains(&key);
+    if let Some(all) = &mut pod.metadata.annotations {
+        all.retain(|key, _| is_kept(key));
+        for value in all.values_mut() {
+            value.truncate(value.floor_char_boundary(LONGEST_ANNOTATION));
+        }
+    }
     pod.metadata.annotations.take_if(|all| all.is_empty());
-    pod.metadata.labels.iter_mut().for_each(|labels| labels.retain(|key, _| key == "pod-template-hash"));
+    pod.metadata
+        .labels
+        .iter_mut()
+        .for_each(|labels| labels.retain(|key, _| ["pod-template-hash", TRIAL_LABEL].contains(&&**key)));
     // A clone has none of the spare room that parsing leaves in each list.
     let pod = Arc::new(pod.clone());
     let entry = store.pod(&uid);

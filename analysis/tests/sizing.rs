@@ -72,7 +72,8 @@ impl Case {
 
     fn advice(&self, lowers_limits: bool) -> Advice {
         let mut workload = self.workload.clone();
-        workload.containers[0].history = History::of_profile(self.profile.clone(), None, 95).unwrap();
+        workload.containers[0].history =
+            History::of_profile(self.profile.clone(), None, hour(400), 95).unwrap();
         workload.apply_defaults();
         let policy = Policy { lowers_limits, min_history: Duration::from_hours(24), ..Policy::default() };
         size(&workload, policy).containers.remove(0)
@@ -224,9 +225,16 @@ fn growth_takes_a_wider_margin_only_if_it_goes_past_what_earlier_days_held() {
 }
 
 #[test]
+fn a_rescue_raises_the_template_even_if_the_peak_stayed_below_its_limit() {
+    let rescued = seen(48, |_| 200)
+        .with(|it, _| (it.days[0].rescues, it.days[0].rescued_from) = (Some(2), Some(240 * MI)));
+    rescued.declaring(memory(240, 240)).assert([270, 270], &["rescued", "request = limit"]);
+}
+
+#[test]
 fn a_day_in_the_future_is_ignored() {
     let day = Day { hours: 1, seconds: 60, peak: Some(9000 * MI), ..Day::default() };
-    let future = ContainerProfile::part("app", Timestamp::now() + Duration::from_hours(48), day);
+    let future = ContainerProfile::part("app", hour(448), day);
     let case = seen(48, |_| 200).with(|it, _| it.merge(&future));
     case.assert([210, 330], &[]);
     assert!(case.advice(false).container.history.seen.span.unwrap().1 <= hour(48));

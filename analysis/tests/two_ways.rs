@@ -104,7 +104,8 @@ fn a_recording_and_a_profile_of_the_same_readings_give_the_same_advice() {
         let recorded = &workload.advice["app"];
         let profile = profile(&readings, Bytes(limit * MI), random.usize(1..400));
         workload.recorded.containers[0].history =
-            History::of_profile(profile, None, policy.cpu_percentile).unwrap();
+            History::of_profile(profile, None, readings[readings.len() - 1].time(), policy.cpu_percentile)
+                .unwrap();
         let profiled = &size(&workload.recorded, policy).containers[0];
 
         let tags = [recorded, profiled].map(|it| it.notes.iter().filter_map(Note::tag).collect::<Vec<_>>());

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod backup;
+pub mod ceiling;
 pub mod conditions;
 pub mod crd;
 pub mod cron;

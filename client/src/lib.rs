@@ -6,6 +6,7 @@ mod connection;
 mod discovery;
 pub mod event;
 mod failure;
+pub mod live;
 mod log_once;
 pub mod logging;
 pub mod owner;

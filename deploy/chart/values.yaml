@@ -40,6 +40,8 @@ agent:
   enabled: false
   # Whether it mounts the node's /proc, to name processes and runtimes. docs/security.md says what that exposes.
   processes: true
+  # Whether it may raise the memory of pods that are annotated lsalab.nthu/max-memory. See docs/rescue.md.
+  rescue: false
   # The most memory for readings, in Mi or Gi. Raise the memory limit by as much as you raise this.
   ringSize: 32Mi
   # The limit is the ring, and 160Mi for the open files of 2,000 containers and the buffers of 500 streams.

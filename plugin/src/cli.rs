@@ -6,12 +6,14 @@ use podmonitor_client::{Connection, Overrides};
 use crate::args::source::SourceArgs;
 use crate::args::{subject, variables};
 use crate::commands::report::ReportOptions;
-use crate::commands::{advise, backups, export, record, why};
+use crate::commands::{advise, backups, export, record, top, trial, why};
 
 const EXAMPLES: &str = "\
 Examples:
   kubectl pm why web           Why did the pod web die? This needs nothing installed in the cluster
   kubectl pm advise            What should each workload here ask for?
+  kubectl pm top               What is happening right now?
+  kubectl pm try deploy/web    Do those values hold, on one pod?
   kubectl pm record web        Start recording it
   kubectl pm report web        What did it use, and what should its requests be?
   kubectl pm doctor            Is everything in place?";
@@ -52,10 +54,34 @@ Examples:
   # Without a cluster, from `kubectl get deploy,sts,ds,cronjob,pmp,limits,quota,hpa -o yaml > saved.yaml`
   kubectl pm advise --from saved.yaml
 
+  # Put it into your manifests, patches or Helm values, and print the diff
+  kubectl pm advise --write ./deploy
+
   # A scheduled check
   kubectl pm advise -A --fail-on risk
 
 Exit codes: 0 it could answer, 1 it found what --fail-on names, 2 an error, 3 there is nothing for --fail-on to judge.";
+
+const TRY_EXAMPLES: &str = "\
+Examples:
+  # The advice, with lower limits, on one more pod for ten minutes
+  kubectl pm try deployment/web --lower-limits
+
+  # A value of your own, with a result for the pull request
+  kubectl pm try deployment/web --set app.limits.memory=512Mi --for 30m --yes -o markdown
+
+Exit codes: 0 it held, 1 it did harm, 2 an error, 3 cannot tell.";
+
+const TOP_EXAMPLES: &str = "\
+Examples:
+  # Every container of the namespace, each second. Press ? for the keys
+  kubectl pm top
+
+  # What is eating this node?
+  kubectl pm top node/worker-3
+
+  # One table, for a script
+  kubectl pm top deployment/web --once -o json";
 
 const RECORD_EXAMPLES: &str = "\
 Examples:
@@ -82,7 +108,7 @@ Exit codes: 0 within budget, 1 over budget or the Job failed, 2 an error or the 
 
 const REPORT_EXAMPLES: &str = "\
 Examples:
-  # Usage, restarts, OOM kills and advice
+  # Usage, restarts, OOM kills and advice. With no recording, of the node agent's last 15 minutes
   kubectl pm report web
 
   # A row for each pod of a workload that is being recorded, their total, and advice for its containers
@@ -162,9 +188,17 @@ pub enum Command {
     #[command(after_help = WHY_EXAMPLES)]
     Why(why::Options),
 
-    /// Advise requests and limits for every workload, from the node agent's profiles. It changes nothing
+    /// Advise requests and limits for every workload, from the node agent's profiles. It never changes the cluster
     #[command(after_help = ADVISE_EXAMPLES)]
     Advise(advise::Options),
+
+    /// Try new requests and limits on one more pod of a Deployment, which itself is not changed
+    #[command(after_help = TRY_EXAMPLES)]
+    Try(trial::Options),
+
+    /// Show each container's CPU, throttling and memory live, with what is in trouble first
+    #[command(after_help = TOP_EXAMPLES)]
+    Top(top::Options),
 
     /// Start recording a pod or a workload, which need not exist yet
     #[command(after_help = RECORD_EXAMPLES)]
@@ -223,7 +257,7 @@ mod tests {
             root.get_subcommands().filter_map(|it| Some(it.get_after_help()?.to_string())).collect();
         let help = help.join("\n");
         let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  kubectl ")).collect();
-        assert_eq!(examples.len(), 30);
+        assert_eq!(examples.len(), 36);
         for example in examples {
             let words = example.split(' ').take_while(|word| *word != ">");
             assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{example}");

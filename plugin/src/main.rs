@@ -14,13 +14,16 @@ mod file;
 mod folder;
 mod installation;
 mod job;
+mod live;
 mod load;
 mod objects;
 mod parse;
 mod render;
+mod rights;
 mod run_facts;
 mod saved;
 mod terminal;
+mod yaml;
 
 use std::process::ExitCode;
 
@@ -28,7 +31,7 @@ use anyhow::{Context, Result};
 
 use crate::cli::Command;
 use crate::cluster::Cluster;
-use crate::commands::{advise, backups, doctor, export, record, why};
+use crate::commands::{advise, backups, doctor, export, record, top, trial, why};
 use crate::exit::Exit;
 use crate::run_facts::RunFacts;
 
@@ -63,6 +66,8 @@ fn run() -> Result<Exit> {
         }
         Command::Why(options) => why::run(&cluster, &options).map(|()| Exit::Success),
         Command::Advise(options) => advise::run(&cluster, &options),
+        Command::Try(options) => trial::run(&cluster, &options),
+        Command::Top(options) => top::run(&cluster, &options).map(|()| Exit::Success),
         Command::Export(options) => {
             cluster.reader_image.clone_from(&options.origin.image);
             export::run(&cluster, &options).map(|()| Exit::Success)

@@ -69,3 +69,10 @@ pub fn spinner(template: &str) -> ProgressBar {
     }
     bar
 }
+
+/// Empty at the end of the input. It is read on a thread, so that Ctrl-C is heard meanwhile.
+pub async fn read_line() -> String {
+    let (sender, line) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(io::stdin().lines().next().and_then(io::Result::ok)));
+    line.await.ok().flatten().unwrap_or_default()
+}

@@ -1,7 +1,9 @@
 //! A few deaths of real programs; the soak tests have them all. They are here since their speeds need CPU to spare.
 
 use podmonitor_tests::real_deaths::{self, SECRET};
+use podmonitor_tests::sizing::of_kind;
 use podmonitor_tests::{TestNamespace, assert_has, eventually_some};
+use podmonitor_tests::{User, programs, workload};
 use serde_json::{Value, json};
 
 const FEW: [&str; 7] = [
@@ -49,4 +51,20 @@ fn real_programs_get_their_cause_their_process_and_their_runtime_and_give_nothin
         let said = json!([spec["evidence"], spec["program"]]).to_string();
         assert!(strangers.iter().all(|it| !said.contains(it)), "{said}");
     }
+}
+
+#[test]
+fn a_trial_shows_that_a_jvms_heap_follows_its_limit_while_its_own_pod_serves_on() {
+    let ns = TestNamespace::new("try-jvm");
+    let mut app = programs::service("");
+    app["command"] = json!(["sh", "-c", format!("{} Fault hold 500", programs::JAVA)]);
+    app["resources"] = json!({"requests": {"cpu": "10m", "memory": "1Gi"}, "limits": {"memory": "1Gi"}});
+    ns.apply(&of_kind("Deployment", "orders", workload::pod_spec(&[app])));
+    ns.kubectl(&["rollout", "status", "deployment/orders"]);
+    let user = User::editor(&ns);
+    let result = user.json("try deployment/orders --set app.limits.memory=277Mi --yes", 1);
+    assert_eq!(result["deaths"][0]["cause"], "HeapExhausted", "{result:#}");
+    user.run("try deployment/orders --set app.limits.memory=900Mi --yes --for 25s", 0);
+    let pods = ns.list("pods");
+    assert!(pods.len() == 1 && pods[0]["status"]["containerStatuses"][0]["restartCount"] == 0);
 }

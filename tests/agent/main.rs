@@ -8,5 +8,7 @@ mod nodes;
 mod outages;
 mod profiles;
 mod recorded;
+mod rescue;
 mod settings;
 mod telemetry;
+mod top;

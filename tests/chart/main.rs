@@ -24,13 +24,16 @@ fn the_chart_renders_the_same_objects_as_kustomize() {
         objects(&helm("podmonitor-system", &["template", "deploy/chart", "--values=-"], &values).unwrap())
     };
     assert_eq!(render(json!({})).keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>());
-    expected.extend(objects(&kubectl(&["kustomize", "deploy/agent"])));
-    let rendered = render(json!({"enabled": true}));
-    assert_eq!(rendered.keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>());
-    for (name, object) in &rendered {
-        // kustomize doubles some line breaks within the policy's expressions.
-        let text = |object: &Value| object.to_string().replace(r"\n", "");
-        assert_eq!(text(object), text(&expected[name]), "{name}");
+    for (folder, rescue) in [("deploy/agent", false), ("deploy/rescue", true)] {
+        expected.extend(objects(&kubectl(&["kustomize", folder])));
+        let rendered = render(json!({"enabled": true, "rescue": rescue}));
+        assert_eq!(rendered.keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>());
+        assert_eq!(json!(rendered).to_string().contains("pods/resize"), rescue);
+        for (name, object) in &rendered {
+            // kustomize doubles some line breaks within the policy's expressions.
+            let text = |object: &Value| object.to_string().replace(r"\n", "");
+            assert_eq!(text(object), text(&expected[name]), "{name}");
+        }
     }
     let chart = fs::read_to_string(repository().join("deploy/chart/Chart.yaml")).unwrap();
     assert_has!(chart, format!("\nversion: {}\n", env!("CARGO_PKG_VERSION")));
@@ -70,6 +73,12 @@ fn the_chart_refuses_an_agent_that_could_not_work() {
     ] {
         assert_has!(template("default", agent).unwrap_err(), reason);
     }
+    let unguarded =
+        json!({"agent": {"enabled": true, "rescue": true}, "admissionPolicy": {"enabled": false}});
+    assert_has!(
+        helm("default", &["template", "deploy/chart", "--values=-"], &unguarded).unwrap_err(),
+        "agent.rescue needs"
+    );
     assert_has!(template(AGENT, json!({})).unwrap_err(), "install the chart in another");
 }
 

@@ -24,6 +24,7 @@ mod sets;
 mod settings;
 mod storage;
 mod telemetry;
+mod trial;
 mod validation;
 mod volume_faults;
 mod webhooks;

@@ -9,6 +9,13 @@ public class Fault {
         while (true) {
             switch (args[0]) {
                 case "load" -> kept.add(new byte[size]);
+                case "hold" -> {
+                    if (kept.size() < 300) {
+                        kept.add(new byte[size]);
+                    } else {
+                        Thread.sleep(1000);
+                    }
+                }
                 case "buffers" -> {
                     kept.add(ByteBuffer.allocateDirect(size / 10));
                     Thread.sleep(100);

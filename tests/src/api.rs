@@ -45,8 +45,23 @@ pub fn send_as(kubeconfig: PathBuf, method: &str, path: &str, body: &Value) -> k
     send_with(&connect(kubeconfig), method, path, body)
 }
 
+/// A strategic merge patch, which finds a container by its name.
+pub fn patch_by_name_as(kubeconfig: PathBuf, path: &str, body: &Value) -> kube::Result<String> {
+    request(&connect(kubeconfig), "PATCH", path, "application/strategic-merge-patch+json", body)
+}
+
 fn send_with(client: &Client, method: &str, path: &str, body: &Value) -> kube::Result<String> {
     let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+    request(client, method, path, content_type, body)
+}
+
+fn request(
+    client: &Client,
+    method: &str,
+    path: &str,
+    content_type: &str,
+    body: &Value,
+) -> kube::Result<String> {
     let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
     let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
     RUNTIME.block_on(client.request_text(request.body(body).unwrap()))

@@ -24,6 +24,7 @@ pub mod runtime;
 pub mod s3;
 pub mod set;
 pub mod sizing;
+mod terminal;
 mod user;
 mod wait;
 pub mod workload;
@@ -36,6 +37,7 @@ pub use namespace::TestNamespace;
 pub use node::Node;
 pub use process::{Credentials, Process};
 pub use recording::Recording;
+pub use terminal::Terminal;
 pub use user::User;
 pub use wait::{eventually, eventually_some, eventually_within};
 

@@ -57,6 +57,10 @@ enum Group {
     Why,
     /// The advice beside KRR's and VPA's rules, each applied to ten real programs
     Sizing,
+    /// Growing programs, with and without rescue
+    Rescue,
+    /// `kubectl pm top` on 1,000 containers
+    Top,
     /// `kubectl pm advise -A` over 2,000 workloads
     Advise,
     /// The operator with up to 5,000 monitors
@@ -72,7 +76,7 @@ impl Group {
 
     /// A new cluster takes less time than deleting the thousands of objects that these leave.
     fn fills_cluster(self) -> bool {
-        matches!(self, Self::Growth | Self::Advise | Self::Scale | Self::Fleet)
+        matches!(self, Self::Growth | Self::Top | Self::Advise | Self::Scale | Self::Fleet)
     }
 
     /// Builds and installs what the group needs, and returns the arguments that name it to `pm-bench`.
@@ -95,11 +99,11 @@ impl Group {
                 debian::unpack(workspace, "libuv1")?,
             ],
             Self::Growth | Self::Fleet => vec![program("pm-agent")?],
-            Self::Startup => vec![],
+            Self::Startup | Self::Rescue => vec![],
             Self::Footprint => vec![debian("prometheus")?, images::archive(workspace, "collector")],
             Self::Crowd => vec![debian("prometheus")?, program("pm-operator")?],
             Self::Endurance => vec![program("pm-collector")?],
-            Self::Why => vec![plugin()?],
+            Self::Why | Self::Top => vec![plugin()?],
             Self::Sizing => vec![debian("prometheus")?],
             Self::Advise => vec![plugin()?, debian("time")?],
             Self::Scale => vec![program("pm-operator")?],

@@ -46,18 +46,23 @@ pub fn program(workspace: &Workspace, package: &str) -> Result<PathBuf> {
 /// The tests of the HTML report use Chromium. It needs dozens of libraries, so it is installed rather than unpacked.
 pub fn install_chromium() -> Result<()> {
     let program = std::env::var("CHROMIUM").unwrap_or("chromium".into());
-    install(&program, "chromium")
+    install(&program, "--version", "chromium")
         .context("cannot install Chromium; install it yourself, or set CHROMIUM to Chrome's path")
+}
+
+/// `kubectl pm top` is tested in a real terminal.
+pub fn install_tmux() -> Result<()> {
+    install("tmux", "-V", "tmux").context("cannot install tmux; install it yourself")
 }
 
 /// skopeo pushes the images. It needs its libraries and its files in `/etc`.
 pub fn install_skopeo() -> Result<()> {
-    install("skopeo", "skopeo")
+    install("skopeo", "--version", "skopeo")
         .context("pushing needs skopeo; run `sudo apt-get install skopeo`, or add --engine")
 }
 
-fn install(program: &str, package: &str) -> Result<()> {
-    if Command::new(program).arg("--version").succeeds() {
+fn install(program: &str, version_flag: &str, package: &str) -> Result<()> {
+    if Command::new(program).arg(version_flag).succeeds() {
         return Ok(());
     }
     step(&format!("Installing Debian's {package}"), || {

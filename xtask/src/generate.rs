@@ -14,7 +14,7 @@ use crate::{compile, conda, reference};
 
 const NOTICE: &str = "Generated from api/ by `cargo xtask generate`. Do not edit.";
 /// Each template of the chart, and the manifest that is made of it.
-const MANIFESTS: [(&str, &str); 9] = [
+const MANIFESTS: [(&str, &str); 10] = [
     ("operator-rbac", "rbac/operator.yaml"),
     ("collector-rbac", "rbac/collector.yaml"),
     ("users-rbac", "rbac/users.yaml"),
@@ -24,6 +24,7 @@ const MANIFESTS: [(&str, &str); 9] = [
     ("network-policy", "deploy/network-policy.yaml"),
     ("agent", "deploy/agent/daemonset.yaml"),
     ("agent-policy", "deploy/agent/policy.yaml"),
+    ("agent-rescue", "deploy/rescue/rights.yaml"),
 ];
 
 /// Contents by their path in the workspace.
@@ -64,6 +65,7 @@ fn manifests(workspace: &Workspace) -> Result<Files> {
         let text = Command::new(&helm)
             .args(["template", "deploy/chart", "--namespace=podmonitor-system"])
             .arg("--set=agent.enabled=true,networkPolicy.enabled=true,keepMonitors=false")
+            .arg(format!("--set=agent.rescue={}", template == "agent-rescue"))
             .arg(format!("--show-only=templates/{template}.yaml"))
             .current_dir(&workspace.root)
             .read()?;

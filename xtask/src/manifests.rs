@@ -11,9 +11,10 @@ use crate::workspace::Workspace;
 
 /// The registry that the manifests and the archives name. No node pulls from it.
 pub const LOCAL: &str = "localhost";
-/// The folders of the two kustomizations.
+/// The folders of the kustomizations.
 pub const OPERATOR: &str = "deploy";
 pub const AGENT: &str = "deploy/agent";
+pub const AGENT_WITH_RESCUE: &str = "deploy/rescue";
 
 /// Parses a registry, with or without a path below its host.
 pub fn registry(text: &str) -> Result<String> {

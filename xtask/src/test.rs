@@ -126,6 +126,7 @@ fn install_and_lint(workspace: &Workspace, cluster: Option<&Cluster>) -> Result<
         debian::unpack(workspace, package)?;
     }
     debian::install_skopeo()?;
+    debian::install_tmux()?;
     let Some(cluster) = cluster else { return Ok(()) };
     step("Installing Kubernetes and the S3 server", || {
         cluster.script("install").run().and_then(|()| cluster.s3("install").run())

@@ -77,7 +77,7 @@ fn start_components(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
     let render = |folder| kubectl(&["kustomize"]).arg(workspace.root.join(folder)).read();
     rollout::operator(&kubectl, &render(manifests::OPERATOR)?)?;
     // A second node is slow.
-    rollout::agent(&kubectl, &render(manifests::AGENT)?, Some("node"))
+    rollout::agent(&kubectl, &render(manifests::AGENT_WITH_RESCUE)?, Some("node"))
 }
 
 /// A real metrics-server to run in place of the test metrics server.

@@ -66,6 +66,24 @@ fn add_containers(registry: &Registry, store: &Store, now: Now) -> Result<()> {
     of_runs("container_memory_leak_seconds_left", help, &|run| {
         Some(run.progress.checks.time_to_limit.filter(|_| run.ended_at.is_none())?.as_secs_f64())
     })?;
+    let rescued = || all.iter().filter(|(labels, pod)| pod.ceiling(labels[2]).is_some());
+    let raises =
+        rescued().map(|(labels, pod)| (*labels, float(pod.rescues.get(labels[2]).map_or(0, |it| it.raises))));
+    add(
+        registry,
+        "container_memory_raises_total",
+        "Times that its memory limit was raised to rescue it.",
+        LABELS,
+        raises,
+    )?;
+    let at_ceiling = rescued().map(|(labels, pod)| (*labels, f64::from(pod.is_at_ceiling(labels[2]))));
+    add(
+        registry,
+        "container_memory_at_ceiling",
+        "1 once it has needed all that its annotation allows.",
+        LABELS,
+        at_ceiling,
+    )?;
     let total = |name, help, value: fn(Totals) -> u64| {
         let series = all.iter().map(|(labels, pod)| (*labels, float(value(pod.totals(labels[2])))));
         add(registry, name, help, LABELS, series)

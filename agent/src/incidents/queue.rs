@@ -5,16 +5,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use podmonitor_api::incident::{PodIncident, PodIncidentSpec, Repeat, series};
+use podmonitor_analysis::cause::Diagnosis;
+use podmonitor_api::agent::TRIAL_DEATH;
+use podmonitor_api::incident::{MOST_SENTENCES, PodIncident, PodIncidentSpec, Repeat, series};
+use podmonitor_client::event::NewEvent;
 use podmonitor_client::owner::workload_by_name;
 
 use super::death::Death;
 use super::write::{self, Outcome};
 use super::{examine, spec};
-use crate::agent::{Agent, count};
+use crate::agent::{Agent, count, may_write_in};
 use crate::allowance::{Allowance, Subject};
-use crate::clock;
 use crate::quota::{Permit, Quota};
+use crate::{clock, rescue};
 
 /// All containers of a drained node may end at once. Only those within the allowance wait for more than seconds.
 const MOST_WAITING: usize = 900;
@@ -69,7 +72,17 @@ impl Incidents {
 
     async fn handle(&self, death: &Death, turn: &Permit) -> Option<()> {
         let agent = self.agent;
-        let (ending, timeline) = examine::death(agent, death).await?;
+        let (mut ending, timeline) = examine::death(agent, death).await?;
+        if let Some(diagnosis) = &mut ending.diagnosis {
+            let on_rescue = agent
+                .store
+                .read(|store| rescue::explain(store, &death.cgroup_uid, &death.container, diagnosis.cause));
+            diagnosis.evidence.truncate(MOST_SENTENCES - usize::from(on_rescue.is_some()));
+            diagnosis.evidence.extend(on_rescue);
+        }
+        if death.pod.is_trial() {
+            return self.announce(death, &ending.diagnosis?).await;
+        }
         let failure = (death.container.clone(), ending.cause()?);
         agent.store.update(|store, _| store.pod(&death.cgroup_uid).failures.insert(failure, ending.clone()));
         let workload =
@@ -97,6 +110,28 @@ impl Incidents {
             Outcome::Stored => count(&agent.counts.incidents),
             Outcome::Refused => self.skip(incident, &subject).await?,
             Outcome::NotWanted => {}
+        }
+        Some(())
+    }
+
+    /// A trial must leave nothing behind, and its death is no incident of its workload's.
+    async fn announce(
+        &self,
+        Death { pod, container, time, .. }: &Death,
+        diagnosis: &Diagnosis,
+    ) -> Option<()> {
+        let subject =
+            Subject { namespace: pod.namespace().to_owned(), name: format!("{}/{container}", pod.uid()) };
+        let is_allowed = self.allowance.lock().take(&subject, clock::now().mono);
+        if is_allowed && may_write_in(&self.agent.client, pod.namespace()).await.ok()? {
+            let message = format!(
+                "{container} {} ({}). {}",
+                diagnosis.summary(),
+                diagnosis.cause,
+                diagnosis.evidence.join(" ")
+            );
+            let event = NewEvent::warning(TRIAL_DEATH, message, time.to_string());
+            self.agent.log("Events", pod.namespace(), &self.agent.publish(&event, pod, container).await);
         }
         Some(())
     }

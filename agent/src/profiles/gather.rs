@@ -20,6 +20,14 @@ pub fn news(entry: &mut PodEntry, now: Now) -> Vec<ContainerProfile> {
     let failures = std::mem::take(&mut entry.failures).into_iter();
     let mut parts: Vec<_> =
         failures.map(|((name, cause), ending)| of_failure(pod, &name, cause, &ending)).collect();
+    for (name, rescue) in entry.rescues.iter_mut().filter(|(_, it)| it.raises > it.profiled_raises) {
+        let rescues = Some(rescue.raises - std::mem::replace(&mut rescue.profiled_raises, rescue.raises));
+        parts.push(ContainerProfile::part(
+            name,
+            Timestamp::now(),
+            Day { rescues, rescued_from: rescue.raised_from(), ..Day::default() },
+        ));
+    }
     for run in &mut entry.runs {
         let Some(name) = run.container.as_ref().filter(|name| is_profiled(pod, name)) else { continue };
         let name = &name.clone();
@@ -76,8 +84,9 @@ fn with_spec(pod: &Pod, mut part: ContainerProfile) -> ContainerProfile {
     let (Day { seconds, runs, .. }, first_seen, last_seen) = (part.total(), part.first_seen, part.last_seen);
     let version = |id| Version { id, first_seen, last_seen, seconds, runs, ..Version::default() };
     part.versions.extend(pod.container(&part.name).map(|(it, _)| version(it.version())));
-    part.resources
-        .extend(pod.resources_of(&part.name).map(|it| Values::declared(it).in_force(first_seen, last_seen)));
+    // Those of a pod that was resized are not its template's.
+    let resources = pod.resources_of(&part.name).filter(|_| pod.resized_by().is_none());
+    part.resources.extend(resources.map(|it| Values::declared(it).in_force(first_seen, last_seen)));
     part
 }
 

@@ -40,7 +40,7 @@ impl Stored {
         }
     }
 
-    /// A clearly higher peak, a new kind of kill, the end of what looked like a leak, a new version or one of its
+    /// A clearly higher peak, a new kind of kill, a first rescue, the end of what looked like a leak, a new version or one of its
     /// first runs, or the first death with some resources.
     pub fn lacks(&self, part: &ContainerProfile, new: &Day) -> bool {
         let Self { total, versions, has_many_versions, died_with } = self;
@@ -51,6 +51,7 @@ impl Stored {
         is_clearly_higher(new.peak, total.peak.unwrap_or(0))
             || new.kills.iter().any(|(cause, limit)| total.kills.get(cause) < Some(limit))
             || (total.leak.is_some() && is_clearly_higher(new.level, total.level.unwrap_or(0)))
+            || new.rescued_from > total.rescued_from
             || part.versions.iter().any(is_young)
             || part
                 .resources

@@ -92,7 +92,10 @@ impl Profiles {
     async fn find_workloads(&self, pause: Duration) {
         let new: Vec<_> = self.agent.store.read(|store| {
             let new = store.pods.iter().filter(|(_, entry)| entry.workload.is_none());
-            new.filter_map(|(uid, entry)| Some((uid.clone(), entry.pod.clone()?))).collect()
+            new.filter_map(|(uid, entry)| {
+                Some((uid.clone(), entry.pod.clone().filter(|pod| !pod.is_trial())?))
+            })
+            .collect()
         });
         for (uid, pod) in new {
             if pod.controller().is_some() {

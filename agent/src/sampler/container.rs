@@ -26,6 +26,8 @@ pub struct Container {
     /// Whether it used CPU in the last window. Then it probably will again, and asking first would be a read too many.
     is_busy: bool,
     pub limit: Option<u64>,
+    /// Its pod asks to be rescued, so it is watched closely from further below its limit.
+    pub has_ceiling: bool,
     times: Times,
 }
 
@@ -57,7 +59,17 @@ impl Container {
         };
         let (mono, last_wall) = (created.map(|now| now.mono), created.map_or(0, |now| now.wall));
         let times = Times { created: mono, window_start: mono, last_wall, ..Times::default() };
-        Self { dir, run, reader, last, while_idle: Counters::default(), is_busy: false, limit: None, times }
+        Self {
+            dir,
+            run,
+            reader,
+            last,
+            while_idle: Counters::default(),
+            is_busy: false,
+            limit: None,
+            has_ceiling: false,
+            times,
+        }
     }
 
     /// Stops reading it. If it is read again, that begins as for a container that was already running.
@@ -96,7 +108,11 @@ impl Container {
     /// Whether it should be checked between two readings.
     pub fn is_at_risk(&self, now: Now) -> bool {
         self.is_young(now)
-            || self.last.held().zip(self.limit).is_some_and(|(held, limit)| held >= limit / 10 * 8)
+            || self
+                .last
+                .held()
+                .zip(self.limit)
+                .is_some_and(|(held, limit)| held >= limit / 10 * if self.has_ceiling { 6 } else { 8 })
     }
 
     /// Whether a process was killed or the high-water mark rose since the last reading, which is cheap to learn.

@@ -111,6 +111,7 @@ impl Pod {
         for index in (0..self.members.len()).rev() {
             let member = &mut self.members[index];
             let sampler_action = entry.sampler_action(member.container.run, now);
+            member.container.has_ceiling = entry.ceilings.is_some();
             member.is_paused = sampler_action == SamplerAction::Skip;
             match sampler_action {
                 SamplerAction::Skip => member.container.pause(),

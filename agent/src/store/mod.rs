@@ -2,8 +2,10 @@
 
 mod node;
 mod pod;
+mod rescue;
 mod run;
 
 pub use self::node::{Layout, SharedStore, Store};
 pub use self::pod::{PodEntry, SamplerAction};
+pub use self::rescue::{Obstacle, Rescue};
 pub use self::run::{Run, Totals};

@@ -19,6 +19,7 @@ pub struct Store {
     pub pods: HashMap<String, PodEntry>,
     bound: usize,
     pub health: Health,
+    pub is_rescuing: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

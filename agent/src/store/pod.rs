@@ -7,9 +7,13 @@ use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::kernel::Life;
 use podmonitor_analysis::program::Processes;
 use podmonitor_analysis::{Ending, WorkloadName};
+use podmonitor_api::agent::CEILING_ANNOTATION;
+use podmonitor_api::ceiling::Ceilings;
 use podmonitor_client::pod::Pod;
+use podmonitor_recording::Bytes;
 use podmonitor_recording::kernel::{Field, KernelReading, Ring, RunId};
 
+use super::rescue::{Obstacle, Rescue};
 use super::run::{Progress, Run, Totals};
 use crate::clock::{Now, SECOND};
 
@@ -44,6 +48,12 @@ pub struct PodEntry {
     pub rose_at: Option<u64>,
     /// Each container's latest death of each cause, on its way into the workload's profile.
     pub failures: BTreeMap<(String, Cause), Ending>,
+    /// By its annotation. The error names the mistake.
+    pub ceilings: Option<Result<Ceilings, String>>,
+    /// Its annotation, as last checked for mistakes.
+    pub checked_annotation: Option<String>,
+    /// By container.
+    pub rescues: BTreeMap<String, Rescue>,
     /// The totals of the runs that were dropped, so that a counter never falls.
     dropped: BTreeMap<String, Totals>,
 }
@@ -51,9 +61,24 @@ pub struct PodEntry {
 impl PodEntry {
     pub fn set_pod(&mut self, pod: Arc<Pod>, is_deleted: bool) {
         self.runs.iter_mut().for_each(|run| run.learn_from(&pod));
+        self.ceilings = pod.annotation(CEILING_ANNOTATION).map(str::parse);
         self.pod = Some(pod);
         self.is_deleted = is_deleted;
         self.version += 1;
+    }
+
+    pub fn ceiling(&self, container: &str) -> Option<Bytes> {
+        self.ceilings.as_ref()?.as_ref().ok()?.of(container)
+    }
+
+    /// Whether it can get no more, and has needed more.
+    pub fn is_at_ceiling(&self, container: &str) -> bool {
+        let limit = self.pod.as_ref().and_then(|pod| pod.memory_limit(container));
+        let has_needed_more = self
+            .rescues
+            .get(container)
+            .is_some_and(|it| it.raises > 0 || matches!(it.obstacle, Some(Obstacle::Ceiling(_))));
+        has_needed_more && self.ceiling(container).is_some_and(|ceiling| limit >= Some(ceiling))
     }
 
     pub fn run(&self, id: RunId) -> Option<&Run> {

@@ -5,6 +5,7 @@ mod forecast;
 mod life;
 mod merge;
 mod need;
+pub mod rescue;
 mod runs;
 mod throttling;
 

@@ -128,7 +128,7 @@ pub fn has_files(readings: &[KernelReading]) -> bool {
 }
 
 /// The memory that the kernel cannot take back: the heap, its shared memory and its own files in memory.
-fn held(reading: &KernelReading) -> Option<u64> {
+pub(super) fn held(reading: &KernelReading) -> Option<u64> {
     Some(reading.get(Field::Anon)? + reading.get(Field::Shmem)?)
 }
 

@@ -68,6 +68,11 @@ impl Processes {
         }
     }
 
+    /// At the last look up to that time.
+    pub fn largest_at(&self, millis: i64) -> &[Process] {
+        self.looks.iter().rfind(|look| look.millis <= millis).map_or(&[], |look| &look.largest)
+    }
+
     /// About the memory that it takes.
     pub fn bytes(&self) -> usize {
         self.looks.iter().map(|look| size_of::<Look>() + look.largest.len() * 2 * size_of::<Process>()).sum()

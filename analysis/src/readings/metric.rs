@@ -86,6 +86,12 @@ impl Metric {
         }
     }
 
+    /// The same, as people write it: whole Gi are not in Mi.
+    pub fn written(self, value: u64) -> String {
+        let is_round = self == Self::Memory && value > 0 && value.is_multiple_of(1 << 30);
+        if is_round { format!("{}Gi", value >> 30) } else { self.quantity(value) }
+    }
+
     /// What advice is rounded to.
     pub(crate) fn unit(self) -> u64 {
         if self == Self::Cpu { MILLICORE } else { MEBIBYTE }

@@ -29,7 +29,12 @@ impl Pair {
         self.limit.is_some() && self.request == self.limit
     }
 
-    /// Those of the `wanted` values that are higher. To set a limit where there is none is to lower it.
+    /// To set a limit where there is none is to lower it.
+    pub fn has_lower_limit_than(self, old: Self) -> bool {
+        self.limit.is_some_and(|new| old.limit.is_none_or(|old| new < old))
+    }
+
+    /// Those of the `wanted` values that are higher.
     pub(crate) fn raised_to(self, wanted: Self) -> Self {
         Self {
             request: self.request.max(wanted.request),
@@ -39,6 +44,17 @@ impl Pair {
 }
 
 impl Values {
+    /// Each value with the two keys that it has in a container's `resources`.
+    pub fn entries(self) -> [(&'static str, Metric, Option<u64>); 4] {
+        let Self { cpu, memory } = self;
+        [
+            ("requests", Metric::Cpu, cpu.request),
+            ("requests", Metric::Memory, memory.request),
+            ("limits", Metric::Cpu, cpu.limit),
+            ("limits", Metric::Memory, memory.limit),
+        ]
+    }
+
     /// In a template a request of zero is not the same as none, which would default to the limit.
     pub fn declared(Resources { requests, limits, .. }: &Resources) -> Self {
         Self::from_fn(|metric| Pair {

@@ -6,12 +6,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::{Bytes, Nanocores, Target};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::metric::Metric;
 
 /// Which container. The names are safe to print.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key {
     pub namespace: String,
     pub pod: String,

@@ -104,6 +104,7 @@ fn memory(container: &Container<'_>) -> Memory {
         leak_per_hour: leaks.chain(trend.leak_per_hour).max(),
         level: trend.level,
         kills: container.endings().filter_map(kill).collect(),
+        rescues: None,
         pod: None,
     }
 }

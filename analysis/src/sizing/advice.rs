@@ -65,8 +65,7 @@ impl Advice {
 
     /// Whether its memory limit falls, or is its first.
     pub fn lowers_limit(&self) -> bool {
-        let [old, new] = [self.container.present, self.values].map(|it| it.memory.limit);
-        new.is_some_and(|new| old.is_none_or(|old| new < old))
+        self.values.memory.has_lower_limit_than(self.container.present.memory)
     }
 
     /// All that its template should say now, changed or not. A default that does not change stays a default.
@@ -147,7 +146,10 @@ impl Advice {
             Err(kill) => Some((Risk::Killed, Note::NoFigure(kill))),
             Ok(_) if is_enough => None,
             Ok(_) if memory::is_lower_bound(&self.container) => Some((Risk::Killed, Note::Killed)),
-            Ok(_) => Some((Risk::NearLimit, Note::NearLimit)),
+            Ok(_) => {
+                let rescues = self.container.history.memory.rescues.filter(|(_, from)| Some(from.0) >= limit);
+                Some((Risk::NearLimit, rescues.map_or(Note::NearLimit, |(times, _)| Note::Rescued(times))))
+            }
         }
     }
 

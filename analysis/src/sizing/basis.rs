@@ -5,7 +5,9 @@ use podmonitor_recording::{Bytes, Nanocores};
 use super::advice::Advice;
 use super::container::unless_small;
 use super::history::{FEWEST_SAMPLES, History};
-use super::memory::{Base, KILL_MARGIN_PERCENT, LEAST, is_lower_bound, peak_margin_percent, with_margin};
+use super::memory::{
+    Base, KILL_MARGIN_PERCENT, LEAST, RESCUE_MARGIN_PERCENT, is_lower_bound, peak_margin_percent, with_margin,
+};
 use super::note::Note;
 use super::reason::NoFigure;
 use super::request::{USUAL_MARGIN_PERCENT, USUAL_PERCENTILE};
@@ -53,6 +55,9 @@ impl Advice {
             Base::Usual(usual) => {
                 let margin = times(USUAL_MARGIN_PERCENT);
                 format!("the p{USUAL_PERCENTILE} of its hourly peaks, {usual}, {margin}{source}{pod}")
+            }
+            Base::Rescue(limit) => {
+                format!("the limit of {limit} that it was rescued from {}", times(RESCUE_MARGIN_PERCENT))
             }
             Base::Declared(it) => {
                 format!("the {} that {} declares, with the program's overhead", it.size, it.pool.0)

@@ -83,6 +83,8 @@ pub struct Memory {
     /// The peak of a run that has levelled off, if none has needed clearly more or has grown since.
     pub level: Option<Bytes>,
     pub(crate) kills: Vec<Kill>,
+    /// How often a pod was rescued, and the highest limit that one had begun with.
+    pub rescues: Option<(u64, Bytes)>,
     /// The pod that had the peak, if it was one of several.
     pub pod: Option<String>,
 }
@@ -170,6 +172,7 @@ impl History {
                 level: covering(all().filter_map(|it| it.memory.level).max(), peak).filter(|_| !is_growing),
                 leak_per_hour: all().filter_map(|it| it.memory.leak_per_hour).max(),
                 kills: all().flat_map(|it| it.memory.kills.clone()).collect(),
+                rescues: None,
                 pod: highest.filter(|_| pods.len() > 1).map(|(pod, _)| (*pod).to_owned()),
             },
         }

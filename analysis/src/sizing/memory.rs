@@ -11,6 +11,7 @@ use crate::readings::MEBIBYTE;
 
 /// Robusta KRR has this for both the request and the limit.
 const PEAK_MARGIN_PERCENT: u16 = 15;
+pub const RESCUE_MARGIN_PERCENT: u16 = 10;
 pub const KILL_MARGIN_PERCENT: u16 = 25;
 pub const LEAST: u64 = 16 * MEBIBYTE;
 
@@ -24,6 +25,8 @@ pub enum Base {
         limit: Bytes,
         is_reported: bool,
     },
+    /// The limit that it was rescued from.
+    Rescue(Bytes),
     /// No margin is added: this has the program's overhead.
     Declared(Capacity),
 }
@@ -54,7 +57,9 @@ pub fn least(container: &Container, policy: Policy) -> Result<(u64, Base), NoFig
     let by_kill = hits.max().map(|(limit, is_reported)| {
         (with_margin(limit, KILL_MARGIN_PERCENT), Base::Kill { limit, is_reported })
     });
-    let highest = by_peak.into_iter().chain(by_kill).max_by_key(|(request, _)| *request);
+    let by_rescue =
+        memory.rescues.map(|(_, limit)| (with_margin(limit, RESCUE_MARGIN_PERCENT), Base::Rescue(limit)));
+    let highest = by_peak.into_iter().chain(by_kill).chain(by_rescue).max_by_key(|(request, _)| *request);
     let lack = if container.history.is_all_zero() { NoFigure::AllZero } else { NoFigure::TooLittle };
     highest.map(|(request, reason)| (request.max(LEAST), reason)).ok_or(lack)
 }

@@ -21,6 +21,7 @@ pub enum Note {
     NoFigure(NoFigure),
     Killed,
     NearLimit,
+    Rescued(u64),
     Throttled(Throttling),
     LowRequest(Metric),
     // What the figures alone do not show.
@@ -82,6 +83,7 @@ impl Note {
             Self::NoFigure(_) => "no figure",
             Self::Killed => "OOM killed",
             Self::NearLimit => "near its limit",
+            Self::Rescued(_) => "rescued",
             Self::Throttled(_) => "throttled",
             Self::Died(_) => "died since a change",
             Self::LowRequest(_) => "low request",
@@ -131,6 +133,7 @@ impl Note {
                 | Self::LimitKept(_)
                 | Self::Quota { .. }
                 | Self::AllZero
+                | Self::Rescued(_)
                 | Self::Died(_)
                 | Self::DiedWithLess(_)
                 | Self::BelowPeak { .. }
@@ -164,6 +167,7 @@ impl fmt::Display for Note {
                 lacking.map_or("three runs".to_owned(), duration)
             ),
             Self::Killed => "It was OOM killed at its limit, so the advice is only the least that it needs.",
+            Self::Rescued(times) => return write!(f, "A pod's limit was raised {} to rescue it. Each new pod begins with too little again.", count(*times, "time")),
             Self::NearLimit => "Its peak is very close to its memory limit.",
             Self::Throttled(throttling) => return write!(f,
                 "{}, so the demand is unknown. Raise the limit, or remove it.",

@@ -26,10 +26,11 @@ impl History {
     pub fn of_profile(
         mut profile: ContainerProfile,
         since: Option<Timestamp>,
+        now: Timestamp,
         cpu_percentile: u8,
     ) -> Option<Self> {
         let date = |time| Offset::UTC.to_datetime(time).date();
-        let now = Timestamp::now().checked_add(CLOCK_SKEW).ok()?;
+        let now = now.checked_add(CLOCK_SKEW).ok()?;
         profile.keep(&(since.map_or(Date::MIN, date)..=date(now)));
         let last_day = Offset::UTC
             .to_timestamp(profile.days.iter().map(|day| day.date).max()?.at(23, 59, 59, 0))
@@ -94,6 +95,7 @@ impl History {
                         .is_some_and(|time| elapsed(time, profile.last_seen) < STILL_GROWING),
                 leak_per_hour: total.leak.map(Bytes),
                 kills,
+                rescues: total.rescued_from.map(|from| (total.rescues.unwrap_or(1), Bytes(from))),
                 pod: None,
             },
         })

@@ -15,11 +15,6 @@ pub struct Setback {
     pub cause: Cause,
 }
 
-/// To set a limit where there is none is to lower it.
-fn is_lower_limit(new: Pair, old: Pair) -> bool {
-    new.limit.is_some_and(|new| old.limit.is_none_or(|old| new < old))
-}
-
 impl Setback {
     /// The latest. `resources` are in the order in which they were last seen.
     pub(super) fn find(resources: &[InForce]) -> Option<Self> {
@@ -44,7 +39,7 @@ impl Setback {
         let is_of_request = is_of_node || matches!(self.cause, Cause::ProbeFailed | Cause::DeadlineExceeded);
         Metric::ALL.into_iter().any(|metric| {
             let [before, after, now] = [self.before, self.after, present].map(|it| it[metric]);
-            (!is_of_node && is_lower_limit(after, before) && !is_lower_limit(after, now))
+            (!is_of_node && after.has_lower_limit_than(before) && !after.has_lower_limit_than(now))
                 || (is_of_request && after.request < before.request && now.request <= after.request)
         })
     }
@@ -59,7 +54,7 @@ impl Setback {
                 let least = if stands { before.request } else { before.request.min(now.request) };
                 new = Pair { request: new.request.max(least), limit: new.limit.and(new.limit.max(least)) };
             }
-            if is_lower_limit(after, before) {
+            if after.has_lower_limit_than(before) {
                 // A patch cannot take a limit away, so only the note says to do that.
                 let old = before.limit.filter(|_| stands).or(now.limit);
                 new.limit = now.limit.and(new.limit.max(old).max(now.limit));

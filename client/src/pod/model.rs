@@ -5,6 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerRe
 use kube::Resource;
 use kube::api::ObjectMeta;
 use podmonitor_analysis::Key;
+use podmonitor_api::agent::TRIAL_LABEL;
 use podmonitor_recording::event::{Resources, Role};
 use podmonitor_recording::program::Program;
 use podmonitor_recording::{Bytes, Target};
@@ -27,11 +28,13 @@ pub struct Pod {
     pub status: Status,
 }
 
-/// The sets of fields in `managedFields` would take several times the memory of all the rest.
+/// The sets of fields in `managedFields` would take several times the memory of all the rest. Only a resize keeps its manager.
 fn with_only_times_of_writes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     struct Write {
         time: Option<Time>,
+        manager: Option<String>,
+        subresource: Option<String>,
     }
     #[derive(Deserialize)]
     struct Metadata {
@@ -41,7 +44,10 @@ fn with_only_times_of_writes<'de, D: Deserializer<'de>>(deserializer: D) -> Resu
         rest: ObjectMeta,
     }
     let Metadata { writes, rest } = Metadata::deserialize(deserializer)?;
-    let entry = |Write { time }| ManagedFieldsEntry { time, ..ManagedFieldsEntry::default() };
+    let entry = |Write { time, manager, subresource }| {
+        let manager = manager.filter(|_| subresource.as_deref() == Some("resize"));
+        ManagedFieldsEntry { time, manager, ..ManagedFieldsEntry::default() }
+    };
     Ok(ObjectMeta { managed_fields: writes.map(|all| all.into_iter().map(entry).collect()), ..rest })
 }
 
@@ -49,6 +55,21 @@ impl Pod {
     /// An end that the kubelet made up has no time, but it was no later than this.
     pub fn last_write(&self) -> Option<Timestamp> {
         self.metadata.managed_fields.iter().flatten().filter_map(|entry| Some(entry.time.as_ref()?.0)).max()
+    }
+
+    /// The field manager of its last resize in place.
+    pub fn resized_by(&self) -> Option<&str> {
+        let resizes = self.metadata.managed_fields.iter().flatten().filter(|it| it.manager.is_some());
+        resizes.max_by_key(|it| it.time.as_ref())?.manager.as_deref()
+    }
+
+    /// If it holds.
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|it| it.kind == kind && it.status == "True")
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
     }
 
     pub fn name(&self) -> &str {
@@ -67,13 +88,22 @@ impl Pod {
         self.metadata.uid.as_deref().unwrap_or_default()
     }
 
+    pub fn is_trial(&self) -> bool {
+        self.metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(TRIAL_LABEL))
+    }
+
+    /// Since when it has been ready. `None` if it is not.
+    pub fn ready_since(&self) -> Option<Timestamp> {
+        self.condition("Ready")?.last_transition_time
+    }
+
     pub fn controller(&self) -> Option<&OwnerReference> {
         crate::owner::controller(&self.metadata)
     }
 
     /// An eviction through the API or a preemption shows only in this condition.
     pub(super) fn disruption(&self) -> Option<&Condition> {
-        self.status.conditions.iter().find(|it| it.kind == "DisruptionTarget" && it.status == "True")
+        self.condition("DisruptionTarget")
     }
 
     pub fn node_silent_since(&self) -> Option<Timestamp> {
@@ -102,8 +132,7 @@ impl Pod {
 
     /// The kubelet files a static pod's Events under the UID in this annotation, and not under its mirror pod's own.
     pub(super) fn event_uid(&self) -> &str {
-        let mirrored = self.metadata.annotations.as_ref().and_then(|all| all.get(MIRROR_ANNOTATION));
-        mirrored.map_or(self.uid(), String::as_str)
+        self.annotation(MIRROR_ANNOTATION).unwrap_or(self.uid())
     }
 
     /// Whether the kubelet may have killed this container though the pod was not deleted, whatever its exit code.

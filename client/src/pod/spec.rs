@@ -50,11 +50,19 @@ pub struct Container {
     termination_message_policy: String,
     pub resources: Resources,
     restart_policy: String,
+    resize_policy: Vec<ResizePolicy>,
     pub(super) liveness_probe: Option<ProbeTiming>,
     pub startup_probe: Option<ProbeTiming>,
     pub readiness_probe: Option<ProbeTiming>,
     pub(super) lifecycle: Lifecycle,
     pub(super) volume_mounts: Vec<VolumeMount>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ResizePolicy {
+    resource_name: String,
+    restart_policy: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -86,6 +94,12 @@ impl Container {
     /// A hash of its image, command, arguments and variables.
     pub fn version(&self) -> String {
         stable_hash(&format!("{} {}", self.image, self.launch.hash))
+    }
+
+    pub fn restarts_for_more_memory(&self) -> bool {
+        self.resize_policy
+            .iter()
+            .any(|it| it.resource_name == "memory" && it.restart_policy == "RestartContainer")
     }
 
     /// The termination message of one of its runs, unless that may be the end of its log.

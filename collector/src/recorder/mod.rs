@@ -17,5 +17,6 @@ mod status;
 mod target;
 
 pub use self::input::{FinishReason, Input, Now, Start};
+pub use self::pod_events::events_of;
 pub use self::state_machine::Recorder;
 pub use self::status::CollectorStatus;

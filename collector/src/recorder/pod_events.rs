@@ -7,12 +7,29 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use podmonitor_client::pod::{Container, ContainerStatus, Pod, Terminated, describe};
-use podmonitor_recording::EventKind;
 use podmonitor_recording::event::{Resources, Role};
 use podmonitor_recording::summary::ContainerSummary;
 use podmonitor_recording::text::printable;
+use podmonitor_recording::{Event, EventKind, Record, Summary, Target};
 
 use super::records::RecordBuffer;
+
+/// Those that a recording which began now would have.
+pub fn events_of(pod: &Pod, now: Timestamp) -> Vec<Event> {
+    let target = Target { namespace: pod.namespace().to_owned(), pod: pod.name().to_owned() };
+    let mut records = RecordBuffer { target, summary: Summary::default(), pending: Vec::new() };
+    let start = pod.status.start_time.unwrap_or(now);
+    records.event(start, None, EventKind::PodStarted(describe::identity(pod)));
+    record_changes(&mut records, pod, start);
+    if pod.has_ended() {
+        records.event(
+            describe::end_time(pod).unwrap_or(now),
+            None,
+            EventKind::PodFinished(describe::end(pod)),
+        );
+    }
+    records.pending.iter().filter_map(Record::event).cloned().collect()
+}
 
 /// Records the spec, the deletion, the starts and the terminations of the pod that is the summary's latest.
 pub fn record_changes(records: &mut RecordBuffer, pod: &Pod, now: Timestamp) {
@@ -142,7 +159,6 @@ fn resources(requirements: &Resources, role: Option<Role>) -> Resources {
 #[cfg(test)]
 mod tests {
     use podmonitor_recording::event::{PodIdentity, RESTARTING_ALL};
-    use podmonitor_recording::{Event, Record, Summary, Target};
     use serde_json::{Value, from_value, json};
 
     use super::*;

@@ -95,6 +95,20 @@ subjects:
   kind: Group
   name: system:serviceaccounts
 ---
+# For `kubectl pm top`. It shows every pod of every node, so it is bound to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmonitor-live
+  namespace: podmonitor-agent
+rules:
+- apiGroups: [""]
+  resources: [pods/portforward]
+  verbs: [get, create]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+---
 # Bind this to the account of a Prometheus that scrapes the agents, with a ClusterRoleBinding. It must send a
 # projected token whose audience is podmonitor-agent: see docs/install.md.
 apiVersion: rbac.authorization.k8s.io/v1

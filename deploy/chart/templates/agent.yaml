@@ -62,6 +62,9 @@ spec:
       - name: agent
         image: {{ include "podmonitor.image" (list . "agent") }}
         imagePullPolicy: IfNotPresent
+        {{- if $agent.rescue }}
+        args: [--rescue]
+        {{- end }}
         env:
         - name: PODMONITOR_NODE
           valueFrom:

@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod moment;
+pub mod overrides;
 pub mod policy;
 pub mod source;
 pub mod subject;

@@ -18,6 +18,12 @@ pub struct PolicyFlags {
     lower_limits: bool,
 }
 
+impl Default for PolicyFlags {
+    fn default() -> Self {
+        Self { cpu_percentile: Policy::default().cpu_percentile, memory_margin: None, lower_limits: false }
+    }
+}
+
 impl PolicyFlags {
     pub fn policy(self) -> Policy {
         Policy {

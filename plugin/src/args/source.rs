@@ -13,7 +13,7 @@ use super::subject::{self, Subject};
 /// Which recording a command reads.
 #[derive(Debug, clap::Args)]
 pub struct SourceArgs {
-    /// The monitor whose recording to read, a set as pms/NAME, or a recorded workload such as deployment/NAME
+    /// The monitor whose recording to read, a set as pms/NAME, or a pod or workload such as deployment/NAME
     #[arg(value_name = "NAME|KIND/NAME", required_unless_present = "from", conflicts_with = "from")]
     name: Option<String>,
 

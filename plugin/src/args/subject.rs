@@ -24,6 +24,30 @@ pub enum Subject {
     Workload(ObjectName),
 }
 
+/// What `why` and `top` take.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Node(String),
+    Subject(Subject),
+}
+
+impl Scope {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        match text.split_once('/') {
+            Some(("node" | "nodes" | "no", node)) => name(node).map(Self::Node),
+            _ => parse(text).map(Self::Subject),
+        }
+    }
+
+    pub fn node(&self) -> Option<&str> {
+        if let Self::Node(node) = self { Some(node) } else { None }
+    }
+
+    pub fn subject(&self) -> Option<&Subject> {
+        if let Self::Subject(subject) = self { Some(subject) } else { None }
+    }
+}
+
 /// Whether a pod of this name may be the workload's.
 pub fn may_own(ObjectName { name, .. }: &ObjectName, pod: &str) -> bool {
     pod.starts_with(&name[..name.floor_char_boundary(SURE_PREFIX)])

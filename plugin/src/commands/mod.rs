@@ -7,4 +7,6 @@ pub mod export;
 mod kills;
 pub mod record;
 pub mod report;
+pub mod top;
+pub mod trial;
 pub mod why;

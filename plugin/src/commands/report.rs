@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
-use podmonitor_analysis::budget::Verdict;
 use podmonitor_analysis::sizing::Policy;
 use podmonitor_analysis::{Recording, Report, Span, wording};
 use podmonitor_recording::text::printable;
@@ -19,7 +18,7 @@ use crate::exit::Exit;
 use crate::fetch::error::{Lost, NotFound};
 use crate::render::{self, Format};
 use crate::run_facts::RunFacts;
-use crate::{folder, load, terminal};
+use crate::{folder, live, load, terminal};
 
 /// What is asked of a recording.
 #[derive(Debug, clap::Args)]
@@ -155,6 +154,14 @@ impl ReportOptions {
                 terminal::error(&error.context("cannot tell"));
                 return Ok(Exit::CannotTell);
             }
+            Err(error)
+                if error.is::<NotFound>()
+                    && facts.began.is_none()
+                    && save.is_none()
+                    && self.readings == Readings::Best =>
+            {
+                live::recording::of(cluster, source, error)?
+            }
             other => other?,
         };
         facts.apply_to(&mut recording);
@@ -180,11 +187,7 @@ impl ReportOptions {
         for warning in &report.warnings {
             terminal::warn(warning);
         }
-        let exit = match report.budget.as_ref().map(|judgement| judgement.verdict) {
-            None | Some(Verdict::Within) => Exit::Success,
-            Some(Verdict::Over) => Exit::Failure,
-            Some(Verdict::CannotTell) => Exit::CannotTell,
-        };
+        let exit = report.budget.as_ref().map_or(Exit::Success, |judgement| judgement.verdict.into());
         match save {
             // A run that failed would let the same failure pass the next time.
             Some(path) if exit != Exit::Success || facts.failure.is_some() || facts.is_partial => {

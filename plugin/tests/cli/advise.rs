@@ -11,17 +11,17 @@ fn object(api_version: &str, kind: &str, name: &str, spec: &Value) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "shop"}, "spec": spec})
 }
 
-fn deployment(name: &str, resources: &Value) -> Value {
+pub fn deployment(name: &str, resources: &Value) -> Value {
     let template = json!({"spec": {"containers": [{"name": "app", "resources": resources}]}});
     object("apps/v1", "Deployment", name, &json!({"replicas": 2, "template": template}))
 }
 
-fn memory(request: &str, limit: &str) -> Value {
+pub fn memory(request: &str, limit: &str) -> Value {
     json!({"requests": {"cpu": "10m", "memory": request}, "limits": {"memory": limit}})
 }
 
 /// Two idle days, with this peak in Mi.
-fn profile(name: &str, peak: u64) -> Value {
+pub fn profile(name: &str, peak: u64) -> Value {
     let day = |date| {
         json!({"date": date, "hours": 0xff_ffff, "seconds": 86_400, "runs": 0, "periods": 0, "throttled": 0, "cpu": "86400",
             "peak": peak * MI, "mark": peak * MI})
@@ -32,7 +32,7 @@ fn profile(name: &str, peak: u64) -> Value {
     object("lsalab.nthu/v1", "UsageProfile", &format!("deployment-{name}"), &spec)
 }
 
-fn advise(objects: &[Value], flags: &[&str]) -> Run {
+pub fn advise(objects: &[Value], flags: &[&str]) -> Run {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("saved.json");
     fs::write(&path, json!({"kind": "List", "items": objects}).to_string()).unwrap();

@@ -18,3 +18,4 @@ mod kernel_rows;
 mod oom_kills;
 mod report;
 mod workload;
+mod write;

@@ -106,7 +106,7 @@ impl ContainerProfile {
     /// Leaves only what may be merged twice.
     pub fn drop_sums(&mut self) {
         for day in &mut self.days {
-            (day.seconds, day.runs, day.periods, day.throttled, day.cpu) = Default::default();
+            (day.seconds, day.runs, day.periods, day.throttled, day.cpu, day.rescues) = Default::default();
         }
         for version in &mut self.versions {
             (version.seconds, version.runs) = (0, 0);

@@ -54,6 +54,10 @@ pub struct Day {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 16))]
     pub kills: BTreeMap<String, u64>,
+    /// How often a pod's memory limit was raised to rescue it.
+    pub rescues: Option<u64>,
+    /// The highest limit that a rescued pod had begun with.
+    pub rescued_from: Option<u64>,
     /// True if a run failed for another cause.
     pub failed: Option<bool>,
     /// True if a run's start was not read, on a kernel that has no high-water mark to cover it.
@@ -88,6 +92,8 @@ impl Day {
             let highest = self.kills.entry(cause.clone()).or_default();
             *highest = (*limit).max(*highest);
         }
+        self.rescues = self.rescues.into_iter().chain(other.rescues).reduce(u64::saturating_add);
+        self.rescued_from = self.rescued_from.max(other.rescued_from);
         self.failed = self.failed.max(other.failed);
         self.missed_start = self.missed_start.max(other.missed_start);
     }

@@ -6,6 +6,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
+use podmonitor_analysis::kernel::rescue::Demand;
 use podmonitor_analysis::readings::{float, whole};
 use podmonitor_analysis::sizing::Policy;
 use podmonitor_analysis::{Key, Recording, Report, Span};
@@ -23,6 +24,8 @@ const DAY: i64 = 86_400;
 const START: i64 = 1_767_225_600;
 /// The limit before the advice, over the peak so far. One that the advice keeps counts as it is.
 const PRESENT_LIMIT: f64 = 3.0;
+/// Of a rescue, over the limit.
+const CEILING: f64 = 3.0;
 
 /// The rows before a day, and those of that day.
 struct Case<'a> {
@@ -66,7 +69,35 @@ pub fn measure(folder: &Path) -> Vec<Figure> {
     add("equal_", &|past| ours(past, 1.0), [Some(1.75), None, Some(0.012), None]);
     add("krr_", &krr, [None; 4]);
     add("vpa_", &vpa, [None; 4]);
+    figures.extend([("without", 1.0), ("with", CEILING)].map(|(name, ceiling)| {
+        Ratio.of(
+            &format!("backtest_simulated_{name}_rescue_reserved_vs_mean"),
+            least_reserved(&cases, ceiling),
+        )
+    }));
     figures
+}
+
+/// A simulation: the least that a Guaranteed job can reserve over its mean use, with a limit that is some multiple of
+/// its peak so far, and be over it on under 0.5% of its days. It takes for granted that no growth outruns a resize and
+/// that the node has room. A raise lasts to the end of its day.
+fn least_reserved(cases: &[Case<'_>], ceiling: f64) -> f64 {
+    let of_case = |Case { past, day }: &Case<'_>, multiple: f64| {
+        let first = peak(past) * multiple;
+        let (mut limit, mut reserved) = (whole(first), 0.0);
+        for row in *day {
+            let raised = Demand { held: whole(row.bytes), per_second: 0 }.needs_more_than(limit);
+            limit = raised.unwrap_or(limit).min(whole(first * ceiling));
+            reserved += float(limit);
+        }
+        (reserved / day.iter().map(|row| row.bytes).sum::<f64>(), f64::from(peak(day) > first * ceiling))
+    };
+    let of_multiple = |percent: u32| {
+        let all = cases.iter().map(|case| of_case(case, f64::from(percent) / 100.0));
+        let (reserved, over) = all.fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+        (over / (cases.len() as f64) < 0.005).then(|| reserved / cases.len() as f64)
+    };
+    (30..=300).step_by(2).filter_map(of_multiple).fold(f64::INFINITY, f64::min)
 }
 
 fn cases(rows: &[Row]) -> impl Iterator<Item = Case<'_>> {

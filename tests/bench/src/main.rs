@@ -23,10 +23,12 @@ mod peers;
 mod process;
 mod published;
 mod report;
+mod rescue;
 mod scale;
 mod simulated;
 mod sizing;
 mod startup;
+mod top;
 mod traces;
 mod warnings;
 mod why;
@@ -72,6 +74,10 @@ enum Group {
     Why { plugin: PathBuf },
     /// The advice beside KRR's and VPA's rules, each applied to ten real programs
     Sizing { prometheus: PathBuf },
+    /// Growing programs, with and without rescue
+    Rescue,
+    /// `kubectl pm top` on 1,000 containers. It leaves the cluster unfit for the other groups
+    Top { plugin: PathBuf },
     /// `kubectl pm advise -A` over 2,000 workloads
     Advise { plugin: PathBuf, gnu_time: PathBuf },
     /// The operator with up to 5,000 monitors. It leaves the cluster unfit for the other groups
@@ -95,6 +101,8 @@ fn main() {
         Group::Endurance { collector } => endurance::measure(&collector),
         Group::Why { plugin } => why::measure(&plugin),
         Group::Sizing { prometheus } => sizing::measure(&prometheus),
+        Group::Rescue => rescue::measure(),
+        Group::Top { plugin } => top::measure(&plugin),
         Group::Advise { plugin, gnu_time } => advise::measure(&plugin, &gnu_time),
         Group::Scale { operator } => scale::measure(&operator),
     };

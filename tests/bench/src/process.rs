@@ -28,6 +28,10 @@ impl Process {
         Self::of_child(&running.0)
     }
 
+    pub fn of_id(id: i32) -> Self {
+        Self(id)
+    }
+
     pub fn of_child(child: &Child) -> Self {
         Self(child.id().cast_signed())
     }

@@ -27,7 +27,7 @@ const SERVICES: [(&str, u32, u32); 10] = [
     ("indexer", 1, 384),
     ("export", 1, 512),
 ];
-/// The same query on the same values differs by about this much from pod to pod.
+/// What is allowed for the chance differences between two pods.
 const QUERY_NOISE: f64 = 1.15;
 
 fn workload((name, replicas, request): (&str, u32, u32)) -> Value {

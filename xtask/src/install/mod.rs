@@ -34,6 +34,9 @@ pub struct Options {
     /// Also install or upgrade the node agent. Without this, an agent that is installed stays as it is
     #[arg(long)]
     agent: bool,
+    /// The same, with the right to raise the memory of annotated pods
+    #[arg(long)]
+    rescue: bool,
 }
 
 pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
@@ -59,8 +62,8 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
         builder::needed_engine(architecture)?
     };
 
-    let components: Vec<_> =
-        COMPONENTS.into_iter().filter(|name| options.agent || *name != "agent").collect();
+    let has_agent = options.agent || options.rescue;
+    let components: Vec<_> = COMPONENTS.into_iter().filter(|name| has_agent || *name != "agent").collect();
     if let Some(engine) = engine {
         components.iter().try_for_each(|name| builder::build(workspace, engine, architecture, name))?;
     } else {
@@ -82,8 +85,9 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     }
     let render = |folder| manifests::render(workspace, folder, registry, &tag);
     rollout::operator(&kubectl, &render(manifests::OPERATOR)?)?;
-    if options.agent {
-        rollout::agent(&kubectl, &render(manifests::AGENT)?, None)?;
+    if has_agent {
+        let folder = if options.rescue { manifests::AGENT_WITH_RESCUE } else { manifests::AGENT };
+        rollout::agent(&kubectl, &render(folder)?, None)?;
     }
 
     compile::programs(workspace, "--bin=kubectl-pm")?;

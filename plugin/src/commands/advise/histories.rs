@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use itertools::Itertools;
+use jiff::Timestamp;
 use podmonitor_analysis::sizing::{Container, History, Workload};
 use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Recording, Report, Span, WorkloadName};
@@ -19,7 +20,12 @@ use crate::{load, terminal};
 pub fn of_profiles(objects: &Objects<'_>, options: &Options) -> Result<Vec<Workload>> {
     let container = |profile: ContainerProfile| {
         let name = printable(&profile.name);
-        let history = History::of_profile(profile, options.since, options.policy().cpu_percentile)?;
+        let history = History::of_profile(
+            profile,
+            options.advice.since,
+            Timestamp::now(),
+            options.policy().cpu_percentile,
+        )?;
         Some(Container { name, history, ..Container::default() })
     };
     let mut all = Vec::new();
@@ -43,7 +49,7 @@ pub fn of_profiles(objects: &Objects<'_>, options: &Options) -> Result<Vec<Workl
 }
 
 pub fn of_recording(recording: &Recording, options: &Options) -> Vec<Workload> {
-    let span = Span { since: options.since, until: None };
+    let span = Span { since: options.advice.since, until: None };
     let report = Report::with_policy(String::new(), recording, span, &[], options.policy());
     recording.warnings.iter().map(String::as_str).for_each(terminal::warn);
     report.workloads.into_iter().map(|it| it.recorded).collect()

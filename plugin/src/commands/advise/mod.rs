@@ -1,10 +1,11 @@
-//! `advise`: requests and limits for every workload. It only reads.
+//! `advise`: requests and limits for every workload. It never changes the cluster.
 //!
 //! It reads [`crate::objects`]: [`histories`] says what each workload used, [`workloads`] how it is now, and [`constraints`]
 //! what a change must respect. [`survey`] joins those, [`podmonitor_analysis::sizing`] decides, and the rest shows the
-//! [`answer`].
+//! [`answer`], or has [`write`] put its [`changes`] into files.
 
 mod answer;
+mod changes;
 mod constraints;
 mod containers;
 mod evidence;
@@ -19,22 +20,44 @@ mod survey;
 mod table;
 mod text;
 mod workloads;
+mod write;
 
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use askama::Template;
 use podmonitor_analysis::sizing::Sizing;
 
 use self::answer::Answer;
-pub use self::options::Options;
+pub use self::changes::{Change, Difference};
+pub use self::options::{AdviceFlags, Options};
 use self::options::{Finding, Format};
 use crate::cluster::Cluster;
 use crate::exit::Exit;
 use crate::render::phrases::first_few;
 use crate::terminal;
 
+/// What holds any of them back is said on the way.
+pub fn changes(cluster: &Cluster, options: &Options) -> Result<Vec<Change>> {
+    let answer = survey::answer(cluster, options)?;
+    let is_provisional = answer.rows().any(|(_, it)| it.values != it.safe);
+    if is_provisional && options.advice.set.is_empty() {
+        terminal::say(
+            "Some advice is provisional, and left out. `kubectl pm advise` shows it, and --min-history=0s takes it.",
+        );
+    }
+    changes::of(&answer, &options.advice.set)
+}
+
 pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
+    let is_writing = !options.write.is_empty();
+    ensure!(
+        options.advice.set.is_empty() || (is_writing && options.named().is_some()),
+        "--set is for one workload and its files; write `advise KIND/NAME --set … --write PATH`"
+    );
+    if is_writing {
+        return write::run(&changes(cluster, options)?, &options.write, options.dry_run);
+    }
     let answer = &survey::answer(cluster, options)?;
     match options.output {
         Format::Text => terminal::print_styled(fmt::from_fn(|f| text::write(f, answer)))?,

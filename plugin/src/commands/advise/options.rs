@@ -1,5 +1,6 @@
 //! The flags of `advise`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,11 +10,12 @@ use podmonitor_api::duration;
 use podmonitor_recording::ObjectName;
 
 use crate::args::moment;
+use crate::args::overrides::Override;
 use crate::args::policy::PolicyFlags;
 use crate::args::source::Source;
 use crate::args::subject::{self, Subject};
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Options {
     /// deployment/NAME, statefulset/NAME, daemonset/NAME, job/NAME, cronjob/NAME, or a pod without a controller [default: all]
     #[arg(value_name = "KIND/NAME", value_parser = subject::parse, conflicts_with_all = ["all_namespaces", "selector"])]
@@ -26,10 +28,6 @@ pub struct Options {
     /// Only the workloads that have these labels, or whose pods have
     #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = subject::selector)]
     pub(super) selector: Option<LabelSelector>,
-
-    /// Only from this day on, such as 7d or 2026-12-25. A profile holds 14 whole days, in UTC
-    #[arg(long, value_name = "TIME", value_parser = moment::parse)]
-    pub(super) since: Option<Timestamp>,
 
     /// Read a recording, or a .yaml or .json file of saved workloads and profiles, and not the cluster; may be repeated
     #[arg(long, value_name = "SOURCE", conflicts_with = "all_namespaces")]
@@ -47,20 +45,55 @@ pub struct Options {
     #[arg(long, value_enum, value_name = "KIND", value_delimiter = ',')]
     pub(super) fail_on: Vec<Finding>,
 
-    #[command(flatten)]
-    policy: PolicyFlags,
+    /// Put the advice into these YAML files or folders, and print the diff
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["output", "fail_on"])]
+    pub(super) write: Vec<PathBuf>,
 
-    /// Lower nothing before a workload was seen for this long, or a Job for three runs. 0s lowers at once
-    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration::parse)]
-    min_history: Duration,
+    /// With --write, only print the diff
+    #[arg(long, requires = "write")]
+    pub(super) dry_run: bool,
+
+    #[command(flatten)]
+    pub(super) advice: AdviceFlags,
 
     /// What one core costs a month
-    #[arg(long, value_name = "AMOUNT", value_parser = price)]
+    #[arg(help_heading = "Advice", long, value_name = "AMOUNT", value_parser = price)]
     cpu_price: Option<f64>,
 
     /// What one GiB of memory costs a month
     #[arg(long, value_name = "AMOUNT", value_parser = price)]
     memory_price: Option<f64>,
+}
+
+/// What decides the new values, for `try` too.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Advice")]
+pub struct AdviceFlags {
+    /// Only from this day on, such as 7d or 2026-12-25. A profile holds 14 whole days, in UTC
+    #[arg(long, value_name = "TIME", value_parser = moment::parse)]
+    pub(super) since: Option<Timestamp>,
+
+    /// Lower nothing before a workload was seen for this long, or a Job for three runs. 0s lowers at once
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration::parse)]
+    min_history: Duration,
+
+    /// To try or write a value of your own, such as app.limits.memory=512Mi; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',')]
+    pub(super) set: Vec<Override>,
+
+    #[command(flatten)]
+    policy: PolicyFlags,
+}
+
+impl Default for AdviceFlags {
+    fn default() -> Self {
+        Self {
+            since: None,
+            min_history: Duration::from_hours(24),
+            set: Vec::new(),
+            policy: PolicyFlags::default(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -99,8 +132,12 @@ pub enum Finding {
 }
 
 impl Options {
+    pub fn of(workload: ObjectName, advice: AdviceFlags) -> Self {
+        Self { subject: Some(Subject::Workload(workload)), advice, ..Self::default() }
+    }
+
     pub(super) fn policy(&self) -> Policy {
-        Policy { min_history: self.min_history, ..self.policy.policy() }
+        Policy { min_history: self.advice.min_history, ..self.advice.policy.policy() }
     }
 
     /// For a core and for a GiB.

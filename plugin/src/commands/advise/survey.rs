@@ -62,7 +62,7 @@ pub fn answer(cluster: &Cluster, options: &Options) -> Result<Answer> {
     }
     if let Some(named) = &named {
         let remedy = "check the name and that it has run, and for a pod name its workload";
-        let is_known = used.keys().any(is_named);
+        let is_known = used.keys().any(is_named) || !(options.advice.set.is_empty() || asked.is_empty());
         ensure!(is_known, "nothing is known of {named} {objects}; {remedy}. {}", notes.join(" "));
     }
 

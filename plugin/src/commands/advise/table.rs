@@ -72,7 +72,11 @@ fn change(metric: Metric, old: Option<u64>, new: Option<u64>) -> String {
     if old == new { show(old) } else { format!("{} → {}", show(old), show(new)) }
 }
 
+/// As it is written if that is short, and otherwise rounded.
 pub fn amount(metric: Metric, value: u64) -> String {
-    let is_round = metric == Metric::Memory && value > 0 && value.is_multiple_of(1 << 30);
-    if is_round { format!("{}Gi", value >> 30) } else { metric.show(value) }
+    if value.is_multiple_of(1 << 30) && value > 0 && metric == Metric::Memory {
+        metric.written(value)
+    } else {
+        metric.show(value)
+    }
 }

@@ -3,6 +3,7 @@
 mod admission;
 mod agent;
 mod check;
+mod rescue;
 mod rights;
 mod summary;
 
@@ -55,6 +56,7 @@ fn checks(cluster: &Cluster) -> Result<Vec<(&'static str, Check)>> {
             checks.push(("Collector", admission::check(&client, deployment, &namespace).await));
         }
         checks.extend([("Metrics", metrics), ("Agent", agent)]);
+        checks.extend(rescue::check(&client, &version).await.map(|check| ("Rescue", check)));
         checks.extend(rights::check(&client, &namespace).await.into_iter().map(|check| ("Rights", check)));
         checks.push(("Name", clash));
         // If the monitors cannot be listed, the other checks say why.

@@ -1,17 +1,11 @@
 //! Whether the user has the rights that each command needs.
 
-use futures::future::{join_all, try_join_all};
-use k8s_openapi::api::authorization::v1::{
-    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
-};
-use kube::api::PostParams;
-use kube::{Api, Client};
+use futures::future::join_all;
+use kube::Client;
 
 use super::check::Verdict::{Fail, Warn};
 use super::check::{Check, Verdict, pass, unchecked};
-
-/// A resource with its group, and its verbs.
-type Right = (&'static str, &'static [&'static str]);
+use crate::rights::{self, Right};
 
 const LIST: &[&str] = &["list"];
 const MAKE_AND_FOLLOW: &[&str] = &["create", "get", "list", "watch"];
@@ -23,9 +17,10 @@ const TO_ADVISE: &[Right] = &[
 ];
 
 /// What each command needs, and how bad it is to lack that.
-const NEEDS: [(&str, Verdict, &[Right]); 6] = [
+const NEEDS: [(&str, Verdict, &[Right]); 7] = [
     ("why", Warn, &[("pods", &["get", "list"]), ("events", LIST), ("pods/log", &["get"])]),
     ("advise", Warn, TO_ADVISE),
+    ("try", Warn, rights::TO_TRY),
     (
         "record",
         Fail,
@@ -45,10 +40,8 @@ pub async fn check(client: &Client, namespace: &str) -> Vec<Check> {
 }
 
 async fn may(client: &Client, namespace: &str, command: &str, lack: Verdict, rights: &[Right]) -> Check {
-    let each =
-        rights.iter().flat_map(|(name, verbs)| verbs.iter().map(|verb| lacks(client, namespace, verb, name)));
-    let missing: Vec<_> = match try_join_all(each).await {
-        Ok(answers) => answers.into_iter().flatten().collect(),
+    let missing = match rights::missing(client, namespace, rights).await {
+        Ok(missing) => missing,
         Err(error) => return unchecked(&error, "see `kubectl auth can-i --list`"),
     };
     if missing.is_empty() {
@@ -56,23 +49,4 @@ async fn may(client: &Client, namespace: &str, command: &str, lack: Verdict, rig
     }
     let what = format!("for {command} in {namespace} you lack: {}", missing.join(", "));
     lack.with(what, format!("ask for those rights, or for the ClusterRole edit, in {namespace}"))
-}
-
-/// The right in words, if the user does not have it.
-async fn lacks(client: &Client, namespace: &str, verb: &str, name: &str) -> kube::Result<Option<String>> {
-    let (path, group) = name.split_once('.').unwrap_or((name, ""));
-    let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
-    let attributes = ResourceAttributes {
-        namespace: Some(namespace.to_owned()),
-        group: Some(group.to_owned()),
-        resource: Some(resource.to_owned()),
-        subresource: Some(subresource.to_owned()),
-        verb: Some(verb.to_owned()),
-        ..ResourceAttributes::default()
-    };
-    let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
-    let review = SelfSubjectAccessReview { spec, ..Default::default() };
-    let answer = Api::all(client.clone()).create(&PostParams::default(), &review).await?;
-    let is_allowed = answer.status.is_some_and(|status| status.allowed);
-    Ok((!is_allowed).then(|| format!("{verb} {name}")))
 }

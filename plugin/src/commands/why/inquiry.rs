@@ -29,6 +29,7 @@ pub struct Inquiry<'a> {
     /// `None` for all.
     pub namespace: Option<String>,
     pub subject: Option<&'a Subject>,
+    pub node: Option<&'a str>,
     /// In the order of their namespaces and names.
     pub pods: Vec<Pod>,
 }
@@ -38,11 +39,16 @@ impl<'a> Inquiry<'a> {
         cluster: &'a Cluster,
         namespace: Option<String>,
         subject: Option<&'a Subject>,
+        node: Option<&'a str>,
     ) -> Result<Self> {
-        let inquiry = Self { cluster, client: cluster.client()?, namespace, subject, pods: Vec::new() };
+        let inquiry = Self { cluster, client: cluster.client()?, namespace, subject, node, pods: Vec::new() };
+        let on_node = ListParams {
+            field_selector: node.map(|node| format!("spec.nodeName={node}")),
+            ..ListParams::default()
+        };
         let mut pods: Vec<Pod> = match subject {
             Some(Subject::Pod(name)) => cluster.get(name)?.into_iter().collect(),
-            _ => cluster.request("list pods", inquiry.api().list(&ListParams::default()))?.items,
+            _ => cluster.request("list pods", inquiry.api().list(&on_node))?.items,
         };
         pods.sort_by(|a, b| (a.namespace(), a.name()).cmp(&(b.namespace(), b.name())));
         let workloads = Workloads::default();

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use futures::future::join_all;
 use itertools::Itertools;
+use jiff::Timestamp;
 use kube::Api;
 use podmonitor_analysis::WorkloadName;
 use podmonitor_analysis::cause::Cause;
@@ -23,8 +24,9 @@ pub fn review<'a>(cluster: &Cluster, deaths: impl Iterator<Item = &'a mut Death>
         let profile = api.get(&name_for(&workload.object)).await.ok()?.spec.ok()?;
         for container in profile.containers {
             let (name, time) = (container.name.clone(), container.last_level);
-            let level = History::of_profile(container, None, Policy::default().cpu_percentile)
-                .and_then(|it| it.memory.level);
+            let level =
+                History::of_profile(container, None, Timestamp::now(), Policy::default().cpu_percentile)
+                    .and_then(|it| it.memory.level);
             let earlier = leaks.iter_mut().filter(|it| it.key.container == name && Some(it.time) < time);
             for (death, level) in earlier.filter_map(|death| Some((death, level?))) {
                 death.diagnosis.review_by_level(death.exit_code, death.memory_limit, level);

@@ -1,30 +1,81 @@
-//! The agent's warnings about containers that still run. They are Events, so `view` is enough to read them.
+//! What is wrong with containers that still run: as their agents see them now, and by the agents' warnings. Those are
+//! Events, so `view` is enough to read them.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 use kube::ResourceExt;
+use podmonitor_analysis::live::{Row, Trouble};
 use podmonitor_api::agent::{
-    AGENT, HEAVY_THROTTLING, LEAK_SUSPECTED, SIZED_ABOVE_LIMIT, VALID_UNTIL_ANNOTATION,
+    AGENT, BAD_CEILING, HEAVY_THROTTLING, LEAK_SUSPECTED, MEMORY_RAISED, RESCUE_FAILED, SIZED_ABOVE_LIMIT,
+    VALID_UNTIL_ANNOTATION,
 };
-use podmonitor_client::pod::Pod;
 use podmonitor_recording::text::printable;
+use podmonitor_recording::{Bytes, Nanocores};
 
-use super::answer::Warning;
+use super::answer::{Answer, Warning};
 use super::inquiry::Inquiry;
+use crate::live;
 
-/// The latest of each kind for each container, those on memory first.
-pub fn warnings(inquiry: &Inquiry<'_>) -> Result<Vec<Warning>> {
-    if inquiry.pods.iter().flat_map(Pod::statuses).all(|status| status.state.running.is_none()) {
-        return Ok(Vec::new());
+const ON_THROTTLING: &str = "If it is too slow, raise its CPU limit or remove it.";
+/// A node that is down must not hold up the answer.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Adds the latest of each kind for each container, those on memory first.
+pub fn add(inquiry: &Inquiry<'_>, answer: &mut Answer<'_>) -> Result<()> {
+    let running: Vec<_> =
+        inquiry.pods.iter().filter(|pod| pod.statuses().any(|it| it.state.running.is_some())).collect();
+    if running.is_empty() {
+        return Ok(());
     }
     let events = inquiry.events(&format!("source={AGENT},reason!=IncidentRecorded"))?;
-    let mut all: Vec<_> = events.iter().filter_map(|event| warning(event, inquiry)).collect();
-    all.sort_by_key(|it| (it.reason == HEAVY_THROTTLING, it.key.clone(), Reverse(it.time)));
+    let frames = live::frames(&inquiry.client, &running, inquiry.namespace.as_deref(), PATIENCE);
+    let (frames, lacks): (Vec<_>, Vec<_>) = inquiry.cluster.wait(frames)?.into_iter().partition_result();
+    let rows = frames.iter().flat_map(|it| &it.rows).filter(|row| inquiry.pod(&row.key).is_some());
+    let all = &mut answer.living;
+    all.extend(rows.flat_map(|row| row.troubles.iter().filter_map(|it| of_now(row, it, answer.now))));
+    all.extend(events.iter().filter_map(|event| warning(event, inquiry)));
+    all.sort_by_key(|it| {
+        (it.reason == HEAVY_THROTTLING, it.key.clone(), it.reason.clone(), Reverse(it.time))
+    });
     all.dedup_by(|a, b| a.key == b.key && a.reason == b.reason);
-    Ok(all)
+    // Where something has died, that is what was asked.
+    if let Some(lack) = lacks
+        .first()
+        .filter(|_| answer.groups.is_empty() && (inquiry.subject.is_some() || inquiry.node.is_some()))
+    {
+        answer.notes.push(format!(
+            "Whether it is throttled or near its limit now is known only from Events: {lack}."
+        ));
+    }
+    Ok(())
+}
+
+fn of_now(row: &Row, trouble: &Trouble, time: Timestamp) -> Option<Warning> {
+    let (reason, message, remedy) = match trouble {
+        Trouble::Throttled => {
+            let (percent, limit) = (row.throttled_percent?, Nanocores(row.cpu.limit?));
+            (
+                HEAVY_THROTTLING,
+                format!("It is throttled now, in {percent:.0}% of its CPU periods, by its limit of {limit}."),
+                ON_THROTTLING,
+            )
+        }
+        Trouble::NearLimit => {
+            let [used, limit] = [row.memory.used?, row.memory.limit?].map(Bytes);
+            (
+                "NearMemoryLimit",
+                format!("It is near its memory limit now: it needs {used} of {limit}, without page cache."),
+                "Raise the limit, or have it hold less.",
+            )
+        }
+        _ => return None,
+    };
+    Some(Warning { key: row.key.clone(), time, reason: reason.to_owned(), message, remedy })
 }
 
 /// `None` unless it is about a run that goes on, and its forecast has not passed.
@@ -36,7 +87,9 @@ fn warning(event: &Event, inquiry: &Inquiry<'_>) -> Option<Warning> {
             "Find what grows while it still runs. Unless it levels off, a higher limit only delays the kill."
         }
         SIZED_ABOVE_LIMIT => "Lower that size, or raise the limit.",
-        HEAVY_THROTTLING => "If it is too slow, raise its CPU limit or remove it.",
+        HEAVY_THROTTLING => ON_THROTTLING,
+        MEMORY_RAISED => "Only this pod has that. `kubectl pm advise` says what its template should ask for.",
+        RESCUE_FAILED | BAD_CEILING => "Until that is mended, it is killed at its present limit.",
         _ => return None,
     };
     let valid_until = event.annotations().get(VALID_UNTIL_ANNOTATION).and_then(|time| time.parse().ok());

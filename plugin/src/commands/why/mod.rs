@@ -26,8 +26,8 @@ use askama::Template;
 use itertools::Itertools;
 use jiff::Timestamp;
 use podmonitor_analysis::cause::Log;
-use podmonitor_analysis::report::deaths;
-use podmonitor_analysis::{Container, Report, Span};
+use podmonitor_analysis::report::deaths::{self, Death};
+use podmonitor_analysis::{Container, Recording, Report, Span};
 use podmonitor_client::pod::Pod;
 use podmonitor_recording::text::printable;
 use podmonitor_recording::time::elapsed;
@@ -35,18 +35,18 @@ use podmonitor_recording::time::elapsed;
 use self::answer::Answer;
 use self::inquiry::Inquiry;
 use self::logs::Shown;
-use crate::args::subject::{self, Subject};
+use crate::args::subject::{Scope, Subject};
 use crate::cluster::Cluster;
 use crate::terminal;
 
 /// A pod's status may hold an end from months ago.
 const RECENT: Duration = Duration::from_hours(24);
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Options {
-    /// A pod, or deployment/NAME, statefulset/NAME, daemonset/NAME, job/NAME or cronjob/NAME [default: all that died in the last 24h]
-    #[arg(value_name = "POD|KIND/NAME", value_parser = subject::parse)]
-    subject: Option<Subject>,
+    /// A pod, or deployment/NAME, statefulset/NAME, daemonset/NAME, job/NAME, cronjob/NAME or node/NAME [default: all that died in the last 24h]
+    #[arg(value_name = "POD|KIND/NAME", value_parser = Scope::parse)]
+    subject: Option<Scope>,
 
     /// In every namespace
     #[arg(short = 'A', long, conflicts_with = "subject")]
@@ -79,6 +79,14 @@ enum Format {
 }
 
 impl Options {
+    pub fn of(pod: String) -> Self {
+        Self { subject: Some(Scope::Subject(Subject::Pod(pod))), ..Self::default() }
+    }
+
+    fn node(&self) -> Option<&str> {
+        self.subject.as_ref()?.node()
+    }
+
     fn shown(&self) -> Shown {
         if self.logs || self.output == Format::Text {
             return self.tail.map_or(Shown::Error, Shown::ErrorAndTail);
@@ -92,10 +100,11 @@ impl Options {
 
 pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
     let Some(path) = &options.from else { return from_cluster(cluster, options) };
-    let subject = options.subject.as_ref();
+    let subject = options.subject.as_ref().and_then(Scope::subject);
     let mut incidents = incidents::read(path)?;
     let namespace = cluster.named_namespace().filter(|_| !options.all_namespaces);
     incidents.retain(|it| namespace.is_none_or(|namespace| it.death.key.namespace == namespace));
+    incidents.retain(|it| options.node().is_none_or(|node| it.spec.node_name == node));
     for incident in &mut incidents {
         logs::review(&mut incident.death, &Log::NotSaved);
     }
@@ -112,10 +121,13 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<()> {
 }
 
 fn from_cluster(cluster: &Cluster, options: &Options) -> Result<()> {
-    let subject = options.subject.as_ref();
-    let namespace = if options.all_namespaces { None } else { Some(cluster.namespace()?) };
-    let inquiry = Inquiry::new(cluster, namespace, subject)?;
+    let subject = options.subject.as_ref().and_then(Scope::subject);
+    let is_of_all =
+        options.all_namespaces || (options.node().is_some() && cluster.named_namespace().is_none());
+    let namespace = if is_of_all { None } else { Some(cluster.namespace()?) };
+    let inquiry = Inquiry::new(cluster, namespace, subject, options.node())?;
     let mut incidents = incidents::list(&inquiry.objects(), |it| terminal::warn(&it))?;
+    incidents.retain(|it| options.node().is_none_or(|node| it.spec.node_name == node));
     let has_incidents = incidents.iter().any(|it| it.is_of(subject));
     let mut recording = recordings::read(&inquiry)?;
     if recording.events.is_empty()
@@ -136,23 +148,39 @@ fn from_cluster(cluster: &Cluster, options: &Options) -> Result<()> {
         deaths.extract_if(.., |it| subject.is_none() && elapsed(it.time, Timestamp::now()) > RECENT).count();
 
     let mut answer = Answer::new(subject, deaths, &incidents);
-    answer.scope = inquiry.objects().to_string() + subject.map_or(" in the last 24h", |_| "");
+    let on_node = options.node().map(|node| format!("on node {node}, ")).unwrap_or_default();
+    answer.scope = on_node + &inquiry.objects().to_string() + subject.map_or(" in the last 24h", |_| "");
     answer.flags = cluster.flags();
-    answer.has_namespaces = options.all_namespaces;
+    answer.has_namespaces = is_of_all;
     answer.obstacles = obstacles::find(&inquiry)?;
     logs::add(&inquiry, &mut answer.groups, events.as_ref(), options.shown())?;
     answer.regroup(&incidents);
     revisions::add(&inquiry, &mut answer.groups)?;
-    answer.living = living::warnings(&inquiry)?;
+    living::add(&inquiry, &mut answer)?;
     answer.notes.extend(notes::job_failure(&inquiry)?.into_iter().chain(restarts));
     answer.notes.extend(match subject {
         Some(subject) => notes::on_pods(subject, &inquiry.pods, &report, &answer),
         None if inquiry.pods.is_empty() && !has_incidents && answer.obstacles.is_empty() => {
-            vec!["It has no pods. Check the namespace's name.".to_owned()]
+            vec![format!(
+                "It has no pods. Check the {}'s name.",
+                options.node().map_or("namespace", |_| "node")
+            )]
         }
         None => Vec::from_iter(notes::on_old_deaths(old)),
     });
     print(&answer, &report.containers, &inquiry.pods, options.output)
+}
+
+/// Those that one pod's status shows, reviewed by its log.
+pub fn deaths_of(cluster: &Cluster, pod: &str) -> Result<Vec<Death>> {
+    let subject = Subject::Pod(pod.to_owned());
+    let (inquiry, mut recording) =
+        (Inquiry::new(cluster, Some(cluster.namespace()?), Some(&subject), None)?, Recording::default());
+    let events = statuses::events(&inquiry, &mut recording)?;
+    let mut answer =
+        Answer::new(Some(&subject), statuses::deaths(&inquiry.pods, events.as_ref(), &recording, &[]), &[]);
+    logs::add(&inquiry, &mut answer.groups, events.as_ref(), Shown::Nothing)?;
+    Ok(answer.groups.into_iter().map(|group| group.deaths.latest).collect())
 }
 
 fn print(answer: &Answer<'_>, containers: &[Container<'_>], pods: &[Pod], format: Format) -> Result<()> {

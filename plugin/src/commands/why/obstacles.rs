@@ -93,7 +93,10 @@ pub fn find(inquiry: &Inquiry<'_>) -> Result<Vec<Obstacle>> {
     let of_pods = pods.iter().filter_map(|pod| of_pod(pod, latest.get(pod.uid()).map_or(&[], Vec::as_slice)));
     let refusals =
         latest.values().filter_map(|all| all.iter().find(|it| it.reason.as_deref() == Some("FailedCreate")));
-    let refusals = refusals.sorted_by_key(|it| std::cmp::Reverse(&it.last_timestamp)).take(10 * MOST_ROWS);
+    let refusals = refusals
+        .filter(|_| inquiry.node.is_none())
+        .sorted_by_key(|it| std::cmp::Reverse(&it.last_timestamp))
+        .take(10 * MOST_ROWS);
     let refusals = inquiry.cluster.wait(join_all(refusals.map(|event| of_controller(inquiry, event))))?;
 
     let mut all: Vec<_> = refusals.into_iter().flatten().chain(of_pods).collect();

@@ -26,7 +26,11 @@ const MOST_AT_ONCE: usize = 25;
 
 pub fn read(inquiry: &Inquiry<'_>) -> Result<Recording> {
     let Inquiry { cluster, subject, .. } = *inquiry;
-    let mut wanted = inquiry.objects().monitors(|monitor| is_wanted(monitor, inquiry))?;
+    let mut wanted = inquiry.objects().monitors(|monitor| {
+        let Target { namespace, pod } = monitor.target();
+        is_wanted(monitor, inquiry)
+            && (inquiry.node.is_none() || inquiry.pod_named(&namespace, &pod).is_some())
+    })?;
     wanted.sort_by_key(|it| {
         Reverse((it.status.oom_kills > Some(0), it.status.restarts > Some(0), it.creation_timestamp()))
     });

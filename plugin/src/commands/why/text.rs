@@ -93,7 +93,12 @@ impl Answer<'_> {
         for warning in self.living.iter().take(MOST_EXPLAINED) {
             writeln!(f)?;
             let (key, ago) = (self.name(&warning.key), self.ago(warning.time));
-            paragraph(f, DOUBTFUL, "", &format!("{key} is running, and the agent warned of it {ago}."))?;
+            let state = if warning.time == self.now {
+                "is in trouble now".to_owned()
+            } else {
+                format!("the agent warned of it {ago}")
+            };
+            paragraph(f, DOUBTFUL, "", &format!("{key} is running, and {state}."))?;
             labelled(f, "Warning", std::slice::from_ref(&warning.message))?;
             labelled(f, "Do this", &[warning.remedy.to_owned()])?;
         }
