@@ -89,6 +89,20 @@ rules:
   resources: [pods]
   verbs: [list]
 ---
+# For `kubectl pm top`. It shows every pod of every node, so it is bound to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podmonitor-live
+  namespace: podmonitor-agent
+rules:
+- apiGroups: [""]
+  resources: [pods/portforward]
+  verbs: [get, create]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:

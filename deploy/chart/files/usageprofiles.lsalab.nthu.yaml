@@ -149,6 +149,16 @@ spec:
                             format: uint64
                             minimum: 0.0
                             type: integer
+                          rescuedFrom:
+                            description: The highest limit that a rescued pod had begun with.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          rescues:
+                            description: How often a pod's memory limit was raised to rescue it.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
                           runs:
                             description: The runs that were read from their start until they finished with exit code 0.
                             format: uint64
