@@ -86,7 +86,7 @@ impl Trouble {
     /// For a table's cell.
     pub fn tag(&self) -> String {
         match self {
-            Self::Raised { from } => format!("raised from {from}"),
+            Self::Raised { from } => format!("limit was {from}"),
             Self::Waiting(reason) => reason.clone(),
             Self::Throttled => "throttled".to_owned(),
             Self::AtCeiling => "at ceiling".to_owned(),

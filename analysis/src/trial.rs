@@ -177,6 +177,10 @@ impl Container {
             ),
             (Some(own), Some(usual)) => {
                 let (verdict, remark) = match usual.0 {
+                    _ if own.0 > usual.0.saturating_mul(2).saturating_add(5 * LEAST_WORK) => (
+                        Verdict::CannotTell,
+                        " That is far more, as when a runtime is still warming up, or is short of heap and collects garbage.",
+                    ),
                     ..LEAST_WORK => (Verdict::Within, " They were idle, so no load was tested."),
                     _ if own.0 < usual.0 / 2 => (
                         Verdict::CannotTell,
@@ -245,6 +249,10 @@ mod tests {
         assert_eq!(worst(|it| it.containers[0].own.throttled_percent = Some(13.0)), harm("app throttling"));
         assert_eq!(worst(|it| it.containers[0].own.throttled_percent = None), unknown("app throttling"));
         assert_eq!(worst(|it| it.containers[0].own.cpu = Some(Nanocores(MILLICORE))), unknown("app work"));
+        assert_eq!(
+            worst(|it| it.containers[0].own.cpu = Some(Nanocores(301 * MILLICORE))),
+            unknown("app work")
+        );
         assert_eq!(worst(|it| it.containers[0].siblings.clear()), unknown("app work"));
     }
 }

@@ -190,6 +190,33 @@ fn what_died_since_it_was_lowered_goes_back_and_does_not_fall_again() {
 }
 
 #[test]
+fn it_goes_back_to_the_last_values_that_it_did_not_die_with() {
+    // Each has its hours, and the hour of a death.
+    let after = |sets: &[(Values, [u64; 2], Option<u64>)]| {
+        let in_force = |(values, [from, to], died): &(Values, [u64; 2], Option<u64>)| InForce {
+            died: died.map(hour),
+            cause: died.map(|_| "HeapExhausted".into()),
+            ..values.in_force(hour(*from), hour(*to))
+        };
+        let workload = seen(48, |_| 200).declaring(sets.last().unwrap().0);
+        workload.with(|it, _| it.resources = sets.iter().map(in_force).collect()).advice(false)
+    };
+    let (good, bad) = (memory(512, 1024), memory(277, 277));
+    for sets in [
+        &[(good, [0, 47], Some(1)), (bad, [47, 48], Some(48))][..],
+        &[(good, [0, 46], None), (bad, [46, 47], Some(47)), (memory(300, 300), [47, 48], Some(48))],
+        &[(good, [10, 47], None), (bad, [0, 48], Some(48))],
+    ] {
+        assert_eq!(
+            (after(sets).go_back_to(), after(sets).safe.memory),
+            (Some(good), good.memory),
+            "{sets:?}"
+        );
+    }
+    assert_eq!(after(&[(good, [0, 47], Some(46)), (bad, [47, 48], Some(48))]).go_back_to(), None);
+}
+
+#[test]
 fn four_busy_pods_of_a_hundred_keep_their_cpu_but_one_that_lived_only_through_a_rush_does_not_count() {
     let with_busy_pod = |seconds| {
         seen(48, |_| 200).with(|profile, workload| {

@@ -117,7 +117,7 @@ fn an_agents_token_may_only_raise_memory_within_the_ceiling_on_its_own_node() {
         resize(&own, "plain", set("app", "limits", "memory", "96Mi")).unwrap_err(),
         "with the annotation"
     );
-    let policy = json!({"containers": [{"name": "app", "resizePolicy": [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]}]});
+    let policy = json!({"containers": [{"name": "fragile", "resizePolicy": [{"resourceName": "memory", "restartPolicy": "NotRequired"}]}]});
     for (spec, refusal) in [
         (set("app", "limits", "memory", "129Mi"), "above the container's ceiling"),
         (set("proxy", "limits", "memory", "97Mi"), "above the container's ceiling"),

@@ -4,7 +4,7 @@ use std::fs;
 
 use podmonitor_tests::sizing::{containers, of_kind, oversized, plant_profile};
 use podmonitor_tests::workload::{IDLE, pod_spec};
-use podmonitor_tests::{TestNamespace, User, assert_has, eventually, helm};
+use podmonitor_tests::{TestNamespace, User, assert_has, eventually, helm, kubectl};
 use serde_json::{Value, json};
 
 /// It needs 60Mi at its start.
@@ -71,9 +71,8 @@ fn where_a_second_pod_is_not_safe_or_a_right_is_missing_nothing_starts() {
     let ns = TestNamespace::new("try-refused");
     let claim = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": "none", "resources": {"requests": {"storage": "1Mi"}}});
     ns.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": claim}));
-    let refusal = |subject: &str| {
-        ns.try_kubectl(&["pm", "try", subject, "--yes", "--set=app.limits.memory=64Mi"]).unwrap_err()
-    };
+    let user = User::editor(&ns);
+    let refusal = |subject: &str| user.run(&format!("try {subject} --yes --set=app.limits.memory=64Mi"), 2).1;
     for (name, strategy, volumes, phrase) in [
         ("recreate", json!({"type": "Recreate"}), json!([]), "its strategy is Recreate"),
         (
@@ -118,7 +117,7 @@ fn the_whole_way(ns: &TestNamespace, file: &str, upgrade: impl Fn()) {
     ]))
     .unwrap();
     let command = result["write"].as_str().unwrap().replace("PATH", file);
-    assert_has!(ns.kubectl(&command.split(' ').skip(1).collect::<Vec<_>>()), "81Mi");
+    assert_has!(kubectl(&command.split(' ').skip(1).collect::<Vec<_>>()), "81Mi");
     upgrade();
     assert_eq!(
         containers(&mut ns.get("deployments/web"))[0]["resources"],
@@ -161,13 +160,7 @@ fn the_advice_goes_through_a_trial_into_an_overlay_and_not_into_its_base() {
         fs::write(path(name), text).unwrap();
     }
     the_whole_way(&ns, &path("size.yaml"), || drop(ns.kubectl(&["apply", "-k", &path("")])));
-    let into_base = ns.try_kubectl(&[
-        "pm",
-        "advise",
-        "deployment/web",
-        "--set=app.limits.memory=99Mi",
-        "--write",
-        &path("base.yaml"),
-    ]);
-    assert_has!(into_base.unwrap_err(), "requests.cpu is 20m here and 121m in the cluster");
+    let into_base =
+        format!("advise deployment/web --set=app.limits.memory=99Mi --write {}", path("base.yaml"));
+    assert_has!(User::editor(&ns).run(&into_base, 2).1, "requests.cpu is 20m here and 121m in the cluster");
 }

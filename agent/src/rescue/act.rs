@@ -106,8 +106,10 @@ async fn is_under_vpa(agent: &Agent, pod: &Pod) -> kube::Result<bool> {
         .map(|it| &it.data["spec"])
         .filter(|it| it["updatePolicy"]["updateMode"] != "Off")
         .collect();
-    let workload = if updating.is_empty() { None } else { agent.workload_of(pod).await };
-    Ok(workload.is_some_and(|workload| {
+    if updating.is_empty() {
+        return Ok(false);
+    }
+    Ok(agent.workload_of(pod).await.is_none_or(|workload| {
         updating
             .iter()
             .any(|it| it["targetRef"]["kind"] == workload.kind && it["targetRef"]["name"] == workload.name)

@@ -110,7 +110,9 @@ fn steps(pod: &Pod, name: &str, wanted: Option<(Bytes, Demand)>, rescue: &mut Re
     let memory = |resources| Values::declared(resources).memory;
     let spec = pod.container(name).map(|(it, _)| memory(&it.resources)).unwrap_or_default();
     let in_force = pod.status_of(name).and_then(|it| it.resources.as_ref()).map(memory);
-    let is_own = pod.resized_by() == Some(AGENT);
+    let is_last = pod.resized_by() == Some(AGENT);
+    // Someone may have resized its CPU since.
+    let is_own = is_last || rescue.asked.is_some_and(|(asked, _)| asked == spec);
     let mut steps = Vec::from_iter(
         in_force
             .and_then(|it| it.limit)
@@ -123,17 +125,17 @@ fn steps(pod: &Pod, name: &str, wanted: Option<(Bytes, Demand)>, rescue: &mut Re
     if let Some((refusal, in_force)) = refusal.zip(in_force).filter(|_| is_own && is_pending) {
         let words = printable(refusal.message.as_deref().unwrap_or_default());
         let is_deferred = refusal.reason.as_deref() == Some("Deferred");
-        let obstacle = if is_deferred || words.contains("enough") {
-            Obstacle::Node(words)
+        let (obstacle, pause) = if is_deferred || words.contains("enough") {
+            (Obstacle::Node(words), MINUTE / 2)
         } else {
-            Obstacle::Fixed(words)
+            (Obstacle::Fixed(words), 10 * MINUTE)
         };
         steps.extend(hinder(name, rescue, obstacle));
         let age = refusal.last_transition_time.map_or(i64::MAX, |time| now.wall - time.as_millisecond());
         if age >= if is_deferred { DEFERRED_MILLIS } else { INFEASIBLE_MILLIS }
             && now.mono >= rescue.busy_until
         {
-            (rescue.asked, rescue.busy_until) = (None, now.mono + MINUTE / 2);
+            (rescue.asked, rescue.refused, rescue.busy_until) = (None, spec.limit, now.mono + pause);
             steps.push(Step::TakeBack(in_force));
         }
         return steps;
@@ -145,19 +147,27 @@ fn steps(pod: &Pod, name: &str, wanted: Option<(Bytes, Demand)>, rescue: &mut Re
     else {
         return steps;
     };
-    let Some(to) = demand.needs_more_than(limit) else { return steps };
-    let is_others = !is_own
-        && asked.is_none()
-        && (is_pending || refusal.or(pod.condition("PodResizeInProgress")).is_some());
+    let Some(to) = demand.needs_more_than(limit) else {
+        // By then the incident of a kill has its reason, and that of a later one must not.
+        if now.mono > rescue.busy_until + 2 * MINUTE {
+            (rescue.obstacle, rescue.refused) = (None, None);
+        }
+        return steps;
+    };
+    let half_refused =
+        rescue.refused.filter(|it| *it > limit).map(|it| limit.midpoint(it).max(limit + limit / 32));
+    let to = to.min(half_refused.map_or(to, |it| it.next_multiple_of(1 << 20)));
+    let is_others = !is_last && (is_pending || refusal.or(pod.condition("PodResizeInProgress")).is_some());
     let obstacle = (why_fixed(pod, name, in_force.is_some()).map(|it| Obstacle::Fixed(it.to_owned())))
         .or(VPA_ANNOTATIONS.iter().any(|key| pod.annotation(key).is_some()).then_some(Obstacle::Vpa))
         .or(is_others.then_some(Obstacle::OtherResize))
         .or((limit >= ceiling.0).then_some(Obstacle::Ceiling(ceiling)));
     if let Some(obstacle) = obstacle {
+        rescue.busy_until = now.mono;
         steps.extend(hinder(name, rescue, obstacle));
     } else {
         rescue.busy_until = now.mono + LONGEST_ASK;
-        rescue.limits.get_or_insert([limit; 2]);
+        rescue.limits.get_or_insert([limit; 2])[1] = in_force.and_then(|it| it.limit).unwrap_or(limit);
         steps.push(Step::Raise { from, to: to.min(ceiling.0) });
     }
     steps
@@ -293,6 +303,11 @@ mod tests {
         assert_eq!(
             [takes_back(AGENT, 19), takes_back(AGENT, 20), takes_back("kubectl", 99)],
             [false, true, false]
+        );
+        let rescue = &mut Rescue::default();
+        next(&deferred(AGENT), 200, rescue, 20);
+        assert!(
+            matches!(next(&pod(|_| {}), 200, rescue, 50)[..], [Step::Raise { to, .. }] if to == 115 * MI)
         );
     }
 

@@ -7,6 +7,7 @@ use podmonitor_analysis::cause::Cause;
 use podmonitor_analysis::kernel::Life;
 use podmonitor_analysis::program::Processes;
 use podmonitor_analysis::{Ending, WorkloadName};
+use podmonitor_api::agent::AGENT;
 use podmonitor_api::agent::CEILING_ANNOTATION;
 use podmonitor_api::ceiling::Ceilings;
 use podmonitor_client::pod::Pod;
@@ -78,7 +79,9 @@ impl PodEntry {
             .rescues
             .get(container)
             .is_some_and(|it| it.raises > 0 || matches!(it.obstacle, Some(Obstacle::Ceiling(_))));
-        has_needed_more && self.ceiling(container).is_some_and(|ceiling| limit >= Some(ceiling))
+        let was_raised = self.pod.as_ref().is_some_and(|pod| pod.resized_by() == Some(AGENT));
+        (has_needed_more || was_raised)
+            && self.ceiling(container).is_some_and(|ceiling| limit >= Some(ceiling))
     }
 
     pub fn run(&self, id: RunId) -> Option<&Run> {

@@ -12,6 +12,8 @@ pub struct Rescue {
     pub profiled_raises: u64,
     /// What the API server last accepted, and when. The watch shows that a moment later.
     pub asked: Option<(Pair, u64)>,
+    /// The limit that its node last had no room for.
+    pub refused: Option<u64>,
     /// Nothing more is asked before this.
     pub busy_until: u64,
     pub obstacle: Option<Obstacle>,

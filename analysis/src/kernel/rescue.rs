@@ -30,13 +30,15 @@ impl Demand {
     }
 
     /// The limit to ask for: from 90% of this one, or from 80% if it would be reached in seconds. That is at least a
-    /// quarter more than is held, and only very fast growth gets more than 45%.
+    /// quarter more than is held and a sixth more than the limit, and only very fast growth gets more than 45%.
     pub fn needs_more_than(self, limit: u64) -> Option<u64> {
         let Self { held, per_second } = self;
         let after = |seconds: u64| held.saturating_add(per_second.saturating_mul(seconds));
         let is_near = held >= limit / 10 * 9 || (held >= limit / 10 * 8 && after(LEAD_SECONDS) >= limit);
-        let wanted =
-            after(LEAD_SECONDS).clamp(held / 100 * 125, (held / 100).saturating_mul(145)).max(after(2));
+        let wanted = after(LEAD_SECONDS)
+            .clamp(held / 100 * 125, (held / 100).saturating_mul(145))
+            .max(after(2))
+            .max(limit / 100 * 116);
         is_near.then(|| wanted.div_ceil(MEBIBYTE).saturating_mul(MEBIBYTE))
     }
 }

@@ -118,6 +118,7 @@ impl Advice {
         let unknown = (self.lowers_limit() && history.program.is_none()).then_some(Note::ProcessesUnknown);
         let remarks = [
             self.need.setback.filter(|_| setback.is_none()).map(|it| Note::DiedWithLess(it.cause)),
+            self.need.floor.filter(|_| !self.values.memory.is_equal()).map(Note::Floor),
             self.on_request(),
             self.on_limit(),
             history.cpu.uneven.filter(|_| workload.replicas > 1).map(Note::Uneven),
@@ -140,12 +141,19 @@ impl Advice {
     fn memory_risk(&self) -> Option<(Risk, Note)> {
         let limit = self.container.present.memory.limit;
         let is_enough = !self.need.least_limit.is_some_and(|least| limit::is_at_risk(limit, least));
+        // A kill under an earlier, lower limit says nothing of a peak near this one.
+        let is_of_kill = |base| match base {
+            memory::Base::Peak(_) => {
+                self.container.history.own_kills().any(|it| it.limit_hit.map(|it| it.0) >= limit)
+            }
+            _ => memory::is_lower_bound(&self.container),
+        };
         match self.need.memory {
             Err(NoFigure::Gone | NoFigure::TooLittle | NoFigure::AllZero) => None,
             Err(leak @ NoFigure::Leak(_)) => Some((Risk::Leak, Note::NoFigure(leak))),
             Err(kill) => Some((Risk::Killed, Note::NoFigure(kill))),
             Ok(_) if is_enough => None,
-            Ok(_) if memory::is_lower_bound(&self.container) => Some((Risk::Killed, Note::Killed)),
+            Ok((_, base)) if is_of_kill(base) => Some((Risk::Killed, Note::Killed)),
             Ok(_) => {
                 let rescues = self.container.history.memory.rescues.filter(|(_, from)| Some(from.0) >= limit);
                 Some((Risk::NearLimit, rescues.map_or(Note::NearLimit, |(times, _)| Note::Rescued(times))))
@@ -155,12 +163,9 @@ impl Advice {
 
     fn on_request(&self) -> Option<Note> {
         let (Container { history, .. }, request) = (&self.container, self.values.memory.request?);
-        let floor = self.need.floor.filter(|_| !self.values.memory.is_equal());
         let above = history.past.hours_above(request);
         let is_below_peak = above > 0 && matches!(self.need.memory, Ok((_, memory::Base::Usual(_))));
-        floor
-            .map(Note::Floor)
-            .or(is_below_peak.then(|| Note::BelowPeak { above, hours: history.past.hourly_peaks().len() }))
+        is_below_peak.then(|| Note::BelowPeak { above, hours: history.past.hourly_peaks().len() })
     }
 
     fn on_limit(&self) -> Option<Note> {

@@ -1,6 +1,7 @@
 //! The rules that concern one container alone.
 
 use super::note::Note;
+use super::setback::Setback;
 use super::workload::{Container, Workload};
 use crate::readings::{Metric, Pair};
 
@@ -35,7 +36,8 @@ pub fn settle(
     }
     let is_guaranteed = !container.is_injected && workload.is_guaranteed_with(&workload.present());
     // A memory request that equals its limit is the owner's choice, so the two move together.
-    if (is_guaranteed || (metric == Metric::Memory && present.is_equal())) && pair != present {
+    let is_chosen = metric == Metric::Memory && present.is_equal() && !goes_back_apart(container);
+    if (is_guaranteed || is_chosen) && pair != present {
         let both = if is_held { present.limit } else { pair.limit };
         let note = if metric == Metric::Cpu { Note::Guaranteed } else { Note::RequestIsLimit };
         notes.extend((pair.request != both || is_held).then_some(note));
@@ -55,6 +57,12 @@ pub fn settle(
     let is_unsafe = allowed.limit < pair.limit.min(present.limit)
         || (metric == Metric::Cpu && allowed.limit != present.limit);
     if is_unsafe || (is_held && allowed.request != present.request) { present } else { allowed }
+}
+
+/// Its memory request came to equal its limit only by the change that it has died of.
+fn goes_back_apart(container: &Container) -> bool {
+    let setback = Setback::find(&container.history.resources);
+    setback.is_some_and(|it| it.stands(container.present) && !it.before.memory.is_equal())
 }
 
 pub fn within_ranges(workload: &Workload, metric: Metric, mut pair: Pair) -> Pair {

@@ -19,13 +19,14 @@ impl Setback {
     /// The latest. `resources` are in the order in which they were last seen.
     pub(super) fn find(resources: &[InForce]) -> Option<Self> {
         resources.iter().rev().find_map(|after| {
-            let before = resources.iter().rfind(|it| it.first_seen < after.first_seen)?;
-            let cause = after
-                .cause
-                .as_ref()
-                .filter(|_| before.cause != after.cause)?
-                .parse()
-                .unwrap_or(Cause::Unknown);
+            let died = after.died?;
+            let died_alike = |it: &InForce| {
+                let is_recent = |died| it.last_seen.duration_since(died).as_hours() < 24;
+                it.cause == after.cause && it.died.is_some_and(is_recent)
+            };
+            let before =
+                resources.iter().rfind(|it| *it != after && it.first_seen < died && !died_alike(it))?;
+            let cause = after.cause.as_ref()?.parse().unwrap_or(Cause::Unknown);
             let setback =
                 Self { before: Values::of_in_force(before), after: Values::of_in_force(after), cause };
             setback.stands(setback.after).then_some(setback)

@@ -9,6 +9,7 @@ use kube::api::ObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource};
 use parking_lot::Mutex;
+use podmonitor_api::agent::TRIAL_LABEL;
 use podmonitor_api::names::{MANAGED_BY_LABEL, OPERATOR};
 use serde::Deserialize;
 use tokio::task::JoinSet;
@@ -61,8 +62,9 @@ impl PodWatches {
 }
 
 fn start(context: &'static Context, namespace: String) -> Watch {
-    // Collectors and the plugin's reader pods are never seen, so no selector can match them.
-    let config = Config::default().labels(&format!("{MANAGED_BY_LABEL} notin ({OPERATOR},kubectl-pm)"));
+    // Collectors, the plugin's reader pods and trials are never seen, so no selector can match them.
+    let config =
+        Config::default().labels(&format!("{MANAGED_BY_LABEL} notin ({OPERATOR},kubectl-pm),!{TRIAL_LABEL}"));
     let api = Api::namespaced(context.client.clone(), &namespace);
     let wake_sets = move || context.caches.sets.wake_where(|set| set.namespace_name() == namespace);
     let cache = Arc::new(Cache::default());

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use kube::api::ListParams;
 use podmonitor_analysis::{Omission, Recording};
 use podmonitor_client::owner::{controller_name, workload_by_name};
-use podmonitor_client::pod::Pod;
+use podmonitor_client::pod::{ContainerStatus, Pod};
 use podmonitor_collector::recorder::events_of;
 use podmonitor_recording::time::elapsed;
 
@@ -41,18 +41,14 @@ pub fn of(cluster: &Cluster, source: &Source, absence: anyhow::Error) -> Result<
     let mut events: Vec<_> = read.iter().flat_map(|pod| events_of(pod, now)).collect();
     events.sort_by_key(|event| event.time);
     // A budget must not pass on a part of a pod's life.
-    let first = kernel.values().filter_map(|all| Some(all.first()?.time())).min();
-    let starts = || {
-        read.iter().flat_map(|pod| pod.statuses()).flat_map(|it| {
-            it.state
-                .running
-                .iter()
-                .filter_map(|it| it.started_at)
-                .chain(it.ends().filter_map(|(end, _)| end.started_at))
-        })
+    let late_first = |pod: &Pod, status: &ContainerStatus| {
+        let first = kernel.get(&pod.key(&status.name))?.first()?.time();
+        let ended = status.ends().filter_map(|(end, _)| end.started_at);
+        let start = status.state.running.iter().filter_map(|it| it.started_at).chain(ended).min()?;
+        (elapsed(start, first).as_secs() > 5).then_some(first)
     };
-    let is_cut = first.is_some_and(|first| starts().any(|start| elapsed(start, first).as_secs() > 5));
-    let cut = is_cut.then(|| Omission {
+    let first = read.iter().flat_map(|pod| pod.statuses().filter_map(|it| late_first(pod, it))).max();
+    let cut = first.is_some().then(|| Omission {
         text: "the agent holds only its last 15 minutes; `kubectl pm record` keeps all".to_owned(),
         until: first,
     });

@@ -66,28 +66,21 @@ fn only_the_value_changes_however_the_file_was_saved() {
 
 #[test]
 fn a_marked_block_and_a_patch_get_the_keys_that_they_lack() {
-    let set = ["deployment/web", "--set", "app.limits.memory=2Gi"];
+    let set = ["deployment/web", "--set", "app.limits.cpu=2,app.requests.memory=512Mi"];
     for (before, after) in [
         (
-            format!("web:\n  resources: {MARK}\nport: 80\n"),
+            format!("web: # podmonitor: a remark\n  resources: {MARK}\nport: 80\n"),
             format!(
-                "web:\n  resources: {MARK}\n    requests:\n      memory: 210Mi\n    limits:\n      memory: 2Gi\nport: 80\n"
+                "web: # podmonitor: a remark\n  resources: {MARK}\n    limits:\n      cpu: 2000m\nport: 80\n"
             ),
         ),
-        (
-            format!("resources: {{}} {MARK}\n"),
-            format!("resources: {{requests: {{memory: 210Mi}}, limits: {{memory: 2Gi}}}} {MARK}\n"),
-        ),
-        (
-            MANIFEST.replace("resources:", &format!("resources: {MARK}")),
-            MANIFEST
-                .replace("resources:", &format!("resources: {MARK}"))
-                .replace("512Mi", "210Mi")
-                .replace("1024Mi", "2Gi"),
-        ),
+        (format!("resources: {{}} {MARK}\n"), format!("resources: {{limits: {{cpu: 2000m}}}} {MARK}\n")),
     ] {
         assert_eq!(write([&before], &set).1, [after]);
     }
+    let set = ["deployment/web", "--set", "app.limits.memory=2Gi"];
+    let marked = MANIFEST.replace("resources:", &format!("resources: {MARK}"));
+    assert_eq!(write([&marked], &set).1, [marked.replace("512Mi", "210Mi").replace("1024Mi", "2Gi")]);
     let patch = MANIFEST.split("        image").next().unwrap();
     assert_eq!(
         write([patch], &[]).1,
@@ -109,7 +102,11 @@ fn what_is_ambiguous_or_not_the_live_template_is_refused_with_its_line() {
             format!("base: &base {{requests: {{memory: 512Mi}}}}\nresources: {MARK}\n  <<: *base\n"),
             "0.yaml:3: requests may come from an anchor",
         ),
-        (format!("web: &web\n  resources: {{}} {MARK}\nworker: *web\n"), "shared by an anchor with line 3"),
+        (format!("resources: {{}} {MARK}\n"), "requests.memory is not set here and 512Mi in the cluster"),
+        (
+            format!("web: &web\n  resources: {{requests: {{memory: 512Mi}}}} {MARK}\nworker: *web\n"),
+            "shared by an anchor with line 3",
+        ),
         (format!("{MANIFEST}---\n{MANIFEST}"), "is both in"),
         ("resources: {} # podmonitor: web\n".to_owned(), "0.yaml:1: write the mark as"),
     ] {

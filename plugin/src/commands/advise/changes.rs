@@ -30,6 +30,7 @@ pub struct Difference {
     pub new: u64,
 }
 
+/// There is one for each container, also if nothing changes in it.
 pub fn of(answer: &Answer, overrides: &[Override]) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for workload in answer.workloads.iter().chain(&answer.unseen) {
@@ -51,19 +52,17 @@ pub fn of(answer: &Answer, overrides: &[Override]) -> Result<Vec<Change>> {
             let (container, old) = (advice.container.name.clone(), advice.container.declared);
             let new = overrides::apply(overrides, &container, advice.written())?;
             let is_of_template = advice.patch().is_some();
-            changes.extend((new != old).then(|| Change {
-                workload: workload.name.clone(),
-                container,
-                old,
-                new,
-                is_of_template,
-            }));
+            changes.push(Change { workload: workload.name.clone(), container, old, new, is_of_template });
         }
     }
     Ok(changes)
 }
 
 impl Change {
+    pub fn is_empty(&self) -> bool {
+        self.new == self.old
+    }
+
     pub fn differences(&self) -> impl Iterator<Item = Difference> {
         let pairs = self.old.entries().into_iter().zip(self.new.entries());
         pairs.filter_map(|((list, metric, old), (.., new))| {

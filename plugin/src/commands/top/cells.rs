@@ -28,11 +28,20 @@ pub fn figures(Line { row, .. }: &Line) -> [String; 7] {
         percent(row.cpu.share_of(row.cpu.request)),
         percent(row.cpu.share_of(row.cpu.limit)),
         percent(row.throttled_percent.map(|it| it / 100.0)),
-        row.memory.used.map(|it| Bytes(it).to_string()),
+        row.memory.used.map(short),
         percent(row.memory.share_of(row.memory.limit)),
         Some(row.restarts.to_string()),
     ];
     figures.map(Option::unwrap_or_default)
+}
+
+/// In at most six letters.
+fn short(bytes: u64) -> String {
+    match bytes >> 20 {
+        9 => Bytes(bytes >> 20 << 20).to_string(),
+        9999.. => format!("{}Gi", (bytes >> 29).div_ceil(2)),
+        _ => Bytes(bytes).to_string(),
+    }
 }
 
 pub fn note(line: &Line) -> String {

@@ -46,7 +46,7 @@ pub fn draw(
     let title = format!("CPU {}{throttled}{cpu_pressure}", against(Metric::Cpu, &row.cpu));
     chart(frame, cpu_area, view, title, (Metric::Cpu, &row.cpu), [points(steps, |it| it.cpu), Vec::new()]);
     let title = format!(
-        "Memory {}. ⣀ heap {}, • with cache {}{memory_pressure}",
+        "Memory {}. ⣀ heap {}, • cache {} on top{memory_pressure}",
         against(Metric::Memory, &row.memory),
         Bytes(last.heap),
         Bytes(last.cache)

@@ -167,7 +167,7 @@ async fn follow(
     news: mpsc::Sender<News>,
 ) {
     loop {
-        let mut has_answered = false;
+        let (mut has_answered, mut asked_at) = (false, Instant::now());
         let ask_on = async {
             let mut link = Link::open(&client, &node).await?;
             loop {
@@ -178,6 +178,7 @@ async fn follow(
                     millis_ago: ago.try_into().unwrap_or(u32::MAX),
                     detail_of,
                 };
+                asked_at = Instant::now();
                 let frame = link.frame(&ask).await?;
                 // The past does not change, but the agent drops a viewer that asks for nothing.
                 let pause = Duration::from_millis(if moment.is_some() {
@@ -191,8 +192,8 @@ async fn follow(
             }
         };
         let Err::<std::convert::Infallible, Lack>(lack) = ask_on.await;
-        // A connection that has worked may only have been idle for too long.
-        if !has_answered {
+        // A connection that has worked, and now fails at once, may only have been idle for too long.
+        if !has_answered || asked_at.elapsed() > REVIEW_PERIOD {
             let pause = Duration::from_secs(if matches!(lack, Lack::Silent(_)) { 3 } else { 30 });
             let _ = news.send(News::Frame(node.clone(), Err(lack))).await;
             sleep(pause).await;

@@ -133,7 +133,7 @@ impl Model {
         self.frames().find_map(|(_, frame)| frame.detail.as_ref())
     }
 
-    /// Only the agents know the past.
+    /// Only the agents know the past, so in it the containers of other nodes have no figures.
     pub fn lines(&self, is_past: bool) -> Vec<Line> {
         let is_shown = |row: &Row| {
             self.pods.contains_key(&(row.key.namespace.clone(), row.key.pod.clone()))
@@ -164,13 +164,16 @@ impl Model {
             }
         }
         let samples = self.samples.as_ref().and_then(|it| it.as_ref().ok());
-        for pod in self.pods.values().filter(|it| it.gone_at.is_none() && !is_past) {
+        for pod in self.pods.values().filter(|it| it.gone_at.is_none()) {
             let state = self.nodes.get(&pod.node);
+            if is_past && matches!(state, Some(Some(Ok(_)))) {
+                continue;
+            }
             for row in &pod.rows {
                 lines.entry(&row.key).or_insert_with(|| {
                     let sample = samples
                         .and_then(|all| all.get(&row.key))
-                        .filter(|_| !matches!(state, Some(Some(Ok(_)))));
+                        .filter(|_| !is_past && !matches!(state, Some(Some(Ok(_)))));
                     let mut row = row.clone();
                     (row.cpu.used, row.memory.used) = sample.map(|it| (it.cpu.0, it.memory.0)).unzip();
                     let is_node_silent = matches!(state, Some(Some(Err(Lack::Silent(_)))));

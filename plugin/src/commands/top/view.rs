@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use jiff::{SignedDuration, Timestamp};
 use podmonitor_analysis::Key;
-use podmonitor_analysis::live::KEPT_MILLIS;
+use podmonitor_analysis::live::{KEPT_MILLIS, Row, Trouble};
 use podmonitor_recording::ObjectName;
 use podmonitor_recording::time::shifted;
 
@@ -20,7 +20,7 @@ pub const KEYS: [(&str, &str); 12] = [
     ("w", "Why did it die, or what is wrong with it?"),
     ("a", "What should its workload ask for?"),
     ("/", "Filter by name or node"),
-    ("C M T R N W", "Sort by CPU, memory, throttling, restarts, name or worst. Again reverses"),
+    ("C M T R N W", "Sort by CPU, memory, throttling, restarts, name or worst; twice: up"),
     ("Space", "Pause, or go live again"),
     ("← → h l", "One second back or on, within the last 15 minutes"),
     ("[ ]", "30 seconds back or on"),
@@ -70,6 +70,14 @@ pub struct View {
     pub offset: usize,
 }
 
+/// Of two leaks, that with less time left is the worse.
+fn urgency(row: &Row) -> Option<Trouble> {
+    row.troubles.first().map(|worst| match worst {
+        Trouble::Leak { seconds_left } => Trouble::Leak { seconds_left: u64::MAX - seconds_left },
+        other => other.clone(),
+    })
+}
+
 impl View {
     pub fn new(has_colour: bool) -> Self {
         Self { has_colour, ..Self::default() }
@@ -84,7 +92,7 @@ impl View {
         lines.sort_by(|Line { row: a, .. }, Line { row: b, .. }| {
             let order = match self.order {
                 // In steps of 10m, so that idle rows stay in their places.
-                Order::Worst => b.troubles.first().cmp(&a.troubles.first()).then(
+                Order::Worst => urgency(b).cmp(&urgency(a)).then(
                     (b.cpu.used.unwrap_or(0) / 10_000_000).cmp(&(a.cpu.used.unwrap_or(0) / 10_000_000)),
                 ),
                 Order::Cpu => b.cpu.used.cmp(&a.cpu.used),

@@ -78,6 +78,7 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
     let effects = safety::effects_of_one_more(cluster, &deployment)?;
     let mut changes = advise::changes(cluster, &advise::Options::of(target.clone(), options.advice.clone()))?;
     changes.retain(|it| job::has_container(&stored, &it.container));
+    let kept: Vec<_> = changes.extract_if(.., |it| it.is_empty()).collect();
     ensure!(
         !changes.is_empty(),
         "no value of {target} would change, so there is nothing to try; add --lower-limits, or --set"
@@ -94,7 +95,7 @@ pub fn run(cluster: &Cluster, options: &Options) -> Result<Exit> {
     let job = TrialJob::start(cluster, &stored, &changes, options.length)?;
     let watched = watch::run(cluster, &deployment, &job.name, &changes, options.length);
     job.remove(cluster);
-    Outcome::new(cluster, &changes, watched?).print(options.output)
+    Outcome::new(cluster, &changes, &kept, watched?).print(options.output)
 }
 
 fn is_confirmed(cluster: &Cluster) -> Result<bool> {

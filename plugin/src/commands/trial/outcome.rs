@@ -69,10 +69,11 @@ pub fn differences(changes: &[Change]) -> Vec<String> {
 }
 
 impl Outcome {
-    /// There is at least one change.
+    /// There is at least one change. `kept` are the other containers.
     pub fn new(
         cluster: &Cluster,
         changes: &[Change],
+        kept: &[Change],
         Watched { time, deaths, mut findings, mut notes }: Watched,
     ) -> Self {
         findings.sort_by_key(|it| Reverse(it.verdict));
@@ -85,7 +86,7 @@ impl Outcome {
             );
         }
         // All values are named, so that advice which has moved since does not get in.
-        let sets = changes.iter().flat_map(|change| {
+        let sets = changes.iter().chain(kept).flat_map(|change| {
             let all = change.new.entries().into_iter();
             all.filter_map(|(list, metric, new)| {
                 Some(format!("{}.{list}.{}={}", change.container, metric.resource(), metric.written(new?)))

@@ -22,6 +22,8 @@ use super::inquiry::Inquiry;
 use crate::live;
 
 const ON_THROTTLING: &str = "If it is too slow, raise its CPU limit or remove it.";
+const ON_RAISE: &str = "Only this pod has that. `kubectl pm advise` says what its template should ask for.";
+const ON_NO_RESCUE: &str = "Until that is mended, it is killed at its present limit.";
 /// A node that is down must not hold up the answer.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -73,6 +75,14 @@ fn of_now(row: &Row, trouble: &Trouble, time: Timestamp) -> Option<Warning> {
                 "Raise the limit, or have it hold less.",
             )
         }
+        Trouble::Raised { from } => {
+            let limit = Bytes(row.memory.limit?);
+            (MEMORY_RAISED, format!("Its memory limit was raised from {from} to {limit}."), ON_RAISE)
+        }
+        Trouble::AtCeiling => {
+            let limit = Bytes(row.memory.limit?);
+            (RESCUE_FAILED, format!("Its memory limit has reached its ceiling of {limit}."), ON_NO_RESCUE)
+        }
         _ => return None,
     };
     Some(Warning { key: row.key.clone(), time, reason: reason.to_owned(), message, remedy })
@@ -88,8 +98,8 @@ fn warning(event: &Event, inquiry: &Inquiry<'_>) -> Option<Warning> {
         }
         SIZED_ABOVE_LIMIT => "Lower that size, or raise the limit.",
         HEAVY_THROTTLING => ON_THROTTLING,
-        MEMORY_RAISED => "Only this pod has that. `kubectl pm advise` says what its template should ask for.",
-        RESCUE_FAILED | BAD_CEILING => "Until that is mended, it is killed at its present limit.",
+        MEMORY_RAISED => ON_RAISE,
+        RESCUE_FAILED | BAD_CEILING => ON_NO_RESCUE,
         _ => return None,
     };
     let valid_until = event.annotations().get(VALID_UNTIL_ANNOTATION).and_then(|time| time.parse().ok());
@@ -102,5 +112,12 @@ fn warning(event: &Event, inquiry: &Inquiry<'_>) -> Option<Warning> {
     let container = about.field_path.as_ref()?.split(['{', '}']).nth(1)?;
     let running = pod.status_of(container)?.state.running.as_ref()?;
     let (key, message) = (pod.key(container), printable(event.message.as_ref()?));
-    (running.started_at < Some(time)).then_some(Warning { key, time, reason, message, remedy })
+    let outlasts_run = [MEMORY_RAISED, BAD_CEILING].contains(&&*reason);
+    (outlasts_run || running.started_at < Some(time)).then_some(Warning {
+        key,
+        time,
+        reason,
+        message,
+        remedy,
+    })
 }

@@ -1,7 +1,7 @@
 //! `advise --write`: puts the changes into the user's own files.
 //!
 //! [`files`] reads and replaces them, [`places`] finds where a container's resources are, and [`values`] decides whether
-//! that place may be prepared. A workload is written whole or not at all.
+//! that place may be changed. A workload is written whole or not at all.
 
 mod files;
 mod places;
@@ -27,7 +27,8 @@ pub fn run(changes: &[Change], paths: &[PathBuf], is_dry: bool) -> Result<Exit> 
     let files = files::read(paths)?;
     let places = Places::find(&files)?;
     let (mut edits, mut homeless, mut refusals) = (BTreeMap::<usize, Vec<Edit>>::new(), Vec::new(), 0);
-    for workload in changes.chunk_by(|a, b| a.workload == b.workload) {
+    let real: Vec<_> = changes.iter().filter(|it| !it.is_empty()).collect();
+    for workload in real.chunk_by(|a, b| a.workload == b.workload) {
         let of_each = workload.iter().map(|change| edits_for(change, changes, &places, &files));
         match of_each.collect::<Result<Vec<_>, _>>() {
             Ok(found) if found.iter().all(Option::is_some) => {
@@ -36,7 +37,7 @@ pub fn run(changes: &[Change], paths: &[PathBuf], is_dry: bool) -> Result<Exit> 
                 }
             }
             Ok(found) => homeless
-                .extend(workload.iter().zip(found).filter(|(_, it)| it.is_none()).map(|(change, _)| change)),
+                .extend(workload.iter().zip(found).filter(|(_, it)| it.is_none()).map(|(change, _)| *change)),
             Err(refusal) => {
                 terminal::error(&anyhow::anyhow!("{} was not written: {refusal}", workload[0].workload));
                 refusals += 1;

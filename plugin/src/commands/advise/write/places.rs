@@ -23,7 +23,7 @@ pub struct Place<'a> {
     /// The mappings and lists from the document down to the mapping that has `key`, or may get it.
     pub path: Vec<Node<'a>>,
     pub key: &'a str,
-    is_marked: bool,
+    pub is_marked: bool,
     /// What it does not say comes from elsewhere: it is a patch, or values over a chart's own.
     pub is_partial: bool,
 }
@@ -132,6 +132,9 @@ fn marked(index: usize, file: &File) -> Result<Vec<Place<'_>>> {
             .split_whitespace()
             .next()
             .unwrap_or_default();
+        if !words.contains('/') && !is_named(key) {
+            continue;
+        }
         let (namespace, [kind, name, container]) = words.split('/').collect::<Vec<_>>().split_last_chunk().filter(|(rest, _)| rest.len() < 2).map(|(rest, last)| (rest.first().copied(), *last)).with_context(|| {
             format!("{}: write the mark as `# podmonitor: deployment/NAME/CONTAINER`, with or without NAMESPACE/ before it", file.at(key.line()))
         })?;

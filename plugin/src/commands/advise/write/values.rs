@@ -13,18 +13,21 @@ use crate::yaml::{Edit, Mistake, New, Node};
 pub fn edits(place: &Place<'_>, change: &Change) -> Result<Vec<Edit>, Mistake> {
     let holder = place.holder();
     let resources = child(holder, place.key)?;
+    let is_patch = !place.is_marked && holder.get("image").is_none();
     let (mut wanted, mut kept) = (Vec::new(), Vec::new());
     for ((list, metric, live), (.., new)) in change.old.entries().into_iter().zip(change.new.entries()) {
         let of_list = resources.map(|it| child(it, list)).transpose()?.flatten();
         let value = of_list.map(|it| child(it, metric.resource())).transpose()?.flatten();
         let written = value.map(|it| quantity(it, metric)).transpose()?;
         let name = format!("{list}.{}", metric.resource());
-        if written != live && written != new && !(written.is_none() && place.is_partial) {
+        // A value that comes from elsewhere may be left there. Only a patch is known to be laid over that.
+        let is_elsewhere = written.is_none() && place.is_partial && (new == live || is_patch);
+        if written != live && written != new && !is_elsewhere {
             let [written, live] =
                 [written, live].map(|it| it.map_or("not set".to_owned(), |it| metric.written(it)));
             return Err(value.or(resources).unwrap_or(holder).mistake(format!(
                 "{name} is {written} here and {live} in the cluster, so this is not what the workload was made from. \
-                 Name the overlay or the values file that sets it, or apply this one first"
+                 Name the overlay or the values file that sets it, or write the cluster's value here first"
             )));
         }
         match new.filter(|_| new != live && new != written) {
