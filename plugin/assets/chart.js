@@ -2,7 +2,8 @@
 // Lets a mouse, a finger or the keyboard zoom the charts and read their values. Text reaches the page only through textContent.
 "use strict";
 
-/** @typedef {{start: number, length: number, from: number, span: number, charts: Chart[]}} Timeline `from` and `span` are shares of it. */
+/** @typedef {{start: number, length: number, from: number, span: number, chosen?: number, charts: Chart[]}} Timeline
+ * `from`, `span` and `chosen` are shares of it. A click, a tap or an arrow key chooses the time that zooming keeps to. */
 
 /** A drag of fewer pixels is a click or a tap. */
 const SHORTEST_DRAG = 8;
@@ -15,8 +16,8 @@ const charts = new Map();
 class Chart {
   /** @type {ChartData | undefined} It is parsed when first needed. */
   #data;
-  /** @type {number | undefined} The cursor, as a share of the timeline. */
-  at;
+  /** @type {string | undefined} The name of the line that stands out. */
+  picked;
   /** @type {number | undefined} */
   dragStart;
 
@@ -30,11 +31,13 @@ class Chart {
     this.figure = figure;
     this.plot = this.part(".plot");
     this.plot.tabIndex = 0;
-    this.width = this.plot.querySelector("svg")?.viewBox.baseVal.width ?? 1;
+    this.view = /** @type {SVGSVGElement} */ (this.plot.querySelector("svg")).viewBox.baseVal;
+    this.whole = { width: this.view.width, height: this.view.height, top: Number(figure.dataset.top) };
     this.plot.addEventListener("pointerdown", (event) => this.press(event));
     this.plot.addEventListener("pointermove", (event) => this.move(event));
     this.plot.addEventListener("pointerup", (event) => this.release(event));
     this.plot.addEventListener("pointercancel", () => (this.dragStart = undefined));
+    this.plot.addEventListener("pointerleave", () => this.timeline.chosen != null && this.point(this.timeline.chosen));
     this.plot.addEventListener("dblclick", () => this.command("0"));
     this.plot.addEventListener("keydown", (event) => {
       if (!event.ctrlKey && !event.metaKey && !event.altKey && this.command(event.key)) event.preventDefault();
@@ -79,8 +82,32 @@ class Chart {
     this.dragStart = undefined;
     if (start == null) return;
     const span = Math.abs(end - start);
-    if ((span / this.timeline.span) * this.plot.clientWidth >= SHORTEST_DRAG) this.zoom(Math.min(start, end), span);
-    this.point(end);
+    if ((span / this.timeline.span) * this.plot.clientWidth >= SHORTEST_DRAG) {
+      this.zoom(Math.min(start, end), span);
+      this.point(end);
+    } else this.choose(end);
+  }
+
+  /**
+   * A mark within reach is chosen in its place.
+   * @param {number} share
+   */
+  choose(share) {
+    const { start, length, span } = this.timeline;
+    const [mark] = marksNear(this.data.markers, start + share * length, (span * length) / this.plot.clientWidth);
+    this.timeline.chosen = mark ? (mark.time - start) / length : share;
+    this.point(this.timeline.chosen);
+  }
+
+  /** @param {number} index of one of its lines */
+  pick(index) {
+    for (const path of this.plot.querySelectorAll(".picked")) path.classList.remove("picked");
+    for (const path of this.plot.querySelectorAll(`.of-${index}`)) {
+      path.classList.add("picked");
+      path.parentNode?.append(path);
+    }
+    this.part("li.picked span").textContent = this.picked = this.data.lines[index].name;
+    this.part("li.picked").hidden = false;
   }
 
   /**
@@ -88,13 +115,15 @@ class Chart {
    * @param {string} key
    */
   command(key) {
-    const { from, span } = this.timeline;
-    const at = this.at != null && this.at >= from && this.at <= from + span ? this.at : from + span / 2;
+    const { from, span, chosen } = this.timeline;
+    const isChosen = chosen != null && chosen >= from && chosen <= from + span;
+    const at = isChosen ? chosen : from + span / 2;
     if (key === "+" || key === "=") this.zoom(at - span / 4, span / 2);
     else if (key === "-") this.zoom(at - span, span * 2);
     else if (key === "0" || key === "Escape") this.zoom(0, 1);
     else if (key === "ArrowLeft" || key === "ArrowRight") this.step(at, key === "ArrowLeft" ? -1 : 1);
     else return false;
+    if (isChosen) this.point(this.timeline.chosen ?? at);
     return true;
   }
 
@@ -109,7 +138,7 @@ class Chart {
     const ahead = times.map((time) => ((time - start) / length - at) * direction).filter((way) => way > span / 1e4);
     const next = Math.min(Math.max(at + direction * Math.min(span / KEY_STEPS, ...ahead), 0), 1);
     if (next < from || next > from + span) this.zoom(next - span / 2, span);
-    this.point(next);
+    this.point((this.timeline.chosen = next));
   }
 
   /**
@@ -129,7 +158,15 @@ class Chart {
 
   redraw() {
     const { start, length, from, span } = this.timeline;
-    Object.assign(this.plot.querySelector("svg")?.viewBox.baseVal ?? {}, { x: from * this.width, width: span * this.width });
+    const { width, height, top } = this.whole;
+    // Zoomed in, the scale is halved for as long as the lines fit, even if the limit then does not.
+    const highest = span < 1 ? highestBetween(this.data, start + from * length, start + (from + span) * length) : 0;
+    const share = highest > 0 ? 2 ** Math.min(Math.max(Math.ceil(Math.log2((highest * 1.02) / top)), -10), 0) : 1;
+    Object.assign(this.view, { x: from * width, width: span * width, y: (1 - share) * height, height: share * height });
+    [...this.part(".scale").children].slice(0, 2).forEach((label, index) => {
+      const text = (/** @type {HTMLElement} */ (label).dataset.whole ??= label.textContent ?? "");
+      label.textContent = share === 1 ? text : quantity(this.data.metric, (top * share) / (index + 1));
+    });
     this.plot.style.cssText = `--from: ${from}; --span: ${span}`;
     [...this.part(".axis").children].forEach((label, index) => {
       label.textContent = clock(start + (from + (span * index) / 2) * length);
@@ -145,9 +182,8 @@ class Chart {
     const { start, length, span } = this.timeline;
     const pixel = (span * length) / this.plot.clientWidth;
     for (const chart of this.timeline.charts.filter((other) => other.figure.parentNode === this.figure.parentNode)) {
-      chart.at = share;
       chart.showCursor(share, share);
-      chart.part("output").textContent = readout(chart.data, start + share * length, pixel);
+      chart.part("output").textContent = readout(chart.data, start + share * length, pixel, chart.picked);
     }
   }
 
@@ -169,5 +205,25 @@ for (const figure of /** @type {NodeListOf<HTMLElement>} */ (document.querySelec
   charts.set(figure, new Chart(figure));
   arrivals.observe(figure);
 }
+
+/** @param {HTMLElement} pod the figures of one pod, among those that share the charts of its section */
+function pick(pod) {
+  for (const figure of pod.closest("section")?.querySelectorAll(".chart") ?? []) charts.get(figure)?.pick(Number(pod.dataset.line));
+}
+
+/** A link to a pod brings its figures up to the charts. */
+function followLink() {
+  const pod = /** @type {HTMLDetailsElement | null} */ (document.querySelector("[data-line]:has(> :target)"));
+  if (!pod) return;
+  pod.parentNode?.prepend(pod);
+  pod.open = true;
+  pick(pod);
+  pod.closest("section")?.scrollIntoView();
+}
+
+for (const pod of /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("[data-line]"))) {
+  pod.firstElementChild?.addEventListener("click", () => pick(pod));
+}
+for (const event of ["hashchange", "load"]) addEventListener(event, followLink);
 addEventListener("beforeprint", () => charts.forEach((chart) => chart.redraw()));
 document.body.classList.add("scripted");

@@ -54,14 +54,38 @@ function firstFew(texts, rest) {
 }
 
 /**
+ * Of the lines and the parts of memory.
  * @param {ChartData} data
+ * @param {number} from
+ * @param {number} to
+ */
+function highestBetween({ lines, slices }, from, to) {
+  const stacks = slices.filter((it) => it.to >= from && it.from <= to).map((it) => (it.parts ?? []).reduce((a, b) => a + b, 0));
+  // A line also leads to the points just outside.
+  const shown = lines.flatMap(({ points }) => points.filter(([at], index) => (points[index + 1]?.[0] ?? at) >= from && (points[index - 1]?.[0] ?? at) <= to));
+  return [...stacks, ...shown.map(([, value]) => value ?? 0)].reduce((a, b) => Math.max(a, b), 0);
+}
+
+/**
+ * The nearest first.
+ * @param {Marker[]} markers
  * @param {number} time
  * @param {number} pixel the seconds that one pixel spans
  */
-function readout({ metric, lines, bounds, slices, gaps, markers }, time, pixel) {
+function marksNear(markers, time, pixel) {
   /** @param {Marker} marker */
   const distance = (marker) => Math.abs(marker.time - time);
-  const marks = markers.filter((marker) => distance(marker) <= 6 * pixel).sort((a, b) => distance(a) - distance(b));
+  return markers.filter((marker) => distance(marker) <= 6 * pixel).sort((a, b) => distance(a) - distance(b));
+}
+
+/**
+ * @param {ChartData} data
+ * @param {number} time
+ * @param {number} pixel
+ * @param {string} [picked] the line that is named first
+ */
+function readout({ metric, lines, bounds, slices, gaps, markers }, time, pixel, picked) {
+  const marks = marksNear(markers, time, pixel);
   // A mark tells its run's last value itself. The nearest point may be of the next run.
   if (marks.length > 0) return firstFew(marks.map((it) => `${clock(it.time)}  ${it.text}`), "marks are here; zoom in").join("\n");
 
@@ -77,7 +101,7 @@ function readout({ metric, lines, bounds, slices, gaps, markers }, time, pixel) 
   });
   const figures = [
     clock(time),
-    ...firstFew(values.sort((a, b) => b.value - a.value).map((it) => `${it.name} ${quantity(metric, it.value)}`), "pods"),
+    ...firstFew(values.sort((a, b) => Number(b.name === picked) - Number(a.name === picked) || b.value - a.value).map((it) => `${it.name} ${quantity(metric, it.value)}`), "pods"),
     ...(slice?.parts ?? []).flatMap((bytes, index) => (bytes > 0 ? [`${PARTS[index]} ${quantity(metric, bytes)}`] : [])),
     ...new Set(held),
     ...(slice?.throttled ? [slice.throttled] : []),

@@ -16,7 +16,7 @@ use crate::wording;
 pub struct Ending {
     pub time: Timestamp,
     pub started_at: Option<Timestamp>,
-    /// `None` if the container lived on, or was lost with its node.
+    /// `None` if the container lived on or was lost with its node, or no status told of the end.
     pub exit_code: Option<i32>,
     pub reason: String,
     pub oom_killed: bool,
@@ -31,15 +31,33 @@ pub struct Ending {
     pub last_sample: Option<Point>,
 }
 
-/// It is equal for the same end of one container, whichever source saw it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct EndId(Option<i32>, Option<i64>);
+/// Tells the same end of one container, whichever source saw it.
+#[derive(Clone, Copy, Debug)]
+pub struct EndId {
+    exit_code: Option<i32>,
+    second: Option<i64>,
+    /// Only the kernel's readings showed it.
+    is_rough: bool,
+}
 
 impl EndId {
-    pub(crate) fn new(time: Timestamp, started_at: Option<Timestamp>, exit_code: Option<i32>) -> Self {
+    pub(crate) fn new(
+        time: Timestamp,
+        started_at: Option<Timestamp>,
+        exit_code: Option<i32>,
+        cause: Option<Cause>,
+    ) -> Self {
         // An end that the kubelet made up has neither a start nor a time of its own.
         let is_made_up = started_at.is_none() && exit_code == Some(137);
-        Self(exit_code, (!is_made_up).then(|| time.as_second()))
+        let is_rough =
+            exit_code.is_none() && cause.is_some_and(|it| it.is_oom_kill() && it != Cause::ChildKilled);
+        Self { exit_code, second: (!is_made_up).then(|| time.as_second()), is_rough }
+    }
+
+    pub fn matches(self, other: Self) -> bool {
+        let is_near = self.second.zip(other.second).is_some_and(|(a, b)| a.abs_diff(b) <= 3);
+        (self.exit_code, self.second) == (other.exit_code, other.second)
+            || (is_near && (self.is_rough || other.is_rough) && self.exit_code.or(other.exit_code).is_some())
     }
 }
 
@@ -55,7 +73,7 @@ impl Ending {
     }
 
     pub fn id(&self) -> EndId {
-        EndId::new(self.time, self.started_at, self.exit_code)
+        EndId::new(self.time, self.started_at, self.exit_code, self.cause())
     }
 
     pub(crate) fn lifetime(&self) -> Option<Duration> {

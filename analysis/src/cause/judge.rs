@@ -10,7 +10,7 @@ use super::evidence::{Evidence, Outcome, SIGKILL_EXIT};
 use super::types::{Cause, Diagnosis};
 use super::{exit, heap, kernel, kubelet, memory, probe, shared_memory};
 use crate::kernel::{FATAL_MILLIS, Run};
-use crate::readings::Span;
+use crate::readings::{Point, Span};
 
 /// How many readings before a child's kill are looked at.
 const BEFORE_CHILD_KILL: usize = 900;
@@ -38,8 +38,7 @@ pub fn judge(evidence: Evidence<'_>) -> Option<Ending> {
     held = own.map(Run::held_points);
     let samples =
         Span { since: termination.started_at, until: None }.cut(it.container.readings, |point| point.time);
-    it.container.readings =
-        held.as_deref().unwrap_or(&samples[..samples.partition_point(|point| point.time <= time)]);
+    it.container.readings = held.as_deref().unwrap_or(&samples[..Point::count_until(samples, time)]);
     it.container.kernel = own.unwrap_or_default();
     for other in &mut it.neighbours {
         other.kernel = other.runs.iter().rfind(|run| run.was_going_at(time)).copied().unwrap_or_default();

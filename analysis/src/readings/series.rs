@@ -74,6 +74,15 @@ impl Point {
         Self { time, cpu, memory, window_nanos }
     }
 
+    /// How many of these samples are from before a run's end. A status has whole seconds, so a sample of that same second
+    /// which has fallen is of the next run.
+    pub fn count_until(points: &[Self], end: Timestamp) -> usize {
+        let count = points.partition_point(|point| point.time <= end);
+        let has_fallen =
+            |[before, last]: &[Self; 2]| last.time == end && last.memory.0 < before.memory.0 / 10 * 9;
+        count - usize::from(points[..count].last_chunk().is_some_and(has_fallen))
+    }
+
     pub fn window(&self) -> Option<Duration> {
         (self.window_nanos > 0).then(|| Duration::from_nanos(self.window_nanos))
     }

@@ -23,7 +23,7 @@ pub struct Death {
     pub time: Timestamp,
     #[serde(skip)]
     pub started_at: Option<Timestamp>,
-    /// `None` if the container lived on, or was lost with its node.
+    /// `None` if the container lived on or was lost with its node, or no status told of the end.
     pub exit_code: Option<i32>,
     #[serde(skip)]
     pub memory_limit: Option<Bytes>,
@@ -57,8 +57,9 @@ impl Death {
         })
     }
 
-    pub fn id(&self) -> (&Key, EndId) {
-        (&self.key, EndId::new(self.time, self.started_at, self.exit_code))
+    pub fn is_same(&self, other: &Self) -> bool {
+        let id = |it: &Self| EndId::new(it.time, it.started_at, it.exit_code, Some(it.diagnosis.cause));
+        self.key == other.key && id(self).matches(id(other))
     }
 
     /// Deaths that have this in common are repeats of one another.

@@ -1,12 +1,13 @@
 //! Fills the evidence about each death of a container from a recording, and has it judged.
 
+use itertools::Itertools;
 use jiff::Timestamp;
-use podmonitor_recording::event::{Resources, Termination};
+use podmonitor_recording::event::{OOM_KILLED, Resources, Termination};
 
 use super::pods::{ContainerRecords, PodRecords, Step, resources_at};
 use crate::cause::{ContainerEvidence, Ending, Evidence, Outcome, PodEvidence, judge};
-use crate::kernel::Run;
-use crate::readings::Span;
+use crate::kernel::{FATAL_MILLIS, Run};
+use crate::readings::{Point, Span};
 
 /// `name` is always that of one of its containers.
 impl PodRecords<'_> {
@@ -20,7 +21,38 @@ impl PodRecords<'_> {
             let run = Termination { started_at: Some(start.time), ..Termination::default() };
             self.judge(name, steps.len(), Timestamp::MAX, Outcome::NoEndSeen, &run)
         });
-        seen.chain(lost.filter(|end| span.contains(end.time))).collect()
+        let others = lost.into_iter().chain(self.kills_without_status(name));
+        seen.chain(others.filter(|end| span.contains(end.time))).sorted_by_key(|end| end.time).collect()
+    }
+
+    /// The runs that a kill ended and that no status told of, such as those from before the recording.
+    fn kills_without_status(&self, name: &str) -> Vec<Ending> {
+        let ContainerRecords { steps, runs, .. } = &self.containers[name];
+        let is_end_of =
+            |step: &Step<'_>, run: &Run<'_>| step.end.is_some_and(|end| run.ended_with(end, step.time));
+        let ending = |run: &Run<'_>| {
+            let last = Some(run.last()).filter(|it| it.end.is_some())?;
+            let kill = run.readings.iter().rfind(|it| it.has_kill())?;
+            // A slow runtime removes the cgroup long after the end that the status gives.
+            let may_be_its = |step: &Step<'_>| {
+                let is_near = step.time.duration_since(kill.time()).abs().as_secs() < 30;
+                is_end_of(step, run)
+                    || (step.end.is_some() && is_near && !runs.iter().any(|it| is_end_of(step, it)))
+            };
+            if kill.millis + FATAL_MILLIS < last.millis || steps.iter().any(may_be_its) {
+                return None;
+            }
+            let end = Termination {
+                exit_code: 137,
+                reason: OOM_KILLED.to_owned(),
+                started_at: run.has_start.then(|| run.readings[0].time()),
+                container_id: last.run.map(|it| it.to_string()),
+                ..Termination::default()
+            };
+            let index = steps.partition_point(|step| step.time <= last.time());
+            Some(Ending { exit_code: None, ..self.judge(name, index, last.time(), Outcome::Ended, &end)? })
+        };
+        runs.iter().filter_map(ending).collect()
     }
 
     /// The kills within `span` that the container outlived.
@@ -90,7 +122,7 @@ impl ContainerRecords<'_> {
             role: resources.and_then(|it| it.role),
             memory_limit: resources.and_then(Resources::memory_limit),
             description: self.description,
-            readings: &self.points[self.points.partition_point(|point| Some(point.time) <= previous_end)..],
+            readings: &self.points[previous_end.map_or(0, |end| Point::count_until(self.points, end))..],
             last_end: self.steps.last().and_then(|step| Some((step.time, step.end?.exit_code))),
             runs: &self.runs,
             kernel: Run::default(),

@@ -1,5 +1,6 @@
 //! What one chart shows. `assets/readout.js` describes the same types. Times are seconds since 1970.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use podmonitor_analysis::readings::{Metric, float, millicores};
 use serde::Serialize;
@@ -66,6 +67,32 @@ pub enum Kind {
     Oom,
     Exit,
     Restart,
+}
+
+impl Chart {
+    /// Adds a gap for the first `most` holes of each line that have none.
+    pub fn explain_holes(&mut self, most: usize) {
+        let mut added = Vec::new();
+        for Line { name, points } in &self.lines {
+            let stretches = points.split(|(_, value)| value.is_none()).filter(|it| !it.is_empty());
+            let holes =
+                stretches.tuple_windows().map(|(before, after)| (before[before.len() - 1].0, after[0].0));
+            let is_unexplained = |(from, to): &(f64, f64)| {
+                to - from > 2.5 && !self.gaps.iter().any(|gap| gap.from < *to && gap.to > *from)
+            };
+            added.extend(holes.filter(is_unexplained).take(most).map(|(from, to)| {
+                let has_end = self.markers.iter().any(|it| (from - 3.0..=to + 3.0).contains(&it.time));
+                let (label, text) = if has_end {
+                    ("between runs", "Between two runs: it had ended, or had only just started again")
+                } else {
+                    ("no readings", "No readings: it did not run, or nothing read it")
+                };
+                let text = if self.lines.len() > 1 { format!("{name}: {text}") } else { text.to_owned() };
+                Gap { from, to, label: label.to_owned(), text }
+            }));
+        }
+        self.gaps.extend(added);
+    }
 }
 
 impl Kind {

@@ -12,7 +12,7 @@ use super::chart::{Chart, Kind, Line, Slice};
 
 /// The units of the SVG, which is stretched to fit. They are fine enough for the deepest zoom.
 const WIDTH: f64 = 1_000_000.0;
-const HEIGHT: f64 = 1000.0;
+const HEIGHT: f64 = 100_000.0;
 /// With more marks than this, only their signs are drawn, above the curve.
 const MOST_MARKER_LINES: usize = 6;
 /// Further lines are all drawn thin and grey.
@@ -59,8 +59,7 @@ impl Drawing<'_> {
     /// Each with its classes, from the back to the front.
     fn paths(&self) -> Vec<(String, String)> {
         let Chart { lines, bounds, slices, .. } = self.chart;
-        let grid = format!("M0 1H{WIDTH}M0 {}H{WIDTH}M0 {}H{WIDTH}", HEIGHT / 2.0, HEIGHT - 1.0);
-        let mut paths = vec![("grid".to_owned(), grid)];
+        let mut paths = Vec::new();
         for (index, (class, _)) in PARTS.iter().enumerate().rev() {
             let height = |slice: &Slice| Some(slice.parts?.map(float)[..=index].iter().sum());
             paths.push(((*class).to_owned(), self.bars(slices, height)));
@@ -70,7 +69,7 @@ impl Drawing<'_> {
         paths.extend(bounds.iter().map(|bound| (bound.name.clone(), self.steps(bound))));
         for (index, line) in lines.iter().enumerate().rev() {
             let (class, (path, dots)) = (LINE_CLASSES.get(index).unwrap_or(&"others"), self.line(line));
-            paths.extend([((*class).to_owned(), path), (format!("{class} dots"), dots)]);
+            paths.extend([(format!("{class} of-{index}"), path), (format!("{class} of-{index} dots"), dots)]);
         }
         paths.retain(|(_, path)| !path.is_empty());
         paths
@@ -103,7 +102,7 @@ impl Drawing<'_> {
         }
         let is_throttled = slices.iter().any(|slice| slice.throttled.is_some());
         legend.extend(is_throttled.then(|| ("throttled", "shaded: throttled".to_owned())));
-        legend.extend(gaps.first().map(|_| ("gap", "gap".to_owned())));
+        legend.extend(gaps.first().map(|_| ("gap", "no readings".to_owned())));
         for kind in [Kind::Oom, Kind::Exit, Kind::Restart] {
             let total: u64 = markers.iter().filter(|it| it.kind == kind).map(|it| it.count).sum();
             legend.extend((total > 0).then(|| (kind.into(), count(total, kind.noun()))));

@@ -13,7 +13,7 @@ use super::lines::PageShare;
 use super::page::Header;
 use super::phrases;
 use super::replicas::{self, Group};
-use super::table::{self, Row, Table, known, or_dash};
+use super::table::{self, Row, Table, known, or_unknown};
 
 /// Further findings are folded away, so that they cannot push the rest off the screen.
 const MOST_SHOWN: usize = 3;
@@ -26,8 +26,8 @@ struct Page<'a> {
     header: Header,
     report: &'a Report<'a>,
     groups: Vec<Group<'a>>,
-    /// The place in `groups` of each container.
-    places: BTreeMap<&'a Key, usize>,
+    /// The place of each container in `groups`, and in that group.
+    places: BTreeMap<&'a Key, (usize, usize)>,
     /// Of each container's gaps, and of its ends.
     most_listed: usize,
 }
@@ -35,8 +35,10 @@ struct Page<'a> {
 pub fn page<'a>(report: &'a Report<'a>) -> impl Template {
     let share = PageShare::new(&report.containers);
     let groups = replicas::groups(report, share);
-    let places =
-        groups.iter().zip(0..).flat_map(|(it, place)| it.replicas.iter().map(move |it| (&it.key, place)));
+    let places = groups
+        .iter()
+        .zip(0..)
+        .flat_map(|(it, place)| it.replicas.iter().zip(0..).map(move |(it, line)| (&it.key, (place, line))));
     Page { header: header(report), report, places: places.collect(), most_listed: share.marks.max(5), groups }
 }
 
@@ -58,18 +60,28 @@ fn header(report: &Report<'_>) -> Header {
 
 impl Page<'_> {
     fn anchor(&self, finding: &Finding) -> Option<String> {
-        self.places.get(finding.key.as_ref()?).copied().map(anchor)
+        self.places.get(finding.key.as_ref()?).map(|place| self.anchor_of(*place))
+    }
+
+    fn anchor_of(&self, (group, line): (usize, usize)) -> String {
+        if self.groups[group].replicas.len() == 1 {
+            format!("container-{group}")
+        } else {
+            format!("container-{group}-{line}")
+        }
     }
 
     fn overview(&self) -> Table {
         let rows = self.groups.iter().enumerate().map(|(place, Group { replicas, advice, .. })| {
             let Container { timeline, key, .. } = replicas[0];
             let kills = replicas.iter().map(|it| it.oom_kills).sum();
-            let peak = or_dash(replicas.iter().filter_map(|it| it.highest()).max());
+            let peak = or_unknown(replicas.iter().filter_map(|it| it.highest()).max());
             let mut cells =
                 vec![timeline.workload.to_string(), key.container.clone(), known(kills, self.report), peak];
-            cells.extend(advice.quantities().map(or_dash));
-            linked(cells, kills, Some(place))
+            let [cpu, memory, limit] = advice.quantities();
+            let limit = limit.or(memory.as_ref().map(|_| "none".to_owned()));
+            cells.extend([cpu, memory, limit].map(|it| it.unwrap_or("no advice".to_owned())));
+            linked(cells, kills, Some(format!("container-{place}")))
         });
         let headings = &[
             "workload",
@@ -94,19 +106,19 @@ impl Page<'_> {
         let rows = pods.into_iter().map(|(pod, row)| {
             let first = Key { namespace: pod.namespace.clone(), pod: pod.name.clone(), ..Key::default() };
             let own = self.places.range::<&Key, _>(&first..).take_while(|(key, _)| key.pod == pod.name);
-            linked(row.cells, pod.total.oom_kills, own.map(|(_, place)| *place).min())
+            linked(
+                row.cells,
+                pod.total.oom_kills,
+                own.map(|(_, place)| *place).min().map(|it| self.anchor_of(it)),
+            )
         });
         table.rows = rows.collect();
         table
     }
 }
 
-fn anchor(place: usize) -> String {
-    format!("container-{place}")
-}
-
-fn linked(cells: Vec<String>, kills: usize, place: Option<usize>) -> Row {
-    Row { cells, verdict: (kills > 0).then_some(Verdict::Over), anchor: place.map(anchor), detail: None }
+fn linked(cells: Vec<String>, kills: usize, anchor: Option<String>) -> Row {
+    Row { cells, verdict: (kills > 0).then_some(Verdict::Over), anchor, detail: None }
 }
 
 fn replica_title(container: &Container<'_>) -> String {

@@ -1,5 +1,7 @@
 //! A container's usage, requests and limits as the lines and slices of a chart, thinned to fit the page.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use podmonitor_analysis::kernel::Throttling;
 use podmonitor_analysis::readings::{ContainerResources, Metric};
@@ -37,16 +39,20 @@ impl PageShare {
 /// The ascending indices of the points that follow a gap, or begin a new run. No line leads to them.
 fn breaks(container: &Container<'_>) -> Vec<usize> {
     let (Container { terminations, timeline, .. }, (points, coverage)) = (container, container.curve());
-    let mut times: Vec<_> = coverage.gaps.iter().chain(&coverage.pauses).map(|gap| gap.from).collect();
+    let after = |time| points.partition_point(|point| point.time <= time);
+    let mut indices: Vec<_> =
+        coverage.gaps.iter().chain(&coverage.pauses).map(|gap| after(gap.from)).collect();
     if let Some(kernel) = container.kernel_in_use() {
         // The times in a pod's status are whole seconds, which would cut a run before its last reading.
-        times.extend(kernel.runs.iter().filter_map(|run| Some(run.readings.last()?.time())));
+        indices.extend(kernel.runs.iter().filter_map(|run| Some(after(run.readings.last()?.time()))));
     } else {
-        times.extend(terminations.iter().map(|end| end.time));
-        times.extend(timeline.restarts.iter().map(|(time, _)| time).chain(&timeline.pod_starts));
+        let ends: BTreeSet<_> = terminations.iter().map(|end| end.time).collect();
+        indices.extend(ends.iter().map(|end| Point::count_until(points, *end)));
+        let starts = timeline.restarts.iter().map(|(time, _)| time).chain(&timeline.pod_starts);
+        let starts = starts.filter(|start| !ends.contains(start));
+        indices.extend(starts.map(|start| points.partition_point(|point| point.time < *start)));
     }
-    let indices = times.into_iter().map(|time| points.partition_point(|point| point.time <= time));
-    indices.filter(|index| (1..points.len()).contains(index)).sorted_unstable().dedup().collect()
+    indices.into_iter().filter(|index| (1..points.len()).contains(index)).sorted_unstable().dedup().collect()
 }
 
 pub fn usage(container: &Container<'_>, metric: Metric, share: PageShare) -> Vec<(f64, Option<f64>)> {

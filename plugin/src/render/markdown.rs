@@ -8,7 +8,7 @@ use podmonitor_analysis::wording::count;
 use podmonitor_analysis::{Container, Report, Source};
 
 use super::phrases;
-use super::table::{Table, changes, known, or_dash};
+use super::table::{Table, changes, known, or_unknown};
 
 /// Of each list and table. GitHub refuses a comment of more than 65,536 characters.
 const MOST_ROWS: usize = 30;
@@ -38,9 +38,9 @@ fn usage(it: &Container<'_>, report: &Report<'_>) -> [String; 6] {
     let samples = it.best_usage().samples;
     let samples =
         if it.source() == Source::Kernel { count(samples, it.source().noun()) } else { samples.to_string() };
-    let cpu = or_dash(it.best_usage().of(Metric::Cpu).map(|cpu| Metric::Cpu.show(cpu.p95)));
+    let cpu = or_unknown(it.best_usage().of(Metric::Cpu).map(|cpu| Metric::Cpu.show(cpu.p95)));
     let [restarts, kills] = [it.restarts, it.oom_kills as u64].map(|count| known(count, report));
-    [phrases::title(it), samples, cpu, or_dash(it.highest()), restarts, kills]
+    [phrases::title(it), samples, cpu, or_unknown(it.highest()), restarts, kills]
 }
 
 pub fn table(f: &mut Formatter<'_>, Table { headings, rows, .. }: &Table) -> fmt::Result {

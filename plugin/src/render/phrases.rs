@@ -85,8 +85,16 @@ fn show_core_hours(core_hours: f64) -> String {
 /// What kernel readings show of one container, under labels.
 pub fn kernel(container: &Container<'_>) -> Vec<(&'static str, String)> {
     let Some(kernel) = &container.kernel else { return Vec::new() };
-    let throttling = kernel.throttling.describe().map(|it| format!(" It was {it}.")).unwrap_or_default();
-    let cpu = kernel.cpu_seconds.map(|seconds| format!("{seconds:.2} CPU seconds.{throttling}"));
+    let throttling = match (kernel.throttling.describe(), kernel.throttling.throttled_periods) {
+        (_, Some(0)) => " It was not throttled.".to_owned(),
+        (Some(words), _) => format!(" It was {words}."),
+        _ => String::new(),
+    };
+    let highest = kernel.points.iter().map(|it| it.cpu).max();
+    let highest = highest.map(|it| format!(" The table has means of 15 s; its busiest reading took {it}."));
+    let cpu = kernel
+        .cpu_seconds
+        .map(|seconds| format!("{seconds:.2} CPU seconds.{throttling}{}", highest.unwrap_or_default()));
     let all = [("Peak", peak(kernel)), ("Held", parts(kernel)), ("Used", cpu)];
     all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
 }
@@ -114,7 +122,8 @@ fn parts(kernel: &KernelUsage<'_>) -> Option<String> {
 
 pub fn total_note(workload: &AllPods) -> String {
     let used = workload.total.core_hours.map(|hours| format!("{} in all. ", show_core_hours(hours)));
-    used.unwrap_or_default() + "The total adds up what ran at the same moment."
+    used.unwrap_or_default()
+        + "The total adds up what ran at the same moment. CPU max is of means over 15 s or a sample's window."
 }
 
 /// Those of the source that its figures are from.

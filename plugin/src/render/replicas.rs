@@ -86,6 +86,7 @@ fn chart(replicas: &[&Container<'_>], metric: Metric, share: PageShare) -> Chart
             Metric::Cpu => Some(Slice { throttled: Some(named(slice.throttled?)), parts: None, ..slice }),
         }));
     }
+    chart.explain_holes(share.marks.min(share.slices.div_ceil(8)));
     // Replicas nearly always have the same, and dashes that are drawn over each other make a solid line.
     let look = |it: &Line| {
         (it.name.clone(), it.points.iter().map(|(_, value)| value.map(f64::to_bits)).collect_vec())

@@ -46,21 +46,25 @@ impl Table {
     }
 }
 
-pub fn or_dash(value: Option<impl ToString>) -> String {
-    value.map_or("-".to_owned(), |value| value.to_string())
+pub fn or_unknown(value: Option<impl ToString>) -> String {
+    value.map_or("unknown".to_owned(), |value| value.to_string())
 }
 
 /// A count of restarts or kills. Without the events, zero proves nothing.
 pub fn known<T: ToString + Default + PartialEq>(count: T, report: &Report<'_>) -> String {
-    or_dash(Some(count).filter(|count| report.events_known || *count != T::default()))
+    or_unknown(Some(count).filter(|count| report.events_known || *count != T::default()))
 }
 
 pub fn usage(container: &Container<'_>) -> Table {
     let row = |metric: Metric| {
         let it = container.best_usage().of(metric)?;
         let share = |used, of| format!("{} ({:.0}%)", metric.show(of), float(used) * 100.0 / float(of));
-        let request = or_dash(container.resources.own[metric].request.map(|of| share(it.p95, of)));
-        let limit = or_dash(container.resources.limit(metric).map(|of| share(it.max, of)));
+        let is_known = !container.timeline.resource_changes.is_empty();
+        let bound = |used, of: Option<u64>| {
+            or_unknown(of.map(|of| share(used, of)).or(is_known.then(|| "none".to_owned())))
+        };
+        let request = bound(it.p95, container.resources.own[metric].request);
+        let limit = bound(it.max, container.resources.limit(metric));
         let [mean, p50, p95, p99, max] =
             [whole(it.mean), it.p50, it.p95, it.p99, it.max].map(|v| metric.show(v));
         Some([metric.name().to_owned(), mean, p50, p95, p99, max, request, limit])
@@ -71,9 +75,9 @@ pub fn usage(container: &Container<'_>) -> Table {
 
 pub fn pods(all: &AllPods, report: &Report<'_>) -> Table {
     let row = |name: String, total: &Total| {
-        let [cpu_mean, cpu_max] = [total.cpu_mean, total.cpu_max].map(or_dash);
+        let [cpu_mean, cpu_max] = [total.cpu_mean, total.cpu_max].map(or_unknown);
         let [restarts, kills] = [total.restarts, total.oom_kills as u64].map(|it| known(it, report));
-        [name, total.samples.to_string(), cpu_mean, cpu_max, or_dash(total.memory_max), restarts, kills]
+        [name, total.samples.to_string(), cpu_mean, cpu_max, or_unknown(total.memory_max), restarts, kills]
     };
     let has_namespaces = !all.pods.iter().map(|pod| &pod.namespace).all_equal();
     let name =
@@ -92,7 +96,7 @@ pub fn changes(comparison: &Comparison) -> Table {
                 pair.inconclusive.filter(|_| metric == Metric::Cpu).map(|_| "inconclusive".to_owned());
             let change = doubt.or(figure.change(baseline, current).map(|it| format!("{it:+.1}%")));
             let [before, after] =
-                [baseline, current].map(|side| or_dash(figure.of(side).map(|it| figure.show(it))));
+                [baseline, current].map(|side| or_unknown(figure.of(side).map(|it| figure.show(it))));
             let name = if metric == Metric::Cpu { pair.container.clone() } else { String::new() };
             rows.push([name, figure.to_string(), before, after, change.unwrap_or_default()]);
         }

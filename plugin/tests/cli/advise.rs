@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::browser::browse;
 use crate::fixture::{Fixture, MI, Run, run};
 use crate::kernel_rows::heap;
 
@@ -225,6 +226,13 @@ fn one_workload_is_shown_with_its_days_against_each_value_and_a_block_to_copy() 
     {
         page.assert(0, phrase);
     }
+    let widths = browse(
+        &page.stdout,
+        r#"const widths = () => all("th").map((it) => box(it).width), closed = widths();
+        one("td details").open = true;
+        return [closed, widths()];"#,
+    );
+    assert_eq!(widths[0], widths[1]);
 }
 
 #[test]

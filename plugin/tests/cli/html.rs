@@ -68,6 +68,7 @@ fn a_chart_tells_its_values_gaps_and_kills_offline_and_keeps_text_as_text() {
         &page(&troubled()),
         r#"const [memory] = all(".chart"), { gaps: [gap], markers: [kill] } = data(memory);
         const at = (time) => pointer(memory, "pointermove", time);
+        memory.scrollIntoView();
         return {
             charts: all(".chart").length, images: all("img").length, text: one("main").innerText,
             requests: frame.contentWindow.performance.getEntriesByType("resource").length,
@@ -166,6 +167,7 @@ fn every_page_fits_a_phone_follows_the_colour_scheme_and_is_whole_without_script
             await open({ width: 400 });
             pointer(one(".chart"), "pointerdown", data(one(".chart")).markers[0].time, "touch");
             seen.narrow = overflowing();
+            seen.small = all("button, summary").filter((it) => box(it).width > 0 && box(it).height < 44).length;
             const light = style(one("path.line-0")).stroke;
             frame.style.colorScheme = "dark";
             await settled();
@@ -179,7 +181,7 @@ fn every_page_fits_a_phone_follows_the_colour_scheme_and_is_whole_without_script
         let facts = ["Workload", "Image", "Node", "Time"];
         assert_eq!(
             seen,
-            json!({"wide": [], "narrow": [], "facts": facts, "turnsDark": true, "blank": 0, "deadButtons": 0, "saysWhy": true})
+            json!({"wide": [], "narrow": [], "small": 0, "facts": facts, "turnsDark": true, "blank": 0, "deadButtons": 0, "saysWhy": true})
         );
     }
 }
@@ -205,7 +207,10 @@ fn replicas_share_a_chart_and_many_marks_stay_above_the_curve() {
         };"#,
     );
     assert_eq!(seen["charts"], 4);
-    assert_eq!(list(&seen["legend"])[..5], ["web-2", "web-3", "web-1", "limit 64Mi", "20 OOM kills"]);
+    assert_eq!(
+        list(&seen["legend"])[..6],
+        ["web-2", "web-3", "web-1", "limit 64Mi", "no readings", "20 OOM kills"]
+    );
     assert!(list(&seen["lines"]).len() >= 40 && list(&seen["lines"]).iter().all(|width| width == "0px"));
     assert_phrases(&seen, &[("facts", "statefulset/web"), ("facts", "web:2")]);
 }
@@ -278,4 +283,81 @@ fn the_page_stacks_the_parts_of_memory_and_shades_throttled_time() {
             ("memory", "heap 30Mi · shared or in files 30Mi · cache 30Mi"),
         ],
     );
+}
+
+#[test]
+fn zoom_keeps_to_the_chosen_kill_and_fits_the_scale_and_the_readout_stays_on_a_low_screen() {
+    let fixture = Fixture::new().limits(0, "1", "4Gi").samples("app", 0..200, |_| (5.0, 50 * MI));
+    let seen = browse(
+        &page(&fixture.end(160, 137, "OOMKilled").restart(160, 1)),
+        r#"await open({ width: 1290, height: 650 });
+        const [memory] = all(".chart"), [kill] = data(memory).markers, [start] = timeline(memory);
+        const top = () => memory.querySelector(".scale span").textContent, seen = { whole: top() };
+        drag(memory, kill.time + 8, kill.time + 8);
+        for (const zoom of [() => memory.querySelector("button").click(), () => press(memory, "+")]) {
+            for (let times = 0; times < 3; times++) pointer(memory, "pointermove", shown(memory)[0]), zoom();
+        }
+        Object.assign(seen, { zoomed: top(), kill: readout(memory), seconds: shownSeconds(memory) });
+        press(memory, "0");
+        frame.height = Math.round(box(memory.querySelector(".plot")).bottom + frame.contentWindow.scrollY);
+        frame.contentWindow.scrollTo(0, 0);
+        pointer(memory, "pointermove", start + 100);
+        return { ...seen, reset: top(), isSeen: box(memory.querySelector("output")).bottom <= Number(frame.height) + 1 };"#,
+    );
+    let values = ["whole", "zoomed", "reset", "seconds", "isSeen"].map(|key| &seen[key]);
+    assert_eq!(json!(values), json!(["5120Mi", "80Mi", "5120Mi", 48, true]));
+    assert_phrases(&seen, &[("kill", "OOM killed")]);
+}
+
+#[test]
+fn a_link_to_one_of_many_pods_opens_its_figures_and_picks_out_its_line() {
+    let fixture = (1..=97).fold(Fixture::new(), |fixture, number| {
+        let fixture = fixture.pod(&format!("web-{number}")).pod_of(0, "StatefulSet/web");
+        fixture.samples("app", 0..30, |_| (5.0, number * MI))
+    });
+    let seen = browse(
+        &page(&fixture),
+        r##"const link = all("#pods a").find((it) => it.textContent === "web-42"), [memory] = all(".chart");
+        frame.contentWindow.location.hash = link.getAttribute("href");
+        await settled();
+        return {
+            open: all("[data-line][open] > summary").map((it) => it.textContent), legend: one(".legend").innerText,
+            widest: [...memory.querySelectorAll("path")].filter((it) => style(it).strokeWidth === "2.5px").map((it) => it.classList[1]),
+            readout: pointer(memory, "pointermove", timeline(memory)[0] + 100),
+        };"##,
+    );
+    assert_eq!(json!([seen["open"], seen["widest"]]), json!([["web-42, up to 42Mi"], ["of-55"]]));
+    assert_phrases(&seen, &[("legend", "web-42\n"), ("readout", "· web-42 42Mi · web-97 97Mi")]);
+}
+
+#[test]
+fn a_sample_in_the_second_of_a_kill_that_has_fallen_is_of_the_next_run() {
+    let usage = |index| (5.0, if index < 20 { 510 } else { 80 } * MI);
+    let fixture = Fixture::new().limits(0, "1", "512Mi").samples("app", 0..40, usage);
+    let memory = charts(&fixture.end(20, 137, "OOMKilled").restart(20, 1)).remove(0);
+    assert_phrases(&memory["markers"][0], &[("text", "its last sample was 510Mi, 15s earlier")]);
+    assert!(memory["lines"][0]["points"][20][1].is_null(), "{memory}");
+    assert_phrases(&memory["gaps"][0], &[("text", "Between two runs")]);
+}
+
+#[test]
+fn a_kill_from_before_the_recording_counts_if_its_kernel_readings_show_it() {
+    let killed = |second| Second {
+        kill: (second == 150).then_some("container"),
+        millicores: 900 * u32::from(second == 70),
+        ..heap(60)
+    };
+    let fixture = Fixture::new().limits(12, "1", "64Mi").readings("app", 0..10, "read", killed);
+    let fixture = fixture.restart(12, 1).readings("app", 12..22, "read", killed).end_of_run(
+        1,
+        12..22,
+        137,
+        "OOMKilled",
+    );
+    assert_eq!(fixture.first()["oom_kills"], 2);
+    assert_eq!(list(&charts(&fixture)[0]["markers"]).iter().filter(|it| it["kind"] == "oom").count(), 2);
+    for phrase in ["It was not throttled. The table has means of 15 s; its busiest reading took 90", ">none<"]
+    {
+        assert!(page(&fixture).contains(phrase) && !page(&fixture).contains(">-<"), "{phrase}");
+    }
 }

@@ -11,9 +11,9 @@ const data = (chart) => JSON.parse(chart.querySelector("script").textContent);
 const timeline = (chart) => chart.dataset.timeline.split(" ").map(Number);
 const readout = (chart) => chart.querySelector("output").textContent;
 
-async function open({ width = 1200, scripts = true } = {}) {
+async function open({ width = 1200, height = 800, scripts = true } = {}) {
   frame?.remove();
-  frame = Object.assign(document.createElement("iframe"), { width, height: 800, srcdoc: source });
+  frame = Object.assign(document.createElement("iframe"), { width, height, srcdoc: source });
   frame.sandbox = scripts ? "allow-same-origin allow-scripts" : "allow-same-origin";
   await new Promise((resolve) => ((frame.onload = resolve), document.body.append(frame)));
 }
@@ -47,7 +47,7 @@ function press(chart, key) {
 /** The classes of the shapes that cover a point of a chart, whose height is a share of the plot's. */
 function shapesAt(chart, time, height) {
   const [start, end] = timeline(chart);
-  const point = { x: ((time - start) / (end - start)) * 1e6, y: (1 - height) * 1000 };
+  const point = { x: ((time - start) / (end - start)) * 1e6, y: (1 - height) * 1e5 };
   const filled = [...chart.querySelectorAll("path")].filter((path) => style(path).fill !== "none");
   return filled.filter((path) => path.isPointInFill(point)).map((path) => path.classList[0]);
 }

@@ -197,7 +197,7 @@ impl<'a> Group<'a> {
         let is_related =
             |it: &&Incident| it.death.workload == *workload && it.death.key.container == key.container;
         let related: Vec<_> = incidents.iter().filter(is_related).collect();
-        let incident = related.iter().copied().find(|it| it.death.id() == deaths.latest.id());
+        let incident = related.iter().copied().find(|it| it.death.is_same(&deaths.latest));
         let is_vague = incident.is_none()
             && diagnosis.cause.is_oom_kill()
             && (!diagnosis.certain || diagnosis.cause == Cause::OutOfMemory);

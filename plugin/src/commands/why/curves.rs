@@ -59,7 +59,7 @@ fn chart(Incident { spec, death, .. }: &Incident, curve: &Curve, metric: Metric)
     let points = values.iter().zip(1..).map(|(value, step)| point(step, *value)).collect();
     let kind = if death.diagnosis.cause.is_oom_kill() { Kind::Oom } else { Kind::Exit };
     let text = format!("{} {}", death.key, death.diagnosis.summary());
-    Some(Chart {
+    let mut chart = Chart {
         metric,
         caption: format!("{whose}{extent} {length}, up to {highest}{of_limit}"),
         timeline: chart::timeline(&[time(curve, 0), time(curve, values.len())]),
@@ -70,7 +70,9 @@ fn chart(Incident { spec, death, .. }: &Incident, curve: &Curve, metric: Metric)
         slices: slices(curve, metric, &values),
         gaps: Vec::new(),
         markers: vec![Marker { time: seconds(spec.time.0), kind, count: 1, text }],
-    })
+    };
+    chart.explain_holes(values.len());
+    Some(chart)
 }
 
 /// For memory, how much of each value was files in memory. For CPU, when it was throttled.

@@ -16,7 +16,7 @@ pub type Settings = [Option<String>; 3];
 pub fn of(deaths: &mut Repeats, related: &[&Incident]) -> Vec<String> {
     let same: Vec<_> = related.iter().copied().filter(|it| it.death.kind() == deaths.latest.kind()).collect();
     let mut all = deaths.clone();
-    let elsewhere = same.iter().filter(|it| deaths.all().all(|death| death.id() != it.death.id()));
+    let elsewhere = same.iter().filter(|it| deaths.all().all(|death| !death.is_same(&it.death)));
     all.earlier.extend(elsewhere.map(|it| it.death.clone()));
     all.earlier.sort_by_key(|death| death.time);
     all.unlisted = incidents::counted(&same).saturating_sub(all.count());

@@ -111,7 +111,7 @@ pub fn merge(
         if let Some(index) = of_pod.first() {
             other.workload = incidents[*index].death.workload.clone();
         }
-        match of_pod.into_iter().find(|index| incidents[*index].death.id() == other.id()) {
+        match of_pod.into_iter().find(|index| incidents[*index].death.is_same(&other)) {
             None => deaths.push(other),
             // An agent that had only just started, or that got no Events in time, knew less than is known now.
             Some(index) if incidents[index].knows_less_than(&other.diagnosis) => deaths[index] = other,

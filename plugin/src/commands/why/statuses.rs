@@ -45,8 +45,10 @@ pub fn deaths(
         for status in pod.statuses() {
             let key = pod.key(&status.name);
             let known = recorded.get(&key).map_or(&[][..], |ends| ends);
-            let new =
-                witness.endings(status).into_iter().filter(|end| known.iter().all(|it| it.id() != end.id()));
+            let new = witness
+                .endings(status)
+                .into_iter()
+                .filter(|end| known.iter().all(|it| !it.id().matches(end.id())));
             all.extend(new.filter_map(|end| Death::new(&key, &workload, &end)));
         }
     }
