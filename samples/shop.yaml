@@ -1,6 +1,6 @@
-# A small shop for the local cluster. Each workload is badly sized, or broken, in its own way.
+# A small shop of real programs, for `cargo xtask demo`. Each is badly sized, or broken, in its own way.
 ---
-# Leaks 1.5 MB a second, and is killed after about 45 s.
+# Python with four workers, of which one leaks 1.2 MB a second.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -16,15 +16,35 @@ spec:
       terminationGracePeriodSeconds: 1
       containers:
       - name: app
-        image: local/busybox:1
-        command:
-        - awk
-        - 'BEGIN { s = sprintf("%1500000s", ""); while (1) { a[i++] = s i; system("sleep 1") } }'
+        image: local/programs:1
+        command: [python3, /opt/workers.py, one, "1200"]
         resources:
           requests: {cpu: 10m, memory: 64Mi}
           limits: {memory: 64Mi}
 ---
-# Holds 20Mi, and needs 150Mi more for a moment every 23 s. The metrics API hardly ever sees that.
+# A JVM that keeps 100 MB, for which its default heap is too small.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: orders
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: orders}
+  template:
+    metadata:
+      labels: {app: orders}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+      - name: app
+        image: local/programs:1
+        env: [{name: SERVICE, value: jvm}]
+        resources:
+          requests: {cpu: 50m, memory: 192Mi}
+          limits: {memory: 192Mi}
+---
+# Needs 150Mi for a moment every 47 s. The metrics API hardly ever sees that.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -40,16 +60,13 @@ spec:
       terminationGracePeriodSeconds: 1
       containers:
       - name: app
-        image: local/busybox:1
-        command:
-        - sh
-        - -c
-        - dd if=/dev/zero bs=20M count=1 | sleep inf & while sleep 23; do dd if=/dev/zero of=/dev/null bs=150M count=1; done
+        image: local/programs:1
+        env: [{name: SERVICE, value: reports}]
         resources:
           requests: {cpu: 10m, memory: 32Mi}
-          limits: {memory: 180Mi}
+          limits: {memory: 170Mi}
 ---
-# Works in bursts, which its CPU limit slows down.
+# Works without pause, and its CPU limit slows it down.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -65,16 +82,13 @@ spec:
       terminationGracePeriodSeconds: 1
       containers:
       - name: app
-        image: local/busybox:1
-        command:
-        - sh
-        - -c
-        - while :; do timeout 1 sh -c 'while :; do :; done'; sleep 2; done
+        image: local/programs:1
+        command: [python3, -c, "while True: pass"]
         resources:
           requests: {cpu: 20m, memory: 16Mi}
-          limits: {cpu: 50m, memory: 16Mi}
+          limits: {cpu: 50m, memory: 32Mi}
 ---
-# Needs 40Mi, and asks for 512Mi.
+# gunicorn, which asks for far more than it needs.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -90,31 +104,27 @@ spec:
       terminationGracePeriodSeconds: 1
       containers:
       - name: app
-        image: local/busybox:1
-        command:
-        - sh
-        - -c
-        - dd if=/dev/zero bs=40M count=1 | sleep inf
+        image: local/programs:1
+        env: [{name: SERVICE, value: gunicorn}]
         resources:
           requests: {cpu: 100m, memory: 512Mi}
           limits: {memory: 1Gi}
 ---
-# Runs for 3 s each minute, which is too short for any sample.
+# Grows to twice its limit, and is rescued.
 apiVersion: batch/v1
-kind: CronJob
+kind: Job
 metadata:
-  name: invoices
+  name: export
 spec:
-  schedule: "* * * * *"
-  jobTemplate:
+  template:
+    metadata:
+      annotations: {lsalab.nthu/max-memory: 400Mi}
     spec:
-      template:
-        spec:
-          restartPolicy: Never
-          containers:
-          - name: app
-            image: local/busybox:1
-            command: [sh, -c, "dd if=/dev/zero bs=90M count=1 | sleep 3"]
-            resources:
-              requests: {cpu: 10m, memory: 256Mi}
-              limits: {memory: 256Mi}
+      restartPolicy: Never
+      containers:
+      - name: app
+        image: local/programs:1
+        command: [python3, /opt/grow.py, "50", "10", "4", "200"]
+        resources:
+          requests: {cpu: 10m, memory: 100Mi}
+          limits: {memory: 100Mi}

@@ -4,6 +4,7 @@ mod churn;
 mod daemon_set;
 mod every_cause;
 mod incidents;
+mod manual;
 mod node_memory;
 mod programs;
 mod restarts;

@@ -10,7 +10,6 @@ mod gate;
 mod incident_guards;
 mod incidents;
 mod lifecycle;
-mod manual;
 mod metrics_faults;
 mod naming;
 mod obstacles;

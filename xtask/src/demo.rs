@@ -1,6 +1,7 @@
-//! Records a sample pod, and runs a small shop until it has incidents and advice. It shows the commands that a user
+//! Records a sample pod, and runs a small shop until it has incidents, a rescue and advice to try. It shows the commands that a user
 //! would type.
 
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -14,20 +15,25 @@ use crate::workspace::Workspace;
 
 const PLAN: &str = "\
 The demo has four steps. These times are for two cores:
-  1. Build, and start a local Kubernetes   about 10 minutes the first time, and then 1
-  2. Record one pod                        about 30 s
-  3. Wait until the shop's leak kills it   about 30 s more
-  4. Wait for advice on the whole shop     about 2 minutes more
+  1. Build, and start a local Kubernetes         about 12 minutes the first time, and then 2
+  2. Record one pod                              about 30 s
+  3. Wait for the shop's deaths and its rescue   about 30 s more
+  4. Wait for advice, and try it on one pod      about 2 minutes more
 ";
 const TIMEOUT: Duration = Duration::from_mins(5);
 /// Outside a demo, advice lowers nothing before it has seen a whole day.
 const ADVISE: [&str; 6] = ["pm", "advise", "-n", "shop", "--min-history", "1m"];
-const SHOP_WORKLOADS: usize = 5;
+const TRY: &str = "pm try deployment/catalog -n shop --min-history 1m --lower-limits --for 1m --yes";
 
 pub fn run(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
     println!("{PLAN}");
     let options = up::Options { metrics_resolution: 5, release: false, s3: false, vm: false };
     up::run(workspace, cluster, &options)?;
+    step("Building an image with Python, gunicorn and a JVM", || {
+        let mut load = Command::new(workspace.root.join("tests/programs/load"));
+        cluster.export_to(&mut load);
+        load.arg("programs").read()
+    })?;
     let show = |args: &[&str]| {
         println!("\n$ kubectl {}", args.join(" "));
         cluster.kubectl(args).current_dir(&workspace.root).run()
@@ -47,14 +53,25 @@ pub fn run(workspace: &Workspace, cluster: &Cluster) -> Result<()> {
     show(&["exec", "pm-web", "--", "cat", "/data/usage.log"])?;
 
     let incidents = ["get", "pmi", "-n", "shop"];
-    await_json(cluster, "Waiting for the shop's first incident", &incidents, |it| {
-        it["items"][0].is_object()
+    await_json(cluster, "Waiting for the shop's first two incidents", &incidents, |it| {
+        let all = it["items"].as_array().map_or(&[][..], Vec::as_slice);
+        all.iter().any(|it| it["spec"]["workload"] != all[0]["spec"]["workload"])
     })?;
-    show(&incidents)?;
-    show(&["pm", "why", "-n", "shop"])?;
+    show(&["pm", "top", "-n", "shop", "--once"])?;
+    show(&["pm", "why", "-n", "shop", "deployment/orders"])?;
+    show(&["pm", "why", "-n", "shop", "deployment/cart"])?;
+    await_json(cluster, "Waiting for the Job", &["get", "job/export", "-n", "shop"], |it| {
+        it["status"]["succeeded"] == 1
+    })?;
+    show(&["get", "events", "-n", "shop", "--field-selector=reason=MemoryRaised"])?;
 
-    await_json(cluster, "Waiting for a minute of history, and three runs of the CronJob", &ADVISE, is_final)?;
+    let of_catalog = [&ADVISE[..], &["--lower-limits", "deployment/catalog"]].concat();
+    await_json(cluster, "Waiting for a minute of history", &of_catalog, |it| {
+        let row = &it["workloads"][0]["containers"][0];
+        row["provisional"] == false && row["advice"]["memory_request"].is_string()
+    })?;
     show(&ADVISE)?;
+    show(&TRY.split(' ').collect::<Vec<_>>())?;
 
     println!();
     if up::metrics_server_override().is_none() {
@@ -79,12 +96,4 @@ fn await_json(cluster: &Cluster, title: &str, args: &[&str], is_done: fn(&Value)
         cluster.kubectl(&["get", "pm,pods,events", "--all-namespaces"]).run()?;
         bail!("it did not come; the last answer was {}", answer()?)
     })
-}
-
-fn is_final(answer: &Value) -> bool {
-    let is_ready = |row: &Value| {
-        row["provisional"] == false && (row["advice"]["memory_request"].is_string() || row["risk"] == "leak")
-    };
-    let workloads = answer["workloads"].as_array().map_or(&[][..], Vec::as_slice);
-    workloads.len() == SHOP_WORKLOADS && workloads.iter().all(|workload| is_ready(&workload["containers"][0]))
 }

@@ -44,7 +44,7 @@ use crate::workspace::{Workspace, files_in};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Start the local cluster, record a sample pod, and show a small shop's incidents and advice
+    /// Start the local cluster, record a sample pod, and show a small shop's incidents, a rescue, and advice that is tried
     Demo,
     /// Check formatting, lints and drift, then run every test, on a cluster of its own
     Test {

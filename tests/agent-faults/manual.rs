@@ -3,7 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use podmonitor_tests::{Credentials, TestNamespace, assert_has, eventually_within, repository, run};
+use podmonitor_tests::{
+    Credentials, TestNamespace, assert_has, eventually_within, programs, repository, run,
+};
 
 /// A command, and the first word of the output that the page shows for it.
 type Example = (String, Option<String>);
@@ -48,6 +50,7 @@ fn follow(page: &str, fewest: usize) -> String {
     shell("kubectl apply -f samples/web.yaml").unwrap();
     let examples = examples(page);
     if examples.iter().any(|(command, _)| command.contains("-n shop")) {
+        programs::image();
         shell("kubectl apply -f samples/shop.yaml").unwrap();
     }
     assert!(examples.len() >= fewest, "{examples:?}");
