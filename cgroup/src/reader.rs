@@ -83,6 +83,8 @@ pub struct Reader {
     tree: Arc<Tree>,
     path: PathBuf,
     files: [Slot; KEPT_OPEN],
+    /// On v1 its `cpu.stat` has only zeros although it has run, so it has no CPU limit. That is skipped like a missing file.
+    has_no_periods: bool,
 }
 
 #[derive(Debug, Default)]
@@ -95,7 +97,7 @@ enum Slot {
 
 impl Reader {
     pub fn new(tree: Arc<Tree>, path: PathBuf) -> Self {
-        Self { tree, path, files: Default::default() }
+        Self { tree, path, files: Default::default(), has_no_periods: false }
     }
 
     /// Closes the files, which the next reading opens again.
@@ -105,6 +107,7 @@ impl Reader {
 
     /// Lets the next reading look again for the files that were missing. A runtime makes a cgroup in several steps.
     pub fn retry_missing(&mut self) {
+        self.has_no_periods = false;
         let missing = self.files.iter_mut().filter(|slot| matches!(slot, Slot::Missing));
         missing.for_each(|slot| *slot = Slot::Closed);
     }
@@ -155,8 +158,11 @@ impl Reader {
                 "swapcached",
             ],
         };
-        let [cpu_micros, periods, throttled_periods] =
-            self.parse(CPU_STAT, |text| parse::keyed(text, ["usage_usec", "nr_periods", "nr_throttled"]))?;
+        let [cpu_micros, periods, throttled_periods] = if self.has_no_periods {
+            [None, Some(0), Some(0)]
+        } else {
+            self.parse(CPU_STAT, |text| parse::keyed(text, ["usage_usec", "nr_periods", "nr_throttled"]))?
+        };
         let [inactive_file, anon, shmem, file, mapped, slab, swap, in_both] =
             self.parse(MEMORY_STAT, |text| parse::keyed(text, keys))?;
         // A kernel that does not account for its own memory has neither figure.
@@ -164,10 +170,10 @@ impl Reader {
         let swap =
             self.parse(SWAP, parse::single)?.or(swap).unwrap_or(0).saturating_sub(in_both.unwrap_or(0));
         let [killed_processes, ooms] = self.parse(EVENTS, |text| parse::keyed(text, ["oom_kill", "oom"]))?;
+        let cpu_nanos = self.parse(CPU_USAGE, parse::single)?;
+        self.has_no_periods = periods == Some(0) && cpu_nanos > Some(0);
         Ok(Counters {
-            cpu_nanos: self
-                .parse(CPU_USAGE, parse::single)?
-                .or(cpu_micros.and_then(|it| it.checked_mul(1000))),
+            cpu_nanos: cpu_nanos.or(cpu_micros.and_then(|it| it.checked_mul(1000))),
             periods,
             throttled_periods,
             usage: self.usage()?,

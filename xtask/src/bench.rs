@@ -43,6 +43,8 @@ enum Group {
     Backtest,
     /// The agent among 100 containers, beside netdata, Prometheus and a bare loop
     Agent,
+    /// The same with five containers in each pod
+    AgentDense,
     /// The agent with 1,000 containers, and after 100,000 came and went
     Growth,
     /// From `kubectl apply` to the first row
@@ -91,7 +93,7 @@ impl Group {
             Self::Warnings | Self::Backtest => {
                 vec![options.traces.clone().context("the groups warnings and backtest need --traces DIR")?]
             }
-            Self::Agent => vec![
+            Self::Agent | Self::AgentDense => vec![
                 program("pm-agent")?,
                 images::archive(workspace, "agent"),
                 debian("prometheus")?,

@@ -15,12 +15,12 @@ use crate::agent::Agent;
 
 const WHILE_NEAR: Duration = Duration::from_millis(50);
 const WHILE_ANNOTATED: Duration = Duration::from_millis(250);
-const OTHERWISE: Duration = Duration::from_secs(1);
 
 pub async fn watch(agent: &'static Agent) {
     agent.store.update(|store, _| store.is_rescuing = true);
+    let mut news = agent.store.subscribe();
     loop {
-        let mut pause = OTHERWISE;
+        let mut pause = Duration::MAX;
         agent.store.update(|store, now| {
             for (uid, entry) in
                 store.pods.iter_mut().filter(|(_, it)| it.ceilings.is_some() || !it.rescues.is_empty())
@@ -31,6 +31,9 @@ pub async fn watch(agent: &'static Agent) {
                 }
             }
         });
-        tokio::time::sleep(pause).await;
+        // Without an annotated pod it has nothing to do until a pod changes.
+        if pause != Duration::MAX || news.changed().await.is_err() {
+            tokio::time::sleep(pause.min(WHILE_ANNOTATED)).await;
+        }
     }
 }

@@ -207,7 +207,7 @@ pub fn why_fixed(pod: &Pod, name: &str, has_status: bool) -> Option<&'static str
             pod.spec.resources.as_ref().is_some_and(|it| !it.limits.is_empty() || !it.requests.is_empty()),
             "its pod has spec.resources of its own",
         ),
-        (!has_status, "its status shows no resources, as before Kubernetes 1.33"),
+        (!has_status, "its status shows no resources, and rescue needs Kubernetes 1.34"),
     ];
     reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
 }

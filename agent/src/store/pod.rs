@@ -136,7 +136,8 @@ impl PodEntry {
     }
 
     pub fn sampler_action(&mut self, id: RunId, now: Now) -> SamplerAction {
-        let last_named = self.named_runs().map(|(_, run)| run.found_at).max();
+        let is_named = self.run(id).is_some_and(|run| run.container.is_some());
+        let last_named = if is_named { None } else { self.named_runs().map(|(_, run)| run.found_at).max() };
         match self.runs.iter_mut().rfind(|run| run.id == id) {
             Some(run) if run.progress.has_terminated => SamplerAction::Finish,
             Some(run @ Run { container: None, .. })
@@ -169,6 +170,7 @@ impl PodEntry {
     /// Drops the runs for which `should_drop` holds, and returns them.
     pub(super) fn drop_runs(&mut self, should_drop: impl Fn(&Run) -> bool) -> Vec<Run> {
         let runs: Vec<_> = self.runs.extract_if(.., |run| should_drop(run)).collect();
+        self.runs.shrink_to_fit();
         for (run, container) in runs.iter().filter_map(|run| Some((run, run.container.clone()?))) {
             run.add_totals_to(self.dropped.entry(container).or_default());
         }

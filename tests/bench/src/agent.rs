@@ -22,8 +22,7 @@ use crate::operator::wait_for_deletions;
 use crate::peers::Prometheus;
 use crate::process::{Process, millicores_during};
 
-/// Each has one container, as most pods do.
-const PODS: usize = 100;
+const CONTAINERS: usize = 100;
 const CHANGING: usize = 10;
 const UNTIL_SIGUSR1: &str = "trap 'exit 0' TERM; trap : USR1; sleep inf & wait";
 /// Uses CPU, and holds another amount of memory, every second.
@@ -44,15 +43,18 @@ pub struct Tools {
     libuv: PathBuf,
 }
 
-pub fn measure(tools: &Tools) -> Vec<Figure> {
+pub fn measure(tools: &Tools, containers_per_pod: usize) -> Vec<Figure> {
     wait_for_deletions();
     let ns = TestNamespace::new("agent");
-    let (pods, token) = (start_pods(&ns), ns.reader_token());
+    let (pods, token) = (start_pods(&ns, containers_per_pod), ns.reader_token());
     let (start, prometheus) = (Instant::now(), Prometheus::scraping(&tools.prometheus, "/metrics/cadvisor"));
     let all =
         api::list("/api/v1/pods?fieldSelector=status.phase=Running").iter().flat_map(container_ids).collect();
     let (netdata, floor) = (Netdata::start(&tools.netdata, &tools.libuv, all), start_floor(&pods));
-    pods[..CHANGING].iter().for_each(|pod| signal_all(pod, "SIGUSR1"));
+    let (changing, calm) = pods.split_at(CHANGING / containers_per_pod);
+    for pod in changing {
+        signal_all(pod, "SIGUSR1");
+    }
     let spikes = make_spikes(&ns, &token);
     start_streamed_pod(&ns);
 
@@ -67,11 +69,13 @@ pub fn measure(tools: &Tools) -> Vec<Figure> {
     assert!(netdata.has_all(), "netdata has lost a container");
     let ids: Vec<_> = pods.iter().flat_map(container_ids).collect();
     let count = format!("count({})", cadvisor_series("working_set", &ids.join("|")));
-    let started = PODS as f64;
+    let started = CONTAINERS as f64;
     assert_eq!(prometheus.value(&count, None), Some(started), "Prometheus lacks a container");
     assert!(agent_metric("podmonitor_agent_containers ", &token) > started);
 
-    pods[CHANGING..].iter().for_each(|pod| signal_all(pod, "SIGUSR1"));
+    for pod in calm {
+        signal_all(pod, "SIGUSR1");
+    }
     // A second agent has only readings of changing containers in its ring.
     let credentials = PrivateAgent::credentials();
     let fresh = PrivateAgent::start_program(&tools.agent, &credentials, &[]);
@@ -83,10 +87,10 @@ pub fn measure(tools: &Tools) -> Vec<Figure> {
     let ring_bytes = (fresh.metric("ring_bytes", &token) - ring_before) as f64 / readings;
 
     figures.extend([
-        Ratio.of("agent_cpu_vs_netdata", cpu / netdata_cpu).at_most(0.15),
-        Ratio.of("agent_cpu_vs_prometheus", cpu / prometheus_cpu).at_most(0.7),
-        Ratio.of("agent_cpu_vs_floor", busy_cpu / busy_floor_cpu).at_most(1.5),
-        Ratio.of("agent_rss_vs_netdata", rss / netdata_rss).at_most(0.4),
+        Ratio.of("agent_cpu_vs_netdata", cpu / netdata_cpu).at_most(0.08),
+        Ratio.of("agent_cpu_vs_prometheus", cpu / prometheus_cpu).at_most(0.6),
+        Ratio.of("agent_cpu_vs_floor", busy_cpu / busy_floor_cpu).at_most(1.4),
+        Ratio.of("agent_rss_vs_netdata", rss / netdata_rss).at_most(0.35),
         Ratio.of("agent_rss_vs_prometheus", rss / prometheus_rss).at_most(0.15),
         Ratio.of("ring_bytes_per_reading", ring_bytes).at_most(16.0),
         Bytes.of("agent_image_bytes", fs::metadata(&tools.image).unwrap().len() as f64).at_most(5e6),
@@ -104,13 +108,16 @@ pub fn measure(tools: &Tools) -> Vec<Figure> {
     figures
 }
 
-fn start_pods(ns: &TestNamespace) -> Vec<Value> {
+fn start_pods(ns: &TestNamespace, containers_per_pod: usize) -> Vec<Value> {
     let mut spiky = workload::container("app", IDLE);
     spiky["resources"]["limits"] = json!({"memory": "512Mi"});
     ns.apply(&workload::pod("spikes", &[spiky]));
-    let names: Vec<_> = (0..PODS).map(|number| format!("web-{number}")).collect();
+    let names: Vec<_> = (0..CONTAINERS / containers_per_pod).map(|number| format!("web-{number}")).collect();
+    let container =
+        |number| workload::container(&format!("app-{number}"), &format!("{UNTIL_SIGUSR1}; {BUSY}"));
+    let containers: Vec<_> = (0..containers_per_pod).map(container).collect();
     for name in &names {
-        ns.apply(&workload::pod(name, &[workload::container("app", &format!("{UNTIL_SIGUSR1}; {BUSY}"))]));
+        ns.apply(&workload::pod(name, &containers));
     }
     ns.wait_phase("spikes", "Running");
     names

@@ -46,6 +46,10 @@ impl Figure {
         Self { limit: Some(limit), ..self }
     }
 
+    pub fn with_suffix(self, suffix: &str) -> Self {
+        Self { key: self.key + suffix, ..self }
+    }
+
     pub fn to_json(&self) -> Value {
         json!({
             "key": self.key,

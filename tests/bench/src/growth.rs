@@ -13,7 +13,7 @@ use podmonitor_tests::{Node, Running, TestNamespace, eventually};
 use tempfile::TempDir;
 
 use crate::figure::Figure;
-use crate::figure::Unit::{Bytes, Millicores, Ratio};
+use crate::figure::Unit::{Bytes, Count, Millicores, Ratio};
 use crate::process::{Process, millicores_during};
 use crate::simulated::{Pod, Tree, in_parallel, owner, without_controllers};
 
@@ -44,7 +44,16 @@ fn crowded(program: &Path, ns: &TestNamespace, token: &str) -> Vec<Figure> {
     sleep(Duration::from_secs(15));
     let processes = agents.each_ref().map(|agent| Process::of_child(&agent.process.child));
     let [few, some, many] = millicores_during(WINDOW, processes);
+    // The sampler holds the store's lock while it reads, and this answer needs that lock.
+    let wait = |_| {
+        sleep(Duration::from_millis(1));
+        let start = Instant::now();
+        assert_eq!(agents[2].get("/readyz", None).0, 200);
+        start.elapsed()
+    };
+    let longest_wait = (0..10_000).map(wait).max().unwrap();
     vec![
+        Count.of("agent_longest_wait_millis_1000", longest_wait.as_secs_f64() * 1000.0),
         Ratio.of("agent_cpu_1000_vs_100", many / few).at_most(10.0),
         Millicores.of("agent_millicores_250", some),
         Millicores.of("agent_millicores_1000", many),

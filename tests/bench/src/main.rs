@@ -58,6 +58,8 @@ enum Group {
     Backtest { traces: PathBuf },
     /// The agent beside netdata, Prometheus and a bare loop
     Agent(agent::Tools),
+    /// The same with five containers in each pod
+    AgentDense(agent::Tools),
     /// The agent with 1,000 containers, and after 100,000
     Growth { agent: PathBuf },
     /// A simulation of 100 nodes. It leaves the cluster unfit for the other groups
@@ -92,7 +94,10 @@ fn main() {
         }
         Group::Warnings { traces } => warnings::measure(&traces),
         Group::Backtest { traces } => backtest::measure(&traces),
-        Group::Agent(tools) => agent::measure(&tools),
+        Group::Agent(tools) => agent::measure(&tools, 1),
+        Group::AgentDense(tools) => {
+            agent::measure(&tools, 5).into_iter().map(|it| it.with_suffix("_dense")).collect()
+        }
         Group::Growth { agent } => growth::measure(&agent),
         Group::Fleet { agent } => fleet::measure(&agent),
         Group::Startup => startup::measure(),

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::figure::Unit::{Bytes, Count, Ratio, Seconds};
 use crate::figure::{Figure, MIB};
 use crate::operator::{self, Overheard};
+use crate::process::Process;
 use crate::simulated::in_parallel;
 
 /// The operator's default.
@@ -40,6 +41,10 @@ pub fn measure(program: &Path) -> Vec<Figure> {
     let rss_5000 = operator.rss();
     let (early_slope, late_slope) = ((rss_1000 - rss_100) / 900.0, (rss_5000 - rss_1000) / 4000.0);
     figures.extend([
+        Count.of(
+            "set_cpu_millis_per_pod_event_5000",
+            cpu_per_pod_event(&many, operator).as_secs_f64() * 1000.0,
+        ),
         Bytes.of("operator_rss_bytes_1000", rss_1000).at_most(40.0 * MIB),
         // What a monitor adds above 1,000, over what it adds below. The allocator grows by steps, hence the tenth.
         Ratio.of("operator_rss_slope_5000_vs_1000", late_slope / early_slope).at_most(1.1),
@@ -67,6 +72,25 @@ fn among_strangers(ns: &TestNamespace) -> Vec<Figure> {
     });
     let among = operator.rss().max(operator::restarted().rss());
     vec![Ratio.of("operator_rss_with_5000_strangers_vs_none", among / alone).at_most(1.05)]
+}
+
+/// Of a set that matches nothing, among the monitors and collectors of this namespace.
+fn cpu_per_pod_event(ns: &TestNamespace, operator: Process) -> Duration {
+    const EVENTS: u32 = 40;
+    let spec = json!({"selector": {"matchLabels": {"app": "none"}}});
+    ns.apply(&json!({"apiVersion": "lsalab.nthu/v1", "kind": "PodMonitorSet", "metadata": {"name": "idle"}, "spec": spec}));
+    eventually("the set has a status", || ns.get("podmonitorsets/idle")["status"].is_object());
+    let before = operator.cpu();
+    for number in 0..EVENTS {
+        let mut pod = workload::idle(&format!("other-{number}"));
+        pod["spec"]["schedulerName"] = json!("none");
+        api::send("POST", &api::path(&ns.name, "pods"), &pod).unwrap();
+        // Longer than the operator waits to take several as one.
+        thread::sleep(Duration::from_millis(400));
+    }
+    let used = operator.cpu().saturating_sub(before);
+    ns.delete("podmonitorsets/idle");
+    used / EVENTS
 }
 
 /// Returns how long it took until each had its pod, once each also says that the pod is pending.
