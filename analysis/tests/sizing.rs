@@ -213,7 +213,8 @@ fn it_goes_back_to_the_last_values_that_it_did_not_die_with() {
             "{sets:?}"
         );
     }
-    assert_eq!(after(&[(good, [0, 47], Some(46)), (bad, [47, 48], Some(48))]).go_back_to(), None);
+    let always = after(&[(good, [0, 47], Some(46)), (bad, [47, 48], Some(48))]);
+    assert_eq!((always.go_back_to(), always.notes[0].tag()), (None, Some("out of heap")));
 }
 
 #[test]

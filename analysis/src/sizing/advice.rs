@@ -100,6 +100,7 @@ impl Advice {
             cpu_limit.and(history.cpu.throttling).map(|it| (Risk::Throttled, Note::Throttled(it)));
         let setback = self.need.setback.filter(|it| it.stands(*present));
         let died = setback.map(|it| (Risk::Died, Note::Died(Box::new(it))));
+        let died = died.or(self.container.is_out_of_heap().then_some((Risk::Killed, Note::OutOfHeap)));
         let mut risks: Vec<_> = [died, self.memory_risk(), throttled].into_iter().flatten().collect();
         let is_too_low = |it: &Metric| {
             unless_small(present[*it].request, self.need.values[*it].request) > present[*it].request

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use podmonitor_recording::event::Role;
 use podmonitor_recording::profile::Version;
 use podmonitor_recording::program::Program;
@@ -9,6 +10,7 @@ use podmonitor_recording::program::Program;
 use super::history::History;
 use super::manager::Manager;
 use super::note::Note;
+use crate::cause::Cause;
 use crate::readings::{ByMetric, Metric, Pair, Values};
 use crate::timeline::WorkloadName;
 
@@ -121,6 +123,16 @@ impl Container {
         let all = &self.history.versions;
         let id = self.version.as_ref().or(all.iter().max_by_key(|it| it.first_seen).map(|it| &it.id))?;
         all.iter().any(|it| it.id != *id).then(|| all.iter().find(|it| it.id == *id))
+    }
+
+    /// Whether that was its last death with its present version and resources.
+    pub(super) fn is_out_of_heap(&self) -> bool {
+        let since = self.version_among_others().map(|it| it.map_or(Timestamp::MAX, |it| it.first_seen));
+        self.history.resources.iter().any(|it| {
+            Values::of_in_force(it) == self.present
+                && it.died >= since
+                && it.cause.as_ref().is_some_and(|cause| cause.parse() == Ok(Cause::HeapExhausted))
+        })
     }
 }
 

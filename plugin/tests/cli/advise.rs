@@ -228,11 +228,12 @@ fn one_workload_is_shown_with_its_days_against_each_value_and_a_block_to_copy() 
     }
     let widths = browse(
         &page.stdout,
-        r#"const widths = () => all("th").map((it) => box(it).width), closed = widths();
+        r#"await open({ width: 900 });
+        const widths = () => all("th").map((it) => box(it).width), closed = widths();
         one("td details").open = true;
-        return [closed, widths()];"#,
+        return [closed, widths(), box(one("td summary")).height];"#,
     );
-    assert_eq!(widths[0], widths[1]);
+    assert_eq!([&widths[0], &widths[2]], [&widths[1], &json!(21)]);
 }
 
 #[test]
