@@ -1,6 +1,7 @@
 //! Rescue on real kernels, what stops it, and what the agent's token may not do.
 
 use podmonitor_api::agent::{AGENT, CEILING_ANNOTATION};
+use podmonitor_tests::prometheus::{address, curl};
 use podmonitor_tests::runtime::agent_pod;
 use podmonitor_tests::workload::{self, IDLE};
 use podmonitor_tests::{
@@ -50,6 +51,17 @@ fn a_pod_that_outgrows_its_limit_is_raised_and_not_restarted(node: Node) {
         "{pod:#}"
     );
     assert_has!(ns.pm(&["why", "web"]), "raised from");
+    if matches!(node, Node::V1) {
+        let authorization = format!("Authorization: Bearer {}", ns.reader_token());
+        let page = curl(&["--header", &authorization, &format!("http://{}/metrics", address(&agent_pod()))])
+            .unwrap();
+        let labels = format!(r#"{{container="app",namespace="{}",pod="web"}}"#, ns.name);
+        assert_has!(page, &format!("podmonitor_container_memory_at_ceiling{labels} 1\n"));
+        assert!(
+            page.contains(&format!("raises_total{labels} "))
+                && !page.contains(&format!("raises_total{labels} 0"))
+        );
+    }
     wait("its profile counts that", &|| {
         ns.get("usageprofiles/pod-web")["spec"]["containers"][0]["days"]
             .to_string()

@@ -42,7 +42,9 @@ fn rows(schema: &Value, prefix: &str, lines: &mut Vec<String>) {
         let kind = built_in.map_or_else(|| kind(field), |(_, kind)| format!("list of {kind}"));
         lines.push(format!("| `{prefix}{name}` | {kind} | {default} | {} |", prose(&field["description"])));
         // A set's template is a monitor's spec, whose fields the page has already listed.
-        if built_in.is_none() && name != "template" {
+        // A profile's containers are the agents' own notes, which `kubectl explain` has.
+        let is_of_profile = field["items"]["properties"]["days"].is_object();
+        if built_in.is_none() && name != "template" && !is_of_profile {
             rows(field, &format!("{prefix}{name}."), lines);
             rows(&field["items"], &format!("{prefix}{name}[]."), lines);
         }

@@ -1,11 +1,12 @@
 //! `/metrics`: a few series for each container, and the agent's own health. They are made anew for each scrape.
 
 use std::collections::BTreeMap;
+use std::fmt::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
+use itertools::Itertools;
 use podmonitor_analysis::kernel;
 use podmonitor_analysis::readings::float;
-use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
 
 use crate::agent::Agent;
 use crate::clock::{self, Now, SECOND};
@@ -16,18 +17,18 @@ const PEAK_SPAN: u64 = 60 * SECOND;
 const KEPT_AFTER_END: u64 = 300 * SECOND;
 const LABELS: [&str; 3] = ["namespace", "pod", "container"];
 
-pub fn render(agent: &Agent, store: &Store, streams: usize) -> Result<String> {
-    let registry = Registry::new_custom(Some("podmonitor".to_owned()), None)?;
-    add_containers(&registry, store, clock::now())?;
+pub fn render(agent: &Agent, store: &Store, streams: usize) -> Result<String, fmt::Error> {
+    let mut page = String::new();
+    add_containers(&mut page, store, clock::now())?;
     let help = "Always 1. Its labels name the agent's node and version.";
     add(
-        &registry,
+        &mut page,
         "agent_info",
         help,
         ["node", "version"],
         [([&*agent.node, env!("CARGO_PKG_VERSION")], 1.0)],
     )?;
-    let own = |name, help, value| add(&registry, name, help, [], [([], float(value))]);
+    let mut own = |name, help, value| add(&mut page, name, help, [], [([], float(value))]);
     let (health, counts) = (store.health, &agent.counts);
     own("agent_containers", "Containers that are being read.", health.containers as u64)?;
     let help = "Containers past the limit, which are not read.";
@@ -48,17 +49,17 @@ pub fn render(agent: &Agent, store: &Store, streams: usize) -> Result<String> {
     own("agent_token_reviews_total", help, counts.reviews.load(Relaxed))?;
     let help = "Requests that were refused for their token or for a limit.";
     own("agent_refused_requests_total", help, counts.refusals.load(Relaxed))?;
-    TextEncoder::new().encode_to_string(&registry.gather())
+    Ok(page)
 }
 
-fn add_containers(registry: &Registry, store: &Store, now: Now) -> Result<()> {
+fn add_containers(page: &mut String, store: &Store, now: Now) -> fmt::Result {
     let all = containers(store, now);
-    let of_runs = |name, help, value: &dyn Fn(&Run) -> Option<f64>| {
+    let mut of_runs = |name, help, value: &dyn Fn(&Run) -> Option<f64>| {
         let series = all.iter().filter_map(|(labels, pod)| {
             let runs = pod.named_runs().filter(|(name, _)| *name == labels[2]);
             Some((*labels, runs.filter_map(|(_, run)| value(run)).reduce(f64::max)?))
         });
-        add(registry, name, help, LABELS, series)
+        add(page, name, help, LABELS, series)
     };
     let help = "The most memory that the container needed in the last minute, spikes included and page cache left out.";
     of_runs("container_memory_peak_bytes", help, &|run| recent_peak(run, now).map(float))?;
@@ -70,7 +71,7 @@ fn add_containers(registry: &Registry, store: &Store, now: Now) -> Result<()> {
     let raises =
         rescued().map(|(labels, pod)| (*labels, float(pod.rescues.get(labels[2]).map_or(0, |it| it.raises))));
     add(
-        registry,
+        page,
         "container_memory_raises_total",
         "Times that its memory limit was raised to rescue it.",
         LABELS,
@@ -78,15 +79,15 @@ fn add_containers(registry: &Registry, store: &Store, now: Now) -> Result<()> {
     )?;
     let at_ceiling = rescued().map(|(labels, pod)| (*labels, f64::from(pod.is_at_ceiling(labels[2]))));
     add(
-        registry,
+        page,
         "container_memory_at_ceiling",
         "1 once it has needed all that its annotation allows.",
         LABELS,
         at_ceiling,
     )?;
-    let total = |name, help, value: fn(Totals) -> u64| {
+    let mut total = |name, help, value: fn(Totals) -> u64| {
         let series = all.iter().map(|(labels, pod)| (*labels, float(value(pod.totals(labels[2])))));
-        add(registry, name, help, LABELS, series)
+        add(page, name, help, LABELS, series)
     };
     let help = "CPU periods in which the container ran under a limit.";
     total("container_cpu_periods_total", help, |it| it.periods)?;
@@ -98,21 +99,30 @@ fn add_containers(registry: &Registry, store: &Store, now: Now) -> Result<()> {
 }
 
 /// As Prometheus has it, a name that ends in `_total` is a counter's.
+///
+/// A metrics library would first build a kilobyte for each series, and the allocator would keep that. The labels are
+/// names that Kubernetes has checked, so Rust quotes them as Prometheus does.
 fn add<'a, const N: usize>(
-    registry: &Registry,
+    page: &mut String,
     name: &str,
     help: &str,
     labels: [&str; N],
     series: impl IntoIterator<Item = ([&'a str; N], f64)>,
-) -> Result<()> {
-    if name.ends_with("_total") {
-        let counters = CounterVec::new(Opts::new(name, help), &labels)?;
-        series.into_iter().for_each(|(labels, value)| counters.with_label_values(&labels).inc_by(value));
-        return registry.register(Box::new(counters));
-    }
-    let gauges = GaugeVec::new(Opts::new(name, help), &labels)?;
-    series.into_iter().for_each(|(labels, value)| gauges.with_label_values(&labels).set(value));
-    registry.register(Box::new(gauges))
+) -> fmt::Result {
+    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    writeln!(page, "# HELP podmonitor_{name} {help}\n# TYPE podmonitor_{name} {kind}")?;
+    series.into_iter().try_for_each(|(values, value)| {
+        let pairs = labels
+            .iter()
+            .zip(values)
+            .sorted()
+            .format_with(",", |(label, value), f| f(&format_args!("{label}={value:?}")));
+        if N == 0 {
+            writeln!(page, "podmonitor_{name} {value}")
+        } else {
+            writeln!(page, "podmonitor_{name}{{{pairs}}} {value}")
+        }
+    })
 }
 
 /// By their labels. Of two pods that had the same name, the later one counts.
