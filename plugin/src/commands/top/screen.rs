@@ -98,9 +98,12 @@ fn table(frame: &mut Frame<'_>, area: Rect, view: &mut View, lines: &[Line], has
     let name_width = area.width.saturating_sub(widths.iter().map(|it| it + 1).sum());
     let row = |name: String, figures: [String; 7], [cpu, memory, node]: [String; 3], note: String| {
         let figures = figures.into_iter().map(|it| Text::raw(it).right_aligned());
-        let rest =
-            [cpu].into_iter().chain(is_wide.then_some([memory, node]).into_iter().flatten()).chain([note]);
-        Row::new([Text::raw(name)].into_iter().chain(figures).chain(rest.map(Text::raw)))
+        // Reversed, a line of bars would read upside down.
+        let [cpu, memory] = [cpu, memory].map(|it| Text::raw(it).not_reversed());
+        let wide = is_wide.then_some([memory, Text::raw(node)]).into_iter().flatten();
+        Row::new(
+            [Text::raw(name)].into_iter().chain(figures).chain([cpu]).chain(wide).chain([Text::raw(note)]),
+        )
     };
 
     // Only the rows on the screen are made.
