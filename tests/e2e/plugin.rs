@@ -152,7 +152,7 @@ fn doctor_passes_on_a_healthy_cluster() {
     let findings = podmonitor_tests::kubectl(&["pm", "doctor"]);
     // The agent of a second node may still be starting.
     let passes = findings.lines().filter(|line| line.starts_with("ok") && !line.contains("Agent"));
-    assert_eq!(passes.count(), 12, "{findings}");
+    assert_eq!(passes.count(), 14, "{findings}");
     assert_has!(findings, "Agent     the node agent is ready on ");
     for summary in [findings, podmonitor_tests::kubectl(&["pm"])] {
         assert_has!(summary, "the agent allows `advise`");

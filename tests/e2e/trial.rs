@@ -95,8 +95,9 @@ fn where_a_second_pod_is_not_safe_or_a_right_is_missing_nothing_starts() {
         assert_has!(refusal(&format!("deployment/{name}")), phrase);
     }
     assert_has!(refusal("statefulset/db"), "partition");
+    let other = TestNamespace::new("try-viewer");
     assert_has!(
-        User::with(&ns, "--clusterrole=view").run("try deployment/web", 2).1,
+        User::with(&other, "--clusterrole=view").run("try deployment/web", 2).1,
         "you lack: create jobs.batch, delete jobs.batch"
     );
     assert_eq!(ns.names("jobs"), [""; 0]);

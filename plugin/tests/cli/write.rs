@@ -89,6 +89,14 @@ fn a_marked_block_and_a_patch_get_the_keys_that_they_lack() {
 }
 
 #[test]
+fn a_mark_wins_over_a_charts_template_that_happens_to_be_yaml() {
+    let template =
+        MANIFEST.split("resources:").next().unwrap().to_owned() + "resources: {{ toJson .Values.it }}\n";
+    let values = format!("it: {MARK}\n  requests: {{memory: 512Mi}}\n");
+    assert_eq!(write([&template, &values], &[]).1, [template, values.replace("512Mi", "210Mi")]);
+}
+
+#[test]
 fn what_is_ambiguous_or_not_the_live_template_is_refused_with_its_line() {
     let shared =
         MANIFEST.replace("resources:", "resources: &all") + "      - {name: proxy, resources: *all}\n";

@@ -46,7 +46,7 @@ pub fn of(checks: &[(&str, Check)], flags: &str) -> String {
         (Part::There, "the plugin", "`why`, from a pod's status and Events"),
         (part("Metrics"), "the metrics API", "`record --local`, and `report --from` its folder"),
         (operator, "the operator", "`record`, `report`, `export` and `backups`"),
-        (agent, "the agent", "`advise`, spikes in reports, and `why` for pods that are gone"),
+        (agent, "the agent", "`advise`, each second in `top` and reports, and `why` for pods that are gone"),
     ];
     let text = fmt::from_fn(|f| {
         for (state, label, verb) in [

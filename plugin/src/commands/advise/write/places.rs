@@ -44,16 +44,14 @@ impl<'a> Places<'a> {
         Ok(Self(all.into_iter().into_group_map_by(|it| (it.workload.name.clone(), it.container.to_owned()))))
     }
 
-    /// A marked block in a manifest is there once.
+    /// Where a block is marked, the manifests do not count: they may be the chart's templates that it fills.
     pub fn of(&self, change: &Change) -> Vec<&Place<'a>> {
         let all = self
             .0
             .get(&(change.workload.object.name.clone(), change.container.clone()))
             .into_iter()
             .flatten();
-        all.filter(|it| it.is_of(change))
-            .unique_by(|it| (it.file, it.holder().range().start, it.key))
-            .collect()
+        all.filter(|it| it.is_of(change)).max_set_by_key(|it| it.is_marked)
     }
 }
 
