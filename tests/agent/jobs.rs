@@ -2,7 +2,7 @@
 
 use podmonitor_api::agent::{AGENT, END_OF_POD, PORT};
 use podmonitor_tests::cases::container;
-use podmonitor_tests::prometheus::curl;
+use podmonitor_tests::prometheus::ask_agent;
 use podmonitor_tests::workload::controller;
 use podmonitor_tests::{Node, TestNamespace, api, assert_has, eventually_within, run};
 use serde_json::{Value, json};
@@ -45,9 +45,7 @@ fn each_short_run_has_its_peak_and_its_cpu_time(node: Node) {
     for pod in &pods {
         let url =
             format!("http://{address}:{PORT}{}", ns.stream_path(pod["metadata"]["name"].as_str().unwrap()));
-        let header = format!("Authorization: Bearer {token}");
-        // An address gets only so many reviews in a minute, and then the answer is 429.
-        let stream = curl(&["--retry", "20", "--retry-delay", "5", "-H", &header, &url]).unwrap();
+        let stream = ask_agent(&url, &token);
         assert_has!(stream, END_OF_POD);
         table.extend(stream.lines().filter(|line| !line.starts_with('#')).flat_map(|line| [line, "\n"]));
     }

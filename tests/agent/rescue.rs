@@ -1,7 +1,7 @@
 //! Rescue on real kernels, what stops it, and what the agent's token may not do.
 
 use podmonitor_api::agent::{AGENT, CEILING_ANNOTATION};
-use podmonitor_tests::prometheus::{address, curl};
+use podmonitor_tests::prometheus::{address, ask_agent};
 use podmonitor_tests::runtime::agent_pod;
 use podmonitor_tests::workload::{self, IDLE};
 use podmonitor_tests::{
@@ -52,9 +52,7 @@ fn a_pod_that_outgrows_its_limit_is_raised_and_not_restarted(node: Node) {
     );
     assert_has!(ns.pm(&["why", "web"]), "raised from");
     if matches!(node, Node::V1) {
-        let authorization = format!("Authorization: Bearer {}", ns.reader_token());
-        let page = curl(&["--header", &authorization, &format!("http://{}/metrics", address(&agent_pod()))])
-            .unwrap();
+        let page = ask_agent(&format!("http://{}/metrics", address(&agent_pod())), &ns.reader_token());
         let labels = format!(r#"{{container="app",namespace="{}",pod="web"}}"#, ns.name);
         assert_has!(page, &format!("podmonitor_container_memory_at_ceiling{labels} 1\n"));
         assert!(
@@ -139,10 +137,15 @@ fn an_agents_token_may_only_raise_memory_within_the_ceiling_on_its_own_node() {
         (set("app", "limits", "cpu", "2"), "only memory"),
         (set("proxy", "requests", "cpu", "50m"), "only memory"),
         (set("fragile", "limits", "memory", "96Mi"), "would be restarted"),
-        (policy, "may not change a resizePolicy"),
     ] {
         assert_has!(resize(&own, "web", spec).unwrap_err(), refusal);
     }
+    // Kubernetes 1.34 refuses this before it asks the policy.
+    let refusal = resize(&own, "web", policy).unwrap_err();
+    assert!(
+        ["may not change a resizePolicy", "resources are mutable"].iter().any(|it| refusal.contains(it)),
+        "{refusal}"
+    );
     // Whether the API server itself refuses this, or drops it, depends on its version.
     let shared = resize(&own, "web", json!({"resources": {"limits": {"memory": "4Gi"}}}));
     assert!(!shared.is_ok_and(|pod| pod.contains("4Gi")));

@@ -1,6 +1,6 @@
 //! The `/metrics` of the DaemonSet's agent, judged by Prometheus' own tools.
 
-use podmonitor_tests::prometheus::{self, Prometheus, curl, job, promtool};
+use podmonitor_tests::prometheus::{self, Prometheus, ask_agent, job, promtool};
 use podmonitor_tests::runtime::agent_pod;
 use podmonitor_tests::{Node, TestNamespace, cases, eventually, eventually_some, repository, workload};
 use serde_json::{Value, json};
@@ -41,9 +41,7 @@ fn a_real_prometheus_scrapes_peaks_throttling_and_kills_with_a_token() {
         eventually("it is down", || query(&format!("max_over_time(up{{job='{job}'}}[5m])")) == Some(0.0));
     }
 
-    let page =
-        curl(&["--header", &format!("Authorization: Bearer {token}"), &format!("http://{address}/metrics")]);
-    promtool(&["check", "metrics"], &page.unwrap());
+    promtool(&["check", "metrics"], &ask_agent(&format!("http://{address}/metrics"), &token));
 }
 
 #[test]

@@ -26,6 +26,12 @@ pub fn curl(args: &[&str]) -> Result<String, String> {
     run("tests/cluster/cluster", &[&["run", "curl", "-sSf", "--noproxy", "*"], args].concat(), "")
 }
 
+/// All tests have one address, and an agent reviews only so many of its tokens in a minute. Then it answers 429.
+pub fn ask_agent(url: &str, token: &str) -> String {
+    let header = format!("Authorization: Bearer {token}");
+    curl(&["--retry", "20", "--retry-delay", "5", "--header", &header, url]).unwrap()
+}
+
 /// Where a pod of ours serves `/metrics`.
 pub fn address(pod: &Value) -> String {
     format!("{}:8080", pod["status"]["podIP"].as_str().unwrap())

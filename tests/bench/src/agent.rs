@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use podmonitor_tests::private_agent::{PrivateAgent, cgroup_root};
-use podmonitor_tests::prometheus::{address, curl};
+use podmonitor_tests::prometheus::{address, ask_agent};
 use podmonitor_tests::runtime::{agent_pod, container_ids, signal_all};
 use podmonitor_tests::workload::{self, IDLE};
 use podmonitor_tests::{Node, Running, TestNamespace, api, repository, run};
@@ -160,7 +160,7 @@ fn start_floor(pods: &[Value]) -> Running {
 /// The value on the first line of the agent's `/metrics` that has `series`.
 fn agent_metric(series: &str, token: &str) -> f64 {
     let url = format!("http://{}/metrics", address(&agent_pod()));
-    let page = curl(&["--header", &format!("Authorization: Bearer {token}"), &url]).unwrap();
+    let page = ask_agent(&url, token);
     let line = page.lines().find(|line| !line.starts_with('#') && line.contains(series)).unwrap();
     line.rsplit(' ').next().unwrap().parse().unwrap()
 }
