@@ -25,7 +25,7 @@ pub struct Options {
     /// Run only these groups
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<Group>,
-    /// A folder of real usage traces, as docs/performance.md describes. The groups `warnings` and `backtest` run only with it
+    /// A folder of real usage traces, as tests/bench/README.md describes. The groups `warnings` and `backtest` run only with it
     #[arg(long, value_name = "DIR")]
     traces: Option<PathBuf>,
 }

@@ -1,5 +1,5 @@
 //! `pm-bench`: measures one group of figures, and prints them as JSON. `cargo xtask bench` provides what each
-//! group needs, and `docs/performance.md` says what the figures mean.
+//! group needs, and the README says what the figures mean.
 //!
 //! As in the tests whose harness this uses, a run that cannot be measured panics.
 
