@@ -26,14 +26,14 @@ impl Drop for Reinstall {
     }
 }
 
-/// Applies `deploy/agent` when it is dropped.
+/// Applies `deploy/rescue` when it is dropped.
 struct ReinstallAgent;
 
 impl Drop for ReinstallAgent {
     fn drop(&mut self) {
         // A rolling update would wait for a second node, which is slow.
         kubectl(&["delete", "daemonsets", "--all", "--namespace", AGENT]);
-        kubectl(&["apply", "--kustomize=deploy/agent"]);
+        kubectl(&["apply", "--kustomize=deploy/rescue"]);
         wait_agent("localhost/podmonitor-agent:");
     }
 }
@@ -190,7 +190,7 @@ fn kustomize_and_helm_each_add_and_remove_the_agent_under_a_running_monitor() {
     wait_until_no_monitors();
     let (_reinstall, _reinstall_agent) = (Reinstall, ReinstallAgent);
     let by_kustomize = installed_with_agent();
-    kubectl(&["delete", "--kustomize=deploy/agent"]);
+    kubectl(&["delete", "--kustomize=deploy/rescue"]);
     assert_the_agent_is_gone();
     kubectl(&["delete", "--kustomize=deploy"]);
 
@@ -200,7 +200,7 @@ fn kustomize_and_helm_each_add_and_remove_the_agent_under_a_running_monitor() {
         helm(&home.name, &args, &json!({"keepMonitors": false, "agent": agent})).unwrap()
     };
     assert_has!(
-        upgrade(json!({"enabled": true, "nodeSelector": {"pool": "none"}})),
+        upgrade(json!({"enabled": true, "rescue": true, "nodeSelector": {"pool": "none"}})),
         "The node agent runs in"
     );
     assert_eq!(installed_with_agent(), by_kustomize);

@@ -54,7 +54,7 @@ fn a_claim_that_cannot_follow_a_drain_is_kept_and_reported() {
 
     // What the message says to do if the node is gone for good.
     let pod = drain();
-    ns.kubectl(&["delete", "pvc", "pm-web", "--timeout=2m"]);
+    ns.delete_and_wait("persistentvolumeclaims/pm-web");
     uncordon();
     monitor.wait_new_collector(&pod);
     assert_has!(ns.wait_event("RecordingLost"), id.as_str().unwrap());

@@ -92,7 +92,7 @@ fn replace_with_an_earlier_pod(ns: &TestNamespace, monitor: &Monitor<'_>) {
         .replace("ACCOUNT_UID", &uid(ns.get("serviceaccounts/podmonitor-collector")))
         .replace("NAMESPACE", &ns.name);
     tag_image(COLLECTOR_IMAGE, "localhost/podmonitor-collector:earlier");
-    ns.kubectl(&["delete", "pod/pm-web"]);
+    ns.delete_and_wait("pods/pm-web");
     run("kubectl", &["create", "--namespace", &ns.name, "--filename=-"], &pod).unwrap();
 }
 
@@ -115,7 +115,7 @@ fn a_pod_from_before_the_agent_keeps_recording_and_says_that_it_needs_a_restart(
     assert_eq!((monitor.pod_uid(), monitor.collector_restarts()), (pod.clone(), json!(1)));
     assert!(monitor.recording().rows.starts_with(&before.rows));
 
-    ns.kubectl(&["delete", "pod/pm-web"]);
+    ns.delete_and_wait("pods/pm-web");
     monitor.wait_new_collector(&pod);
     monitor.wait_condition("KernelReadings", "Streaming");
 }

@@ -85,7 +85,7 @@ fn retention_prunes_its_own_and_spares_a_lost_recordings_only_copy() {
     assert!(strangers.iter().all(|key| keys(&lost).contains(key)));
 
     let (pod, old_rows) = (monitor.pod_uid(), monitor.recording().rows);
-    ns.kubectl(&["delete", "pod", "pm-web"]);
+    ns.delete_and_wait("pods/pm-web");
     let kept = keys(&lost);
     monitor.wait_new_collector(&pod);
     let fresh = format!("{}/{}", folder(&ns), monitor.status()["recordingID"].as_str().unwrap());

@@ -34,7 +34,7 @@ fn a_finished_job_leaves_a_readable_file_and_no_more_polling() {
 
     // Neither the Job's removal nor the loss of the emptyDir starts it again.
     ns.kubectl(&["delete", "job", "build", "--cascade=foreground"]);
-    ns.kubectl(&["delete", "pod", &monitor.collector()]);
+    ns.delete_and_wait(&format!("pods/{}", monitor.collector()));
     ns.wait_event("RecordingLost");
     monitor.wait_state("Finished");
 }

@@ -142,7 +142,7 @@ fn a_lost_recording_cannot_be_within_budget() {
     let (user, monitor) = (User::editor(&ns), ns.recorded(json!({})));
     user.run("report web --max-memory 1Gi", 0);
     let pod = monitor.pod_uid();
-    ns.kubectl(&["delete", "pod", "pm-web"]);
+    ns.delete_and_wait("pods/pm-web");
     monitor.wait_new_collector(&pod);
     assert_has!(user.run("report web --max-memory 1Gi", 3).0, "was lost");
 }

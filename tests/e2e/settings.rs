@@ -75,7 +75,7 @@ fn a_duration_is_counted_across_restarts_and_can_be_extended() {
     let ns = TestNamespace::new("duration");
     let monitor = ns.recorded(json!({"duration": "20s", "storage": {"size": "1Gi"}}));
     let start = monitor.status()["startTime"].clone();
-    ns.kubectl(&["delete", "pod", "pm-web"]);
+    ns.delete_and_wait("pods/pm-web");
     assert_has!(monitor.wait_state("Finished"), "spec.duration");
     let times = monitor.recording().times();
     assert_eq!((json!(times[0]), &monitor.status()["startTime"]), (start.clone(), &start));

@@ -126,7 +126,7 @@ fn a_lost_empty_dir_is_reported() {
     let ns = TestNamespace::new("lost");
     let monitor = ns.recorded(json!({}));
     let (pod, id) = (monitor.pod_uid(), monitor.status()["recordingID"].take());
-    ns.kubectl(&["delete", "pod", "pm-web"]);
+    ns.delete_and_wait("pods/pm-web");
     monitor.wait_new_collector(&pod);
     assert_has!(ns.wait_event("RecordingLost"), id.as_str().unwrap());
     let recording = monitor.recording();
@@ -140,7 +140,7 @@ fn a_claim_outlives_the_collector_and_the_monitor_and_is_continued() {
     let ns = TestNamespace::new("retain");
     let monitor = ns.recorded(json!({"storage": {"size": "1Gi"}}));
     let (pod, id) = (monitor.pod_uid(), monitor.status()["recordingID"].take());
-    ns.kubectl(&["delete", "pod", "pm-web"]);
+    ns.delete_and_wait("pods/pm-web");
     monitor.wait_new_collector(&pod);
     let before = monitor.recording().rows;
 

@@ -84,6 +84,15 @@ impl TestNamespace {
         api::send("DELETE", &api::path(&self.name, resource), &Value::Null).unwrap();
     }
 
+    /// Deletes what the operator will make anew. If it does so at once, `kubectl delete` may wait for the new one to go.
+    #[track_caller]
+    pub fn delete_and_wait(&self, resource: &str) {
+        let uid = || self.get(resource)["metadata"]["uid"].take();
+        let first = uid();
+        self.delete(resource);
+        eventually(&format!("that {resource} is gone"), || uid() != first);
+    }
+
     #[track_caller]
     pub fn wait_gone(&self, resource: &str) {
         eventually(&format!("{resource} is gone"), || self.get(resource).is_null());
