@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use crate::agent::{Agent, may_write_in};
 use crate::allowance::{Allowance, Subject};
 use crate::clock::{self, MINUTE, Now, SECOND};
-use crate::store::{Run, Store};
+use crate::store::{Checks, Run, Store};
 
 const PERIOD: Duration = Duration::from_secs(3);
 /// An Event expires after an hour, so a warning that still holds is given again before that.
@@ -50,7 +50,9 @@ pub async fn watch(agent: &Agent) {
 fn find(store: &mut Store, now: Now) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for entry in store.pods.values_mut() {
-        for run in entry.runs.iter_mut().filter(|run| run.ended_at.is_none()) {
+        let is_due = |Checks { leak, throttling, .. }: &Checks| now.mono >= *leak.min(throttling);
+        for run in entry.runs.iter_mut().filter(|run| run.ended_at.is_none() && is_due(&run.progress.checks))
+        {
             let Some((pod, container)) = entry.pod.as_ref().zip(run.container.clone()) else { continue };
             let event = |reason, words| {
                 NewEvent::warning(reason, format!("Container {container} {words}"), now.wall.to_string())

@@ -12,8 +12,19 @@ use podmonitor_recording::event::Role;
 use podmonitor_recording::kernel::{RunEnd, RunId};
 use podmonitor_recording::profile::{BusiestRun, Version};
 
-use crate::clock::Now;
+use crate::clock::{MINUTE, Now};
 use crate::store::{PodEntry, Run};
+
+/// A younger run's profile is still written often.
+const CALM_AFTER: u64 = 10 * MINUTE;
+
+/// Whether all that is new about it are the readings of containers that have run for long.
+pub fn is_calm(entry: &PodEntry, now: Now) -> bool {
+    entry.rose_at.is_none()
+        && entry.failures.is_empty()
+        && entry.rescues.is_empty()
+        && entry.runs.iter().all(|run| run.ended_at.is_none() && now.mono >= run.found_at + CALM_AFTER)
+}
 
 pub fn news(entry: &mut PodEntry, now: Now) -> Vec<ContainerProfile> {
     let Some(pod) = &entry.pod else { return Vec::new() };
@@ -128,4 +139,28 @@ fn of_failure(pod: &Pod, container: &str, cause: Cause, ending: &Ending) -> Cont
         (resources.died, resources.cause) = (Some(resources.last_seen), Some(cause.to_string()));
     }
     part
+}
+
+#[cfg(test)]
+mod tests {
+    use podmonitor_recording::kernel::{Field, KernelReading};
+
+    use super::*;
+
+    #[test]
+    fn a_pod_is_calm_only_while_its_runs_are_old_and_none_has_risen_or_ended() {
+        let (at, id) = (|minutes| Now { mono: minutes * MINUTE, wall: 0 }, RunId::parse("000000000001"));
+        let reading = KernelReading::new(1, id);
+        let mut last = reading;
+        last.end = Some(RunEnd::Read);
+        for (reading, stays_calm) in
+            [(reading, true), (reading.with(Field::Peak, 9 << 20), false), (last, false)]
+        {
+            let mut entry = PodEntry::default();
+            entry.begin_run(id.unwrap(), true, at(0));
+            assert_eq!([9, 10].map(|minutes| is_calm(&entry, at(minutes))), [false, true]);
+            entry.add(&reading, None, at(10));
+            assert_eq!(is_calm(&entry, at(10)), stays_calm);
+        }
+    }
 }

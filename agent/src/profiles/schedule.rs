@@ -12,9 +12,11 @@ use super::gather;
 use super::outbox::{HurryAllowance, Outbox};
 use super::write::{self, Outcome};
 use crate::agent::Agent;
-use crate::clock::{self, SECOND};
+use crate::clock::{self, MINUTE, SECOND};
 
 const PERIOD: Duration = Duration::from_secs(15);
+/// For the pods that are [calm](gather::is_calm). A round costs about as much however few readings it takes.
+const CALM_PERIOD: u64 = MINUTE;
 /// Between two rounds, it looks this often for pods whose memory has risen.
 const GLANCE: Duration = Duration::from_secs(1);
 /// By then it shows whether a rise was page cache.
@@ -38,11 +40,12 @@ pub struct Profiles {
     agent: &'static Agent,
     outboxes: BTreeMap<WorkloadName, Outbox>,
     allowance: HurryAllowance,
+    calm_due: u64,
 }
 
 impl Profiles {
     pub fn new(agent: &'static Agent) -> Self {
-        Self { agent, outboxes: BTreeMap::new(), allowance: HurryAllowance::default() }
+        Self { agent, outboxes: BTreeMap::new(), allowance: HurryAllowance::default(), calm_due: 0 }
     }
 
     /// It may be dropped at any point, and loses nothing by that.
@@ -109,8 +112,12 @@ impl Profiles {
     }
 
     fn gather(&mut self, round: Round) {
-        let outboxes = &mut self.outboxes;
-        self.agent.store.update(|store, now| {
+        let Self { agent, outboxes, calm_due, .. } = self;
+        agent.store.update(|store, now| {
+            let takes_all = round == Round::Last || (round == Round::Scheduled && now.mono >= *calm_due);
+            if takes_all {
+                *calm_due = now.mono + CALM_PERIOD;
+            }
             let is_crowded = outboxes.len() >= MOST_WORKLOADS;
             outboxes.retain(|_, outbox| !(outbox.is_stale(now) || (is_crowded && outbox.is_empty())));
             for entry in store.pods.values_mut() {
@@ -118,7 +125,8 @@ impl Profiles {
                 // A run that no status has named yet cannot be gathered. A pause container never gets a name.
                 let is_named = entry.runs.last().is_none_or(|run| run.container.is_some());
                 entry.rose_at.take_if(|time| now.mono >= *time + RISE_SETTLED * if is_named { 1 } else { 4 });
-                let is_wanted = has_risen || round != Round::Glance;
+                let is_wanted =
+                    has_risen || takes_all || (round == Round::Scheduled && !gather::is_calm(entry, now));
                 // Its readings wait in the ring until there is room.
                 let has_room =
                     |it: &WorkloadName| outboxes.len() < MOST_WORKLOADS || outboxes.contains_key(it);
@@ -135,7 +143,7 @@ impl Profiles {
     }
 
     async fn write(&mut self, round: Round) {
-        let Self { agent, outboxes, allowance } = self;
+        let Self { agent, outboxes, allowance, .. } = self;
         let now = clock::now();
         let is_due = |outbox: &Outbox| match round {
             Round::Glance => false,

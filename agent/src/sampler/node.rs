@@ -15,6 +15,8 @@ use crate::store::{Layout, SharedStore, Store};
 const AT_RISK_PERIOD: u64 = SECOND / 10;
 /// A scan finds what inotify missed. Without inotify it comes with every reading.
 const SCAN_PERIOD: u64 = 30 * SECOND;
+/// Without new or removed cgroups, the store grows by little in this time.
+const PRUNING_PERIOD: u64 = 5 * SECOND;
 /// How long no container may match a cgroup before that is logged.
 const LAYOUT_PATIENCE: u64 = 5 * SECOND;
 const UNKNOWN_LAYOUT: &str = "no running container of this node has a cgroup where the agent looks, so it reads nothing \
@@ -31,6 +33,7 @@ pub struct Sampler {
     last_scan: Option<Now>,
     /// When the next reading of all containers is due.
     next_reading: u64,
+    next_pruning: u64,
     /// The IDs of the containers past [`MOST_CONTAINERS`].
     skipped: HashSet<String>,
     warning: LogOnce,
@@ -47,6 +50,7 @@ impl Sampler {
             last_step: None,
             last_scan: None,
             next_reading: 0,
+            next_pruning: 0,
             skipped: HashSet::new(),
             warning: LogOnce::default(),
             layout_warning: LogOnce::default(),
@@ -78,11 +82,12 @@ impl Sampler {
         changes.sort_by_key(|change| !matches!(change, Change::PodCreated(_) | Change::ContainerCreated(..)));
         for change in changes {
             self.apply(change, created, store, now);
+            self.next_pruning = 0;
         }
         if now.mono >= self.next_reading {
             if self.watcher.is_none() || self.last_scan.is_none_or(|last| now.mono >= last.mono + SCAN_PERIOD)
             {
-                self.scan(store, now);
+                self.scan(self.watcher.is_none() || !self.skipped.is_empty(), store, now);
             }
             self.pods.iter_mut().for_each(|(uid, pod)| pod.read_all(store.pod(uid), now));
             self.next_reading = (now.mono / SECOND + 1) * SECOND;
@@ -91,7 +96,10 @@ impl Sampler {
             store.check_layout(now);
             let is_unknown = matches!(store.health.layout, Layout::UnmatchedSince(since) if now.mono >= since + LAYOUT_PATIENCE);
             self.layout_warning.update(is_unknown.then(|| UNKNOWN_LAYOUT.to_owned()));
-            store.prune(now);
+            if now.mono >= self.next_pruning {
+                store.prune(now);
+                self.next_pruning = (now.mono / PRUNING_PERIOD + 1) * PRUNING_PERIOD;
+            }
         } else {
             let at_risk = self.pods.iter_mut().filter(|(_, pod)| pod.is_at_risk(now));
             at_risk.for_each(|(uid, pod)| pod.read_those_at_risk(store.pod(uid), now));
@@ -114,11 +122,12 @@ impl Sampler {
                 }
             }
             Change::ContainerRemoved(pod, container) => self.remove(&pod, &container, store, now),
-            Change::Overflow => self.scan(store, now),
+            Change::Overflow => self.scan(true, store, now),
         }
     }
 
-    fn scan(&mut self, store: &mut Store, now: Now) {
+    /// Unless `lists_all`, it looks into a known pod only after news of it, which the status of any new container is.
+    fn scan(&mut self, lists_all: bool, store: &mut Store, now: Now) {
         let found = self.tree.scan();
         self.warning
             .update(found.as_ref().err().map(|error| format!("cannot list the pods' cgroups: {error}")));
@@ -131,8 +140,18 @@ impl Sampler {
         let present: HashSet<_> = found.pods.iter().map(|pod| &pod.uid).collect();
         let gone: Vec<_> =
             self.pods.values().map(|pod| pod.dir.clone()).filter(|it| !present.contains(&it.uid)).collect();
-        for pod in found.pods.iter().chain(&gone) {
-            self.scan_pod(pod, created, store, now);
+        for dir in &found.pods {
+            let version = store.pods.get(&dir.uid).map(|entry| entry.version);
+            let before = self
+                .pods
+                .get_mut(&dir.uid)
+                .and_then(|pod| std::mem::replace(&mut pod.scanned_version, version));
+            if lists_all || before.is_none() || before != version {
+                self.scan_pod(dir, created, store, now);
+            }
+        }
+        for dir in &gone {
+            self.scan_pod(dir, created, store, now);
         }
     }
 

@@ -318,3 +318,14 @@ fn an_idle_container_shows_reclaimed_memory_within_ten_seconds_and_a_burst_at_on
         assert_eq!(after(Figures { cpu_millis: 101, peak: 90, ..idle }, 1), [10, 0, 90]);
     }
 }
+
+#[test]
+fn a_container_that_inotify_missed_is_found_by_the_scan_after_its_status() {
+    let mut node = pair(V2);
+    (0..70).for_each(|_| node.pass(1000));
+    node.write(NEXT, Figures::new(100, 10, 50));
+    node.lose_changes();
+    node.name(&[APP, NEXT]);
+    (0..30).for_each(|_| node.pass(1000));
+    assert_eq!(node.last(NEXT).get(Field::Anon), Some(10 * MI));
+}

@@ -22,6 +22,8 @@ const ATTEMPTS: usize = 4;
 #[derive(Debug)]
 pub struct Pod {
     pub dir: PodDir,
+    /// The version of its entry in the store, at the last scan.
+    pub scanned_version: Option<u64>,
     tree: Arc<Tree>,
     members: Vec<Member>,
     /// Its containers' cgroups are not below its own, whose figures then say nothing of them.
@@ -44,6 +46,7 @@ impl Pod {
     pub fn new(tree: Arc<Tree>, dir: PodDir) -> Self {
         Self {
             dir,
+            scanned_version: None,
             tree,
             members: Vec::new(),
             is_hollow: false,

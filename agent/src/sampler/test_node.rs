@@ -131,6 +131,11 @@ impl TestNode {
         self.store.update(|store, _| store.pod(UID).name(containers));
     }
 
+    /// As if inotify had not reported them.
+    pub fn lose_changes(&mut self) {
+        assert_ne!(self.sampler.wait(Duration::ZERO).len(), 0);
+    }
+
     /// Moves the clock, and lets the sampler take one step.
     pub fn pass(&mut self, millis: u64) {
         self.millis += millis;
