@@ -25,6 +25,8 @@ const RISE_SETTLED: u64 = 4 * SECOND;
 const LONGEST_WRITING: Duration = Duration::from_secs(20);
 /// Between the lookups for the pods that the agent finds when it starts, since all agents may start at once.
 const LOOKUP_PAUSE: Duration = Duration::from_millis(500);
+/// How long it tries those again while the API server is slow. The ring holds the readings three times as long.
+const LONGEST_LOOKING_UP: Duration = Duration::from_mins(5);
 const WRITES_AT_ONCE: usize = 4;
 const MOST_WORKLOADS: usize = 2000;
 
@@ -56,7 +58,11 @@ impl Profiles {
                 break;
             }
         }
-        self.find_workloads(LOOKUP_PAUSE).await;
+        // A workload that is found after this has its first write within minutes, and not spread out.
+        let start = Instant::now();
+        while !self.find_workloads(LOOKUP_PAUSE).await && start.elapsed() < LONGEST_LOOKING_UP {
+            sleep(jitter(PERIOD, 10, 100)).await;
+        }
         self.gather(Round::Scheduled);
         let workloads = self.outboxes.len();
         self.outboxes.values_mut().for_each(|outbox| outbox.spread_among(workloads));
@@ -92,7 +98,8 @@ impl Profiles {
         }
     }
 
-    async fn find_workloads(&self, pause: Duration) {
+    /// False if a lookup failed, and so some pods still have none.
+    async fn find_workloads(&self, pause: Duration) -> bool {
         let new: Vec<_> = self.agent.store.read(|store| {
             let new = store.pods.iter().filter(|(_, entry)| entry.workload.is_none());
             new.filter_map(|(uid, entry)| {
@@ -105,10 +112,11 @@ impl Profiles {
                 sleep(jitter(pause, 50, 150)).await;
             }
             // A guess would split its workload's history. Its readings wait in the ring for the next round.
-            let Some(workload) = self.agent.workload_of(&pod).await else { return };
+            let Some(workload) = self.agent.workload_of(&pod).await else { return false };
             let workload = Some(WorkloadName::new(pod.namespace(), &workload));
             self.agent.store.update(|store, _| store.pod(&uid).workload = workload);
         }
+        true
     }
 
     fn gather(&mut self, round: Round) {
