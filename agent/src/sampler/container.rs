@@ -5,7 +5,7 @@ use podmonitor_recording::kernel::{Field, KernelReading, RunId};
 
 use crate::clock::{Now, SECOND};
 
-/// How often the limit of a container that uses CPU is read, and the usage of one that uses none.
+/// The limit is read at least this often, and so is the usage of a container that uses no CPU.
 const CHECK_EVERY: u64 = 10 * SECOND;
 /// While neither CPU time nor usage moves, the kernel may still move pages between its lists.
 const FULL_READING_EVERY: u64 = 60 * SECOND;
@@ -96,7 +96,7 @@ impl Container {
         };
         // A slow runtime sets the limit seconds after it has made the cgroup, and a resize changes it. It is never
         // removed, so a cgroup that is gone keeps the one that it had.
-        if (is_check && !is_unchanged) || counters.peak > self.last.peak {
+        if is_check || counters.peak > self.last.peak {
             self.limit = self.reader.limit().or(self.limit);
         }
         if is_check {
