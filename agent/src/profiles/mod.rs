@@ -1,10 +1,12 @@
 //! Keeps the UsageProfile of each workload that has a pod on the node.
 //!
-//! [`gather`] turns new readings into parts of a profile. An [`outbox`] holds each workload's until they are due or are
-//! [`news`], a [`delivery`] merges them into the stored profile exactly once, and [`write`] talks to the API server.
+//! [`lookup`] finds each pod's workload, and [`gather`] turns new readings into parts of its profile. An [`outbox`] holds
+//! each workload's until they are due or are [`news`], a [`delivery`] merges them into the stored profile exactly once,
+//! and [`write`] talks to the API server.
 
 mod delivery;
 mod gather;
+mod lookup;
 mod news;
 mod outbox;
 mod schedule;

@@ -59,16 +59,13 @@ struct Hurry {
 }
 
 impl Outbox {
-    /// The first write waits for the minute that advice needs.
-    pub fn new(now: Now) -> Self {
-        Self { due: now.mono + MINUTE + 5 * SECOND, ..Self::default() }
-    }
-
-    /// Delays the first write of an agent that has just found this many workloads, since all agents may start at once.
-    /// With a few it comes within seconds. With 100 the writes come at the pace that they keep from then on.
-    pub fn spread_among(&mut self, workloads: usize) {
-        let percent = workloads.min(100) as u64;
-        self.due += fastrand::u64(..=PERIOD * percent * percent / 10_000);
+    /// The first write waits for the minute that advice needs. It waits longer for a workload that the agent found
+    /// `among` others when it started, since all agents may start at once: with a few by seconds, and with 100 so that
+    /// the writes come at the pace that they keep from then on.
+    pub fn new(among: usize, now: Now) -> Self {
+        let percent = among.min(100) as u64;
+        let spread = fastrand::u64(..=PERIOD * percent * percent / 10_000);
+        Self { due: now.mono + MINUTE + 5 * SECOND + spread, ..Self::default() }
     }
 
     /// `has_risen` says that the agent has just seen the pod's memory rise.
@@ -96,6 +93,10 @@ impl Outbox {
 
     pub fn is_due(&self, now: Now) -> bool {
         !self.is_empty() && (now.mono >= self.due || (self.has_news && now.mono >= self.earliest))
+    }
+
+    pub fn is_in_a_hurry(&self) -> bool {
+        self.hurry.due.is_some()
     }
 
     /// Whether to write it now, ahead of its schedule. It says so once.
@@ -130,9 +131,10 @@ impl Outbox {
                 self.stored.iter().filter_map(|(name, it)| Some((name.clone(), it.total.peak?))).collect();
         }
         // A young profile or version is written again when its age has doubled, so that it soon has useful advice.
+        // All of the history counts as an only version's.
         if was_due {
             let start = |it: &ContainerProfile| {
-                let versions = it.versions.iter().filter(|_| !has_many_versions(it));
+                let versions = it.versions.iter().filter(|_| it.versions.len() > 1 && !has_many_versions(it));
                 versions.map(|version| version.first_seen).fold(it.first_seen, Timestamp::max)
             };
             let last_seen = profile.containers.iter().map(|it| it.last_seen).max();
@@ -168,17 +170,16 @@ impl Outbox {
 #[cfg(test)]
 mod tests {
     use podmonitor_api::profile::Day;
+    use podmonitor_recording::profile::Version;
 
     use super::*;
 
     /// The seconds at which an agent writes, whose `workloads` each have this peak in Mi at each second. It finds
     /// them all at second 0.
     fn writes_of(workloads: usize, seconds: u64, peak: impl Fn(u64) -> u64) -> Vec<u64> {
-        let mut all: Vec<_> =
-            (0..workloads).map(|_| (Outbox::new(Now::default()), UsageProfileSpec::default())).collect();
-        for (outbox, _) in &mut all {
-            outbox.spread_among(workloads);
-        }
+        let mut all: Vec<_> = (0..workloads)
+            .map(|_| (Outbox::new(workloads, Now::default()), UsageProfileSpec::default()))
+            .collect();
         let (mut allowance, mut writes) = (HurryAllowance::default(), Vec::new());
         for second in 0..seconds {
             let now = Now { mono: second * SECOND, wall: 0 };
@@ -228,16 +229,36 @@ mod tests {
     #[test]
     fn an_agent_that_starts_among_many_workloads_writes_at_its_settled_pace_and_among_few_at_once() {
         let first_writes = |workloads| {
-            let due = (0..10_000).map(move |_| {
-                let mut outbox = Outbox::new(Now::default());
-                outbox.spread_among(workloads);
-                outbox.due / SECOND
-            });
+            let due = (0..10_000).map(move |_| Outbox::new(workloads, Now::default()).due / SECOND);
             due.filter(|second| *second <= 125).count()
         };
         // A minute is a thirtieth of the period.
         assert!((200..500).contains(&first_writes(100)));
         assert_eq!(first_writes(15), 10_000);
+    }
+
+    #[test]
+    fn a_new_version_is_soon_written_again_but_not_the_first_that_an_old_profile_learns_of() {
+        let minutes_to_next = |ids: &[&str]| {
+            let today = Timestamp::from_second(86_400).unwrap();
+            let version = |id: &&str| Version {
+                id: (*id).into(),
+                first_seen: today,
+                last_seen: today,
+                ..Version::default()
+            };
+            let versions = ids.iter().map(version).collect();
+            let containers =
+                vec![ContainerProfile { last_seen: today, versions, ..ContainerProfile::default() }];
+            let mut outbox = Outbox::default();
+            outbox.delivered(
+                &UsageProfileSpec { containers, ..UsageProfileSpec::default() },
+                true,
+                Now::default(),
+            );
+            outbox.due / MINUTE
+        };
+        assert!(minutes_to_next(&["a"]) >= 27 && minutes_to_next(&["a", "b"]) <= 1);
     }
 
     #[test]

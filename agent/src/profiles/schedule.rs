@@ -4,29 +4,27 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::StreamExt;
+use itertools::Itertools;
 use podmonitor_analysis::WorkloadName;
+use podmonitor_client::owner::workload_by_name;
 use podmonitor_client::{jitter, status_code};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::gather;
 use super::outbox::{HurryAllowance, Outbox};
 use super::write::{self, Outcome};
+use super::{gather, lookup};
 use crate::agent::Agent;
 use crate::clock::{self, MINUTE, SECOND};
 
 const PERIOD: Duration = Duration::from_secs(15);
 /// For the pods that are [calm](gather::is_calm). A round costs about as much however few readings it takes.
 const CALM_PERIOD: u64 = MINUTE;
-/// Between two rounds, it looks this often for pods whose memory has risen.
+/// Between two rounds, it looks this often at the pods whose memory has risen, while there are any.
 const GLANCE: Duration = Duration::from_secs(1);
 /// By then it shows whether a rise was page cache.
 const RISE_SETTLED: u64 = 4 * SECOND;
 /// Gathering goes on after this, however slow the API server is. It is also within the pod's grace period.
 const LONGEST_WRITING: Duration = Duration::from_secs(20);
-/// Between the lookups for the pods that the agent finds when it starts, since all agents may start at once.
-const LOOKUP_PAUSE: Duration = Duration::from_millis(500);
-/// How long it tries those again while the API server is slow. The ring holds the readings three times as long.
-const LONGEST_LOOKING_UP: Duration = Duration::from_mins(5);
 const WRITES_AT_ONCE: usize = 4;
 const MOST_WORKLOADS: usize = 2000;
 
@@ -43,42 +41,48 @@ pub struct Profiles {
     outboxes: BTreeMap<WorkloadName, Outbox>,
     allowance: HurryAllowance,
     calm_due: u64,
+    /// About how many workloads were running when the agent started.
+    found: usize,
 }
 
 impl Profiles {
     pub fn new(agent: &'static Agent) -> Self {
-        Self { agent, outboxes: BTreeMap::new(), allowance: HurryAllowance::default(), calm_due: 0 }
+        Self { agent, outboxes: BTreeMap::new(), allowance: HurryAllowance::default(), calm_due: 0, found: 0 }
     }
 
     /// It may be dropped at any point, and loses nothing by that.
     pub async fn run(&mut self) {
-        loop {
-            sleep(jitter(PERIOD, 10, 100)).await;
-            if self.agent.store.read(|store| store.health.has_listed_pods) {
-                break;
-            }
-        }
-        // A workload that is found after this has its first write within minutes, and not spread out.
-        let start = Instant::now();
-        while !self.find_workloads(LOOKUP_PAUSE).await && start.elapsed() < LONGEST_LOOKING_UP {
-            sleep(jitter(PERIOD, 10, 100)).await;
-        }
-        self.gather(Round::Scheduled);
-        let workloads = self.outboxes.len();
-        self.outboxes.values_mut().for_each(|outbox| outbox.spread_among(workloads));
-        let mut last_round = Instant::now();
-        loop {
+        let agent = self.agent;
+        while !agent.store.read(|store| store.health.has_listed_pods) {
             sleep(GLANCE).await;
-            let round = if last_round.elapsed() >= PERIOD { Round::Scheduled } else { Round::Glance };
-            if round == Round::Scheduled
-                || self.agent.store.read(|store| store.pods.values().any(|it| it.rose_at.is_some()))
-            {
-                self.find_workloads(Duration::ZERO).await;
-                self.gather(round);
-            }
+        }
+        self.found = agent.store.read(|store| {
+            let running = store.pods.values().filter(|entry| !entry.runs.is_empty()).flat_map(|it| &it.pod);
+            running.map(|pod| (pod.namespace(), workload_by_name(&pod.metadata).name)).unique().count()
+        });
+        tokio::join!(lookup::follow(agent), self.rounds());
+    }
+
+    async fn rounds(&mut self) {
+        let (mut last, mut scheduled) = (Instant::now(), Instant::now() + jitter(PERIOD, 10, 100));
+        loop {
+            let glance = async {
+                if !self.outboxes.values().any(Outbox::is_in_a_hurry) {
+                    self.agent.store.until_risen().await;
+                }
+                sleep_until(last + GLANCE).await;
+            };
+            let round = tokio::select! {
+                biased;
+                () = sleep_until(scheduled) => Round::Scheduled,
+                () = glance => Round::Glance,
+            };
+            self.gather(round);
             let _ = timeout(LONGEST_WRITING, self.write(round)).await;
-            if round == Round::Scheduled {
-                last_round = Instant::now();
+            last = Instant::now();
+            // It keeps its own beat, or a stall of the API server would bring all agents into step.
+            while round == Round::Scheduled && scheduled <= last {
+                scheduled += PERIOD;
             }
         }
     }
@@ -86,7 +90,7 @@ impl Profiles {
     /// Before the agent exits.
     pub async fn write_all(&mut self) {
         let all = async {
-            self.find_workloads(Duration::ZERO).await;
+            lookup::finish(self.agent).await;
             self.gather(Round::Last);
             // The first round may be taken up by a delivery from before.
             for _ in 0..2 {
@@ -98,29 +102,8 @@ impl Profiles {
         }
     }
 
-    /// False if a lookup failed, and so some pods still have none.
-    async fn find_workloads(&self, pause: Duration) -> bool {
-        let new: Vec<_> = self.agent.store.read(|store| {
-            let new = store.pods.iter().filter(|(_, entry)| entry.workload.is_none());
-            new.filter_map(|(uid, entry)| {
-                Some((uid.clone(), entry.pod.clone().filter(|pod| !pod.is_trial())?))
-            })
-            .collect()
-        });
-        for (uid, pod) in new {
-            if pod.controller().is_some() {
-                sleep(jitter(pause, 50, 150)).await;
-            }
-            // A guess would split its workload's history. Its readings wait in the ring for the next round.
-            let Some(workload) = self.agent.workload_of(&pod).await else { return false };
-            let workload = Some(WorkloadName::new(pod.namespace(), &workload));
-            self.agent.store.update(|store, _| store.pod(&uid).workload = workload);
-        }
-        true
-    }
-
     fn gather(&mut self, round: Round) {
-        let Self { agent, outboxes, calm_due, .. } = self;
+        let Self { agent, outboxes, calm_due, found, .. } = self;
         agent.store.update(|store, now| {
             let takes_all = round == Round::Last || (round == Round::Scheduled && now.mono >= *calm_due);
             if takes_all {
@@ -131,7 +114,8 @@ impl Profiles {
             for entry in store.pods.values_mut() {
                 let has_risen = entry.rose_at.is_some();
                 // A run that no status has named yet cannot be gathered. A pause container never gets a name.
-                let is_named = entry.runs.last().is_none_or(|run| run.container.is_some());
+                let is_named =
+                    entry.workload.is_some() && entry.runs.last().is_none_or(|run| run.container.is_some());
                 entry.rose_at.take_if(|time| now.mono >= *time + RISE_SETTLED * if is_named { 1 } else { 4 });
                 let is_wanted =
                     has_risen || takes_all || (round == Round::Scheduled && !gather::is_calm(entry, now));
@@ -142,8 +126,9 @@ impl Profiles {
                 else {
                     continue;
                 };
+                let among = if entry.named_runs().any(|(_, run)| !run.has_start) { *found } else { 0 };
                 for part in gather::news(entry, now) {
-                    let outbox = outboxes.entry(workload.clone()).or_insert_with(|| Outbox::new(now));
+                    let outbox = outboxes.entry(workload.clone()).or_insert_with(|| Outbox::new(among, now));
                     outbox.add(&part, has_risen, now);
                 }
             }

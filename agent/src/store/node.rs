@@ -133,11 +133,13 @@ pub struct SharedStore {
     store: Mutex<Store>,
     /// The sum of the pods' versions.
     version: watch::Sender<u64>,
+    has_risen: watch::Sender<bool>,
 }
 
 impl SharedStore {
     pub fn new(bound: usize) -> Self {
-        Self { store: Mutex::new(Store { bound, ..Store::default() }), version: watch::Sender::new(0) }
+        let store = Mutex::new(Store { bound, ..Store::default() });
+        Self { store, version: watch::Sender::new(0), has_risen: watch::Sender::new(false) }
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Store) -> T) -> T {
@@ -147,14 +149,23 @@ impl SharedStore {
     pub fn update<T>(&self, change: impl FnOnce(&mut Store, Now) -> T) -> T {
         let mut store = self.store.lock();
         let outcome = change(&mut store, clock::now());
-        let version = store.pods.values().map(|pod| pod.version).sum();
+        let add = |(version, has_risen), pod: &PodEntry| {
+            (version + pod.version, has_risen || pod.rose_at.is_some())
+        };
+        let (version, has_risen) = store.pods.values().fold((0, false), add);
         self.version.send_if_modified(|old| std::mem::replace(old, version) != version);
+        self.has_risen.send_if_modified(|old| std::mem::replace(old, has_risen) != has_risen);
         outcome
     }
 
     /// It changes when some pod has news that should not wait for the next batch.
     pub fn subscribe(&self) -> watch::Receiver<u64> {
         self.version.subscribe()
+    }
+
+    /// Waits until some pod's memory has risen, and its profile has not taken that in.
+    pub async fn until_risen(&self) {
+        let _ = self.has_risen.subscribe().wait_for(|it| *it).await;
     }
 }
 
