@@ -24,7 +24,7 @@ pub struct Container {
     /// As last read, with nothing kept from before. It stands in for a reading while nothing runs.
     while_idle: Counters,
     /// Whether it used CPU in the last window. Then it probably will again, and asking first would be a read too many.
-    is_busy: bool,
+    pub is_busy: bool,
     pub limit: Option<u64>,
     /// Its pod asks to be rescued, so it is watched closely from further below its limit.
     pub has_ceiling: bool,
@@ -78,7 +78,8 @@ impl Container {
         (self.last, self.times) = (Counters::default(), Times::default());
     }
 
-    pub fn counters(&mut self, now: Now) -> Result<Counters, Gone> {
+    /// `is_idle` says that it is known not to have run since its last reading.
+    pub fn counters(&mut self, is_idle: bool, now: Now) -> Result<Counters, Gone> {
         let is_young = self.is_young(now);
         let is_check = is_young || now.mono >= self.times.check;
         if is_check {
@@ -86,7 +87,7 @@ impl Container {
         }
         let is_same = |read: Option<u64>, known: Option<u64>| read.is_some() && read == known;
         let is_unchanged = !(is_young || self.is_busy || now.mono >= self.times.full_reading)
-            && is_same(self.reader.cpu_nanos()?, self.while_idle.cpu_nanos)
+            && (is_idle || is_same(self.reader.cpu_nanos()?, self.while_idle.cpu_nanos))
             && (!is_check || is_same(self.reader.usage()?, self.while_idle.usage));
         let counters = if is_unchanged {
             self.while_idle

@@ -329,3 +329,23 @@ fn a_container_that_inotify_missed_is_found_by_the_scan_after_its_status() {
     (0..30).for_each(|_| node.pass(1000));
     assert_eq!(node.last(NEXT).get(Field::Anon), Some(10 * MI));
 }
+
+#[test]
+fn of_a_pod_of_idle_containers_only_its_own_cpu_time_is_read_and_a_burst_in_one_shows_at_once() {
+    for version in [V1, V2] {
+        let mut node = TestNode::unread(version);
+        node.write(POD, Figures::new(200, 20, 20));
+        node.write(APP, Figures::new(100, 10, 10));
+        node.write(OTHER, Figures::new(100, 10, 10));
+        (0..5).for_each(|_| node.pass(1000));
+        // No kernel would leave the pod's time as it was.
+        node.write(OTHER, Figures::new(150, 10, 90));
+        node.pass(1000);
+        assert_eq!(node.last(OTHER).get(Field::Peak), Some(10 * MI));
+        node.write(POD, Figures::new(250, 20, 100));
+        node.pass(1000);
+        let cpu_and_peak =
+            |container| [Field::Cpu, Field::Peak].map(|it| node.last(container).get(it).unwrap());
+        assert_eq!([APP, OTHER].map(cpu_and_peak), [[0, 10 * MI], [50_000_000, 90 * MI]]);
+    }
+}

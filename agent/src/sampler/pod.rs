@@ -1,4 +1,4 @@
-//! Follows the containers of one pod. The pod's own cgroup is read only when one of them starts, ends or is killed.
+//! Follows the containers of one pod. The pod's own cgroup is read in full only when one of them starts, ends or is killed.
 
 use std::sync::Arc;
 
@@ -31,6 +31,8 @@ pub struct Pod {
     at_last_end: PodCounters,
     leftover: Option<u64>,
     refresh_at: Option<u64>,
+    /// While it has several containers and all are idle: its own cgroup, and its CPU time before their last readings.
+    while_idle: Option<(Reader, Option<u64>)>,
 }
 
 #[derive(Debug)]
@@ -53,6 +55,7 @@ impl Pod {
             at_last_end: PodCounters::default(),
             leftover: None,
             refresh_at: None,
+            while_idle: None,
         }
     }
 
@@ -111,6 +114,7 @@ impl Pod {
 
     /// Reads every container.
     pub fn read_all(&mut self, entry: &mut PodEntry, now: Now) {
+        let is_idle = self.is_idle();
         for index in (0..self.members.len()).rev() {
             let member = &mut self.members[index];
             let sampler_action = entry.sampler_action(member.container.run, now);
@@ -118,7 +122,7 @@ impl Pod {
             member.is_paused = sampler_action == SamplerAction::Skip;
             match sampler_action {
                 SamplerAction::Skip => member.container.pause(),
-                SamplerAction::Read => self.read(index, entry, now),
+                SamplerAction::Read => self.read(index, is_idle, entry, now),
                 SamplerAction::Finish => self.finish(index, entry, now),
             }
         }
@@ -135,7 +139,7 @@ impl Pod {
         for index in (0..self.members.len()).rev() {
             let container = &mut self.members[index].container;
             if container.is_at_risk(now) && container.has_news() != Ok(false) {
-                self.read(index, entry, now);
+                self.read(index, false, entry, now);
             }
         }
     }
@@ -160,8 +164,22 @@ impl Pod {
         self.containers().position(|known| known == dir)
     }
 
-    fn read(&mut self, index: usize, entry: &mut PodEntry, now: Now) {
-        let Ok(counters) = self.members[index].container.counters(now) else {
+    /// Whether none of several containers has run since its last reading, which one file tells for all.
+    fn is_idle(&mut self) -> bool {
+        let is_busy = self.members.iter().any(|it| it.container.is_busy && !it.is_paused);
+        if is_busy || self.containers_being_read() < 2 {
+            self.while_idle.iter_mut().for_each(|(_, cpu_nanos)| *cpu_nanos = None);
+            return false;
+        }
+        self.while_idle = self.while_idle.take().or_else(|| Some((self.reader()?, None)));
+        self.while_idle.as_mut().is_some_and(|(reader, cpu_nanos)| {
+            let before = std::mem::replace(cpu_nanos, reader.cpu_nanos().ok().flatten());
+            before.is_some() && before == *cpu_nanos
+        })
+    }
+
+    fn read(&mut self, index: usize, is_idle: bool, entry: &mut PodEntry, now: Now) {
+        let Ok(counters) = self.members[index].container.counters(is_idle, now) else {
             return self.finish(index, entry, now);
         };
         let mut reading = self.members[index].container.reading(counters, now);
