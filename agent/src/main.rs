@@ -58,13 +58,20 @@ async fn run(args: Args) -> Result<()> {
     tracing::info!(version = %env!("CARGO_PKG_VERSION"), "reading cgroup {:?} on node {}", tree.version(), args.node);
 
     let store = forever(SharedStore::new(usize::try_from(args.ring_size.0)?));
-    let sampler = Sampler::new(tree);
-    std::thread::Builder::new().name("sampler".to_owned()).spawn(move || sampler.run(store))?;
-    if let Some(root) = args.proc_root {
-        std::thread::Builder::new()
-            .name("processes".to_owned())
-            .spawn(move || processes::watch(root, store))?;
-    }
+    let thread = |name: &str| std::thread::Builder::new().name(name.to_owned());
+    let processes = args
+        .proc_root
+        .map(|root| thread("processes").spawn(move || processes::watch(root, store)))
+        .transpose()?;
+    let (sampler, (mut finder, announcer)) = (Sampler::new(tree), warnings::channel());
+    thread("sampler").spawn(move || {
+        sampler.run(store, |store, now| {
+            finder.look(store, now);
+            if let Some(watcher) = &processes {
+                processes::wake_if_due(watcher.thread(), store, now);
+            }
+        });
+    })?;
     let agent = forever(Agent::new(args.node, args.connection.client().await?, store));
     let listener = http::listen((args.address, args.port).into())
         .with_context(|| format!("cannot listen on {}, port {}", args.address, args.port))?;
@@ -75,7 +82,7 @@ async fn run(args: Args) -> Result<()> {
         () = pods::follow(agent, incidents) => {}
         () = incidents.add_kills() => {}
         () = profiles.run() => {}
-        () = warnings::watch(agent) => {}
+        () = warnings::announce(agent, announcer) => {}
         () = live::serve(args.live_port, store) => {}
         () = rescue::watch(agent), if args.rescue => {}
         () = http::serve(listener, agent) => {}

@@ -18,7 +18,7 @@ use crate::allowance::{Allowance, Subject};
 use crate::clock::{self, MINUTE, Now, SECOND};
 use crate::store::{Checks, Run, Store};
 
-const PERIOD: Duration = Duration::from_secs(3);
+const PERIOD: u64 = 3 * SECOND;
 /// An Event expires after an hour, so a warning that still holds is given again before that.
 const REPEAT: u64 = 50 * MINUTE;
 /// A forecast has passed when a quarter more than its time, and this, have gone by.
@@ -33,18 +33,29 @@ struct Warning {
     event: NewEvent,
 }
 
-pub async fn watch(agent: &Agent) {
-    let (sender, receiver) = mpsc::channel(MOST_WAITING);
-    let look = async {
-        loop {
-            tokio::time::sleep(PERIOD).await;
-            for warning in agent.store.update(find) {
-                // One that does not fit is found again at the next look.
-                let _ = sender.try_send(warning);
+/// Finds the warnings, on the sampler's thread.
+pub struct Finder {
+    due: u64,
+    found: mpsc::Sender<Warning>,
+}
+
+pub struct Announcer(mpsc::Receiver<Warning>);
+
+pub fn channel() -> (Finder, Announcer) {
+    let (found, receiver) = mpsc::channel(MOST_WAITING);
+    (Finder { due: 0, found }, Announcer(receiver))
+}
+
+impl Finder {
+    pub fn look(&mut self, store: &mut Store, now: Now) {
+        if now.mono >= self.due {
+            self.due = (now.mono / PERIOD + 1) * PERIOD;
+            // One that does not fit is found again at its next check.
+            for warning in find(store, now) {
+                let _ = self.found.try_send(warning);
             }
         }
-    };
-    tokio::join!(look, announce(agent, receiver));
+    }
 }
 
 fn find(store: &mut Store, now: Now) -> Vec<Warning> {
@@ -113,7 +124,7 @@ fn throttling(run: &mut Run, now: Now) -> Option<String> {
     Some(format!("was {counted} over a minute. Its CPU limit is slowing it."))
 }
 
-async fn announce(agent: &Agent, mut warnings: mpsc::Receiver<Warning>) {
+pub async fn announce(agent: &Agent, Announcer(mut warnings): Announcer) {
     // Throttling is common, and must not use up the allowance for leaks.
     let mut allowances = HashMap::<_, Allowance>::new();
     let mut quiet_until = HashMap::new();

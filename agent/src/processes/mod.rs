@@ -7,4 +7,4 @@ mod files;
 mod schedule;
 mod table;
 
-pub use self::schedule::watch;
+pub use self::schedule::{wake_if_due, watch};

@@ -1,19 +1,18 @@
 //! When a container's processes are read: often while it is young or its memory moves near its limit, and otherwise seldom.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use podmonitor_client::LogOnce;
 use podmonitor_recording::Bytes;
-use podmonitor_recording::kernel::RunId;
 
 use super::files::Proc;
 use super::table::Table;
-use crate::clock::{self, MINUTE, SECOND};
-use crate::store::{Run, SharedStore};
+use crate::clock::{self, MINUTE, Now, SECOND};
+use crate::store::{Look, PodEntry, Run, SharedStore, Store};
 
-const PERIOD: Duration = Duration::from_secs(1);
 /// After a round that had work.
 const BUSY_PERIOD: Duration = Duration::from_millis(400);
 /// The pause for each file that was read. It holds this thread to about 1% of a core, whatever the containers do.
@@ -23,55 +22,57 @@ const LONGEST_GAP: u64 = 10 * MINUTE;
 const CALM_GAP: u64 = MINUTE;
 const SMALLEST_STEP: u64 = 4 << 20;
 
-/// How a run was at the last look at it.
-#[derive(Clone, Copy, Default)]
-struct Seen {
-    at: u64,
-    held: u64,
-    highest: u64,
-    kills: u64,
-}
-
+/// While no run is due, it sleeps until [`wake_if_due`].
 pub fn watch(root: PathBuf, store: &SharedStore) {
     let problem = format!("cannot read {}, so no process or runtime is named", root.display());
-    let (mut table, mut seen, mut warning) =
-        (Table::new(Proc::new(root)), HashMap::new(), LogOnce::default());
+    let (mut table, mut warning) = (Table::new(Proc::new(root)), LogOnce::default());
     loop {
-        let (now, mut runs, mut due) = (clock::now().mono, Vec::new(), Vec::new());
-        store.read(|store| {
-            for (uid, entry) in &store.pods {
-                for run in entry.runs.iter().filter(|run| run.ended_at.is_none()) {
-                    runs.push(run.id);
-                    let limit = || entry.pod.as_ref()?.memory_limit(run.container.as_ref()?);
-                    due.extend(
-                        next(seen.get(&run.id).copied(), run, limit, now).map(|it| (uid.clone(), run.id, it)),
-                    );
-                }
-            }
+        let due: Vec<_> = store.read(|store| {
+            due(store, clock::now()).map(|(uid, run, look)| (uid.clone(), run.id, look)).collect()
         });
-        let period = if due.is_empty() { PERIOD } else { BUSY_PERIOD };
-        if !due.is_empty() {
-            let runs = HashSet::from_iter(runs);
-            seen.retain(|run: &RunId, _| runs.contains(run));
-            warning.update(table.refresh(&runs).err().map(|error| format!("{problem}: {error}")));
+        if due.is_empty() {
+            thread::park();
+            continue;
         }
-        for (uid, id, state) in due {
-            seen.insert(id, state);
+        let runs: HashSet<_> = store.read(|store| running(store).map(|(.., run)| run.id).collect());
+        warning.update(table.refresh(&runs).err().map(|error| format!("{problem}: {error}")));
+        for (uid, id, look) in due {
             let (processes, program) = table.look_at(id);
             store.update(|store, now| {
                 let run = store.pods.get_mut(&uid)?.runs.iter_mut().rfind(|run| run.id == id)?;
                 run.processes.add(now.wall, processes, program);
+                run.progress.last_look = Some(look);
                 Some(())
             });
         }
-        std::thread::sleep(period.max(PAUSE_PER_FILE * std::mem::take(&mut table.cost)));
+        thread::sleep(BUSY_PERIOD.max(PAUSE_PER_FILE * std::mem::take(&mut table.cost)));
     }
 }
 
+pub fn wake_if_due(watcher: &Thread, store: &Store, now: Now) {
+    if due(store, now).next().is_some() {
+        watcher.unpark();
+    }
+}
+
+fn running(store: &Store) -> impl Iterator<Item = (&String, &PodEntry, &Run)> {
+    let all = store.pods.iter().flat_map(|(uid, entry)| entry.runs.iter().map(move |run| (uid, entry, run)));
+    all.filter(|(.., run)| run.ended_at.is_none())
+}
+
+fn due(store: &Store, now: Now) -> impl Iterator<Item = (&String, &Run, Look)> {
+    running(store).filter_map(move |(uid, entry, run)| {
+        let limit = || entry.pod.as_ref()?.memory_limit(run.container.as_ref()?);
+        Some((uid, run, next(run, limit, now.mono)?))
+    })
+}
+
 /// What to remember of a run, if it is due.
-fn next(last: Option<Seen>, run: &Run, limit: impl FnOnce() -> Option<Bytes>, now: u64) -> Option<Seen> {
+fn next(run: &Run, limit: impl FnOnce() -> Option<Bytes>, now: u64) -> Option<Look> {
     let (held, kills) = (run.progress.held, run.progress.totals.oom_kills);
-    let Some(last) = last else { return Some(Seen { at: now, held, highest: held, kills }) };
+    let Some(last) = run.progress.last_look else {
+        return Some(Look { at: now, held, highest: held, kills });
+    };
     let gap = (last.at.saturating_sub(run.found_at) * 2).max(SECOND / 2);
     // All older runs are due at once, since each round lists all of the node's processes.
     let is_time = now / LONGEST_GAP > last.at / LONGEST_GAP
@@ -87,7 +88,7 @@ fn next(last: Option<Seen>, run: &Run, limit: impl FnOnce() -> Option<Bytes>, no
         let step = limit.map_or(held / 8, |limit| (limit / 16).min(held / 4)).max(SMALLEST_STEP);
         held >= last.highest + step || (moved >= step && now >= last.at + CALM_GAP)
     };
-    (is_time || kills > last.kills || (moved >= 1 << 20 && is_notable())).then(|| Seen {
+    (is_time || kills > last.kills || (moved >= 1 << 20 && is_notable())).then(|| Look {
         at: now,
         held,
         highest: held.max(last.highest),
@@ -97,19 +98,19 @@ fn next(last: Option<Seen>, run: &Run, limit: impl FnOnce() -> Option<Bytes>, no
 
 #[cfg(test)]
 mod tests {
+    use podmonitor_recording::kernel::RunId;
+
     use super::*;
-    use crate::clock::Now;
-    use crate::store::PodEntry;
 
     /// The seconds of an hour at which it is looked at, under a limit of 200Mi.
     fn looks(mebibytes: impl Fn(u64) -> u64) -> Vec<u64> {
-        let (mut entry, mut last) = (PodEntry::default(), None);
+        let mut entry = PodEntry::default();
         entry.begin_run(RunId::parse("000000000001").unwrap(), true, Now::default());
         entry.name(&[1]);
         let is_due = |second: &u64| {
             entry.runs[0].progress.held = mebibytes(*second) << 20;
-            next(last, &entry.runs[0], || Some(Bytes(200 << 20)), second * SECOND)
-                .inspect(|it| last = Some(*it))
+            next(&entry.runs[0], || Some(Bytes(200 << 20)), second * SECOND)
+                .inspect(|it| entry.runs[0].progress.last_look = Some(*it))
                 .is_some()
         };
         (0..3600).filter(is_due).collect()

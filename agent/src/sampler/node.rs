@@ -57,10 +57,19 @@ impl Sampler {
         }
     }
 
-    pub fn run(mut self, store: &SharedStore) {
+    /// `after_reading` is called each second, while the store is locked. Waking costs more than a look at the store
+    /// does, so other tasks look here for whether they have work.
+    pub fn run(mut self, store: &SharedStore, mut after_reading: impl FnMut(&mut Store, Now)) {
         let mut changes = Vec::new();
         loop {
-            let wake_at = store.update(|store, now| self.step(changes, store, now));
+            let wake_at = store.update(|store, now| {
+                let is_reading = now.mono >= self.next_reading;
+                let wake_at = self.step(changes, store, now);
+                if is_reading {
+                    after_reading(store, now);
+                }
+                wake_at
+            });
             changes = self.wait(Duration::from_millis(wake_at.saturating_sub(clock::now().mono)));
         }
     }

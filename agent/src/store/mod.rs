@@ -8,4 +8,4 @@ mod run;
 pub use self::node::{Layout, SharedStore, Store};
 pub use self::pod::{PodEntry, SamplerAction};
 pub use self::rescue::{Obstacle, Rescue};
-pub use self::run::{Checks, Run, Totals};
+pub use self::run::{Checks, Look, Run, Totals};

@@ -45,6 +45,17 @@ pub struct Progress {
     /// Its profile counts it as a run that completed.
     pub is_counted: bool,
     pub checks: Checks,
+    pub last_look: Option<Look>,
+}
+
+/// How it was when its processes were read.
+#[derive(Clone, Copy, Debug)]
+pub struct Look {
+    pub at: u64,
+    pub held: u64,
+    /// The most that it held at any look.
+    pub highest: u64,
+    pub kills: u64,
 }
 
 /// When it is next checked for trouble, and what the last checks found.
