@@ -19,7 +19,8 @@ use tokio::time::{Instant, sleep_until};
 use crate::metrics::PollResult;
 use crate::poller::{self, Versions};
 use crate::recorder::{Input, Now, Recorder};
-use crate::{alarm, event_lookup, suggestion, timer};
+use crate::timer::Timer;
+use crate::{alarm, event_lookup, suggestion};
 
 /// Where the monotonic clock begins.
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -37,6 +38,7 @@ pub struct Inputs {
     versions: Versions,
     /// With the time at which it was sent.
     poll: Task<(Duration, (PollResult, Versions))>,
+    timer: Timer,
     schedule: Task<()>,
     suggestion: Task<Option<String>>,
     lookups: FuturesUnordered<BoxFuture<'static, Vec<Event>>>,
@@ -49,6 +51,7 @@ impl Inputs {
             last_pod: None,
             versions: Versions::new(),
             poll: Fuse::terminated(),
+            timer: Timer::default(),
             schedule: Fuse::terminated(),
             suggestion: suggestion::similar_pod(client.clone(), target.clone()).boxed().fuse(),
             lookups: FuturesUnordered::new(),
@@ -106,7 +109,7 @@ impl Inputs {
                 }
                 () = &mut self.schedule => return Input::ScheduleFired,
                 name = &mut self.suggestion, if may_be_typo => return Input::Suggestion(name),
-                () = timer::sleep_until(*EPOCH + poll_at.unwrap_or_default()), if poll_at.is_some() => {
+                () = self.timer.sleep_until(*EPOCH + poll_at.unwrap_or_default()), if poll_at.is_some() => {
                     let sent = EPOCH.elapsed();
                     let poll = poller::poll(self.client.clone(), self.target.clone(), self.versions.clone());
                     self.poll = poll.map(move |outcome| (sent, outcome)).boxed().fuse();
