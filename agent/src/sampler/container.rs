@@ -5,7 +5,7 @@ use podmonitor_recording::kernel::{Field, KernelReading, RunId};
 
 use crate::clock::{Now, SECOND};
 
-/// The limit is read at least this often, and so is the usage of a container that uses no CPU.
+/// The usage of a container that uses no CPU is read this often, and the limit of one that does.
 const CHECK_EVERY: u64 = 10 * SECOND;
 /// While neither CPU time nor usage moves, the kernel may still move pages between its lists.
 const FULL_READING_EVERY: u64 = 60 * SECOND;
@@ -40,6 +40,7 @@ struct Times {
     last_wall: i64,
     /// When these are next due. Zero is at once.
     check: u64,
+    limit: u64,
     full_reading: u64,
     kill: Option<u64>,
 }
@@ -97,8 +98,10 @@ impl Container {
         };
         // A slow runtime sets the limit seconds after it has made the cgroup, and a resize changes it. It is never
         // removed, so a cgroup that is gone keeps the one that it had.
-        if is_check || counters.peak > self.last.peak {
+        let is_limit_due = now.mono >= self.times.limit && (!is_unchanged || self.has_ceiling);
+        if is_young || is_limit_due || counters.peak > self.last.peak {
             self.limit = self.reader.limit().or(self.limit);
+            self.times.limit = now.mono + CHECK_EVERY;
         }
         if is_check {
             self.times.check = now.mono + CHECK_EVERY;

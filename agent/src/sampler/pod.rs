@@ -24,6 +24,8 @@ pub struct Pod {
     pub dir: PodDir,
     /// The version of its entry in the store, at the last scan.
     pub scanned_version: Option<u64>,
+    /// The same at the last reading.
+    read_version: u64,
     tree: Arc<Tree>,
     members: Vec<Member>,
     /// Its containers' cgroups are not below its own, whose figures then say nothing of them.
@@ -49,6 +51,7 @@ impl Pod {
         Self {
             dir,
             scanned_version: None,
+            read_version: 0,
             tree,
             members: Vec::new(),
             is_hollow: false,
@@ -68,7 +71,7 @@ impl Pod {
     }
 
     pub fn is_at_risk(&self, now: Now) -> bool {
-        self.members.iter().any(|member| member.container.is_at_risk(now))
+        self.members.iter().any(|member| !member.is_paused && member.container.is_at_risk(now))
     }
 
     /// `created` is when their cgroups were made, or `None` if they were there before the agent.
@@ -115,11 +118,16 @@ impl Pod {
     /// Reads every container.
     pub fn read_all(&mut self, entry: &mut PodEntry, now: Now) {
         let is_idle = self.is_idle();
+        let is_known = std::mem::replace(&mut self.read_version, entry.version) == entry.version;
         for index in (0..self.members.len()).rev() {
             let member = &mut self.members[index];
+            // Only a new status can give it a name.
+            if member.is_paused && is_known {
+                continue;
+            }
             let sampler_action = entry.sampler_action(member.container.run, now);
-            member.container.has_ceiling = entry.ceilings.is_some();
             member.is_paused = sampler_action == SamplerAction::Skip;
+            member.container.has_ceiling = entry.ceilings.is_some();
             match sampler_action {
                 SamplerAction::Skip => member.container.pause(),
                 SamplerAction::Read => self.read(index, is_idle, entry, now),
