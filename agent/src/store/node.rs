@@ -10,8 +10,10 @@ use super::run::Run;
 use crate::clock::{self, MINUTE, Now};
 
 const KEPT: u64 = 15 * MINUTE;
-/// What a run takes beside its readings, with its share of its pod's names.
+/// What a run takes beside its readings.
 const RUN_OVERHEAD: usize = 1024;
+/// Its share of its pod's spec and status, which are kept only for its sake once it has ended.
+const POD_SHARE: usize = 2048;
 
 #[derive(Debug, Default)]
 pub struct Store {
@@ -124,7 +126,8 @@ impl Store {
 }
 
 fn size(run: &Run) -> usize {
-    RUN_OVERHEAD + run.ring.bytes() + run.life.bytes() + run.processes.bytes()
+    let overhead = RUN_OVERHEAD + run.ended_at.map_or(0, |_| POD_SHARE);
+    overhead + run.ring.bytes() + run.life.bytes() + run.processes.bytes()
 }
 
 /// The store, between the sampler's thread and the one that serves it.
@@ -199,10 +202,10 @@ mod tests {
                 read(&mut store, &format!("{second}-{job}"), second * 10 + job, second, true);
             });
             store.prune(at(second));
-            assert!(store.health.bytes <= store.bound && store.pods.len() <= 200);
+            assert!(store.health.bytes <= store.bound && store.pods.len() <= 67);
         }
         assert!(store.pod("service").runs[0].ring.after(0).count() >= 900);
-        assert!(store.runs().all(|run| run.ended_at.is_none_or(|ended| ended > 1960 * SECOND)));
+        assert!(store.runs().all(|run| run.ended_at.is_none_or(|ended| ended > 1985 * SECOND)));
         assert_eq!(store.health.evicted_runs + store.runs().count() as u64, 10_001);
 
         store.bound = 4 << 10;

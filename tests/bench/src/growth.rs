@@ -20,7 +20,7 @@ use crate::simulated::{Pod, Tree, in_parallel, owner, without_controllers};
 const CONTROLLERS: [&str; 3] = ["memory", "cpu", "cpuacct"];
 const WINDOW: Duration = Duration::from_mins(1);
 const CONTAINERS_IN_CHURN_POD: usize = 20;
-/// The default ring holds 30,000 short runs. Weeks of churn fill it, and so this one is full at both measurements.
+/// The default ring holds 10,000 short runs. Weeks of churn fill it, and so this one is full at both measurements.
 const CHURN_RING: &str = "--ring-size=4Mi";
 
 pub fn measure(agent: &Path) -> Vec<Figure> {
