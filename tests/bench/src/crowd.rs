@@ -64,6 +64,9 @@ pub fn measure(prometheus: &Path, operator: &Path) -> Vec<Figure> {
 
     let served = (0..TARGETS).flat_map(|n| ns.served(&target(n)));
     let polls: Vec<_> = served.map(|served| served.at).filter(|at| (since..until).contains(at)).collect();
+    let in_second = |second| polls.iter().filter(|at| at.as_second() == second).count();
+    let each_second = (since.as_second()..until.as_second()).map(in_second);
+    eprintln!("Polls in each second: {:?}", each_second.collect::<Vec<_>>());
     let wrong: usize =
         monitors.iter().enumerate().map(|(n, monitor)| published.wrong_in(monitor, &target(n))).sum();
     let samples: usize = (0..COLLECTORS).map(|n| published.arrivals(&target(n)).len()).sum();

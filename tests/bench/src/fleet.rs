@@ -62,6 +62,7 @@ pub fn measure(agent: &Path) -> Vec<Figure> {
     let writes = |all: &[Traffic]| rises(all, |it| it.profile_writes + it.writes.len());
     let busiest = |rises: Vec<usize>| rises.into_iter().max().unwrap() as f64;
     let rate = |rises: Vec<usize>| rises.iter().sum::<usize>() as f64 / WINDOW.as_secs_f64();
+    eprintln!("Writes in each second from the agents' start: {:?}", writes(&starting));
     eprintln!("Writes in each second from the API server's restart: {:?}", writes(&restarting));
     assert!(busiest(writes(&starting)) > 0.0, "the agents' first writes came too late to be counted");
     assert!(writes(&restarting).iter().rev().take(10).sum::<usize>() > 0, "the agents do not write again");
