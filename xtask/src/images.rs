@@ -48,10 +48,12 @@ fn image(name: &str, programs: &Path, base: Option<Layer>) -> Result<Vec<u8>> {
     let program = format!("pm-{name}");
     let mut layer = Layer::new();
     layer.program(&program, &read(&programs.join(&program))?)?;
+    // With one heap for all of its threads, what one has freed is of use to the others.
+    let one_heap = (name == "agent").then(|| "MALLOC_ARENA_MAX=1".to_owned());
     let config = ConfigBuilder::default()
         .entrypoint([format!("/{program}")])
         .user(format!("{USER}:{USER}"))
-        .env(["PATH=/bin".to_owned()]);
+        .env(["PATH=/bin".to_owned()].into_iter().chain(one_heap).collect::<Vec<_>>());
     oci::archive(&manifests::local_image(name), config.build()?, base.into_iter().chain([layer]).collect())
 }
 

@@ -44,8 +44,8 @@ pub struct Outbox {
     has_news: bool,
     earliest: u64,
     hurry: Hurry,
-    /// By container, as of the last write.
-    stored: HashMap<String, Stored>,
+    /// By container, as of the last write. A map has room for four at the least.
+    stored: HashMap<String, Box<Stored>>,
 }
 
 /// A clearly higher peak is written within seconds, as the agent may die with what caused it. Such a write comes on
@@ -85,6 +85,7 @@ impl Outbox {
             }
         }
         self.parts.merge(part, Offset::UTC.to_datetime(part.last_seen).date());
+        self.parts.containers.shrink_to_fit();
     }
 
     pub fn is_empty(&self) -> bool {
@@ -122,7 +123,7 @@ impl Outbox {
 
     /// `was_due` says that it was no hurried write.
     pub fn delivered(&mut self, profile: &UsageProfileSpec, was_due: bool, now: Now) {
-        let stored = profile.containers.iter().map(|it| (it.name.clone(), Stored::of(it)));
+        let stored = profile.containers.iter().map(|it| (it.name.clone(), Box::new(Stored::of(it))));
         (self.delivery, self.stored) = (None, stored.collect());
         // Otherwise that was a delivery from before, and the news still waits.
         if self.is_empty() {
