@@ -1,6 +1,7 @@
 //! The advice for one container: its values, the reasons for them, and how urgent they are.
 
 use podmonitor_recording::Nanocores;
+use podmonitor_recording::program::Runtime;
 use serde::Serialize;
 
 use super::container::unless_small;
@@ -100,7 +101,8 @@ impl Advice {
             cpu_limit.and(history.cpu.throttling).map(|it| (Risk::Throttled, Note::Throttled(it)));
         let setback = self.need.setback.filter(|it| it.stands(*present));
         let died = setback.map(|it| (Risk::Died, Note::Died(Box::new(it))));
-        let died = died.or(self.container.is_out_of_heap().then_some((Risk::Killed, Note::OutOfHeap)));
+        let is_out_of_heap = self.container.last_died_of(Cause::HeapExhausted);
+        let died = died.or(is_out_of_heap.then_some((Risk::Killed, Note::OutOfHeap)));
         let mut risks: Vec<_> = [died, self.memory_risk(), throttled].into_iter().flatten().collect();
         let is_too_low = |it: &Metric| {
             unless_small(present[*it].request, self.need.values[*it].request) > present[*it].request
@@ -117,7 +119,13 @@ impl Advice {
 
         let unpatchable = is_injected.then_some(Note::Injected).or(workload.constraints.unpatchable.clone());
         let unknown = (self.lowers_limit() && history.program.is_none()).then_some(Note::ProcessesUnknown);
+        // The agent reads no log, and so has only the exit code of most programs that run out of heap.
+        let has_heap = self
+            .container
+            .program()
+            .is_some_and(|it| matches!(it.runtime, Runtime::Jvm | Runtime::Node | Runtime::Dotnet));
         let remarks = [
+            (has_heap && self.container.last_died_of(Cause::Crashed)).then_some(Note::Crashed),
             self.need.setback.filter(|_| setback.is_none()).map(|it| Note::DiedWithLess(it.cause)),
             self.need.floor.filter(|_| !self.values.memory.is_equal()).map(Note::Floor),
             self.on_request(),

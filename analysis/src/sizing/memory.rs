@@ -1,10 +1,11 @@
 //! The least memory limit that is not at risk: the peak with a margin, or more than the limit at which it was killed.
 
 use podmonitor_recording::Bytes;
+use podmonitor_recording::event::Role;
 
 use super::history::{Kill, Memory};
 use super::reason::{Leak, NoFigure};
-use super::workload::{Container, Policy};
+use super::workload::{Container, Policy, Workload};
 use crate::cause::{Cause, MemoryKill};
 use crate::program::Capacity;
 use crate::readings::MEBIBYTE;
@@ -35,7 +36,7 @@ pub fn peak_margin_percent(policy: Policy) -> u16 {
     policy.memory_margin_percent.unwrap_or(PEAK_MARGIN_PERCENT)
 }
 
-pub fn least(container: &Container, policy: Policy) -> Result<(u64, Base), NoFigure> {
+pub fn least(workload: &Workload, container: &Container, policy: Policy) -> Result<(u64, Base), NoFigure> {
     let memory = &container.history.memory;
     let limit = container.present.memory.limit.map(Bytes);
     let was_sized_above = memory.kills.iter().any(|kill| kill.cause == Cause::SizedAboveLimit);
@@ -44,7 +45,9 @@ pub fn least(container: &Container, policy: Policy) -> Result<(u64, Base), NoFig
         return Ok((capacity.limit().0, Base::Declared(capacity)));
     }
     let is_capped = |it: Capacity| it.pool.is_cache() && Some(it.limit()) <= limit && !memory.is_growing;
-    if let Some(reason) = leak(memory, limit)
+    let is_meant_to_end = workload.is_batch || container.role == Some(Role::Init);
+    let has_ended = is_meant_to_end && container.history.seen.completed_runs > 0;
+    if let Some(reason) = leak(memory, limit, has_ended)
         .filter(|_| !capacity.is_some_and(is_capped))
         .or_else(|| unmeasured_kill(memory, limit?))
     {
@@ -77,15 +80,16 @@ pub fn with_margin(Bytes(bytes): Bytes, percent: u16) -> u64 {
     u64::try_from(mebibytes).unwrap_or(u64::MAX).saturating_mul(MEBIBYTE)
 }
 
-/// What was killed as it grew, and has levelled off under a higher limit, was no leak.
-fn leak(memory: &Memory, limit: Option<Bytes>) -> Option<NoFigure> {
+/// What was killed as it grew, and has levelled off under a higher limit, was no leak. Nor is the growth of a
+/// job that `has_ended` well before, unless that has killed it.
+fn leak(memory: &Memory, limit: Option<Bytes>, has_ended: bool) -> Option<NoFigure> {
     let kills: Vec<_> = memory.kills.iter().filter(|kill| kill.is_leak).collect();
     let per_hour = memory.leak_per_hour.filter(|rate| rate.0 > 0);
     let was_raised = |kill: &&Kill| kill.limit.is_some() && kill.limit < limit.max(memory.level);
     let stands = if kills.is_empty() {
-        per_hour.is_some() && memory.level.is_none()
+        per_hour.is_some() && memory.level.is_none() && !has_ended
     } else {
-        memory.is_growing || !kills.iter().all(was_raised)
+        (memory.is_growing && !has_ended) || !kills.iter().all(was_raised)
     };
     let is_of_files = kills.iter().any(|kill| kill.cause == Cause::Tmpfs);
     stands.then_some(NoFigure::Leak(Leak { is_of_files, per_hour, limit }))

@@ -42,7 +42,7 @@ impl Default for Need {
 
 impl Need {
     pub fn new(workload: &Workload, container: &Container, policy: Policy) -> Self {
-        let (present, least) = (container.present, memory::least(container, policy));
+        let (present, least) = (container.present, memory::least(workload, container, policy));
         let mut need = Self {
             values: present,
             cpu: cpu::request(workload, container),

@@ -26,6 +26,7 @@ pub enum Note {
     Throttled(Throttling),
     LowRequest(Metric),
     // What the figures alone do not show.
+    Crashed,
     BelowPeak {
         above: usize,
         hours: usize,
@@ -84,6 +85,7 @@ impl Note {
             Self::NoFigure(_) => "no figure",
             Self::Killed => "OOM killed",
             Self::OutOfHeap => "out of heap",
+            Self::Crashed => "crashed",
             Self::NearLimit => "near its limit",
             Self::Rescued(_) => "rescued",
             Self::Throttled(_) => "throttled",
@@ -171,6 +173,7 @@ impl fmt::Display for Note {
             Self::Killed => "It was OOM killed at its limit, so the advice is only the least that it needs.",
             Self::Rescued(times) => return write!(f, "A pod's limit was raised {} to rescue it. Each new pod begins with too little again.", count(*times, "time")),
             Self::OutOfHeap => "It has run out of its own heap with these resources. `kubectl pm why` says what to set.",
+            Self::Crashed => "It has crashed with these resources. If its heap was full, only its log shows that; see `kubectl pm why`.",
             Self::NearLimit => "Its peak is very close to its memory limit.",
             Self::Throttled(throttling) => return write!(f,
                 "{}, so the demand is unknown. Raise the limit, or remove it.",

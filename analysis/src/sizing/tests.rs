@@ -295,6 +295,35 @@ fn what_levels_off_under_a_higher_limit_was_no_leak() {
 }
 
 #[test]
+fn a_job_that_grows_until_it_completes_is_sized_by_its_peak() {
+    let grows = |runs| {
+        workload([120, 100], [0, 100]).used(|it| {
+            (it.memory.leak_per_hour, it.memory.is_growing) = (Some(Bytes(9000 * MI)), true);
+            (it.memory.rescues, it.seen.completed_runs) = (Some((6, Bytes(100 * MI))), runs);
+        })
+    };
+    let job = |runs| grows(runs).with(|it| it.is_batch = true);
+    job(1).assert(DEFAULT, [120, 230, 230], &["rescued"]);
+    job(1).killed(Cause::Leak, Some(64)).assert(DEFAULT, [120, 230, 230], &["rescued"]);
+    for leaking in [job(0), grows(1), job(1).killed(Cause::Leak, Some(100))] {
+        leaking.assert(DEFAULT, [120, 100, 100], &["find the leak"]);
+    }
+}
+
+#[test]
+fn a_crash_of_a_program_with_a_heap_of_its_own_is_pointed_out() {
+    let crashed = |program| {
+        let time = jiff::Timestamp::UNIX_EPOCH;
+        let mut resources = values([120, 230], [0, 400]).in_force(time, time);
+        (resources.died, resources.cause) = (Some(time), Some(Cause::Crashed.to_string()));
+        workload([120, 230], [0, 400])
+            .used(|it| (it.program, it.resources) = (Some(program), vec![resources]))
+    };
+    crashed(jvm("")).assert(DEFAULT, [120, 230, 400], &["crashed"]);
+    crashed(Program::default()).assert(DEFAULT, [120, 230, 400], &[]);
+}
+
+#[test]
 fn a_limit_range_is_kept_and_its_defaults_count_as_present() {
     let bounds = range([200, 256], [0, 2048]);
     workload([500, 1024], [0, 1024]).within(bounds).assert(LOWER, [200, 256, 256], &["LimitRange"]);

@@ -126,12 +126,12 @@ impl Container {
     }
 
     /// Whether that was its last death with its present version and resources.
-    pub(super) fn is_out_of_heap(&self) -> bool {
+    pub(super) fn last_died_of(&self, cause: Cause) -> bool {
         let since = self.version_among_others().map(|it| it.map_or(Timestamp::MAX, |it| it.first_seen));
         self.history.resources.iter().any(|it| {
             Values::of_in_force(it) == self.present
                 && it.died >= since
-                && it.cause.as_ref().is_some_and(|cause| cause.parse() == Ok(Cause::HeapExhausted))
+                && it.cause.as_ref().is_some_and(|it| it.parse() == Ok(cause))
         })
     }
 }
