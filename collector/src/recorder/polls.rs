@@ -43,8 +43,8 @@ pub struct PollSchedule {
     slot: Duration,
     /// A schedule has fired, and has not had its sample.
     due: bool,
-    /// One poll has come at a random time, so that this collector is not in step with others.
-    is_out_of_step: bool,
+    /// The shortest usual period since a poll came at a random time, so that this collector is not in step with others.
+    spread_over: Duration,
     /// Polls in a row that brought no new sample.
     pub empty_polls: u32,
     backoff: Backoff,
@@ -147,8 +147,12 @@ impl PollSchedule {
         (self.due, self.empty_polls, self.failure) = (false, 0, None);
         self.backoff.reset();
         // Collectors that start together all find their first sample at one scrape, and would stay in step for
-        // many minutes. So the next poll comes anywhere within the usual wait.
-        let least = if std::mem::replace(&mut self.is_out_of_step, true) { LEAST_PERCENT } else { 5 };
+        // many minutes. So the next poll comes anywhere within the usual wait. It does again once that has grown, as
+        // after a new pod's first window.
+        let period = self.usual_period();
+        let may_be_in_step = period > self.spread_over + self.spread_over / 4;
+        self.spread_over = if may_be_in_step { period } else { period.min(self.spread_over) };
+        let least = if may_be_in_step { 5 } else { LEAST_PERCENT };
         self.earliest = sent + self.wait(pace, least);
     }
 
@@ -179,6 +183,44 @@ impl PollSchedule {
             Pace::Interval(interval) if self.is_on_demand() => wait.min(ON_DEMAND_PERIOD).min(*interval),
             Pace::Interval(interval) => wait.min(ON_DEMAND_PERIOD).min(TELLING_WAIT.max(*interval)),
             _ => wait.min(ON_DEMAND_PERIOD),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The seconds at which a collector polls a source that publishes every 15 s.
+    fn polls(first_window: u64) -> Vec<u64> {
+        let (mut schedule, mut last, mut seconds) = (PollSchedule::default(), None, Vec::new());
+        while let Some(now) = schedule.next_poll(&Pace::EverySample).filter(|it| it.as_secs() < 200) {
+            let scrape = now.as_secs() / 15;
+            let window = Duration::from_secs(if scrape == 0 { first_window } else { 15 });
+            schedule.learn(
+                Timestamp::from_second(scrape.cast_signed() * 15).unwrap(),
+                Some(window),
+                now,
+                now,
+            );
+            if last.replace(scrape) == Some(scrape) {
+                schedule.found_nothing_new(now, &Pace::EverySample);
+            } else {
+                schedule.took_sample(now, &Pace::EverySample);
+            }
+            seconds.push(now.as_secs());
+        }
+        seconds
+    }
+
+    #[test]
+    fn collectors_that_start_together_fall_out_of_step_however_short_the_first_window_is() {
+        fastrand::seed(1);
+        for first_window in [2, 5, 10, 15] {
+            let all: Vec<_> = (0..1000).flat_map(|_| polls(first_window)).collect();
+            let busiest = (60..200).map(|second| all.iter().filter(|it| **it == second).count()).max();
+            // The mean is 89.
+            assert!(busiest < Some(130), "{busiest:?} after a window of {first_window} s");
         }
     }
 }
